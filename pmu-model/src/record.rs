@@ -1,0 +1,212 @@
+//! The stream that tells a database, or any other observer, everything that a run counted.
+//!
+//! A *run* is a stretch of consecutive instructions on one core. What it cost is the sum of its
+//! [`Pattern`]'s charges, which repeat, and of the [`Record::Charge`]s sent since the run before,
+//! which do not. Charges are laid out in time by instruction, then in the order of [`Cause`].
+//! An instruction's events fall in its [`Cause::Issue`] cycle. One that has none (the second of a
+//! pair) has them in the last cycle before its later causes, which may be the last of the run before.
+//!
+//! Cycle events are implied, never charged: each awake cycle counts CPU_CYCLES, its cause's
+//! [`Cause::events`], and BUS_CYCLES if its number is a multiple of the bus divider.
+
+use crate::{Cause, Event};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cost {
+    Cycles(Cause),
+    Event(Event),
+}
+
+/// So many cycles or events, on the instruction at `index` in its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Charge {
+    pub index: u8,
+    pub cost: Cost,
+    pub amount: u32,
+}
+
+/// How control leaves a run. The next run of the same core shows where it went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exit {
+    FallThrough,
+    /// A taken branch that neither links nor returns.
+    Jump,
+    Call,
+    Return,
+    /// The run holds no instruction, only the entry to an exception that was taken at `pc`.
+    Exception,
+    /// The same for an IRQ or FIQ.
+    Interrupt,
+    ExceptionReturn,
+}
+
+/// Dense, from 0; valid until [`Record::ForgetPatterns`]. All cores share them.
+pub type PatternId = u32;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    /// The virtual address of instruction 0.
+    pub pc: u64,
+    /// The instructions that retired: at most 64.
+    pub words: Vec<u32>,
+    pub charges: Vec<Charge>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Who {
+    pub core: u8,
+    pub el: u8,
+    /// 0 on bare metal.
+    pub pid: u32,
+    /// Tells a process's call stacks apart; 0 on bare metal.
+    pub thread: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BusKind {
+    Linefill,
+    InstructionFill,
+    Prefetch,
+    TableWalk,
+    WriteBack,
+    StreamingWrite,
+    UncachedRead,
+    UncachedWrite,
+    UncachedFetch,
+}
+
+impl BusKind {
+    pub const ALL: &[BusKind] = &[
+        BusKind::Linefill,
+        BusKind::InstructionFill,
+        BusKind::Prefetch,
+        BusKind::TableWalk,
+        BusKind::WriteBack,
+        BusKind::StreamingWrite,
+        BusKind::UncachedRead,
+        BusKind::UncachedWrite,
+        BusKind::UncachedFetch,
+    ];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            BusKind::Linefill => "linefill",
+            BusKind::InstructionFill => "instruction_fill",
+            BusKind::Prefetch => "prefetch",
+            BusKind::TableWalk => "table_walk",
+            BusKind::WriteBack => "write_back",
+            BusKind::StreamingWrite => "streaming_write",
+            BusKind::UncachedRead => "uncached_read",
+            BusKind::UncachedWrite => "uncached_write",
+            BusKind::UncachedFetch => "uncached_fetch",
+        }
+    }
+
+    pub const fn is_write(self) -> bool {
+        matches!(self, BusKind::WriteBack | BusKind::StreamingWrite | BusKind::UncachedWrite)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// The records that follow belong to `who`, whose next run or idle time starts at `cycle`.
+    /// Cycles that a core skips this way were not recorded.
+    Context {
+        who: Who,
+        cycle: u64,
+    },
+    /// Sent before the first run that uses it.
+    Pattern(PatternId, Box<Pattern>),
+    ForgetPatterns,
+    /// Part of the next run.
+    Charge(Charge),
+    /// The virtual address that instruction `index` of the next run accessed. Sent before the charges that it explains.
+    DataAddress {
+        index: u8,
+        address: u64,
+    },
+    /// A transaction that instruction `index` of the next run caused, at a physical address.
+    Bus {
+        index: u8,
+        kind: BusKind,
+        bytes: u8,
+        cycles: u32,
+        start_cycle: u64,
+        address: u64,
+    },
+    /// Ends a run. The stack pointer is the one after its last instruction.
+    Run {
+        pattern: PatternId,
+        stack_pointer: u64,
+    },
+    /// `cause` is [`Cause::Sleep`] or [`Cause::Off`].
+    Idle {
+        cause: Cause,
+        cycles: u64,
+    },
+    /// Recording stops on every core until its next [`Record::Context`]; calls in progress end here.
+    Pause,
+    Note(Box<Note>),
+}
+
+/// What the simulator knows beyond timing. Notes are sent whether or not the run is being recorded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// Addresses `start..end` now hold `module`, `bias` above its own addresses. With no `pid`, in every process.
+    MapModule {
+        pid: Option<u32>,
+        start: u64,
+        end: u64,
+        bias: u64,
+        module: Arc<Module>,
+    },
+    /// Addresses `start..end` now hold data with no symbol of its own, such as `[stack]` or `[heap]`.
+    MapData {
+        pid: Option<u32>,
+        start: u64,
+        end: u64,
+        name: String,
+    },
+    Unmap {
+        pid: Option<u32>,
+        start: u64,
+        end: u64,
+    },
+    /// A later name replaces an earlier one.
+    Process {
+        pid: u32,
+        name: String,
+    },
+    Interrupt {
+        core: u8,
+        intid: u32,
+        raised_cycle: u64,
+        taken_cycle: u64,
+        return_cycle: Option<u64>,
+        pc: u64,
+    },
+    Finding(Finding),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Module {
+    pub path: String,
+    /// The file: ELF, unless `symbols` stands in for its symbol table.
+    pub bytes: Arc<[u8]>,
+    /// Code addresses and names, for a file that is not ELF.
+    pub symbols: Vec<(u64, String)>,
+}
+
+/// Something that the guest did which its author probably did not mean.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub code: &'static str,
+    pub core: u8,
+    pub pid: u32,
+    pub cycle: u64,
+    pub pc: u64,
+    pub message: String,
+    pub advice: String,
+}

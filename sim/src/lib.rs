@@ -1,0 +1,1 @@
+//! A cycle-approximate Arm Cortex-A53 simulator that records every PMU event.
