@@ -2,8 +2,14 @@
 //! Internal to pmusim: this API may change in any release.
 
 mod cause;
+mod config;
 mod event;
 pub mod record;
+mod totals;
+pub mod units;
 
 pub use cause::Cause;
+pub use config::{Config, ConfigError};
 pub use event::{Event, Fidelity};
+pub use record::Records;
+pub use totals::Totals;

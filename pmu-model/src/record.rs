@@ -210,3 +210,21 @@ pub struct Finding {
     pub message: String,
     pub advice: String,
 }
+
+/// Where the model leaves its records. While not `enabled` it leaves none, and counts all the same.
+#[derive(Debug, Default)]
+pub struct Records {
+    pub enabled: bool,
+    /// Whether [`Record::Bus`] is wanted too.
+    pub bus: bool,
+    pub buffer: Vec<Record>,
+}
+
+impl Records {
+    #[inline]
+    pub fn push(&mut self, record: Record) {
+        if self.enabled {
+            self.buffer.push(record);
+        }
+    }
+}
