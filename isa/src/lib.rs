@@ -1,6 +1,7 @@
 //! What AArch64 instructions do. Internal to pmusim: this API may change in any release.
 
 mod descriptor;
+pub mod fp;
 mod observation;
 
 pub use descriptor::{Access, AccessKind, Branch, Class, Descriptor, Reg, Role, Shape, Source};

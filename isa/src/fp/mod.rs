@@ -1,0 +1,72 @@
+//! Floating point with Arm's results and flags, bit for bit.
+//!
+//! The methods of [`Env`] work in integer arithmetic on the bits of any [`Format`], and follow the functions of
+//! the same name in Arm's pseudocode. [`host`] puts the host's FPU in front of the common ones.
+
+mod arithmetic;
+mod compare;
+mod convert;
+mod estimate;
+mod format;
+pub mod host;
+mod real;
+#[cfg(test)]
+mod tests;
+
+pub use compare::Extremum;
+pub use convert::Fixed;
+pub use estimate::{unsigned_reciprocal_estimate, unsigned_root_estimate};
+pub use format::Format;
+pub use real::Rounding;
+
+use serde::{Deserialize, Serialize};
+
+/// The bits of FPCR. The Cortex-A53 cannot trap floating-point exceptions, so it has no enable bits.
+pub mod fpcr {
+    pub const ROUNDING_SHIFT: u32 = 22;
+    pub const ROUNDING: u32 = 3 << ROUNDING_SHIFT;
+    pub const FLUSH_TO_ZERO: u32 = 1 << 24;
+    pub const DEFAULT_NAN: u32 = 1 << 25;
+    pub const ALTERNATIVE_HALF: u32 = 1 << 26;
+}
+
+/// The cumulative flags of FPSR.
+pub mod fpsr {
+    pub const INVALID: u32 = 1;
+    pub const DIVIDE_BY_ZERO: u32 = 1 << 1;
+    pub const OVERFLOW: u32 = 1 << 2;
+    pub const UNDERFLOW: u32 = 1 << 3;
+    pub const INEXACT: u32 = 1 << 4;
+    pub const INPUT_DENORMAL: u32 = 1 << 7;
+    pub const SATURATED: u32 = 1 << 27;
+}
+
+/// The controls that an operation obeys and the flags that it leaves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Env {
+    pub fpcr: u32,
+    pub fpsr: u32,
+}
+
+impl Env {
+    pub fn rounding(&self) -> Rounding {
+        Rounding::decode(self.fpcr >> fpcr::ROUNDING_SHIFT)
+    }
+
+    pub fn raise(&mut self, flags: u32) {
+        self.fpsr |= flags;
+    }
+
+    fn controls(&self, bits: u32) -> bool {
+        self.fpcr & bits != 0
+    }
+
+    fn flushes(&self, format: Format) -> bool {
+        self.controls(fpcr::FLUSH_TO_ZERO) && format != Format::Half
+    }
+
+    /// Whether the format's largest exponent is an ordinary one, leaving no infinity and no NaN.
+    fn is_alternative(&self, format: Format) -> bool {
+        format == Format::Half && self.controls(fpcr::ALTERNATIVE_HALF)
+    }
+}
