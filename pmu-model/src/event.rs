@@ -1,19 +1,20 @@
 //! The catalog: every event that pmusim counts, declared once.
 
 use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
 
 /// How far a count can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fidelity {
-    /// Fixed by the architecture's definition and the instructions that ran.
     Exact,
-    /// Comes from the timing model.
     Modelled,
-    /// Zero unless something special happens.
     Special,
 }
 
 impl Fidelity {
+    pub const ALL: &[Fidelity] = &[Fidelity::Exact, Fidelity::Modelled, Fidelity::Special];
+
     pub const fn name(self) -> &'static str {
         match self {
             Fidelity::Exact => "exact",
@@ -21,10 +22,20 @@ impl Fidelity {
             Fidelity::Special => "special",
         }
     }
+
+    pub const fn description(self) -> &'static str {
+        match self {
+            Fidelity::Exact => "Fixed by the event's definition and the instructions that ran",
+            Fidelity::Modelled => "Comes from the timing model",
+            Fidelity::Special => "Zero unless something special happens",
+        }
+    }
 }
 
 macro_rules! events {
-    ($($name:ident, $code:expr, $fidelity:ident, [$($alias:literal),*], $description:literal;)*) => {
+    (@optional) => { None };
+    (@optional $value:literal) => { Some($value) };
+    ($($name:ident $(= $code:literal)?, $fidelity:ident, [$($alias:literal),*], $description:literal $(, $note:literal)?;)*) => {
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Event {
@@ -41,13 +52,21 @@ macro_rules! events {
 
             /// The number that selects it in PMEVTYPER; `None` for the model's own extra events.
             pub const fn code(self) -> Option<u16> {
-                match self { $(Event::$name => $code,)* }
+                match self { $(Event::$name => events!(@optional $($code)?),)* }
+            }
+
+            pub const fn from_code(code: u16) -> Option<Event> {
+                match code {
+                    $($($code => Some(Event::$name),)?)*
+                    _ => None,
+                }
             }
 
             pub const fn fidelity(self) -> Fidelity {
                 match self { $(Event::$name => Fidelity::$fidelity,)* }
             }
 
+            /// What perf and Arm's other manuals call it.
             pub const fn aliases(self) -> &'static [&'static str] {
                 match self { $(Event::$name => &[$($alias),*],)* }
             }
@@ -55,133 +74,208 @@ macro_rules! events {
             pub const fn description(self) -> &'static str {
                 match self { $(Event::$name => $description,)* }
             }
+
+            /// What a user might not expect: a trap in its name, a difference from silicon, a reason to read zero.
+            pub const fn note(self) -> Option<&'static str> {
+                match self { $(Event::$name => events!(@optional $($note)?),)* }
+            }
         }
     };
 }
 
 events! {
-    SW_INCR, Some(0x00), Special, [],
-        "One for each write to PMSWINC_EL0 that has this counter's own bit set";
-    L1I_CACHE_REFILL, Some(0x01), Modelled, ["L1-icache-load-misses"],
-        "One for each instruction fetch counted by L1I_CACHE that has to bring a line in from beyond level 1, even when the line only reaches a fill buffer and is then thrown away";
-    L1I_TLB_REFILL, Some(0x02), Modelled, ["iTLB-load-misses"],
-        "One for each instruction fetch that misses the first-level (micro) instruction TLB and goes further, whether the main TLB answers or a table walk is needed";
-    L1D_CACHE_REFILL, Some(0x03), Modelled, ["cache-misses", "L1-dcache-load-misses"],
-        "One for each access counted by L1D_CACHE, load or store, that starts a new linefill from L2, another core's L1 or memory";
-    L1D_CACHE, Some(0x04), Modelled, ["cache-references", "L1-dcache-loads"],
-        "One for each read or write that looks in the L1 data cache or its fill, store and eviction buffers, hit or miss";
-    L1D_TLB_REFILL, Some(0x05), Modelled, ["dTLB-load-misses"],
-        "One for each load or store that misses the first-level (micro) data TLB and goes further, whether the main TLB answers or a table walk is needed";
-    LD_RETIRED, Some(0x06), Exact, [],
-        "One for each architecturally executed instruction that reads memory, however many registers or bytes it loads: LDP and LD4 count once";
-    ST_RETIRED, Some(0x07), Exact, [],
-        "One for each architecturally executed instruction that writes memory: STP and ST4 count once, and DC ZVA is a store";
-    INST_RETIRED, Some(0x08), Exact, ["instructions"],
-        "One for each architecturally executed instruction, including NOPs and conditional branches that fall through; two in a dual-issue cycle";
-    EXC_TAKEN, Some(0x09), Exact, [],
-        "One for each exception entry of any kind: synchronous (SVC, aborts, traps, undefined instructions), IRQ, FIQ or SError";
-    EXC_RETURN, Some(0x0A), Exact, [],
-        "One for each executed exception return (ERET)";
-    CID_WRITE_RETIRED, Some(0x0B), Exact, [],
-        "One for each executed write to CONTEXTIDR_EL1 (CONTEXTIDR in AArch32)";
-    PC_WRITE_RETIRED, Some(0x0C), Exact, ["branches", "branch-instructions"],
-        "One for each executed instruction that redirects the PC: every taken branch, direct or indirect, and ERET";
-    BR_IMMED_RETIRED, Some(0x0D), Exact, [],
-        "One for each executed B, BL, B.cond, CBZ, CBNZ, TBZ or TBNZ, taken or not";
-    BR_RETURN_RETIRED, Some(0x0E), Exact, [],
-        "One for each executed RET";
-    UNALIGNED_LDST_RETIRED, Some(0x0F), Exact, [],
-        "One for each executed load or store that would have taken an alignment fault had alignment checking been on";
-    BR_MIS_PRED, Some(0x10), Modelled, ["branch-misses", "branch-load-misses"],
-        "One for each time fetch has to be steered again because a branch of a kind the predictor handles was predicted wrongly or not predicted";
-    CPU_CYCLES, Some(0x11), Modelled, ["cycles", "cpu-cycles"],
-        "One for each core clock cycle, stalled or not, subject to the counter's filter";
-    BR_PRED, Some(0x12), Modelled, ["branch-loads"],
-        "One for each branch of a kind the predictor can handle, taken or not, predicted rightly or wrongly";
-    MEM_ACCESS, Some(0x13), Modelled, [],
-        "One for each data read or write the core makes, whether or not any cache is involved, so Device and non-cacheable accesses count";
-    L1I_CACHE, Some(0x14), Modelled, ["L1-icache-loads"],
-        "One for each fetch that looks in the L1 instruction cache or its fill buffers, hit or miss";
-    L1D_CACHE_WB, Some(0x15), Modelled, [],
-        "One for each line whose data is written out of the L1 data cache, to L2 or beyond";
-    L2D_CACHE, Some(0x16), Modelled, [],
-        "One for each read or write by this core that looks in the shared L2, hit or miss";
-    L2D_CACHE_REFILL, Some(0x17), Modelled, [],
-        "One for each access counted by L2D_CACHE whose data has to come from beyond this core's L1 and L2, even if the line is never allocated in L2";
-    L2D_CACHE_WB, Some(0x18), Modelled, [],
-        "One for each line written from L2 to outside the cluster's caches because of something this core did";
-    BUS_ACCESS, Some(0x19), Modelled, [],
-        "Reads and writes that cross from the core and its closely coupled caches to the bus; the sum of 0x60 and 0x61";
-    MEMORY_ERROR, Some(0x1A), Special, [],
-        "One for each parity or ECC error reported by a RAM local to the core (caches, TLBs)";
-    BUS_CYCLES, Some(0x1D), Modelled, ["bus-cycles"],
-        "One for each clock cycle of the interface that BUS_ACCESS watches, busy or idle";
-    CHAIN, Some(0x1E), Special, [],
-        "On odd counter n, one for each overflow of counter n-1; on an even counter, nothing";
-    BUS_ACCESS_RD, Some(0x60), Modelled, ["BUS_ACCESS_LD", "node-loads"],
-        "The reads among BUS_ACCESS";
-    BUS_ACCESS_WR, Some(0x61), Modelled, ["BUS_ACCESS_ST", "node-stores"],
-        "The writes among BUS_ACCESS";
-    BR_INDIRECT_SPEC, Some(0x7A), Modelled, [],
-        "One for each PC change that is neither an immediate branch nor an exception-generating instruction, which by that definition takes in BR, BLR, RET and ERET";
-    EXC_IRQ, Some(0x86), Exact, [],
-        "The part of EXC_TAKEN that is an IRQ or virtual IRQ taken locally (not routed up to EL2 or EL3)";
-    EXC_FIQ, Some(0x87), Exact, [],
-        "The part of EXC_TAKEN that is an FIQ or virtual FIQ taken locally";
-    EXT_MEM_REQ, Some(0xC0), Modelled, [],
-        "One for each memory request of this core that goes to external memory";
-    EXT_MEM_REQ_NC, Some(0xC1), Modelled, [],
-        "One for each external memory request that is non-cacheable";
-    PREFETCH_LINEFILL, Some(0xC2), Modelled, ["L1-dcache-prefetch-misses", "PREF_LINEFILL", "L1D_CACHE_REFILL_PREFETCH"],
-        "One for each data linefill started by prefetching rather than by a load or store";
-    PREFETCH_LINEFILL_DROP, Some(0xC3), Modelled, [],
-        "One for each time instruction-cache fetch throttling occurs";
-    READ_ALLOC_ENTER, Some(0xC4), Modelled, ["L1D_WS_MODE_ENTRY"],
-        "One for each switch into read-allocate (write-streaming) mode, in which a run of whole-line stores stops allocating in L1";
-    READ_ALLOC, Some(0xC5), Modelled, ["L1D_WS_MODE"],
-        "Counts while the core is in read-allocate (write-streaming) mode";
-    PRE_DECODE_ERR, Some(0xC6), Special, ["PREDECODE_ERROR"],
-        "One for each pre-decode error";
-    STALL_SB_FULL, Some(0xC7), Modelled, [],
-        "A store holds up the pipeline because the store buffer has no free slot";
-    EXT_SNOOP, Some(0xC8), Modelled, [],
-        "One for each time the snoop control unit supplies this core with data taken from another core in the cluster";
-    BR_COND, Some(0xC9), Exact, ["BR_COND_PRED"],
-        "One for each executed conditional branch";
-    BR_INDIRECT_MISPRED, Some(0xCA), Modelled, ["BR_INDIRECT_MIS_PRED"],
-        "One for each indirect branch that was mispredicted, for any reason";
-    BR_INDIRECT_MISPRED_ADDR, Some(0xCB), Modelled, ["BR_INDIRECT_ADDR_MIS_PRED"],
-        "The part of 0xCA in which the predicted target address turned out to be wrong";
-    BR_COND_MISPRED, Some(0xCC), Modelled, ["BR_COND_MIS_PRED"],
-        "One for each conditional branch whose direction was predicted wrongly";
-    L1I_CACHE_ERR, Some(0xD0), Special, [],
-        "One for each error found in the L1 instruction cache's data or tag RAM";
-    L1D_CACHE_ERR, Some(0xD1), Special, [],
-        "One for each error, corrected or not, found in the L1 data cache's data, tag or dirty RAM";
-    TLB_ERR, Some(0xD2), Special, [],
-        "One for each error found in TLB RAM";
-    OTHER_IQ_DEP_STALL, Some(0xE0), Modelled, [],
-        "Cycles with an empty instruction queue for which a recent instruction micro-TLB miss, instruction cache miss or pre-decode error is not to blame";
-    IC_DEP_STALL, Some(0xE1), Modelled, ["STALL_FRONTEND_CACHE"],
-        "Cycles with an empty instruction queue while an instruction cache miss is outstanding";
-    IUTLB_DEP_STALL, Some(0xE2), Modelled, ["STALL_FRONTEND_TLB"],
-        "Cycles with an empty instruction queue while an instruction micro-TLB miss is outstanding";
-    DECODE_DEP_STALL, Some(0xE3), Special, ["STALL_FRONTEND_PDERR"],
-        "Cycles with an empty instruction queue while a pre-decode error is being dealt with";
-    OTHER_INTERLOCK_STALL, Some(0xE4), Modelled, [],
-        "Cycles in which issue is held by an interlock other than the two kinds in 0xE5 and 0xE6";
-    AGU_DEP_STALL, Some(0xE5), Modelled, ["STALL_BACKEND_ILOCK_AGU"],
-        "Cycles in which a load or store cannot issue because a register needed for its address is not ready";
-    SIMD_DEP_STALL, Some(0xE6), Modelled, ["STALL_BACKEND_ILOCK_FPU"],
-        "Cycles in which issue is held by an interlock due to a floating-point or Advanced SIMD instruction";
-    LD_DEP_STALL, Some(0xE7), Modelled, ["STALL_BACKEND_LD"],
-        "Cycles in which the Wr stage is stalled by a load that missed";
-    ST_DEP_STALL, Some(0xE8), Modelled, ["STALL_BACKEND_ST"],
-        "Cycles in which the Wr stage is stalled by a store";
-    DUAL_ISSUE, None, Modelled, [],
-        "Instructions that issued in the same cycle as the one before";
-    L1D_TLB_WALK, None, Modelled, [],
-        "Data accesses that missed the main TLB and walked the tables";
-    L1I_TLB_WALK, None, Modelled, [],
-        "Instruction fetches that missed the main TLB and walked the tables";
+    SW_INCR = 0x00, Special, [], "Writes to PMSWINC_EL0",
+        "A guest's counter takes only the writes that set its own bit.";
+    L1I_CACHE_REFILL = 0x01, Modelled, ["L1-icache-load-misses"], "Instruction fetches that missed L1";
+    L1I_TLB_REFILL = 0x02, Modelled, ["iTLB-load-misses"], "Instruction fetches that missed the micro-TLB",
+        "Most of these hit the main TLB. L1I_TLB_WALK counts the rest.";
+    L1D_CACHE_REFILL = 0x03, Modelled, ["cache-misses", "L1-dcache-load-misses"],
+        "Loads and stores that started an L1 linefill",
+        "Stores count too, despite perf's name. Lines that the prefetcher asked for first are in PREFETCH_LINEFILL.";
+    L1D_CACHE = 0x04, Modelled, ["cache-references", "L1-dcache-loads"], "Reads and writes that looked in the L1 data cache",
+        "Stores count too, despite perf's name. How silicon splits a wide access is unpublished.";
+    L1D_TLB_REFILL = 0x05, Modelled, ["dTLB-load-misses"], "Loads and stores that missed the micro-TLB",
+        "Most of these hit the main TLB. L1D_TLB_WALK counts the rest.";
+    LD_RETIRED = 0x06, Exact, [], "Instructions that read memory", "LDP and LD4 count once.";
+    ST_RETIRED = 0x07, Exact, [], "Instructions that wrote memory, DC ZVA included",
+        "A store-exclusive that fails does not count. On silicon it does (erratum 855827).";
+    INST_RETIRED = 0x08, Exact, ["instructions"], "Instructions executed",
+        "SVC, HVC and SMC count; an instruction that faults does not. Silicon can count too many around immediate branches (erratum 855827).";
+    EXC_TAKEN = 0x09, Exact, [], "Exceptions taken, interrupts included",
+        "Belongs to the level that the exception came from. Silicon filters by the level that it goes to (erratum 855827).";
+    EXC_RETURN = 0x0A, Exact, [], "Exception returns",
+        "Belongs to the level that executed the ERET. Silicon filters by the level returned to (erratum 855827).";
+    CID_WRITE_RETIRED = 0x0B, Exact, [], "Writes to CONTEXTIDR_EL1",
+        "Linux writes it at a task switch only if built with CONFIG_PID_IN_CONTEXTIDR.";
+    PC_WRITE_RETIRED = 0x0C, Exact, ["branches", "branch-instructions"], "Taken branches and exception returns",
+        "A branch that falls through does not count, so divide mispredictions by BR_PRED instead.";
+    BR_IMMED_RETIRED = 0x0D, Exact, [], "Branches with an immediate target, taken or not";
+    BR_RETURN_RETIRED = 0x0E, Exact, [], "RET instructions",
+        "Arm's event lists have it, but PMCEID0_EL0 does not, here or on silicon. Whether silicon counts it is unconfirmed.";
+    UNALIGNED_LDST_RETIRED = 0x0F, Exact, [], "Loads and stores not aligned to their element size";
+    BR_MIS_PRED = 0x10, Modelled, ["branch-misses", "branch-load-misses"], "Mispredicted branches";
+    CPU_CYCLES = 0x11, Modelled, ["cycles", "cpu-cycles"], "Core clock cycles",
+        "Stops in WFI and WFE and while the core is off. PMCR_EL0.D divides only PMCCNTR_EL0.";
+    BR_PRED = 0x12, Modelled, ["branch-loads"], "Branches that the predictor handled, rightly or wrongly";
+    MEM_ACCESS = 0x13, Modelled, [], "Data reads and writes, cached or not",
+        "How silicon splits a wide access is unpublished.";
+    L1I_CACHE = 0x14, Modelled, ["L1-icache-loads"], "Fetches that looked in the L1 instruction cache",
+        "One fetch supplies up to two instructions. Silicon also counts fetches down a mispredicted path.";
+    L1D_CACHE_WB = 0x15, Modelled, [], "Lines written out of the L1 data cache";
+    L2D_CACHE = 0x16, Modelled, [], "Reads and writes of L2 by this core, instruction linefills included";
+    L2D_CACHE_REFILL = 0x17, Modelled, [], "Reads of L2 that missed",
+        "The nearest thing to perf's LLC-load-misses, which the Cortex-A53 lacks.";
+    L2D_CACHE_WB = 0x18, Modelled, [], "Dirty lines written from L2 to memory";
+    BUS_ACCESS = 0x19, Modelled, [], "Data beats on the bus, of 16 bytes each",
+        "The sum of BUS_ACCESS_RD and BUS_ACCESS_WR. The unit is the Cortex-A55's; the Cortex-A53's is unpublished.";
+    MEMORY_ERROR = 0x1A, Special, [], "Parity and ECC errors in the core's own RAMs",
+        "Fires when the board's ram_errors injects one.";
+    BUS_CYCLES = 0x1D, Modelled, ["bus-cycles"], "Bus clock cycles, busy or idle, while the core is awake";
+    CHAIN = 0x1E, Special, [], "On an odd counter, overflows of the counter below it",
+        "It belongs to a pair of the guest's counters, so the database's total is 0.";
+    BUS_ACCESS_RD = 0x60, Modelled, ["BUS_ACCESS_LD", "node-loads"], "Data beats read over the bus";
+    BUS_ACCESS_WR = 0x61, Modelled, ["BUS_ACCESS_ST", "node-stores"], "Data beats written over the bus";
+    BR_INDIRECT_SPEC = 0x7A, Modelled, [], "BR, BLR, RET and ERET instructions",
+        "Silicon may also count those on a mispredicted path.";
+    EXC_IRQ = 0x86, Exact, [], "IRQ exceptions taken";
+    EXC_FIQ = 0x87, Exact, [], "FIQ exceptions taken";
+    EXT_MEM_REQ = 0xC0, Modelled, [], "Requests to memory or a device outside the cluster";
+    EXT_MEM_REQ_NC = 0xC1, Modelled, [], "Those external requests that are non-cacheable";
+    PREFETCH_LINEFILL = 0xC2, Modelled, ["L1-dcache-prefetch-misses", "PREF_LINEFILL", "L1D_CACHE_REFILL_PREFETCH"],
+        "Data linefills started by prefetching";
+    PREFETCH_LINEFILL_DROP = 0xC3, Modelled, [], "Times that instruction fetch was throttled",
+        "Nothing to do with data prefetch, despite perf's name. What triggers the throttle on silicon is unpublished.";
+    READ_ALLOC_ENTER = 0xC4, Modelled, ["L1D_WS_MODE_ENTRY"], "Entries to write streaming (read-allocate mode)";
+    READ_ALLOC = 0xC5, Modelled, ["L1D_WS_MODE"], "Lines written in write streaming (read-allocate mode)",
+        "The unit on silicon is unpublished; the Cortex-A55 counts cycles.";
+    PRE_DECODE_ERR = 0xC6, Special, ["PREDECODE_ERROR"], "Pre-decode errors",
+        "Cannot fire in AArch64: it takes a cached line that was pre-decoded for another instruction set or Thumb alignment.";
+    STALL_SB_FULL = 0xC7, Modelled, [], "Cycles in which a store waited for room in the store buffer",
+        "Whether silicon counts cycles or stores is unpublished.";
+    EXT_SNOOP = 0xC8, Modelled, [], "Lines that another core supplied to this one", "0 with one core.";
+    BR_COND = 0xC9, Exact, ["BR_COND_PRED"], "Conditional branches, taken or not";
+    BR_INDIRECT_MISPRED = 0xCA, Modelled, ["BR_INDIRECT_MIS_PRED"], "Mispredicted indirect branches";
+    BR_INDIRECT_MISPRED_ADDR = 0xCB, Modelled, ["BR_INDIRECT_ADDR_MIS_PRED"],
+        "Indirect branches whose predicted address was wrong";
+    BR_COND_MISPRED = 0xCC, Modelled, ["BR_COND_MIS_PRED"], "Conditional branches whose direction was mispredicted";
+    L1I_CACHE_ERR = 0xD0, Special, [], "Errors in the L1 instruction cache's RAMs",
+        "Fires when the board's ram_errors injects one.";
+    L1D_CACHE_ERR = 0xD1, Special, [], "Errors in the L1 data cache's RAMs",
+        "Fires when the board's ram_errors injects one.";
+    TLB_ERR = 0xD2, Special, [], "Errors in the TLB's RAM", "Fires when the board's ram_errors injects one.";
+    OTHER_IQ_DEP_STALL = 0xE0, Modelled, [], "Cycles with nothing to issue after a taken branch, a misprediction or a flush";
+    IC_DEP_STALL = 0xE1, Modelled, ["STALL_FRONTEND_CACHE"], "Cycles with nothing to issue during an instruction cache miss";
+    IUTLB_DEP_STALL = 0xE2, Modelled, ["STALL_FRONTEND_TLB"],
+        "Cycles with nothing to issue during an instruction micro-TLB miss";
+    DECODE_DEP_STALL = 0xE3, Special, ["STALL_FRONTEND_PDERR"], "Cycles with nothing to issue during a pre-decode error",
+        "Cannot fire in AArch64, because PRE_DECODE_ERR cannot.";
+    OTHER_INTERLOCK_STALL = 0xE4, Modelled, [], "Cycles waiting for an integer result or unit, or for a load that hit";
+    AGU_DEP_STALL = 0xE5, Modelled, ["STALL_BACKEND_ILOCK_AGU"], "Cycles waiting for a register that an address needs";
+    SIMD_DEP_STALL = 0xE6, Modelled, ["STALL_BACKEND_ILOCK_FPU"], "Cycles waiting for a floating-point or SIMD result or unit";
+    LD_DEP_STALL = 0xE7, Modelled, ["STALL_BACKEND_LD"], "Cycles stalled by a load that missed a cache or a TLB, or is uncached";
+    ST_DEP_STALL = 0xE8, Modelled, ["STALL_BACKEND_ST"], "Cycles stalled by a store or a barrier";
+    DUAL_ISSUE, Modelled, [], "Instructions that issued in the same cycle as the one before";
+    L1D_TLB_WALK, Modelled, [], "Data accesses that missed the main TLB and walked the tables";
+    L1I_TLB_WALK, Modelled, [], "Instruction fetches that missed the main TLB and walked the tables";
+}
+
+impl Event {
+    /// PMCEID0_EL0 in the low half and PMCEID1_EL0 in the high one: a bit for each common event that the core admits to.
+    pub fn advertised() -> u64 {
+        let admitted = Event::ALL.iter().filter(|&&event| event != Event::BR_RETURN_RETIRED);
+        admitted.filter_map(|event| 1u64.checked_shl(event.code()?.into())).sum()
+    }
+
+    fn spellings(self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name()).chain(self.aliases().iter().copied())
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UnknownEvent {
+    #[error("no event is called {name:?}; the nearest is {nearest} (`pmusim events` lists them all)")]
+    Name { name: String, nearest: &'static str },
+    #[error("the Cortex-A53 has no event {code:#04x}; {}", crate::foreign::advice(*code))]
+    Code { code: u16 },
+}
+
+impl FromStr for Event {
+    type Err = UnknownEvent;
+
+    /// Takes a name or an alias in any letter case, or a number as `0x08` or as perf's `r08`.
+    fn from_str(text: &str) -> Result<Event, UnknownEvent> {
+        let fold = |spelling: &str| spelling.trim().to_ascii_lowercase().replace('-', "_");
+        let wanted = fold(text);
+        let digits = wanted.strip_prefix("0x").or_else(|| wanted.strip_prefix('r'));
+        if let Some(code) = digits.and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
+            return Event::from_code(code).ok_or(UnknownEvent::Code { code });
+        }
+        let spellings = Event::ALL.iter().flat_map(|&event| event.spellings().map(move |spelling| (event, spelling)));
+        let (event, nearest, _) = spellings
+            .map(|(event, spelling)| {
+                (event, spelling, strsim::normalized_damerau_levenshtein(&wanted, &fold(spelling)))
+            })
+            .max_by(|a, b| a.2.total_cmp(&b.2))
+            .expect("the catalog is not empty");
+        if fold(nearest) == wanted { Ok(event) } else { Err(UnknownEvent::Name { name: text.to_owned(), nearest }) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_core_has_59_events() {
+        assert_eq!(Event::ALL.iter().filter_map(|event| event.code()).count(), 59);
+    }
+
+    #[test]
+    fn pmceid_reads_as_on_a_board() {
+        assert_eq!(Event::advertised(), 0x67ff_bfff);
+    }
+
+    #[test]
+    fn every_spelling_names_its_own_event() {
+        for &event in Event::ALL {
+            for spelling in event.spellings() {
+                assert_eq!(spelling.parse(), Ok(event));
+                assert_eq!(spelling.to_lowercase().parse(), Ok(event));
+            }
+            if let Some(code) = event.code() {
+                for number in
+                    [format!("{code:#04x}"), format!("0X{code:X}"), format!("r{code:02x}"), format!("R{code:04X}")]
+                {
+                    assert_eq!(number.parse(), Ok(event));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_misspelt_name_gets_the_nearest() {
+        let error = |text: &str| text.parse::<Event>().unwrap_err().to_string();
+        assert!(error("L1D_CACHE_REFIL").contains("nearest is L1D_CACHE_REFILL "));
+        assert!(error("cylces").contains("nearest is cycles "));
+        assert!(error("").contains("no event is called \"\""));
+    }
+
+    #[test]
+    fn another_cores_number_gets_its_counterpart() {
+        let error = "r1b".parse::<Event>().unwrap_err().to_string();
+        assert!(error.contains("INST_SPEC") && error.contains("0x08 (INST_RETIRED)"), "{error}");
+    }
+
+    #[test]
+    fn an_event_that_is_usually_zero_says_why() {
+        for event in Event::ALL.iter().filter(|event| event.fidelity() == Fidelity::Special) {
+            assert!(event.note().is_some(), "{event}");
+        }
+    }
 }

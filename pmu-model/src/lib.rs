@@ -4,12 +4,14 @@
 mod cause;
 mod config;
 mod event;
+mod foreign;
+pub mod pmu;
 pub mod record;
 mod totals;
 pub mod units;
 
 pub use cause::Cause;
 pub use config::{Config, ConfigError};
-pub use event::{Event, Fidelity};
+pub use event::{Event, Fidelity, UnknownEvent};
 pub use record::Records;
 pub use totals::Totals;

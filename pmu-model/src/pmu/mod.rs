@@ -1,0 +1,346 @@
+//! The PMU that a guest programs: six 32-bit event counters and a 64-bit cycle counter.
+//!
+//! Nothing here counts. The model keeps running [`Totals`], and a counter takes what its event's total has
+//! grown by whenever it is looked at or stops. So the guest and the database cannot disagree.
+
+mod context;
+mod register;
+#[cfg(test)]
+mod tests;
+
+pub use context::{Authentication, Context};
+pub use register::{Denied, Register};
+
+use crate::{Cause, Event, Fidelity, Totals};
+use serde::{Deserialize, Serialize};
+
+pub const EVENT_COUNTERS: u8 = 6;
+/// The cycle counter's number in PMSELR_EL0 and its bit in the mask registers.
+pub const CYCLE_COUNTER: u8 = 31;
+
+const COUNTERS: [u8; 7] = [0, 1, 2, 3, 4, 5, CYCLE_COUNTER];
+const CYCLE_BIT: u32 = 1 << CYCLE_COUNTER;
+const EVENT_BITS: u32 = (1 << EVENT_COUNTERS) - 1;
+const FILTER_FIELD: u32 = 0xfc00_0000;
+const EVENT_FIELD: u32 = 0x3ff;
+const DIVISOR: u64 = 64;
+
+/// PMCR_EL0's fields.
+mod control {
+    pub const E: u8 = 1 << 0;
+    pub const P: u8 = 1 << 1;
+    pub const C: u8 = 1 << 2;
+    pub const D: u8 = 1 << 3;
+    pub const X: u8 = 1 << 4;
+    pub const DP: u8 = 1 << 5;
+    pub const LC: u8 = 1 << 6;
+    pub const KEPT: u8 = E | D | X | DP | LC;
+    /// Arm's implementer code and the Cortex-A53's IDCODE.
+    pub const IDENTITY: u64 = 0x4103_0000;
+}
+
+fn slot(counter: u8) -> usize {
+    counter.min(EVENT_COUNTERS).into()
+}
+
+fn counters_in(mask: u32) -> impl Iterator<Item = u8> {
+    COUNTERS.into_iter().filter(move |counter| mask >> counter & 1 != 0)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Counter {
+    event_type: u32,
+    value: u64,
+    /// Its event's running total when `value` was last right. Meaningful only while it counts.
+    seen: u64,
+}
+
+/// Which counters pass each test on the way to counting. Each mask lies within the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Gates {
+    /// Set in PMCNTENSET_EL0.
+    switched_on: u32,
+    /// With PMCR_EL0.E or MDCR_EL2.HPME too.
+    enabled: u32,
+    permitted: u32,
+    counting: u32,
+}
+
+/// Registers that the architecture leaves unknown at reset come up as zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pmu {
+    authentication: Authentication,
+    context: Context,
+    control: u8,
+    select: u8,
+    user_enable: u8,
+    overflows: u32,
+    interrupts: u32,
+    counters: [Counter; COUNTERS.len()],
+    /// Cycles towards the divided cycle counter's next step.
+    undivided: u64,
+    gates: Gates,
+    deadline: Option<u64>,
+}
+
+impl Pmu {
+    pub fn new(authentication: Authentication, context: Context) -> Pmu {
+        Pmu { authentication, context, ..Pmu::default() }
+    }
+
+    /// Leaves a PMU that is fresh from reset as the usual kernel module does: open to EL0, with cycles counting.
+    pub fn open_to_user(&mut self, totals: &Totals, cycle: u64) {
+        self.user_enable = register::user::ALL;
+        self.control = control::E | control::LC;
+        self.gates.switched_on = CYCLE_BIT;
+        self.restart(totals, cycle);
+    }
+
+    /// Every register is in the core's power domain.
+    pub fn power_down(&mut self) {
+        *self = Pmu::new(self.authentication, self.context);
+    }
+
+    /// Call after each exception entry and return and each write to a register in [`Context`], once the instructions
+    /// that ran before it are priced. `totals` is called only if a counter starts or stops.
+    #[inline]
+    pub fn set_context(&mut self, context: Context, cycle: u64, totals: impl FnOnce() -> Totals) {
+        self.context = context;
+        if self.gates.switched_on == 0 {
+            return;
+        }
+        let gates = self.present_gates();
+        if gates.counting == self.gates.counting {
+            self.gates = gates;
+        } else {
+            self.poll(&totals(), cycle);
+        }
+    }
+
+    /// No overflow can raise the interrupt before this cycle. From it on, [`Pmu::poll`] wherever one could be taken.
+    #[inline]
+    pub fn deadline(&self) -> u64 {
+        self.deadline.unwrap_or(u64::MAX)
+    }
+
+    /// Brings the counters and their overflow flags up to date. Polling more often changes nothing.
+    pub fn poll(&mut self, totals: &Totals, cycle: u64) {
+        self.catch_up(totals);
+        self.restart(totals, cycle);
+    }
+
+    /// The level of the overflow interrupt, as of the last poll, access or change of context.
+    #[inline]
+    pub fn interrupt(&self) -> bool {
+        let pending = self.overflows & self.interrupts;
+        pending != 0 && pending & self.master_enabled() != 0
+    }
+
+    /// Whether the present context may make the access. Ask first: an instruction that is denied does not retire.
+    pub fn check(&self, register: Register, write: bool) -> Result<(), Denied> {
+        register.check(write, self.user_enable, &self.context)
+    }
+
+    /// An `mrs` that passed [`Pmu::check`].
+    pub fn read(&mut self, register: Register, totals: &Totals, cycle: u64) -> u64 {
+        self.poll(totals, cycle);
+        let visible = self.context.visible();
+        match self.reach(register) {
+            Some(Register::Control) => {
+                control::IDENTITY | u64::from(self.context.visible_counters()) << 11 | u64::from(self.control)
+            }
+            Some(Register::EnableSet | Register::EnableClear) => (self.gates.switched_on & visible).into(),
+            Some(Register::OverflowSet | Register::OverflowClear) => (self.overflows & visible).into(),
+            Some(Register::InterruptSet | Register::InterruptClear) => (self.interrupts & visible).into(),
+            Some(Register::Select) => self.select.into(),
+            Some(Register::CommonEvents(half)) => Event::advertised() >> (32 * half) & 0xffff_ffff,
+            Some(Register::UserEnable) => self.user_enable.into(),
+            Some(Register::Count(counter)) => self.counter(counter).value,
+            Some(Register::Type(counter)) => self.counter(counter).event_type.into(),
+            Some(Register::SoftwareIncrement | Register::SelectedCount | Register::SelectedType) | None => 0,
+        }
+    }
+
+    /// An `msr` that passed [`Pmu::check`].
+    pub fn write(&mut self, register: Register, value: u64, totals: &Totals, cycle: u64) {
+        self.catch_up(totals);
+        let mask = value as u32 & self.context.visible();
+        match self.reach(register) {
+            Some(Register::Control) => {
+                self.control = value as u8 & control::KEPT;
+                counters_in(self.reset_by(value)).for_each(|counter| self.set_value(counter, 0));
+            }
+            Some(Register::EnableSet) => self.gates.switched_on |= mask,
+            Some(Register::EnableClear) => self.gates.switched_on &= !mask,
+            Some(Register::OverflowSet) => self.overflows |= mask,
+            Some(Register::OverflowClear) => self.overflows &= !mask,
+            Some(Register::InterruptSet) => self.interrupts |= mask,
+            Some(Register::InterruptClear) => self.interrupts &= !mask,
+            Some(Register::SoftwareIncrement) => {
+                for counter in counters_in(mask & self.gates.counting) {
+                    if self.event(counter) == Some(Event::SW_INCR) {
+                        self.advance(counter, 1);
+                    }
+                }
+            }
+            Some(Register::Select) => self.select = value as u8 & 31,
+            Some(Register::UserEnable) => self.user_enable = value as u8 & register::user::ALL,
+            Some(Register::Count(counter)) => self.set_value(counter, value),
+            Some(Register::Type(counter)) => {
+                let kept = if counter == CYCLE_COUNTER { FILTER_FIELD } else { FILTER_FIELD | EVENT_FIELD };
+                self.counters[slot(counter)].event_type = value as u32 & kept;
+            }
+            Some(Register::CommonEvents(_) | Register::SelectedCount | Register::SelectedType) | None => {}
+        }
+        self.restart(totals, cycle);
+    }
+
+    /// The register that PMSELR_EL0 makes of `register`; `None` if that is PMXEVCNTR_EL0 with the cycle counter selected.
+    fn resolve(&self, register: Register) -> Option<Register> {
+        match register {
+            Register::SelectedCount => (self.select != CYCLE_COUNTER).then_some(Register::Count(self.select)),
+            Register::SelectedType => Some(Register::Type(self.select)),
+            _ => Some(register),
+        }
+    }
+
+    /// The register that an access ends at; `None` for a counter out of reach, which reads 0 and ignores writes.
+    fn reach(&self, register: Register) -> Option<Register> {
+        self.resolve(register).filter(|register| match register {
+            Register::Count(counter) | Register::Type(counter) => self.context.visible() >> counter & 1 != 0,
+            _ => true,
+        })
+    }
+
+    /// The counters that writing `value` to PMCR_EL0 sets to zero.
+    fn reset_by(&self, value: u64) -> u32 {
+        let events = if value as u8 & control::P != 0 { EVENT_BITS } else { 0 };
+        let cycles = if value as u8 & control::C != 0 { CYCLE_BIT } else { 0 };
+        (events | cycles) & self.context.visible()
+    }
+
+    fn counter(&self, counter: u8) -> &Counter {
+        &self.counters[slot(counter)]
+    }
+
+    fn event_code(&self, counter: u8) -> u16 {
+        (self.counter(counter).event_type & EVENT_FIELD) as u16
+    }
+
+    fn event(&self, counter: u8) -> Option<Event> {
+        if counter == CYCLE_COUNTER { Some(Event::CPU_CYCLES) } else { Event::from_code(self.event_code(counter)) }
+    }
+
+    /// The event whose running total drives a counter.
+    fn source(&self, counter: u8) -> Option<Event> {
+        self.event(counter).filter(|event| !matches!(event, Event::SW_INCR | Event::CHAIN))
+    }
+
+    /// Whether the counter above is counting this one's overflows.
+    fn is_chained(&self, counter: u8) -> bool {
+        counter.is_multiple_of(2)
+            && self.gates.counting >> (counter + 1) & 1 != 0
+            && self.event(counter + 1) == Some(Event::CHAIN)
+    }
+
+    fn is_divided(&self, counter: u8) -> bool {
+        counter == CYCLE_COUNTER && self.control & (control::D | control::LC) == control::D
+    }
+
+    /// The width at which a counter flags an overflow.
+    fn overflow_bits(&self, counter: u8) -> u32 {
+        if counter == CYCLE_COUNTER && self.control & control::LC != 0 { 64 } else { 32 }
+    }
+
+    fn master_enabled(&self) -> u32 {
+        let hypervisors = EVENT_BITS >> self.context.hpmn() << self.context.hpmn();
+        let by_e = if self.control & control::E != 0 { (CYCLE_BIT | EVENT_BITS) & !hypervisors } else { 0 };
+        by_e | if self.context.hpme() { hypervisors } else { 0 }
+    }
+
+    fn present_gates(&self) -> Gates {
+        let Pmu { context, .. } = self;
+        let switched_on = self.gates.switched_on;
+        let enabled = switched_on & self.master_enabled();
+        let prohibited = context.secure && !context.spme() && !self.authentication.allows_secure_counting();
+        let permitted = match (prohibited, self.control & control::DP != 0) {
+            (false, _) => enabled,
+            (true, false) => enabled & CYCLE_BIT,
+            (true, true) => 0,
+        };
+        let passing = counters_in(permitted).filter(|&counter| context.passes(self.counter(counter).event_type));
+        Gates { switched_on, enabled, permitted, counting: passing.map(|counter| 1 << counter).sum() }
+    }
+
+    fn set_value(&mut self, counter: u8, value: u64) {
+        if counter == CYCLE_COUNTER {
+            (self.counters[slot(counter)].value, self.undivided) = (value, 0);
+        } else {
+            self.counters[slot(counter)].value = value & 0xffff_ffff;
+        }
+    }
+
+    /// Gives the counters that were counting what has happened since [`Pmu::restart`].
+    fn catch_up(&mut self, totals: &Totals) {
+        for counter in counters_in(self.gates.counting) {
+            let Some(event) = self.source(counter) else { continue };
+            let mut steps = totals[event].wrapping_sub(self.counter(counter).seen);
+            if self.is_divided(counter) {
+                let cycles = self.undivided.wrapping_add(steps);
+                (steps, self.undivided) = (cycles / DIVISOR, cycles % DIVISOR);
+            }
+            self.advance(counter, steps);
+        }
+    }
+
+    fn advance(&mut self, counter: u8, steps: u64) {
+        let bits = self.overflow_bits(counter);
+        let value = &mut self.counters[slot(counter)].value;
+        let (before, after) = (u128::from(*value), u128::from(*value) + u128::from(steps));
+        *value = if counter == CYCLE_COUNTER { after as u64 } else { u64::from(after as u32) };
+        let carries = ((after >> bits) - (before >> bits)) as u64;
+        if carries != 0 {
+            self.overflows |= 1 << counter;
+            if self.is_chained(counter) {
+                self.advance(counter + 1, carries);
+            }
+        }
+    }
+
+    /// Works out which counters count from now on, and when one could first interrupt. After a poll, this also
+    /// moves the PMU onto another set of running totals, as when a checkpoint's timing state is dropped.
+    pub fn restart(&mut self, totals: &Totals, cycle: u64) {
+        self.gates = self.present_gates();
+        self.deadline = None;
+        for counter in counters_in(self.gates.counting) {
+            let Some(event) = self.source(counter) else { continue };
+            self.counters[slot(counter)].seen = totals[event];
+            let flags = if self.is_chained(counter) { 3 << counter } else { 1 << counter };
+            if self.interrupts & !self.overflows & flags != 0 {
+                // The present cycle may not be over, and can add its share.
+                let safe_cycles = (self.headroom(counter) / most_per_cycle(event)).saturating_sub(1);
+                self.deadline = Some(self.deadline().min(cycle.saturating_add(safe_cycles)));
+            }
+        }
+    }
+
+    /// How many more events a counter can take without overflowing, at least.
+    fn headroom(&self, counter: u8) -> u64 {
+        let steps = !self.counter(counter).value & u64::MAX >> (64 - self.overflow_bits(counter));
+        if self.is_divided(counter) { steps * DIVISOR } else { steps }
+    }
+}
+
+/// An upper bound on how fast an event's total can grow.
+fn most_per_cycle(event: Event) -> u64 {
+    /// An instruction is charged at once with all that it sets off: table walks, prefetches and their write-backs.
+    const BURST: u64 = 512;
+    const ISSUE_WIDTH: u64 = 2;
+    let counts_cycles = matches!(event, Event::CPU_CYCLES | Event::BUS_CYCLES)
+        || Cause::ALL.iter().any(|cause| cause.events().contains(&event));
+    match event.fidelity() {
+        _ if counts_cycles => 1,
+        Fidelity::Exact => ISSUE_WIDTH,
+        Fidelity::Modelled | Fidelity::Special => BURST,
+    }
+}
