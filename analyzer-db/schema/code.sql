@@ -1,0 +1,54 @@
+-- # The code
+
+CREATE TABLE _modules (id INTEGER PRIMARY KEY, name TEXT UNIQUE, path TEXT, sha256 TEXT);
+CREATE TABLE _functions (id INTEGER PRIMARY KEY, module INTEGER, name TEXT, pc INTEGER, UNIQUE (name, module));
+CREATE TABLE _files (id INTEGER PRIMARY KEY, path TEXT UNIQUE);
+CREATE TABLE _sources (file INTEGER, line INTEGER, text TEXT, PRIMARY KEY (file, line)) WITHOUT ROWID;
+CREATE TABLE _code (
+  id INTEGER PRIMARY KEY, module INTEGER, pc INTEGER, function INTEGER, word INTEGER, text TEXT,
+  file INTEGER, line INTEGER, inlined TEXT
+);
+CREATE INDEX _code_by_pc ON _code (pc);
+CREATE INDEX _code_by_function ON _code (function);
+
+CREATE VIEW _named_functions (id, module, function, pc) AS
+SELECT f.id, m.name, f.name, f.pc FROM _functions AS f JOIN _modules AS m ON m.id = f.module;
+
+CREATE VIEW _named_code (id, module, pc, function, word, text, file, line, inlined) AS
+SELECT c.id, m.name, c.pc, f.name, c.word, c.text, c.file, c.line, c.inlined
+FROM _code AS c JOIN _functions AS f ON f.id = c.function JOIN _modules AS m ON m.id = c.module;
+
+-- The programs and libraries that the other views mention.
+CREATE VIEW modules (
+  module,
+  path, -- Where the file was; NULL for `[unknown]`.
+  sha256 -- The SHA-256 of the file.
+) AS SELECT name, path, sha256 FROM _modules;
+
+-- The functions that the other views mention.
+CREATE VIEW functions (
+  module, function,
+  pc, -- Its first instruction; NULL for `[unknown]`.
+  file, line
+) AS
+SELECT m.name, f.name, f.pc, s.path, c.line
+FROM _functions AS f
+JOIN _modules AS m ON m.id = f.module
+LEFT JOIN _code AS c INDEXED BY _code_by_pc ON c.pc = f.pc AND c.module = f.module
+LEFT JOIN _files AS s ON s.id = c.file;
+
+-- Every instruction that ran, and the rest of its function if that is at most 16 KiB long.
+CREATE VIEW instructions (
+  module, pc, function, file, line,
+  text, -- Its disassembly, with branch targets named. For code that changed, the first version that ran.
+  word, -- Its encoding.
+  inlined -- The inlined function that it came from, if any.
+) AS
+SELECT c.module, c.pc, c.function, s.path, c.line, c.text, c.word, c.inlined
+FROM _named_code AS c LEFT JOIN _files AS s ON s.id = c.file;
+
+-- The source files that could be read when the run ended: short ones whole, long ones around the lines in use.
+CREATE VIEW sources (
+  file, line,
+  text -- The line, without its ending.
+) AS SELECT f.path, s.line, s.text FROM _files AS f JOIN _sources AS s ON s.file = f.id;

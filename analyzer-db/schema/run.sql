@@ -1,0 +1,143 @@
+-- # The run
+
+CREATE TABLE _run (
+  program TEXT, sha256 TEXT, board TEXT, config TEXT, version TEXT, status TEXT, exit_code INTEGER,
+  cycles INTEGER, instructions INTEGER, clock_hz INTEGER, max_span INTEGER, cores INTEGER, bus_divider INTEGER,
+  trace INTEGER, start_cycle INTEGER, end_cycle INTEGER, command TEXT
+);
+
+-- One row: what ran, on what, and how it ended.
+CREATE VIEW run (
+  program, -- The program's path, as given.
+  sha256, -- The SHA-256 of the program's file.
+  board, -- The board's name.
+  config, -- The board with every setting resolved, as YAML.
+  version, -- The version of pmusim.
+  status, -- `exited`, `halted`, `limit`, `interrupted` or `fault`.
+  exit_code, -- The guest's exit status, if it has one.
+  cycles, -- Recorded cycles. Each core's `cycle_stack` adds up to this.
+  instructions, -- Recorded instructions, on all cores.
+  clock_hz, -- Cycles in a second.
+  max_span, -- The most cycles by which a row of `cycle_events` or `bus_transactions` follows its `span_start`.
+  cores, -- The number of cores.
+  bus_divider, -- BUS_CYCLES counts in the cycles whose number is a multiple of this.
+  trace, -- 1 if the run had `--trace`.
+  start_cycle, -- The first recorded cycle.
+  end_cycle, -- The cycle after the last recorded one. Recording may have paused in between.
+  command -- The command line, as a JSON array of strings.
+) AS SELECT * FROM _run;
+
+-- Events, causes and bus measures share one series of ids, below 256. A column named `counts` is a JSON array
+-- with 256 * count + id for each one that is not zero.
+CREATE TABLE _events (
+  id INTEGER PRIMARY KEY, code INTEGER, name TEXT UNIQUE, description TEXT, fidelity TEXT, recorded INTEGER
+);
+CREATE TABLE _causes (id INTEGER PRIMARY KEY, name TEXT UNIQUE, description TEXT, awake INTEGER);
+CREATE TABLE _bus_measures (id INTEGER PRIMARY KEY, name TEXT);
+CREATE TABLE _bus_kinds (id INTEGER PRIMARY KEY, name TEXT, is_write INTEGER);
+CREATE TABLE _who (id INTEGER PRIMARY KEY, core INTEGER, el INTEGER, pid INTEGER);
+
+-- The catalog of events.
+CREATE VIEW events (
+  code, -- The number that selects it in PMEVTYPER; NULL for the model's own extra events.
+  name, -- What the `event` column of other views holds.
+  description, -- What it counts.
+  fidelity, -- `exact` by definition, `modelled`, or `special`: zero unless something special happens.
+  recorded -- 0 if `--events` left it out.
+) AS SELECT code, name, description, fidelity, recorded FROM _events;
+
+-- What a cycle can be spent on.
+CREATE VIEW causes (
+  name, -- What the `cause` column of other views holds.
+  description, -- What the core was doing.
+  awake -- 1 if CPU_CYCLES counts in such a cycle.
+) AS SELECT name, description, awake FROM _causes;
+
+CREATE TABLE _processes (pid INTEGER PRIMARY KEY, name TEXT);
+
+-- The guest's processes.
+CREATE VIEW processes (
+  pid,
+  name -- The last name that it had.
+) AS SELECT pid, name FROM _processes;
+
+CREATE TABLE _totals (core INTEGER, event INTEGER, count INTEGER);
+
+-- Each core's count of each recorded event, zeros too.
+CREATE VIEW totals (core, event, count) AS
+SELECT t.core, e.name, t.count FROM _totals AS t JOIN _events AS e ON e.id = t.event;
+
+CREATE TABLE _cycle_stack (who INTEGER, cause INTEGER, cycles INTEGER);
+
+-- Where every recorded cycle went. A core that was recorded for less time than another sleeps for the difference.
+CREATE VIEW cycle_stack (core, el, pid, cause, cycles) AS
+SELECT w.core, w.el, w.pid, c.name, s.cycles
+FROM _cycle_stack AS s JOIN _who AS w ON w.id = s.who JOIN _causes AS c ON c.id = s.cause;
+
+CREATE TABLE _samples (who INTEGER, start_cycle INTEGER, end_cycle INTEGER, counts TEXT);
+
+-- Events over time. The interval is a power of two, which doubles as the run grows so that the rows stay few.
+CREATE VIEW samples (core, el, pid, start_cycle, end_cycle, event, count) AS
+SELECT w.core, w.el, w.pid, s.start_cycle, s.end_cycle, e.name, j.value >> 8
+FROM _samples AS s
+CROSS JOIN _who AS w ON w.id = s.who
+CROSS JOIN json_each(s.counts) AS j
+CROSS JOIN _events AS e ON e.id = j.value & 255;
+
+-- The cycle stack over time, in the intervals of `samples`, without `sleep` and `off`.
+CREATE VIEW sample_stalls (core, el, pid, start_cycle, end_cycle, cause, cycles) AS
+SELECT w.core, w.el, w.pid, s.start_cycle, s.end_cycle, c.name, j.value >> 8
+FROM _samples AS s
+CROSS JOIN _who AS w ON w.id = s.who
+CROSS JOIN json_each(s.counts) AS j
+CROSS JOIN _causes AS c ON c.id = j.value & 255;
+
+CREATE TABLE _bus_totals (
+  who INTEGER, kind INTEGER, transactions INTEGER, bytes INTEGER, cycles INTEGER, max_cycles INTEGER
+);
+
+-- The traffic on the bus, with or without `--trace`.
+CREATE VIEW bus_totals (
+  core, el, pid,
+  kind, -- As in `bus_transactions`.
+  is_write, -- 1 for a write, 0 for a read.
+  transactions, -- How many there were.
+  bytes, -- What they carried.
+  cycles, -- The sum of their latencies.
+  max_cycles -- The longest latency.
+) AS
+SELECT w.core, w.el, w.pid, k.name, k.is_write, t.transactions, t.bytes, t.cycles, t.max_cycles
+FROM _bus_totals AS t JOIN _who AS w ON w.id = t.who JOIN _bus_kinds AS k ON k.id = t.kind;
+
+CREATE TABLE _interrupts (
+  core INTEGER, intid INTEGER, raised_cycle INTEGER, taken_cycle INTEGER, return_cycle INTEGER, code INTEGER
+);
+
+-- Each interrupt that a core took. `module`, `pc` and `function` are those of the interrupted code.
+CREATE VIEW interrupts (
+  core,
+  intid, -- Its number at the interrupt controller.
+  raised_cycle, -- When it became pending.
+  taken_cycle, -- When the core took it.
+  return_cycle, -- When the handler returned; NULL if it never did.
+  pc, module, function
+) AS
+SELECT i.core, i.intid, i.raised_cycle, i.taken_cycle, i.return_cycle, c.pc, c.module, c.function
+FROM _interrupts AS i CROSS JOIN _named_code AS c ON c.id = i.code;
+
+CREATE TABLE _findings (
+  name TEXT, core INTEGER, pid INTEGER, cycle INTEGER, code INTEGER, message TEXT, advice TEXT
+);
+
+-- What the guest did that its author probably did not mean. `pmusim doctor` explains them.
+CREATE VIEW findings (
+  code, -- The kind of mistake, such as `caches-off`.
+  core,
+  cycle, -- When it first happened.
+  pc,
+  message, -- What happened.
+  advice, -- How to mend it.
+  pid, module, function, file, line
+) AS
+SELECT f.name, f.core, f.cycle, c.pc, f.message, f.advice, f.pid, c.module, c.function, s.path, c.line
+FROM _findings AS f CROSS JOIN _named_code AS c ON c.id = f.code LEFT JOIN _files AS s ON s.id = c.file;

@@ -1,0 +1,161 @@
+-- # The trace (`--trace`)
+
+-- A span is an unbroken stretch of one `who`, a few thousand cycles long. Its three texts are lists of numbers, one
+-- Unicode character each: UTF-8 is the one variable-length code that stock SQL can decode. A character that names a
+-- dictionary row is added to `base` to give the row's id.
+--   pieces     a row of _pieces each, end to end from cycle start + lead
+--   transfers  two each: a row of _transfers, and 1 + the place of the address after that row's `first`
+--   calls      three each: a row of _frames, 1 + the cycles since start + lead, and 1 + the length in cycles
+CREATE TABLE _spans (
+  start INTEGER, lead INTEGER, who INTEGER, base INTEGER, pieces TEXT, transfers TEXT, calls TEXT
+);
+CREATE INDEX _spans_by_start ON _spans (start);
+
+-- A piece is a few consecutive instructions of one function with their timing. A long stall ends it, so that pieces
+-- which differ only in that stall's length share a shape.
+CREATE TABLE _pieces (id INTEGER PRIMARY KEY, shape INTEGER, cycles INTEGER);
+-- `steps` is a JSON array of rows of _steps.
+CREATE TABLE _shapes (id INTEGER PRIMARY KEY, function INTEGER, pc INTEGER, steps TEXT);
+-- Some cycles of one instruction, `at` cycles into the piece. `cycles` is NULL for the stall that lasts to the
+-- piece's end, and 0 for events that fall in another instruction's cycle.
+CREATE TABLE _steps (
+  id INTEGER PRIMARY KEY, instruction INTEGER, at INTEGER, cycles INTEGER, cause INTEGER, event_set INTEGER
+);
+-- What counts in those cycles of a step whose number is a multiple of `period`.
+CREATE TABLE _event_sets (
+  id INTEGER, event INTEGER, count INTEGER, period INTEGER, PRIMARY KEY (id, event)
+) WITHOUT ROWID;
+-- A bus transaction that starts `delay` cycles after the one before it in the span, or after start + lead.
+-- Its address is one of the 32768 that lie `unit` bytes apart from `region`.
+CREATE TABLE _transfers (
+  id INTEGER PRIMARY KEY, code INTEGER, kind INTEGER, bytes INTEGER, delay INTEGER, cycles INTEGER,
+  region INTEGER, unit INTEGER, first INTEGER
+);
+CREATE TABLE _frames (id INTEGER PRIMARY KEY, function INTEGER, depth INTEGER);
+-- The calls that no span holds. Each is shorter than 2 to the power of `level` cycles.
+CREATE TABLE _long_calls (
+  level INTEGER, start INTEGER, id INTEGER, who INTEGER, cycles INTEGER, inactive INTEGER, depth INTEGER,
+  function INTEGER, PRIMARY KEY (level, start, id)
+) WITHOUT ROWID;
+CREATE TABLE _numbers (n INTEGER PRIMARY KEY);
+
+-- The inner query finds when each piece starts, and hands it out as offset << 21 | character.
+CREATE VIEW _span_steps (
+  span_start, span_bound, core, el, pid, module, function, pc, cycle, cycles, cause, event_set, sequence
+) AS
+SELECT
+  s.start, r.max_span, w.core, w.el, w.pid, m.name, f.name, h.pc + 4 * t.instruction,
+  s.start + s.lead + (placed.value >> 21) + t.at, coalesce(t.cycles, p.cycles - t.at), t.cause, t.event_set,
+  (s.rowid << 32) + (placed.key << 16) + step.key
+FROM _run AS r
+CROSS JOIN _spans AS s
+CROSS JOIN _who AS w ON w.id = s.who
+CROSS JOIN json_each((
+  SELECT json_group_array(piece) FROM (
+    SELECT (sum(p.cycles) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING) - p.cycles) << 21 | (p.id - s.base) AS piece
+    FROM _numbers CROSS JOIN _pieces AS p ON p.id = s.base + unicode(substr(s.pieces, n + 1, 1))
+    WHERE n < length(s.pieces)
+  )
+)) AS placed
+CROSS JOIN _pieces AS p ON p.id = s.base + (placed.value & 2097151)
+CROSS JOIN _shapes AS h ON h.id = p.shape
+CROSS JOIN _functions AS f ON f.id = h.function
+CROSS JOIN _modules AS m ON m.id = f.module
+CROSS JOIN json_each(h.steps) AS step
+CROSS JOIN _steps AS t ON t.id = step.value;
+
+-- Every event of every cycle: one row for each core, cycle, pc and event.
+CREATE VIEW cycle_events (
+  core, el, pid,
+  cycle, -- The cycle in which the instruction issued, or for a stall, the cycle waited.
+  module, pc, event, count, span_start, span_bound, function
+) AS
+SELECT s.core, s.el, s.pid, s.cycle + n, s.module, s.pc, e.name, x.count, s.span_start, s.span_bound, s.function
+FROM _span_steps AS s
+CROSS JOIN _event_sets AS x ON x.id = s.event_set
+CROSS JOIN _events AS e ON e.id = x.event
+CROSS JOIN _numbers ON n < max(s.cycles, 1)
+WHERE x.period = 1 OR (s.cycle + n) % x.period = 0;
+
+-- What each instruction waited for and when it issued. The second of a pair has an `issue` row of 0 cycles.
+CREATE VIEW pipeline (
+  core, el, pid,
+  cycle, -- The first of the cycles.
+  cycles, module, pc, function, cause,
+  sequence, -- Puts one core's rows in program order.
+  span_start, span_bound
+) AS
+SELECT s.core, s.el, s.pid, s.cycle, s.cycles, s.module, s.pc, s.function, c.name, s.sequence, s.span_start, s.span_bound
+FROM _span_steps AS s CROSS JOIN _causes AS c ON c.id = s.cause;
+
+-- Every transfer between the cluster and memory or a device, on the instruction that caused it.
+CREATE VIEW bus_transactions (
+  core, start_cycle, end_cycle,
+  kind, -- `linefill`, `instruction_fill`, `prefetch`, `table_walk`, `write_back`, `streaming_write`, `uncached_read`, `uncached_write` or `uncached_fetch`.
+  address, -- The physical address.
+  bytes, -- Its size.
+  pc, module, function, el, pid, span_start, span_bound
+) AS
+SELECT
+  w.core, s.start + s.lead + (placed.value >> 21), s.start + s.lead + (placed.value >> 21) + t.cycles, k.name,
+  t.region + t.unit * ((t.first + unicode(substr(s.transfers, 2 * placed.key + 2, 1)) - 1) % 32768), t.bytes,
+  c.pc, m.name, f.name, w.el, w.pid, s.start, r.max_span
+FROM _run AS r
+CROSS JOIN _spans AS s
+CROSS JOIN _who AS w ON w.id = s.who
+CROSS JOIN json_each((
+  SELECT json_group_array(transfer) FROM (
+    SELECT sum(t.delay) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING) << 21 | (t.id - s.base) AS transfer
+    FROM _numbers CROSS JOIN _transfers AS t ON t.id = s.base + unicode(substr(s.transfers, 2 * n + 1, 1))
+    WHERE n < length(s.transfers) / 2
+  )
+)) AS placed
+CROSS JOIN _transfers AS t ON t.id = s.base + (placed.value & 2097151)
+CROSS JOIN _bus_kinds AS k ON k.id = t.kind
+CROSS JOIN _code AS c ON c.id = t.code
+CROSS JOIN _functions AS f ON f.id = c.function
+CROSS JOIN _modules AS m ON m.id = c.module
+WHERE s.transfers <> '';
+
+-- Every call, and the code that was already running when recording began. `core`, `el` and `pid` are those at entry.
+CREATE VIEW calls (
+  core, el, pid, start_cycle, end_cycle,
+  active_cycles, -- Its cycles without interrupts, other tasks and sleep.
+  depth, -- 0 for the outermost known function of a task. A handler is one deeper than the code that it interrupted.
+  module, function, span_start, span_bound
+) AS
+SELECT
+  w.core, w.el, w.pid,
+  s.start + s.lead + unicode(substr(s.calls, 3 * n + 2, 1)) - 1,
+  s.start + s.lead + unicode(substr(s.calls, 3 * n + 2, 1)) + unicode(substr(s.calls, 3 * n + 3, 1)) - 2,
+  unicode(substr(s.calls, 3 * n + 3, 1)) - 1,
+  c.depth, m.name, f.name, s.start, r.max_span
+FROM _run AS r
+CROSS JOIN _spans AS s
+CROSS JOIN _who AS w ON w.id = s.who
+CROSS JOIN _numbers ON n < length(s.calls) / 3
+CROSS JOIN _frames AS c ON c.id = s.base + unicode(substr(s.calls, 3 * n + 1, 1))
+CROSS JOIN _functions AS f ON f.id = c.function
+CROSS JOIN _modules AS m ON m.id = f.module
+UNION ALL
+SELECT
+  w.core, w.el, w.pid, c.start, c.start + c.cycles, c.cycles - c.inactive, c.depth, m.name, f.name, c.start, 1 << n
+FROM _numbers
+CROSS JOIN _long_calls AS c ON c.level = n
+CROSS JOIN _who AS w ON w.id = c.who
+CROSS JOIN _functions AS f ON f.id = c.function
+CROSS JOIN _modules AS m ON m.id = f.module
+WHERE n < 63;
+
+CREATE TABLE _idle (who INTEGER, start_cycle INTEGER, end_cycle INTEGER, cause INTEGER);
+CREATE INDEX _idle_by_end ON _idle (end_cycle);
+
+-- When each core was in `sleep` or `off`.
+CREATE VIEW idle_periods (core, el, pid, start_cycle, end_cycle, cause) AS
+SELECT w.core, w.el, w.pid, i.start_cycle, i.end_cycle, c.name
+FROM _idle AS i CROSS JOIN _who AS w ON w.id = i.who CROSS JOIN _causes AS c ON c.id = i.cause;
+
+-- Sums of the trace over aligned intervals of 2 to the power of `level` cycles, so that a long range is quick to
+-- read: of everything where `function` is NULL, and by function. Rows with the same key add up.
+CREATE TABLE _summaries (level INTEGER, start INTEGER, who INTEGER, function INTEGER, counts TEXT);
+CREATE INDEX _summaries_by_start ON _summaries (function IS NULL, level, start);

@@ -1,0 +1,63 @@
+//! Opening a finished database.
+
+use crate::output::{is_database, plain_path};
+use crate::schema::FORMAT_VERSION;
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::{Connection, OpenFlags};
+use std::path::{Path, PathBuf};
+
+/// A pmusim database, open read-only.
+pub struct Database {
+    connection: Connection,
+    path: PathBuf,
+}
+
+impl Database {
+    pub fn open(path: impl AsRef<Path>) -> Result<Database> {
+        let path = path.as_ref();
+        let name = path.display();
+        ensure!(path.exists(), "{name} does not exist: `pmusim run PROGRAM` writes a database");
+        ensure!(
+            path.is_file() && is_database(path)?,
+            "{name} is not a pmusim database: give the .db file that `pmusim run PROGRAM` writes"
+        );
+        let damaged = || format!("{name} is damaged (run the program again)");
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(plain_path(path), flags).with_context(damaged)?;
+        let version: i32 = connection.query_row("PRAGMA user_version", [], |row| row.get(0)).with_context(damaged)?;
+        if version > FORMAT_VERSION {
+            bail!("{name} has format {version}, and this pmusim reads up to format {FORMAT_VERSION}: upgrade pmusim");
+        }
+        connection.execute_batch("PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY").with_context(damaged)?;
+        connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).with_context(damaged)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        Ok(Database { connection, path: path.into() })
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it has a table or view of this name. A sweep's database has no `run`.
+    pub fn has_view(&self, name: &str) -> Result<bool> {
+        Ok(self.connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?")?.exists([name])?)
+    }
+
+    pub fn has_trace(&self) -> Result<bool> {
+        Ok(self.has_view("run")? && self.connection.query_row("SELECT trace FROM run", [], |row| row.get(0))?)
+    }
+
+    /// Fails, saying what to do, if the run had no `--trace`. `what` is the thing that needs it.
+    pub fn require_trace(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.has_trace()?,
+            "{what} needs every cycle, and {} was recorded without them: run the program again with --trace",
+            self.path.display()
+        );
+        Ok(())
+    }
+}

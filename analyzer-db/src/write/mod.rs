@@ -1,0 +1,161 @@
+//! Turns the record stream into a database, on a thread of its own.
+
+mod recorder;
+
+use crate::Output;
+use anyhow::{Context, Result, anyhow, ensure};
+use pmusim_model::Event;
+use pmusim_model::record::Record;
+use recorder::Recorder;
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::thread::{self, JoinHandle};
+
+/// How many batches may wait for the writer's thread.
+const QUEUE_LENGTH: usize = 16;
+const MAX_BUS_DIVIDER: u32 = 256;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Also keep every cycle, bus transaction and call.
+    pub trace: bool,
+    /// The events to keep. The cycle stack is always kept.
+    pub events: Vec<Event>,
+    pub cores: usize,
+    pub bus_divider: u32,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { trace: false, events: Event::ALL.to_vec(), cores: 1, bus_divider: 2 }
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Status {
+    #[default]
+    Exited,
+    Halted,
+    Limit,
+    Interrupted,
+    Fault,
+}
+
+impl Status {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Status::Exited => "exited",
+            Status::Halted => "halted",
+            Status::Limit => "limit",
+            Status::Interrupted => "interrupted",
+            Status::Fault => "fault",
+        }
+    }
+}
+
+/// The columns of `run` that the records do not give.
+#[derive(Clone, Debug, Default)]
+pub struct RunInfo {
+    pub program: String,
+    pub sha256: String,
+    pub board: String,
+    pub config: String,
+    pub version: String,
+    pub status: Status,
+    pub exit_code: Option<i32>,
+    pub clock_hz: u64,
+    /// The whole command line, from `pmusim` on.
+    pub command: Vec<String>,
+}
+
+enum Message {
+    Records(Vec<Record>),
+    Finish(Box<RunInfo>),
+}
+
+/// Dropping it before [`Writer::finish`] leaves no file.
+pub struct Writer {
+    queue: Option<SyncSender<Message>>,
+    emptied: Receiver<Vec<Record>>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl Writer {
+    pub fn create(path: impl AsRef<Path>, options: Options) -> Result<Writer> {
+        ensure!(
+            (1..=MAX_BUS_DIVIDER).contains(&options.bus_divider),
+            "the bus divider must be from 1 to {MAX_BUS_DIVIDER}"
+        );
+        let output = Output::create(path.as_ref())?;
+        let cannot_write = format!("cannot write {} (any earlier result is kept)", output.target().display());
+        let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
+        let (give_back, emptied) = mpsc::channel();
+        let thread = thread::Builder::new()
+            .name("database".into())
+            .spawn(move || write(output, &options, &messages, &give_back).context(cannot_write))?;
+        Ok(Writer { queue: Some(queue), emptied, thread: Some(thread) })
+    }
+
+    /// Queues a batch, which may end anywhere, and returns an empty buffer for the next. Waits if the queue is full.
+    pub fn send(&mut self, records: Vec<Record>) -> Result<Vec<Record>> {
+        let capacity = records.capacity();
+        self.queue(Message::Records(records))?;
+        Ok(self.emptied.try_recv().unwrap_or_else(|_| Vec::with_capacity(capacity)))
+    }
+
+    /// Completes the database and puts it in place.
+    pub fn finish(mut self, info: RunInfo) -> Result<()> {
+        self.queue(Message::Finish(Box::new(info)))?;
+        self.join()
+    }
+
+    fn queue(&mut self, message: Message) -> Result<()> {
+        if self.queue.as_ref().is_some_and(|queue| queue.send(message).is_ok()) { Ok(()) } else { self.join() }
+    }
+
+    fn join(&mut self) -> Result<()> {
+        self.queue = None;
+        let thread = self.thread.take().context("the database writer has already failed")?;
+        thread.join().map_err(|_| anyhow!("the database writer crashed"))?
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        // Only to let the thread remove its partial file: whoever drops us unfinished has an error of their own.
+        let _ = self.join();
+    }
+}
+
+fn write(
+    output: Output,
+    options: &Options,
+    messages: &Receiver<Message>,
+    give_back: &Sender<Vec<Record>>,
+) -> Result<()> {
+    let connection = output.connect()?;
+    for file in crate::schema::FILES {
+        connection.execute_batch(file)?;
+    }
+    let mut recorder = Recorder::new(&connection, options)?;
+    for message in messages {
+        match message {
+            Message::Records(mut records) => {
+                recorder.consume(&mut records)?;
+                // The other end is gone only when nobody needs the buffer.
+                let _ = give_back.send(records);
+            }
+            Message::Finish(info) => {
+                recorder.finish(&info)?;
+                fill_metrics(&connection)?;
+                return output.commit(connection);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn fill_metrics(_connection: &rusqlite::Connection) -> Result<()> {
+    Ok(())
+}
