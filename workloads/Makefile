@@ -1,0 +1,43 @@
+# Builds the freestanding guests with Debian 12's gcc-aarch64-linux-gnu. The ELF files are committed,
+# and a test checks that this makes the same bytes.
+#   make [OUT=FOLDER]
+
+OUT ?= .
+CC := aarch64-linux-gnu-gcc
+
+CFLAGS := -std=gnu11 -O2 -mcpu=cortex-a53 -Wall -Wextra -Werror -Iworkloads/runtime -ffreestanding -fno-pie \
+	-fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-tree-vectorize -fno-ipa-icf \
+	-fno-section-anchors -ffunction-sections -fdata-sections -mno-outline-atomics
+LDFLAGS := -nostdlib -static -no-pie -Wl,--gc-sections,--nmagic,--build-id=none -T workloads/runtime/link.ld
+DEBUG := -g1
+
+RUNTIME := runtime/start.S runtime/mmu.c runtime/host.c
+HEADERS := $(wildcard *.h runtime/*.h) runtime/link.ld Makefile
+
+TUTORIAL := $(addprefix $(OUT)/,bare_metal.elf matmul_naive.elf matmul_blocked.elf)
+programs = $(patsubst %.c,$(OUT)/%.elf,$(wildcard $(addsuffix /*.c,$(1))))
+BENCH := $(call programs,bench)
+
+# Compiles from the top of the checkout, so that source paths in the debug information are relative to it.
+define link
+	@mkdir -p $(@D)
+	cd .. && $(CC) $(CFLAGS) $(DEBUG) -fdebug-prefix-map="$$PWD"=. $(LDFLAGS) -o "$(abspath $@)" \
+		$(addprefix workloads/,$(filter %.c %.S,$^))
+	@chmod a-x $@
+endef
+
+.PHONY: all
+all: $(TUTORIAL) $(BENCH)
+
+$(TUTORIAL): DEBUG := -g
+
+$(OUT)/bare_metal.elf: bare_metal.c matrix.c $(RUNTIME) $(HEADERS)
+	$(link)
+
+# Both name their routine `matmul`, so that `pmusim diff` compares the two.
+$(OUT)/matmul_%.elf: CFLAGS += -Dmatmul_$*=matmul
+$(OUT)/matmul_%.elf: matmul.c matrix.c $(RUNTIME) $(HEADERS)
+	$(link)
+
+$(BENCH): $(OUT)/%.elf: %.c $(RUNTIME) $(HEADERS)
+	$(link)
