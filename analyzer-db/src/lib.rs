@@ -3,9 +3,11 @@
 mod database;
 mod output;
 mod schema;
+mod symbols;
 mod write;
 
 pub use database::Database;
 pub use output::Output;
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
+pub use symbols::SymbolTable;
 pub use write::{Options, RunInfo, Status, Writer};
