@@ -1,0 +1,86 @@
+//! Exclusive, load-acquire and store-release accesses, which must be aligned.
+
+use super::load_store::Transfer;
+use crate::decode::{Fields, Form, Instruction};
+use crate::memory::{Miss, Place};
+use crate::op::Op;
+use crate::{Access, AccessKind, Cpu, Role, Shape};
+
+#[rustfmt::skip]
+pub(super) static FORMS: &[Form] = &[
+    Form::new("ldxr/ldaxr", "ss 001000 0 1 0 ----- o ----- nnnnn ttttt", |f| load(f, access(f, AccessKind::Load, 1, true))),
+    Form::new("ldxp/ldaxp", "1s 001000 0 1 1 ----- o uuuuu nnnnn ttttt", |f| load(f, access(f, AccessKind::Load, 2, true))),
+    Form::new("ldar",       "ss 001000 1 1 0 ----- 1 ----- nnnnn ttttt", |f| load(f, access(f, AccessKind::Load, 1, false))),
+    Form::new("stxr/stlxr", "ss 001000 0 0 0 ddddd o ----- nnnnn ttttt", |f| store(f, access(f, AccessKind::Store, 1, true))),
+    Form::new("stxp/stlxp", "1s 001000 0 0 1 ddddd o uuuuu nnnnn ttttt", |f| store(f, access(f, AccessKind::Store, 2, true))),
+    Form::new("stlr",       "ss 001000 1 0 0 ----- 1 ----- nnnnn ttttt", |f| store(f, access(f, AccessKind::Store, 1, false))),
+];
+
+fn access(f: &Fields, kind: AccessKind, registers: u8, exclusive: bool) -> Access {
+    let (shape, element_bytes) =
+        if registers == 2 { (Shape::Pair, 4 << f.get('s')) } else { (Shape::Single, 1 << f.get('s')) };
+    let ordered = f.flag('o') || !exclusive;
+    Access {
+        shape,
+        bytes: registers * element_bytes,
+        registers,
+        exclusive,
+        ordered,
+        ..Access::single(kind, element_bytes)
+    }
+}
+
+/// Keeps the size of a register in `small[0]` and the whole size in `imm`.
+fn declare(f: &Fields, access: Access) -> Instruction {
+    Instruction::memory(access, f.x_or_sp('n')).small(0, access.element_bytes.into()).imm(access.bytes.into())
+}
+
+fn place(cpu: &Cpu, op: &Op) -> Place {
+    Place::new(op, cpu.x(op.n), 0).aligned_to(op.imm as usize)
+}
+
+fn load(f: &Fields, access: Access) -> Option<Instruction> {
+    let instruction = declare(f, access).d(f.x('t'));
+    let instruction = if access.registers == 2 { instruction.second_d(f.x('u')) } else { instruction };
+    specialise!(EXCLUSIVE: bool = access.exclusive => instruction.run(|cpu, op| -> Result<(), Miss> {
+        let (place, bytes) = (place(cpu, op), &mut [0; 16][..op.imm as usize]);
+        cpu.load(op, place, bytes)?;
+        for (slot, bytes) in [op.d, op.a].into_iter().zip(bytes.chunks(op.small[0].into())) {
+            Transfer::Load.set(cpu, slot, bytes);
+        }
+        if EXCLUSIVE {
+            let location = cpu.observation(op).location;
+            cpu.set_monitor(place.address, location, op.imm as u8);
+        }
+        Ok(())
+    }))
+}
+
+fn store(f: &Fields, access: Access) -> Option<Instruction> {
+    let instruction = declare(f, access).a_as(f.x('t'), Role::StoreData);
+    let instruction = if access.registers == 2 { instruction.m_as(f.x('u'), Role::StoreData) } else { instruction };
+    if !access.exclusive {
+        return instruction.run(store_registers);
+    }
+    instruction.d(f.x('d')).run(|cpu, op| -> Result<(), Miss> {
+        let address = cpu.x(op.n);
+        // A misaligned one goes ahead, to its fault.
+        let passes = cpu.monitor_passes(address) || !address.is_multiple_of(op.imm);
+        if passes {
+            store_registers(cpu, op)?;
+        }
+        let observation = cpu.observation(op);
+        (observation.address, observation.abandoned) = (address, !passes);
+        cpu.clear_monitor();
+        cpu.set_x(op.d, u64::from(!passes));
+        Ok(())
+    })
+}
+
+fn store_registers(cpu: &mut Cpu, op: &Op) -> Result<(), Miss> {
+    let bytes = &mut [0; 16][..op.imm as usize];
+    for (slot, bytes) in [op.a, op.m].into_iter().zip(bytes.chunks_mut(op.small[0].into())) {
+        Transfer::Store.get(cpu, slot, bytes);
+    }
+    cpu.store(op, place(cpu, op), bytes)
+}

@@ -1,0 +1,175 @@
+//! Exception calls, hints, barriers, and the instructions that reach system registers and operations.
+
+use crate::decode::{Fields, Form, Instruction};
+use crate::op::{Flow, Op};
+use crate::system::{Operation, hcr, scr};
+use crate::{Access, AccessKind, Class, Cpu, Exception, ExceptionKind, Reg, RegisterAccess, Role, Stop, Sys, SysReg};
+
+#[rustfmt::skip]
+pub(super) static FORMS: &[Form] = &[
+    Form::new("svc",        "11010100 000 iiiiiiiiiiiiiiii 000 01", |f| {
+        exception_call(f).run(|cpu, op| cpu.finish(Stop::Call(cpu.route(ExceptionKind::SupervisorCall(immediate(op))))))
+    }),
+    Form::new("hvc",        "11010100 000 iiiiiiiiiiiiiiii 000 10", |f| exception_call(f).run(hypervisor_call)),
+    Form::new("smc",        "11010100 000 iiiiiiiiiiiiiiii 000 11", |f| exception_call(f).run(monitor_call)),
+    Form::new("brk",        "11010100 001 iiiiiiiiiiiiiiii 000 00", |f| {
+        exception_call(f).run(|cpu, op| cpu.raise(ExceptionKind::Breakpoint(immediate(op))))
+    }),
+    // Any other HLT, and DCPS, are undefined while no external debugger is attached.
+    Form::new("hlt",        "11010100 010 1111000000000000 000 00", |f| {
+        exception_call(f).run(|cpu, _| cpu.finish(Stop::Semihosting))
+    }),
+    Form::new("hint",       "1101010100 0 00 011 0010 iiiiiii 11111", hint),
+    Form::new("clrex",      "1101010100 0 00 011 0011 ---- 010 11111", |_| {
+        Instruction::new(Class::SystemOperation).run(|cpu, _| cpu.clear_monitor())
+    }),
+    Form::new("dsb",        "1101010100 0 00 011 0011 ---- 100 11111", |_| Instruction::new(Class::SyncBarrier).run(|_, _| ())),
+    Form::new("dmb",        "1101010100 0 00 011 0011 ---- 101 11111", |_| Instruction::new(Class::MemoryBarrier).run(|_, _| ())),
+    Form::new("isb",        "1101010100 0 00 011 0011 ---- 110 11111", |_| {
+        Instruction::new(Class::InstructionBarrier).ends_block().run(|cpu, _| cpu.finish(Stop::Synchronize))
+    }),
+    Form::new("msr spsel",  "1101010100 0 00 000 0100 ---i 101 11111", select_stack),
+    Form::new("msr daif",   "1101010100 0 00 011 0100 iiii 11c 11111", mask_interrupts),
+    Form::new("sys",        "1101010100 0 01 eeeeeeeeeeeeee ttttt", operation),
+    Form::new("msr/mrs",    "1101010100 l 1e eeeeeeeeeeeeee ttttt", register),
+];
+
+// Every instruction here keeps its own word in `imm`, for the syndrome of a trap.
+
+fn undefined(cpu: &mut Cpu, op: &Op) -> Flow {
+    cpu.raise(ExceptionKind::Undefined { word: op.imm as u32 })
+}
+
+fn immediate(op: &Op) -> u16 {
+    (op.imm >> 5) as u16
+}
+
+fn register_access(cpu: &Cpu, op: &Op) -> RegisterAccess {
+    let written = (op.imm >> 21 & 1 == 0).then(|| cpu.x(op.n));
+    RegisterAccess { reg: SysReg(immediate(op)), rt: op.imm as u8 & 31, written }
+}
+
+fn exception_call(f: &Fields) -> Instruction {
+    Instruction::new(Class::ExceptionCall).imm(f.word.into())
+}
+
+fn hypervisor_call(cpu: &mut Cpu, op: &Op) -> Flow {
+    if cpu.el == 0 || cpu.el == 1 && cpu.secure() || cpu.system[Sys::SCR_EL3] & scr::HCE == 0 {
+        return undefined(cpu, op);
+    }
+    cpu.finish(Stop::Call(Exception { kind: ExceptionKind::HypervisorCall(immediate(op)), target: cpu.el.max(2) }))
+}
+
+fn monitor_call(cpu: &mut Cpu, op: &Op) -> Flow {
+    let kind = ExceptionKind::MonitorCall(immediate(op));
+    match cpu.el {
+        0 => undefined(cpu, op),
+        _ if cpu.hcr() & hcr::TSC != 0 => cpu.abort(Stop::Exception(Exception { kind, target: 2 })),
+        _ if cpu.system[Sys::SCR_EL3] & scr::SMD != 0 => undefined(cpu, op),
+        _ => cpu.finish(Stop::Call(Exception { kind, target: 3 })),
+    }
+}
+
+fn hint(f: &Fields) -> Option<Instruction> {
+    let stopping = |class: Class| Instruction::new(class).ends_block();
+    match f.get('i') {
+        2 => stopping(Class::SystemOperation).run(|cpu, _| match std::mem::take(&mut cpu.event) {
+            true => cpu.finish(Stop::Synchronize),
+            false => wait(cpu, true),
+        }),
+        3 => stopping(Class::SystemOperation).run(|cpu, _| wait(cpu, false)),
+        4 => stopping(Class::SystemOperation).run(|cpu, _| cpu.finish(Stop::SendEvent)),
+        5 => Instruction::new(Class::SystemOperation).run(|cpu, _| cpu.event = true),
+        126 => stopping(Class::Nop).run(|cpu, _| cpu.finish(Stop::Marker { start: true })),
+        127 => stopping(Class::Nop).run(|cpu, _| cpu.finish(Stop::Marker { start: false })),
+        _ => Instruction::new(Class::Nop).run(|_, _| ()),
+    }
+}
+
+fn wait(cpu: &mut Cpu, for_event: bool) -> Flow {
+    match cpu.wait_trap(for_event) {
+        Some(trap) => cpu.abort(Stop::Exception(trap)),
+        None => cpu.finish(if for_event { Stop::WaitForEvent } else { Stop::WaitForInterrupt }),
+    }
+}
+
+fn select_stack(f: &Fields) -> Option<Instruction> {
+    let instruction = Instruction::new(Class::ControlWrite).writes(Reg::SP).imm(f.word.into()).small(0, f.get('i'));
+    instruction.ends_block().run(|cpu, op| match cpu.el {
+        0 => undefined(cpu, op),
+        _ => cpu.finish(Stop::WriteRegister { reg: Sys::SPSEL.encoding(), value: op.small[0].into() }),
+    })
+}
+
+fn mask_interrupts(f: &Fields) -> Option<Instruction> {
+    let instruction = Instruction::new(Class::SystemWrite).imm(f.word.into()).small(0, f.get('i'));
+    specialise!(CLEAR: bool = f.flag('c') => instruction.run(|cpu, op| {
+        if let Err(trap) = cpu.check_access(Sys::DAIF, register_access(cpu, op)) {
+            return cpu.abort(Stop::Exception(trap));
+        }
+        if CLEAR {
+            cpu.daif &= !op.small[0];
+            return cpu.finish(Stop::Synchronize);
+        }
+        cpu.daif |= op.small[0];
+        Flow::Next
+    }))
+}
+
+fn operation(f: &Fields) -> Option<Instruction> {
+    let instruction = match Operation::decode(SysReg((f.word >> 5) as u16))? {
+        Operation::Line { kind, .. } => {
+            let bytes = if kind == AccessKind::ZeroLine { 64 } else { 1 };
+            Instruction::memory(Access { element_bytes: 1, registers: 0, ..Access::single(kind, bytes) }, f.x('t'))
+        }
+        _ => Instruction::new(Class::SystemOperation).n(f.x('t')).ends_block(),
+    };
+    instruction.imm(f.word.into()).run(|cpu, op| {
+        let access = register_access(cpu, op);
+        match Operation::decode(access.reg) {
+            Some(operation) => cpu.operate(operation, op, access),
+            None => undefined(cpu, op),
+        }
+    })
+}
+
+fn register(f: &Fields) -> Option<Instruction> {
+    let (reg, read) = (SysReg((f.word >> 5) as u16), f.flag('l'));
+    let sys = Sys::find(reg);
+    let instruction = match read {
+        true => Instruction::new(Class::SystemRead).d(f.x('t')),
+        false if sys.is_some_and(Sys::is_control) => Instruction::new(Class::ControlWrite).n(f.x('t')),
+        false => Instruction::new(Class::SystemWrite).n(f.x('t')),
+    };
+    let instruction = instruction.imm(f.word.into());
+    if reg.is_external() {
+        return instruction.ends_block().run(external);
+    }
+    let instruction = match sys? {
+        Sys::NZCV if read => instruction.reads(Reg::FLAGS, Role::Plain),
+        sys => instruction.sets_flags(sys == Sys::NZCV).needs_fp(matches!(sys, Sys::FPCR | Sys::FPSR)),
+    };
+    let instruction = instruction.small(0, sys? as u32);
+    match sys? {
+        Sys::TPIDR_EL0 if read => instruction.run(|cpu, op| cpu.set_x(op.d, cpu.system[Sys::TPIDR_EL0])),
+        _ => instruction.run(internal),
+    }
+}
+
+fn external(cpu: &mut Cpu, op: &Op) -> Flow {
+    let access = register_access(cpu, op);
+    if cpu.el < access.reg.lowest_el() { undefined(cpu, op) } else { cpu.finish(Stop::External(access)) }
+}
+
+fn internal(cpu: &mut Cpu, op: &Op) -> Flow {
+    let (sys, access) = (Sys::ALL[usize::from(op.small[0])], register_access(cpu, op));
+    if let Err(trap) = cpu.check_access(sys, access) {
+        return cpu.abort(Stop::Exception(trap));
+    }
+    match access.written {
+        None => cpu.set_x(op.d, cpu.read(sys)),
+        Some(value) if sys.is_private() => cpu.write(sys, value),
+        Some(value) => return cpu.finish(Stop::WriteRegister { reg: access.reg, value }),
+    }
+    Flow::Next
+}

@@ -1,0 +1,283 @@
+//! One core's architectural state.
+
+use crate::block::MAX_BLOCK_LENGTH;
+use crate::memory::{Monitor, PendingAccess, Tlb};
+use crate::op::Flow;
+use crate::system::SystemRegisters;
+use crate::{AddressSpace, Exception, ExceptionKind, Observation, Ram, Reg, Stop, Sys, SysReg, Vector};
+use serde::{Deserialize, Serialize};
+
+/// Where writes to the zero register go.
+pub(crate) const DISCARD_SLOT: u8 = Reg::ZERO.index() as u8 + 1;
+
+/// What the chip's maker chose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuConfig {
+    pub core: u8,
+    pub cores: u8,
+    pub crypto: bool,
+    pub l1i_bytes: u64,
+    pub l1d_bytes: u64,
+    pub l2_bytes: u64,
+    /// CBAR_EL1.
+    pub peripheral_base: u64,
+}
+
+impl Default for CpuConfig {
+    fn default() -> CpuConfig {
+        let (l1_bytes, l2_bytes) = (32 << 10, 512 << 10);
+        CpuConfig {
+            core: 0,
+            cores: 1,
+            crypto: true,
+            l1i_bytes: l1_bytes,
+            l1d_bytes: l1_bytes,
+            l2_bytes,
+            peripheral_base: 0,
+        }
+    }
+}
+
+pub struct Cpu {
+    /// X0 to X30, the current SP, and the zero and discard slots; so long that a `u8` needs no bounds check.
+    general: [u64; 256],
+    pub vectors: [Vector; 32],
+    pub pc: u64,
+    /// N, Z, C and V, from bit 3 down.
+    pub nzcv: u8,
+    pub fpcr: u32,
+    pub fpsr: u32,
+    /// D, A, I and F, from bit 3 down.
+    pub daif: u8,
+    /// The event register of `wfe`.
+    pub event: bool,
+    /// By each instruction's place in the block that ran last.
+    pub observations: [Observation; MAX_BLOCK_LENGTH],
+
+    pub(crate) el: u8,
+    /// PSTATE.SP.
+    pub(crate) own_stack: bool,
+    /// PSTATE.IL.
+    pub(crate) illegal: bool,
+    pub(crate) system: SystemRegisters,
+    pub(crate) monitor: Option<Monitor>,
+    pub(crate) config: CpuConfig,
+    pub(crate) ram: Ram,
+
+    // The rest is derived, or lives only while an instruction runs.
+    pub(crate) tlb: Tlb,
+    pub(crate) space: AddressSpace,
+    /// What a floating-point instruction would raise.
+    pub(crate) fp_trap: Option<Exception>,
+    pub(crate) pending: PendingAccess,
+    stop: Stop,
+}
+
+/// A core in a checkpoint. System registers go by their encodings, so that the set can grow.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CpuState {
+    general: [u64; 32],
+    vectors: [u128; 32],
+    pc: u64,
+    pstate: u64,
+    fpcr: u32,
+    fpsr: u32,
+    event: bool,
+    monitor: Option<Monitor>,
+    system: Vec<(SysReg, u64)>,
+}
+
+impl Cpu {
+    /// A core as it leaves reset: at EL3, with everything masked and off.
+    pub fn new(config: CpuConfig, ram: Ram) -> Cpu {
+        let mut cpu = Cpu {
+            general: [0; 256],
+            vectors: [Vector::default(); 32],
+            pc: 0,
+            nzcv: 0,
+            fpcr: 0,
+            fpsr: 0,
+            daif: 0xf,
+            event: false,
+            observations: [Observation::default(); MAX_BLOCK_LENGTH],
+            el: 3,
+            own_stack: true,
+            illegal: false,
+            system: SystemRegisters::at_reset(&config),
+            monitor: None,
+            config,
+            ram,
+            tlb: Tlb::default(),
+            space: AddressSpace::default(),
+            fp_trap: None,
+            pending: PendingAccess::default(),
+            stop: Stop::Synchronize,
+        };
+        cpu.refresh();
+        cpu
+    }
+
+    /// Resets the core and starts it at `pc`, with the levels above `el` set up as firmware would leave them.
+    pub fn reset_to(&mut self, el: u8, secure: bool, pc: u64) {
+        const SCR_RW_HCE_RES1: u64 = 0x530;
+        const HCR_RW: u64 = 1 << 31;
+        const ACTLR_ALL_WRITABLE: u64 = 0x73;
+        const CPUECTLR_SMPEN: u64 = 1 << 6;
+        *self = Cpu::new(self.config, self.ram.clone());
+        if el < 3 {
+            self.system[Sys::SCR_EL3] = SCR_RW_HCE_RES1 | u64::from(!secure || el == 2);
+            self.system[Sys::ACTLR_EL3] = ACTLR_ALL_WRITABLE;
+            self.system[Sys::CPUECTLR_EL1] = CPUECTLR_SMPEN;
+        }
+        if el < 2 {
+            self.system[Sys::HCR_EL2] = HCR_RW;
+            self.system[Sys::ACTLR_EL2] = ACTLR_ALL_WRITABLE;
+        }
+        self.switch_to(el.min(3), el > 0);
+        self.pc = pc;
+    }
+
+    pub fn config(&self) -> &CpuConfig {
+        &self.config
+    }
+
+    pub fn ram(&self) -> &Ram {
+        &self.ram
+    }
+
+    /// X0 to X30, or the current SP for 31.
+    #[inline(always)]
+    pub fn x(&self, slot: u8) -> u64 {
+        self.general[usize::from(slot)]
+    }
+
+    #[inline(always)]
+    pub fn set_x(&mut self, slot: u8, value: u64) {
+        self.general[usize::from(slot)] = value;
+    }
+
+    #[inline(always)]
+    pub fn sp(&self) -> u64 {
+        self.general[Reg::SP.index()]
+    }
+
+    pub fn set_sp(&mut self, value: u64) {
+        self.general[Reg::SP.index()] = value;
+    }
+
+    #[inline(always)]
+    pub fn v(&self, slot: u8) -> Vector {
+        self.vectors[usize::from(slot) % 32]
+    }
+
+    #[inline(always)]
+    pub fn set_v(&mut self, slot: u8, value: Vector) {
+        self.vectors[usize::from(slot) % 32] = value;
+    }
+
+    #[inline]
+    pub fn el(&self) -> u8 {
+        self.el
+    }
+
+    #[inline]
+    pub fn secure(&self) -> bool {
+        self.el == 3 || self.system[Sys::SCR_EL3] & 1 == 0
+    }
+
+    #[inline]
+    pub fn address_space(&self) -> AddressSpace {
+        self.space
+    }
+
+    /// PSTATE as an SPSR would hold it.
+    pub fn pstate(&self) -> u64 {
+        let mode = self.el << 2 | u8::from(self.own_stack);
+        u64::from(self.nzcv) << 28 | u64::from(self.illegal) << 20 | u64::from(self.daif) << 6 | u64::from(mode)
+    }
+
+    /// Sets all of PSTATE, the level and the stack included, with no check.
+    pub fn set_pstate(&mut self, pstate: u64) {
+        let el = (pstate >> 2 & 3) as u8;
+        self.nzcv = (pstate >> 28 & 0xf) as u8;
+        self.daif = (pstate >> 6 & 0xf) as u8;
+        self.illegal = pstate >> 20 & 1 != 0;
+        self.switch_to(el, el > 0 && pstate & 1 != 0);
+    }
+
+    /// The banked register that SP stands for.
+    pub(crate) fn current_stack(&self) -> Sys {
+        [Sys::SP_EL0, Sys::SP_EL1, Sys::SP_EL2, Sys::SP_EL3][if self.own_stack { usize::from(self.el) } else { 0 }]
+    }
+
+    pub(crate) fn switch_to(&mut self, el: u8, own_stack: bool) {
+        let old_stack = self.current_stack();
+        self.system[old_stack] = self.sp();
+        (self.el, self.own_stack) = (el, own_stack);
+        self.set_sp(self.system[self.current_stack()]);
+        self.refresh();
+    }
+
+    /// Brings derived state in line with PSTATE and the system registers.
+    pub(crate) fn refresh(&mut self) {
+        let space = self.current_address_space();
+        if space != self.space || self.illegal {
+            self.space = space;
+            self.flush_translations();
+        }
+        self.tlb.select_level(self.el);
+        self.fp_trap = self.current_fp_trap();
+    }
+
+    /// Why the last block ended with [`Ending::Stop`](crate::Ending::Stop).
+    pub fn take_stop(&mut self) -> Stop {
+        std::mem::replace(&mut self.stop, Stop::Synchronize)
+    }
+
+    /// Retires the running instruction and ends its block.
+    pub(crate) fn finish(&mut self, stop: Stop) -> Flow {
+        self.stop = stop;
+        Flow::Stop
+    }
+
+    /// Ends the block before the running instruction.
+    pub(crate) fn abort(&mut self, stop: Stop) -> Flow {
+        self.stop = stop;
+        Flow::Abort
+    }
+
+    #[cold]
+    pub(crate) fn raise(&mut self, kind: ExceptionKind) -> Flow {
+        self.abort(Stop::Exception(self.route(kind)))
+    }
+
+    pub fn save(&self) -> CpuState {
+        let stored = Sys::ALL.iter().filter(|sys| sys.is_state());
+        CpuState {
+            general: std::array::from_fn(|number| self.general[number]),
+            vectors: self.vectors.map(u128::from),
+            pc: self.pc,
+            pstate: self.pstate(),
+            fpcr: self.fpcr,
+            fpsr: self.fpsr,
+            event: self.event,
+            monitor: self.monitor,
+            system: stored.map(|&sys| (sys.encoding(), self.system[sys])).collect(),
+        }
+    }
+
+    pub fn restore(&mut self, state: &CpuState) {
+        self.set_pstate(state.pstate);
+        for &(reg, value) in &state.system {
+            if let Some(sys) = Sys::find(reg) {
+                self.system[sys] = value;
+            }
+        }
+        self.general[..32].copy_from_slice(&state.general);
+        self.vectors = state.vectors.map(Vector::from);
+        (self.pc, self.fpcr, self.fpsr) = (state.pc, state.fpcr, state.fpsr);
+        (self.event, self.monitor) = (state.event, state.monitor);
+        self.flush_translations();
+        self.refresh();
+    }
+}

@@ -1,0 +1,110 @@
+//! One row of the decoder's table.
+
+use super::Instruction;
+use crate::Reg;
+
+pub(crate) struct Form {
+    pub name: &'static str,
+    pub mask: u32,
+    pub bits: u32,
+    /// The bits of each field, by its letter.
+    fields: [u32; 26],
+    build: fn(&Fields) -> Option<Instruction>,
+}
+
+impl Form {
+    /// `pattern` spells out bits 31 to 0: `0` and `1` are fixed, a lower-case letter belongs to that
+    /// field (which may be split), `-` is ignored, and spaces only help the eye. `build` returns
+    /// `None` for reserved values. Two rows may overlap only where one of them does so.
+    pub const fn new(name: &'static str, pattern: &str, build: fn(&Fields) -> Option<Instruction>) -> Form {
+        let (mut mask, mut bits, mut fields) = (0, 0, [0; 26]);
+        let (mut remaining, mut position) = (32, 0);
+        while position < pattern.len() {
+            let symbol = pattern.as_bytes()[position];
+            position += 1;
+            if symbol == b' ' {
+                continue;
+            }
+            assert!(remaining > 0, "the pattern has more than 32 bits");
+            remaining -= 1;
+            match symbol {
+                b'0' | b'1' => {
+                    mask |= 1 << remaining;
+                    bits |= ((symbol - b'0') as u32) << remaining;
+                }
+                b'a'..=b'z' => fields[(symbol - b'a') as usize] |= 1 << remaining,
+                b'-' => {}
+                _ => panic!("unknown symbol in a pattern"),
+            }
+        }
+        assert!(remaining == 0, "the pattern has fewer than 32 bits");
+        Form { name, mask, bits, fields, build }
+    }
+
+    pub fn decode(&self, word: u32, pc: u64, crypto: bool) -> Option<Instruction> {
+        if word & self.mask != self.bits {
+            return None;
+        }
+        (self.build)(&Fields { masks: &self.fields, word, pc, crypto })
+    }
+}
+
+/// A word, seen through the pattern that it matched.
+pub(crate) struct Fields<'form> {
+    masks: &'form [u32; 26],
+    pub word: u32,
+    pub pc: u64,
+    /// The core has AES, SHA and the 64-bit PMULL.
+    pub crypto: bool,
+}
+
+impl Fields<'_> {
+    fn mask(&self, letter: char) -> u32 {
+        self.masks[letter as usize - 'a' as usize]
+    }
+
+    /// The field's bits, joined in order; 0 if the pattern has no such field.
+    pub fn get(&self, letter: char) -> u32 {
+        let (mut mask, mut value, mut filled) = (self.mask(letter), 0, 0);
+        while mask != 0 {
+            let start = mask.trailing_zeros();
+            let length = (mask >> start).trailing_ones();
+            let run = u32::MAX >> (32 - length);
+            value |= (self.word >> start & run) << filled;
+            filled += length;
+            mask &= !(run << start);
+        }
+        value
+    }
+
+    pub fn flag(&self, letter: char) -> bool {
+        self.word & self.mask(letter) != 0
+    }
+
+    pub fn signed(&self, letter: char) -> i64 {
+        let unused = 64 - self.mask(letter).count_ones();
+        i64::from(self.get(letter)) << unused >> unused
+    }
+
+    /// The address that a signed count of instructions leads to.
+    pub fn target(&self, letter: char) -> u64 {
+        self.pc.wrapping_add_signed(self.signed(letter) * 4)
+    }
+
+    /// A general register, where 31 is the zero register.
+    pub fn x(&self, letter: char) -> Reg {
+        match self.get(letter) {
+            31 => Reg::ZERO,
+            number => Reg::general(number),
+        }
+    }
+
+    /// A general register, where 31 is the stack pointer.
+    pub fn x_or_sp(&self, letter: char) -> Reg {
+        Reg::general(self.get(letter))
+    }
+
+    pub fn v(&self, letter: char) -> Reg {
+        Reg::vector(self.get(letter))
+    }
+}

@@ -1,0 +1,163 @@
+//! Declares an instruction's operands once, for its semantics and for its descriptor.
+
+use crate::cpu::{Cpu, DISCARD_SLOT};
+use crate::op::{self, Flow, Op};
+use crate::{Access, Branch, Class, Descriptor, Reg, Role, Source};
+use arrayvec::ArrayVec;
+
+#[derive(Clone)]
+pub(crate) struct Instruction {
+    pub op: Op,
+    pub descriptor: Descriptor,
+    /// Control never simply runs on from it.
+    pub ends_block: bool,
+    /// It traps while floating point is disabled.
+    pub needs_fp: bool,
+}
+
+impl Instruction {
+    /// Undefined until [`Instruction::run`] gives it semantics. Unnamed slots hold the zero register.
+    pub fn new(class: Class) -> Instruction {
+        let zero = Reg::ZERO.index() as u8;
+        let op = Op {
+            handler: super::undefined(),
+            imm: 0,
+            d: DISCARD_SLOT,
+            n: zero,
+            m: zero,
+            a: zero,
+            small: [0; 3],
+            index: 0,
+        };
+        let (reads, writes) = (ArrayVec::new(), ArrayVec::new());
+        let descriptor = Descriptor { class, reads, writes, writeback: None, quad: false, access: None, branch: None };
+        Instruction { op, descriptor, ends_block: class == Class::ExceptionCall, needs_fp: false }
+    }
+
+    /// A source that has no slot of its own, such as the rest of a register list.
+    pub fn reads(mut self, reg: Reg, role: Role) -> Self {
+        if reg != Reg::ZERO {
+            self.descriptor.reads.push(Source { reg, role });
+        }
+        self.needs_fp |= reg.is_vector();
+        self
+    }
+
+    /// A result that has no slot of its own.
+    pub fn writes(mut self, reg: Reg) -> Self {
+        if reg != Reg::ZERO {
+            self.descriptor.writes.push(reg);
+        }
+        self.needs_fp |= reg.is_vector();
+        self
+    }
+
+    pub fn reads_flags(self) -> Self {
+        self.reads(Reg::FLAGS, Role::Plain)
+    }
+
+    pub fn sets_flags(self, sets: bool) -> Self {
+        if sets { self.writes(Reg::FLAGS) } else { self }
+    }
+
+    /// The destination.
+    pub fn d(mut self, reg: Reg) -> Self {
+        self.op.d = destination_slot(reg);
+        self.writes(reg)
+    }
+
+    /// A destination that is read too.
+    pub fn d_as(self, reg: Reg, role: Role) -> Self {
+        self.d(reg).reads(reg, role)
+    }
+
+    /// A second destination, in slot `a`.
+    pub fn second_d(mut self, reg: Reg) -> Self {
+        self.op.a = destination_slot(reg);
+        self.writes(reg)
+    }
+
+    pub fn n(self, reg: Reg) -> Self {
+        self.n_as(reg, Role::Plain)
+    }
+
+    pub fn n_as(mut self, reg: Reg, role: Role) -> Self {
+        self.op.n = reg.index() as u8;
+        self.reads(reg, role)
+    }
+
+    pub fn m(self, reg: Reg) -> Self {
+        self.m_as(reg, Role::Plain)
+    }
+
+    pub fn m_as(mut self, reg: Reg, role: Role) -> Self {
+        self.op.m = reg.index() as u8;
+        self.reads(reg, role)
+    }
+
+    pub fn a_as(mut self, reg: Reg, role: Role) -> Self {
+        self.op.a = reg.index() as u8;
+        self.reads(reg, role)
+    }
+
+    pub fn imm(mut self, value: u64) -> Self {
+        self.op.imm = value;
+        self
+    }
+
+    /// Sets `op.small[position]`. Memory instructions have only position 0 free.
+    pub fn small(mut self, position: usize, value: u32) -> Self {
+        self.op.small[position] = value as u8;
+        self
+    }
+
+    pub fn quad(mut self, quad: bool) -> Self {
+        self.descriptor.quad = quad;
+        self
+    }
+
+    pub fn needs_fp(mut self, needs_fp: bool) -> Self {
+        self.needs_fp |= needs_fp;
+        self
+    }
+
+    pub fn ends_block(mut self) -> Self {
+        self.ends_block = true;
+        self
+    }
+
+    pub fn branch(mut self, branch: Branch) -> Self {
+        self.ends_block = !matches!(branch, Branch::Conditional { .. });
+        self.descriptor.branch = Some(branch);
+        self
+    }
+
+    /// A memory instruction whose base register is in slot `n`.
+    pub fn memory(access: Access, base: Reg) -> Instruction {
+        let mut instruction = Instruction::new(Class::Memory).n_as(base, Role::Base);
+        instruction.descriptor.access = Some(access);
+        instruction.op.describe_access(access.element_bytes, base == Reg::SP);
+        instruction
+    }
+
+    pub fn writeback(mut self, base: Option<Reg>) -> Self {
+        self.descriptor.writeback = base;
+        self
+    }
+
+    /// Finishes the declaration. `semantics` may capture no values: use [`specialise!`] or the `Op`.
+    #[inline]
+    pub fn run<R: Into<Flow>>(self, semantics: impl Fn(&mut Cpu, &Op) -> R + Copy + 'static) -> Option<Instruction> {
+        self.with_handler(op::handler(semantics))
+    }
+
+    #[inline(never)]
+    fn with_handler(mut self, handler: op::Handler) -> Option<Instruction> {
+        self.op.handler = handler;
+        Some(self)
+    }
+}
+
+fn destination_slot(reg: Reg) -> u8 {
+    if reg == Reg::ZERO { DISCARD_SLOT } else { reg.index() as u8 }
+}

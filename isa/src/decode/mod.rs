@@ -1,0 +1,113 @@
+//! From an instruction word to its operation and its descriptor.
+
+/// Evaluates `body` with `NAME` a constant equal to `value`, so that the closures in it are compiled
+/// once for each case. Any other value is a reserved encoding.
+macro_rules! specialise {
+    ($name:ident: $type:ty = $value:expr, [$($case:expr),+ $(,)?] => $body:expr) => {
+        match $value {
+            $(value if value == $case => {
+                const $name: $type = $case;
+                $body
+            })+
+            _ => None,
+        }
+    };
+    ($name:ident: bool = $value:expr => $body:expr) => {
+        if $value {
+            const $name: bool = true;
+            $body
+        } else {
+            const $name: bool = false;
+            $body
+        }
+    };
+}
+
+mod extensions;
+mod form;
+mod instruction;
+
+pub use extensions::later_extension;
+pub(crate) use form::{Fields, Form};
+pub(crate) use instruction::Instruction;
+
+use crate::{Class, Descriptor, ExceptionKind, a64};
+use std::sync::LazyLock;
+
+/// The bits that choose among short lists of candidate forms.
+const BUCKET_BITS: u32 = 0x3f00_0000;
+
+static BUCKETS: LazyLock<Vec<Vec<&Form>>> = LazyLock::new(|| {
+    let bucket = |bits: u32| forms().filter(|form| (bits ^ form.bits) & form.mask & BUCKET_BITS == 0).collect();
+    (0..=BUCKET_BITS >> BUCKET_BITS.trailing_zeros()).map(|key| bucket(key << BUCKET_BITS.trailing_zeros())).collect()
+});
+
+fn forms() -> impl Iterator<Item = &'static Form> {
+    a64::TABLES.iter().flat_map(|table| table.iter())
+}
+
+fn decode_defined(word: u32, pc: u64, crypto: bool) -> Option<Instruction> {
+    let bucket = &BUCKETS[((word & BUCKET_BITS) >> BUCKET_BITS.trailing_zeros()) as usize];
+    bucket.iter().find_map(|form| form.decode(word, pc, crypto))
+}
+
+pub(crate) fn decode(word: u32, pc: u64, crypto: bool) -> Instruction {
+    decode_defined(word, pc, crypto).unwrap_or_else(|| Instruction::new(Class::ExceptionCall).imm(word.into()))
+}
+
+/// The semantics of every undefined word, which the operation holds as its immediate.
+fn undefined() -> crate::op::Handler {
+    crate::op::handler(|cpu, op| cpu.raise(ExceptionKind::Undefined { word: op.imm as u32 }))
+}
+
+/// The descriptor of a word at `pc` on a core with the cryptography extension, or `None` if it is undefined.
+pub fn describe(word: u32, pc: u64) -> Option<Descriptor> {
+    decode_defined(word, pc, true).map(|instruction| instruction.descriptor)
+}
+
+/// A row of the decoder's table: the words whose `mask` bits equal `bits`, less reserved values of its fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoding {
+    pub name: &'static str,
+    pub mask: u32,
+    pub bits: u32,
+}
+
+/// Every row, so that a new one is fuzzed with no further work.
+pub fn encodings() -> impl Iterator<Item = Encoding> {
+    forms().map(|form| Encoding { name: form.name, mask: form.mask, bits: form.bits })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_words() -> impl Iterator<Item = u32> {
+        let step = |state: &u64| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
+        std::iter::successors(Some(1), step).map(|state| (state >> 32) as u32)
+    }
+
+    #[test]
+    fn no_word_belongs_to_two_forms() {
+        for (position, first) in forms().enumerate() {
+            for second in forms().skip(position + 1) {
+                if (first.bits ^ second.bits) & first.mask & second.mask != 0 {
+                    continue;
+                }
+                for free in random_words().take(2000) {
+                    let word = first.bits | second.bits | free & !(first.mask | second.mask);
+                    let both = first.decode(word, 0, true).is_some() && second.decode(word, 0, true).is_some();
+                    assert!(!both, "{word:#010x} is both {} and {}", first.name, second.name);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_form_accepts_some_word() {
+        for form in forms() {
+            let mut words = random_words().take(100_000).map(|free| form.bits | free & !form.mask);
+            assert!(words.any(|word| form.decode(word, 0, true).is_some()), "{} decodes nothing", form.name);
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Raising exceptions, taking them and returning from them.
+
+use crate::system::{hcr, mdcr, scr};
+use crate::{AccessKind, Cpu, Fault, FaultKind, Intent, Shape, Sys, SysReg, describe, later_extension};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExceptionKind {
+    Undefined {
+        word: u32,
+    },
+    /// A trapped `wfi` or `wfe`.
+    Wait {
+        for_event: bool,
+    },
+    FloatingPointDisabled,
+    IllegalState,
+    SupervisorCall(u16),
+    HypervisorCall(u16),
+    MonitorCall(u16),
+    SystemTrap {
+        reg: SysReg,
+        rt: u8,
+        read: bool,
+    },
+    InstructionAbort(Fault),
+    PcAlignment,
+    DataAbort(Fault),
+    SpAlignment,
+    Breakpoint(u16),
+    Irq,
+    Fiq,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exception {
+    pub kind: ExceptionKind,
+    /// The level that takes it.
+    pub target: u8,
+}
+
+/// An exception return asked for AArch32, at this address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EnteredAarch32(pub u64);
+
+impl ExceptionKind {
+    /// The ESR value, when taken from a lower level or from the same one.
+    pub fn syndrome(self, from_lower: bool) -> u64 {
+        const ALWAYS: u64 = 0x1e << 20;
+        let (class, detail): (u64, u64) = match self {
+            ExceptionKind::Undefined { .. } | ExceptionKind::Irq | ExceptionKind::Fiq => (0, 0),
+            ExceptionKind::Wait { for_event } => (0x01, ALWAYS | u64::from(for_event)),
+            ExceptionKind::FloatingPointDisabled => (0x07, ALWAYS),
+            ExceptionKind::IllegalState => (0x0e, 0),
+            ExceptionKind::SupervisorCall(immediate) => (0x15, immediate.into()),
+            ExceptionKind::HypervisorCall(immediate) => (0x16, immediate.into()),
+            ExceptionKind::MonitorCall(immediate) => (0x17, immediate.into()),
+            ExceptionKind::SystemTrap { reg, rt, read } => {
+                let (op0, op1, crn, crm, op2) = reg.fields();
+                let fields = [(op0, 20), (op2, 17), (op1, 14), (crn, 10), (rt, 5), (crm, 1), (read.into(), 0)];
+                (0x18, fields.into_iter().map(|(field, position)| u64::from(field) << position).sum())
+            }
+            ExceptionKind::InstructionAbort(fault) => (0x21 - u64::from(from_lower), fault.syndrome()),
+            ExceptionKind::PcAlignment => (0x22, 0),
+            ExceptionKind::DataAbort(fault) => (0x25 - u64::from(from_lower), fault.syndrome()),
+            ExceptionKind::SpAlignment => (0x26, 0),
+            ExceptionKind::Breakpoint(immediate) => (0x3c, immediate.into()),
+        };
+        class << 26 | 1 << 25 | detail
+    }
+
+    pub fn fault(self) -> Option<Fault> {
+        match self {
+            ExceptionKind::InstructionAbort(fault) | ExceptionKind::DataAbort(fault) => Some(fault),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for ExceptionKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            ExceptionKind::Undefined { word } => write!(formatter, "undefined instruction {word:#010x}"),
+            ExceptionKind::Wait { for_event } => write!(formatter, "trapped {}", if for_event { "WFE" } else { "WFI" }),
+            ExceptionKind::FloatingPointDisabled => write!(formatter, "floating-point or SIMD trap"),
+            ExceptionKind::IllegalState => write!(formatter, "illegal exception return"),
+            ExceptionKind::SupervisorCall(immediate) => write!(formatter, "SVC #{immediate:#x}"),
+            ExceptionKind::HypervisorCall(immediate) => write!(formatter, "HVC #{immediate:#x}"),
+            ExceptionKind::MonitorCall(immediate) => write!(formatter, "SMC #{immediate:#x}"),
+            ExceptionKind::SystemTrap { reg, .. } => write!(formatter, "trapped access to {reg}"),
+            ExceptionKind::InstructionAbort(fault) => write!(formatter, "instruction abort ({fault})"),
+            ExceptionKind::PcAlignment => write!(formatter, "PC alignment fault"),
+            ExceptionKind::DataAbort(fault) => write!(formatter, "data abort ({fault})"),
+            ExceptionKind::SpAlignment => write!(formatter, "SP alignment fault"),
+            ExceptionKind::Breakpoint(immediate) => write!(formatter, "BRK #{immediate:#x}"),
+            ExceptionKind::Irq => write!(formatter, "IRQ"),
+            ExceptionKind::Fiq => write!(formatter, "FIQ"),
+        }
+    }
+}
+
+/// What to do about an undefined word, if a later architecture or another chip would run it.
+pub fn undefined_advice(word: u32) -> Option<String> {
+    if describe(word, 0).is_some_and(|descriptor| descriptor.uses_vectors()) {
+        return Some("it belongs to the cryptography extension, which this board lacks".into());
+    }
+    later_extension(word)
+        .map(|name| format!("{name} instructions are newer than the Cortex-A53; build with -mcpu=cortex-a53"))
+}
+
+impl Cpu {
+    /// Sends a synchronous exception to the level that takes it unless a trap says otherwise.
+    pub fn route(&self, kind: ExceptionKind) -> Exception {
+        let external = |fault: Fault| matches!(fault.kind, FaultKind::External | FaultKind::ExternalOnWalk);
+        let debug = matches!(kind, ExceptionKind::Breakpoint(_)) && self.system[Sys::MDCR_EL2] & mdcr::TDE != 0;
+        let stage_2 = kind.fault().is_some_and(|fault| fault.stage_2_input.is_some());
+        let target = if kind.fault().is_some_and(external) && self.system[Sys::SCR_EL3] & scr::EA != 0 {
+            3
+        } else if self.under_el2() && (self.hcr() & hcr::TGE != 0 || debug || stage_2) {
+            2
+        } else {
+            self.el.max(1)
+        };
+        Exception { kind, target }
+    }
+
+    /// The interrupt that the core would take now, given its input lines.
+    #[inline]
+    pub fn interrupt(&self, irq: bool, fiq: bool) -> Option<Exception> {
+        if !irq && !fiq && !self.has_virtual_interrupt() {
+            return None;
+        }
+        let hcr = self.system[Sys::HCR_EL2];
+        let lines = [
+            (ExceptionKind::Fiq, fiq, 1, scr::FIQ, hcr::FMO, hcr::VF),
+            (ExceptionKind::Irq, irq, 2, scr::IRQ, hcr::IMO, hcr::VI),
+        ];
+        lines.into_iter().find_map(|(kind, raised, mask, to_el3, to_el2, virtual_line)| {
+            let target = if self.system[Sys::SCR_EL3] & to_el3 != 0 {
+                3
+            } else if !self.secure() && hcr & (to_el2 | hcr::TGE) != 0 {
+                2
+            } else {
+                1
+            };
+            let unmasked = self.daif & mask == 0;
+            if raised && (target > self.el.max(1) || target >= self.el && unmasked) {
+                return Some(Exception { kind, target });
+            }
+            let virtually_raised = self.hcr() & (to_el2 | virtual_line | hcr::TGE) == to_el2 | virtual_line;
+            (virtually_raised && unmasked).then_some(Exception { kind, target: 1 })
+        })
+    }
+
+    /// Whether HCR_EL2 holds a virtual IRQ or FIQ pending, which also ends a `wfi`.
+    #[inline]
+    pub fn has_virtual_interrupt(&self) -> bool {
+        self.system[Sys::HCR_EL2] & (hcr::VI | hcr::VF) != 0 && self.under_el2()
+    }
+
+    /// Where the handler of an exception starts.
+    pub fn vector_address(&self, Exception { kind, target }: Exception) -> u64 {
+        let origin = if target > self.el { 2 } else { u64::from(self.own_stack) };
+        let slot = match kind {
+            ExceptionKind::Irq => 1,
+            ExceptionKind::Fiq => 2,
+            _ => 0,
+        };
+        self.system[Sys::banked(target, [Sys::VBAR_EL1, Sys::VBAR_EL2, Sys::VBAR_EL3])] | origin << 9 | slot << 7
+    }
+
+    /// Enters the handler, with the PC as the return address.
+    pub fn take_exception(&mut self, exception: Exception) {
+        let Exception { kind, target } = exception;
+        let banked = |registers: [Sys; 3]| Sys::banked(target, registers);
+        let far = banked([Sys::FAR_EL1, Sys::FAR_EL2, Sys::FAR_EL3]);
+        let mut syndrome = kind.syndrome(target > self.el);
+        if let Some(fault) = kind.fault() {
+            self.system[far] = fault.address;
+            if let Some(input) = fault.stage_2_input {
+                self.system[Sys::HPFAR_EL2] = input >> 12 << 4;
+                if matches!(fault.intent, Intent::Read | Intent::Write) && !fault.on_walk {
+                    syndrome |= self.instruction_syndrome().unwrap_or_default();
+                }
+            }
+        } else if kind == ExceptionKind::PcAlignment {
+            self.system[far] = self.pc;
+        }
+        if !matches!(kind, ExceptionKind::Irq | ExceptionKind::Fiq) {
+            self.system[banked([Sys::ESR_EL1, Sys::ESR_EL2, Sys::ESR_EL3])] = syndrome;
+        }
+        self.system[banked([Sys::SPSR_EL1, Sys::SPSR_EL2, Sys::SPSR_EL3])] = self.pstate();
+        self.system[banked([Sys::ELR_EL1, Sys::ELR_EL2, Sys::ELR_EL3])] = self.pc;
+        self.pc = self.vector_address(exception);
+        (self.daif, self.illegal) = (0xf, false);
+        self.switch_to(target, true);
+    }
+
+    /// What a hypervisor needs to emulate the load or store at the PC, if it moves one general register.
+    fn instruction_syndrome(&self) -> Option<u64> {
+        let mut word = [0; 4];
+        self.read_virtual(self.pc, &mut word).ok()?;
+        let word = u32::from_le_bytes(word);
+        let descriptor = describe(word, self.pc).filter(|found| found.writeback.is_none() && !found.uses_vectors())?;
+        let access = descriptor
+            .access
+            .filter(|access| access.shape == Shape::Single && access.registers == 1 && !access.exclusive)?;
+        let literal = word >> 27 & 7 == 0b011;
+        let sign_extends =
+            access.kind == AccessKind::Load && !access.ordered && word >> if literal { 31 } else { 23 } & 1 != 0;
+        let wide = if sign_extends { literal || word >> 22 & 1 == 0 } else { access.bytes == 8 };
+        let fields = [
+            (1, 24),
+            (access.bytes.ilog2(), 22),
+            (sign_extends.into(), 21),
+            (word & 31, 16),
+            (wide.into(), 15),
+            (access.ordered.into(), 14),
+        ];
+        Some(fields.into_iter().map(|(field, position)| u64::from(field) << position).sum())
+    }
+
+    /// Finishes a [`Stop::ExceptionReturn`](crate::Stop::ExceptionReturn).
+    pub fn return_from_exception(&mut self) -> Result<(), EnteredAarch32> {
+        const MODE_BITS: u64 = 0x1f;
+        const ILLEGAL: u64 = 1 << 20;
+        let saved = self.system[Sys::banked(self.el, [Sys::SPSR_EL1, Sys::SPSR_EL2, Sys::SPSR_EL3])];
+        let address = self.system[Sys::banked(self.el, [Sys::ELR_EL1, Sys::ELR_EL2, Sys::ELR_EL3])];
+        let aarch32 = saved & 0x10 != 0;
+        let el = match saved & MODE_BITS {
+            0 | 0x10 => Some(0),
+            4 | 5 | 0x11..=0x13 | 0x17 | 0x1b | 0x1f => Some(1),
+            8 | 9 | 0x1a => Some(2),
+            12 | 13 => Some(3),
+            _ => None,
+        };
+        let legal = el.is_some_and(|el| self.may_return_to(el, aarch32));
+        if legal && aarch32 {
+            return Err(EnteredAarch32(address));
+        }
+        self.set_pstate(if legal { saved } else { saved & !MODE_BITS | self.pstate() & MODE_BITS | ILLEGAL });
+        self.pc = self.without_tag(address, self.el);
+        self.clear_monitor();
+        self.event = true;
+        Ok(())
+    }
+
+    fn may_return_to(&self, el: u8, aarch32: bool) -> bool {
+        let (scr, hcr) = (self.system[Sys::SCR_EL3], self.system[Sys::HCR_EL2]);
+        let has_el2 = scr & scr::NS != 0;
+        let is_aarch64 = el == 3 || scr & scr::RW != 0 && (el == 2 || !has_el2 || hcr & hcr::RW != 0);
+        let exists = match el {
+            1 => !has_el2 || hcr & hcr::TGE == 0,
+            2 => has_el2,
+            _ => true,
+        };
+        el <= self.el && exists && (is_aarch64 != aarch32 || el == 0 && aarch32)
+    }
+}

@@ -1,0 +1,39 @@
+//! The exclusive monitor. Another core's store is noticed by the change of value that it makes.
+
+use crate::{Cpu, Location};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Monitor {
+    address: u64,
+    physical: u64,
+    bytes: u8,
+    value: u128,
+}
+
+impl Cpu {
+    /// A device reads as zero here, so that exclusives to one succeed.
+    fn monitored_value(&self, physical: u64, bytes: u8) -> u128 {
+        let mut value = [0; 16];
+        self.ram.read(physical, &mut value[..usize::from(bytes).min(16)]);
+        u128::from_le_bytes(value)
+    }
+
+    pub(crate) fn set_monitor(&mut self, address: u64, location: Location, bytes: u8) {
+        let physical = location.address();
+        self.monitor = Some(Monitor { address, physical, bytes, value: self.monitored_value(physical, bytes) });
+    }
+
+    pub(crate) fn monitor_passes(&self, address: u64) -> bool {
+        self.monitor.is_some_and(|monitor| monitor.address == address) && !self.monitor_is_broken()
+    }
+
+    /// Whether the location of the last load-exclusive has changed since, which wakes a `wfe`.
+    pub fn monitor_is_broken(&self) -> bool {
+        self.monitor.is_some_and(|monitor| self.monitored_value(monitor.physical, monitor.bytes) != monitor.value)
+    }
+
+    pub fn clear_monitor(&mut self) {
+        self.monitor = None;
+    }
+}

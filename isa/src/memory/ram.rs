@@ -1,0 +1,145 @@
+//! Physical memory, which also notices writes to code that has been decoded.
+
+use super::PAGE_BYTES;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+const PAGE: usize = PAGE_BYTES as usize;
+/// Code is tracked in 64 pieces a page.
+const PIECE_BYTES: usize = PAGE / 64;
+
+/// A shared handle. The host commits a page only once it is written.
+#[derive(Clone)]
+pub struct Ram(Rc<Shared>);
+
+struct Shared {
+    /// Each region's physical addresses, and where it starts in `bytes`.
+    regions: Vec<(Range<u64>, usize)>,
+    /// A scratch page, then the regions.
+    bytes: Box<[Cell<u8>]>,
+    /// For each page of `bytes`, the pieces that hold decoded code.
+    code: RefCell<Vec<u64>>,
+    /// How often a page has come to hold code.
+    code_epoch: Cell<u64>,
+    stale_pages: RefCell<Vec<u64>>,
+}
+
+impl Ram {
+    /// Zeroed regions, each a base and a size that are multiples of 4 KiB.
+    pub fn new(regions: &[(u64, u64)]) -> Ram {
+        let mut length = PAGE;
+        let mut place = |&(base, size): &(u64, u64)| {
+            assert!((base | size) % PAGE_BYTES == 0, "RAM comes in whole pages");
+            length += size as usize;
+            (base..base + size, length - size as usize)
+        };
+        let regions = regions.iter().map(&mut place).collect();
+        let zeroed = Box::into_raw(vec![0_u8; length].into_boxed_slice());
+        #[allow(unsafe_code)]
+        // SAFETY: Cell<u8> has the layout of u8. Making cells one by one would commit every page.
+        let bytes = unsafe { Box::from_raw(zeroed as *mut [Cell<u8>]) };
+        let code = RefCell::new(vec![0; length / PAGE]);
+        Ram(Rc::new(Shared { regions, bytes, code, code_epoch: Cell::new(0), stale_pages: RefCell::default() }))
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = Range<u64>> {
+        self.0.regions.iter().map(|(addresses, _)| addresses.clone())
+    }
+
+    /// Whether the whole stretch lies in one region.
+    pub fn contains(&self, address: u64, length: usize) -> bool {
+        self.offset(address, length).is_some()
+    }
+
+    #[inline]
+    fn offset(&self, address: u64, length: usize) -> Option<usize> {
+        let (addresses, start) = self.0.regions.iter().find(|(addresses, _)| addresses.contains(&address))?;
+        (length as u64 <= addresses.end - address).then(|| start + (address - addresses.start) as usize)
+    }
+
+    #[inline]
+    pub(super) fn cells(&self, address: u64, length: usize) -> Option<&[Cell<u8>]> {
+        Some(&self.0.bytes[self.offset(address, length)?..][..length])
+    }
+
+    pub(super) fn scratch(&self) -> &[Cell<u8>] {
+        &self.0.bytes[..PAGE]
+    }
+
+    #[inline]
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        copy_from_cells(self.cells(address, bytes.len())?, bytes);
+        Some(())
+    }
+
+    #[inline]
+    pub fn read_u64(&self, address: u64) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.read(address, &mut bytes)?;
+        Some(u64::from_le_bytes(bytes))
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
+        let offset = self.offset(address, bytes.len())?;
+        copy_to_cells(bytes, &self.0.bytes[offset..]);
+        let mut code = self.0.code.borrow_mut();
+        for page in offset / PAGE..(offset + bytes.len()).div_ceil(PAGE) {
+            if code[page] != 0 && code[page] & pieces(page, offset..offset + bytes.len()) != 0 {
+                code[page] = 0;
+                self.0.stale_pages.borrow_mut().push(page as u64);
+            }
+        }
+        Some(())
+    }
+
+    pub fn write_u64(&self, address: u64, value: u64) -> Option<()> {
+        self.write(address, &value.to_le_bytes())
+    }
+
+    /// Notes that a stretch within one page has been decoded, and names the page.
+    pub(crate) fn mark_code(&self, address: u64, length: usize) -> u64 {
+        let offset = self.offset(address, length).unwrap_or_default();
+        let marked = &mut self.0.code.borrow_mut()[offset / PAGE];
+        if *marked == 0 {
+            self.0.code_epoch.set(self.code_epoch() + 1);
+        }
+        *marked |= pieces(offset / PAGE, offset..offset + length);
+        (offset / PAGE) as u64
+    }
+
+    pub(super) fn page_holds_code(&self, address: u64) -> bool {
+        self.offset(address, 1).is_some_and(|offset| self.0.code.borrow()[offset / PAGE] != 0)
+    }
+
+    #[inline]
+    pub(super) fn code_epoch(&self) -> u64 {
+        self.0.code_epoch.get()
+    }
+
+    pub(super) fn has_stale_pages(&self) -> bool {
+        !self.0.stale_pages.borrow().is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn take_stale_page(&self) -> Option<u64> {
+        self.0.stale_pages.borrow_mut().pop()
+    }
+}
+
+/// The pieces of `page` that a stretch of offsets touches.
+fn pieces(page: usize, stretch: Range<usize>) -> u64 {
+    let first = stretch.start.saturating_sub(page * PAGE) / PIECE_BYTES;
+    let last = (stretch.end - 1 - page * PAGE).min(PAGE - 1) / PIECE_BYTES;
+    u64::MAX << first & u64::MAX >> (63 - last)
+}
+
+#[inline]
+pub(super) fn copy_from_cells(cells: &[Cell<u8>], bytes: &mut [u8]) {
+    bytes.iter_mut().zip(cells).for_each(|(byte, cell)| *byte = cell.get());
+}
+
+#[inline]
+pub(super) fn copy_to_cells(bytes: &[u8], cells: &[Cell<u8>]) {
+    bytes.iter().zip(cells).for_each(|(byte, cell)| cell.set(*byte));
+}

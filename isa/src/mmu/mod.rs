@@ -1,0 +1,131 @@
+//! Address translation.
+
+mod fault;
+mod stages;
+mod tables;
+
+pub use fault::{Fault, FaultKind, Intent};
+
+use crate::memory::PAGE_BYTES;
+use crate::system::{hcr, scr, sctlr};
+use crate::{AddressSpace, Cpu, Location, MemoryType, Sys, Walk};
+use stages::{Walker, memory_type};
+use std::ops::Range;
+
+pub(crate) struct Translation {
+    pub location: Location,
+    pub readable: bool,
+    pub writable: bool,
+}
+
+impl Cpu {
+    fn walker(&self, address: u64, intent: Intent, el: u8) -> Walker<'_> {
+        Walker { cpu: self, address, intent, el, privileged: false, trace: None }
+    }
+
+    pub(crate) fn translate(&self, address: u64, intent: Intent, el: u8) -> Result<Translation, Fault> {
+        let mut walker = self.walker(address, intent, el);
+        let mapping = walker.both_stages()?;
+        let (enable, stage_2_disable) = if intent == Intent::Fetch { (sctlr::I, hcr::ID) } else { (sctlr::C, hcr::CD) };
+        let cache_enabled = (walker.sctlr() & enable != 0 || walker.hcr() & hcr::DC != 0)
+            && !(walker.stage_2_enabled() && walker.hcr() & stage_2_disable != 0);
+        let memory_type = match memory_type(mapping.attributes, cache_enabled) {
+            MemoryType::Device if intent == Intent::Fetch => MemoryType::Uncached,
+            memory_type => memory_type,
+        };
+        let location = Location::new(mapping.output, memory_type);
+        Ok(Translation { location, readable: mapping.readable, writable: mapping.writable })
+    }
+
+    /// The PAR_EL1 that an `at` instruction gives, or the fault that it takes instead.
+    pub(crate) fn probe(&self, address: u64, write: bool, el: u8, both_stages: bool) -> Result<u64, Fault> {
+        const RES1: u64 = 1 << 11;
+        let mut walker = self.walker(address, if write { Intent::Write } else { Intent::Read }, el);
+        match if both_stages { walker.both_stages() } else { walker.stage_1() } {
+            Ok(mapping) => {
+                let uncached = mapping.attributes >> 4 == 0 || mapping.attributes == 0x44;
+                let shareability = if uncached { 2 } else { mapping.shareability };
+                let attributes = u64::from(mapping.attributes) << 56 | u64::from(shareability) << 7;
+                Ok(attributes | mapping.output & !0xfff | RES1 | u64::from(mapping.non_secure) << 9)
+            }
+            Err(fault) if fault.kind == FaultKind::ExternalOnWalk || fault.on_walk && self.el == 1 => Err(fault),
+            Err(fault) => {
+                let stage = u64::from(fault.stage_2_input.is_some()) << 9 | u64::from(fault.on_walk) << 8;
+                Ok(RES1 | stage | fault.status() << 1 | 1)
+            }
+        }
+    }
+
+    /// The descriptors that hardware would read for `address`. It changes nothing.
+    pub fn walk(&self, address: u64) -> Walk {
+        let mut walk = Walk::default();
+        let mut walker =
+            Walker { privileged: true, trace: Some(&mut walk), ..self.walker(address, Intent::Read, self.el) };
+        if let Ok(mapping) = walker.both_stages() {
+            (walk.size_log2, walk.granule_log2, walk.global) =
+                (mapping.size_log2, mapping.granule_log2, mapping.global);
+        }
+        walk
+    }
+
+    /// The physical address of `address` in the current regime, whatever its permissions.
+    pub fn physical_address(&self, address: u64) -> Result<u64, Fault> {
+        let mut walker = Walker { privileged: true, ..self.walker(address, Intent::Read, self.el) };
+        Ok(walker.both_stages()?.output)
+    }
+
+    /// Reads RAM as a debugger would: in the current regime, whatever the permissions.
+    pub fn read_virtual(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.each_page(address, bytes.len(), Intent::Read, |physical, part| self.ram.read(physical, &mut bytes[part]))
+    }
+
+    /// Writes RAM as a debugger would.
+    pub fn write_virtual(&self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        self.each_page(address, bytes.len(), Intent::Write, |physical, part| self.ram.write(physical, &bytes[part]))
+    }
+
+    fn each_page(
+        &self,
+        start: u64,
+        length: usize,
+        intent: Intent,
+        mut transfer: impl FnMut(u64, Range<usize>) -> Option<()>,
+    ) -> Result<(), Fault> {
+        let mut done = 0;
+        while done < length {
+            let address = start.wrapping_add(done as u64);
+            let end = length.min(done + (PAGE_BYTES - address % PAGE_BYTES) as usize);
+            let physical = self.physical_address(address).map_err(|fault| Fault { intent, ..fault })?;
+            transfer(physical, done..end).ok_or(Fault::new(FaultKind::External, address, intent))?;
+            done = end;
+        }
+        Ok(())
+    }
+
+    /// Drops the top byte of an address where the regime of `el` ignores it.
+    pub(crate) fn without_tag(&self, address: u64, el: u8) -> u64 {
+        let tcr = self.system[Sys::banked(el, [Sys::TCR_EL1, Sys::TCR_EL2, Sys::TCR_EL3])];
+        match el {
+            0 | 1 if tcr >> (37 + (address >> 55 & 1)) & 1 != 0 => ((address << 8) as i64 >> 8) as u64,
+            2 | 3 if tcr >> 20 & 1 != 0 => address << 8 >> 8,
+            _ => address,
+        }
+    }
+
+    /// The VMID that tags EL0 and EL1's translations.
+    pub(crate) fn vmid(&self) -> u16 {
+        if self.system[Sys::SCR_EL3] & scr::NS != 0 { (self.system[Sys::VTTBR_EL2] >> 48) as u16 & 0xff } else { 0 }
+    }
+
+    pub(crate) fn current_address_space(&self) -> AddressSpace {
+        let walker = self.walker(0, Intent::Read, self.el);
+        let translated = walker.stage_1_enabled() || walker.stage_2_enabled();
+        let space = AddressSpace { regime: self.el.max(1), secure: self.secure(), translated, asid: 0, vmid: 0 };
+        if self.el > 1 {
+            return space;
+        }
+        let tcr = self.system[Sys::TCR_EL1];
+        let asid = self.system[if tcr >> 22 & 1 != 0 { Sys::TTBR1_EL1 } else { Sys::TTBR0_EL1 }] >> 48;
+        AddressSpace { asid: asid as u16 & if tcr >> 36 & 1 != 0 { 0xffff } else { 0xff }, vmid: self.vmid(), ..space }
+    }
+}

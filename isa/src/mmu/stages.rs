@@ -1,0 +1,255 @@
+//! Stage 1 and stage 2 of translation.
+
+use super::tables::{PHYSICAL_BITS, Tables};
+use super::{Fault, FaultKind, Intent};
+use crate::system::{hcr, scr, sctlr};
+use crate::{Cpu, Location, MemoryType, Sys, Walk, WalkStep};
+
+/// Memory attributes in the form of a MAIR byte.
+const DEVICE: u8 = 0x00;
+const NON_CACHEABLE: u8 = 0x44;
+const WRITE_BACK: u8 = 0xff;
+
+/// What one stage, or both together, make of an address.
+#[derive(Clone, Copy)]
+pub(super) struct Mapping {
+    pub output: u64,
+    pub attributes: u8,
+    pub shareability: u8,
+    pub non_secure: bool,
+    pub readable: bool,
+    pub writable: bool,
+    pub size_log2: u8,
+    pub granule_log2: u8,
+    pub global: bool,
+}
+
+/// Only inner and outer write-back memory is cached on a Cortex-A53.
+pub(super) fn memory_type(attributes: u8, cache_enabled: bool) -> MemoryType {
+    let write_back = |half: u8| half & 0b0100 != 0 && half != 0b0100;
+    match (attributes >> 4, attributes & 0xf) {
+        (0, _) => MemoryType::Device,
+        (outer, inner) if cache_enabled && write_back(outer) && write_back(inner) => MemoryType::Cached,
+        _ => MemoryType::Uncached,
+    }
+}
+
+/// One translation in progress.
+pub(super) struct Walker<'a> {
+    pub cpu: &'a Cpu,
+    pub address: u64,
+    pub intent: Intent,
+    /// The level whose regime and permissions apply.
+    pub el: u8,
+    /// A debugger's or a model's view, which permissions do not restrict.
+    pub privileged: bool,
+    pub trace: Option<&'a mut Walk>,
+}
+
+impl Walker<'_> {
+    fn system(&self, registers: [Sys; 3]) -> u64 {
+        self.cpu.system[Sys::banked(self.el, registers)]
+    }
+
+    pub fn sctlr(&self) -> u64 {
+        self.system([Sys::SCTLR_EL1, Sys::SCTLR_EL2, Sys::SCTLR_EL3])
+    }
+
+    fn non_secure(&self) -> bool {
+        self.el == 2 || self.el < 2 && self.cpu.system[Sys::SCR_EL3] & scr::NS != 0
+    }
+
+    pub fn hcr(&self) -> u64 {
+        if self.el < 2 && self.non_secure() { self.cpu.system[Sys::HCR_EL2] } else { 0 }
+    }
+
+    pub fn stage_1_enabled(&self) -> bool {
+        self.sctlr() & sctlr::M != 0 && self.hcr() & (hcr::DC | hcr::TGE) == 0
+    }
+
+    pub fn stage_2_enabled(&self) -> bool {
+        self.hcr() & (hcr::VM | hcr::DC) != 0
+    }
+
+    fn permits(&self, intent: Intent, mapping: &Mapping, executable: bool) -> bool {
+        self.privileged
+            || match intent {
+                Intent::Read | Intent::Maintenance => mapping.readable,
+                Intent::Write => mapping.writable,
+                Intent::Fetch => executable,
+            }
+    }
+
+    /// `control` holds the IRGN and ORGN fields in bits 11:8.
+    fn read_descriptor(&mut self, address: u64, (stage, level): (u8, u8), control: u64, sctlr: u64) -> Option<u64> {
+        if let Some(trace) = &mut self.trace {
+            let cached = sctlr & sctlr::C != 0 && control & 0x500 == 0x500;
+            let location = Location::new(address, if cached { MemoryType::Cached } else { MemoryType::Uncached });
+            trace.steps.try_push(WalkStep { location, stage, level }).ok();
+        }
+        let descriptor = self.cpu.ram.read_u64(address)?;
+        Some(if sctlr & sctlr::EE != 0 { descriptor.swap_bytes() } else { descriptor })
+    }
+
+    fn flat(&self, address: u64) -> Result<Mapping, Fault> {
+        if address >> PHYSICAL_BITS != 0 {
+            return Err(Fault::new(FaultKind::AddressSize, self.address, self.intent));
+        }
+        let cached = self.hcr() & hcr::DC != 0;
+        Ok(Mapping {
+            output: address,
+            attributes: if cached || self.intent == Intent::Fetch { WRITE_BACK } else { DEVICE },
+            shareability: if cached { 0 } else { 2 },
+            non_secure: self.non_secure(),
+            readable: true,
+            writable: true,
+            size_log2: PHYSICAL_BITS as u8,
+            granule_log2: 12,
+            global: true,
+        })
+    }
+
+    pub fn stage_1(&mut self) -> Result<Mapping, Fault> {
+        let input = self.cpu.without_tag(self.address, self.el);
+        if !self.stage_1_enabled() {
+            return self.flat(input);
+        }
+        let unplaced = Fault::new(FaultKind::Translation, self.address, self.intent);
+        let fault = move |kind: FaultKind, level: u8| Fault { kind, level, ..unplaced };
+        let tcr = self.system([Sys::TCR_EL1, Sys::TCR_EL2, Sys::TCR_EL3]);
+        let upper = self.el < 2 && input >> 63 != 0;
+        // The 16 KiB granule, which this core lacks, acts as 4 KiB.
+        let (control, base, large_granule) = match upper {
+            true => (tcr >> 16, self.cpu.system[Sys::TTBR1_EL1], tcr >> 30 & 3 == 3),
+            false => (tcr, self.system([Sys::TTBR0_EL1, Sys::TTBR0_EL2, Sys::TTBR0_EL3]), tcr >> 14 & 3 == 1),
+        };
+        let input_bits = 64 - (control & 0x3f).clamp(16, 39) as u32;
+        let walks_disabled = self.el < 2 && control & 0x80 != 0;
+        if (if upper { !input } else { input }) >> input_bits != 0 || walks_disabled {
+            return Err(unplaced);
+        }
+        let granule_log2 = if large_granule { 16 } else { 12 };
+        let first_level = 4 - (input_bits - granule_log2).div_ceil(granule_log2 - 3);
+        let output_size = tcr >> if self.el < 2 { 32 } else { 16 } & 7;
+        let tables = Tables { base, input_bits, output_size, granule_log2, first_level };
+        let sctlr = self.sctlr();
+        let read = |mut address: u64, level: u8| {
+            if self.stage_2_enabled() {
+                address = self.stage_2(address, true)?.output;
+            }
+            self.read_descriptor(address, (1, level), control, sctlr).ok_or(fault(FaultKind::ExternalOnWalk, level))
+        };
+        let leaf = tables.descend(input, read, fault)?;
+
+        let own = |bit: u32| leaf.descriptor >> bit & 1 != 0;
+        let inherited = |bit: u32| leaf.inherited >> bit & 1 != 0;
+        let read_only = own(7) || inherited(62);
+        let open_to_el0 = own(6) && !inherited(61);
+        let readable = self.el > 0 || open_to_el0;
+        let mair = self.system([Sys::MAIR_EL1, Sys::MAIR_EL2, Sys::MAIR_EL3]);
+        let mapping = Mapping {
+            output: leaf.output,
+            attributes: mair.to_le_bytes()[(leaf.descriptor >> 2 & 7) as usize],
+            shareability: (leaf.descriptor >> 8 & 3) as u8,
+            non_secure: self.non_secure() || own(5) || inherited(63),
+            readable,
+            writable: readable && !read_only,
+            size_log2: leaf.size_log2,
+            granule_log2: granule_log2 as u8,
+            global: self.el > 1 || !own(11),
+        };
+        let never_executes = match self.el {
+            1 => own(53) || inherited(59) || open_to_el0 && !read_only,
+            _ => own(54) || inherited(60),
+        };
+        let writable_forbids = sctlr & sctlr::WXN != 0 && mapping.writable;
+        let security_forbids =
+            mapping.non_secure && !self.non_secure() && self.cpu.system[Sys::SCR_EL3] & scr::SIF != 0;
+        match self.permits(self.intent, &mapping, !(never_executes || writable_forbids || security_forbids)) {
+            true => Ok(mapping),
+            false => Err(fault(FaultKind::Permission, leaf.level)),
+        }
+    }
+
+    pub fn stage_2(&mut self, input: u64, on_walk: bool) -> Result<Mapping, Fault> {
+        let unplaced = Fault {
+            stage_2_input: Some(input),
+            on_walk,
+            ..Fault::new(FaultKind::Translation, self.address, self.intent)
+        };
+        let fault = move |kind: FaultKind, level: u8| Fault { kind, level, ..unplaced };
+        let vtcr = self.cpu.system[Sys::VTCR_EL2];
+        let input_bits = 64 - (vtcr & 0x3f).clamp((64 - PHYSICAL_BITS).into(), 39) as u32;
+        let (granule_log2, deepest_start): (u32, u32) = if vtcr >> 14 & 3 == 1 { (16, 3) } else { (12, 2) };
+        // Starting two levels above the deepest needs more than 40 physical address bits.
+        let levels_above = (vtcr >> 6 & 3) as u32;
+        if levels_above > 1 || input >> input_bits != 0 {
+            return Err(unplaced);
+        }
+        let (base, first_level) = (self.cpu.system[Sys::VTTBR_EL2], deepest_start - levels_above);
+        let tables = Tables { base, input_bits, output_size: vtcr >> 16 & 7, granule_log2, first_level };
+        // Up to 16 tables may stand side by side at the first level.
+        if !(1..=granule_log2 + 1).contains(&input_bits.saturating_sub(tables.shift(first_level))) {
+            return Err(unplaced);
+        }
+        let sctlr = self.cpu.system[Sys::SCTLR_EL2];
+        let read = |address: u64, level: u8| {
+            self.read_descriptor(address, (2, level), vtcr, sctlr).ok_or(fault(FaultKind::ExternalOnWalk, level))
+        };
+        let leaf = tables.descend(input, read, fault)?;
+
+        let cacheability = |field: u64| [0b0100, 0b0100, 0b1011, 0b1111][(field & 3) as usize];
+        let mapping = Mapping {
+            output: leaf.output,
+            attributes: match leaf.descriptor >> 2 & 0xf {
+                device @ 0..=3 => (device as u8) << 2,
+                normal => cacheability(normal >> 2) << 4 | cacheability(normal),
+            },
+            shareability: (leaf.descriptor >> 8 & 3) as u8,
+            non_secure: true,
+            readable: leaf.descriptor >> 6 & 1 != 0,
+            writable: leaf.descriptor >> 7 & 1 != 0,
+            size_log2: leaf.size_log2,
+            granule_log2: granule_log2 as u8,
+            global: true,
+        };
+        let protected_walk = on_walk && self.hcr() & hcr::PTW != 0 && mapping.attributes >> 4 == 0;
+        let intent = if on_walk { Intent::Read } else { self.intent };
+        match self.permits(intent, &mapping, leaf.descriptor >> 54 & 1 == 0) && !protected_walk {
+            true => Ok(mapping),
+            false => Err(fault(FaultKind::Permission, leaf.level)),
+        }
+    }
+
+    pub fn both_stages(&mut self) -> Result<Mapping, Fault> {
+        let first = self.stage_1()?;
+        if !self.stage_2_enabled() {
+            return Ok(first);
+        }
+        let second = self.stage_2(first.output, false)?;
+        // Outer shareable is wider than inner, though its code is smaller.
+        let widest = [2, 3].into_iter().find(|domain| [first.shareability, second.shareability].contains(domain));
+        Ok(Mapping {
+            output: second.output,
+            attributes: stricter(first.attributes, second.attributes),
+            shareability: widest.unwrap_or(0),
+            readable: first.readable && second.readable,
+            writable: first.writable && second.writable,
+            size_log2: first.size_log2.min(second.size_log2),
+            ..first
+        })
+    }
+}
+
+/// Combines the attributes of the two stages.
+fn stricter(first: u8, second: u8) -> u8 {
+    let half = |first: u8, second: u8| match (first & 0xf, second & 0xf) {
+        (0b0100, _) | (_, 0b0100) => NON_CACHEABLE & 0xf,
+        (first, 0b1011) => first & !0b0100,
+        (first, _) => first,
+    };
+    match (first >> 4, second >> 4) {
+        (0, _) | (_, 0) => first.min(second),
+        (outer_first, outer_second) => half(outer_first, outer_second) << 4 | half(first, second),
+    }
+}

@@ -1,0 +1,74 @@
+//! What a block leaves for its caller to finish, once a timing model has caught up with it.
+
+use crate::{Exception, ExceptionKind, Maintenance, SysReg};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The instruction at the PC did not complete. See [`Cpu::take_exception`](crate::Cpu::take_exception).
+    Exception(Exception),
+    /// The instruction at the PC needs these bytes: [`Cpu::supply`](crate::Cpu::supply) them and run on.
+    DeviceRead(DeviceAccess),
+
+    // After the rest, the instruction has retired and the PC is the next one's.
+    DeviceWrite(DeviceAccess),
+    /// `svc`, `hvc` or `smc`, to be taken or emulated.
+    Call(Exception),
+    /// `hlt #0xf000`.
+    Semihosting,
+    /// See [`Cpu::return_from_exception`](crate::Cpu::return_from_exception).
+    ExceptionReturn,
+    /// An allowed write, for [`Cpu::write_register`](crate::Cpu::write_register).
+    WriteRegister {
+        reg: SysReg,
+        value: u64,
+    },
+    /// An access to a register of the PMU or the timers, or to ISR_EL1, from a level high enough for its name.
+    External(RegisterAccess),
+    /// A TLB invalidation needs [`Cpu::flush_translations`](crate::Cpu::flush_translations) on each core it reaches.
+    Maintenance(Maintenance),
+    WaitForInterrupt,
+    /// `wfe` with the event register clear.
+    WaitForEvent,
+    SendEvent,
+    /// `hint #126` starts, `hint #127` ends.
+    Marker {
+        start: bool,
+    },
+    /// Nothing to do but look for interrupts.
+    Synchronize,
+    /// A store changed decoded code. See [`CodeCache::discard_stale`](crate::CodeCache::discard_stale).
+    CodeModified,
+}
+
+/// An access to a physical address that is not RAM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceAccess {
+    pub address: u64,
+    pub bytes: u8,
+    /// The size of each transfer that makes it up.
+    pub element_bytes: u8,
+    /// What a write writes.
+    pub data: [u8; 64],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegisterAccess {
+    pub reg: SysReg,
+    /// The general register; 31 is the zero register.
+    pub rt: u8,
+    /// The value, for a write.
+    pub written: Option<u64>,
+}
+
+impl RegisterAccess {
+    /// The exception with which it traps.
+    pub fn trap(self) -> ExceptionKind {
+        ExceptionKind::SystemTrap { reg: self.reg, rt: self.rt, read: self.written.is_none() }
+    }
+
+    /// The exception that it raises if the register does not exist.
+    pub fn undefined(self) -> ExceptionKind {
+        let read = u32::from(self.written.is_none());
+        ExceptionKind::Undefined { word: 0xd500_0000 | read << 21 | u32::from(self.reg.0) << 5 | u32::from(self.rt) }
+    }
+}

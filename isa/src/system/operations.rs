@@ -1,0 +1,148 @@
+//! `dc`, `ic`, `at` and `tlbi`.
+
+use super::{hcr, scr, sctlr};
+use crate::memory::Place;
+use crate::op::{Flow, Op};
+use crate::{
+    AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, Maintenance, MemoryType, RegisterAccess, Stop, Sys,
+    SysReg, TlbInvalidation,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    /// On the line of a virtual address; with the bit of HCR_EL2 that traps it.
+    Line {
+        kind: AccessKind,
+        trap: u64,
+    },
+    SetWay {
+        clean: bool,
+        invalidate: bool,
+    },
+    InstructionCache {
+        broadcast: bool,
+    },
+    Translate {
+        el: u8,
+        write: bool,
+        both_stages: bool,
+    },
+    Tlb {
+        regime: u8,
+        by_address: bool,
+        by_asid: bool,
+        by_vmid: bool,
+        broadcast: bool,
+    },
+}
+
+impl Operation {
+    pub fn decode(encoding: SysReg) -> Option<Operation> {
+        let line = |kind: AccessKind, trap: u64| Operation::Line { kind, trap };
+        let (_, op1, crn, crm, op2) = encoding.fields();
+        let translate = |el: u8, both_stages: bool| Operation::Translate { el, write: op2 & 1 != 0, both_stages };
+        let tlb = |regime: u8, by_address: bool, by_asid: bool, by_vmid: bool| Operation::Tlb {
+            regime,
+            by_address,
+            by_asid,
+            by_vmid,
+            broadcast: crm < 4,
+        };
+        Some(match (op1, crn, crm, op2) {
+            (0, 7, 1 | 5, 0) => Operation::InstructionCache { broadcast: crm == 1 },
+            (3, 7, 5, 1) => line(AccessKind::InvalidateInstruction, hcr::TPU),
+            (3, 7, 4, 1) => line(AccessKind::ZeroLine, hcr::TDZ),
+            (0, 7, 6, 1) => line(AccessKind::Invalidate, hcr::TPC),
+            (3, 7, 10, 1) => line(AccessKind::Clean, hcr::TPC),
+            (3, 7, 11, 1) => line(AccessKind::Clean, hcr::TPU),
+            (3, 7, 14, 1) => line(AccessKind::CleanInvalidate, hcr::TPC),
+            (0, 7, 6 | 10 | 14, 2) => Operation::SetWay { clean: crm != 6, invalidate: crm != 10 },
+
+            (0, 7, 8, 0..=3) => translate(1 - op2 / 2, false),
+            (4, 7, 8, 0 | 1) => translate(2, false),
+            (4, 7, 8, 4..=7) => translate(3 - op2 / 2, true),
+            (6, 7, 8, 0 | 1) => translate(3, false),
+
+            (0, 8, 3 | 7, 0) => tlb(1, false, false, true),
+            (0, 8, 3 | 7, 1 | 5) => tlb(1, true, true, true),
+            (0, 8, 3 | 7, 2) => tlb(1, false, true, true),
+            (0, 8, 3 | 7, 3 | 7) => tlb(1, true, false, true),
+            // An invalidation by IPA takes the whole guest's entries with it.
+            (4, 8, 0 | 4, 1 | 5) | (4, 8, 3 | 7, 6) => tlb(1, false, false, true),
+            (4, 8, 3 | 7, 4) => tlb(1, false, false, false),
+            (4 | 6, 8, 3 | 7, 0 | 1 | 5) => tlb(op1 / 2, op2 != 0, false, false),
+            _ => return None,
+        })
+    }
+}
+
+impl Cpu {
+    pub(crate) fn operate(&mut self, operation: Operation, op: &Op, access: RegisterAccess) -> Flow {
+        let encoded_for_el1 = access.reg.lowest_el() == 1;
+        let lacks_el2 = self.el == 3 && self.system[Sys::SCR_EL3] & scr::NS == 0;
+        if self.el < access.reg.lowest_el() {
+            return self.raise(access.undefined());
+        }
+        let (el0_enable, el2_trap) = match operation {
+            Operation::Line { kind: AccessKind::ZeroLine, trap } => (sctlr::DZE, trap),
+            Operation::Line { trap, .. } => (sctlr::UCI, trap),
+            Operation::SetWay { .. } => (0, hcr::TSW),
+            Operation::InstructionCache { .. } => (0, hcr::TPU),
+            Operation::Tlb { .. } if encoded_for_el1 => (0, hcr::TTLB),
+            _ => (0, 0),
+        };
+        let traps = [self.sctlr() & el0_enable == 0, self.hcr() & el2_trap != 0, false];
+        if let Some(trap) = self.first_trap(access.trap(), traps) {
+            return self.abort(Stop::Exception(trap));
+        }
+        let operand = self.x(op.n);
+        let forced_broadcast = self.hcr() & hcr::FB != 0;
+        let maintenance = match operation {
+            Operation::Line { kind: AccessKind::ZeroLine, .. } => return self.zero_line(op, operand),
+            Operation::Line { kind, .. } => return self.maintain_line(op, operand, kind),
+            Operation::Translate { el, write, both_stages } => {
+                return match self.probe(operand, write, el, both_stages && !lacks_el2) {
+                    Ok(result) => self.finish(Stop::WriteRegister { reg: Sys::PAR_EL1.encoding(), value: result }),
+                    Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),
+                };
+            }
+            Operation::SetWay { clean, invalidate } => Maintenance::SetWay { operand, clean, invalidate },
+            Operation::InstructionCache { broadcast } => {
+                Maintenance::InstructionCache { broadcast: broadcast || forced_broadcast }
+            }
+            Operation::Tlb { regime, by_address, by_asid, by_vmid, broadcast } => {
+                let what = TlbInvalidation {
+                    regime,
+                    address: by_address.then_some(operand << 20 >> 8),
+                    asid: by_asid.then_some((operand >> 48) as u16),
+                    vmid: by_vmid.then_some(self.vmid()),
+                };
+                Maintenance::Tlb { what, broadcast: broadcast || forced_broadcast }
+            }
+        };
+        self.finish(Stop::Maintenance(maintenance))
+    }
+
+    fn zero_line(&mut self, op: &Op, address: u64) -> Flow {
+        let fault = match self.locate(address, true, false) {
+            Ok(location) if location.memory_type() != MemoryType::Device => {
+                return self.store(op, Place::new(op, address & !63, 0), &[0; 64]).into();
+            }
+            Ok(_) => Fault::new(FaultKind::DeviceAlignment, address, Intent::Write),
+            Err(fault) => fault,
+        };
+        self.raise(ExceptionKind::DataAbort(fault))
+    }
+
+    /// Memory here is always coherent, so only the translation matters.
+    fn maintain_line(&mut self, op: &Op, address: u64, kind: AccessKind) -> Flow {
+        match self.locate(address, kind == AccessKind::Invalidate, false) {
+            Ok(location) => {
+                let observation = self.observation(op);
+                (observation.address, observation.location) = (address, location);
+                Flow::Next
+            }
+            Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),
+        }
+    }
+}
