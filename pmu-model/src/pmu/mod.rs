@@ -4,6 +4,7 @@
 //! grown by whenever it is looked at or stops. So the guest and the database cannot disagree.
 
 mod context;
+pub mod doctor;
 mod register;
 #[cfg(test)]
 mod tests;
@@ -66,6 +67,34 @@ struct Gates {
     counting: u32,
 }
 
+impl Gates {
+    fn include(&mut self, other: Gates) {
+        self.switched_on |= other.switched_on;
+        self.enabled |= other.enabled;
+        self.permitted |= other.permitted;
+        self.counting |= other.counting;
+    }
+
+    fn only(self, mask: u32) -> Gates {
+        let Gates { switched_on, enabled, permitted, counting } = self;
+        Gates {
+            switched_on: switched_on & mask,
+            enabled: enabled & mask,
+            permitted: permitted & mask,
+            counting: counting & mask,
+        }
+    }
+}
+
+/// What happened between two accesses. No guest can see it; the doctor does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct History {
+    /// Every gate that was open at some time.
+    gates: Gates,
+    /// The event counters that wrapped with neither an interrupt nor a chained counter to take note.
+    silent_wraps: u32,
+}
+
 /// Registers that the architecture leaves unknown at reset come up as zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pmu {
@@ -81,6 +110,7 @@ pub struct Pmu {
     undivided: u64,
     gates: Gates,
     deadline: Option<u64>,
+    history: History,
 }
 
 impl Pmu {
@@ -112,6 +142,7 @@ impl Pmu {
         let gates = self.present_gates();
         if gates.counting == self.gates.counting {
             self.gates = gates;
+            self.history.gates.include(gates);
         } else {
             self.poll(&totals(), cycle);
         }
@@ -303,6 +334,8 @@ impl Pmu {
             self.overflows |= 1 << counter;
             if self.is_chained(counter) {
                 self.advance(counter + 1, carries);
+            } else {
+                self.history.silent_wraps |= 1 << counter & EVENT_BITS & !self.interrupts;
             }
         }
     }
@@ -311,6 +344,7 @@ impl Pmu {
     /// moves the PMU onto another set of running totals, as when a checkpoint's timing state is dropped.
     pub fn restart(&mut self, totals: &Totals, cycle: u64) {
         self.gates = self.present_gates();
+        self.history.gates.include(self.gates);
         self.deadline = None;
         for counter in counters_in(self.gates.counting) {
             let Some(event) = self.source(counter) else { continue };

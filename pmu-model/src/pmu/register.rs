@@ -1,6 +1,7 @@
 //! The PMU's system registers and who may reach them.
 
 use super::{CYCLE_COUNTER, Context, EVENT_COUNTERS};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// PMUSERENR_EL0's bits.
@@ -12,7 +13,7 @@ pub(super) mod user {
     pub const ALL: u8 = EN | SW | CR | ER;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Register {
     Control,
     EnableSet,
