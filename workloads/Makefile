@@ -12,11 +12,12 @@ LDFLAGS := -nostdlib -static -no-pie -Wl,--gc-sections,--nmagic,--build-id=none 
 DEBUG := -g1
 
 RUNTIME := runtime/start.S runtime/mmu.c runtime/host.c
-HEADERS := $(wildcard *.h runtime/*.h) runtime/link.ld Makefile
+HEADERS := $(wildcard *.h */*.h) runtime/link.ld Makefile
 
 TUTORIAL := $(addprefix $(OUT)/,bare_metal.elf matmul_naive.elf matmul_blocked.elf)
 programs = $(patsubst %.c,$(OUT)/%.elf,$(wildcard $(addsuffix /*.c,$(1))))
 BENCH := $(call programs,bench)
+SYSTEM := $(call programs,counts doctor)
 
 # Compiles from the top of the checkout, so that source paths in the debug information are relative to it.
 define link
@@ -27,7 +28,7 @@ define link
 endef
 
 .PHONY: all
-all: $(TUTORIAL) $(BENCH)
+all: $(TUTORIAL) $(BENCH) $(SYSTEM)
 
 $(TUTORIAL): DEBUG := -g
 
@@ -40,4 +41,12 @@ $(OUT)/matmul_%.elf: matmul.c matrix.c $(RUNTIME) $(HEADERS)
 	$(link)
 
 $(BENCH): $(OUT)/%.elf: %.c $(RUNTIME) $(HEADERS)
+	$(link)
+
+$(OUT)/counts/events.elf $(OUT)/counts/counters.elf: counts/probes.S
+$(OUT)/doctor/caches-off.elf $(OUT)/doctor/unaligned-device-access.elf: CFLAGS += -DLEAVE_MMU_OFF
+
+# Exception handlers save no floating-point registers.
+$(SYSTEM): CFLAGS += -mgeneral-regs-only
+$(SYSTEM): $(OUT)/%.elf: %.c runtime/system.c runtime/vectors.S $(RUNTIME) $(HEADERS)
 	$(link)

@@ -4,7 +4,9 @@
 function _start, .text.start
     bl prepare_core
     bl build_tables
+#ifndef LEAVE_MMU_OFF
     bl enable_mmu
+#endif
     address x0, bss_start
     address x1, bss_end
 1:  cmp x0, x1
