@@ -1,0 +1,145 @@
+//! Simulated time in nanoseconds, and the timers that run on it.
+
+use super::Process;
+use super::files::{FileId, Kind};
+use super::signals::Signal;
+use serde::{Deserialize, Serialize};
+
+pub const SECOND: u64 = 1_000_000_000;
+/// Every run starts at 2025-01-01 00:00:00 UTC, on a machine that has been up for a minute.
+pub const START_OF_DAY: u64 = 1_735_689_600 * SECOND;
+pub const START_UPTIME: u64 = 60 * SECOND;
+
+/// Converts cycles to time since the start. It survives a change of frequency at a checkpoint.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Clock {
+    hz: u64,
+    base_cycle: u64,
+    base_time: u64,
+    cycle: u64,
+}
+
+fn saturate(value: u128) -> u64 {
+    value.try_into().unwrap_or(u64::MAX)
+}
+
+impl Clock {
+    /// Cores run slightly out of step, but time never goes back.
+    pub fn advance(&mut self, cycle: u64, hz: u64) {
+        if hz != self.hz {
+            *self = Clock { hz, base_cycle: self.cycle, base_time: self.now(), cycle: self.cycle };
+        }
+        self.cycle = self.cycle.max(cycle);
+    }
+
+    pub fn now(&self) -> u64 {
+        let elapsed = u128::from(self.cycle - self.base_cycle) * u128::from(SECOND) / u128::from(self.hz.max(1));
+        self.base_time.saturating_add(saturate(elapsed))
+    }
+
+    /// The first cycle at or after `time`, unless it is too far off ever to come.
+    pub fn cycle_at(&self, time: u64) -> Option<u64> {
+        const HORIZON: u64 = 1 << 60;
+        let cycles = (u128::from(time.saturating_sub(self.base_time)) * u128::from(self.hz)).div_ceil(SECOND.into());
+        Some(self.base_cycle.saturating_add(saturate(cycles))).filter(|&cycle| cycle < HORIZON && time < HORIZON)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    TimeOfDay,
+    Uptime,
+    ProcessCpu,
+    ThreadCpu(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum TimerId {
+    /// `ITIMER_REAL`, `ITIMER_VIRTUAL` or `ITIMER_PROF`.
+    Interval(u32),
+    Posix(u32),
+    File(FileId),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timer {
+    pub source: Source,
+    /// As `source` will read then.
+    pub expiry: Option<u64>,
+    pub interval: u64,
+    /// What it sends, and to which thread if not to the process.
+    pub signal: Option<(Signal, Option<u32>)>,
+    pub overruns: u64,
+}
+
+impl Timer {
+    pub fn new(source: Source, signal: Option<(Signal, Option<u32>)>) -> Timer {
+        Timer { source, expiry: None, interval: 0, signal, overruns: 0 }
+    }
+}
+
+impl Process {
+    pub(super) fn read_clock(&self, source: Source) -> u64 {
+        let now = self.clock.now();
+        match source {
+            Source::TimeOfDay => now.saturating_add(START_OF_DAY),
+            Source::Uptime => now.saturating_add(START_UPTIME),
+            Source::ProcessCpu => self.threads.cpu_time,
+            Source::ThreadCpu(id) => self.threads.all.get(&id).map_or(0, |thread| thread.cpu_time),
+        }
+    }
+
+    /// The time since the start before which no timer can expire.
+    pub(super) fn next_timer(&self) -> Option<u64> {
+        // Shorter periods are batched into overruns, so that a guest cannot stall its own clock.
+        const SHORTEST_WAIT: u64 = 1000;
+        let due = |timer: &Timer| {
+            let speed = match timer.source {
+                Source::TimeOfDay | Source::Uptime => 1,
+                Source::ProcessCpu => self.threads.running().count(),
+                Source::ThreadCpu(id) => self.threads.running().filter(|&running| running == id).count(),
+            };
+            let left = timer.expiry?.saturating_sub(self.read_clock(timer.source)).checked_div(speed as u64)?;
+            Some(self.clock.now().saturating_add(left.max(SHORTEST_WAIT)))
+        };
+        self.timers.values().filter_map(due).min()
+    }
+
+    pub(super) fn fire_timers(&mut self) {
+        self.timers.retain(|id, _| !matches!(id, TimerId::File(file) if !self.files.open.contains_key(file)));
+        let late = |timer: &Timer| self.read_clock(timer.source).checked_sub(timer.expiry?);
+        let expired: Vec<_> = self.timers.iter().filter_map(|(&id, timer)| Some((id, late(timer)?))).collect();
+        for (id, late) in expired {
+            let Some(timer) = self.timers.get_mut(&id) else { continue };
+            timer.overruns = late.checked_div(timer.interval).unwrap_or(0);
+            let periods = timer.overruns.saturating_add(1);
+            let next = timer.expiry.map(|expiry| expiry.saturating_add(periods.saturating_mul(timer.interval)));
+            timer.expiry = next.filter(|_| timer.interval != 0);
+            if let Some((signal, thread)) = timer.signal {
+                self.send(signal, thread).ok();
+            }
+            if let TimerId::File(file) = id
+                && let Some(Kind::Counter { count, changes, .. }) =
+                    self.files.open.get_mut(&file).map(|file| &mut file.kind)
+            {
+                (*count, *changes) = (count.saturating_add(periods), *changes + 1);
+                self.files.changed = true;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_runs_on_across_a_change_of_frequency() {
+        let mut clock = Clock::default();
+        clock.advance(1_200_000_000, 1_200_000_000);
+        assert_eq!((clock.now(), clock.cycle_at(SECOND + 1)), (SECOND, Some(1_200_000_002)));
+        clock.advance(1_800_000_000, 600_000_000);
+        clock.advance(1_700_000_000, 600_000_000);
+        assert_eq!((clock.now(), clock.cycle_at(u64::MAX)), (2 * SECOND, None));
+    }
+}

@@ -1,0 +1,221 @@
+//! What `execve` does: maps a program and its dynamic linker, and builds the first stack.
+
+use super::cpu::Registers;
+use super::elf::{Layout, Segment};
+use super::errno::{Answer, ENOMEM};
+use super::files::{HostFile, Place, any_path};
+use super::memory::{ADDRESS_LIMIT, Area, Backing, LOWEST_ADDRESS, MAPPING_CEILING, PAGE, Protection, bytes_of};
+use super::modules::read_elf;
+use super::threads::Thread;
+use super::{Launch, Process, UID};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// Where Linux puts a position-independent program when it does not randomise.
+const PIE_BASE: u64 = 0xaaaa_aaaa_0000;
+pub const STACK_TOP: u64 = ADDRESS_LIMIT;
+pub const DEFAULT_STACK_BYTES: u64 = 8 << 20;
+/// `mov x8, #139; svc #0`, which unwinders recognise.
+const SIGRETURN_CODE: u64 = 0xd400_0001_d280_1168;
+
+/// What `/proc/self` tells of the program.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Image {
+    #[serde(with = "any_path")]
+    pub executable: PathBuf,
+    /// Each string ends with a NUL.
+    pub arguments: Vec<u8>,
+    pub environment: Vec<u8>,
+    pub auxiliary_vector: Vec<u8>,
+    pub heap: Range<u64>,
+    pub stack_bytes: u64,
+}
+
+struct Loaded {
+    layout: Layout,
+    bias: u64,
+}
+
+impl Loaded {
+    fn entry(&self) -> u64 {
+        self.layout.entry.wrapping_add(self.bias)
+    }
+}
+
+fn joined(strings: &[OsString]) -> Vec<u8> {
+    strings.iter().flat_map(|string| string.as_bytes().iter().copied().chain([0])).collect()
+}
+
+impl Process {
+    pub(super) fn exec(&mut self, launch: &Launch) -> Result<()> {
+        let name = launch.program.display();
+        let path = launch.program.canonicalize().with_context(|| format!("cannot open {name}"))?;
+        let program = self.load_file(&path, Some(PIE_BASE)).map_err(|error| anyhow!("cannot run {name}: {error}"))?;
+        let heap = program.layout.span().end.wrapping_add(program.bias);
+        let interpreter = match &program.layout.interpreter {
+            Some(interpreter) => Some(self.load_interpreter(interpreter).map_err(|error| anyhow!("{name} {error}"))?),
+            None => None,
+        };
+        self.image = Image {
+            executable: path,
+            arguments: joined(&launch.arguments),
+            environment: joined(&launch.environment),
+            auxiliary_vector: Vec::new(),
+            heap: heap..heap,
+            stack_bytes: DEFAULT_STACK_BYTES,
+        };
+        ensure!(
+            self.image.arguments.len() + self.image.environment.len() < DEFAULT_STACK_BYTES as usize / 16,
+            "the arguments and environment are longer than 512 KiB; pass the data in a file"
+        );
+        let sp = self.map_trampoline().and_then(|()| self.build_stack(&program, interpreter.as_ref()));
+        let sp = sp.map_err(|_| anyhow!("the board has too little RAM to start {name}"))?;
+        let pc = interpreter.unwrap_or(program).entry();
+        let name = launch.program.file_name().unwrap_or_default().as_bytes().iter().copied().take(15).collect();
+        let registers = Registers { sp, pc, ..Registers::default() };
+        self.threads.spawn(Thread { registers, name, affinity: self.threads.every_core(), ..Thread::default() });
+        self.note_name();
+        Ok(())
+    }
+
+    fn load_interpreter(&mut self, name: &Path) -> Result<Loaded> {
+        match self.paths.resolve(&self.paths.working_folder, name, true) {
+            Ok(Place::Host(path)) if path.exists() => {
+                self.load_file(&path, None).map_err(|error| anyhow!("needs {}, but {error}", path.display()))
+            }
+            _ => bail!(
+                "is dynamically linked and needs {}; pass --sysroot with a folder that has it, or link with -static",
+                name.display()
+            ),
+        }
+    }
+
+    /// A movable file goes at `base`, or among the other mappings.
+    fn load_file(&mut self, path: &Path, base: Option<u64>) -> Result<Loaded> {
+        let file = self.open_host(path, 0, 0).ok().context("it is not a readable file")?;
+        let bytes = read_elf(&file).context("it is not an ELF file")?;
+        let layout = Layout::parse(&bytes)?;
+        let span = layout.span();
+        let room = span.end - span.start + layout.alignment;
+        let start = match base {
+            _ if !layout.movable => Some(span.start),
+            Some(base) => Some(base.next_multiple_of(layout.alignment)),
+            None => self.memory.areas.find_gap(MAPPING_CEILING, room).map(|gap| gap.next_multiple_of(layout.alignment)),
+        };
+        let fits = |&start: &u64| start >= LOWEST_ADDRESS && start + (span.end - span.start) <= MAPPING_CEILING;
+        let bias = start.filter(fits).map(|start| start.wrapping_sub(span.start)).with_context(|| {
+            format!("Linux cannot map it at {:#x}; if it is a bare-metal program, pass --mode bare-metal", span.start)
+        })?;
+        for segment in &layout.segments {
+            self.map_segment(&file, segment, bias).ok().context("it does not fit in the board's RAM")?;
+        }
+        self.note_module(&file, bytes, &layout, bias);
+        Ok(Loaded { layout, bias })
+    }
+
+    fn map_segment(&mut self, file: &HostFile, segment: &Segment, bias: u64) -> Answer<()> {
+        let address = segment.address.wrapping_add(bias);
+        let (start, file_end) = (address & !(PAGE - 1), address + segment.file_bytes);
+        let end = (address + segment.memory_bytes).next_multiple_of(PAGE);
+        self.memory.map(Area::anonymous(start..end, segment.protection, ""))?;
+        if segment.file_bytes > 0 {
+            let pages = start..file_end.next_multiple_of(PAGE);
+            let backing = Backing::File { file: file.clone(), offset: segment.offset & !(PAGE - 1) };
+            self.memory.map(Area { backing, ..Area::anonymous(pages.clone(), Protection::DATA, "") })?;
+            if segment.memory_bytes > segment.file_bytes {
+                self.memory.write(file_end, &vec![0; (pages.end - file_end) as usize])?;
+            }
+            self.memory.protect(pages, segment.protection)?;
+        }
+        Ok(())
+    }
+
+    fn map_trampoline(&mut self) -> Answer<()> {
+        let start = self.memory.areas.find_gap(MAPPING_CEILING, PAGE).ok_or(ENOMEM)?;
+        let area = Area::anonymous(start..start + PAGE, Protection::DATA, "[sigpage]");
+        self.note_mapping(&area);
+        self.memory.map(area)?;
+        self.memory.write_words(start, &[SIGRETURN_CODE])?;
+        self.signals.trampoline = start;
+        self.memory.protect(start..start + PAGE, Protection { read: true, write: false, execute: true })
+    }
+
+    /// Returns the stack pointer. The strings get whole pages, so their lengths do not move the program's stack.
+    fn build_stack(&mut self, program: &Loaded, interpreter: Option<&Loaded>) -> Answer {
+        let protection = Protection { execute: program.layout.executable_stack, ..Protection::DATA };
+        let stack = Area::anonymous(STACK_TOP - self.image.stack_bytes..STACK_TOP, protection, "[stack]");
+        self.note_mapping(&stack);
+        self.memory.map(stack)?;
+
+        let mut strings = vec![0; 16];
+        self.random.fill(&mut strings);
+        strings.extend(b"aarch64\0");
+        let (random, platform, first_argument) = (0, 16, strings.len() as u64);
+        let base = STACK_TOP
+            - ((strings.len() + self.image.arguments.len() + self.image.environment.len() + 8) as u64)
+                .next_multiple_of(PAGE);
+        let mut table = vec![self.image.arguments.iter().filter(|&&byte| byte == 0).count() as u64];
+        for list in [&self.image.arguments, &self.image.environment] {
+            for string in list.split_inclusive(|&byte| byte == 0) {
+                table.push(base + strings.len() as u64);
+                strings.extend(string);
+            }
+            table.push(0);
+        }
+
+        let uid = UID.into();
+        let auxiliary = [
+            [aux::HWCAP, self.features.hwcap()],
+            [aux::PAGESZ, PAGE],
+            [aux::CLKTCK, 100],
+            [aux::PHDR, program.layout.headers.wrapping_add(program.bias)],
+            [aux::PHENT, 56],
+            [aux::PHNUM, program.layout.header_count],
+            [aux::BASE, interpreter.map_or(0, |interpreter| interpreter.bias)],
+            [aux::FLAGS, 0],
+            [aux::ENTRY, program.entry()],
+            [aux::UID, uid],
+            [aux::EUID, uid],
+            [aux::GID, uid],
+            [aux::EGID, uid],
+            [aux::SECURE, 0],
+            [aux::RANDOM, base + random],
+            [aux::HWCAP2, 0],
+            [aux::EXECFN, base + first_argument],
+            [aux::PLATFORM, base + platform],
+            [0, 0],
+        ];
+        self.image.auxiliary_vector = bytes_of(auxiliary.as_flattened());
+        table.extend(auxiliary.as_flattened());
+        let sp = (base - 8 * table.len() as u64) & !15;
+        self.memory.write(base, &strings)?;
+        self.memory.write_words(sp, &table)?;
+        Ok(sp)
+    }
+}
+
+/// The `AT_*` keys of the auxiliary vector.
+mod aux {
+    pub const PHDR: u64 = 3;
+    pub const PHENT: u64 = 4;
+    pub const PHNUM: u64 = 5;
+    pub const PAGESZ: u64 = 6;
+    pub const BASE: u64 = 7;
+    pub const FLAGS: u64 = 8;
+    pub const ENTRY: u64 = 9;
+    pub const UID: u64 = 11;
+    pub const EUID: u64 = 12;
+    pub const GID: u64 = 13;
+    pub const EGID: u64 = 14;
+    pub const PLATFORM: u64 = 15;
+    pub const HWCAP: u64 = 16;
+    pub const CLKTCK: u64 = 17;
+    pub const SECURE: u64 = 23;
+    pub const RANDOM: u64 = 25;
+    pub const HWCAP2: u64 = 26;
+    pub const EXECFN: u64 = 31;
+}

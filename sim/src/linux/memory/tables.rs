@@ -1,0 +1,205 @@
+//! Stage 1 page tables in guest RAM, as Debian's kernel lays them out: 4 KiB granule, 48 bits, four levels.
+
+use super::frames::Frames;
+use super::{HUGE_PAGE, PAGE, Protection};
+use pmusim_isa::Ram;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+const VALID: u64 = 1;
+/// Set in a table descriptor and in a page's; clear in a block's.
+const NOT_BLOCK: u64 = 1 << 1;
+const USER: u64 = 1 << 6;
+const READ_ONLY: u64 = 1 << 7;
+const INNER_SHAREABLE: u64 = 3 << 8;
+const ACCESSED: u64 = 1 << 10;
+const NOT_GLOBAL: u64 = 1 << 11;
+const KERNEL_NEVER_EXECUTES: u64 = 1 << 53;
+const USER_NEVER_EXECUTES: u64 = 1 << 54;
+const ADDRESS: u64 = 0xffff_ffff_f000;
+const ENTRIES: u64 = 512;
+
+static ZEROS: [u8; PAGE as usize] = [0; PAGE as usize];
+
+/// A page or a 2 MiB block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leaf {
+    pub frame: u64,
+    pub bytes: u64,
+    pub protection: Protection,
+}
+
+impl Leaf {
+    fn decode(descriptor: u64, level: u32) -> Leaf {
+        let read = descriptor & USER != 0;
+        let protection =
+            Protection { read, write: descriptor & READ_ONLY == 0, execute: descriptor & USER_NEVER_EXECUTES == 0 };
+        Leaf { frame: descriptor & ADDRESS, bytes: span(level), protection }
+    }
+
+    fn encode(self) -> u64 {
+        let flag = |condition: bool, bit: u64| if condition { bit } else { 0 };
+        self.frame
+            | (VALID | INNER_SHAREABLE | ACCESSED | NOT_GLOBAL | KERNEL_NEVER_EXECUTES)
+            | flag(self.bytes == PAGE, NOT_BLOCK)
+            | flag(self.protection.read, USER)
+            | flag(!self.protection.write, READ_ONLY)
+            | flag(!self.protection.execute, USER_NEVER_EXECUTES)
+    }
+}
+
+/// The bytes that one descriptor covers.
+const fn span(level: u32) -> u64 {
+    PAGE << (9 * (3 - level))
+}
+
+const fn slot(table: u64, address: u64, level: u32) -> u64 {
+    table + address / span(level) % ENTRIES * 8
+}
+
+const fn is_table(descriptor: u64, level: u32) -> bool {
+    level < 3 && descriptor & NOT_BLOCK != 0
+}
+
+/// Every method that returns `None` for want of a frame has left the tables consistent.
+#[derive(Serialize, Deserialize)]
+pub struct Tables {
+    #[serde(skip)]
+    ram: Option<Ram>,
+    pub frames: Frames,
+    root: u64,
+}
+
+impl Tables {
+    pub fn new(ram: Ram, frames: Frames) -> Option<Tables> {
+        let mut tables = Tables { ram: Some(ram), frames, root: 0 };
+        tables.root = tables.zeroed(PAGE)?;
+        Some(tables)
+    }
+
+    pub fn attach(&mut self, ram: Ram) {
+        self.ram = Some(ram);
+    }
+
+    pub fn root(&self) -> u64 {
+        self.root
+    }
+
+    pub fn read(&self, physical: u64, bytes: &mut [u8]) {
+        self.ram.as_ref().and_then(|ram| ram.read(physical, bytes));
+    }
+
+    pub fn write(&mut self, physical: u64, bytes: &[u8]) {
+        self.ram.as_mut().and_then(|ram| ram.write(physical, bytes));
+    }
+
+    /// A new page or huge page.
+    pub fn zeroed(&mut self, bytes: u64) -> Option<u64> {
+        let frame = if bytes == HUGE_PAGE { self.frames.take_huge() } else { self.frames.take_small() }?;
+        for page in 0..bytes / PAGE {
+            self.write(frame + page * PAGE, &ZEROS);
+        }
+        Some(frame)
+    }
+
+    fn load(&self, slot: u64) -> u64 {
+        let mut bytes = [0; 8];
+        self.read(slot, &mut bytes);
+        u64::from_le_bytes(bytes)
+    }
+
+    fn store(&mut self, slot: u64, descriptor: u64) {
+        self.write(slot, &descriptor.to_le_bytes());
+    }
+
+    /// The descriptor at which the walk for `address` ends, and its level.
+    fn walk(&self, address: u64) -> (u64, u32) {
+        let (mut table, mut level) = (self.root, 0);
+        loop {
+            let descriptor = self.load(slot(table, address, level));
+            if !is_table(descriptor, level) {
+                return (descriptor, level);
+            }
+            (table, level) = (descriptor & ADDRESS, level + 1);
+        }
+    }
+
+    pub fn find(&self, address: u64) -> Option<Leaf> {
+        let (descriptor, level) = self.walk(address);
+        (descriptor & VALID != 0).then(|| Leaf::decode(descriptor, level))
+    }
+
+    /// Nothing is mapped in the 2 MiB around `address`.
+    pub fn has_room_for_block(&self, address: u64) -> bool {
+        matches!(self.walk(address), (0, 0..3))
+    }
+
+    /// Sets a leaf where there is none, or one of the same size.
+    pub fn map(&mut self, address: u64, leaf: Leaf) -> Option<()> {
+        let last = if leaf.bytes == PAGE { 3 } else { 2 };
+        let mut table = self.root;
+        for level in 0..last {
+            let slot = slot(table, address, level);
+            if self.load(slot) & VALID == 0 {
+                let next = self.zeroed(PAGE)?;
+                self.store(slot, next | VALID | NOT_BLOCK);
+            }
+            table = self.load(slot) & ADDRESS;
+        }
+        self.store(slot(table, address, last), leaf.encode());
+        Some(())
+    }
+
+    /// Turns a block that holds `address` into pages.
+    pub fn split(&mut self, address: u64) -> Option<()> {
+        let Some(block) = self.find(address).filter(|leaf| leaf.bytes == HUGE_PAGE) else { return Some(()) };
+        let pages = self.zeroed(PAGE)?;
+        for index in 0..ENTRIES {
+            self.store(pages + index * 8, Leaf { frame: block.frame + index * PAGE, bytes: PAGE, ..block }.encode());
+        }
+        let table = (0..2).fold(self.root, |table, level| self.load(slot(table, address, level)) & ADDRESS);
+        self.store(slot(table, address, 2), pages | VALID | NOT_BLOCK);
+        Some(())
+    }
+
+    /// The leaves that overlap `range`, with their addresses, in time that depends only on how many there are.
+    pub fn leaves(&self, range: Range<u64>) -> Vec<(u64, Leaf)> {
+        let mut leaves = Vec::new();
+        let mut address = range.start;
+        while address < range.end {
+            let (descriptor, level) = self.walk(address);
+            address &= !(span(level) - 1);
+            if descriptor & VALID != 0 {
+                leaves.push((address, Leaf::decode(descriptor, level)));
+            }
+            address += span(level);
+        }
+        leaves
+    }
+
+    /// Forgets the leaves that overlap `range`, but not their frames, and frees the tables that this empties.
+    pub fn clear(&mut self, range: Range<u64>) {
+        self.clear_in(self.root, 0, range);
+    }
+
+    fn clear_in(&mut self, table: u64, level: u32, range: Range<u64>) {
+        let mut address = range.start;
+        while address < range.end {
+            let end = range.end.min((address | (span(level) - 1)) + 1);
+            let slot = slot(table, address, level);
+            let descriptor = self.load(slot);
+            if is_table(descriptor, level) {
+                self.clear_in(descriptor & ADDRESS, level + 1, address..end);
+                let mut entries = ZEROS;
+                self.read(descriptor & ADDRESS, &mut entries);
+                if entries == ZEROS {
+                    self.store(slot, 0);
+                    self.frames.release(descriptor & ADDRESS, PAGE);
+                }
+            } else if descriptor != 0 {
+                self.store(slot, 0);
+            }
+            address = end;
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! Sending signals, and running their handlers on frames laid out as Linux's.
+
+use super::cpu::Registers;
+use super::errno::{Answer, EAGAIN, EFAULT, ESRCH, require};
+use super::memory::{bytes_of, words_of};
+use super::threads::PID;
+use super::{Ending, Process, UID};
+use serde::{Deserialize, Serialize};
+
+pub const SIGILL: u8 = 4;
+pub const SIGTRAP: u8 = 5;
+pub const SIGBUS: u8 = 7;
+pub const SIGKILL: u8 = 9;
+pub const SIGSEGV: u8 = 11;
+pub const SIGPIPE: u8 = 13;
+pub const SIGALRM: u8 = 14;
+pub const SIGVTALRM: u8 = 26;
+pub const SIGPROF: u8 = 27;
+const FIRST_REAL_TIME: u8 = 32;
+const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP \
+                     TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+
+/// SIGKILL and SIGSTOP.
+pub const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(19);
+/// SIGCHLD to SIGURG, and SIGWINCH. Those that would stop the process are among them, since nothing could continue it.
+const HARMLESS: u64 = (bit(24) - bit(17)) | bit(28);
+/// `RLIMIT_SIGPENDING`, for each queue.
+pub const MOST_PENDING: usize = 1024;
+
+pub const SI_USER: i32 = 0;
+pub const SI_KERNEL: i32 = 0x80;
+pub const SI_TIMER: i32 = -2;
+pub const SI_TKILL: i32 = -6;
+
+const SIG_DFL: u64 = 0;
+const SIG_IGN: u64 = 1;
+const SA_RESTORER: u64 = 0x0400_0000;
+const SA_ONSTACK: u64 = 0x0800_0000;
+const SA_RESTART: u64 = 0x1000_0000;
+const SA_NODEFER: u64 = 0x4000_0000;
+const SA_RESETHAND: u64 = 0x8000_0000;
+
+/// Offsets in `struct rt_sigframe`, in 8-byte words.
+mod frame {
+    pub const CONTEXT: usize = 16;
+    pub const STACK: usize = CONTEXT + 2;
+    pub const MASK: usize = CONTEXT + 5;
+    pub const FAULT_ADDRESS: usize = CONTEXT + 22;
+    pub const X: usize = FAULT_ADDRESS + 1;
+    pub const SP: usize = X + 31;
+    pub const PC: usize = SP + 1;
+    pub const PSTATE: usize = PC + 1;
+    pub const FPSIMD: usize = PSTATE + 2;
+    pub const V: usize = FPSIMD + 2;
+    pub const ESR: usize = V + 64;
+    /// The interrupted code's frame pointer and link register, for unwinders.
+    pub const RECORD: usize = FPSIMD + 512;
+    pub const WORDS: usize = RECORD + 2;
+    /// A size, then a magic number.
+    pub const FPSIMD_HEADER: u64 = 528 << 32 | 0x4650_8001;
+    pub const ESR_HEADER: u64 = 16 << 32 | 0x4553_5201;
+}
+
+pub const fn bit(number: u8) -> u64 {
+    1 << (number - 1)
+}
+
+pub fn name(number: u8) -> String {
+    NAMES
+        .split(' ')
+        .nth(usize::from(number) - 1)
+        .map_or_else(|| format!("signal {number}"), |name| format!("SIG{name}"))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signal {
+    /// From 1 to 64.
+    pub number: u8,
+    pub code: i32,
+    /// The start of `siginfo_t`'s union: the address of a fault, or the sender and a value.
+    pub details: [u64; 2],
+}
+
+impl Signal {
+    pub fn from_self(number: u8, code: i32) -> Signal {
+        Signal { number, code, details: [u64::from(UID) << 32 | u64::from(PID), 0] }
+    }
+
+    pub fn siginfo(&self) -> [u64; 16] {
+        let mut words = [0; 16];
+        words[..4].copy_from_slice(&[self.number.into(), (self.code as u32).into(), self.details[0], self.details[1]]);
+        words
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Pending(Vec<Signal>);
+
+impl Pending {
+    pub fn set(&self) -> u64 {
+        self.0.iter().fold(0, |set, signal| set | bit(signal.number))
+    }
+
+    pub fn discard(&mut self, set: u64) {
+        self.0.retain(|signal| bit(signal.number) & set == 0);
+    }
+
+    fn add(&mut self, signal: Signal) -> Answer<()> {
+        let merges = signal.number < FIRST_REAL_TIME && self.set() & bit(signal.number) != 0;
+        if !(merges || signal.code == SI_TIMER && self.0.contains(&signal)) {
+            require(signal.number < FIRST_REAL_TIME || self.0.len() < MOST_PENDING, EAGAIN)?;
+            self.0.push(signal);
+        }
+        Ok(())
+    }
+
+    /// The oldest of those in `set` with the lowest number.
+    fn first(&self, set: u64) -> Option<usize> {
+        (0..self.0.len())
+            .filter(|&index| bit(self.0[index].number) & set != 0)
+            .min_by_key(|&index| self.0[index].number)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Action {
+    pub handler: u64,
+    pub flags: u64,
+    pub restorer: u64,
+    pub mask: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct AlternateStack {
+    pub base: u64,
+    /// 0 if there is none.
+    pub size: u64,
+}
+
+impl AlternateStack {
+    pub const IN_USE: u64 = 1;
+    pub const DISABLED: u64 = 2;
+
+    pub fn holds(&self, sp: u64) -> bool {
+        sp > self.base && sp - self.base <= self.size
+    }
+
+    /// As a `stack_t`.
+    pub fn describe(&self, sp: u64) -> [u64; 3] {
+        let state = if self.size == 0 { Self::DISABLED } else { u64::from(self.holds(sp)) * Self::IN_USE };
+        [self.base, state, self.size]
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Signals {
+    /// By number, less one.
+    pub actions: Vec<Action>,
+    /// For whichever thread will take them.
+    pub pending: Pending,
+    /// Code that calls `rt_sigreturn`.
+    pub trampoline: u64,
+}
+
+impl Default for Signals {
+    fn default() -> Signals {
+        Signals { actions: vec![Action::default(); 64], pending: Pending::default(), trampoline: 0 }
+    }
+}
+
+impl Signals {
+    pub fn action(&mut self, number: u8) -> &mut Action {
+        &mut self.actions[usize::from(number) - 1]
+    }
+
+    pub fn ignored(&self) -> u64 {
+        let ignores = |action: &Action, number| match action.handler {
+            SIG_DFL => HARMLESS & bit(number),
+            SIG_IGN => bit(number),
+            _ => 0,
+        };
+        self.actions.iter().zip(1..=64).fold(0, |set, (action, number)| set | ignores(action, number))
+    }
+}
+
+impl Process {
+    /// Queues a signal for one thread, or for any.
+    pub(super) fn send(&mut self, signal: Signal, thread: Option<u32>) -> Answer<()> {
+        match thread {
+            Some(id) => self.threads.all.get_mut(&id).ok_or(ESRCH)?.pending.add(signal),
+            None => self.signals.pending.add(signal),
+        }
+    }
+
+    pub(super) fn pending_signals(&mut self) -> u64 {
+        self.thread().pending.set() | self.signals.pending.set()
+    }
+
+    /// The pending signals that would interrupt the current thread.
+    pub(super) fn deliverable(&mut self) -> u64 {
+        let unblocked = self.pending_signals() & !self.thread().blocked_signals;
+        if unblocked == 0 {
+            return 0;
+        }
+        let ignored = unblocked & self.signals.ignored();
+        self.thread().pending.discard(ignored);
+        self.signals.pending.discard(ignored);
+        unblocked & !ignored
+    }
+
+    pub(super) fn take_signal(&mut self, set: u64) -> Option<Signal> {
+        let own = &mut self.threads.all.get_mut(&self.threads.current)?.pending;
+        [own, &mut self.signals.pending].into_iter().find_map(|queue| queue.first(set).map(|at| queue.0.remove(at)))
+    }
+
+    /// The signal that is about to be delivered asks for interrupted calls to be repeated.
+    pub(super) fn restarts_calls(&mut self) -> bool {
+        let deliverable = self.deliverable();
+        let own = self.thread().pending.set() & deliverable;
+        let first = if own == 0 { deliverable } else { own }.trailing_zeros();
+        self.signals.actions.get(first as usize).is_none_or(|action| action.flags & SA_RESTART != 0)
+    }
+
+    pub(super) fn deliver_signals(&mut self) {
+        while self.ending.is_none() {
+            let deliverable = self.deliverable();
+            let Some(signal) = self.take_signal(deliverable) else { break };
+            if self.signals.action(signal.number).handler == SIG_DFL {
+                self.kill(signal.number, "");
+            } else {
+                self.call_handler(signal, 0);
+            }
+        }
+        let thread = self.thread();
+        thread.blocked_signals = thread.saved_mask.take().unwrap_or(thread.blocked_signals);
+    }
+
+    /// Delivers the signal for a fault, which kills unless it has a handler and is not blocked.
+    pub(super) fn force(&mut self, signal: Signal, syndrome: u64, cause: &str) {
+        let blocked = self.thread().blocked_signals & bit(signal.number) != 0;
+        if blocked || matches!(self.signals.action(signal.number).handler, SIG_DFL | SIG_IGN) {
+            self.kill(signal.number, cause);
+        } else {
+            self.call_handler(signal, syndrome);
+        }
+    }
+
+    pub(super) fn kill(&mut self, signal: u8, cause: &str) {
+        let pc = self.thread().registers.pc;
+        let separator = if cause.is_empty() { "" } else { ": " };
+        let message = format!("killed by {} at {}{separator}{cause}", name(signal), self.describe_code(pc));
+        self.ending.get_or_insert(Ending::Killed { signal, pc, message });
+    }
+
+    fn call_handler(&mut self, signal: Signal, syndrome: u64) {
+        let action = *self.signals.action(signal.number);
+        if action.flags & SA_RESETHAND != 0 {
+            self.signals.action(signal.number).handler = SIG_DFL;
+        }
+        let return_address = if action.flags & SA_RESTORER == 0 { self.signals.trampoline } else { action.restorer };
+        let thread = self.thread();
+        let (stack, registers) = (thread.alternate_stack, &mut thread.registers);
+
+        let mut words = [0; frame::WORDS];
+        words[..frame::CONTEXT].copy_from_slice(&signal.siginfo());
+        words[frame::STACK..frame::MASK].copy_from_slice(&stack.describe(registers.sp));
+        words[frame::MASK] = thread.saved_mask.take().unwrap_or(thread.blocked_signals);
+        store_registers(registers, &mut words);
+        if syndrome != 0 {
+            words[frame::FAULT_ADDRESS] = signal.details[0];
+            (words[frame::ESR], words[frame::ESR + 1]) = (frame::ESR_HEADER, syndrome);
+        }
+
+        let switches = action.flags & SA_ONSTACK != 0 && stack.size != 0 && !stack.holds(registers.sp);
+        let top = if switches { stack.base.wrapping_add(stack.size) } else { registers.sp };
+        let sp = top.wrapping_sub(8 * frame::WORDS as u64) & !15;
+        if self.memory.write(sp, &bytes_of(&words)).is_err() {
+            let cause = format!("no room on the stack at {sp:#x} for the handler of {}", name(signal.number));
+            return self.kill(SIGSEGV, &cause);
+        }
+
+        let thread = self.thread();
+        let registers = &mut thread.registers;
+        registers.x[..3].copy_from_slice(&[signal.number.into(), sp, sp + 8 * frame::CONTEXT as u64]);
+        registers.x[29..].copy_from_slice(&[sp + 8 * frame::RECORD as u64, return_address]);
+        (registers.sp, registers.pc, thread.changed) = (sp, action.handler, true);
+        let own = if action.flags & SA_NODEFER == 0 { bit(signal.number) } else { 0 };
+        thread.blocked_signals |= (action.mask | own) & !UNBLOCKABLE;
+    }
+
+    pub(super) fn rt_sigreturn(&mut self) -> Answer {
+        let sp = self.thread().registers.sp;
+        let words: Vec<u64> = words_of(&self.memory.read_bytes(sp, 8 * frame::ESR).unwrap_or_default()).collect();
+        if words.get(frame::FPSIMD) != Some(&frame::FPSIMD_HEADER) {
+            self.kill(SIGSEGV, &format!("a signal handler returned, but there is no signal frame at {sp:#x}"));
+            return Err(EFAULT);
+        }
+        let thread = self.thread();
+        load_registers(&mut thread.registers, &words);
+        thread.blocked_signals = words[frame::MASK] & !UNBLOCKABLE;
+        Ok(thread.registers.x[0])
+    }
+}
+
+fn store_registers(registers: &Registers, words: &mut [u64]) {
+    words[frame::X..frame::SP].copy_from_slice(&registers.x);
+    (words[frame::SP], words[frame::PC], words[frame::PSTATE]) = (registers.sp, registers.pc, registers.nzcv.into());
+    words[frame::FPSIMD] = frame::FPSIMD_HEADER;
+    words[frame::FPSIMD + 1] = u64::from(registers.fpcr) << 32 | u64::from(registers.fpsr);
+    for (halves, &v) in words[frame::V..].chunks_exact_mut(2).zip(&registers.v) {
+        halves.copy_from_slice(&[v as u64, (v >> 64) as u64]);
+    }
+    words[frame::RECORD..].copy_from_slice(&registers.x[29..]);
+}
+
+fn load_registers(registers: &mut Registers, words: &[u64]) {
+    registers.x.copy_from_slice(&words[frame::X..frame::SP]);
+    (registers.sp, registers.pc) = (words[frame::SP], words[frame::PC]);
+    registers.nzcv = words[frame::PSTATE] as u32 & 0xf000_0000;
+    (registers.fpsr, registers.fpcr) = (words[frame::FPSIMD + 1] as u32, (words[frame::FPSIMD + 1] >> 32) as u32);
+    for (v, halves) in registers.v.iter_mut().zip(words[frame::V..].chunks_exact(2)) {
+        *v = u128::from(halves[1]) << 64 | u128::from(halves[0]);
+    }
+}

@@ -1,0 +1,1 @@
+//! The process driven by bare cores, with no machine around them.

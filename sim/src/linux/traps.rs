@@ -1,0 +1,99 @@
+//! Exceptions other than system calls: page faults, emulated instructions, and those that become signals.
+
+use super::Process;
+use super::loader::STACK_TOP;
+use super::memory::{self, Touch, untagged};
+use super::signals::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP, Signal};
+use pmusim_isa::{Cpu, ExceptionKind, Fault, FaultKind, Intent, Sys, SysReg, undefined_advice};
+
+/// Values of `si_code`.
+const SEGV_MAPERR: i32 = 1;
+const SEGV_ACCERR: i32 = 2;
+const BUS_ADRALN: i32 = 1;
+const BUS_ADRERR: i32 = 2;
+const ILL_ILLOPC: i32 = 1;
+const TRAP_BRKPT: i32 = 1;
+
+/// The value that Linux gives for an `mrs` of an ID register, which shows only what user code could use.
+fn emulated_read(word: u32, cpu: &Cpu) -> Option<u64> {
+    const MRS: u32 = 0xd53;
+    let register = SysReg((word >> 5) as u16);
+    let (3, 0, 0, 0 | 4..=7, _) = register.fields() else { return None };
+    Some(match Sys::find(register).filter(|_| word >> 20 == MRS)? {
+        visible @ (Sys::MIDR_EL1 | Sys::ID_AA64ISAR0_EL1) => cpu.read(visible),
+        Sys::MPIDR_EL1 => 1 << 31,
+        Sys::ID_AA64PFR0_EL1 => 0x11,
+        Sys::ID_AA64DFR0_EL1 => 6,
+        Sys::ID_AA64MMFR0_EL1 => 0xff00_0000,
+        _ => 0,
+    })
+}
+
+impl Process {
+    pub(super) fn trap(&mut self, kind: ExceptionKind, cpu: &Cpu) {
+        let (pc, sp) = (cpu.pc, cpu.sp());
+        self.thread().changed = true;
+        let (number, code, address, cause) = match kind {
+            ExceptionKind::InstructionAbort(fault) | ExceptionKind::DataAbort(fault) => {
+                let Err((number, code, cause)) = self.page_fault(fault) else { return };
+                (number, code, untagged(fault.address), cause)
+            }
+            ExceptionKind::Wait { .. } => return self.skip_instruction(),
+            ExceptionKind::Undefined { word } => {
+                if let Some(value) = emulated_read(word, cpu) {
+                    if let Some(target) = self.thread().registers.x.get_mut(word as usize % 32) {
+                        *target = value;
+                    }
+                    return self.skip_instruction();
+                }
+                let advice = undefined_advice(word).map(|advice| format!("; {advice}")).unwrap_or_default();
+                (SIGILL, ILL_ILLOPC, pc, format!("{kind}{advice}"))
+            }
+            ExceptionKind::PcAlignment => (SIGBUS, BUS_ADRALN, pc, kind.to_string()),
+            ExceptionKind::SpAlignment => (SIGBUS, BUS_ADRALN, sp, format!("SP is {sp:#x}, not a multiple of 16")),
+            ExceptionKind::Breakpoint(_) => (SIGTRAP, TRAP_BRKPT, pc, kind.to_string()),
+            _ => (SIGILL, ILL_ILLOPC, pc, kind.to_string()),
+        };
+        let syndrome = if matches!(number, SIGSEGV | SIGBUS) { kind.syndrome(true) } else { 0 };
+        self.force(Signal { number, code, details: [address, 0] }, syndrome, &cause);
+    }
+
+    fn skip_instruction(&mut self) {
+        let registers = &mut self.thread().registers;
+        registers.pc = registers.pc.wrapping_add(4);
+    }
+
+    /// Pages the address in, or gives the signal, its code and the reason.
+    fn page_fault(&mut self, fault: Fault) -> Result<(), (u8, i32, String)> {
+        let (touch, doing, right) = match fault.intent {
+            Intent::Read | Intent::Maintenance => (Touch::Read, "read of", "readable"),
+            Intent::Write => (Touch::Write, "write to", "writable"),
+            Intent::Fetch => (Touch::Execute, "jump to", "executable"),
+        };
+        let what = || format!("{doing} address {:#x}", fault.address);
+        if matches!(fault.kind, FaultKind::Alignment | FaultKind::DeviceAlignment) {
+            return Err((
+                SIGBUS,
+                BUS_ADRALN,
+                format!("{}, which an exclusive or ordered access needs aligned", what()),
+            ));
+        }
+        match self.memory.touch(fault.address, touch) {
+            Ok(_) | Err(memory::Fault::OutOfMemory) => Ok(()),
+            Err(memory::Fault::Unmapped) => {
+                let (floor, sp) = (STACK_TOP - self.image.stack_bytes, self.thread().registers.sp);
+                let overflowed = fault.address < floor && sp.saturating_sub(4096) <= fault.address;
+                let reason = if overflowed && fault.address > memory::MAPPING_CEILING {
+                    format!("past the end of the stack's {} MiB", self.image.stack_bytes >> 20)
+                } else {
+                    "which is not mapped".to_owned()
+                };
+                Err((SIGSEGV, SEGV_MAPERR, format!("{}, {reason}", what())))
+            }
+            Err(memory::Fault::Forbidden) => Err((SIGSEGV, SEGV_ACCERR, format!("{}, which is not {right}", what()))),
+            Err(memory::Fault::PastEndOfFile) => {
+                Err((SIGBUS, BUS_ADRERR, format!("{}, past the end of the mapped file", what())))
+            }
+        }
+    }
+}
