@@ -12,3 +12,10 @@ pub(crate) const FILES: [&str; 5] = [
     include_str!("../schema/profile.sql"),
     include_str!("../schema/trace.sql"),
 ];
+
+/// `_summaries` has intervals of 2 to the power of each of these cycles.
+pub(crate) const SUMMARY_LEVELS: [u32; 7] = [14, 17, 20, 23, 26, 29, 32];
+/// The levels that are also kept by function.
+pub(crate) const FUNCTION_SUMMARY_LEVELS: &[u32] = SUMMARY_LEVELS.split_at(2).1;
+/// The number of addresses that one row of `_transfers` can stand for.
+pub(crate) const TRANSFER_PLACES: u64 = 1 << 15;

@@ -74,7 +74,7 @@ pub fn read(bytes: &[u8], table: &mut SymbolTable) -> Option<()> {
     data_labels.retain(|label| label.name.as_ref().is_some_and(|name| !name.starts_with('_') || name.contains("heap")));
     table.data.fill(objects);
     table.data.fill(data_labels);
-    table.data.fill_gaps(&data_areas, [], true);
+    table.data.fill_gaps(&data_areas, [], Kind::Section);
     Some(())
 }
 

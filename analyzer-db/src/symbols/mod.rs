@@ -6,7 +6,7 @@ mod encoding;
 mod lines;
 
 pub(crate) use disassembly::disassemble;
-pub(crate) use lines::with_lines;
+pub(crate) use lines::{Line, with_lines};
 
 use pmusim_model::record::Module;
 use std::borrow::Cow;
@@ -21,6 +21,8 @@ pub(crate) enum Kind {
     Label,
     /// An entry of the procedure linkage table.
     Stub,
+    /// The part of a data section that has no symbol.
+    Section,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +34,11 @@ pub(crate) struct Symbol {
 }
 
 impl Symbol {
+    /// The part of a function that a compiler sets aside as cold has a symbol, but is never called.
+    pub fn starts_routine_at(&self, address: u64) -> bool {
+        address == self.range.start && !self.name.as_ref().is_some_and(|name| name.contains(".cold"))
+    }
+
     /// The demangled name, or one made from the address.
     pub fn name(&self) -> Cow<'_, str> {
         match &self.name {
@@ -74,13 +81,13 @@ impl Layout {
     }
 
     /// Covers the rest of `areas`, starting a symbol at each of `starts` and wherever a known one ends.
-    fn fill_gaps(&mut self, areas: &[Area], starts: impl IntoIterator<Item = u64>, named: bool) {
+    fn fill_gaps(&mut self, areas: &[Area], starts: impl IntoIterator<Item = u64>, kind: Kind) {
         let ends = self.0.iter().map(|symbol| symbol.range.end);
         let starts = starts.into_iter().chain(ends).chain(areas.iter().map(|area| area.range.start));
         let symbols = starts.filter_map(|start| {
             let area = areas.iter().find(|area| area.range.contains(&start))?;
-            let name = named.then(|| format!("[{}]", area.name).into());
-            Some(Symbol { range: start..area.range.end, kind: Kind::Whole, name })
+            let name = (kind == Kind::Section).then(|| area.name.as_str().into());
+            Some(Symbol { range: start..area.range.end, kind, name })
         });
         self.fill(symbols.collect());
     }
@@ -141,7 +148,7 @@ impl SymbolTable {
         let words = scanned.iter().flat_map(|area| area.words(&module.bytes));
         let called = words.filter_map(|(pc, word)| encoding::call_target(pc, word));
         let unnamed: Vec<u64> = called.filter(|&target| table.code.find(target).is_none()).collect();
-        table.code.fill_gaps(&table.code_areas, unnamed, false);
+        table.code.fill_gaps(&table.code_areas, unnamed, Kind::Whole);
         table
     }
 

@@ -1,6 +1,23 @@
 //! Turns the record stream into a database, on a thread of its own.
 
+mod call_times;
+mod call_tree;
+mod catalog;
+mod data;
+mod dictionary;
+mod insert;
+mod layout;
+mod listing;
+mod memory_map;
+mod pending;
 mod recorder;
+mod sites;
+mod stack;
+mod summaries;
+mod thread;
+mod timeline;
+mod totals;
+mod trace;
 
 use crate::Output;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,7 +26,7 @@ use pmusim_model::record::Record;
 use recorder::Recorder;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::thread::{self, JoinHandle};
+use std::thread::{Builder, JoinHandle};
 
 /// How many batches may wait for the writer's thread.
 const QUEUE_LENGTH: usize = 16;
@@ -69,6 +86,15 @@ pub struct RunInfo {
     pub command: Vec<String>,
 }
 
+/// When the writer sets down what it has in memory. They change the file's size, never what its views hold.
+#[derive(Clone, Copy)]
+struct Limits {
+    profile_bytes: usize,
+    dictionary_entries: usize,
+}
+
+const LIMITS: Limits = Limits { profile_bytes: 96 << 20, dictionary_entries: 400_000 };
+
 enum Message {
     Records(Vec<Record>),
     Finish(Box<RunInfo>),
@@ -83,17 +109,22 @@ pub struct Writer {
 
 impl Writer {
     pub fn create(path: impl AsRef<Path>, options: Options) -> Result<Writer> {
+        Writer::with_limits(path.as_ref(), options, LIMITS)
+    }
+
+    fn with_limits(path: &Path, options: Options, limits: Limits) -> Result<Writer> {
+        ensure!(options.cores > 0, "a run needs at least one core");
         ensure!(
             (1..=MAX_BUS_DIVIDER).contains(&options.bus_divider),
             "the bus divider must be from 1 to {MAX_BUS_DIVIDER}"
         );
-        let output = Output::create(path.as_ref())?;
+        let output = Output::create(path)?;
         let cannot_write = format!("cannot write {} (any earlier result is kept)", output.target().display());
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (give_back, emptied) = mpsc::channel();
-        let thread = thread::Builder::new()
+        let thread = Builder::new()
             .name("database".into())
-            .spawn(move || write(output, &options, &messages, &give_back).context(cannot_write))?;
+            .spawn(move || write(output, &options, limits, &messages, &give_back).context(cannot_write))?;
         Ok(Writer { queue: Some(queue), emptied, thread: Some(thread) })
     }
 
@@ -131,6 +162,7 @@ impl Drop for Writer {
 fn write(
     output: Output,
     options: &Options,
+    limits: Limits,
     messages: &Receiver<Message>,
     give_back: &Sender<Vec<Record>>,
 ) -> Result<()> {
@@ -138,7 +170,7 @@ fn write(
     for file in crate::schema::FILES {
         connection.execute_batch(file)?;
     }
-    let mut recorder = Recorder::new(&connection, options)?;
+    let mut recorder = Recorder::new(&connection, options, limits)?;
     for message in messages {
         match message {
             Message::Records(mut records) => {

@@ -1,27 +1,382 @@
-//! Consumes records.
+//! Hands each record to the parts that account for it.
 
-use super::{Options, RunInfo};
-use anyhow::Result;
-use pmusim_model::record::Record;
-use rusqlite::Connection;
+use super::call_times::CallTimes;
+use super::call_tree::NodeId;
+use super::catalog::{Catalog, FunctionId, Owner, WhoId};
+use super::data::DataProfile;
+use super::dictionary::Transfer;
+use super::insert::insert;
+use super::layout::{Item, steps};
+use super::listing::Listing;
+use super::memory_map::Contents;
+use super::pending::{Pending, Transaction};
+use super::sites::{SiteId, Sites, View};
+use super::stack::{Arrival, Calls};
+use super::summaries::Summaries;
+use super::thread::Thread;
+use super::timeline::Timeline;
+use super::totals::{Totals, write_catalogs};
+use super::trace::Trace;
+use super::{Limits, Options, RunInfo};
+use crate::counts::{BusClock, Selection};
+use anyhow::{Result, anyhow, ensure};
+use indexmap::IndexMap;
+use pmusim_model::record::{Exit, Note, PatternId, Record, Who};
+use pmusim_model::{Cause, Event};
+use rusqlite::{Connection, params};
+use rustc_hash::FxBuildHasher;
+use std::ops::Range;
 
-pub struct Recorder<'db>(&'db Connection);
+const MAX_THREADS: usize = 4096;
+
+/// A process, a thread, and a core for code that has no thread's name.
+type ThreadKey = (u32, u32, u8);
+
+/// Whose records these are.
+#[derive(Default)]
+struct Context {
+    given: Who,
+    core: usize,
+    who: WhoId,
+    /// 0 until the first run, so that a `who` which only passes by leaves no trace.
+    view: View,
+    thread: usize,
+    /// The top frame's; `None` if that has to be looked up.
+    function: Option<FunctionId>,
+    node: NodeId,
+    start_cycle: u64,
+    cycle: u64,
+}
+
+pub struct Recorder<'db> {
+    db: &'db Connection,
+    selection: Selection,
+    bus_clock: BusClock,
+    limits: Limits,
+    context: Context,
+    pending: Pending,
+    catalog: Catalog,
+    sites: Sites,
+    data: DataProfile,
+    threads: IndexMap<ThreadKey, Thread, FxBuildHasher>,
+    calls: Calls,
+    call_times: CallTimes,
+    timeline: Timeline<'db>,
+    totals: Totals,
+    trace: Option<Trace<'db>>,
+    instructions: u64,
+    /// For each core.
+    recorded_cycles: Vec<u64>,
+    /// The process that each core ran last.
+    pids: Vec<u32>,
+}
 
 impl<'db> Recorder<'db> {
-    pub fn new(db: &'db Connection, _: &Options) -> Result<Self> {
-        Ok(Recorder(db))
+    pub fn new(db: &'db Connection, options: &Options, limits: Limits) -> Result<Self> {
+        let (cores, selection) = (options.cores, Selection::new(&options.events));
+        let bus_clock = BusClock { divider: options.bus_divider.into() };
+        write_catalogs(db, &selection)?;
+        let summaries = options.trace.then(|| Summaries::new(db, selection.clone()));
+        let new_trace = || Trace::new(db, cores, selection.clone(), bus_clock.divider, limits.dictionary_entries);
+        Ok(Recorder {
+            db,
+            trace: options.trace.then(new_trace).transpose()?,
+            selection,
+            bus_clock,
+            limits,
+            context: Context::default(),
+            pending: Pending::default(),
+            catalog: Catalog::new(),
+            sites: Sites::new(bus_clock),
+            data: DataProfile::new(),
+            threads: IndexMap::default(),
+            calls: Calls::default(),
+            call_times: CallTimes::default(),
+            timeline: Timeline::new(cores, bus_clock, summaries),
+            totals: Totals::default(),
+            instructions: 0,
+            recorded_cycles: vec![0; cores],
+            pids: vec![0; cores],
+        })
     }
 
     pub fn consume(&mut self, records: &mut Vec<Record>) -> Result<()> {
-        records.clear();
+        for record in records.drain(..) {
+            match record {
+                Record::Run { pattern, stack_pointer } => self.run(pattern, stack_pointer)?,
+                Record::Charge(charge) => self.pending.charge(charge),
+                Record::DataAddress { index, address } => self.pending.addresses.push((index, address)),
+                Record::Bus { index, kind, bytes, cycles, start_cycle, address } => {
+                    self.pending.transactions.push(Transaction { index, kind, bytes, cycles, start_cycle, address });
+                }
+                Record::Context { who, cycle } => self.switch(who, cycle)?,
+                Record::Pattern(id, pattern) => self.sites.define(id, pattern),
+                Record::ForgetPatterns => self.sites.forget_patterns(),
+                Record::Idle { cause, cycles } => self.idle(cause, cycles)?,
+                Record::Pause => self.close_threads(|_| true)?,
+                Record::Note(note) => self.note(*note)?,
+            }
+        }
+        if self.sites.size() + self.data.size() > self.limits.profile_bytes {
+            self.sites.drain(self.db, &self.selection)?;
+            self.data.drain(self.db, &self.selection)?;
+            self.trace.iter_mut().for_each(Trace::forget_runs);
+        }
         Ok(())
     }
 
-    pub fn finish(self, info: &RunInfo) -> Result<()> {
-        self.0.execute(
-            "INSERT INTO _run (program, status, trace) VALUES (?, ?, 0)",
-            (&info.program, info.status.name()),
-        )?;
+    fn switch(&mut self, who: Who, cycle: u64) -> Result<()> {
+        let core = usize::from(who.core);
+        ensure!(core < self.pids.len(), "records came for core {core} of {}", self.pids.len());
+        self.count_time();
+        self.pids[core] = who.pid;
+        self.context = Context { given: who, core, start_cycle: cycle, cycle, ..Context::default() };
         Ok(())
+    }
+
+    /// Books the cycles since the context began.
+    fn count_time(&mut self) {
+        let Context { core, start_cycle, cycle, .. } = self.context;
+        if cycle > start_cycle {
+            self.recorded_cycles[core] += cycle - start_cycle;
+            self.timeline.extend(start_cycle..cycle);
+        }
+    }
+
+    fn who(&mut self) -> WhoId {
+        let Who { core, el, pid, .. } = self.context.given;
+        self.catalog.who(Owner { core, el, pid })
+    }
+
+    fn idle(&mut self, cause: Cause, cycles: u64) -> Result<()> {
+        if cycles == 0 {
+            return Ok(());
+        }
+        let (who, start) = (self.who(), self.context.cycle);
+        self.context.cycle += cycles;
+        self.totals.add_idle(who, cause, cycles);
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.idle(self.context.core, who, start..start + cycles, cause))
+    }
+
+    #[inline]
+    fn run(&mut self, pattern: PatternId, stack_pointer: u64) -> Result<()> {
+        let mut site = match self.sites.recent(self.context.view, pattern) {
+            Some(site) => site,
+            None => self.find_site(pattern)?,
+        };
+        let mut rest = None;
+        loop {
+            let part = self.sites.get(site);
+            let (continues, instructions) = (part.continues, part.instructions);
+            if !self.pending.is_empty() {
+                rest = continues.then(|| self.pending.split_off(instructions));
+                self.pending.arrange(instructions.saturating_sub(1));
+            }
+            self.run_site(site, stack_pointer)?;
+            self.pending.clear();
+            if !continues {
+                return Ok(());
+            }
+            if let Some(rest) = rest.take() {
+                self.pending = rest;
+            }
+            site += 1;
+        }
+    }
+
+    fn find_site(&mut self, pattern: PatternId) -> Result<SiteId> {
+        if self.context.view == 0 {
+            if self.threads.len() >= MAX_THREADS {
+                let mut ends: Vec<u64> = self.threads.values().map(|thread| thread.stack.end_cycle).collect();
+                let median = *ends.select_nth_unstable(MAX_THREADS / 2).1;
+                self.close_threads(|thread| thread.stack.end_cycle <= median)?;
+            }
+            let Who { core, pid, thread, .. } = self.context.given;
+            let entry = self.threads.entry((pid, thread, if thread == 0 { core } else { 0 }));
+            self.context.thread = entry.index();
+            entry.or_default().is_named = thread != 0 || pid != 0;
+            self.context.who = self.who();
+            self.context.view = self.sites.view(self.context.who);
+        }
+        self.sites.find(self.context.view, self.context.who, pattern, &mut self.catalog)
+    }
+
+    /// Accounts for the pending data charges and bus transactions.
+    fn accesses(&mut self, site: SiteId, stack_pointer: u64) -> Result<()> {
+        let Context { core, who, cycle, .. } = self.context;
+        let site = self.sites.get(site);
+        for charges in self.pending.data.chunk_by(|a, b| (a.item.index, a.address) == (b.item.index, b.address)) {
+            let code = self.sites.code(site, charges[0].item.index);
+            let object = self.data.object(code, who, charges[0].address, stack_pointer, &self.catalog);
+            charges.iter().for_each(|charge| self.data.add(code, who, object, charge.item.id, charge.item.amount));
+        }
+        for &Transaction { index, kind, bytes, cycles, start_cycle, address } in &self.pending.transactions {
+            self.totals.add_transaction(who, kind, bytes, cycles);
+            if let (Some(trace), Some(summaries)) = (&mut self.trace, &mut self.timeline.summaries) {
+                let transfer = Transfer { code: self.sites.code(site, index), kind, bytes, cycles, address };
+                trace.transfer(core, who, cycle, start_cycle, transfer)?;
+                summaries.of_all(start_cycle, who)?.add_transaction(kind, bytes.into(), cycles.into());
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn run_site(&mut self, id: SiteId, stack_pointer: u64) -> Result<()> {
+        if self.context.function != Some(self.sites.get(id).function) {
+            self.follow_calls(id, stack_pointer)?;
+        }
+        if !self.pending.is_empty() {
+            self.accesses(id, stack_pointer)?;
+        }
+        let Context { core, who, node, cycle: start, .. } = self.context;
+        let (site, extras) = (self.sites.get(id), &self.pending.extras[..]);
+        let stall: u64 = extras.iter().map(Item::cycles).sum();
+        let cycles = site.cycles + stall;
+        let end = start + cycles;
+
+        if let Some(counts) = self.timeline.row(core, node, start, end) {
+            self.sites.sums(site).iter().for_each(|&(id, amount)| counts.add(id, amount));
+            extras.iter().for_each(|item| counts.add(item.id, item.amount));
+            counts.add(Event::BUS_CYCLES, self.bus_clock.ticks(start, cycles));
+        } else {
+            let items = self.sites.items(site, extras);
+            self.timeline.add_steps(core, node, start, &steps(&items, site.instructions), &mut self.calls.tree)?;
+        }
+
+        let stack = &mut self.threads[self.context.thread].stack;
+        stack.exit = site.exit;
+        stack.end_cycle = end;
+        stack.after.pc = site.pc.wrapping_add(4 * u64::from(site.instructions));
+        if !matches!(site.exit, Exit::Exception | Exit::Interrupt) {
+            stack.after.stack_pointer = stack_pointer;
+        }
+        if site.exit != Exit::Interrupt {
+            stack.clock += cycles;
+        }
+        if !matches!(site.exit, Exit::FallThrough | Exit::Jump) {
+            self.context.function = None;
+        }
+        self.instructions += u64::from(site.instructions);
+        self.context.cycle = end;
+        self.sites.count(id, start, extras, stall);
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.run(core, who, start, &self.sites, id, extras))
+    }
+
+    fn follow_calls(&mut self, site: SiteId, stack_pointer: u64) -> Result<()> {
+        let (site, context) = (self.sites.get(site), &mut self.context);
+        let arrival = Arrival {
+            pc: site.pc,
+            function: site.function,
+            starts: site.starts,
+            who: context.who,
+            cycle: context.cycle,
+        };
+        context.node = self.threads[context.thread].follow(&arrival, stack_pointer, &mut self.catalog, &mut self.calls);
+        context.function = Some(site.function);
+        self.log_calls()
+    }
+
+    #[inline]
+    fn log_calls(&mut self) -> Result<()> {
+        for call in &self.calls.ended {
+            self.call_times.add(call);
+            if let Some(trace) = &mut self.trace {
+                trace.call(self.catalog.owner(call.who).core.into(), call)?;
+            }
+        }
+        self.calls.ended.clear();
+        Ok(())
+    }
+
+    fn close_threads(&mut self, is_chosen: impl Fn(&Thread) -> bool) -> Result<()> {
+        self.threads.retain(|_, thread| {
+            let closes = is_chosen(thread);
+            if closes {
+                thread.close(&mut self.calls);
+            }
+            !closes
+        });
+        (self.context.view, self.context.function) = (0, None);
+        self.log_calls()
+    }
+
+    fn note(&mut self, note: Note) -> Result<()> {
+        match note {
+            Note::MapModule { pid, start, end, bias, module } => {
+                let module = self.catalog.module(module, start.wrapping_sub(bias));
+                self.remap(pid, start..end, Some(Contents::Module { module, bias }));
+            }
+            Note::MapData { pid, start, end, name } => self.remap(pid, start..end, Some(Contents::Data(name.into()))),
+            Note::Unmap { pid, start, end } => self.remap(pid, start..end, None),
+            Note::Process { pid, name } => {
+                insert(self.db, "INSERT OR REPLACE INTO _processes VALUES (?, ?)", (pid, name))?
+            }
+            Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc } => {
+                let pid = self.pids.get(usize::from(core)).copied().unwrap_or(0);
+                let (code, _) = self.catalog.code(self.catalog.locate(pid, pc), None);
+                let row = (core, intid, raised_cycle, taken_cycle, return_cycle, code);
+                insert(self.db, "INSERT INTO _interrupts VALUES (?, ?, ?, ?, ?, ?)", row)?;
+            }
+            Note::Finding(found) => {
+                let (code, _) = self.catalog.code(self.catalog.locate(found.pid, found.pc), None);
+                let row = (found.code, found.core, found.pid, found.cycle, code, found.message, found.advice);
+                insert(self.db, "INSERT INTO _findings VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn remap(&mut self, pid: Option<u32>, addresses: Range<u64>, contents: Option<Contents>) {
+        if self.catalog.map.replace(pid, addresses, contents) {
+            self.sites.forget_views(pid, &self.catalog);
+            self.context.view = 0;
+        }
+    }
+
+    pub fn finish(mut self, info: &RunInfo) -> Result<()> {
+        self.count_time();
+        self.close_threads(|_| true)?;
+        self.timeline.close_all(&mut self.calls.tree)?;
+        let cycles = self.totals.level_cores(&self.recorded_cycles, &mut self.catalog);
+        let extent = self.timeline.extent.clone().unwrap_or_default();
+        let (db, selection, cores, is_trace) = (self.db, &self.selection, self.pids.len(), self.trace.is_some());
+        let catalog = &self.catalog;
+
+        // The simulator has stopped, so its processor is free to disassemble.
+        let max_span = std::thread::scope(|scope| -> Result<u64> {
+            let listing = scope.spawn(|| Listing::new(catalog));
+            self.sites.drain(db, selection)?;
+            self.data.finish(db, selection)?;
+            self.calls.tree.write(db, selection)?;
+            self.call_times.write(db, catalog)?;
+            self.totals.write(db, self.timeline.write(db, selection)?, cores, catalog, selection)?;
+            catalog.write(db)?;
+            listing.join().map_err(|_| anyhow!("the disassembler crashed"))?.write(db)?;
+            self.trace.map_or(Ok(0), Trace::finish)
+        })?;
+
+        let RunInfo { program, sha256, board, config, version, status, exit_code, clock_hz, command } = info;
+        let (status, command, divider) = (status.name(), serde_json::to_string(command)?, self.bus_clock.divider);
+        let row = params![
+            program,
+            sha256,
+            board,
+            config,
+            version,
+            status,
+            exit_code,
+            cycles,
+            self.instructions,
+            clock_hz,
+            max_span,
+            cores,
+            divider,
+            is_trace,
+            extent.start,
+            extent.end,
+            command
+        ];
+        insert(db, "INSERT INTO _run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
     }
 }

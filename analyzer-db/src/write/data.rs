@@ -1,0 +1,134 @@
+//! Refills and memory stalls, by the data that was accessed.
+
+use super::catalog::{Catalog, CodeId, WhoId};
+use super::insert::{Bulk, insert, int};
+use super::memory_map::Contents;
+use crate::counts::{Counts, Id, Selection};
+use crate::symbols::Kind;
+use anyhow::Result;
+use indexmap::IndexSet;
+use pmusim_model::record::Cost;
+use pmusim_model::{Cause, Event};
+use rusqlite::Connection;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::ops::Range;
+
+type ObjectId = u32;
+
+const STACK: ObjectId = 0;
+/// Where an access must lie, from the stack pointer, to count as the stack's if no symbol claims it.
+const STACK_REACH: Range<i64> = -1024..8192;
+/// Memory that has no name at all is told apart in blocks of this size.
+const BLOCK_BYTES: u64 = 1 << 20;
+const RECENT_OBJECTS: usize = 1024;
+
+/// Whether a data access can be the reason for this cost.
+pub fn is_data_cost(cost: Cost) -> bool {
+    use Event::*;
+    match cost {
+        Cost::Cycles(cause) => (Cause::LoadTlb..=Cause::Barrier).contains(&cause),
+        Cost::Event(event) => {
+            !matches!(event, L1I_CACHE | L1I_CACHE_REFILL | L1I_TLB_REFILL | L1I_TLB_WALK | INST_RETIRED | DUAL_ISSUE)
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Object {
+    id: ObjectId,
+    /// Whether a symbol with a size says so.
+    is_certain: bool,
+    addresses: Range<u64>,
+    who: WhoId,
+    map_version: u64,
+}
+
+pub struct DataProfile {
+    names: IndexSet<String, FxBuildHasher>,
+    /// What each instruction accessed last, by its id.
+    recent: Vec<Object>,
+    counts: FxHashMap<(CodeId, WhoId, ObjectId, Id), u64>,
+}
+
+impl DataProfile {
+    pub fn new() -> DataProfile {
+        let names = IndexSet::from_iter(["[stack]".to_owned()]);
+        DataProfile { names, recent: vec![Object::default(); RECENT_OBJECTS], counts: FxHashMap::default() }
+    }
+
+    pub fn object(
+        &mut self,
+        code: CodeId,
+        who: WhoId,
+        address: u64,
+        stack_pointer: u64,
+        catalog: &Catalog,
+    ) -> ObjectId {
+        let object = &mut self.recent[code as usize % RECENT_OBJECTS];
+        if !object.addresses.contains(&address) || object.who != who || object.map_version != catalog.map.version {
+            let (name, is_certain, addresses) = identify(catalog, catalog.owner(who).pid, address);
+            let id = self.names.insert_full(name).0 as ObjectId;
+            *object = Object { id, is_certain, addresses, who, map_version: catalog.map.version };
+        }
+        let is_stack = !object.is_certain && STACK_REACH.contains(&(address.wrapping_sub(stack_pointer) as i64));
+        if is_stack { STACK } else { object.id }
+    }
+
+    pub fn add(&mut self, code: CodeId, who: WhoId, object: ObjectId, id: Id, amount: u64) {
+        *self.counts.entry((code, who, object, id)).or_default() += amount;
+    }
+
+    /// Roughly, the bytes that [`DataProfile::drain`] frees.
+    pub fn size(&self) -> usize {
+        64 * self.counts.len()
+    }
+
+    /// Adds everything counted so far to the database.
+    pub fn drain(&mut self, db: &Connection, selection: &Selection) -> Result<()> {
+        let mut entries: Vec<_> = self.counts.drain().collect();
+        entries.sort_unstable();
+        let mut rows = Bulk::adding(db, "_data_counts");
+        for same in entries.chunk_by(|(a, _), (b, _)| (a.0, a.1, a.2) == (b.0, b.1, b.2)) {
+            let (code, who, object, _) = same[0].0;
+            let mut counts = Counts::default();
+            same.iter().for_each(|&((.., id), amount)| counts.add(id, amount));
+            for (id, count) in selection.complete(&counts).nonzero() {
+                rows.push([int(code), int(who), int(object), int(id.0), int(count)])?;
+            }
+        }
+        rows.flush()
+    }
+
+    pub fn finish(mut self, db: &Connection, selection: &Selection) -> Result<()> {
+        self.drain(db, selection)?;
+        self.names.iter().enumerate().try_for_each(|row| insert(db, "INSERT INTO _objects VALUES (?, ?)", row))
+    }
+}
+
+/// The name of the data at an address, whether that is certain, and the addresses that share it.
+fn identify(catalog: &Catalog, pid: u32, address: u64) -> (String, bool, Range<u64>) {
+    let alone = address..address.saturating_add(1);
+    match catalog.map.find(pid, address) {
+        Some((mapping, Contents::Data(name))) => (name.to_string(), false, mapping),
+        Some((mapping, &Contents::Module { module, bias })) => {
+            let image = &catalog.images[module as usize];
+            let Some(symbol) = image.symbols().data_symbol(address.wrapping_sub(bias)) else {
+                return (format!("[{}]", image.name), false, alone);
+            };
+            let (start, end) = (symbol.range.start.wrapping_add(bias), symbol.range.end.wrapping_add(bias));
+            let name = match symbol.kind {
+                Kind::Section => format!("[{} {}]", image.name, symbol.name()),
+                _ => symbol.name().into(),
+            };
+            (name, symbol.kind == Kind::Whole, start.max(mapping.start)..end.min(mapping.end))
+        }
+        None => {
+            let block = address / BLOCK_BYTES * BLOCK_BYTES;
+            (
+                format!("[memory at {block:#x}]"),
+                false,
+                catalog.map.gap(pid, address, block..block.saturating_add(BLOCK_BYTES)),
+            )
+        }
+    }
+}

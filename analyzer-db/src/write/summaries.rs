@@ -1,0 +1,92 @@
+//! Sums of the trace over ever longer intervals.
+
+use super::catalog::{FunctionId, WhoId};
+use super::insert::{Bulk, int};
+use crate::counts::{Counts, Selection};
+use crate::schema::{FUNCTION_SUMMARY_LEVELS, SUMMARY_LEVELS};
+use anyhow::Result;
+use rusqlite::Connection;
+use rustc_hash::FxHashMap;
+
+const MAX_OPEN_ROWS: usize = 8192;
+
+type Key = (WhoId, Option<FunctionId>);
+
+struct Level {
+    shift: u32,
+    newest: u64,
+    /// By interval number.
+    open: FxHashMap<(u64, Key), Box<Counts>>,
+}
+
+struct Table<'db> {
+    rows: Bulk<'db>,
+    selection: Selection,
+}
+
+pub struct Summaries<'db> {
+    of_all: Vec<Level>,
+    by_function: Vec<Level>,
+    table: Table<'db>,
+}
+
+impl<'db> Summaries<'db> {
+    pub fn new(db: &'db Connection, selection: Selection) -> Summaries<'db> {
+        let levels = |shifts: &[u32]| {
+            shifts.iter().map(|&shift| Level { shift, newest: 0, open: FxHashMap::default() }).collect()
+        };
+        Summaries {
+            of_all: levels(&SUMMARY_LEVELS),
+            by_function: levels(FUNCTION_SUMMARY_LEVELS),
+            table: Table { rows: Bulk::new(db, "_summaries"), selection },
+        }
+    }
+
+    pub fn of_all(&mut self, cycle: u64, who: WhoId) -> Result<&mut Counts> {
+        self.table.row(&mut self.of_all, cycle, (who, None))
+    }
+
+    pub fn of_function(&mut self, cycle: u64, who: WhoId, function: FunctionId) -> Result<&mut Counts> {
+        self.table.row(&mut self.by_function, cycle, (who, Some(function)))
+    }
+
+    /// Leaves out the levels whose intervals are longer than the run.
+    pub fn finish(mut self, end_cycle: u64) -> Result<()> {
+        for levels in [&mut self.of_all, &mut self.by_function] {
+            levels.retain(|level| 1 << level.shift <= end_cycle);
+            for first in 0..levels.len() {
+                self.table.close(&mut levels[first..], u64::MAX)?;
+            }
+        }
+        self.table.rows.flush()
+    }
+}
+
+impl Table<'_> {
+    fn row<'a>(&mut self, levels: &'a mut [Level], cycle: u64, key: Key) -> Result<&'a mut Counts> {
+        let interval = cycle >> levels[0].shift;
+        if levels[0].open.len() >= MAX_OPEN_ROWS {
+            self.close(levels, u64::MAX)?;
+        } else if interval > levels[0].newest {
+            levels[0].newest = interval;
+            // Cores lag one another, so the interval before stays open. Anything later still makes a second row.
+            self.close(levels, interval - 1)?;
+        }
+        Ok(levels[0].open.entry((interval, key)).or_default())
+    }
+
+    /// Writes the first level's intervals before `interval`, and passes them up to the next.
+    fn close(&mut self, levels: &mut [Level], interval: u64) -> Result<()> {
+        let Some((level, above)) = levels.split_first_mut() else { return Ok(()) };
+        let mut closed: Vec<_> = level.open.extract_if(|key, _| key.0 < interval).collect();
+        closed.sort_unstable_by_key(|row| row.0);
+        for ((interval, key @ (who, function)), counts) in closed {
+            let (start, text) = (interval << level.shift, self.selection.complete(&counts).encode());
+            self.rows.push([int(level.shift), int(start), int(who), function.into(), text.into()])?;
+            if !above.is_empty() {
+                *self.row(above, start, key)? += &counts;
+            }
+        }
+        Ok(())
+    }
+}

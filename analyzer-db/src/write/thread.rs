@@ -1,0 +1,213 @@
+//! Follows a thread's calls from how each run ends and where the next begins.
+//!
+//! Programs do not always return to their callers. Stack pointers tell a `longjmp` or a C++ exception from a switch to
+//! another task, whose stack waits here until control comes back to the address and stack pointer at which it stopped.
+
+use super::call_tree::NodeId;
+use super::catalog::{Catalog, Owner};
+use super::stack::{Arrival, Calls, Link, Resume, Stack};
+use crate::symbols::Kind;
+use pmusim_model::record::Exit;
+
+const MAX_PARKED: usize = 256;
+/// Past this many jumps from function to function with no return, each replaces the last.
+const MAX_TAIL_CALLS: usize = 16;
+/// A stack pointer this close is taken to be on the same stack, where an operating system keeps stacks well apart.
+const SAME_STACK_BYTES: u64 = 64 << 10;
+
+#[derive(Default)]
+pub struct Thread {
+    pub stack: Stack,
+    parked: Vec<Stack>,
+    /// Whether an operating system says when it switches threads.
+    pub is_named: bool,
+}
+
+impl Thread {
+    /// Makes the top frame that of the run which starts at `arrival` and leaves `stack_pointer`. Returns its node.
+    pub fn follow(
+        &mut self,
+        arrival: &Arrival,
+        stack_pointer: u64,
+        catalog: &mut Catalog,
+        calls: &mut Calls,
+    ) -> NodeId {
+        let owner = catalog.owner(arrival.who);
+        self.migrate(owner.core, catalog, calls);
+        let after = self.stack.after;
+        match self.stack.exit {
+            _ if self.stack.frames.is_empty() => {}
+            // A way to read the PC.
+            Exit::Call if arrival.pc == after.pc && arrival.starts.is_none() && self.stack.is_in(arrival.function) => {}
+            Exit::Call => self.stack.push(Link::Call, after, arrival, calls),
+            Exit::Return => self.returned(arrival, calls),
+            Exit::FallThrough => {}
+            Exit::Jump => self.jumped(arrival, calls),
+            // The simulator itself stood in for the handler.
+            Exit::Exception | Exit::Interrupt if owner.el == 0 || arrival.pc.wrapping_sub(after.pc) <= 4 => {}
+            Exit::Exception => self.stack.push(Link::Exception, after, arrival, calls),
+            Exit::Interrupt => self.stack.push(Link::Interrupt, after, arrival, calls),
+            Exit::ExceptionReturn => self.resumed(arrival, stack_pointer, calls),
+        }
+        self.migrate(owner.core, catalog, calls);
+        if !self.stack.is_in(arrival.function) {
+            self.change_function(arrival, calls);
+        }
+        let top = self.stack.frames.len() - 1;
+        let frame = &self.stack.frames[top];
+        if calls.tree.nodes[frame.node as usize].who != arrival.who {
+            let parent = self.stack.parent(top, frame.link);
+            self.stack.frames[top].node = calls.tree.child(parent, arrival.function, arrival.who);
+        }
+        self.stack.frames[top].node
+    }
+
+    /// Moves the stack to the nodes of another core.
+    #[inline]
+    fn migrate(&mut self, core: u8, catalog: &mut Catalog, calls: &mut Calls) {
+        let stack = &mut self.stack;
+        if stack.core != core {
+            stack.core = core;
+            for index in 0..stack.frames.len() {
+                let frame = &stack.frames[index];
+                let who = catalog.who(Owner { core, ..catalog.owner(calls.tree.nodes[frame.node as usize].who) });
+                stack.frames[index].node = calls.tree.child(stack.parent(index, frame.link), frame.function, who);
+            }
+        }
+    }
+
+    fn returned(&mut self, arrival: &Arrival, calls: &mut Calls) {
+        let target = Resume { pc: arrival.pc, ..self.stack.after };
+        let call = self.stack.innermost_call();
+        let is_expected = call.is_some_and(|(_, resume)| resume == target);
+        if !is_expected && (self.switch_to_caller(target, calls) || self.unwind(arrival, calls)) {
+            return;
+        }
+        match call {
+            Some((base, resume)) if resume.pc == target.pc => self.stack.truncate(base, true, calls),
+            _ if self.stack.is_in(arrival.function) && arrival.starts.is_none() && call.is_some() => {}
+            // A signal handler returns to its trampoline.
+            Some((_, resume))
+                if self.is_named && resume.stack_pointer.wrapping_sub(target.stack_pointer) < SAME_STACK_BYTES => {}
+            Some(_) => self.switch(None, calls),
+            // Above where recording began.
+            None if self.stack.base(self.stack.frames.len()) == 0 => self.stack.truncate(0, true, calls),
+            None => {}
+        }
+    }
+
+    fn jumped(&mut self, arrival: &Arrival, calls: &mut Calls) {
+        let target = Resume { pc: arrival.pc, ..self.stack.after };
+        if arrival.starts.is_some() || self.stack.is_in(arrival.function) {
+            return;
+        }
+        if !self.switch_to_caller(target, calls) && !self.unwind(arrival, calls) {
+            // The target was called before recording began. At least the calls below its stack pointer are over.
+            while let Some((base, resume)) = self.stack.innermost_call()
+                && (1..SAME_STACK_BYTES).contains(&target.stack_pointer.wrapping_sub(resume.stack_pointer))
+            {
+                self.stack.truncate(base, true, calls);
+            }
+        }
+    }
+
+    fn resumed(&mut self, arrival: &Arrival, stack_pointer: u64, calls: &mut Calls) {
+        let stack = &mut self.stack;
+        let at_return = stack.after.stack_pointer;
+        let handler = stack.frames.iter().rposition(|frame| matches!(frame.link, Link::Exception | Link::Interrupt));
+        match (stack.innermost_call(), handler) {
+            // A routine that drops to a lower exception level on its way back.
+            (Some((base, resume)), _) if resume.pc == arrival.pc => return stack.truncate(base, true, calls),
+            (_, Some(handler)) => {
+                stack.after = stack.frames[handler].resume;
+                stack.truncate(handler, true, calls);
+            }
+            (_, None) => stack.after = Resume::UNKNOWN,
+        }
+        // A handler may skip or repeat an instruction. The task's stack pointer is the one at the return if it shares
+        // the handler's, and otherwise near the one that its first run leaves.
+        let distance = |stack: &Stack| {
+            let distance = |other: u64| stack.after.stack_pointer.abs_diff(other);
+            (stack.after.pc.abs_diff(arrival.pc) <= 4).then(|| distance(at_return).min(distance(stack_pointer)))
+        };
+        let tasks = [(None, &self.stack)].into_iter().chain(self.parked.iter().enumerate().map(|(i, s)| (Some(i), s)));
+        match tasks.filter_map(|(index, stack)| Some((distance(stack)?, index))).min() {
+            Some((_, None)) => {}
+            Some((_, parked)) => self.switch(parked, calls),
+            None if self.stack.is_in(arrival.function) && arrival.starts.is_none() => {}
+            None => self.switch(None, calls),
+        }
+    }
+
+    /// Goes to the parked task, if there is one, whose innermost call returns to `target`.
+    fn switch_to_caller(&mut self, target: Resume, calls: &mut Calls) -> bool {
+        let waits =
+            |(index, stack): (usize, &Stack)| Some((index, stack.innermost_call().filter(|c| c.1 == target)?.0));
+        let Some((index, base)) = self.parked.iter().enumerate().find_map(waits) else { return false };
+        let end_cycle = self.stack.end_cycle;
+        self.switch(Some(index), calls);
+        self.stack.end_cycle = end_cycle;
+        self.stack.truncate(base, true, calls);
+        true
+    }
+
+    /// Parks this task, and goes to a parked one or a new one.
+    fn switch(&mut self, parked: Option<usize>, calls: &mut Calls) {
+        let next = parked.map(|index| self.parked.remove(index)).unwrap_or_default();
+        self.parked.push(std::mem::replace(&mut self.stack, next));
+        if self.parked.len() > MAX_PARKED {
+            self.parked.remove(0).truncate(0, false, calls);
+        }
+    }
+
+    /// Ends the calls above the frame that has the stack pointer, if control has come back to it.
+    fn unwind(&mut self, arrival: &Arrival, calls: &mut Calls) -> bool {
+        let stack = &mut self.stack;
+        let stack_pointer = stack.after.stack_pointer;
+        let innermost = stack.base(stack.frames.len());
+        let mut callee = innermost;
+        while callee > 0 && stack.frames[callee].resume.stack_pointer <= stack_pointer {
+            let caller = stack.base(callee);
+            let is_target = stack.frames[caller..callee].iter().any(|frame| frame.function == arrival.function);
+            let found = if stack.frames[callee].resume.stack_pointer == stack_pointer {
+                is_target || callee < innermost
+            } else {
+                // The caller has used alloca since.
+                let frame = &stack.frames[caller];
+                is_target && frame.link == Link::Call && stack_pointer < frame.resume.stack_pointer
+            };
+            if found {
+                stack.truncate(callee, true, calls);
+                return true;
+            }
+            callee = caller;
+        }
+        false
+    }
+
+    /// Control is in another function than the top frame's, with no call.
+    fn change_function(&mut self, arrival: &Arrival, calls: &mut Calls) {
+        let stack = &mut self.stack;
+        let Some(top) = stack.frames.last() else { return stack.push(Link::Root, Resume::UNKNOWN, arrival, calls) };
+        let (length, mut link, resume) = (stack.frames.len(), Link::Tail, top.resume);
+        let base = stack.base(length);
+        // A jump to an entry is a new call, so it cannot take over the frame that waits for the return.
+        let is_call = arrival.starts.is_some_and(|kind| kind != Kind::Label);
+        let chain = if is_call { base + 1..length } else { base..length };
+        if let Some(earlier) = chain.rev().find(|&index| stack.frames[index].function == arrival.function) {
+            if !is_call {
+                return stack.truncate(earlier + 1, true, calls);
+            }
+            stack.truncate(earlier, true, calls);
+        } else if top.is_stub || length - base > MAX_TAIL_CALLS {
+            link = top.link;
+            stack.truncate(length - 1, true, calls);
+        }
+        stack.push(link, resume, arrival, calls);
+    }
+
+    pub fn close(&mut self, calls: &mut Calls) {
+        self.stack.close(calls);
+        self.parked.drain(..).for_each(|mut stack| stack.truncate(0, false, calls));
+    }
+}
