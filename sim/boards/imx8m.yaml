@@ -1,0 +1,9 @@
+description: NXP i.MX 8M Quad; virt's memory map
+extends: virt
+calibration: fitted
+cores: 4
+clock: 1.5GHz
+crypto: true
+
+l2: {size: 1MiB, latency: 14}
+dram: {latency: 124ns}

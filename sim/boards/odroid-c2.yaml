@@ -1,0 +1,9 @@
+description: ODROID-C2 (Amlogic S905); virt's memory map
+extends: virt
+calibration: fitted
+cores: 4
+clock: 1536MHz
+crypto: false
+
+l2: {size: 512KiB, latency: 15}
+dram: {latency: 140ns}

@@ -1,0 +1,6 @@
+description: Raspberry Pi 3 Model B+ (BCM2837B0), as its firmware leaves it
+extends: rpi3
+calibration: fitted
+clock: 1.4GHz
+
+dram: {latency: 155ns}

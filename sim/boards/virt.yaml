@@ -1,0 +1,16 @@
+description: QEMU's virt machine, with the caches and memory of a typical board
+calibration: estimate
+cores: 1
+clock: 1.2GHz
+crypto: true
+entry: {el: 1, highest_el: 1, address: 0x40080000}
+psci: hvc
+memory:
+  ram: {base: 0x40000000, size: 1GiB}
+timers: {frequency: 62.5MHz}
+devices:
+  gic: {type: gicv2, base: 0x08000000, cpu_base: 0x08010000}
+  uart: {type: pl011, base: 0x09000000, interrupt: 33, clock: 24MHz}
+
+l2: {size: 512KiB, latency: 15}
+dram: {latency: 140ns}

@@ -1,0 +1,33 @@
+description: Zynq UltraScale+ MPSoC (ZCU102), as its first-stage loader leaves it
+calibration: estimate
+cores: 4
+clock: 1.2GHz
+crypto: true
+entry: {el: 3, highest_el: 3, address: 0x80000}
+psci: smc
+memory:
+  ram: {base: 0, size: 2GiB}
+  ocm: {base: 0xfffc0000, size: 256KiB}
+timers: {frequency: 100MHz}
+pmu: {interrupt: 175}
+devices:
+  gic: {type: zynqmp-gic, base: 0xf9010000, cpu_base: 0xf9020000}
+  core_reset: {type: zynqmp-core-reset, base: 0xfd1a0104, cpu_base: 0xfd5c0040}
+  uart0: {type: cadence-uart, base: 0xff000000, interrupt: 53, clock: 100MHz}
+  uart1: {type: cadence-uart, base: 0xff010000, interrupt: 54, clock: 100MHz}
+  ttc0: {type: cadence-ttc, base: 0xff110000, interrupt: 68, clock: 100MHz}
+  ttc1: {type: cadence-ttc, base: 0xff120000, interrupt: 71, clock: 100MHz}
+  ttc2: {type: cadence-ttc, base: 0xff130000, interrupt: 74, clock: 100MHz}
+  ttc3: {type: cadence-ttc, base: 0xff140000, interrupt: 77, clock: 100MHz}
+  system_counter: {type: zynqmp-system-counter, base: 0xff260000}
+# The clock, reset and configuration blocks that start-up code touches. Their PLLs read as locked.
+stubs:
+  crf_apb: {base: 0xfd1a0000, size: 4KiB, writable: true, values: {0x44: 0x3f}}
+  apu: {base: 0xfd5c0000, size: 4KiB, writable: true}
+  iou_slcr: {base: 0xff180000, size: 4KiB, writable: true}
+  crl_apb: {base: 0xff5e0000, size: 4KiB, writable: true, values: {0x40: 0x1b}}
+  csu: {base: 0xffca0000, size: 4KiB, values: {0x40: 0x24738093, 0x44: 3}}
+  pmu_global: {base: 0xffd80000, size: 4KiB, writable: true, values: {0x110: 0}}
+
+l2: {size: 1MiB, latency: 15}
+dram: {latency: 125ns}

@@ -1,0 +1,181 @@
+//! Refuses boards that could not exist, or that pass our limits.
+
+use super::{Board, DeviceKind, FIRST_SHARED_INTERRUPT, Hex, MAIN_MEMORY, MAX_CORES};
+use pmusim_model::units::{Duration, Frequency, Size};
+use std::fmt::Display;
+use std::ops::{Range, RangeInclusive};
+
+const ADDRESS_SPACE: u64 = 1 << 40;
+const MAX_RAM: u64 = 64 << 30;
+const PAGE: u64 = 4096;
+const MAX_NAMED_ENTRIES: usize = 64;
+const CLOCKS: RangeInclusive<Frequency> = Frequency(1_000)..=Frequency(4_000_000_000);
+
+pub(super) struct Flaw {
+    pub key: String,
+    pub message: String,
+}
+
+type Checked = Result<(), Flaw>;
+
+fn require(holds: bool, key: &str, message: impl Display) -> Checked {
+    if holds { Ok(()) } else { Err(Flaw { key: key.to_owned(), message: message.to_string() }) }
+}
+
+fn within<T: Copy + Ord + Display>(key: &str, value: T, range: RangeInclusive<T>) -> Checked {
+    let (least, most) = range.into_inner();
+    let nearest = value.clamp(least, most);
+    let rule = format_args!("cannot be {value}: it must be from {least} to {most}; the nearest valid value is {nearest}");
+    require(nearest == value, key, rule)
+}
+
+fn multiple<T: Display>(key: &str, value: u64, step: u64, unit: fn(u64) -> T) -> Checked {
+    let nearest = unit(value.saturating_add(step / 2) / step * step);
+    let (shown, multiple) = (unit(value), unit(step));
+    let rule = format_args!("cannot be {shown}: it must be a multiple of {multiple}; the nearest valid value is {nearest}");
+    require(value.is_multiple_of(step), key, rule)
+}
+
+fn placed(key: &str, range: &Range<u64>, alignment: u64) -> Checked {
+    within(key, Hex(range.start), Hex(0)..=Hex(ADDRESS_SPACE.saturating_sub(range.end - range.start)))?;
+    multiple(key, range.start, alignment, Hex)
+}
+
+fn apart(key: &str, range: &Range<u64>, others: &[(String, Range<u64>)]) -> Checked {
+    others.iter().try_for_each(|(name, other)| {
+        let rule = format_args!("overlaps {name}, which takes {:#x} to {:#x}", other.start, other.end - 1);
+        require(range.end <= other.start || other.end <= range.start, key, rule)
+    })
+}
+
+impl Board {
+    pub(super) fn check(&self) -> Checked {
+        within("cores", self.cores, 1..=MAX_CORES)?;
+        within("clock", self.clock, Frequency(1_000_000)..=Frequency(10_000_000_000))?;
+        within("timers.frequency", self.timers.frequency, CLOCKS)?;
+        for (key, count) in [
+            ("memory", self.memory.len()),
+            ("devices", self.devices.len()),
+            ("stubs", self.stubs.len()),
+            ("periodic_interrupts", self.periodic_interrupts.len()),
+            ("idle_states", self.idle_states.len()),
+        ] {
+            require(count <= MAX_NAMED_ENTRIES, key, format_args!("has over {MAX_NAMED_ENTRIES} entries"))?;
+        }
+        for (index, error) in self.ram_errors.iter().enumerate() {
+            within(&format!("ram_errors.{index}.core"), error.core, 0..=self.cores - 1)?;
+        }
+        self.check_devices()?;
+        self.check_addresses()?;
+        self.check_entry()?;
+        self.check_interrupts()
+    }
+
+    fn check_entry(&self) -> Checked {
+        let entry = &self.entry;
+        within("entry.el", entry.el, 1..=3)?;
+        within("entry.highest_el", entry.highest_el.max(1), 1..=3)?;
+        require(!entry.secure || entry.el != 2, "entry.secure", "must be false at EL2, which has no secure state")?;
+        multiple("entry.address", entry.address.0, 4, Hex)?;
+        let Some(table) = entry.spin_table else { return Ok(()) };
+        multiple("entry.spin_table", table.0, 8, Hex)?;
+        require(self.holds(&table.span(8 * MAX_CORES as u64)), "entry.spin_table", "must be in RAM, or `none`")
+    }
+
+    fn check_devices(&self) -> Checked {
+        for (name, device) in &self.devices {
+            let footprint = device.kind.footprint();
+            for (key, given, needed, allowed) in [
+                ("cpu_base", device.cpu_base.is_some(), footprint.cpu_bytes > 0, footprint.cpu_bytes > 0),
+                ("clock", device.clock.is_some(), footprint.needs_clock, footprint.needs_clock),
+                ("interrupt", device.interrupt.is_some(), false, footprint.interrupts > 0),
+            ] {
+                let key = format!("devices.{name}.{key}");
+                require(given || !needed, &key, "is missing: this type of device needs it")?;
+                require(allowed || !given, &key, "means nothing to this type of device: leave it out, or write `none`")?;
+            }
+            device.clock.map_or(Ok(()), |clock| within(&format!("devices.{name}.clock"), clock, CLOCKS))?;
+        }
+        let mut controllers = self.devices.iter().filter(|(_, device)| device.kind.controlled_interrupts().is_some());
+        match (controllers.next(), controllers.next()) {
+            (Some((first, _)), Some((second, _))) => {
+                let rule = format_args!("is a second interrupt controller: remove the first with `{first}: none`");
+                require(false, &format!("devices.{second}"), rule)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_addresses(&self) -> Checked {
+        require(self.memory.contains_key(MAIN_MEMORY), "memory", "needs a region named `ram`")?;
+        let mut taken = Vec::new();
+        let mut spare = MAX_RAM;
+        for (name, region) in &self.memory {
+            let key = format!("memory.{name}");
+            require(spare > 0, &key, format_args!("passes the limit of {} of RAM", Size(MAX_RAM)))?;
+            within(&format!("{key}.size"), region.size, Size(PAGE)..=Size(spare))?;
+            multiple(&format!("{key}.size"), region.size.0, PAGE, Size)?;
+            placed(&format!("{key}.base"), &region.range(), PAGE)?;
+            apart(&key, &region.range(), &taken)?;
+            spare -= region.size.0;
+            taken.push((key, region.range()));
+        }
+        for (name, stub) in &self.stubs {
+            let key = format!("stubs.{name}");
+            let most = if stub.writable { 1 << 24 } else { ADDRESS_SPACE };
+            within(&format!("{key}.size"), stub.size, Size(4)..=Size(most))?;
+            placed(&format!("{key}.base"), &stub.base.span(stub.size.0), 4)?;
+            apart(&key, &stub.base.span(stub.size.0), &taken)?;
+            let word = Hex(0)..=Hex(u32::MAX.into());
+            within(&format!("{key}.value"), stub.value, word.clone())?;
+            for (offset, value) in &stub.values {
+                within(&format!("{key}.values: an offset"), *offset, Hex(0)..=Hex(stub.size.0 - 4))?;
+                multiple(&format!("{key}.values: an offset"), offset.0, 4, Hex)?;
+                within(&format!("{key}.values.{offset}"), *value, word.clone())?;
+            }
+        }
+        for (name, source) in &self.periodic_interrupts {
+            let Some(address) = source.acknowledge else { continue };
+            let key = format!("periodic_interrupts.{name}.acknowledge");
+            placed(&key, &address.span(4), 4)?;
+            apart(&key, &address.span(4), &taken)?;
+        }
+        for (name, device) in &self.devices {
+            for (window, key) in device.windows().zip(["base", "cpu_base"]) {
+                placed(&format!("devices.{name}.{key}"), &window, 4)?;
+                apart(&format!("devices.{name}"), &window, &taken)?;
+                taken.push((format!("devices.{name}"), window));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_interrupts(&self) -> Checked {
+        let controller = self.devices.values().find_map(|device| device.kind.controlled_interrupts());
+        let Some(count) = controller else {
+            let rule = "needs an interrupt controller among the devices";
+            return require(self.periodic_interrupts.is_empty(), "periodic_interrupts", rule);
+        };
+        let private = if self.gic().is_some() { 16..=31 } else { 0..=11 };
+        let shared = |needed: u32| FIRST_SHARED_INTERRUPT..=count - needed;
+        within("timers.secure", self.timers.secure, private.clone())?;
+        within("timers.physical", self.timers.physical, private.clone())?;
+        within("timers.virtual", self.timers.virtual_, private.clone())?;
+        within("timers.hypervisor", self.timers.hypervisor, private.clone())?;
+        let pmu = self.pmu.interrupt;
+        within("pmu.interrupt", pmu, if pmu < FIRST_SHARED_INTERRUPT { private } else { shared(MAX_CORES as u32) })?;
+        for (name, device) in &self.devices {
+            let Some(interrupt) = device.interrupt else { continue };
+            within(&format!("devices.{name}.interrupt"), interrupt, shared(device.kind.footprint().interrupts))?;
+        }
+        for (name, source) in &self.periodic_interrupts {
+            let key = format!("periodic_interrupts.{name}");
+            within(&format!("{key}.interrupt"), source.interrupt, shared(1))?;
+            within(&format!("{key}.period"), source.period, Duration(1_000_000)..=Duration(3600 * 10u64.pow(12)))?;
+            let latches = self.device(DeviceKind::Bcm2836Interrupts).is_none();
+            let rule = "needs an `acknowledge` address: this interrupt controller would miss a pulse";
+            require(latches || source.acknowledge.is_some(), &key, rule)?;
+        }
+        Ok(())
+    }
+}

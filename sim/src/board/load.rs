@@ -1,0 +1,94 @@
+//! Finds a board's file, lays it over those that it extends, and applies `--set`.
+
+use super::Board;
+use crate::document::{Node, Value, canonical, nearest, to_yaml};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pmusim_model::Config;
+use std::path::Path;
+
+macro_rules! built_in {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../boards/", $name, ".yaml")))),*]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] =
+    built_in!["virt", "rpi3", "rpi3bplus", "odroid-c2", "rk3399", "pine64", "imx8m", "zynqmp"];
+
+const MAX_ANCESTORS: usize = 16;
+
+impl Board {
+    pub const DEFAULT: &str = "virt";
+
+    /// A built-in board or a file, with `overrides` such as `("l2.size", "1MiB")`.
+    pub fn load(name_or_file: &str, overrides: &[(String, String)]) -> Result<Board> {
+        resolve(find(name_or_file, Path::new(""), 0)?, overrides)
+    }
+
+    /// The reverse of [`Board::to_yaml`].
+    pub fn from_yaml(text: &str, origin: &str, overrides: &[(String, String)]) -> Result<Board> {
+        resolve(Node::parse(text, origin)?.normalised()?, overrides)
+    }
+
+    pub fn built_in() -> impl Iterator<Item = Board> {
+        BUILT_IN.iter().map(|(name, _)| Board::load(name, &[]).expect("the built-in boards are valid"))
+    }
+
+    /// Every setting, as a board file that needs no other.
+    pub fn to_yaml(&self) -> String {
+        to_yaml(self) + &to_yaml(&self.timing)
+    }
+}
+
+/// The tree of a board and of all that it extends. A relative path starts from `folder`.
+fn find(name_or_file: &str, folder: &Path, depth: usize) -> Result<Node> {
+    let path = folder.join(name_or_file);
+    let built_in = BUILT_IN.iter().find(|(name, _)| canonical(name) == canonical(name_or_file));
+    let (name, tree) = match built_in {
+        Some((name, text)) => ((*name).into(), Node::parse(text, &format!("board {name}"))?),
+        None if path.exists() || name_or_file.contains(['.', '/']) => {
+            (path.file_stem().unwrap_or_default().to_string_lossy(), Node::read(&path)?)
+        }
+        None => {
+            let near = nearest(name_or_file, BUILT_IN.iter().map(|(name, _)| *name)).unwrap_or_default();
+            bail!("there is no board `{name_or_file}`; the nearest is `{near}`, and `pmusim boards` lists them all");
+        }
+    };
+    let mut tree = tree.normalised()?;
+    let origin = tree.origin.clone();
+    ensure!(matches!(tree.value, Value::Map(_)), "{origin} is not a board file; one starts with `extends: virt`");
+    ensure!(depth <= MAX_ANCESTORS, "{origin}: extends: the board extends itself, or over {MAX_ANCESTORS} others");
+    let parent = match tree.remove("extends") {
+        Some(parent) => Some(parent.decode::<String>(&[]).map_err(|_| anyhow!("{origin}: extends: takes one board"))?),
+        None if tree.get("entry").is_none() || tree.get("memory").is_none() => Some(Board::DEFAULT.to_owned()),
+        None => None,
+    };
+    let mut whole = Node { origin: origin.clone(), value: Value::Map(Default::default()) };
+    if let Some(parent) = parent {
+        let found = find(&parent, path.parent().unwrap_or(folder), depth + 1);
+        whole = if depth == 0 { found.with_context(|| format!("{origin}: extends"))? } else { found? };
+        whole.remove("description");
+    }
+    whole.overlay(Node::text(&name, &origin).with_key("name"));
+    whole.overlay(tree);
+    Ok(whole)
+}
+
+fn resolve(mut tree: Node, overrides: &[(String, String)]) -> Result<Board> {
+    for (key, value) in overrides {
+        let origin = format!("--set {key}={value}");
+        let structured = value.trim_start().starts_with(['[', '{']);
+        let node = if structured { Node::parse(value, &origin)? } else { Node::text(value, &origin) };
+        tree.overlay(node.with_key(key).normalised()?);
+    }
+    let mut board: Board = tree.decode(&[Config::KEYS, &["extends"]].concat())?;
+    ensure!(tree.get("extends").is_none(), "{}: only a file extends a board; use --board", tree.origin_of("extends"));
+    let mut timing = tree.clone();
+    if let Value::Map(entries) = &mut timing.value {
+        entries.retain(|key, _| Config::KEYS.contains(&key.as_str()));
+    }
+    board.timing = timing.decode(&[])?;
+    board.timing.validate().map_err(|error| anyhow!("{}: {error}", tree.origin_of(error.key)))?;
+    board.check().map_err(|flaw| anyhow!("{}: {} {}", tree.origin_of(&flaw.key), flaw.key, flaw.message))?;
+    Ok(board)
+}

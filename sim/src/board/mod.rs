@@ -1,0 +1,359 @@
+//! A board: the memory map, devices, entry state and timing of one Cortex-A53 system.
+
+mod check;
+mod load;
+#[cfg(test)]
+mod tests;
+
+use indexmap::IndexMap;
+use pmusim_model::Config;
+use pmusim_model::units::{Count, Duration, Frequency, Size};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fmt;
+use std::ops::Range;
+
+pub const MAX_CORES: usize = 4;
+
+/// Interrupts below this number are private: each core has its own.
+pub const FIRST_SHARED_INTERRUPT: u32 = 32;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Board {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub calibration: Calibration,
+    pub cores: usize,
+    pub clock: Frequency,
+    /// Whether the cores have the AES, SHA and PMULL instructions.
+    pub crypto: bool,
+    pub entry: EntryState,
+    /// The instruction that calls the built-in PSCI firmware.
+    #[serde(default)]
+    pub psci: Option<Conduit>,
+    /// RAM. The one named `ram` is the main memory.
+    pub memory: IndexMap<String, Region>,
+    #[serde(default)]
+    pub timers: Timers,
+    #[serde(default)]
+    pub pmu: PmuWiring,
+    #[serde(default)]
+    pub authentication: Authentication,
+    #[serde(default)]
+    pub devices: IndexMap<String, Device>,
+    #[serde(default)]
+    pub stubs: IndexMap<String, Stub>,
+    #[serde(default)]
+    pub periodic_interrupts: IndexMap<String, PeriodicInterrupt>,
+    #[serde(default)]
+    pub idle_states: IndexMap<String, IdleState>,
+    #[serde(default)]
+    pub ram_errors: Vec<RamError>,
+    /// Its keys stand beside the others in a file.
+    #[serde(skip)]
+    pub timing: Config,
+}
+
+impl Board {
+    pub fn main_memory(&self) -> Range<u64> {
+        self.memory[MAIN_MEMORY].range()
+    }
+
+    /// Whether one region of RAM holds all of `range`.
+    pub fn holds(&self, range: &Range<u64>) -> bool {
+        self.memory.values().map(Region::range).any(|ram| ram.start <= range.start && range.end <= ram.end)
+    }
+
+    pub fn device(&self, kind: DeviceKind) -> Option<&Device> {
+        self.devices.values().find(|device| device.kind == kind)
+    }
+
+    pub fn gic(&self) -> Option<&Device> {
+        self.devices.values().find(|device| device.kind.is_gic())
+    }
+}
+
+const MAIN_MEMORY: &str = "ram";
+
+/// Whether the memory timing was fitted to measurements of the real board.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Calibration {
+    Fitted,
+    #[default]
+    Estimate,
+}
+
+/// The state in which reset or firmware hands over to a program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntryState {
+    pub el: u8,
+    /// Only EL1 has a choice: EL2 is never secure, and EL3 always.
+    #[serde(default)]
+    secure: bool,
+    #[serde(default)]
+    highest_el: u8,
+    /// Where a flat binary is loaded and entered.
+    pub address: Hex,
+    /// Core N waits for an entry point at this address + 8N. Without it the other cores start powered off.
+    #[serde(default)]
+    pub spin_table: Option<Hex>,
+}
+
+impl EntryState {
+    pub fn secure(&self) -> bool {
+        self.secure || self.el == 3
+    }
+
+    /// The highest level that exists: the one in the file, or what the entry state needs.
+    pub fn highest_el(&self) -> u8 {
+        self.highest_el.max(if self.secure { 3 } else { self.el })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Conduit {
+    Hvc,
+    Smc,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Region {
+    pub base: Hex,
+    pub size: Size,
+}
+
+impl Region {
+    pub fn range(&self) -> Range<u64> {
+        self.base.span(self.size.0)
+    }
+}
+
+/// The system counter's frequency, and the interrupt of each generic timer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timers {
+    pub frequency: Frequency,
+    pub secure: u32,
+    pub physical: u32,
+    #[serde(rename = "virtual")]
+    pub virtual_: u32,
+    pub hypervisor: u32,
+}
+
+impl Default for Timers {
+    fn default() -> Timers {
+        Timers { frequency: Frequency(62_500_000), secure: 29, physical: 30, virtual_: 27, hypervisor: 26 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PmuWiring {
+    /// Core 0's overflow interrupt. If it is a shared one, the other cores have the numbers that follow.
+    pub interrupt: u32,
+    /// Whether the generated device tree has a PMU node.
+    pub device_tree: bool,
+}
+
+impl Default for PmuWiring {
+    fn default() -> PmuWiring {
+        PmuWiring { interrupt: 23, device_tree: true }
+    }
+}
+
+/// The debug authentication inputs, which a debugger raises.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Authentication {
+    pub dbgen: bool,
+    pub niden: bool,
+    pub spiden: bool,
+    pub spniden: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    #[serde(rename = "type")]
+    pub kind: DeviceKind,
+    pub base: Hex,
+    /// The second block of registers, for the kinds that have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_base: Option<Hex>,
+    /// The first of its interrupts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interrupt: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<Frequency>,
+}
+
+impl Device {
+    /// The addresses of each block of registers.
+    pub fn windows(&self) -> impl Iterator<Item = Range<u64>> {
+        let Footprint { bytes, cpu_bytes, .. } = self.kind.footprint();
+        std::iter::once(self.base.span(bytes)).chain(self.cpu_base.map(|base| base.span(cpu_bytes)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeviceKind {
+    Gicv2,
+    Pl011,
+    Bcm2835Aux,
+    Bcm2835Gpio,
+    Bcm2835Mailbox,
+    Bcm2835SystemTimer,
+    Bcm2835Watchdog,
+    Bcm2836Interrupts,
+    CadenceTtc,
+    CadenceUart,
+    ZynqmpCoreReset,
+    ZynqmpGic,
+    ZynqmpSystemCounter,
+}
+
+/// What a kind of device takes up.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    /// At `base`.
+    pub bytes: u64,
+    /// At `cpu_base`, if it needs one.
+    pub cpu_bytes: u64,
+    pub interrupts: u32,
+    pub needs_clock: bool,
+}
+
+impl DeviceKind {
+    pub const fn footprint(self) -> Footprint {
+        let (bytes, cpu_bytes, interrupts, needs_clock) = match self {
+            DeviceKind::Gicv2 => (0x1_0000, 0x1_0000, 0, false),
+            DeviceKind::Pl011 => (0x1000, 0, 1, true),
+            DeviceKind::Bcm2835Aux => (0x100, 0, 1, false),
+            DeviceKind::Bcm2835Gpio => (0x1000, 0, 0, false),
+            DeviceKind::Bcm2835Mailbox => (0x40, 0, 1, false),
+            DeviceKind::Bcm2835SystemTimer => (0x20, 0, 4, true),
+            DeviceKind::Bcm2835Watchdog => (0x200, 0, 0, false),
+            DeviceKind::Bcm2836Interrupts => (0x200, 0x100, 0, false),
+            DeviceKind::CadenceTtc => (0x1000, 0, 3, true),
+            DeviceKind::CadenceUart => (0x1000, 0, 1, true),
+            DeviceKind::ZynqmpCoreReset => (4, 0x20, 0, false),
+            DeviceKind::ZynqmpGic => (0x1_0000, 0x2_0000, 0, false),
+            DeviceKind::ZynqmpSystemCounter => (0x1000, 0, 0, false),
+        };
+        Footprint { bytes, cpu_bytes, interrupts, needs_clock }
+    }
+
+    pub const fn is_gic(self) -> bool {
+        matches!(self, DeviceKind::Gicv2 | DeviceKind::ZynqmpGic)
+    }
+
+    /// For an interrupt controller, how many interrupts it has.
+    pub const fn controlled_interrupts(self) -> Option<u32> {
+        match self {
+            DeviceKind::Gicv2 => Some(288),
+            DeviceKind::ZynqmpGic => Some(192),
+            DeviceKind::Bcm2836Interrupts => Some(104),
+            _ => None,
+        }
+    }
+}
+
+/// 32-bit registers that stand in for a device that we lack. A device at the same address comes first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stub {
+    pub base: Hex,
+    pub size: Size,
+    /// What a register reads as, unless `values` has its offset.
+    #[serde(default)]
+    pub value: Hex,
+    #[serde(default)]
+    pub values: IndexMap<Hex, Hex>,
+    /// Whether registers outside `values` read back what was written.
+    #[serde(default)]
+    pub writable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PeriodicInterrupt {
+    pub interrupt: u32,
+    pub period: Duration,
+    /// The line stays high until this address is written. Without it, the line only pulses.
+    #[serde(default)]
+    pub acknowledge: Option<Hex>,
+}
+
+/// A CPU_SUSPEND state that the device tree offers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IdleState {
+    pub power_down: bool,
+    pub entry_latency: Duration,
+    pub exit_latency: Duration,
+    pub min_residency: Duration,
+}
+
+impl Default for IdleState {
+    fn default() -> IdleState {
+        let microseconds = |count: u64| Duration::nanoseconds(count * 1000);
+        IdleState {
+            power_down: true,
+            entry_latency: microseconds(100),
+            exit_latency: microseconds(250),
+            min_residency: microseconds(1000),
+        }
+    }
+}
+
+/// A corrected error in one of a core's RAMs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RamError {
+    pub cycle: u64,
+    #[serde(default)]
+    pub core: usize,
+    pub ram: CoreRam,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CoreRam {
+    L1i,
+    L1d,
+    Tlb,
+}
+
+/// An address or a register's value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hex(pub u64);
+
+impl Hex {
+    pub fn span(self, bytes: u64) -> Range<u64> {
+        self.0..self.0.saturating_add(bytes)
+    }
+}
+
+impl fmt::Display for Hex {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:#x}", self.0)
+    }
+}
+
+impl Serialize for Hex {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Hex {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Hex, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        // `1G` would be a decimal billion here and a gibibyte as a size, so it is neither.
+        let plain = text.trim().to_lowercase().starts_with("0x") || !text.contains(char::is_alphabetic);
+        match text.parse() {
+            Ok(Count(number)) if plain => Ok(Hex(number)),
+            _ => Err(serde::de::Error::custom(format!("`{text}` is not a number such as 0x40000000"))),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Converts between the cluster's cycles and the ticks of other clocks.
+
+use serde::{Deserialize, Serialize};
+
+/// Further off than this is never.
+const HORIZON: i128 = 1 << 62;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Clock {
+    hz: u64,
+    /// Added to a cycle number, so that time runs on smoothly when a restored run changes the frequency.
+    offset: i128,
+}
+
+impl Clock {
+    pub fn new(hz: u64) -> Clock {
+        Clock { hz, offset: 0 }
+    }
+
+    pub fn hz(&self) -> u64 {
+        self.hz
+    }
+
+    /// How many ticks a clock of `frequency` has made by `cycle`, modulo 2^64.
+    pub fn ticks(&self, cycle: u64, frequency: u64) -> u64 {
+        ((i128::from(cycle) + self.offset).max(0) as u128 * u128::from(frequency) / u128::from(self.hz)) as u64
+    }
+
+    /// The first cycle by which it has made `ticks`.
+    pub fn cycle(&self, ticks: u64, frequency: u64) -> Option<u64> {
+        let cycle = (u128::from(ticks) * u128::from(self.hz)).div_ceil(frequency.into()) as i128 - self.offset;
+        (cycle < HORIZON).then_some(cycle.max(0) as u64)
+    }
+
+    pub fn set_frequency(&mut self, hz: u64, now: u64) {
+        let scaled = ((i128::from(now) + self.offset).max(0) as u128 * u128::from(hz)).div_ceil(self.hz.into());
+        *self = Clock { hz, offset: scaled as i128 - i128::from(now) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_runs_on_across_a_change_of_frequency() {
+        let mut clock = Clock::new(1_000_000_000);
+        assert_eq!((clock.ticks(1999, 1_000_000), clock.cycle(2, 1_000_000)), (1, Some(2000)));
+        clock.set_frequency(2_000_000_000, 5000);
+        assert_eq!((clock.ticks(5000, 1_000_000), clock.cycle(6, 1_000_000)), (5, Some(7000)));
+        assert_eq!(clock.cycle(u64::MAX, 1_000_000), None);
+    }
+}

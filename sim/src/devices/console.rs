@@ -1,0 +1,155 @@
+//! The guest's standard output and input.
+//!
+//! A file or a pipe is read as though all of it were there from the start, so a run repeats exactly.
+//! A terminal, or a pipe that falls silent without closing, is interactive: bytes arrive when they do.
+
+use super::terminal::Terminal;
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+/// How long a pipe may keep a guest waiting that has other things to do.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// Keeps a guest that only waits for a key from using a whole host core.
+const SHORTEST_IDLE_POLL: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    Byte(u8),
+    NotYet,
+    Ended,
+}
+
+pub struct Console {
+    output: Box<dyn Write + Send>,
+    output_error: Option<io::Error>,
+    source: Source,
+    received: VecDeque<u8>,
+}
+
+enum Source {
+    /// Standard input is left alone until the guest listens.
+    Unopened,
+    Open(Stream),
+    Ended,
+}
+
+struct Stream {
+    chunks: Receiver<Vec<u8>>,
+    terminal: Option<Terminal>,
+    interactive: bool,
+    last_idle_poll: Instant,
+}
+
+impl Default for Console {
+    fn default() -> Console {
+        Console::new(Vec::new(), Box::new(io::sink()))
+    }
+}
+
+impl Console {
+    pub fn stdio() -> Console {
+        Console { source: Source::Unopened, ..Console::new(Vec::new(), Box::new(io::stdout())) }
+    }
+
+    pub fn new(input: Vec<u8>, output: Box<dyn Write + Send>) -> Console {
+        Console { output, output_error: None, source: Source::Ended, received: input.into() }
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        if self.output_error.is_none() {
+            self.output_error = self.output.write_all(bytes).err();
+        }
+    }
+
+    /// Reports output that was lost, unless its reader simply left.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.show_prompt();
+        match &self.output_error {
+            Some(error) if error.kind() != ErrorKind::BrokenPipe => Err(io::Error::new(error.kind(), error.to_string())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Also gives a terminal its usual settings back.
+    pub fn close_input(&mut self) {
+        self.source = Source::Ended;
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.received.is_empty() && matches!(self.source, Source::Ended)
+    }
+
+    /// The next byte for a UART. `idle` says that the guest is not spinning for it.
+    pub fn poll(&mut self, idle: bool) -> Input {
+        if self.received.is_empty() {
+            self.open(true);
+            if let Source::Open(stream) = &mut self.source {
+                let wait = match (stream.interactive, idle) {
+                    (false, _) => PATIENCE,
+                    (true, true) => SHORTEST_IDLE_POLL.saturating_sub(stream.last_idle_poll.elapsed()),
+                    (true, false) => Duration::ZERO,
+                };
+                self.receive(wait);
+            }
+        }
+        self.received.pop_front().map_or(if self.has_ended() { Input::Ended } else { Input::NotYet }, Input::Byte)
+    }
+
+    /// Waits for a whole line, or as much of it as `limit` allows. Gives up once `cancelled` says so.
+    pub fn read_line(&mut self, limit: usize, cancelled: &dyn Fn() -> bool) -> Vec<u8> {
+        self.open(false);
+        let mut line = Vec::new();
+        while line.len() < limit && line.last() != Some(&b'\n') && !self.has_ended() {
+            match self.received.pop_front() {
+                Some(byte) => line.push(byte),
+                None if cancelled() => break,
+                None => self.receive(Duration::from_millis(50)),
+            }
+        }
+        line
+    }
+
+    fn show_prompt(&mut self) {
+        if self.output_error.is_none() {
+            self.output_error = self.output.flush().err();
+        }
+    }
+
+    fn open(&mut self, raw: bool) {
+        if !matches!(self.source, Source::Unopened) {
+            return;
+        }
+        let interactive = io::stdin().is_terminal();
+        if interactive && !Terminal::is_ours() {
+            return self.close_input();
+        }
+        let terminal = (interactive && raw).then(Terminal::raw).flatten();
+        let (sender, chunks) = mpsc::sync_channel(1);
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
+                if sender.send(buffer[..length].to_vec()).is_err() {
+                    break;
+                }
+            }
+        });
+        self.source = Source::Open(Stream { chunks, terminal, interactive, last_idle_poll: Instant::now() });
+    }
+
+    fn receive(&mut self, wait: Duration) {
+        self.show_prompt();
+        let Source::Open(stream) = &mut self.source else { return };
+        let outcome = stream.chunks.recv_timeout(wait);
+        stream.last_idle_poll = Instant::now();
+        match outcome {
+            Ok(chunk) => {
+                stream.terminal.iter_mut().for_each(Terminal::pass_control_keys);
+                self.received.extend(chunk);
+            }
+            Err(RecvTimeoutError::Timeout) => stream.interactive = true,
+            Err(RecvTimeoutError::Disconnected) => self.close_input(),
+        }
+    }
+}

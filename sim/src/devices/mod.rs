@@ -1,0 +1,279 @@
+//! Everything around the cores that the guest can see: memory-mapped devices, the generic timers and interrupts.
+//!
+//! Nothing ticks. Each device works out its state from the cycle of an access, and says when it next has
+//! an interrupt to raise. Cores call in slightly out of order, so an interrupt carries the cycle at which
+//! it was raised, and a core must not take it sooner.
+
+mod bcm2837;
+mod clock;
+mod console;
+mod controller;
+mod gic;
+mod peripheral;
+mod pl011;
+mod serial;
+mod stub;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod timer;
+mod wiring;
+mod zynqmp;
+
+pub use clock::Clock;
+pub use console::Console;
+pub use timer::{Privilege, Refusal};
+
+use crate::board::{Board, MAX_CORES};
+use controller::ControllerModel;
+use peripheral::{Model, SECOND_BLOCK, World};
+use pmusim_isa::{Ram, SysReg};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use stub::{Periodic, Stub};
+use timer::GenericTimers;
+
+/// A load or store of 1, 2, 4 or 8 bytes at a physical address.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub core: usize,
+    pub secure: bool,
+    pub address: u64,
+    pub bytes: usize,
+    pub now: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lines {
+    pub irq: Option<Pending>,
+    pub fiq: Option<Pending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pending {
+    pub intid: u32,
+    pub raised_cycle: u64,
+}
+
+/// What a device asks of the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    /// Ends the run.
+    SystemReset,
+    /// Releases a core from reset, at the highest level.
+    StartCore { core: usize, pc: u64 },
+    StopCore(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Window {
+    range: Range<u64>,
+    first_offset: u64,
+    /// None for the interrupt controller.
+    device: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Wired {
+    model: Model,
+    interrupts: Range<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Devices {
+    world: World,
+    /// The first match wins.
+    windows: Vec<Window>,
+    devices: Vec<Wired>,
+    periodic: Vec<Periodic>,
+    timers: GenericTimers,
+    controller: Option<ControllerModel>,
+    pmu_interrupt: u32,
+    pmu_lines: [bool; MAX_CORES],
+    /// What the controller has been told is high.
+    high: Vec<wiring::Input>,
+    lines: Vec<Lines>,
+    deadline: Option<u64>,
+}
+
+impl Devices {
+    pub fn new(board: &Board, console: Console) -> Devices {
+        let (mut windows, mut devices, mut controller) = (Vec::new(), Vec::new(), None);
+        for device in board.devices.values() {
+            let model = Model::new(device, board);
+            let index = model.is_some().then_some(devices.len());
+            let blocks = device.windows().zip([0, SECOND_BLOCK]);
+            windows.extend(blocks.map(|(range, first_offset)| Window { range, first_offset, device: index }));
+            let interrupts = device.interrupt.map_or(0..0, |first| first..first + device.kind.footprint().interrupts);
+            devices.extend(model.map(|model| Wired { model, interrupts }));
+            controller = controller.or_else(|| ControllerModel::new(device, board));
+        }
+        let acknowledgements = board.periodic_interrupts.values().filter_map(|source| source.acknowledge);
+        let mut stubs: Vec<_> = board.stubs.values().map(|stub| (stub.base.span(stub.size.0), Stub::new(stub))).collect();
+        stubs.extend(acknowledgements.map(|address| (address.span(4), Stub::default())));
+        for (range, stub) in stubs {
+            windows.push(Window { range, first_offset: 0, device: Some(devices.len()) });
+            devices.push(Wired { model: Model::Stub(stub), interrupts: 0..0 });
+        }
+        let clock = Clock::new(board.clock.0);
+        Devices {
+            world: World { now: 0, clock, console, polls_before_input: 16, requests: Vec::new() },
+            windows,
+            devices,
+            periodic: board.periodic_interrupts.values().map(Periodic::new).collect(),
+            timers: GenericTimers::new(board),
+            controller,
+            pmu_interrupt: board.pmu.interrupt,
+            pmu_lines: [false; MAX_CORES],
+            high: Vec::new(),
+            lines: vec![Lines::default(); board.cores],
+            deadline: None,
+        }
+    }
+
+    /// Leaves things as firmware does for a Linux kernel.
+    pub fn prepare_for_kernel(&mut self) {
+        // Its console reads the status after every line, long before its driver is ready for input.
+        self.world.polls_before_input = 100_000;
+        if let Some(ControllerModel::Gic(gic)) = &mut self.controller {
+            gic.give_to_non_secure_state();
+        }
+    }
+
+    /// Completes deserialisation. The cluster's clock may differ from the one that was saved.
+    pub fn restore(&mut self, console: Console, clock_hz: u64, now: u64) {
+        self.world.console = console;
+        if clock_hz != self.world.clock.hz() {
+            self.world.clock.set_frequency(clock_hz, now);
+            (0..self.lines.len()).for_each(|core| self.timers.schedule(core, &self.world.clock, now));
+        }
+        self.settle(self.world.now);
+    }
+
+    pub fn console(&mut self) -> &mut Console {
+        &mut self.world.console
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.world.clock
+    }
+
+    #[inline]
+    pub fn lines(&self, core: usize) -> Lines {
+        self.lines[core]
+    }
+
+    /// The cycle by which [`Devices::advance`] is next needed. None if no interrupt can come unless a core acts.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<u64> {
+        self.deadline
+    }
+
+    #[inline]
+    pub fn advance(&mut self, now: u64) {
+        while let Some(due) = self.deadline.filter(|due| *due <= now) {
+            self.settle(due);
+        }
+    }
+
+    /// To be asked after each write.
+    pub fn take_request(&mut self) -> Option<Request> {
+        self.world.requests.pop()
+    }
+
+    /// None if nothing is there.
+    pub fn read(&mut self, access: Access) -> Option<u64> {
+        let (device, offset) = self.begin(&access)?;
+        let mut value = 0;
+        for word in 0..words(offset, access.bytes) {
+            let offset = (offset & !3) + 4 * word;
+            let read = match device {
+                Some(index) => self.devices[index].model.get().read(offset, &mut self.world),
+                None => self.controller.as_mut()?.get().read(offset, &access, &self.world),
+            };
+            value |= u128::from(read) << (32 * word);
+        }
+        self.settle(access.now);
+        Some((value >> (offset % 4 * 8)) as u64 & byte_mask(access.bytes))
+    }
+
+    /// None if nothing is there.
+    pub fn write(&mut self, access: Access, value: u64, ram: &Ram) -> Option<()> {
+        let (device, offset) = self.begin(&access)?;
+        let lanes = u128::from(byte_mask(access.bytes)) << (offset % 4 * 8);
+        let value = u128::from(value) << (offset % 4 * 8) & lanes;
+        for word in 0..words(offset, access.bytes) {
+            let (offset, value) = ((offset & !3) + 4 * word, (value >> (32 * word)) as u32);
+            match device {
+                Some(index) => {
+                    let device = self.devices[index].model.get();
+                    device.write(offset, value, &mut self.world);
+                    device.access_memory(ram);
+                }
+                None => {
+                    let lanes = (lanes >> (32 * word)) as u32;
+                    self.controller.as_mut()?.get().write(offset, value, lanes, &access, &self.world);
+                }
+            }
+        }
+        self.periodic.iter_mut().for_each(|source| source.high &= source.acknowledge != Some(access.address));
+        self.settle(access.now);
+        Some(())
+    }
+
+    pub fn read_timer(&mut self, core: usize, register: SysReg, who: Privilege, now: u64) -> Result<u64, Refusal> {
+        self.timers.read(core, register, who, &self.world.clock, now)
+    }
+
+    pub fn write_timer(
+        &mut self,
+        core: usize,
+        register: SysReg,
+        value: u64,
+        who: Privilege,
+        now: u64,
+    ) -> Result<(), Refusal> {
+        self.advance(now);
+        self.timers.write(core, register, value, who, &self.world.clock, now)?;
+        self.settle(now);
+        Ok(())
+    }
+
+    /// The next cycle after `now` at which the counter's event stream ends a WFE.
+    pub fn next_event(&self, core: usize, now: u64) -> Option<u64> {
+        self.timers.next_event(core, &self.world.clock, now)
+    }
+
+    /// For CPU_OFF. A suspended core keeps its timers, which are what wakes it.
+    pub fn reset_timers(&mut self, core: usize, now: u64) {
+        self.timers.reset(core);
+        self.settle(now);
+    }
+
+    #[inline]
+    pub fn set_pmu_line(&mut self, core: usize, high: bool, now: u64) {
+        if self.pmu_lines[core] != high {
+            self.advance(now);
+            self.pmu_lines[core] = high;
+            self.settle(now);
+        }
+    }
+
+    /// Finds what an access reaches, and brings everything up to its time.
+    fn begin(&mut self, access: &Access) -> Option<(Option<usize>, u64)> {
+        let end = access.address.checked_add(access.bytes as u64)?;
+        let window = self.windows.iter().find(|window| window.range.start <= access.address && end <= window.range.end)?;
+        let found = (window.device, access.address - window.range.start + window.first_offset);
+        self.advance(access.now);
+        self.settle(access.now);
+        Some(found)
+    }
+}
+
+fn words(offset: u64, bytes: usize) -> u64 {
+    (offset % 4 + bytes as u64).div_ceil(4)
+}
+
+fn byte_mask(bytes: usize) -> u64 {
+    u64::MAX >> (64 - 8 * bytes)
+}

@@ -1,0 +1,66 @@
+//! The line between a UART and the console. Sending takes no time, and input is never overrun.
+
+use super::console::Input;
+use super::peripheral::World;
+use serde::{Deserialize, Serialize};
+
+/// 115200 baud.
+const BYTES_A_SECOND: u64 = 11_520;
+const KEYBOARD_POLLS_A_SECOND: u64 = 100;
+
+/// A byte is taken from the console only when the guest shows that it wants one, by polling or by
+/// enabling the interrupt. So none is lost to a driver that empties its FIFO as it starts.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Serial {
+    held: Option<u8>,
+    spare_polls: u32,
+    next_arrival: u64,
+}
+
+impl Serial {
+    pub fn send(&mut self, value: u32, world: &mut World) {
+        self.spare_polls = self.spare_polls.saturating_sub(1);
+        world.console.write(&[value as u8]);
+    }
+
+    pub fn has_byte(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// The guest reads a status register.
+    pub fn poll(&mut self, world: &mut World) -> bool {
+        self.spare_polls += 1;
+        if self.spare_polls >= world.polls_before_input {
+            self.spare_polls = 0;
+            if let (None, false) = (self.held, world.console.has_ended())
+                && let Input::Byte(byte) = world.console.poll(false)
+            {
+                self.held = Some(byte);
+            }
+        }
+        self.has_byte()
+    }
+
+    pub fn receive(&mut self, world: &World) -> u32 {
+        self.spare_polls = 0;
+        self.next_arrival = world.now + world.clock.hz() / BYTES_A_SECOND;
+        self.held.take().unwrap_or(0).into()
+    }
+
+    /// For a guest that has enabled the receive interrupt. True if a byte has just arrived.
+    pub fn listen(&mut self, world: &mut World) -> bool {
+        if self.deadline(world).is_none_or(|arrival| arrival > world.now) {
+            return false;
+        }
+        match world.console.poll(true) {
+            Input::Byte(byte) => self.held = Some(byte),
+            Input::NotYet => self.next_arrival = world.now + world.clock.hz() / KEYBOARD_POLLS_A_SECOND,
+            Input::Ended => {}
+        }
+        self.has_byte()
+    }
+
+    pub fn deadline(&self, world: &World) -> Option<u64> {
+        (self.held.is_none() && !world.console.has_ended()).then_some(self.next_arrival)
+    }
+}

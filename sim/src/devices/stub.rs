@@ -1,0 +1,68 @@
+//! What a board file puts in place of devices that we lack.
+
+use super::peripheral::{Peripheral, World};
+use crate::board;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const PICOSECONDS_A_SECOND: u64 = 1_000_000_000_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stub {
+    value: u32,
+    fixed: BTreeMap<u64, u32>,
+    /// None if writes are ignored.
+    written: Option<BTreeMap<u64, u32>>,
+}
+
+impl Stub {
+    pub fn new(stub: &board::Stub) -> Stub {
+        Stub {
+            value: stub.value.0 as u32,
+            fixed: stub.values.iter().map(|(offset, value)| (offset.0, value.0 as u32)).collect(),
+            written: stub.writable.then(BTreeMap::new),
+        }
+    }
+}
+
+impl Peripheral for Stub {
+    fn read(&mut self, offset: u64, _: &mut World) -> u32 {
+        *self.fixed.get(&offset).or_else(|| self.written.as_ref()?.get(&offset)).unwrap_or(&self.value)
+    }
+
+    fn write(&mut self, offset: u64, value: u32, _: &mut World) {
+        if let Some(written) = &mut self.written {
+            written.insert(offset, value);
+        }
+    }
+}
+
+/// Raises an interrupt at every multiple of a period.
+#[derive(Serialize, Deserialize)]
+pub struct Periodic {
+    pub interrupt: u32,
+    pub acknowledge: Option<u64>,
+    /// The line, for a source that waits to be acknowledged.
+    pub high: bool,
+    picoseconds: u64,
+    periods: u64,
+}
+
+impl Periodic {
+    pub fn new(source: &board::PeriodicInterrupt) -> Periodic {
+        let acknowledge = source.acknowledge.map(|address| address.0);
+        Periodic { interrupt: source.interrupt, acknowledge, high: false, picoseconds: source.period.0, periods: 0 }
+    }
+
+    /// Whether a period has ended since the last call.
+    pub fn catch_up(&mut self, world: &World) -> bool {
+        let periods = world.ticks(PICOSECONDS_A_SECOND) / self.picoseconds;
+        let ended = std::mem::replace(&mut self.periods, periods) != periods;
+        self.high |= ended && self.acknowledge.is_some();
+        ended
+    }
+
+    pub fn deadline(&self, world: &World) -> Option<u64> {
+        world.clock.cycle((self.periods + 1).checked_mul(self.picoseconds)?, PICOSECONDS_A_SECOND)
+    }
+}

@@ -1,0 +1,93 @@
+//! Carries interrupt lines from their sources, through the controller, to the cores.
+
+use super::controller::ControllerModel;
+use super::{Devices, Wired};
+use crate::board::FIRST_SHARED_INTERRUPT;
+use serde::{Deserialize, Serialize};
+
+/// An input of the controller that is high.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    /// 0 for a shared interrupt.
+    core: usize,
+    interrupt: u32,
+    /// For a timer, the cycle at which it expired. A core that lags the others can set its timer again to a
+    /// time that they have passed: the line then never seems to fall, but this changes.
+    since: Option<u64>,
+}
+
+impl Input {
+    fn shared(interrupt: u32) -> Input {
+        Input { core: 0, interrupt, since: None }
+    }
+}
+
+impl Devices {
+    /// Brings everything up to date. What has just changed did so at `cycle`.
+    pub(super) fn settle(&mut self, cycle: u64) {
+        self.world.now = self.world.now.max(cycle);
+        for device in &mut self.devices {
+            device.model.get().catch_up(&mut self.world);
+        }
+        for source in &mut self.periodic {
+            if let (true, None, Some(controller)) = (source.catch_up(&self.world), source.acknowledge, &mut self.controller) {
+                controller.get().pulse(source.interrupt, cycle);
+            }
+        }
+        let high = self.high_inputs();
+        let Some(controller) = self.controller.as_mut().map(ControllerModel::get) else { return };
+        for fallen in self.high.iter().filter(|input| !high.contains(input)) {
+            controller.set_level(fallen.core, fallen.interrupt, false, cycle);
+        }
+        for risen in high.iter().filter(|input| !self.high.contains(input)) {
+            controller.set_level(risen.core, risen.interrupt, true, risen.since.unwrap_or(cycle));
+        }
+        self.high = high;
+        let own = controller.drive(&mut self.lines, &self.world);
+        self.deadline = earlier(own, self.next_source_deadline()).map(|due| due.max(self.world.now + 1));
+    }
+
+    fn high_inputs(&mut self) -> Vec<Input> {
+        let mut high = Vec::new();
+        for Wired { model, interrupts } in &mut self.devices {
+            let lines = model.get().lines();
+            high.extend(interrupts.clone().filter(|id| lines >> (id - interrupts.start) & 1 != 0).map(Input::shared));
+        }
+        high.extend(self.periodic.iter().filter(|source| source.high).map(|source| Input::shared(source.interrupt)));
+        for core in 0..self.lines.len() {
+            let expired = self.timers.armed(core).filter(|(_, due)| *due <= self.world.now);
+            high.extend(expired.map(|(interrupt, due)| Input { core, interrupt, since: Some(due) }));
+            match self.pmu_interrupt {
+                _ if !self.pmu_lines[core] => {}
+                first @ FIRST_SHARED_INTERRUPT.. => high.push(Input::shared(first + core as u32)),
+                interrupt => high.push(Input { core, interrupt, since: None }),
+            }
+        }
+        high
+    }
+
+    /// Sources that the controller would ignore have none: they are caught up when next looked at.
+    fn next_source_deadline(&mut self) -> Option<u64> {
+        let (controller, world) = (self.controller.as_mut()?.get(), &self.world);
+        let mut deadline = None;
+        for Wired { model, interrupts } in &mut self.devices {
+            let awaited = interrupts.clone().filter(|id| controller.awaits(0, *id));
+            let awaited = awaited.map(|id| 1 << (id - interrupts.start)).sum();
+            if awaited != 0 {
+                deadline = earlier(deadline, model.get().deadline(awaited, world));
+            }
+        }
+        for source in self.periodic.iter().filter(|source| !source.high && controller.awaits(0, source.interrupt)) {
+            deadline = earlier(deadline, source.deadline(world));
+        }
+        for core in 0..self.lines.len() {
+            let ahead = self.timers.armed(core).filter(|(id, due)| *due > world.now && controller.awaits(core, *id));
+            deadline = earlier(deadline, ahead.map(|(_, due)| due).min());
+        }
+        deadline
+    }
+}
+
+fn earlier(first: Option<u64>, second: Option<u64>) -> Option<u64> {
+    first.into_iter().chain(second).min()
+}
