@@ -108,15 +108,8 @@ impl Devices {
             devices.extend(model.map(|model| Wired { model, interrupts }));
             controller = controller.or_else(|| ControllerModel::new(device, board));
         }
-        let acknowledgements = board.periodic_interrupts.values().filter_map(|source| source.acknowledge);
-        let mut stubs: Vec<_> = board.stubs.values().map(|stub| (stub.base.span(stub.size.0), Stub::new(stub))).collect();
-        stubs.extend(acknowledgements.map(|address| (address.span(4), Stub::default())));
-        for (range, stub) in stubs {
-            windows.push(Window { range, first_offset: 0, device: Some(devices.len()) });
-            devices.push(Wired { model: Model::Stub(stub), interrupts: 0..0 });
-        }
         let clock = Clock::new(board.clock.0);
-        Devices {
+        let mut all = Devices {
             world: World { now: 0, clock, console, polls_before_input: 16, requests: Vec::new() },
             windows,
             devices,
@@ -128,7 +121,21 @@ impl Devices {
             high: Vec::new(),
             lines: vec![Lines::default(); board.cores],
             deadline: None,
-        }
+        };
+        board.stubs.values().for_each(|stub| all.add_stub(stub.base.span(stub.size.0), Stub::new(stub)));
+        let acknowledgements = board.periodic_interrupts.values().filter_map(|source| source.acknowledge);
+        acknowledgements.for_each(|address| all.add_blank(address.span(4)));
+        all
+    }
+
+    /// Whatever has no device in `range` reads as 0 and ignores writes.
+    pub fn add_blank(&mut self, range: Range<u64>) {
+        self.add_stub(range, Stub::default());
+    }
+
+    fn add_stub(&mut self, range: Range<u64>, stub: Stub) {
+        self.windows.push(Window { range, first_offset: 0, device: Some(self.devices.len()) });
+        self.devices.push(Wired { model: Model::Stub(stub), interrupts: 0..0 });
     }
 
     /// Leaves things as firmware does for a Linux kernel.

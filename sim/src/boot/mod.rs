@@ -1,0 +1,59 @@
+//! What a loader and firmware do: put a program in RAM, start the cores, and serve PSCI and semihosting.
+
+mod advice;
+mod device_tree;
+mod elf;
+mod entry;
+mod identity_map;
+mod load;
+mod program;
+mod psci;
+mod semihosting;
+#[cfg(test)]
+mod tests;
+
+pub use advice::advice_for_address;
+pub use entry::Entry;
+pub use load::load;
+pub use program::{Kind, Mode, Program, read_file};
+pub use psci::{Psci, PsciAction};
+pub use semihosting::{Caller, SEMIHOSTING_IMMEDIATE, Semihosting, SemihostingAction};
+
+use pmusim_model::Note;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// For semihosting's command line.
+    pub arguments: Vec<String>,
+    pub caches_on: bool,
+    pub initrd: Option<PathBuf>,
+    pub append: Option<String>,
+    pub dtb: Option<PathBuf>,
+}
+
+/// A program that is in RAM and ready to start.
+pub struct Loaded {
+    /// None for a core that starts powered off.
+    pub entries: Vec<Option<Entry>>,
+    pub psci: Option<Psci>,
+    pub semihosting: Semihosting,
+    /// Where the program's symbols apply.
+    pub notes: Vec<Note>,
+    /// None if there is no device tree.
+    pub pmu_in_device_tree: Option<bool>,
+    pub kernel: Option<LoadedKernel>,
+}
+
+pub struct LoadedKernel {
+    pub image: Arc<[u8]>,
+    /// The physical address of its first byte.
+    pub address: u64,
+    pub initrd: Vec<u8>,
+}
+
+fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
+    first.start < second.end && second.start < first.end
+}

@@ -1,0 +1,125 @@
+//! Reads a program file and tells what kind it is, or why it cannot run.
+
+use super::elf;
+use anyhow::{Context, Result, bail, ensure};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const MAX_FILE_BYTES: u64 = 2 << 30;
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+/// Overrides what a file seems to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// Load it into the board's RAM and start it there
+    BareMetal,
+    /// Run it as a Linux process, with no kernel
+    Linux,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    BareMetal,
+    Flat,
+    LinuxProgram,
+    /// An arm64 `Image`, or the `vmlinux` that one is cut from.
+    Kernel,
+}
+
+pub struct Program {
+    pub path: PathBuf,
+    /// Inflated, if the file was compressed.
+    pub bytes: Arc<[u8]>,
+    pub kind: Kind,
+}
+
+impl Program {
+    pub fn open(path: &Path, mode: Option<Mode>) -> Result<Program> {
+        let mut bytes = read_file(path)?;
+        if bytes.starts_with(GZIP_MAGIC) {
+            bytes = read_limited(flate2::read::GzDecoder::new(&bytes[..]))
+                .with_context(|| format!("cannot inflate {}; fetch or build it again", path.display()))?;
+        }
+        let kind = classify(path, &bytes, mode).map_err(|error| anyhow::anyhow!("{} {error}", path.display()))?;
+        Ok(Program { path: path.to_owned(), bytes: bytes.into(), kind })
+    }
+}
+
+/// A program, initrd, device tree or symbol file.
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        ensure!(!metadata.is_dir(), "it is a folder");
+        ensure!(!std::os::unix::fs::FileTypeExt::is_char_device(&metadata.file_type()), "it is a device");
+        ensure!(metadata.len() <= MAX_FILE_BYTES, "it is over the limit of {} GiB", MAX_FILE_BYTES >> 30);
+        read_limited(file)
+    };
+    read().map_err(|error| anyhow::anyhow!("cannot read {}: {error}; check the path", path.display()))
+}
+
+fn read_limited(source: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over the limit of {} GiB", MAX_FILE_BYTES >> 30);
+    Ok(bytes)
+}
+
+pub(super) fn has_image_header(bytes: &[u8]) -> bool {
+    bytes.len() >= 64 && &bytes[56..60] == b"ARM\x64"
+}
+
+/// Files that people pass by mistake: where the magic is, the magic, and the rest of a sentence about the file.
+const MISTAKES: &[(usize, &[u8], &str)] = &[
+    (0, b"SQLite format 3\0", "is a database, not a program; read it with `pmusim report`"),
+    (0, b"!<arch>\n", "is an archive, not a program; link or unpack it first"),
+    (0, b"070701", "is an initrd; run a kernel Image, and pass this with --initrd"),
+    (0, b"\xd0\x0d\xfe\xed", "is a device tree; run a kernel Image, and pass this with --dtb"),
+    (0, b"\x27\x05\x19\x56", "is a U-Boot image; run the ELF file or Image that it was made from"),
+    (0, b"\xcf\xfa\xed\xfe", "is a macOS program; build it with aarch64-linux-gnu-gcc"),
+    (0, b"\xfd7zXZ\0", "is compressed with xz; unpack it first"),
+    (0, b"\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it first"),
+    (0, b"PK\x03\x04", "is a zip archive; unpack it first"),
+    (4, b"zimg", "is a self-extracting EFI kernel; run the Image inside it (arch/arm64/boot/Image)"),
+    (0x24, b"\x18\x28\x6f\x01", "is a 32-bit Arm kernel; pmusim runs AArch64 only, so use an arm64 Image"),
+    (0, b"MZ", "is a Windows, EFI or x86 program; pmusim runs AArch64 ELF files and kernel Images"),
+];
+
+/// An error is the rest of a sentence that starts with the file's name.
+fn classify(path: &Path, bytes: &[u8], mode: Option<Mode>) -> Result<Kind> {
+    ensure!(!bytes.is_empty(), "is empty; build it again");
+    if bytes.starts_with(&elf::MAGIC[..bytes.len().min(4)]) {
+        let file = elf::Executable::parse(bytes)?;
+        return Ok(match mode {
+            Some(Mode::Linux) => Kind::LinuxProgram,
+            _ if file.is_kernel() => Kind::Kernel,
+            None if file.is_for_linux() => Kind::LinuxProgram,
+            _ => Kind::BareMetal,
+        });
+    }
+    if has_image_header(bytes) {
+        ensure!(mode != Some(Mode::Linux), "is a kernel, not a Linux program; leave out --mode to boot it");
+        return Ok(Kind::Kernel);
+    }
+    let magic_at = |offset: usize, magic| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
+    if let Some((_, _, advice)) = MISTAKES.iter().find(|(offset, magic, _)| magic_at(*offset, magic)) {
+        bail!("{advice}");
+    }
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_text = bytes.iter().take(4096).all(|byte| *byte >= b' ' || byte.is_ascii_whitespace());
+    let is_aarch32 = bytes.len() >= 16 && bytes.chunks(4).take(4).all(|word| word[3] >> 4 == 0xe);
+    match (mode, extension.as_str()) {
+        (_, "c" | "cc" | "cpp" | "cxx" | "s") if is_text => bail!(
+            "is source code, not a program; compile it first: aarch64-linux-gnu-gcc -O2 -g -mcpu=cortex-a53 {}",
+            path.display()
+        ),
+        (Some(Mode::BareMetal), _) => Ok(Kind::Flat),
+        _ if is_text => bail!("is a text file, not a program; give an AArch64 ELF file, or compile this source first"),
+        (Some(Mode::Linux), _) => bail!("is not an ELF file, as a Linux program must be; leave out --mode"),
+        _ if is_aarch32 => bail!("holds 32-bit Arm code; pmusim runs AArch64 only, so build it with an aarch64 compiler"),
+        (_, "bin" | "img") => Ok(Kind::Flat),
+        _ => bail!("is neither an ELF file nor a kernel Image; if it is a flat binary, add --mode bare-metal"),
+    }
+}

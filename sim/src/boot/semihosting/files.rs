@@ -1,0 +1,133 @@
+//! A guest's open files. A checkpoint keeps their paths and positions, and they are opened again when next used.
+
+use super::failure;
+use serde::{Deserialize, Serialize};
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+const MAX_OPEN: usize = 256;
+/// The magic, then: EXIT_EXTENDED, and separate standard output and error.
+const FEATURES: &[u8] = b"SHFB\x03";
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Stream {
+    Input,
+    Output,
+    Error,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Handle {
+    Stream(Stream),
+    Features { position: u64 },
+    Host(HostFile),
+}
+
+#[derive(Serialize, Deserialize)]
+struct HostFile {
+    path: PathBuf,
+    /// An index into r, rb, r+, r+b, w, wb, w+, w+b, a, ab, a+, a+b.
+    mode: u64,
+    position: u64,
+    #[serde(skip)]
+    file: Option<File>,
+}
+
+impl HostFile {
+    fn open(&self, truncate: bool) -> io::Result<File> {
+        let (letter, update) = (self.mode / 4, self.mode & 2 != 0);
+        let mut options = OpenOptions::new();
+        options.read(letter == 0 || update).write(letter > 0 || update).create(letter > 0).append(letter == 2);
+        options.truncate(truncate && letter == 1).open(&self.path)
+    }
+
+    fn file(&mut self) -> io::Result<&mut File> {
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => {
+                let mut file = self.open(false)?;
+                file.seek(SeekFrom::Start(self.position))?;
+                file
+            }
+        };
+        Ok(self.file.insert(file))
+    }
+}
+
+/// Handle N is at index N - 1, since 0 is not a valid one.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Files(Vec<Option<Handle>>);
+
+impl Files {
+    pub fn open(&mut self, folder: &Path, name: &Path, mode: u64) -> io::Result<u64> {
+        let index = self.0.iter().position(Option::is_none).unwrap_or(self.0.len());
+        let handle = match (name.to_str(), mode) {
+            (_, 12..) => return failure(libc::EINVAL),
+            _ if index == MAX_OPEN => return failure(libc::EMFILE),
+            (Some(":tt"), _) => Handle::Stream([Stream::Input, Stream::Output, Stream::Error][mode as usize / 4]),
+            (Some(":semihosting-features"), 0 | 1) => Handle::Features { position: 0 },
+            (Some(":semihosting-features"), _) => return failure(libc::EACCES),
+            _ => {
+                let host = HostFile { path: folder.join(name), mode, position: 0, file: None };
+                Handle::Host(HostFile { file: Some(host.open(true)?), ..host })
+            }
+        };
+        self.0.resize_with(self.0.len().max(index + 1), || None);
+        self.0[index] = Some(handle);
+        Ok(index as u64 + 1)
+    }
+
+    fn get(&mut self, handle: u64) -> io::Result<&mut Handle> {
+        self.0.get_mut(handle.wrapping_sub(1) as usize).and_then(Option::as_mut).map_or(failure(libc::EBADF), Ok)
+    }
+
+    pub fn close(&mut self, handle: u64) -> io::Result<()> {
+        self.get(handle)?;
+        self.0[handle as usize - 1] = None;
+        Ok(())
+    }
+
+    /// None for a file.
+    pub fn stream(&mut self, handle: u64) -> io::Result<Option<Stream>> {
+        Ok(if let Handle::Stream(stream) = self.get(handle)? { Some(*stream) } else { None })
+    }
+
+    /// Comes up short only at the end of the file.
+    pub fn read(&mut self, handle: u64, length: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match self.get(handle)? {
+            Handle::Stream(_) => {}
+            Handle::Features { position } => {
+                let rest = FEATURES.get(*position as usize..).unwrap_or_default();
+                *position += rest.take(length).read_to_end(&mut bytes)? as u64;
+            }
+            Handle::Host(host) => host.position += host.file()?.take(length).read_to_end(&mut bytes)? as u64,
+        }
+        Ok(bytes)
+    }
+
+    pub fn write(&mut self, handle: u64, bytes: &[u8]) -> io::Result<()> {
+        let Handle::Host(host) = self.get(handle)? else { return failure(libc::EBADF) };
+        host.file()?.write_all(bytes)?;
+        host.position += bytes.len() as u64;
+        Ok(())
+    }
+
+    pub fn seek(&mut self, handle: u64, to: u64) -> io::Result<()> {
+        match self.get(handle)? {
+            Handle::Stream(_) => return failure(libc::ESPIPE),
+            Handle::Features { position } => *position = to,
+            Handle::Host(host) => host.position = host.file()?.seek(SeekFrom::Start(to))?,
+        }
+        Ok(())
+    }
+
+    pub fn length(&mut self, handle: u64) -> io::Result<u64> {
+        Ok(match self.get(handle)? {
+            Handle::Stream(_) => 0,
+            Handle::Features { .. } => FEATURES.len() as u64,
+            Handle::Host(host) => host.file()?.metadata()?.len(),
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! Arm semihosting: `hlt #0xf000`, with the operation in w0 and its argument in x1.
+//!
+//! The guest reaches host files with the user's rights, but no host program. Its clocks follow simulated time.
+
+mod files;
+
+use crate::devices::Console;
+use files::Files;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+pub const SEMIHOSTING_IMMEDIATE: u16 = 0xf000;
+
+const OPEN: u32 = 0x01;
+const CLOSE: u32 = 0x02;
+const WRITEC: u32 = 0x03;
+const WRITE0: u32 = 0x04;
+const WRITE: u32 = 0x05;
+const READ: u32 = 0x06;
+const READC: u32 = 0x07;
+const ISERROR: u32 = 0x08;
+const ISTTY: u32 = 0x09;
+const SEEK: u32 = 0x0a;
+const FLEN: u32 = 0x0c;
+const TMPNAM: u32 = 0x0d;
+const REMOVE: u32 = 0x0e;
+const RENAME: u32 = 0x0f;
+const CLOCK: u32 = 0x10;
+const TIME: u32 = 0x11;
+const SYSTEM: u32 = 0x12;
+const ERRNO: u32 = 0x13;
+const GET_CMDLINE: u32 = 0x15;
+const HEAPINFO: u32 = 0x16;
+const EXIT: u32 = 0x18;
+const EXIT_EXTENDED: u32 = 0x20;
+const ELAPSED: u32 = 0x30;
+const TICKFREQ: u32 = 0x31;
+
+const APPLICATION_EXIT: u64 = 0x2_0026;
+/// 2024-01-01, when every run starts.
+const EPOCH: u64 = 1_704_067_200;
+const NANOSECONDS: u64 = 1_000_000_000;
+const LONGEST_PATH: u64 = 4096;
+const CHUNK: u64 = 1 << 16;
+
+/// The calling core's view of memory, and what else a call may need.
+pub trait Caller {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()>;
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()>;
+    fn console(&mut self) -> &mut Console;
+    /// Since reset.
+    fn nanoseconds(&self) -> u64;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SemihostingAction {
+    /// The new x0.
+    Return(u64),
+    Exit(u8),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Semihosting {
+    command_line: Vec<u8>,
+    /// The heap's base and limit, then the stack's.
+    free_memory: [u64; 4],
+    files: Files,
+    errno: i32,
+    /// Where relative paths start. Empty for the current folder.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// Set to end a wait for input.
+    #[serde(skip)]
+    pub interrupted: std::sync::Arc<std::sync::atomic::AtomicBool>,
+}
+
+fn failure<T>(errno: i32) -> io::Result<T> {
+    Err(io::Error::from_raw_os_error(errno))
+}
+
+fn load(caller: &mut dyn Caller, address: u64, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length as usize];
+    caller.read(address, &mut bytes).map_or(failure(libc::EFAULT), |()| Ok(bytes))
+}
+
+fn store(caller: &mut dyn Caller, address: u64, bytes: &[u8]) -> io::Result<()> {
+    caller.write(address, bytes).map_or(failure(libc::EFAULT), Ok)
+}
+
+fn fields<const N: usize>(caller: &mut dyn Caller, block: u64) -> io::Result<[u64; N]> {
+    let bytes = load(caller, block, 8 * N as u64)?;
+    Ok(std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index])))
+}
+
+fn name(caller: &mut dyn Caller, address: u64, length: u64) -> io::Result<PathBuf> {
+    if length > LONGEST_PATH {
+        return failure(libc::ENAMETOOLONG);
+    }
+    Ok(OsStr::from_bytes(&load(caller, address, length)?).into())
+}
+
+/// Stores text with its terminator.
+fn store_text(caller: &mut dyn Caller, address: u64, room: u64, text: &[u8]) -> io::Result<()> {
+    if text.len() as u64 >= room { failure(libc::E2BIG) } else { store(caller, address, &[text, &[0]].concat()) }
+}
+
+impl Semihosting {
+    pub fn new(command_line: Vec<u8>, free_memory: std::ops::Range<u64>) -> Semihosting {
+        let free_memory = [free_memory.start, free_memory.end, free_memory.end, free_memory.start];
+        let (files, folder, interrupted) = Default::default();
+        Semihosting { command_line, free_memory, files, errno: 0, folder, interrupted }
+    }
+
+    pub fn call(&mut self, operation: u64, argument: u64, caller: &mut dyn Caller) -> SemihostingAction {
+        if matches!(operation as u32, EXIT | EXIT_EXTENDED) {
+            return SemihostingAction::Exit(match fields(caller, argument) {
+                Ok([APPLICATION_EXIT, status]) => status as u8,
+                // The AArch32 form, which has no block.
+                _ => (argument != APPLICATION_EXIT).into(),
+            });
+        }
+        let result = self.perform(operation as u32, argument, caller);
+        SemihostingAction::Return(result.unwrap_or_else(|error| self.remember(&error, u64::MAX)))
+    }
+
+    fn remember(&mut self, error: &io::Error, result: u64) -> u64 {
+        self.errno = error.raw_os_error().unwrap_or(libc::EINVAL);
+        result
+    }
+
+    fn perform(&mut self, operation: u32, block: u64, caller: &mut dyn Caller) -> io::Result<u64> {
+        match operation {
+            OPEN => {
+                let [address, mode, length] = fields(caller, block)?;
+                return self.files.open(&self.folder, &name(caller, address, length)?, mode);
+            }
+            CLOSE => self.files.close(fields::<1>(caller, block)?[0])?,
+            WRITEC => {
+                let byte = load(caller, block, 1)?;
+                caller.console().write(&byte);
+            }
+            WRITE0 => {
+                for offset in 0.. {
+                    let byte @ [1..] = [load(caller, block.wrapping_add(offset), 1)?[0]] else { break };
+                    caller.console().write(&byte);
+                }
+            }
+            WRITE | READ => return Ok(self.transfer(operation, fields(caller, block)?, caller)),
+            READC => return Ok(self.read_console(1, caller).first().map_or(u64::MAX, |byte| (*byte).into())),
+            ISERROR => return Ok(fields::<1>(caller, block)?[0] >> 63),
+            ISTTY => return Ok(self.files.stream(fields::<1>(caller, block)?[0])?.is_some().into()),
+            SEEK => {
+                let [handle, position] = fields(caller, block)?;
+                self.files.seek(handle, position)?;
+            }
+            FLEN => return self.files.length(fields::<1>(caller, block)?[0]),
+            TMPNAM => {
+                let [address, id, room] = fields(caller, block)?;
+                store_text(caller, address, room, format!("semihosting-{:02x}.tmp", id as u8).as_bytes())?;
+            }
+            REMOVE => {
+                let [address, length] = fields(caller, block)?;
+                std::fs::remove_file(self.folder.join(name(caller, address, length)?))?;
+            }
+            RENAME => {
+                let [old, old_length, new, new_length] = fields(caller, block)?;
+                let (old, new) = (name(caller, old, old_length)?, name(caller, new, new_length)?);
+                std::fs::rename(self.folder.join(old), self.folder.join(new))?;
+            }
+            CLOCK => return Ok(caller.nanoseconds() / (NANOSECONDS / 100)),
+            TIME => return Ok(EPOCH + caller.nanoseconds() / NANOSECONDS),
+            SYSTEM => return failure(libc::EPERM),
+            ERRNO => return Ok(self.errno as u64),
+            GET_CMDLINE => {
+                let [address, room] = fields(caller, block)?;
+                store_text(caller, address, room, &self.command_line)?;
+                store(caller, block.wrapping_add(8), &(self.command_line.len() as u64).to_le_bytes())?;
+            }
+            HEAPINFO => {
+                let [address] = fields(caller, block)?;
+                store(caller, address, self.free_memory.map(u64::to_le_bytes).as_flattened())?;
+            }
+            ELAPSED => store(caller, block, &caller.nanoseconds().to_le_bytes())?,
+            TICKFREQ => return Ok(NANOSECONDS),
+            _ => return failure(libc::ENOSYS),
+        }
+        Ok(0)
+    }
+
+    /// Returns how many bytes were left over.
+    fn transfer(&mut self, operation: u32, [handle, mut address, mut left]: [u64; 3], caller: &mut dyn Caller) -> u64 {
+        while left > 0 {
+            let wanted = left.min(CHUNK);
+            let moved = match operation {
+                READ => self.read(handle, address, wanted, caller),
+                _ => self.write(handle, address, wanted, caller).map(|()| wanted),
+            };
+            let moved = moved.unwrap_or_else(|error| self.remember(&error, 0));
+            (address, left) = (address.wrapping_add(moved), left - moved);
+            if moved < wanted {
+                break;
+            }
+        }
+        left
+    }
+
+    fn read(&mut self, handle: u64, address: u64, length: u64, caller: &mut dyn Caller) -> io::Result<u64> {
+        let bytes = match self.files.stream(handle)? {
+            Some(_) => self.read_console(length as usize, caller),
+            None => self.files.read(handle, length)?,
+        };
+        store(caller, address, &bytes).map(|()| bytes.len() as u64)
+    }
+
+    fn read_console(&self, limit: usize, caller: &mut dyn Caller) -> Vec<u8> {
+        caller.console().read_line(limit, &|| self.interrupted.load(std::sync::atomic::Ordering::Relaxed))
+    }
+
+    fn write(&mut self, handle: u64, address: u64, length: u64, caller: &mut dyn Caller) -> io::Result<()> {
+        let bytes = load(caller, address, length)?;
+        match self.files.stream(handle)? {
+            // Whether anyone reads the host's streams must not show in the guest.
+            Some(files::Stream::Error) => drop(io::stderr().write_all(&bytes)),
+            Some(_) => caller.console().write(&bytes),
+            None => self.files.write(handle, &bytes)?,
+        }
+        Ok(())
+    }
+}
