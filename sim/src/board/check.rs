@@ -25,14 +25,16 @@ fn require(holds: bool, key: &str, message: impl Display) -> Checked {
 fn within<T: Copy + Ord + Display>(key: &str, value: T, range: RangeInclusive<T>) -> Checked {
     let (least, most) = range.into_inner();
     let nearest = value.clamp(least, most);
-    let rule = format_args!("cannot be {value}: it must be from {least} to {most}; the nearest valid value is {nearest}");
+    let rule =
+        format_args!("cannot be {value}: it must be from {least} to {most}; the nearest valid value is {nearest}");
     require(nearest == value, key, rule)
 }
 
 fn multiple<T: Display>(key: &str, value: u64, step: u64, unit: fn(u64) -> T) -> Checked {
     let nearest = unit(value.saturating_add(step / 2) / step * step);
     let (shown, multiple) = (unit(value), unit(step));
-    let rule = format_args!("cannot be {shown}: it must be a multiple of {multiple}; the nearest valid value is {nearest}");
+    let rule =
+        format_args!("cannot be {shown}: it must be a multiple of {multiple}; the nearest valid value is {nearest}");
     require(value.is_multiple_of(step), key, rule)
 }
 
@@ -92,7 +94,11 @@ impl Board {
             ] {
                 let key = format!("devices.{name}.{key}");
                 require(given || !needed, &key, "is missing: this type of device needs it")?;
-                require(allowed || !given, &key, "means nothing to this type of device: leave it out, or write `none`")?;
+                require(
+                    allowed || !given,
+                    &key,
+                    "means nothing to this type of device: leave it out, or write `none`",
+                )?;
             }
             device.clock.map_or(Ok(()), |clock| within(&format!("devices.{name}.clock"), clock, CLOCKS))?;
         }

@@ -7,6 +7,7 @@ mod tests;
 
 use indexmap::IndexMap;
 use pmusim_model::Config;
+use pmusim_model::pmu::Authentication;
 use pmusim_model::units::{Count, Duration, Frequency, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -106,7 +107,8 @@ impl EntryState {
         self.secure || self.el == 3
     }
 
-    /// The highest level that exists: the one in the file, or what the entry state needs.
+    /// The highest level that the board lets software use: the one in the file, or what the entry state needs.
+    /// Only that level may write CNTFRQ_EL0, and with EL3 the GIC has its Security Extensions.
     pub fn highest_el(&self) -> u8 {
         self.highest_el.max(if self.secure { 3 } else { self.el })
     }
@@ -162,16 +164,6 @@ impl Default for PmuWiring {
     fn default() -> PmuWiring {
         PmuWiring { interrupt: 23, device_tree: true }
     }
-}
-
-/// The debug authentication inputs, which a debugger raises.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Authentication {
-    pub dbgen: bool,
-    pub niden: bool,
-    pub spiden: bool,
-    pub spniden: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,7 +23,9 @@ pub(super) fn for_segments(board: &Board, segments: &[Range<u64>], entry: u64) -
     let ram = board.main_memory();
     let end = segments.iter().map(|segment| segment.end).max().unwrap_or(0);
     match fitting.iter().find(|other| is_at_home(other)).or(fitting.first()) {
-        _ if segments.iter().all(|segment| segment.start >= ram.start) && segments.iter().any(|segment| ram.contains(&segment.start)) => {
+        _ if segments.iter().all(|segment| segment.start >= ram.start)
+            && segments.iter().any(|segment| ram.contains(&segment.start)) =>
+        {
             format!("give the board more with --set memory.ram.size={}MiB", (end - ram.start).div_ceil(1 << 20))
         }
         Some(other) => format!("it fits --board {}, or link it at {:#x}", other.name, board.entry.address.0),
@@ -34,7 +36,8 @@ pub(super) fn for_segments(board: &Board, segments: &[Range<u64>], entry: u64) -
 /// The way out for an access to a physical address where `board` has nothing.
 pub fn advice_for_address(board: &Board, address: u64) -> String {
     for other in other_maps(board) {
-        let devices = other.devices.iter().map(|(name, device)| (name, device.windows().any(|window| window.contains(&address))));
+        let devices =
+            other.devices.iter().map(|(name, device)| (name, device.windows().any(|window| window.contains(&address))));
         let stubs = other.stubs.iter().map(|(name, stub)| (name, stub.base.span(stub.size.0).contains(&address)));
         if let Some((name, _)) = devices.chain(stubs).find(|(_, there)| *there) {
             return format!("that is the {name} of another board: try --board {}", other.name);

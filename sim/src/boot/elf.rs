@@ -25,7 +25,11 @@ impl Segment<'_> {
     /// The RAM that loading takes. Data that start-up code copies elsewhere takes only its stored part.
     pub fn footprint(&self) -> Range<u64> {
         let in_place = self.physical == self.addresses.start;
-        if in_place { self.addresses.clone() } else { self.physical..self.physical.saturating_add(self.bytes.len() as u64) }
+        if in_place {
+            self.addresses.clone()
+        } else {
+            self.physical..self.physical.saturating_add(self.bytes.len() as u64)
+        }
     }
 }
 
@@ -56,7 +60,9 @@ impl<'a> Executable<'a> {
         let damaged = || anyhow!("is truncated or damaged; build or copy it again");
         let file = ElfFile64::<LE>::parse(bytes).map_err(|_| damaged())?;
         let mut contents: Vec<u64> = (file.elf_section_table().iter())
-            .filter(|section| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0 && section.sh_type(LE) != elf::SHT_NOTE)
+            .filter(|section| {
+                section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0 && section.sh_type(LE) != elf::SHT_NOTE
+            })
             .map(|section| section.sh_addr(LE))
             .collect();
         contents.sort_unstable();

@@ -1,6 +1,5 @@
 //! Translation tables for `--caches-on`: RAM is write-back memory, and all else is Device memory.
 
-use super::entry::banked;
 use crate::board::Board;
 use pmusim_isa::SysReg;
 
@@ -42,8 +41,9 @@ pub fn registers(el: u8, base: u64) -> impl Iterator<Item = (SysReg, u64)> {
     const TCR: [u64; 2] = [0x2_8080_3518, 0x8082_3518];
     const SCTLR: [u64; 2] = [0x30d5_1805, 0x30c5_1835];
     (1..=el).flat_map(move |el| {
+        let banked = |crn, crm, op2| SysReg::new(3, [0, 4, 6][usize::from(el) - 1], crn, crm, op2);
         let form = usize::from(el > 1);
-        let (mair, tcr, ttbr0, sctlr) = (banked(el, 10, 2, 0), banked(el, 2, 0, 2), banked(el, 2, 0, 0), banked(el, 1, 0, 0));
+        let (mair, tcr, ttbr0, sctlr) = (banked(10, 2, 0), banked(2, 0, 2), banked(2, 0, 0), banked(1, 0, 0));
         [(mair, ATTRIBUTES), (tcr, TCR[form]), (ttbr0, base), (sctlr, SCTLR[form])]
     })
 }

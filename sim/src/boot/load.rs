@@ -8,8 +8,8 @@ use crate::board::{Board, MAX_CORES};
 use crate::devices::Devices;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pmusim_isa::Ram;
+use pmusim_model::record::{Module, Note};
 use pmusim_model::units::Size;
-use pmusim_model::{Module, Note};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -38,9 +38,9 @@ struct Layout<'a> {
 pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devices: &mut Devices) -> Result<Loaded> {
     let mut layout = Layout { board, ram, taken: Vec::new() };
     let is_kernel = program.kind == Kind::Kernel;
-    let mut entry = match (is_kernel, board.entry.el, board.entry.highest_el()) {
-        (true, 3, highest) => Entry::new(2, false, highest),
-        (_, el, highest) => Entry::new(el, board.entry.secure() && !is_kernel, highest),
+    let mut entry = match is_kernel {
+        true => Entry::new(board.entry.el.min(2), false),
+        false => Entry::new(board.entry.el, board.entry.secure()),
     };
     let (mut notes, mut image, mut arguments) = (Vec::new(), None, options.arguments.clone());
     match program.kind {
@@ -52,7 +52,11 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
         }
         Kind::Flat => {
             entry.pc = board.entry.address.0;
-            layout.put_program(program, &[(board.entry.address.span(program.bytes.len() as u64), &program.bytes)], entry.pc)?;
+            layout.put_program(
+                program,
+                &[(board.entry.address.span(program.bytes.len() as u64), &program.bytes)],
+                entry.pc,
+            )?;
             notes.push(map(&module(program), layout.taken[0].clone(), 0));
         }
         Kind::BareMetal | Kind::LinuxProgram => {
@@ -123,8 +127,10 @@ fn map(module: &Arc<Module>, range: Range<u64>, bias: u64) -> Note {
 /// Code that is linked for a virtual address also runs where it was loaded, until the MMU is on.
 fn symbol_notes(program: &Program, file: &Executable) -> Vec<Note> {
     let module = module(program);
-    let moved = file.segments.iter().filter(|segment| segment.executable && segment.physical != segment.addresses.start);
-    let loaded = moved.map(|segment| map(&module, segment.footprint(), segment.physical.wrapping_sub(segment.addresses.start)));
+    let moved =
+        file.segments.iter().filter(|segment| segment.executable && segment.physical != segment.addresses.start);
+    let loaded =
+        moved.map(|segment| map(&module, segment.footprint(), segment.physical.wrapping_sub(segment.addresses.start)));
     loaded.chain(file.segments.iter().map(|segment| map(&module, segment.addresses.clone(), 0))).collect()
 }
 
@@ -152,12 +158,20 @@ fn kernel_arguments(options: &Options, is_kernel: bool) -> Result<Option<String>
         Some(given) if !is_kernel => given.to_owned(),
         _ => format!("panic=-1 {}", given.unwrap_or_default()),
     };
-    ensure!(arguments.len() <= LONGEST_KERNEL_ARGUMENTS, "--append is longer than a kernel takes; use a script in the initrd");
+    ensure!(
+        arguments.len() <= LONGEST_KERNEL_ARGUMENTS,
+        "--append is longer than a kernel takes; use a script in the initrd"
+    );
     Ok(Some(arguments))
 }
 
 /// With whether it has a PMU.
-fn supplied_tree(path: &std::path::Path, chosen: &Chosen, board: &Board, devices: &mut Devices) -> Result<(Vec<u8>, bool)> {
+fn supplied_tree(
+    path: &std::path::Path,
+    chosen: &Chosen,
+    board: &Board,
+    devices: &mut Devices,
+) -> Result<(Vec<u8>, bool)> {
     let name = path.display();
     let tree = device_tree::amend(&read_file(path)?, chosen)
         .ok_or_else(|| anyhow!("{name} is not a whole device tree blob; compile a .dts with `dtc -O dtb`"))?;
@@ -237,7 +251,8 @@ impl Layout<'_> {
         let high = (memory.end - (memory.end - memory.start) / 64) & !0xfff;
         let starts = [high, self.end_of_program().next_multiple_of(0x1000), memory.start + 0x1_0000];
         let base = starts.into_iter().find(|start| self.is_free(&(*start..start + length)));
-        let base = base.context("the program leaves no RAM for --caches-on's tables; give more with --set memory.ram.size")?;
+        let base =
+            base.context("the program leaves no RAM for --caches-on's tables; give more with --set memory.ram.size")?;
         Ok(self.put(base..base + length, &identity_map::tables(self.board, base)).start)
     }
 

@@ -17,9 +17,9 @@ pub use entry::Entry;
 pub use load::load;
 pub use program::{Kind, Mode, Program, read_file};
 pub use psci::{Psci, PsciAction};
-pub use semihosting::{Caller, SEMIHOSTING_IMMEDIATE, Semihosting, SemihostingAction};
+pub use semihosting::{Caller, Semihosting, SemihostingAction};
 
-use pmusim_model::Note;
+use pmusim_model::record::Note;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -118,7 +118,9 @@ fn classify(path: &Path, bytes: &[u8], mode: Option<Mode>) -> Result<Kind> {
         (Some(Mode::BareMetal), _) => Ok(Kind::Flat),
         _ if is_text => bail!("is a text file, not a program; give an AArch64 ELF file, or compile this source first"),
         (Some(Mode::Linux), _) => bail!("is not an ELF file, as a Linux program must be; leave out --mode"),
-        _ if is_aarch32 => bail!("holds 32-bit Arm code; pmusim runs AArch64 only, so build it with an aarch64 compiler"),
+        _ if is_aarch32 => {
+            bail!("holds 32-bit Arm code; pmusim runs AArch64 only, so build it with an aarch64 compiler")
+        }
         (_, "bin" | "img") => Ok(Kind::Flat),
         _ => bail!("is neither an ELF file nor a kernel Image; if it is a flat binary, add --mode bare-metal"),
     }

@@ -98,7 +98,7 @@ mod tests {
 
     #[test]
     fn calls_answer_as_the_specification_says() {
-        let (board, entry) = (Board::load("pine64", &[]).unwrap(), Entry::new(1, false, 1));
+        let (board, entry) = (Board::load("pine64", &[]).unwrap(), Entry::new(1, false));
         let psci = Psci::new(&board, &entry).unwrap();
         let call = |x| psci.call(x, &|core| core == 0);
         let code = |value: i64| PsciAction::Return(value as u64);
@@ -110,7 +110,7 @@ mod tests {
         assert_eq!(call([0xc400_0001, 1, 0x1000, 7]), PsciAction::Standby);
         assert_eq!(call([0xc400_0001, 0x1_0000, 0x1000, 7]), PsciAction::PowerDown(entry.at(0x1000, 7)));
         assert_eq!([0xc400_0001, 0x8000_0000].map(|id| call([0x8400_000a, id, 0, 0])), [code(0), code(-1)]);
-        assert_eq!(Psci::new(&board, &Entry::new(2, false, 2)).unwrap().conduit, Conduit::Smc);
-        assert!(Psci::new(&board, &Entry::new(3, true, 3)).is_none());
+        assert_eq!(Psci::new(&board, &Entry::new(2, false)).unwrap().conduit, Conduit::Smc);
+        assert!(Psci::new(&board, &Entry::new(3, true)).is_none());
     }
 }

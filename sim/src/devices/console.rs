@@ -67,7 +67,9 @@ impl Console {
     pub fn flush(&mut self) -> io::Result<()> {
         self.show_prompt();
         match &self.output_error {
-            Some(error) if error.kind() != ErrorKind::BrokenPipe => Err(io::Error::new(error.kind(), error.to_string())),
+            Some(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(io::Error::new(error.kind(), error.to_string()))
+            }
             _ => Ok(()),
         }
     }

@@ -61,7 +61,10 @@ pub enum Request {
     /// Ends the run.
     SystemReset,
     /// Releases a core from reset, at the highest level.
-    StartCore { core: usize, pc: u64 },
+    StartCore {
+        core: usize,
+        pc: u64,
+    },
     StopCore(usize),
 }
 
@@ -269,7 +272,8 @@ impl Devices {
     /// Finds what an access reaches, and brings everything up to its time.
     fn begin(&mut self, access: &Access) -> Option<(Option<usize>, u64)> {
         let end = access.address.checked_add(access.bytes as u64)?;
-        let window = self.windows.iter().find(|window| window.range.start <= access.address && end <= window.range.end)?;
+        let window =
+            self.windows.iter().find(|window| window.range.start <= access.address && end <= window.range.end)?;
         let found = (window.device, access.address - window.range.start + window.first_offset);
         self.advance(access.now);
         self.settle(access.now);

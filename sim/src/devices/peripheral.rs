@@ -71,7 +71,19 @@ macro_rules! models {
 }
 
 // Checkpoints store a model's place in this list: add to its end.
-models![Stub, Pl011, MiniUart, Gpio, Mailbox, SystemTimer, Watchdog, CadenceUart, TripleTimer, CoreReset, SystemCounter];
+models![
+    Stub,
+    Pl011,
+    MiniUart,
+    Gpio,
+    Mailbox,
+    SystemTimer,
+    Watchdog,
+    CadenceUart,
+    TripleTimer,
+    CoreReset,
+    SystemCounter
+];
 
 impl Model {
     /// None for an interrupt controller.

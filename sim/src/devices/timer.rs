@@ -2,7 +2,7 @@
 
 use super::Clock;
 use crate::board::Board;
-use pmusim_isa::SysReg;
+use pmusim_isa::{Cpu, Sys, SysReg};
 use serde::{Deserialize, Serialize};
 
 /// Who accesses a timer register.
@@ -12,6 +12,12 @@ pub struct Privilege {
     pub secure: bool,
     /// SCR_EL3.ST: Secure EL1 may use the secure timer.
     pub secure_timer: bool,
+}
+
+impl Privilege {
+    pub fn of(cpu: &Cpu) -> Privilege {
+        Privilege { el: cpu.el(), secure: cpu.secure(), secure_timer: cpu.read(Sys::SCR_EL3) >> 11 & 1 != 0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +112,13 @@ struct CoreTimers {
 impl CoreTimers {
     fn new(frequency: u64) -> CoreTimers {
         let timers = Default::default();
-        CoreTimers { reported_frequency: frequency, kernel_control: 0, hypervisor_control: 3, virtual_offset: 0, timers }
+        CoreTimers {
+            reported_frequency: frequency,
+            kernel_control: 0,
+            hypervisor_control: 3,
+            virtual_offset: 0,
+            timers,
+        }
     }
 
     fn count(&self, kind: Kind, physical: u64) -> u64 {
@@ -148,7 +160,7 @@ impl GenericTimers {
     fn admit(&self, core: usize, register: SysReg, who: Privilege) -> Result<Register, Refusal> {
         let (register, _) = Register::decode(register).filter(|(_, el)| who.el >= *el).ok_or(Refusal::Undefined)?;
         let (state, (el0_gates, el1_gate)) = (&self.cores[core], register.gates());
-        let under_hypervisor = self.highest_el >= 2 && who.el < 2 && !who.secure;
+        let under_hypervisor = who.el < 2 && !who.secure;
         match register.timer() {
             Some(Kind::Secure) if !who.secure => Err(Refusal::Undefined),
             Some(Kind::Secure) if who.el == 1 && !who.secure_timer => Err(Refusal::Trap(3)),
@@ -164,7 +176,14 @@ impl GenericTimers {
         clock.ticks(now, self.frequency).max(self.highest_count_seen)
     }
 
-    pub fn read(&mut self, core: usize, register: SysReg, who: Privilege, clock: &Clock, now: u64) -> Result<u64, Refusal> {
+    pub fn read(
+        &mut self,
+        core: usize,
+        register: SysReg,
+        who: Privilege,
+        clock: &Clock,
+        now: u64,
+    ) -> Result<u64, Refusal> {
         let register = self.admit(core, register, who)?;
         let (physical, state) = (self.count(clock, now), &self.cores[core]);
         let timer = |kind: Kind| state.timers[kind as usize];

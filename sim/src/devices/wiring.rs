@@ -30,7 +30,9 @@ impl Devices {
             device.model.get().catch_up(&mut self.world);
         }
         for source in &mut self.periodic {
-            if let (true, None, Some(controller)) = (source.catch_up(&self.world), source.acknowledge, &mut self.controller) {
+            if let (true, None, Some(controller)) =
+                (source.catch_up(&self.world), source.acknowledge, &mut self.controller)
+            {
                 controller.get().pulse(source.interrupt, cycle);
             }
         }

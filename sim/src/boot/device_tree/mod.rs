@@ -4,7 +4,7 @@ mod generate;
 mod supplied;
 
 pub use generate::generate;
-pub use supplied::{Supplied, amend};
+pub use supplied::amend;
 
 use std::ops::Range;
 
@@ -18,7 +18,8 @@ pub struct Chosen {
 impl Chosen {
     fn properties(&self) -> Vec<(&'static str, Vec<u8>)> {
         let arguments = self.arguments.iter().map(|text| ("bootargs", [text.as_bytes(), &[0]].concat()));
-        let initrd = self.initrd.iter().flat_map(|range| [("linux,initrd-start", range.start), ("linux,initrd-end", range.end)]);
+        let initrd =
+            self.initrd.iter().flat_map(|range| [("linux,initrd-start", range.start), ("linux,initrd-end", range.end)]);
         arguments.chain(initrd.map(|(name, address)| (name, address.to_be_bytes().to_vec()))).collect()
     }
 }

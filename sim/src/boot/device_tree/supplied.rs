@@ -85,7 +85,9 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
                 let node = open.pop()?;
                 found.has_pmu |= node.is_pmu && !node.disabled;
                 if open.is_empty() && !ours.is_empty() {
-                    rewritten.extend([&BEGIN_NODE.to_be_bytes()[..], b"chosen\0\0", &ours, &END_NODE.to_be_bytes()].concat());
+                    rewritten.extend(
+                        [&BEGIN_NODE.to_be_bytes()[..], b"chosen\0\0", &ours, &END_NODE.to_be_bytes()].concat(),
+                    );
                 }
             }
             PROPERTY => {
@@ -94,14 +96,18 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
                 offset += 8 + value.len().next_multiple_of(4);
                 let (depth, node) = (open.len(), open.last_mut()?);
                 match (depth, name) {
-                    (2, _) if node.name == b"chosen" => keep = properties.iter().all(|(ours, _)| ours.as_bytes() != name),
+                    (2, _) if node.name == b"chosen" => {
+                        keep = properties.iter().all(|(ours, _)| ours.as_bytes() != name)
+                    }
                     (1, b"#address-cells") => address_bytes = 4 * number(value).clamp(1, 2) as usize,
                     (1, b"#size-cells") => size_bytes = 4 * number(value).min(2) as usize,
                     (_, b"compatible") => node.is_pmu = value.split(|byte| *byte == 0).any(is_core_pmu),
                     (_, b"status") => node.disabled = !value.starts_with(b"ok"),
                     (2, b"reg") => {
-                        let list = if node.name.starts_with(b"memory") { &mut found.memory } else { &mut found.devices };
-                        let pairs = value.chunks_exact(address_bytes + size_bytes).map(|pair| pair.split_at(address_bytes));
+                        let list =
+                            if node.name.starts_with(b"memory") { &mut found.memory } else { &mut found.devices };
+                        let pairs =
+                            value.chunks_exact(address_bytes + size_bytes).map(|pair| pair.split_at(address_bytes));
                         list.extend(pairs.map(|(base, size)| number(base)..number(base).saturating_add(number(size))));
                     }
                     _ => {}
@@ -120,8 +126,19 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
     let structure_at = HEADER_BYTES + reservations.len();
     let strings_at = structure_at + rewritten.len();
     let total = strings_at + strings.len();
-    let header =
-        [MAGIC as usize, total, structure_at, strings_at, HEADER_BYTES, 17, 16, field(7)?, strings.len(), rewritten.len()];
-    found.bytes = [header.map(|value| (value as u32).to_be_bytes()).as_flattened(), reservations, &rewritten, &strings].concat();
+    let header = [
+        MAGIC as usize,
+        total,
+        structure_at,
+        strings_at,
+        HEADER_BYTES,
+        17,
+        16,
+        field(7)?,
+        strings.len(),
+        rewritten.len(),
+    ];
+    found.bytes =
+        [header.map(|value| (value as u32).to_be_bytes()).as_flattened(), reservations, &rewritten, &strings].concat();
     Some(found)
 }

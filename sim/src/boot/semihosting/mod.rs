@@ -6,13 +6,12 @@ mod files;
 
 use crate::devices::Console;
 use files::Files;
+use pmusim_isa::Cpu;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-
-pub const SEMIHOSTING_IMMEDIATE: u16 = 0xf000;
 
 const OPEN: u32 = 0x01;
 const CLOSE: u32 = 0x02;
@@ -46,13 +45,11 @@ const NANOSECONDS: u64 = 1_000_000_000;
 const LONGEST_PATH: u64 = 4096;
 const CHUNK: u64 = 1 << 16;
 
-/// The calling core's view of memory, and what else a call may need.
-pub trait Caller {
-    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()>;
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()>;
-    fn console(&mut self) -> &mut Console;
+pub struct Caller<'a> {
+    pub cpu: &'a Cpu,
+    pub console: &'a mut Console,
     /// Since reset.
-    fn nanoseconds(&self) -> u64;
+    pub nanoseconds: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,21 +78,21 @@ fn failure<T>(errno: i32) -> io::Result<T> {
     Err(io::Error::from_raw_os_error(errno))
 }
 
-fn load(caller: &mut dyn Caller, address: u64, length: u64) -> io::Result<Vec<u8>> {
+fn load(caller: &mut Caller, address: u64, length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; length as usize];
-    caller.read(address, &mut bytes).map_or(failure(libc::EFAULT), |()| Ok(bytes))
+    caller.cpu.read_virtual(address, &mut bytes).map_or(failure(libc::EFAULT), |()| Ok(bytes))
 }
 
-fn store(caller: &mut dyn Caller, address: u64, bytes: &[u8]) -> io::Result<()> {
-    caller.write(address, bytes).map_or(failure(libc::EFAULT), Ok)
+fn store(caller: &mut Caller, address: u64, bytes: &[u8]) -> io::Result<()> {
+    caller.cpu.write_virtual(address, bytes).map_or(failure(libc::EFAULT), Ok)
 }
 
-fn fields<const N: usize>(caller: &mut dyn Caller, block: u64) -> io::Result<[u64; N]> {
+fn fields<const N: usize>(caller: &mut Caller, block: u64) -> io::Result<[u64; N]> {
     let bytes = load(caller, block, 8 * N as u64)?;
     Ok(std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index])))
 }
 
-fn name(caller: &mut dyn Caller, address: u64, length: u64) -> io::Result<PathBuf> {
+fn name(caller: &mut Caller, address: u64, length: u64) -> io::Result<PathBuf> {
     if length > LONGEST_PATH {
         return failure(libc::ENAMETOOLONG);
     }
@@ -103,7 +100,7 @@ fn name(caller: &mut dyn Caller, address: u64, length: u64) -> io::Result<PathBu
 }
 
 /// Stores text with its terminator.
-fn store_text(caller: &mut dyn Caller, address: u64, room: u64, text: &[u8]) -> io::Result<()> {
+fn store_text(caller: &mut Caller, address: u64, room: u64, text: &[u8]) -> io::Result<()> {
     if text.len() as u64 >= room { failure(libc::E2BIG) } else { store(caller, address, &[text, &[0]].concat()) }
 }
 
@@ -114,15 +111,16 @@ impl Semihosting {
         Semihosting { command_line, free_memory, files, errno: 0, folder, interrupted }
     }
 
-    pub fn call(&mut self, operation: u64, argument: u64, caller: &mut dyn Caller) -> SemihostingAction {
-        if matches!(operation as u32, EXIT | EXIT_EXTENDED) {
+    pub fn call(&mut self, caller: &mut Caller) -> SemihostingAction {
+        let (operation, argument) = (caller.cpu.x(0) as u32, caller.cpu.x(1));
+        if matches!(operation, EXIT | EXIT_EXTENDED) {
             return SemihostingAction::Exit(match fields(caller, argument) {
                 Ok([APPLICATION_EXIT, status]) => status as u8,
                 // The AArch32 form, which has no block.
                 _ => (argument != APPLICATION_EXIT).into(),
             });
         }
-        let result = self.perform(operation as u32, argument, caller);
+        let result = self.perform(operation, argument, caller);
         SemihostingAction::Return(result.unwrap_or_else(|error| self.remember(&error, u64::MAX)))
     }
 
@@ -131,7 +129,7 @@ impl Semihosting {
         result
     }
 
-    fn perform(&mut self, operation: u32, block: u64, caller: &mut dyn Caller) -> io::Result<u64> {
+    fn perform(&mut self, operation: u32, block: u64, caller: &mut Caller) -> io::Result<u64> {
         match operation {
             OPEN => {
                 let [address, mode, length] = fields(caller, block)?;
@@ -140,12 +138,12 @@ impl Semihosting {
             CLOSE => self.files.close(fields::<1>(caller, block)?[0])?,
             WRITEC => {
                 let byte = load(caller, block, 1)?;
-                caller.console().write(&byte);
+                caller.console.write(&byte);
             }
             WRITE0 => {
                 for offset in 0.. {
-                    let byte @ [1..] = [load(caller, block.wrapping_add(offset), 1)?[0]] else { break };
-                    caller.console().write(&byte);
+                    let byte @ 1.. = load(caller, block.wrapping_add(offset), 1)?[0] else { break };
+                    caller.console.write(&[byte]);
                 }
             }
             WRITE | READ => return Ok(self.transfer(operation, fields(caller, block)?, caller)),
@@ -170,8 +168,8 @@ impl Semihosting {
                 let (old, new) = (name(caller, old, old_length)?, name(caller, new, new_length)?);
                 std::fs::rename(self.folder.join(old), self.folder.join(new))?;
             }
-            CLOCK => return Ok(caller.nanoseconds() / (NANOSECONDS / 100)),
-            TIME => return Ok(EPOCH + caller.nanoseconds() / NANOSECONDS),
+            CLOCK => return Ok(caller.nanoseconds / (NANOSECONDS / 100)),
+            TIME => return Ok(EPOCH + caller.nanoseconds / NANOSECONDS),
             SYSTEM => return failure(libc::EPERM),
             ERRNO => return Ok(self.errno as u64),
             GET_CMDLINE => {
@@ -183,7 +181,7 @@ impl Semihosting {
                 let [address] = fields(caller, block)?;
                 store(caller, address, self.free_memory.map(u64::to_le_bytes).as_flattened())?;
             }
-            ELAPSED => store(caller, block, &caller.nanoseconds().to_le_bytes())?,
+            ELAPSED => store(caller, block, &caller.nanoseconds.to_le_bytes())?,
             TICKFREQ => return Ok(NANOSECONDS),
             _ => return failure(libc::ENOSYS),
         }
@@ -191,7 +189,7 @@ impl Semihosting {
     }
 
     /// Returns how many bytes were left over.
-    fn transfer(&mut self, operation: u32, [handle, mut address, mut left]: [u64; 3], caller: &mut dyn Caller) -> u64 {
+    fn transfer(&mut self, operation: u32, [handle, mut address, mut left]: [u64; 3], caller: &mut Caller) -> u64 {
         while left > 0 {
             let wanted = left.min(CHUNK);
             let moved = match operation {
@@ -207,7 +205,7 @@ impl Semihosting {
         left
     }
 
-    fn read(&mut self, handle: u64, address: u64, length: u64, caller: &mut dyn Caller) -> io::Result<u64> {
+    fn read(&mut self, handle: u64, address: u64, length: u64, caller: &mut Caller) -> io::Result<u64> {
         let bytes = match self.files.stream(handle)? {
             Some(_) => self.read_console(length as usize, caller),
             None => self.files.read(handle, length)?,
@@ -215,16 +213,16 @@ impl Semihosting {
         store(caller, address, &bytes).map(|()| bytes.len() as u64)
     }
 
-    fn read_console(&self, limit: usize, caller: &mut dyn Caller) -> Vec<u8> {
-        caller.console().read_line(limit, &|| self.interrupted.load(std::sync::atomic::Ordering::Relaxed))
+    fn read_console(&self, limit: usize, caller: &mut Caller) -> Vec<u8> {
+        caller.console.read_line(limit, &|| self.interrupted.load(std::sync::atomic::Ordering::Relaxed))
     }
 
-    fn write(&mut self, handle: u64, address: u64, length: u64, caller: &mut dyn Caller) -> io::Result<()> {
+    fn write(&mut self, handle: u64, address: u64, length: u64, caller: &mut Caller) -> io::Result<()> {
         let bytes = load(caller, address, length)?;
         match self.files.stream(handle)? {
             // Whether anyone reads the host's streams must not show in the guest.
             Some(files::Stream::Error) => drop(io::stderr().write_all(&bytes)),
-            Some(_) => caller.console().write(&bytes),
+            Some(_) => caller.console.write(&bytes),
             None => self.files.write(handle, &bytes)?,
         }
         Ok(())

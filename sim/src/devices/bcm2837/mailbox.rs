@@ -79,18 +79,18 @@ impl Mailbox {
             _ => 0,
         };
         let words: &[u32] = match tag {
-            0x0_0001 | 0x1_0001 => &[0],                                      // firmware revision, board model
-            0x1_0002 => &[0xa0_2082],                                         // board revision: a 3B with 1 GiB
-            0x1_0003 => return Some(vec![0xb8, 0x27, 0xeb, 0, 0, 1]),         // MAC address
-            0x1_0004 => &[1, 0],                                              // serial number
-            0x1_0005 => &[0, self.arm_memory],                                // the cores' memory
+            0x0_0001 | 0x1_0001 => &[0],                              // firmware revision, board model
+            0x1_0002 => &[0xa0_2082],                                 // board revision: a 3B with 1 GiB
+            0x1_0003 => return Some(vec![0xb8, 0x27, 0xeb, 0, 0, 1]), // MAC address
+            0x1_0004 => &[1, 0],                                      // serial number
+            0x1_0005 => &[0, self.arm_memory],                        // the cores' memory
             0x1_0006 => &[VIDEOCORE_MEMORY.start, VIDEOCORE_MEMORY.len() as u32],
-            0x2_0001 | 0x3_0001 => &[id, 1],                                  // power and clock state
-            0x2_8001 | 0x3_8001 => &[id, setting & 1],                        // setting those
+            0x2_0001 | 0x3_0001 => &[id, 1],           // power and clock state
+            0x2_8001 | 0x3_8001 => &[id, setting & 1], // setting those
             0x3_0002 | 0x3_0004 | 0x3_0007 | 0x3_0047 | 0x3_8002 => &[id, rate], // present, most, least, measured, set
-            0x3_0006 => &[id, 45_000],                                        // temperature
-            0x3_000a => &[id, 85_000],                                        // its limit
-            0x3_0046 => &[0],                                                 // throttling
+            0x3_0006 => &[id, 45_000],                 // temperature
+            0x3_000a => &[id, 85_000],                 // its limit
+            0x3_0046 => &[0],                          // throttling
             _ => return None,
         };
         Some(words.iter().flat_map(|word| word.to_le_bytes()).collect())

@@ -48,7 +48,8 @@ impl Peripheral for SystemTimer {
 
     fn catch_up(&mut self, world: &mut World) {
         let count = world.ticks(self.frequency);
-        self.matched |= (0..4).filter(|channel| self.next_match(*channel) <= count).map(|channel| 1 << channel).sum::<u32>();
+        self.matched |=
+            (0..4).filter(|channel| self.next_match(*channel) <= count).map(|channel| 1 << channel).sum::<u32>();
         self.count = count;
     }
 

@@ -107,7 +107,9 @@ impl Gic {
             BINARY_POINT if secure => u32::from(interface.subpriority_bits[0]) - 1,
             BINARY_POINT => interface.subpriority_bits[1].into(),
             ACKNOWLEDGE => self.acknowledge(access, secure),
-            RUNNING_PRIORITY => u8::try_from(interface.running_priority()).map_or(0xff, |p| priority_seen(p, secure)).into(),
+            RUNNING_PRIORITY => {
+                u8::try_from(interface.running_priority()).map_or(0xff, |p| priority_seen(p, secure)).into()
+            }
             HIGHEST_PENDING => self
                 .most_urgent(access.core, access.now)
                 .map_or(SPURIOUS, |(id, line)| interface.conceal(&line, secure).unwrap_or(with_sender(id, &line))),
@@ -160,7 +162,8 @@ impl Gic {
 
     fn acknowledge(&mut self, access: &Access, secure: bool) -> u32 {
         let interface = &self.interfaces[access.core];
-        let Some((id, line)) = self.most_urgent(access.core, access.now).filter(|(_, line)| interface.admits(line)) else {
+        let Some((id, line)) = self.most_urgent(access.core, access.now).filter(|(_, line)| interface.admits(line))
+        else {
             return SPURIOUS;
         };
         if let Some(instead) = interface.conceal(&line, secure) {

@@ -109,7 +109,8 @@ impl Gic {
     /// The most urgent interrupt for `core` of those raised by `cycle`.
     fn most_urgent(&self, core: usize, cycle: u64) -> Option<(u32, Interrupt)> {
         let private = &self.interrupts[self.slot(core, 0)..][..FIRST_SHARED_INTERRUPT as usize];
-        let all = (0..).zip(private).chain((FIRST_SHARED_INTERRUPT..).zip(&self.interrupts[self.first_shared_slot()..]));
+        let all =
+            (0..).zip(private).chain((FIRST_SHARED_INTERRUPT..).zip(&self.interrupts[self.first_shared_slot()..]));
         all.filter(|(_, line)| line.enabled && line.is_pending() && !line.active && line.raised_cycle <= cycle)
             .filter(|(_, line)| line.targets >> core & 1 != 0 && self.forwarding >> u8::from(line.group1) & 1 != 0)
             .min_by_key(|(_, line)| line.priority)

@@ -9,6 +9,7 @@ const COUNTER_CONTROL: u64 = 1;
 const VALUE: u64 = 2;
 const INTERVAL: u64 = 3;
 const FIRST_MATCH: u64 = 4;
+const LAST_MATCH: u64 = 6;
 const STATUS: u64 = 7;
 const INTERRUPT_ENABLE: u64 = 8;
 
@@ -92,7 +93,7 @@ impl Peripheral for TripleTimer {
             COUNTER_CONTROL => counter.control,
             VALUE => counter.value,
             INTERVAL => counter.interval,
-            row @ FIRST_MATCH..STATUS => counter.matches[(row - FIRST_MATCH) as usize],
+            row @ FIRST_MATCH..=LAST_MATCH => counter.matches[(row - FIRST_MATCH) as usize],
             STATUS => std::mem::take(&mut counter.status),
             INTERRUPT_ENABLE => counter.enabled_interrupts,
             _ => 0,
@@ -110,7 +111,7 @@ impl Peripheral for TripleTimer {
                 }
             }
             INTERVAL => counter.interval = value,
-            row @ FIRST_MATCH..STATUS => counter.matches[(row - FIRST_MATCH) as usize] = value,
+            row @ FIRST_MATCH..=LAST_MATCH => counter.matches[(row - FIRST_MATCH) as usize] = value,
             INTERRUPT_ENABLE => counter.enabled_interrupts = value & 0x3f,
             _ => {}
         }
