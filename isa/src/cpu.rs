@@ -1,6 +1,7 @@
 //! One core's architectural state.
 
 use crate::block::MAX_BLOCK_LENGTH;
+use crate::fp::Env;
 use crate::memory::{Monitor, PendingAccess, Tlb};
 use crate::op::Flow;
 use crate::system::SystemRegisters;
@@ -45,8 +46,7 @@ pub struct Cpu {
     pub pc: u64,
     /// N, Z, C and V, from bit 3 down.
     pub nzcv: u8,
-    pub fpcr: u32,
-    pub fpsr: u32,
+    pub fp: Env,
     /// D, A, I and F, from bit 3 down.
     pub daif: u8,
     /// The event register of `wfe`.
@@ -95,8 +95,7 @@ impl Cpu {
             vectors: [Vector::default(); 32],
             pc: 0,
             nzcv: 0,
-            fpcr: 0,
-            fpsr: 0,
+            fp: Env::default(),
             daif: 0xf,
             event: false,
             observations: [Observation::default(); MAX_BLOCK_LENGTH],
@@ -258,8 +257,8 @@ impl Cpu {
             vectors: self.vectors.map(u128::from),
             pc: self.pc,
             pstate: self.pstate(),
-            fpcr: self.fpcr,
-            fpsr: self.fpsr,
+            fpcr: self.fp.fpcr,
+            fpsr: self.fp.fpsr,
             event: self.event,
             monitor: self.monitor,
             system: stored.map(|&sys| (sys.encoding(), self.system[sys])).collect(),
@@ -275,7 +274,7 @@ impl Cpu {
         }
         self.general[..32].copy_from_slice(&state.general);
         self.vectors = state.vectors.map(Vector::from);
-        (self.pc, self.fpcr, self.fpsr) = (state.pc, state.fpcr, state.fpsr);
+        (self.pc, self.fp.fpcr, self.fp.fpsr) = (state.pc, state.fpcr, state.fpsr);
         (self.event, self.monitor) = (state.event, state.monitor);
         self.flush_translations();
         self.refresh();

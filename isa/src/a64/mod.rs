@@ -4,10 +4,13 @@ mod arithmetic;
 mod bitfield;
 mod branch;
 mod conditional;
+mod crypto;
 mod exclusive;
+mod float;
 mod load_store;
 mod logical;
 mod multiply;
+mod simd;
 mod structure;
 mod system;
 mod word;
@@ -25,4 +28,24 @@ pub(crate) static TABLES: &[&[Form]] = &[
     multiply::FORMS,
     structure::FORMS,
     system::FORMS,
+    crypto::aes::FORMS,
+    crypto::polynomial::FORMS,
+    crypto::sha::FORMS,
+    float::arithmetic::FORMS,
+    float::compare::FORMS,
+    float::convert::FORMS,
+    float::estimate::FORMS,
+    float::moves::FORMS,
+    float::pairwise::FORMS,
+    simd::arithmetic::FORMS,
+    simd::bitwise::FORMS,
+    simd::compare::FORMS,
+    simd::copy::FORMS,
+    simd::multiply::FORMS,
+    simd::narrow::FORMS,
+    simd::permute::FORMS,
+    simd::reduce::FORMS,
+    simd::saturating::FORMS,
+    simd::shift::FORMS,
+    simd::widen::FORMS,
 ];

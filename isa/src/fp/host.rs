@@ -269,6 +269,31 @@ impl Operation for MultiplyAdd {
     }
 }
 
+/// `frecps`, or with `ROOT`, `frsqrts`.
+pub struct Step<const ROOT: bool>;
+
+impl<const ROOT: bool> Operation for Step<ROOT> {
+    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+        if ROOT { env.root_step(format, a, b) } else { env.reciprocal_step(format, a, b) }
+    }
+
+    fn host<F: Float>(a: F, b: F, c: F) -> F {
+        Self::host_lanes([a], [b], [c])[0]
+    }
+
+    #[inline(always)]
+    fn host_lanes<F: Float, const N: usize>(a: [F; N], b: [F; N], _: [F; N]) -> [F; N] {
+        let (constant, scale) = if ROOT { (3.0, 0.5) } else { (2.0, 1.0) };
+        let fused = MultiplyAdd::host_lanes(a.map(F::neg), b, [F::from_double(constant); N]);
+        fused.map(|lane| lane * F::from_double(scale))
+    }
+
+    /// The constant's last bit is so large that what is left of it cannot be tiny.
+    fn is_ordinary<F: Float>(_: F, _: F, result: F) -> bool {
+        is_finite(result)
+    }
+}
+
 pub struct Quotient;
 
 impl Operation for Quotient {

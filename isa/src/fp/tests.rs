@@ -1,4 +1,4 @@
-use super::host::{self, Difference, Float, Mask, MinMax, MultiplyAdd, Operation, Product, Quotient, Root, Sum};
+use super::host::{self, Difference, Float, Mask, MinMax, MultiplyAdd, Operation, Product, Quotient, Root, Step, Sum};
 use super::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -49,6 +49,8 @@ fn host_agrees<F: Float, Other: Float>() {
         operation_agrees::<MultiplyAdd, F>(env, [a, b, (-(x * y)).raw()]);
         operation_agrees::<Quotient, F>(env, operands);
         operation_agrees::<Root, F>(env, operands);
+        operation_agrees::<Step<false>, F>(env, operands);
+        operation_agrees::<Step<true>, F>(env, operands);
         operation_agrees::<MinMax<true, false>, F>(env, operands);
         operation_agrees::<MinMax<false, true>, F>(env, operands);
         operation_agrees::<Mask<true, true>, F>(env, operands);
