@@ -1,6 +1,7 @@
 //! The timing keys of a board: what differs from one Cortex-A53 system to another.
 //! What the core itself fixes is in named constants beside each mechanism.
 
+use crate::control::Control;
 use crate::units::{Bandwidth, Duration, Size};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
@@ -40,8 +41,6 @@ pub struct Level2 {
 pub struct Bus {
     /// Core cycles in a bus cycle.
     pub divider: u32,
-    /// The time that a device register takes to answer.
-    pub device_latency: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +56,7 @@ impl Default for Config {
     fn default() -> Config {
         Config {
             seed: 0,
-            cpuactlr: 0x090C_A000,
+            cpuactlr: Control::RESET.0,
             l1i: Level1::default(),
             l1d: Level1::default(),
             l2: Level2::default(),
@@ -81,7 +80,7 @@ impl Default for Level2 {
 
 impl Default for Bus {
     fn default() -> Bus {
-        Bus { divider: 2, device_latency: Duration::nanoseconds(60) }
+        Bus { divider: 2 }
     }
 }
 
@@ -118,10 +117,8 @@ impl Config {
         }
         within("l2.latency", self.l2.latency, 6..=200)?;
         within("bus.divider", self.bus.divider, 1..=16)?;
-        let latency = Duration::nanoseconds(1)..=Duration::nanoseconds(10_000);
-        within("bus.device_latency", self.bus.device_latency, latency.clone())?;
-        within("dram.latency", self.dram.latency, latency)?;
-        let bandwidth = Bandwidth(10_000_000)..=Bandwidth(1_000_000_000_000);
+        within("dram.latency", self.dram.latency, Duration::nanoseconds(1)..=Duration::nanoseconds(10_000))?;
+        let bandwidth = Bandwidth(100_000_000)..=Bandwidth(1_000_000_000_000);
         within("dram.read_bandwidth", self.dram.read_bandwidth, bandwidth.clone())?;
         within("dram.write_bandwidth", self.dram.write_bandwidth, bandwidth)
     }

@@ -2,15 +2,26 @@
 //! Internal to pmusim: this API may change in any release.
 
 mod cause;
+mod cluster;
 mod config;
+mod control;
+mod core;
 mod event;
 mod foreign;
+mod ledger;
+mod memo;
+mod memory;
+mod oracle;
+mod pipeline;
 pub mod pmu;
+mod predictor;
 pub mod record;
+mod run;
 mod totals;
 pub mod units;
 
 pub use cause::Cause;
+pub use cluster::{Cluster, Entry};
 pub use config::{Config, ConfigError};
 pub use event::{Event, Fidelity, UnknownEvent};
 pub use record::Records;

@@ -1,0 +1,59 @@
+//! Books what does not repeat: each amount goes to the core's totals and, if wanted, to the records.
+
+use crate::record::{BusKind, Charge, Cost, Record};
+use crate::{Cause, Event, Records, Totals};
+use std::ops::Range;
+
+const BUS_BEAT_BYTES: u64 = 16;
+
+pub(crate) struct Ledger<'a> {
+    totals: &'a mut Totals,
+    records: &'a mut Records,
+    index: u8,
+    /// The data address that explains the charges, until it has been sent.
+    address: Option<u64>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(totals: &'a mut Totals, records: &'a mut Records) -> Ledger<'a> {
+        Ledger { totals, records, index: 0, address: None }
+    }
+
+    /// Names the instruction that later charges fall on.
+    pub fn blame(&mut self, index: u8, address: Option<u64>) {
+        (self.index, self.address) = (index, address);
+    }
+
+    pub fn count(&mut self, event: Event) {
+        self.charge(Cost::Event(event), 1);
+    }
+
+    pub fn stall(&mut self, cause: Cause, cycles: u64) {
+        self.charge(Cost::Cycles(cause), cycles);
+    }
+
+    pub fn charge(&mut self, cost: Cost, mut amount: u64) {
+        self.totals.add(cost, amount);
+        while self.records.enabled && amount > 0 {
+            let index = self.index;
+            if let Some(address) = self.address.take() {
+                self.records.buffer.push(Record::DataAddress { index, address });
+            }
+            let part = u32::try_from(amount).unwrap_or(u32::MAX);
+            self.records.buffer.push(Record::Charge(Charge { index, cost, amount: part }));
+            amount -= u64::from(part);
+        }
+    }
+
+    pub fn transaction(&mut self, kind: BusKind, address: u64, bytes: u8, time: Range<u64>) {
+        let beats = (address % BUS_BEAT_BYTES + u64::from(bytes)).div_ceil(BUS_BEAT_BYTES);
+        let direction = if kind.is_write() { Event::BUS_ACCESS_WR } else { Event::BUS_ACCESS_RD };
+        self.charge(Cost::Event(Event::BUS_ACCESS), beats);
+        self.charge(Cost::Event(direction), beats);
+        self.count(Event::EXT_MEM_REQ);
+        if self.records.bus {
+            let cycles = u32::try_from(time.end - time.start).unwrap_or(u32::MAX);
+            self.records.push(Record::Bus { index: self.index, kind, bytes, cycles, start_cycle: time.start, address });
+        }
+    }
+}

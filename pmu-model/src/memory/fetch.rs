@@ -1,0 +1,72 @@
+//! Instruction fetch from beyond the queue: the instruction cache and its next-line prefetch.
+
+use super::{LINE_BYTES, PAGE_BYTES, Port, Side};
+use crate::record::BusKind;
+use crate::{Cause, Event};
+use pmusim_isa::{Location, MemoryType};
+use serde::{Deserialize, Serialize};
+
+/// The least time between the lines of a sequence. Code that runs from L2 stays below one instruction a cycle.
+const SEQUENTIAL_INTERVAL: u64 = 18;
+
+/// The line after the last miss, which waits in a fill buffer and enters the cache only if it is used.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct NextLine {
+    line: u64,
+    ready: u64,
+}
+
+impl Port<'_> {
+    /// Fetches from a new line at `time`, and returns the delay. The first `slack` cycles of it cost nothing.
+    pub fn fetch(&mut self, pc: u64, location: Location, time: u64, slack: u64) -> u64 {
+        let translated = self.translate(Side::Instruction, pc, time);
+        let address = location.address();
+        let ready = if location.memory_type() == MemoryType::Cached {
+            self.fetch_line(address / LINE_BYTES, translated)
+        } else {
+            let start = address & !15;
+            self.read_uncached(BusKind::UncachedFetch, start, (LINE_BYTES - start % LINE_BYTES) as u8, translated)
+        };
+        let idle_from = time + slack;
+        self.ledger.stall(Cause::InstructionTlb, translated.saturating_sub(idle_from));
+        self.ledger.stall(Cause::InstructionCache, ready.saturating_sub(idle_from.max(translated)));
+        ready - time
+    }
+
+    fn fetch_line(&mut self, line: u64, time: u64) -> u64 {
+        let mut ready = time;
+        if self.own.l1i.get(line).is_none() {
+            self.ledger.count(Event::L1I_CACHE_REFILL);
+            ready = match self.own.next_line.take() {
+                Some(next) if next.line == line => next.ready.max(time),
+                _ => self.read_instructions(line, time),
+            };
+            if let Some((victim, ())) = self.own.l1i.insert(line, ()) {
+                self.own.filters[Side::Instruction as usize].forget_line(victim);
+            }
+            let line = line + 1;
+            if !line.is_multiple_of(PAGE_BYTES / LINE_BYTES) && self.own.l1i.get(line).is_none() {
+                let ready = self.read_instructions(line, time).max(ready + SEQUENTIAL_INTERVAL);
+                self.own.next_line = Some(NextLine { line, ready });
+            }
+        }
+        self.own.filters[Side::Instruction as usize].admit_line(line, false);
+        ready
+    }
+
+    /// A coherent read, which leaves the line in L2 too.
+    fn read_instructions(&mut self, line: u64, time: u64) -> u64 {
+        let answered = self.look_in_l2(time);
+        let ready = if self.shared.l2.contains(line) {
+            self.shared.arrival_in_l2(line, answered).0
+        } else if self.own.l1d.get(line).is_some() {
+            return answered;
+        } else if self.is_in_other_core(line) {
+            return self.take_from_other_core(time);
+        } else {
+            self.read_line(BusKind::InstructionFill, line, answered)
+        };
+        self.put_in_l2(line, false, answered);
+        ready
+    }
+}

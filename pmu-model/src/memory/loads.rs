@@ -1,0 +1,95 @@
+//! Loads and prefetches.
+
+use super::coherence::{Intent, Line};
+use super::prefetcher::Lines;
+use super::{LINE_BYTES, Piece, Port, Side};
+use crate::record::BusKind;
+use crate::{Cause, Event};
+use pmusim_isa::MemoryType;
+
+impl Port<'_> {
+    /// Returns when a load has its data, and from where. A cached one looks for its line at `time`.
+    /// Uncached ones do not overlap, so they start `now`.
+    pub(super) fn load(&mut self, piece: Piece, non_temporal: bool, time: u64, now: u64) -> (u64, Cause) {
+        let (address, memory_type) = (piece.location.address(), piece.location.memory_type());
+        if memory_type != MemoryType::Cached {
+            // A device must see earlier writes first.
+            let start = if memory_type == MemoryType::Device { now.max(self.stores_done()) } else { now };
+            return (self.read_uncached(BusKind::UncachedRead, address, piece.bytes, start), Cause::LoadUncached);
+        }
+        let line = address / LINE_BYTES;
+        let (state, first_use) = self.demand(line, time, Intent::Load);
+        if first_use && non_temporal && self.own.control.honours_non_temporal() {
+            self.pass_through_l1(line, time);
+        }
+        // The fills that a first use sets off may have displaced it again.
+        if !first_use || self.own.l1d.get(line).is_some() {
+            self.own.filters[Side::Data as usize].admit_line(line, state.unique && state.written);
+        }
+        (state.ready, state.source)
+    }
+
+    /// Finds or fills a line and keeps the prefetcher informed. Says too whether this is the line's first use.
+    pub(super) fn demand(&mut self, line: u64, time: u64, intent: Intent) -> (Line, bool) {
+        let control = self.own.control;
+        let is_store = intent == Intent::Store;
+        let trains = !is_store || (control.stores_train_prefetcher() && !self.is_streaming());
+        let (state, wanted) = match self.own.l1d.get(line) {
+            Some(state) if !state.prefetched => return (*state, false),
+            Some(state) => {
+                state.prefetched = false;
+                (*state, trains.then(|| self.own.prefetcher.advance(line, control)).flatten())
+            }
+            None => {
+                let state = self.fill_unless_being_streamed(line, time, intent);
+                (state, trains.then(|| self.own.prefetcher.train(line, control)))
+            }
+        };
+        if let Some(lines) = wanted {
+            self.prefetch(lines, time, is_store && control.store_prefetches_are_unique());
+        }
+        (state, true)
+    }
+
+    fn prefetch(&mut self, lines: Lines, time: u64, unique: bool) {
+        for line in lines {
+            if self.own.l1d.get(line).is_none() && !self.is_being_streamed(line) {
+                let request = self.own.prefetches.claim_among(self.own.control.prefetch_depth(), time);
+                let ready = self.fill(line, request.time, Intent::Stream { unique }).ready;
+                self.own.prefetches.hold(request, ready);
+            }
+        }
+    }
+
+    /// Non-temporal lines are allocated in L2 only, so L1 keeps each just until the next.
+    fn pass_through_l1(&mut self, line: u64, time: u64) {
+        let earlier = std::mem::replace(&mut self.own.non_temporal_line, line);
+        if let Some(state) = (earlier != line).then(|| self.own.l1d.remove(earlier)).flatten() {
+            self.evict(earlier, state, time);
+        }
+    }
+
+    /// Returns when a `prfm` can retire: it waits only for a linefill buffer.
+    pub(super) fn hint(&mut self, piece: Piece, level: u8, unique: bool, time: u64) -> u64 {
+        if piece.location.memory_type() != MemoryType::Cached {
+            return time;
+        }
+        let line = piece.location.address() / LINE_BYTES;
+        let buffer = self.own.fill_buffers.claim(time);
+        let in_l1 = self.own.l1d.get(line).is_some();
+        if level == 1 {
+            self.demand(line, time, Intent::Hint { unique });
+            return if in_l1 { time } else { buffer.time };
+        }
+        if in_l1 || !self.shared.l2.is_fitted() || self.shared.l2.contains(line) || self.is_in_other_core(line) {
+            return time;
+        }
+        self.ledger.count(Event::PREFETCH_LINEFILL);
+        let missed = self.look_in_l2(buffer.time);
+        let ready = self.read_line(BusKind::Prefetch, line, missed);
+        let room = self.put_in_l2(line, false, missed);
+        self.shared.expect_in_l2(line, ready);
+        self.own.fill_buffers.hold(buffer, ready.max(room));
+        buffer.time
+    }
+}

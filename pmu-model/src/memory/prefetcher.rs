@@ -1,0 +1,125 @@
+//! The stride prefetcher. It learns from L1 misses, keeps going while its lines are used, and stops at the end of
+//! a physical page.
+
+use super::{LINE_BYTES, PAGE_BYTES};
+use crate::control::Control;
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+const LONGEST_STRIDE: u64 = 4;
+/// How many unrelated sequences of misses it can watch before one of them triggers. A guess.
+const CANDIDATES: usize = 4;
+const MOST_STREAMS: usize = 4;
+pub(super) const GREATEST_DEPTH: usize = 8;
+
+pub(super) type Lines = ArrayVec<u64, GREATEST_DEPTH>;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Candidate {
+    line: u64,
+    stride: i64,
+    repeats: u8,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Stream {
+    /// The last line that the program used.
+    line: u64,
+    stride: i64,
+    /// The strides beyond it that have been asked for.
+    lead: i64,
+}
+
+impl Stream {
+    /// The line so many strides on, if it is in the same page.
+    fn ahead(&self, strides: i64) -> Option<u64> {
+        Some(self.line.wrapping_add_signed(strides * self.stride))
+            .filter(|line| line ^ self.line < PAGE_BYTES / LINE_BYTES)
+    }
+}
+
+/// Both lists have their most recent entry last.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Prefetcher {
+    candidates: ArrayVec<Candidate, CANDIDATES>,
+    streams: ArrayVec<Stream, MOST_STREAMS>,
+}
+
+impl Prefetcher {
+    /// The lines to fetch when a prefetched one is first used, if it belongs to a stream.
+    pub fn advance(&mut self, line: u64, control: Control) -> Option<Lines> {
+        let (place, strides) = self.streams.iter().enumerate().find_map(|(place, stream)| {
+            Some((place, (1..=stream.lead).find(|&strides| stream.ahead(strides) == Some(line))?))
+        })?;
+        let stream = self.streams.remove(place);
+        Some(self.run(Stream { line, lead: stream.lead - strides, ..stream }, control))
+    }
+
+    /// The lines to fetch after a miss.
+    pub fn train(&mut self, line: u64, control: Control) -> Lines {
+        if let Some(lines) = self.advance(line, control) {
+            return lines;
+        }
+        let mut candidate = Candidate { line, stride: 0, repeats: 0 };
+        let is_near = |other: &Candidate| (1..=LONGEST_STRIDE).contains(&other.line.abs_diff(line));
+        if let Some(place) = self.candidates.iter().rposition(is_near) {
+            let earlier = self.candidates.remove(place);
+            candidate.stride = line.wrapping_sub(earlier.line) as i64;
+            candidate.repeats = if candidate.stride == earlier.stride { earlier.repeats + 1 } else { 1 };
+        }
+        if candidate.repeats >= control.strides_to_trigger() {
+            return self.run(Stream { line, stride: candidate.stride, lead: 0 }, control);
+        }
+        if self.candidates.is_full() {
+            self.candidates.remove(0);
+        }
+        self.candidates.push(candidate);
+        Lines::new()
+    }
+
+    fn run(&mut self, stream: Stream, control: Control) -> Lines {
+        let depth = control.prefetch_depth() as i64;
+        if stream.ahead(1).is_some() {
+            while self.streams.len() >= control.prefetch_streams() {
+                self.streams.remove(0);
+            }
+            self.streams.push(Stream { lead: stream.lead.max(depth), ..stream });
+        }
+        (stream.lead + 1..=depth).map_while(|strides| stream.ahead(strides)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after_misses(lines: &[u64], control: Control) -> Vec<u64> {
+        let mut prefetcher = Prefetcher::default();
+        lines.iter().flat_map(|&line| prefetcher.train(line, control)).collect()
+    }
+
+    #[test]
+    fn the_third_miss_at_a_short_stride_starts_a_stream() {
+        assert_eq!(after_misses(&[0, 1], Control::RESET), []);
+        assert_eq!(after_misses(&[0, 1, 2], Control::RESET), [3, 4, 5, 6, 7]);
+        assert_eq!(after_misses(&[60, 900, 56, 700, 52], Control::RESET), [48, 44, 40, 36, 32]);
+        assert_eq!(after_misses(&[0, 5, 10, 15], Control::RESET), []);
+        assert_eq!(after_misses(&[59, 60, 61], Control::RESET), [62, 63]);
+    }
+
+    #[test]
+    fn using_a_line_keeps_the_stream_ahead() {
+        let mut prefetcher = Prefetcher::default();
+        (0..3).for_each(|line| drop(prefetcher.train(line, Control::RESET)));
+        assert_eq!(prefetcher.advance(4, Control::RESET).unwrap()[..], [8, 9]);
+        assert_eq!(prefetcher.advance(40, Control::RESET), None);
+    }
+
+    #[test]
+    fn cpuactlr_sets_the_depth_and_the_trigger() {
+        let with = |depth: u64, slow: u64| Control(Control::RESET.0 & !(7 << 13) | depth << 13 | slow << 17);
+        assert_eq!(after_misses(&[0, 1, 2], with(0, 0)), []);
+        assert_eq!(after_misses(&[0, 1, 2], with(7, 0)).len(), 8);
+        assert_eq!(after_misses(&[0, 1, 2, 3], with(2, 1)), [4, 5]);
+    }
+}

@@ -1,0 +1,213 @@
+//! The store buffer and write streaming. A store that hits passes straight through. One that misses keeps a slot
+//! until its line arrives, and the pipeline waits only when no slot is free.
+
+use super::calendar::Buffers;
+use super::coherence::{Intent, Line};
+use super::{LINE_BYTES, Piece, Port, Side};
+use crate::Event;
+use crate::record::BusKind;
+use pmusim_isa::MemoryType;
+use serde::{Deserialize, Serialize};
+
+/// A guess.
+const SLOTS: usize = 5;
+const SLOT_BYTES: u64 = 16;
+/// The least time between the whole lines that a core writes to L2.
+const STREAM_INTERVAL: u64 = 8;
+
+/// The latest stores that missed, all to one line.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Burst {
+    line: u64,
+    /// A bit for each byte written; 0 if there is no burst.
+    bytes: u64,
+    /// The line is not being filled.
+    streamed: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct StoreBuffer {
+    slots: Buffers,
+    /// The address in each slot, divided by its size.
+    chunks: [u64; SLOTS],
+    burst: Burst,
+    /// Lines in a row that were wholly written before their data could arrive.
+    whole_lines: u64,
+    next_streamed: u64,
+}
+
+impl Default for StoreBuffer {
+    fn default() -> StoreBuffer {
+        let slots = Buffers::new(SLOTS);
+        StoreBuffer { slots, chunks: [NO_MERGE; SLOTS], burst: Burst::default(), whole_lines: 0, next_streamed: 0 }
+    }
+}
+
+/// Stands for the chunk of a slot that nothing may join.
+const NO_MERGE: u64 = u64::MAX;
+
+impl StoreBuffer {
+    /// Holds a slot `until` then, and returns when it was had.
+    fn occupy(&mut self, chunk: u64, time: u64, until: u64) -> u64 {
+        let slot = self.slots.claim(time);
+        self.slots.hold(slot, until.max(slot.time));
+        self.chunks[slot.index] = chunk;
+        slot.time
+    }
+
+    /// The same for each part of a line's `bytes` that cannot merge into a slot already held.
+    fn merge_or_occupy(&mut self, line: u64, bytes: u64, mut time: u64, until: u64) -> u64 {
+        for offset in (0..LINE_BYTES).step_by(SLOT_BYTES as usize) {
+            let chunk = (line * LINE_BYTES + offset) / SLOT_BYTES;
+            let merges = || (0..SLOTS).any(|slot| self.chunks[slot] == chunk && self.slots.is_held(slot, time));
+            if bytes & mask(offset, SLOT_BYTES as u8) != 0 && time < until && !merges() {
+                time = self.occupy(chunk, time, until);
+            }
+        }
+        time
+    }
+}
+
+fn mask(offset: u64, bytes: u8) -> u64 {
+    u64::MAX >> (LINE_BYTES - u64::from(bytes)) << offset
+}
+
+impl Port<'_> {
+    /// Returns when the store has entered the buffer.
+    pub(super) fn store(&mut self, piece: Piece, time: u64) -> u64 {
+        let address = piece.location.address();
+        if piece.location.memory_type() != MemoryType::Cached {
+            return self.store_uncached(piece, time);
+        }
+        let (line, bytes) = (address / LINE_BYTES, mask(address % LINE_BYTES, piece.bytes));
+        let held = self.own.l1d.get(line).copied();
+        if held.is_none_or(|state| state.ready > time) && line != self.own.stores.burst.line {
+            self.end_burst(time);
+        }
+        if held.is_none() && self.is_streaming() {
+            return self.stream(line, bytes, time);
+        }
+        let (state, first_use) = self.demand(line, time, Intent::Store);
+        let done = self.write(line, state, time);
+        if done <= time {
+            if !first_use {
+                self.own.filters[Side::Data as usize].admit_line(line, true);
+            }
+            return time;
+        }
+        if state.ready > time {
+            self.extend_burst(Burst { line, bytes, streamed: false });
+        }
+        self.own.stores.merge_or_occupy(line, bytes, time, done)
+    }
+
+    /// A write to a device keeps its slot until it is acknowledged.
+    fn store_uncached(&mut self, piece: Piece, time: u64) -> u64 {
+        let entered = self.own.stores.slots.claim(time).time;
+        self.ledger.count(Event::EXT_MEM_REQ_NC);
+        let taken = self.write_bus(BusKind::UncachedWrite, piece.location.address(), piece.bytes, entered);
+        let is_device = piece.location.memory_type() == MemoryType::Device;
+        self.own.stores.occupy(NO_MERGE, entered, if is_device { self.own.bus_writes.all_free() } else { taken })
+    }
+
+    /// Marks a line as written, and returns when the bytes can go in.
+    fn write(&mut self, line: u64, state: Line, time: u64) -> u64 {
+        let done = if state.unique { state.ready } else { self.make_unique(line, state.ready.max(time)) };
+        if let Some(state) = self.own.l1d.get(line) {
+            (state.unique, state.dirty, state.written) = (true, true, true);
+        }
+        done
+    }
+
+    /// Adds to the burst, and says whether that completes its line.
+    fn extend_burst(&mut self, more: Burst) -> bool {
+        let was_streaming = self.is_streaming();
+        let stores = &mut self.own.stores;
+        let before = stores.burst.bytes;
+        stores.burst = Burst { bytes: before | more.bytes, ..more };
+        let completed = before != u64::MAX && stores.burst.bytes == u64::MAX;
+        stores.whole_lines += u64::from(completed);
+        if self.is_streaming() && !was_streaming {
+            self.ledger.count(Event::READ_ALLOC_ENTER);
+        }
+        completed
+    }
+
+    /// A burst of less than a line ends read-allocate mode. If it was being streamed, it needs a fill after all.
+    fn end_burst(&mut self, time: u64) -> Option<Line> {
+        let burst = std::mem::take(&mut self.own.stores.burst);
+        if burst.bytes == 0 || burst.bytes == u64::MAX {
+            return None;
+        }
+        self.own.stores.whole_lines = 0;
+        if !burst.streamed {
+            return None;
+        }
+        let state = self.fill(burst.line, time, Intent::Store);
+        self.write(burst.line, state, time);
+        self.own.stores.merge_or_occupy(burst.line, burst.bytes, time, state.ready);
+        Some(state)
+    }
+
+    /// Whether the core is in read-allocate mode, in which a store that misses starts no linefill.
+    pub(super) fn is_streaming(&self) -> bool {
+        self.own.stores.whole_lines + 1 >= self.own.control.first_line_past_l1()
+    }
+
+    pub(super) fn is_being_streamed(&self, line: u64) -> bool {
+        self.own.stores.burst.streamed && self.own.stores.burst.line == line
+    }
+
+    /// Reading the line that is being streamed ends the mode, and that itself fills the line.
+    pub(super) fn fill_unless_being_streamed(&mut self, line: u64, time: u64, intent: Intent) -> Line {
+        let filled = if self.is_being_streamed(line) { self.end_burst(time) } else { None };
+        filled.unwrap_or_else(|| self.fill(line, time, intent))
+    }
+
+    fn stream(&mut self, line: u64, bytes: u64, time: u64) -> u64 {
+        if !self.own.stores.burst.streamed {
+            self.own.stores.burst = Burst::default();
+        }
+        if !self.extend_burst(Burst { line, bytes, streamed: true }) {
+            return time;
+        }
+        self.own.stores.burst = Burst::default();
+        self.ledger.count(Event::READ_ALLOC);
+        self.write_whole_line(line, self.own.stores.whole_lines >= self.own.control.first_line_past_l2(), time)
+    }
+
+    /// Writes a line that L1 does not hold, and returns when the line before it has made way.
+    fn write_whole_line(&mut self, line: u64, past_l2: bool, time: u64) -> u64 {
+        let start = time.max(self.own.stores.next_streamed);
+        self.snoop(line, true);
+        self.look_in_l2(start);
+        let taken = if self.shared.l2.is_fitted() && (!past_l2 || self.shared.l2.contains(line)) {
+            self.put_in_l2(line, true, start)
+        } else {
+            self.write_bus(BusKind::StreamingWrite, line * LINE_BYTES, LINE_BYTES as u8, start)
+        };
+        self.own.stores.next_streamed = taken + STREAM_INTERVAL;
+        start
+    }
+
+    /// `dc zva` allocates nothing on a miss.
+    pub(super) fn zero_line(&mut self, piece: Piece, time: u64) -> u64 {
+        let line = piece.location.address() / LINE_BYTES;
+        let cached = piece.location.memory_type() == MemoryType::Cached;
+        if cached && self.own.l1d.get(line).is_none() && !self.is_being_streamed(line) {
+            self.write_whole_line(line, true, time)
+        } else {
+            self.store(piece, time)
+        }
+    }
+
+    /// When every store so far is visible to the other cores.
+    pub(super) fn stores_done(&self) -> u64 {
+        self.own.stores.slots.all_free().max(self.own.stores.next_streamed)
+    }
+
+    /// Queues work that a barrier must wait for, and returns when there was room for it.
+    pub(super) fn queue_maintenance(&mut self, time: u64, done: u64) -> u64 {
+        self.own.stores.occupy(NO_MERGE, time, done)
+    }
+}

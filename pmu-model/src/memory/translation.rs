@@ -1,0 +1,118 @@
+//! What it costs to translate an address.
+
+use super::coherence::Intent;
+use super::tlb::{MicroTlb, Tlb};
+use super::{LINE_BYTES, PAGE_BYTES, Port, Side};
+use crate::Event;
+use crate::record::BusKind;
+use pmusim_isa::{AddressSpace, Location, MemoryType, WalkStep};
+use serde::{Deserialize, Serialize};
+
+const MAIN_TLB_ENTRIES: usize = 512;
+const WALK_CACHE_ENTRIES: usize = 64;
+const IPA_CACHE_ENTRIES: usize = 64;
+/// The main TLB keeps a larger block in pieces of this size.
+const LARGEST_ENTRY_LOG2: u8 = 29;
+const DESCRIPTOR_BYTES: u8 = 8;
+
+const MAIN_TLB_CYCLES: u64 = 2;
+/// A walk takes this, and for each descriptor the time below plus any miss.
+const WALK_CYCLES: u64 = 7;
+const DESCRIPTOR_CYCLES: u64 = 3;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Mmu {
+    pub space: AddressSpace,
+    /// By [`Side`].
+    pub micro: [MicroTlb; 2],
+    pub main: Tlb,
+    /// Stage 1 walks, as far as their last table.
+    pub walks: Tlb,
+    /// Stage 2 walks, by the address of their last descriptor.
+    pub stage2: Tlb,
+    /// There is one walk at a time.
+    walker_free: u64,
+}
+
+impl Default for Mmu {
+    fn default() -> Mmu {
+        Mmu {
+            space: AddressSpace::default(),
+            micro: Default::default(),
+            main: Tlb::new(MAIN_TLB_ENTRIES),
+            walks: Tlb::new(WALK_CACHE_ENTRIES),
+            stage2: Tlb::new(IPA_CACHE_ENTRIES),
+            walker_free: 0,
+        }
+    }
+}
+
+impl Port<'_> {
+    /// When the translation of `address`, asked for at `time`, is known.
+    pub(super) fn translate(&mut self, side: Side, address: u64, mut time: u64) -> u64 {
+        let (page, space) = (address / PAGE_BYTES, self.own.mmu.space);
+        if space.translated && !self.own.mmu.micro[side as usize].contains(page) {
+            let (refill, walk) = match side {
+                Side::Instruction => (Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK),
+                Side::Data => (Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK),
+            };
+            self.ledger.count(refill);
+            time += MAIN_TLB_CYCLES;
+            if !self.own.mmu.main.contains(address, space) {
+                self.ledger.count(walk);
+                time = self.walk(address, time);
+            }
+            let displaced = self.own.mmu.micro[side as usize].insert(page);
+            self.own.filters[side as usize].forget_page(displaced);
+        }
+        self.own.filters[side as usize].admit_page(page);
+        time
+    }
+
+    fn walk(&mut self, address: u64, time: u64) -> u64 {
+        let walk = (self.walk)(address);
+        let mmu = &mut self.own.mmu;
+        let (space, mut time) = (mmu.space, time.max(mmu.walker_free) + WALK_CYCLES);
+        let mut steps = &walk.steps[..];
+        if let Some(leaf) = steps.iter().position(|step| step.stage == 1 && step.level == 3) {
+            if mmu.walks.contains(address, space) {
+                steps = &steps[leaf..];
+            } else if walk.size_log2 != 0 {
+                let table_log2 = 2 * walk.granule_log2 - DESCRIPTOR_BYTES.ilog2() as u8;
+                mmu.walks.insert(address, table_log2, false, space);
+            }
+        }
+        if walk.size_log2 != 0 {
+            mmu.main.insert(address, walk.size_log2.min(LARGEST_ENTRY_LOG2), walk.global, space);
+        }
+        for group in steps.chunk_by(|first, second| first.stage == second.stage) {
+            if !self.is_in_ipa_cache(group[group.len() - 1]) {
+                time = group.iter().fold(time, |time, step| self.read_descriptor(step.location, time));
+            }
+        }
+        self.own.mmu.walker_free = time;
+        time
+    }
+
+    /// Looks for a stage 2 walk that ends with `last`, and keeps it for next time.
+    fn is_in_ipa_cache(&mut self, last: WalkStep) -> bool {
+        let (cache, space) = (&mut self.own.mmu.stage2, self.own.mmu.space);
+        let present = last.stage == 2 && cache.contains(last.location.address(), space);
+        if last.stage == 2 && !present {
+            cache.insert(last.location.address(), DESCRIPTOR_BYTES.ilog2() as u8, true, space);
+        }
+        present
+    }
+
+    fn read_descriptor(&mut self, location: Location, time: u64) -> u64 {
+        let line = location.address() / LINE_BYTES;
+        let ready = if location.memory_type() != MemoryType::Cached {
+            self.read_uncached(BusKind::TableWalk, location.address(), DESCRIPTOR_BYTES, time)
+        } else if let Some(state) = self.own.l1d.get(line) {
+            state.ready.max(time)
+        } else {
+            self.fill_unless_being_streamed(line, time, Intent::Walk).ready
+        };
+        ready + DESCRIPTOR_CYCLES
+    }
+}

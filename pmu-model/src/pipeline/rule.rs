@@ -1,0 +1,164 @@
+//! How an instruction uses the pipeline. Times are stages from its first issue cycle: Iss 0, Ex1 1, Ex2 2, Wr 3.
+//! A consumer issues no sooner than its operand's ready stage less the stage in which it needs it.
+
+use super::{Variant, access, integer, vector};
+use pmusim_isa::{Descriptor, Reg, Role};
+use serde::{Deserialize, Serialize};
+
+/// A set of the traits that decide which instructions may share a cycle.
+pub(super) type Traits = u16;
+
+pub(super) mod traits {
+    use super::Traits;
+
+    /// Every instruction has this one, so whatever excludes it leaves no second slot.
+    pub const ANY: Traits = 1;
+    /// Every instruction excludes this one.
+    pub const FIRST_SLOT: Traits = 1 << 1;
+    pub const MEMORY: Traits = 1 << 2;
+    pub const BRANCH: Traits = 1 << 3;
+    pub const MULTIPLY: Traits = 1 << 4;
+    pub const REGISTER_SHIFT: Traits = 1 << 5;
+    /// It names a floating-point or vector register.
+    pub const VECTOR: Traits = 1 << 6;
+    pub const FLOAT_COMPARE: Traits = 1 << 7;
+    pub const FLOAT_SELECT: Traits = 1 << 8;
+    /// It writes one lane of a vector register.
+    pub const LANE: Traits = 1 << 9;
+}
+
+/// The forwarding path that a result takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) enum Path {
+    Integer,
+    Load,
+    /// An aligned 64-bit load, which reaches address generation a cycle early.
+    Pointer,
+    Vector,
+    /// From the vector multiplier, which feeds its own accumulator early.
+    Product,
+    /// From `aese` or `aesd`, with which the matching mix fuses.
+    AesRound,
+    /// From the floating-point divider, which runs on while the pipeline is stalled.
+    Quotient,
+}
+
+/// What takes a new instruction less often than once a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    Multiplier,
+    FloatDivider,
+    Crypto,
+}
+
+impl Unit {
+    pub const COUNT: usize = 3;
+}
+
+/// The use of the floating-point adder, in 64-bit halves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Adder {
+    Unused,
+    AtIssue(u8),
+    /// The second step of a fused multiply-add.
+    AfterMultiply(u8),
+    /// A vector load, which cannot issue while a 128-bit multiply-add enters the adder.
+    Avoids,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rule {
+    /// Issue cycles. Nothing younger starts before the last.
+    pub cycles: u8,
+    pub is: Traits,
+    /// What may not follow it in its last cycle.
+    pub excludes: Traits,
+    /// When its last result is ready.
+    pub ready: u8,
+    /// The cycles from one result, or one stored register, to the next.
+    pub step: u8,
+    /// It is ready a stage sooner if its operands arrive by Ex1.
+    pub may_run_early: bool,
+    pub path: Path,
+    /// When it needs an operand that has no special role.
+    pub needs: u8,
+    pub needs_accumulator: u8,
+    /// With the cycles for which it keeps the unit.
+    pub unit: Option<(Unit, u8)>,
+    pub adder: Adder,
+    /// Everything behind it is fetched again.
+    pub flushes: bool,
+}
+
+impl Rule {
+    pub fn of(descriptor: &Descriptor, variant: Variant) -> Rule {
+        let rule = match &descriptor.access {
+            Some(access) => access::rule(descriptor, access, variant),
+            None => integer::rule(descriptor.class, variant).unwrap_or_else(|| vector::rule(descriptor)),
+        };
+        if descriptor.uses_vectors() { Rule { is: rule.is | traits::VECTOR, ..rule } } else { rule }
+    }
+
+    /// One cycle in either slot.
+    pub const fn new(needs: u8, ready: u8, path: Path) -> Rule {
+        Rule {
+            cycles: 1,
+            is: traits::ANY,
+            excludes: traits::FIRST_SLOT,
+            ready,
+            step: 0,
+            may_run_early: false,
+            path,
+            needs,
+            needs_accumulator: needs,
+            unit: None,
+            adder: Adder::Unused,
+            flushes: false,
+        }
+    }
+
+    pub const fn cycles(self, cycles: u8) -> Rule {
+        Rule { cycles, ..self }
+    }
+
+    /// Only one instruction with this trait issues in a cycle.
+    pub const fn one_per_cycle(self, kind: Traits) -> Rule {
+        Rule { is: self.is | kind, excludes: self.excludes | kind, ..self }
+    }
+
+    pub const fn first_slot(self) -> Rule {
+        Rule { is: self.is | traits::FIRST_SLOT, ..self }
+    }
+
+    pub const fn excluding(self, kinds: Traits) -> Rule {
+        Rule { excludes: self.excludes | kinds, ..self }
+    }
+
+    pub const fn alone(self) -> Rule {
+        self.first_slot().excluding(traits::ANY)
+    }
+
+    pub const fn holding(self, unit: Unit, cycles: u8) -> Rule {
+        Rule { unit: Some((unit, cycles)), ..self }
+    }
+
+    pub const fn accumulating_at(self, needs_accumulator: u8) -> Rule {
+        Rule { needs_accumulator, ..self }
+    }
+
+    /// The stage in which it needs `reg`, which is on its way along `path`.
+    pub fn need(&self, reg: Reg, role: Role, path: Path) -> u8 {
+        match role {
+            Role::Base | Role::Index => u8::from(path == Path::Pointer),
+            Role::Increment => access::INCREMENT_NEEDED,
+            Role::StoreData if reg.is_vector() => access::VECTOR_DATA_NEEDED,
+            Role::StoreData => access::DATA_NEEDED,
+            Role::Accumulator if self.path == Path::Product && path != Path::Product => self.needs,
+            Role::Accumulator => self.needs_accumulator,
+            Role::Merged if reg.is_vector() => vector::MERGED_NEEDED,
+            Role::Shifted | Role::Extended => integer::SHIFTER,
+            Role::Plain if reg == Reg::FLAGS => self.needs.max(integer::ALU),
+            Role::Plain | Role::Merged => self.needs,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The ways in which one instruction's timing depends on its operands.
+
+use pmusim_isa::{Access, AccessKind, Class, MemoryType, Observation};
+
+/// Loads move one aligned block of this size in a cycle.
+const LOAD_BEAT_BYTES: u8 = 8;
+const STORE_BEAT_BYTES: u8 = 16;
+const QUOTIENT_BITS_PER_CYCLE: u32 = 4;
+
+/// For an access, a set of the flags below. For a multiply or divide, its extra cycles. The usual case is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Variant(pub u8);
+
+impl Variant {
+    pub const EXTRA_BEAT: Variant = Variant(1);
+    pub const UNALIGNED: Variant = Variant(2);
+    pub const UNCACHED: Variant = Variant(4);
+    /// A store-exclusive failed.
+    pub const FAILED: Variant = Variant(8);
+    /// A load reads what the store just ahead of it wrote.
+    pub const FORWARDED: Variant = Variant(16);
+
+    pub fn has(self, flag: Variant) -> bool {
+        self.0 & flag.0 != 0
+    }
+
+    pub fn with(self, flag: Variant, condition: bool) -> Variant {
+        Variant(self.0 | if condition { flag.0 } else { 0 })
+    }
+
+    pub fn of_access(access: &Access, seen: &Observation) -> Variant {
+        if !matches!(access.kind, AccessKind::Load | AccessKind::Store) {
+            let zeroes = access.kind == AccessKind::ZeroLine;
+            return Variant(0).with(Variant::UNCACHED, zeroes && seen.location.memory_type() != MemoryType::Cached);
+        }
+        let beat = beat_bytes(access);
+        let (offset, spare) = (seen.address as u8 & (beat - 1), access.bytes.wrapping_neg() & (beat - 1));
+        let failed = access.exclusive && access.kind == AccessKind::Store && seen.abandoned;
+        Variant(0)
+            .with(Variant::EXTRA_BEAT, offset > spare)
+            .with(Variant::UNALIGNED, seen.address as u8 & (access.element_bytes - 1) != 0)
+            .with(Variant::UNCACHED, !failed && seen.location.memory_type() != MemoryType::Cached)
+            .with(Variant::FAILED, failed)
+    }
+
+    pub fn of_operands(class: Class, (n, m): (u64, u64)) -> Variant {
+        let bits = |value: u64| u64::BITS - value.leading_zeros();
+        let steps = |n: u64, m: u64| (bits(n).saturating_sub(bits(m)) / QUOTIENT_BITS_PER_CYCLE) as u8;
+        Variant(match class {
+            Class::Multiply64 => u8::from(m >> 32 != 0),
+            _ if m == 0 => 0,
+            Class::DivideSigned if ((n | m) as i64) < 0 => {
+                steps((n as i64).unsigned_abs(), (m as i64).unsigned_abs() >> 2) + 1
+            }
+            _ => steps(n, m >> 1),
+        })
+    }
+}
+
+fn beat_bytes(access: &Access) -> u8 {
+    if access.kind == AccessKind::Load { LOAD_BEAT_BYTES } else { STORE_BEAT_BYTES }
+}
+
+/// The cache accesses that a load or store makes.
+pub(super) fn beats(access: &Access, variant: Variant) -> u8 {
+    access.bytes.div_ceil(beat_bytes(access)) + u8::from(variant.has(Variant::EXTRA_BEAT))
+}
+
+/// An address with none of these bits set is aligned and needs no extra beat.
+pub(super) fn alignment_mask(access: &Access) -> u8 {
+    access.bytes.next_power_of_two().min(beat_bytes(access)).max(access.element_bytes) - 1
+}
