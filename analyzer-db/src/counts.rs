@@ -40,10 +40,6 @@ impl Id {
     pub(crate) fn cause(self) -> Option<Cause> {
         Cause::ALL.get(usize::from(self.0)).copied()
     }
-
-    pub(crate) fn event(self) -> Option<Event> {
-        Event::ALL.get(usize::from(self.0).checked_sub(Cause::COUNT)?).copied()
-    }
 }
 
 impl From<Cause> for Id {
@@ -135,6 +131,10 @@ pub(crate) fn json_array(numbers: impl Iterator<Item = u64>) -> String {
         write!(text, "{separator}{number}").expect("a String takes any text");
     }
     text + "]"
+}
+
+pub(crate) fn json_numbers(array: &str) -> impl Iterator<Item = u64> {
+    array.trim_matches(['[', ']']).split(',').filter_map(|number| number.parse().ok())
 }
 
 /// The events that a database keeps.

@@ -1,15 +1,18 @@
 //! Opening a finished database.
 
 use crate::output::{is_database, plain_path};
+use crate::range::Reader;
 use crate::schema::FORMAT_VERSION;
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 
 /// A pmusim database, open read-only.
 pub struct Database {
     connection: Connection,
     path: PathBuf,
+    reader: OnceCell<RefCell<Reader>>,
 }
 
 impl Database {
@@ -31,11 +34,22 @@ impl Database {
         connection.execute_batch("PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY").with_context(damaged)?;
         connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).with_context(damaged)?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Database { connection, path: path.into() })
+        Ok(Database { connection, path: path.into(), reader: OnceCell::new() })
     }
 
     pub fn connection(&self) -> &Connection {
         &self.connection
+    }
+
+    pub(crate) fn reader(&self) -> Result<RefMut<'_, Reader>> {
+        let reader = match self.reader.get() {
+            Some(reader) => reader,
+            None => {
+                let reader = Reader::new(&self.connection)?;
+                self.reader.get_or_init(|| RefCell::new(reader))
+            }
+        };
+        Ok(reader.borrow_mut())
     }
 
     pub fn path(&self) -> &Path {

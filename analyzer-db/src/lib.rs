@@ -3,6 +3,7 @@
 mod counts;
 mod database;
 mod output;
+pub mod range;
 mod schema;
 mod symbols;
 mod write;
