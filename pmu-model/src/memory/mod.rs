@@ -14,7 +14,7 @@ mod maintenance;
 mod prefetcher;
 mod stores;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tlb;
 mod translation;
 

@@ -1,1 +1,201 @@
+//! Single accesses at chosen times. At 1 GHz, L2 adds 12 cycles to a hit and DRAM 100 more; a line takes 16.
 
+use super::*;
+use crate::units::{Bandwidth, Duration};
+use crate::{Event, Records, Totals};
+use pmusim_isa::{Access, AccessKind, MemoryType, Observation, WalkStep};
+
+pub(crate) const SPACE: AddressSpace = AddressSpace { regime: 1, secure: false, translated: true, asid: 1, vmid: 0 };
+
+/// A walk of 4 KiB pages, whose tables lie far above the data.
+pub(crate) fn four_levels(address: u64) -> Walk {
+    let step = |level: u8| {
+        let descriptor = ((8 + u64::from(level)) << 32) + (address >> (39 - 9 * level)) * 8;
+        WalkStep { location: Location::new(descriptor, MemoryType::Cached), stage: 1, level }
+    };
+    Walk { steps: (0..4).map(step).collect(), size_log2: 12, granule_log2: 12, global: false }
+}
+
+/// Lines of one L1 set are this far apart.
+const WAY: u64 = 8192;
+
+struct Bench {
+    memory: Memory,
+    totals: Totals,
+    time: u64,
+    core: usize,
+    memory_type: MemoryType,
+}
+
+impl Bench {
+    fn new() -> Bench {
+        let mut config = Config::default();
+        config.dram.latency = Duration::nanoseconds(100);
+        (config.dram.read_bandwidth, config.dram.write_bandwidth) =
+            (Bandwidth(4_000_000_000), Bandwidth(2_000_000_000));
+        let memory = Memory::new(&config, 2, 1_000_000_000);
+        Bench { memory, totals: Totals::default(), time: 1000, core: 0, memory_type: MemoryType::Cached }
+    }
+
+    /// Does something in the next cycle, and returns its stall.
+    fn step(&mut self, action: impl FnOnce(&mut Port, u64) -> u64) -> u64 {
+        let records = &mut Records::default();
+        let stall =
+            action(&mut self.memory.port(self.core, Ledger::new(&mut self.totals, records), &four_levels), self.time);
+        self.time += stall + 1;
+        stall
+    }
+
+    fn access(&mut self, kind: AccessKind, address: u64, bytes: u8) -> u64 {
+        let seen = Observation { address, location: Location::new(address, self.memory_type), ..Default::default() };
+        self.step(|port, time| port.access(&Access::single(kind, bytes), &seen, time))
+    }
+
+    fn load(&mut self, address: u64) -> u64 {
+        self.access(AccessKind::Load, address, 8)
+    }
+
+    fn store(&mut self, address: u64) -> u64 {
+        self.access(AccessKind::Store, address, 16)
+    }
+
+    /// Lets everything in flight end.
+    fn later(&mut self) -> &mut Bench {
+        self.time += 1000;
+        self
+    }
+
+    /// Leaves lines in L2 alone.
+    fn preload(&mut self, addresses: &[u64]) {
+        for &address in addresses {
+            self.later().access(AccessKind::Prefetch { level: 2, for_store: false }, address, 1);
+        }
+        self.later();
+    }
+
+    fn counts<const N: usize>(&self, events: [Event; N]) -> [u64; N] {
+        events.map(|event| self.totals[event])
+    }
+}
+
+#[test]
+fn each_level_has_its_latency() {
+    let mut bench = Bench::new();
+    bench.preload(&[0x2000]);
+    assert_eq!([0x1000, 0x1008, 0x2000].map(|address| bench.later().load(address)), [112, 0, 12]);
+    assert_eq!([Cause::LoadDram, Cause::LoadL2].map(|cause| bench.totals[cause]), [112, 12]);
+    assert_eq!(bench.counts([Event::L1D_CACHE_REFILL, Event::L2D_CACHE_REFILL, Event::BUS_ACCESS_RD]), [2, 2, 8]);
+}
+
+#[test]
+fn three_misses_overlap_and_the_fourth_waits() {
+    let mut bench = Bench::new();
+    assert_eq!([1, 2, 3, 4].map(|index| bench.load(index * 0x440)), [112, 15, 15, 82]);
+}
+
+#[test]
+fn a_second_miss_in_one_set_waits_for_the_first_eviction() {
+    let mut bench = Bench::new();
+    bench.preload(&[0x400, 0x400 + WAY]);
+    assert_eq!(bench.load(0x400), 12);
+    bench.time += 2;
+    assert_eq!(bench.load(0x400 + WAY), 33);
+}
+
+#[test]
+fn an_evicted_line_goes_to_l2_and_a_written_one_is_counted() {
+    let mut bench = Bench::new();
+    (0..5).for_each(|way| _ = bench.later().store(way * WAY));
+    assert_eq!(bench.counts([Event::L1D_CACHE_WB, Event::L2D_CACHE, Event::L2D_CACHE_WB]), [1, 6, 0]);
+    let slowest = (0..5).map(|way| bench.later().load(way * WAY)).max();
+    assert_eq!(slowest, Some(12));
+}
+
+#[test]
+fn stores_that_miss_stall_only_when_the_buffer_is_full() {
+    let mut bench = Bench::new();
+    assert_eq!([0, 0, 1, 2, 3, 4, 5].map(|index| bench.store(0x1000 + index * 0x440)), [0, 0, 0, 0, 0, 0, 106]);
+    assert_eq!(bench.step(|port, time| port.barrier(false, time)), 5 * 16 - 1, "the sixth line follows five others");
+}
+
+#[test]
+fn whole_lines_stream_past_l1_and_then_past_l2() {
+    let mut bench = Bench::new();
+    bench.memory.cores[0].control.0 |= 1 << 22;
+    (0..1000 * 4).for_each(|chunk| _ = bench.store(16 * chunk));
+    let events = [Event::L1D_CACHE_REFILL, Event::READ_ALLOC_ENTER, Event::READ_ALLOC, Event::BUS_ACCESS_WR];
+    assert_eq!(bench.counts(events), [3, 1, 997, 4 * (1000 - 127)]);
+
+    let start = bench.time;
+    (4000..4400).for_each(|chunk| _ = bench.store(16 * chunk));
+    assert_eq!(bench.time - start, 100 * 32, "the write path sets the pace");
+
+    bench.store(0x10_0000);
+    bench.store(0x20_0000);
+    assert_eq!(bench.totals[Event::L1D_CACHE_REFILL], 5, "a partial line ends the mode");
+}
+
+#[test]
+fn cpuactlr_can_turn_streaming_off() {
+    let mut bench = Bench::new();
+    bench.memory.cores[0].control.0 |= 3 << 25;
+    (0..400).for_each(|chunk| _ = bench.store(16 * chunk));
+    assert_eq!(bench.counts([Event::READ_ALLOC_ENTER, Event::READ_ALLOC]), [0, 0]);
+}
+
+#[test]
+fn the_prefetcher_hides_a_slow_stream_after_three_misses() {
+    let mut bench = Bench::new();
+    assert_eq!((0..64).filter(|line| bench.later().load(64 * line) > 0).count(), 3);
+    assert_eq!(bench.counts([Event::L1D_CACHE_REFILL, Event::PREFETCH_LINEFILL]), [3, 61]);
+}
+
+#[test]
+fn a_written_line_moves_between_cores_without_the_bus() {
+    let mut bench = Bench::new();
+    bench.store(0x1000);
+    for core in [1, 0, 1] {
+        bench.core = core;
+        assert_eq!([bench.later().load(0x1000), bench.later().load(0x1000), bench.store(0x1000)], [41, 0, 0]);
+    }
+    assert_eq!(bench.counts([Event::EXT_SNOOP, Event::EXT_MEM_REQ]), [3, 1]);
+    bench.core = 0;
+    bench.later().access(AccessKind::Clean, 0x1000, 1);
+    bench.later().access(AccessKind::Clean, 0x1000, 1);
+    assert_eq!(bench.totals[Event::BUS_ACCESS_WR], 4, "it is written back once");
+}
+
+#[test]
+fn uncached_loads_make_a_whole_trip_each() {
+    let mut bench = Bench::new();
+    bench.memory_type = MemoryType::Uncached;
+    assert_eq!([0, 0, 64].map(|address| bench.load(address)), [112; 3]);
+    assert_eq!(bench.counts([Event::EXT_MEM_REQ_NC, Event::L2D_CACHE]), [3, 0]);
+}
+
+#[test]
+fn translation_costs_two_cycles_from_the_main_tlb_and_more_for_a_walk() {
+    let mut bench = Bench::new();
+    bench.memory.cores[0].enter(SPACE);
+    let translation = |bench: &mut Bench, page: u64| {
+        let before = bench.totals[Cause::LoadTlb];
+        bench.later().load(page * (4096 + 64));
+        bench.totals[Cause::LoadTlb] - before
+    };
+    translation(&mut bench, 0);
+    assert_eq!(translation(&mut bench, 0), 0);
+    assert_eq!(translation(&mut bench, 1), 2 + 10, "the walk cache hits, and the descriptor is in L1");
+    (2..=10).for_each(|page| _ = translation(&mut bench, page));
+    assert_eq!([1, 0].map(|page| translation(&mut bench, page)), [0, 2], "the micro-TLB holds ten pages");
+    assert_eq!(bench.counts([Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK]), [12, 11]);
+}
+
+#[test]
+fn the_next_line_of_code_is_prefetched() {
+    let mut bench = Bench::new();
+    let fetch =
+        |bench: &mut Bench, pc| bench.step(|port, time| port.fetch(pc, Location::new(pc, MemoryType::Cached), time, 5));
+    assert_eq!([0x1000, 0x1040, 0x1000, 0x2000].map(|pc| fetch(bench.later(), pc)), [112, 0, 0, 112]);
+    assert_eq!(bench.totals[Cause::InstructionCache], 2 * (112 - 5));
+    assert_eq!(bench.totals[Event::L1I_CACHE_REFILL], 3);
+}

@@ -1,5 +1,8 @@
 //! The model as the simulator drives it: up to four cores and their memory system.
 
+#[cfg(test)]
+mod tests;
+
 use crate::control::Control;
 use crate::core::{Core, Deferred};
 use crate::ledger::Ledger;
