@@ -141,6 +141,10 @@ impl CodeCache {
         Ok(&self.blocks[id as usize])
     }
 
+    pub fn block(&self, id: u32) -> &Block {
+        &self.blocks[id as usize]
+    }
+
     fn insert(&mut self, cpu: &mut Cpu, location: Location) -> u32 {
         let id = self.blocks.len() as u32;
         let block = Block::decode(id, cpu.pc, location, &cpu.ram, cpu.config.crypto);

@@ -1,12 +1,25 @@
 //! A cycle-approximate Arm Cortex-A53 simulator that records every PMU event.
+//!
+//! [`Simulation`] runs a program, as `pmusim run` does. An [`Observer`] sees its records while it runs.
+//!
+//! ```
+//! # fn main() -> Result<(), pmusim::Error> {
+//! # let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../workloads/matmul_naive.elf");
+//! let counts = pmusim::Simulation::new(program).options(["--function", "matmul", "--set", "l1d.size=16KiB"]).run()?;
+//! assert!(counts.event("L1D_CACHE_REFILL") > Some(0));
+//! # Ok(())
+//! # }
+//! ```
 
+mod api;
+mod board;
+mod boot;
 #[doc(hidden)]
-pub mod board;
-#[doc(hidden)]
-pub mod boot;
-#[doc(hidden)]
-pub mod devices;
-#[doc(hidden)]
-pub mod document;
-#[doc(hidden)]
-pub mod linux;
+pub mod cli;
+mod devices;
+mod document;
+mod linux;
+mod machine;
+mod run;
+
+pub use api::{BusTransaction, Counts, Error, EventRecord, Observer, Simulation, Stall};

@@ -53,6 +53,7 @@ fn apart(key: &str, range: &Range<u64>, others: &[(String, Range<u64>)]) -> Chec
 impl Board {
     pub(super) fn check(&self) -> Checked {
         within("cores", self.cores, 1..=MAX_CORES)?;
+        within("quantum", self.quantum, 1..=100_000)?;
         within("clock", self.clock, Frequency(1_000_000)..=Frequency(10_000_000_000))?;
         within("timers.frequency", self.timers.frequency, CLOCKS)?;
         for (key, count) in [

@@ -26,6 +26,9 @@ pub struct Board {
     #[serde(default)]
     pub calibration: Calibration,
     pub cores: usize,
+    /// A core runs until it leads the others by this many cycles.
+    #[serde(default = "default_quantum")]
+    pub quantum: u64,
     pub clock: Frequency,
     /// Whether the cores have the AES, SHA and PMULL instructions.
     pub crypto: bool,
@@ -76,6 +79,10 @@ impl Board {
 }
 
 const MAIN_MEMORY: &str = "ram";
+
+fn default_quantum() -> u64 {
+    100
+}
 
 /// Whether the memory timing was fitted to measurements of the real board.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -49,8 +49,9 @@ impl Default for Console {
 }
 
 impl Console {
-    pub fn stdio() -> Console {
-        Console { source: Source::Unopened, ..Console::new(Vec::new(), Box::new(io::stdout())) }
+    /// With this process's standard input.
+    pub fn on_stdin(output: Box<dyn Write + Send>) -> Console {
+        Console { source: Source::Unopened, ..Console::new(Vec::new(), output) }
     }
 
     pub fn new(input: Vec<u8>, output: Box<dyn Write + Send>) -> Console {

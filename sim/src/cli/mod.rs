@@ -1,0 +1,103 @@
+//! The `pmusim` command. Not part of the supported Rust API.
+
+mod progress;
+mod run;
+mod summary;
+
+use crate::run::ERROR_STATUS;
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+/// What every command but `run` exits with on an error.
+const COMMAND_ERROR_STATUS: u8 = 2;
+
+/// A cycle-approximate Arm Cortex-A53 simulator that records every PMU event
+#[derive(Parser)]
+#[command(
+    name = "pmusim",
+    version,
+    after_help = "Example:\n  pmusim run --trace bare_metal.elf\n  pmusim report bare_metal.db"
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Run>),
+    Completions(Completions),
+}
+
+impl Command {
+    fn execute(self) -> Result<ExitCode> {
+        match self {
+            Command::Run(command) => command.execute(),
+            Command::Completions(command) => command.execute(),
+        }
+    }
+}
+
+/// Print a script that completes pmusim's commands and options in a shell
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pmusim completions bash > ~/.local/share/bash-completion/completions/pmusim")]
+struct Completions {
+    #[arg(ignore_case = true)]
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    fn execute(self) -> Result<ExitCode> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Arguments::command(), "pmusim", &mut script);
+        io::stdout().write_all(&script)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Writes a line to standard error. If that is closed, there is nobody to tell.
+fn tell(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "pmusim: {message}");
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+pub fn main() -> ExitCode {
+    // A guest may exit with any small number, so `run` keeps a large one for itself.
+    let is_run = std::env::args_os().nth(1).is_some_and(|command| command == "run");
+    let failure = ExitCode::from(if is_run { ERROR_STATUS } else { COMMAND_ERROR_STATUS });
+    match Arguments::try_parse().map(|arguments| arguments.command.execute()) {
+        Ok(Ok(status)) => status,
+        Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            tell(format_args!("error: {error:#}"));
+            failure
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { failure } else { ExitCode::SUCCESS }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_help_has_an_example() {
+        let command = Arguments::command();
+        for command in command.get_subcommands().chain([&command]) {
+            let help = command.clone().render_long_help().to_string();
+            assert!(help.contains("Example") && help.contains("  pmusim "), "{help}");
+        }
+        command.debug_assert();
+    }
+}

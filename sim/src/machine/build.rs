@@ -1,0 +1,137 @@
+//! Puts a machine together, and loads a program into it.
+
+use super::pmu::{self, Checkup};
+use super::{Activity, Core, Guest, Machine, News};
+use crate::board::Board;
+use crate::boot::{self, Entry, Kind, Program};
+use crate::devices::{Console, Devices};
+use crate::linux::{Context, Launch, Process, Streams};
+use anyhow::Result;
+use pmusim_isa::{Cpu, CpuConfig, Ram, Sys};
+use pmusim_model::Cluster;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// The guest's ties to the world outside.
+pub struct Surroundings {
+    /// `None` for this process's standard input.
+    pub input: Option<Vec<u8>>,
+    pub output: Box<dyn Write + Send>,
+    pub errors: Box<dyn Write + Send>,
+    /// Where the guest's relative paths start.
+    pub folder: PathBuf,
+    /// Ends the run, and any wait for input.
+    pub interrupted: Arc<AtomicBool>,
+}
+
+impl Surroundings {
+    pub fn of_this_process() -> Surroundings {
+        Surroundings::with_output(Box::new(io::stdout()), Box::new(io::stderr()))
+    }
+
+    /// With this process's standard input and folder.
+    pub fn with_output(output: Box<dyn Write + Send>, errors: Box<dyn Write + Send>) -> Surroundings {
+        Surroundings { input: None, output, errors, folder: ".".into(), interrupted: Arc::default() }
+    }
+}
+
+/// A board with nothing loaded.
+struct Hardware {
+    ram: Ram,
+    cpus: Vec<Cpu>,
+    devices: Devices,
+}
+
+impl Hardware {
+    fn new(board: &Board, console: Console) -> Hardware {
+        let regions: Vec<_> = board.memory.values().map(|region| (region.base.0, region.size.0)).collect();
+        let ram = Ram::new(&regions);
+        let config = |core: usize| CpuConfig {
+            core: core as u8,
+            cores: board.cores as u8,
+            crypto: board.crypto,
+            l1i_bytes: board.timing.l1i.size.0,
+            l1d_bytes: board.timing.l1d.size.0,
+            l2_bytes: board.timing.l2.size.0,
+            peripheral_base: board.gic().map_or(0, |gic| gic.base.0),
+        };
+        let cpus = (0..board.cores).map(|core| Cpu::new(config(core), ram.clone())).collect();
+        Hardware { cpus, devices: Devices::new(board, console), ram }
+    }
+}
+
+impl Machine {
+    fn assemble(board: Board, hardware: Hardware, guest: Guest, streams: Streams) -> Machine {
+        let Hardware { ram, cpus, devices } = hardware;
+        let core = |cpu: &Cpu| Core {
+            activity: Activity::Off,
+            pid: 0,
+            thread: 0,
+            retired: 0,
+            pmu: pmu::at_reset(&board, cpu),
+            entry: Entry::default(),
+            parked: false,
+            exceptions: Default::default(),
+            reported: None,
+            reported_marker: None,
+        };
+        Machine {
+            cores: cpus.iter().map(core).collect(),
+            cluster: Cluster::new(&board.timing, board.cores, board.clock.0),
+            checkup: Checkup::new(board.cores),
+            turn: Default::default(),
+            instructions: 0,
+            records: Default::default(),
+            modules: Default::default(),
+            news: Vec::new(),
+            warnings: Vec::new(),
+            code: Default::default(),
+            recording: Default::default(),
+            timed: true,
+            end: None,
+            board,
+            ram,
+            cpus,
+            devices,
+            guest,
+            streams,
+        }
+    }
+
+    /// A bare-metal program or a kernel, about to run its first instruction.
+    pub fn boot(board: Board, program: &Program, options: &boot::Options, outside: Surroundings) -> Result<Machine> {
+        let console = match outside.input {
+            Some(input) => Console::new(input, outside.output),
+            None => Console::on_stdin(outside.output),
+        };
+        let mut hardware = Hardware::new(&board, console);
+        let mut loaded = boot::load(program, options, &board, &hardware.ram, &mut hardware.devices)?;
+        (loaded.semihosting.folder, loaded.semihosting.interrupted) = (outside.folder, outside.interrupted);
+        let is_kernel = program.kind == Kind::Kernel;
+        let guest = Guest::System { psci: loaded.psci, semihosting: loaded.semihosting, is_kernel };
+        let mut machine = Machine::assemble(board, hardware, guest, Streams::default());
+        for (index, entry) in loaded.entries.into_iter().enumerate() {
+            entry.into_iter().for_each(|entry| machine.start_core(index, entry));
+        }
+        loaded.notes.into_iter().for_each(|note| machine.note(note));
+        Ok(machine)
+    }
+
+    /// A Linux program, about to run its first instruction.
+    pub fn launch(board: Board, launch: &Launch, outside: Surroundings) -> Result<Machine> {
+        let mut streams = Streams { output: outside.output, errors: outside.errors, ..Streams::stdio() };
+        if let Some(input) = outside.input {
+            (streams.input, streams.interactive) = (Box::new(io::Cursor::new(input)), false);
+        }
+        let mut hardware = Hardware::new(&board, Console::default());
+        let mut context = Context { cpus: &mut hardware.cpus, now: 0, clock_hz: board.clock.0, streams: &mut streams };
+        let process = Process::load(launch, &mut context)?;
+        hardware.cpus.iter_mut().for_each(|cpu| cpu.write(Sys::CPUACTLR_EL1, board.timing.cpuactlr));
+        let mut machine = Machine::assemble(board, hardware, Guest::Process(Box::new(process)), streams);
+        machine.prepare_for_process();
+        machine.news.push(News::ProcessStarted(launch.program.to_string_lossy().into_owned()));
+        Ok(machine)
+    }
+}

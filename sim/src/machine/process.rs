@@ -1,0 +1,79 @@
+//! Joins a Linux program's emulated kernel to the cores.
+
+use super::{Activity, End, Guest, Machine};
+use crate::devices::Privilege;
+use crate::linux::{Context, Ending, PID, Process};
+use pmusim_isa::{Exception, Maintenance, SysReg};
+
+const CNTKCTL_EL1: SysReg = SysReg::new(3, 0, 14, 1, 0);
+const USER_READS_VIRTUAL_COUNTER: u64 = 1 << 1;
+
+impl Machine {
+    pub(super) fn runs_process(&self) -> bool {
+        matches!(self.guest, Guest::Process(_))
+    }
+
+    pub(super) fn prepare_for_process(&mut self) {
+        let kernel = Privilege { el: 1, secure: false, secure_timer: false };
+        for index in 0..self.cores.len() {
+            (self.cores[index].activity, self.cores[index].pid) = (Activity::NoThread, PID);
+            self.open_pmu_to_user(index);
+            let allowed = self.devices.write_timer(index, CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, 0);
+            debug_assert!(allowed.is_ok());
+        }
+        self.enter_kernel(0, |_, _| None);
+    }
+
+    pub(super) fn process_deadline(&self) -> Option<u64> {
+        match &self.guest {
+            Guest::Process(process) => process.next_deadline(),
+            Guest::System { .. } => None,
+        }
+    }
+
+    pub(super) fn schedule_process(&mut self, now: u64) {
+        if self.process_deadline().is_some_and(|deadline| deadline <= now) {
+            self.enter_kernel(now, Process::schedule);
+        }
+    }
+
+    /// Whether there is an emulated kernel, which has now dealt with the exception.
+    pub(super) fn process_handles(&mut self, exception: Exception) -> bool {
+        let index = self.turn.core;
+        self.enter_kernel(self.now(), |process, context| process.handle_exception(index, exception, context));
+        self.runs_process()
+    }
+
+    fn enter_kernel(&mut self, now: u64, work: impl FnOnce(&mut Process, &mut Context) -> Option<Ending>) {
+        let Guest::Process(process) = &mut self.guest else { return };
+        let mut context =
+            Context { cpus: &mut self.cpus, now, clock_hz: self.board.clock.0, streams: &mut self.streams };
+        let ending = work(process, &mut context);
+        let mut requests = std::mem::take(&mut process.requests);
+        let threads: Vec<_> = (0..self.cores.len()).map(|index| process.thread_on(index)).collect();
+
+        requests.notes.into_iter().for_each(|note| self.note(note));
+        self.warnings.append(&mut requests.warnings);
+        for what in requests.invalidations {
+            self.cluster.maintain(self.turn.core, Maintenance::Tlb { what, broadcast: true });
+        }
+        self.code.discard_stale(&self.ram);
+        for (index, thread) in threads.into_iter().enumerate() {
+            self.cores[index].parked = false;
+            match thread {
+                Some(thread) => {
+                    self.wake(index, now);
+                    self.cores[index].thread = thread;
+                }
+                None => self.cores[index].activity = Activity::NoThread,
+            }
+        }
+        self.ask_attention();
+        match ending {
+            Some(Ending::Exited(status)) => self.finish(End::Exited(status)),
+            Some(Ending::Killed { signal, message, .. }) => self.finish(End::Killed { signal, message }),
+            Some(Ending::Deadlocked(message)) => self.finish(End::Halted(message)),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Everything that can be asked of one run. The command line, sweeps and the Rust API all fill this in.
+
+use super::when::When;
+use crate::board::Board;
+use crate::boot::Mode;
+use clap::{Args, FromArgMatches};
+use pmusim_model::Event;
+use pmusim_model::units::Count;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default, Args)]
+pub struct RunOptions {
+    /// A bare-metal ELF file or flat binary, a Linux program, or a Linux kernel Image
+    pub program: PathBuf,
+    /// The guest's arguments
+    #[arg(last = true, value_name = "GUEST_ARGS")]
+    pub arguments: Vec<OsString>,
+
+    /// Also record every cycle, call and bus transaction
+    #[arg(long, help_heading = "What to record")]
+    pub trace: bool,
+    /// Record only these events: names, aliases or numbers (0x08, r08) [default: all]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', help_heading = "What to record")]
+    pub events: Vec<Event>,
+    /// Start recording at a symbol, an address, cycle:N, inst:N, process:NAME or marker (the guest's `hint #126`)
+    #[arg(long, value_name = "WHEN", help_heading = "What to record")]
+    pub from: Option<When>,
+    /// Stop recording before it; process:NAME is its exit, and marker is `hint #127`
+    #[arg(long, value_name = "WHEN", help_heading = "What to record")]
+    pub until: Option<When>,
+    /// Record every call of this function, from entry to return
+    #[arg(long, value_name = "NAME", help_heading = "What to record")]
+    pub function: Option<String>,
+    /// No timing outside what is recorded; without --from or --function, none at all
+    #[arg(long, help_heading = "What to record")]
+    pub fast: bool,
+    /// Time the first N instructions of the stretch without recording them
+    #[arg(long, value_name = "N", help_heading = "What to record")]
+    pub warm_up: Option<Count>,
+
+    /// A built-in board (see `pmusim boards`) or a board file [default: virt]
+    #[arg(long, value_name = "NAME|FILE", help_heading = "The machine")]
+    pub board: Option<String>,
+    /// Override one value of the board, such as l2.size=1MiB
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, help_heading = "The machine")]
+    pub set: Vec<(String, String)>,
+    /// The number of cores, 1 to 4
+    #[arg(long, value_name = "N", help_heading = "The machine")]
+    pub cores: Option<usize>,
+
+    /// Start a bare-metal program as firmware would leave it: identity map, caches on
+    #[arg(long, help_heading = "The guest")]
+    pub caches_on: bool,
+    /// Override the kind of program that the file seems to be
+    #[arg(long, value_enum, ignore_case = true, help_heading = "The guest")]
+    pub mode: Option<Mode>,
+    /// Where a Linux program's shared libraries are [default: the cross toolchain's]
+    #[arg(long, value_name = "DIR", help_heading = "The guest")]
+    pub sysroot: Option<PathBuf>,
+    /// Add to a Linux program's environment, which starts empty
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, help_heading = "The guest")]
+    pub env: Vec<(String, String)>,
+    /// A kernel's initial RAM disk
+    #[arg(long, value_name = "FILE", help_heading = "The guest")]
+    pub initrd: Option<PathBuf>,
+    /// A kernel's command line
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "The guest")]
+    pub append: Option<String>,
+    /// A device tree to use in place of the generated one
+    #[arg(long, value_name = "FILE", help_heading = "The guest")]
+    pub dtb: Option<PathBuf>,
+
+    /// Stop at this cycle; N may be 1000000, 1_000_000, 1e6 or 1M
+    #[arg(long, value_name = "N", help_heading = "Stopping")]
+    pub max_cycles: Option<Count>,
+    /// Stop after so many instructions
+    #[arg(long, value_name = "N", help_heading = "Stopping")]
+    pub max_instructions: Option<Count>,
+
+    /// For testing pmusim: cut the code into blocks of one instruction, which must change no count
+    #[arg(long, hide = true)]
+    pub debug_single_step: bool,
+    /// For testing pmusim: go without the timing model's fast paths, which must change no count
+    #[arg(long, hide = true)]
+    pub debug_plain_model: bool,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
+    pair.map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or_else(|| "expected KEY=VALUE".into())
+}
+
+impl RunOptions {
+    /// From the words that would follow `pmusim run`.
+    pub fn parse(words: &[OsString]) -> anyhow::Result<RunOptions> {
+        let command = RunOptions::augment_args(clap::Command::new("run")).no_binary_name(true).disable_help_flag(true);
+        let parsed = command.try_get_matches_from(words).and_then(|matches| RunOptions::from_arg_matches(&matches));
+        parsed.map_err(|error| {
+            let text = error.to_string();
+            let cause = text
+                .lines()
+                .map(str::trim)
+                .take_while(|line| !line.starts_with("Usage:"))
+                .filter(|line| !line.is_empty());
+            anyhow::anyhow!("{}", cause.collect::<Vec<_>>().join(" ").trim_start_matches("error: "))
+        })
+    }
+
+    pub fn load_board(&self) -> anyhow::Result<Board> {
+        let cores = self.cores.map(|cores| ("cores".to_owned(), cores.to_string()));
+        let overrides: Vec<_> = self.set.iter().cloned().chain(cores).collect();
+        Board::load(self.board.as_deref().unwrap_or(Board::DEFAULT), &overrides)
+    }
+
+    /// The events to record, in the catalog's order.
+    pub fn chosen_events(&self) -> Vec<Event> {
+        Event::ALL.iter().copied().filter(|event| self.events.is_empty() || self.events.contains(event)).collect()
+    }
+}
