@@ -112,7 +112,7 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
         semihosting: Semihosting::new(arguments.join(" ").into_bytes(), free),
         notes,
         pmu_in_device_tree: tree.map(|(_, has_pmu)| has_pmu),
-        kernel: image.map(|image| LoadedKernel { image, address: entry.pc, initrd: initrd.unwrap_or_default() }),
+        kernel: image.map(|image| LoadedKernel { image, address: entry.pc, initrd: initrd.unwrap_or_default(), is_vmlinux: program.bytes.starts_with(elf::MAGIC) }),
     })
 }
 

@@ -52,6 +52,8 @@ pub struct LoadedKernel {
     /// The physical address of its first byte.
     pub address: u64,
     pub initrd: Vec<u8>,
+    /// The program was the ELF file that the Image is cut from.
+    pub is_vmlinux: bool,
 }
 
 fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {

@@ -2,6 +2,7 @@ use super::device_tree::{Chosen, amend, generate};
 use super::*;
 use crate::board::Board;
 use crate::devices::{Console, Devices};
+use crate::fuzzing::{SEEDED, damage, damaged};
 use pmusim_isa::{Cpu, CpuConfig, Ram};
 use proptest::prelude::*;
 use std::io::Write;
@@ -154,17 +155,8 @@ fn semihosting_keeps_a_file_open_across_a_checkpoint_and_runs_no_command() {
     assert_eq!(semihost(&mut host, &mut cpu, 0x20, &[0x2_0026, 42]), Exit(42));
 }
 
-fn damage() -> impl Strategy<Value = Vec<(prop::sample::Index, u8)>> {
-    prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![Just(0), Just(0xff), any::<u8>()]), 1..12)
-}
-
-fn damaged(mut bytes: Vec<u8>, damage: &[(prop::sample::Index, u8)]) -> Vec<u8> {
-    damage.iter().for_each(|(place, value)| *place.get_mut(&mut bytes) = *value);
-    bytes
-}
-
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(SEEDED.clone())]
 
     #[test]
     fn no_damaged_file_panics_the_loader(damage in damage(), caches_on: bool) {
