@@ -8,7 +8,8 @@ CC := aarch64-linux-gnu-gcc
 CFLAGS := -std=gnu11 -O2 -mcpu=cortex-a53 -Wall -Wextra -Werror -Iworkloads/runtime -ffreestanding -fno-pie \
 	-fno-stack-protector -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-tree-vectorize -fno-ipa-icf \
 	-fno-section-anchors -ffunction-sections -fdata-sections -mno-outline-atomics
-LDFLAGS := -nostdlib -static -no-pie -Wl,--gc-sections,--nmagic,--build-id=none -T workloads/runtime/link.ld
+LDFLAGS := -nostdlib -static -no-pie -Wl,--gc-sections,--nmagic,--build-id=none
+LAYOUT := -T workloads/runtime/link.ld
 DEBUG := -g1
 
 RUNTIME := runtime/start.S runtime/mmu.c runtime/host.c
@@ -18,17 +19,18 @@ TUTORIAL := $(addprefix $(OUT)/,bare_metal.elf matmul_naive.elf matmul_blocked.e
 programs = $(patsubst %.c,$(OUT)/%.elf,$(wildcard $(addsuffix /*.c,$(1))))
 BENCH := $(call programs,bench)
 SYSTEM := $(call programs,counts doctor)
+BOARDS := $(call programs,boards)
 
 # Compiles from the top of the checkout, so that source paths in the debug information are relative to it.
 define link
 	@mkdir -p $(@D)
-	cd .. && $(CC) $(CFLAGS) $(DEBUG) -fdebug-prefix-map="$$PWD"=. $(LDFLAGS) -o "$(abspath $@)" \
+	cd .. && $(CC) $(CFLAGS) $(DEBUG) -fdebug-prefix-map="$$PWD"=. $(LDFLAGS) $(LAYOUT) -o "$(abspath $@)" \
 		$(addprefix workloads/,$(filter %.c %.S,$^))
 	@chmod a-x $@
 endef
 
 .PHONY: all
-all: $(TUTORIAL) $(BENCH) $(SYSTEM)
+all: $(TUTORIAL) $(BENCH) $(SYSTEM) $(BOARDS) $(OUT)/boards/kernel8.img
 
 $(TUTORIAL): DEBUG := -g
 
@@ -50,3 +52,14 @@ $(OUT)/doctor/caches-off.elf $(OUT)/doctor/unaligned-device-access.elf: CFLAGS +
 $(SYSTEM): CFLAGS += -mgeneral-regs-only
 $(SYSTEM): $(OUT)/%.elf: %.c runtime/system.c runtime/vectors.S $(RUNTIME) $(HEADERS)
 	$(link)
+
+$(OUT)/boards/rpi3.elf: CFLAGS += -DELR=elr_el2 -DSPSR=spsr_el2 -Wl,--defsym=load_address=0x80000
+$(OUT)/boards/zynqmp.elf $(OUT)/boards/tasks.elf: CFLAGS += -DELR=elr_el3 -DSPSR=spsr_el3 -Wl,--defsym=load_address=0
+$(BOARDS): CFLAGS += -mgeneral-regs-only -mstrict-align
+$(BOARDS): LAYOUT := -Wl,--no-warn-rwx-segments -T workloads/boards/link.ld
+$(BOARDS): $(OUT)/%.elf: %.c boards/start.S boards/link.ld $(HEADERS)
+	$(link)
+
+$(OUT)/boards/kernel8.img: $(OUT)/boards/rpi3.elf
+	aarch64-linux-gnu-objcopy -O binary $< $@
+	@chmod a-x $@
