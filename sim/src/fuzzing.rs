@@ -4,8 +4,11 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use std::sync::LazyLock;
 
-pub static SEEDED: LazyLock<ProptestConfig> =
-    LazyLock::new(|| ProptestConfig { cases: 500, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() });
+pub static SEEDED: LazyLock<ProptestConfig> = LazyLock::new(|| ProptestConfig {
+    cases: 500,
+    rng_seed: prop::test_runner::RngSeed::Fixed(1),
+    ..Default::default()
+});
 
 /// Bytes to change, and where to cut the file short.
 pub type Damage = (Vec<(Index, u8)>, Option<Index>);

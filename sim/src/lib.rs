@@ -18,6 +18,9 @@ mod boot;
 pub mod cli;
 mod devices;
 mod document;
+#[cfg(test)]
+mod fuzzing;
+mod kernel;
 mod linux;
 mod machine;
 mod run;

@@ -43,6 +43,7 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
         false => Entry::new(board.entry.el, board.entry.secure()),
     };
     let (mut notes, mut image, mut arguments) = (Vec::new(), None, options.arguments.clone());
+    ensure!(is_kernel || options.vmlinux.is_none(), "--vmlinux applies only to a kernel Image");
     match program.kind {
         Kind::Kernel => {
             ensure!(!options.caches_on, "a kernel turns the caches on itself; leave out --caches-on");
@@ -112,7 +113,12 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
         semihosting: Semihosting::new(arguments.join(" ").into_bytes(), free),
         notes,
         pmu_in_device_tree: tree.map(|(_, has_pmu)| has_pmu),
-        kernel: image.map(|image| LoadedKernel { image, address: entry.pc, initrd: initrd.unwrap_or_default(), is_vmlinux: program.bytes.starts_with(elf::MAGIC) }),
+        kernel: image.map(|image| LoadedKernel {
+            image,
+            address: entry.pc,
+            initrd: initrd.unwrap_or_default(),
+            is_vmlinux: program.bytes.starts_with(elf::MAGIC),
+        }),
     })
 }
 

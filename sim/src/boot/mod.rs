@@ -32,6 +32,7 @@ pub struct Options {
     pub initrd: Option<PathBuf>,
     pub append: Option<String>,
     pub dtb: Option<PathBuf>,
+    pub vmlinux: Option<PathBuf>,
 }
 
 /// A program that is in RAM and ready to start.

@@ -1,5 +1,6 @@
 //! The `pmusim` command. Not part of the supported Rust API.
 
+mod boards;
 mod progress;
 mod run;
 mod summary;
@@ -28,6 +29,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Run>),
+    Boards(boards::Boards),
     Completions(Completions),
 }
 
@@ -35,6 +37,7 @@ impl Command {
     fn execute(self) -> Result<ExitCode> {
         match self {
             Command::Run(command) => command.execute(),
+            Command::Boards(command) => command.execute(),
             Command::Completions(command) => command.execute(),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::structures::Function;
 use super::{initrd, kallsyms};
-use crate::boot::{LoadedKernel, Program, Kind};
+use crate::boot::{Kind, LoadedKernel, Program};
 use anyhow::{Result, ensure};
 use memchr::memmem;
 use object::{Object, ObjectSymbol};
@@ -57,16 +57,25 @@ fn banner(kernel: &[u8]) -> Option<&[u8]> {
 
 fn vdso(image: &[u8]) -> Option<&[u8]> {
     let pages = (0..image.len()).step_by(4096).map(|start| &image[start..image.len().min(start + LARGEST_VDSO)]);
-    pages.filter(|page| page.starts_with(&object::elf::ELFMAG)).find(|page| memmem::find(page, b"__kernel_rt_sigreturn").is_some())
+    pages
+        .filter(|page| page.starts_with(&object::elf::ELFMAG))
+        .find(|page| memmem::find(page, b"__kernel_rt_sigreturn").is_some())
 }
 
 impl Files {
     pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> Result<Files> {
         if let Some(vmlinux) = vmlinux {
             let (file, name) = (Program::open(vmlinux, None)?, vmlinux.display());
-            ensure!(file.kind == Kind::Kernel && file.bytes.starts_with(&object::elf::ELFMAG), "{name} is not a vmlinux");
+            ensure!(
+                file.kind == Kind::Kernel && file.bytes.starts_with(&object::elf::ELFMAG),
+                "{name} is not a vmlinux"
+            );
             let matches = banner(&file.bytes) == banner(&kernel.image);
-            ensure!(matches, "{name} is from another build than {}; leave it out to use the Image's own symbols", path.display());
+            ensure!(
+                matches,
+                "{name} is from another build than {}; leave it out to use the Image's own symbols",
+                path.display()
+            );
         }
         let mut programs = initrd::programs(&kernel.initrd);
         programs.extend(vdso(&kernel.image).map(|bytes| (VDSO.to_owned(), bytes.into())));
@@ -127,17 +136,24 @@ impl Files {
     /// With its bias.
     fn read_vmlinux(&mut self, start: u64) -> Option<(Module, u64)> {
         let program = Program::open(self.vmlinux.as_ref()?, None).ok()?;
-        let file = object::File::parse(&*program.bytes).ok().filter(|_| banner(&program.bytes) == banner(&self.image.0))?;
+        let file =
+            object::File::parse(&*program.bytes).ok().filter(|_| banner(&program.bytes) == banner(&self.image.0))?;
         let bias = start.wrapping_sub(file.symbol_by_name("_text")?.address());
         let place = |name| file.symbol_by_name(name).map(|symbol| (symbol.address().wrapping_add(bias), symbol.size()));
         self.module_start = place("do_init_module").map(|(address, _)| address);
         self.panic = place("panic").map_or(0..0, |(address, size)| address..address.saturating_add(size));
-        Some((Module { path: program.path.display().to_string(), bytes: program.bytes.clone(), symbols: Vec::new() }, bias))
+        Some((
+            Module { path: program.path.display().to_string(), bytes: program.bytes.clone(), symbols: Vec::new() },
+            bias,
+        ))
     }
 
     fn read_image(&mut self, vectors: u64) -> Module {
         let offsets = kallsyms::read(&self.image.0).unwrap_or_default();
-        let base = offsets.iter().find(|(_, name)| name == "vectors").map(|(offset, _)| vectors.wrapping_sub((*offset).into()));
+        let base = offsets
+            .iter()
+            .find(|(_, name)| name == "vectors")
+            .map(|(offset, _)| vectors.wrapping_sub((*offset).into()));
         let placed = offsets.into_iter().filter_map(|(offset, name)| Some((base?.wrapping_add(offset.into()), name)));
         let symbols: Vec<_> = placed.collect();
         self.module_start = symbols.iter().find(|(_, name)| name == "do_init_module").map(|(address, _)| *address);

@@ -17,7 +17,9 @@ pub fn programs(initrd: &[u8]) -> Programs {
     let mut inflated = Vec::new();
     let _ = match rest {
         [0x1f, 0x8b, ..] => flate2::read::MultiGzDecoder::new(rest).take(MAX_INFLATED_BYTES).read_to_end(&mut inflated),
-        [0x28, 0xb5, ..] => zstd::Decoder::new(rest).and_then(|zstd| zstd.take(MAX_INFLATED_BYTES).read_to_end(&mut inflated)),
+        [0x28, 0xb5, ..] => {
+            zstd::Decoder::new(rest).and_then(|zstd| zstd.take(MAX_INFLATED_BYTES).read_to_end(&mut inflated))
+        }
         _ => Ok(0),
     };
     unpack(&inflated, &mut found);
@@ -77,7 +79,8 @@ mod tests {
     }
 
     fn sample() -> Vec<u8> {
-        let second = [entry("./bin/link", 2, b""), entry("bin/two", 2, b"\x7fELF2"), entry("TRAILER!!!", 1, b"")].concat();
+        let second =
+            [entry("./bin/link", 2, b""), entry("bin/two", 2, b"\x7fELF2"), entry("TRAILER!!!", 1, b"")].concat();
         let compressed = zstd::encode_all(&second[..], 1).unwrap();
         [entry("one", 1, b"\x7fELF1"), entry("init", 1, b"#!/bin/sh"), vec![0; 40], compressed].concat()
     }

@@ -22,7 +22,13 @@ pub fn read(image: &[u8]) -> Option<Vec<(u32, String)>> {
         let (count_at, names) = markers.take(MAX_ATTEMPTS).find_map(|markers| names(image, markers))?;
         let before = count_at.checked_sub(8 + (4 * names.len()).next_multiple_of(8));
         let offsets = before.into_iter().chain([end]).find_map(|at| offsets(image, at, names.len()))?;
-        Some(offsets.into_iter().zip(names).filter_map(|(offset, name)| Some((offset, code_name(name, &tokens)?))).collect())
+        Some(
+            offsets
+                .into_iter()
+                .zip(names)
+                .filter_map(|(offset, name)| Some((offset, code_name(name, &tokens)?)))
+                .collect(),
+        )
     })
 }
 
@@ -54,24 +60,27 @@ fn names(image: &[u8], markers_at: usize) -> Option<(usize, Vec<&[u8]>)> {
     let markers: Vec<usize> = markers(image, markers_at).collect();
     let latest = markers_at.checked_sub(markers.last()? + 8)? / 8 * 8;
     let places = (latest.saturating_sub(GROUP_BYTES.end) / 8..=latest / 8).map(|place| 8 * place);
-    let counted = places.filter_map(|at| Some((at, word(image, at)? as usize)).filter(|_| word(image, at + 4) == Some(0)));
-    counted.filter(|(_, count)| count.div_ceil(GROUP) == markers.len() + 1).take(MAX_ATTEMPTS).find_map(|(at, count)| {
-        let (all, mut names) = (&image[at + 8..markers_at], Vec::new());
-        let mut rest = all;
-        for index in 0..count {
-            if index > 0 && index % GROUP == 0 && markers[index / GROUP - 1] != all.len() - rest.len() {
-                return None;
+    let counted =
+        places.filter_map(|at| Some((at, word(image, at)? as usize)).filter(|_| word(image, at + 4) == Some(0)));
+    counted.filter(|(_, count)| count.div_ceil(GROUP) == markers.len() + 1).take(MAX_ATTEMPTS).find_map(
+        |(at, count)| {
+            let (all, mut names) = (&image[at + 8..markers_at], Vec::new());
+            let mut rest = all;
+            for index in 0..count {
+                if index > 0 && index % GROUP == 0 && markers[index / GROUP - 1] != all.len() - rest.len() {
+                    return None;
+                }
+                let (length, after) = match rest {
+                    [low @ 0x80..=0xff, high, after @ ..] => (usize::from(low & 0x7f) | usize::from(*high) << 7, after),
+                    _ => (usize::from(*rest.first()?), &rest[1..]),
+                };
+                let (name, after) = after.split_at_checked(length)?;
+                names.push(name);
+                rest = after;
             }
-            let (length, after) = match rest {
-                [low @ 0x80.., high, after @ ..] => (usize::from(low & 0x7f) | usize::from(*high) << 7, after),
-                _ => (usize::from(*rest.first()?), &rest[1..]),
-            };
-            let (name, after) = after.split_at_checked(length)?;
-            names.push(name);
-            rest = after;
-        }
-        Some((at, names))
-    })
+            Some((at, names))
+        },
+    )
 }
 
 fn offsets(image: &[u8], at: usize, count: usize) -> Option<Vec<u32>> {
@@ -119,7 +128,8 @@ mod tests {
 
     #[test]
     fn both_layouts_give_the_code_symbols() {
-        let expected = (0..COUNT).filter(|number| number % 10 != 9).map(|number| (16 * number, format!("function_{number}")));
+        let expected =
+            (0..COUNT).filter(|number| number % 10 != 9).map(|number| (16 * number, format!("function_{number}")));
         let expected = Some(expected.collect());
         assert_eq!([false, true].map(|offsets_last| read(&sample(offsets_last))), [expected.clone(), expected]);
     }

@@ -45,12 +45,18 @@ fn whole_file(area: &Area, files: &Files) -> Option<Mapping> {
     let layout = Layout::parse(bytes).ok()?;
     let bias = layout.bias(area.range.start, offset)?;
     let (start, end) = (layout.span().start.wrapping_add(bias), layout.span().end.wrapping_add(bias));
-    (start < end).then(|| Mapping { start, end, name: name.into(), contents: Contents::Code { bias, from_initrd: true } })
+    (start < end).then(|| Mapping {
+        start,
+        end,
+        name: name.into(),
+        contents: Contents::Code { bias, from_initrd: true },
+    })
 }
 
 /// Sorted, and none overlaps another.
 pub fn describe(areas: &[Area], files: &Files) -> Vec<Mapping> {
-    let mut known: Vec<Mapping> = areas.iter().filter(|area| area.executable).filter_map(|area| whole_file(area, files)).collect();
+    let mut known: Vec<Mapping> =
+        areas.iter().filter(|area| area.executable).filter_map(|area| whole_file(area, files)).collect();
     known.sort();
     known.dedup_by(|later, earlier| later.start < earlier.end);
     let others = areas.iter().filter_map(|area| {
@@ -76,6 +82,7 @@ pub fn describe(areas: &[Area], files: &Files) -> Vec<Mapping> {
 
 pub fn changes(pid: u32, old: &[Mapping], new: &[Mapping], files: &mut Files) -> Vec<Note> {
     let (old, new) = (BTreeSet::from_iter(old), BTreeSet::from_iter(new));
-    let gone = old.difference(&new).map(|mapping| Note::Unmap { pid: Some(pid), start: mapping.start, end: mapping.end });
+    let gone =
+        old.difference(&new).map(|mapping| Note::Unmap { pid: Some(pid), start: mapping.start, end: mapping.end });
     gone.chain(new.difference(&old).map(|mapping| mapping.note(pid, files))).collect()
 }

@@ -32,7 +32,10 @@ const INIT_MODULE_CALLS: [u64; 2] = [105, 273];
 #[derive(Debug, PartialEq)]
 pub enum Sighting {
     /// Another thread now runs on the core that was looked at.
-    Switched { pid: u32, thread: u32 },
+    Switched {
+        pid: u32,
+        thread: u32,
+    },
     /// A process took this name, by exec or otherwise. A child that only inherits it does not count.
     Started(String),
     Exited(String),
@@ -77,7 +80,7 @@ fn is_kernel_address(address: u64) -> bool {
 impl Tracker {
     pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> anyhow::Result<Tracker> {
         let offsets = btf::Btf::find(&kernel.image).and_then(|btf| Offsets::new(&btf));
-        let mut tracker = Tracker {
+        Ok(Tracker {
             files: Files::new(kernel, path, vmlinux)?,
             offsets,
             running: Default::default(),
@@ -85,9 +88,7 @@ impl Tracker {
             exited: VecDeque::new(),
             loading: Vec::new(),
             sightings: Vec::new(),
-        };
-        tracker.describe_everything();
-        Ok(tracker)
+        })
     }
 
     /// What the profile will lack, if anything.
@@ -155,7 +156,8 @@ impl Tracker {
             code_changed || (*stamp != process.stamp && stamp.areas <= MAX_AREAS_FOLLOWED)
         };
         let mut executed = false;
-        if let Some((stamp, areas)) = stamp.filter(is_news).and_then(|stamp| Some((stamp, reader.areas(stamp.space)?))) {
+        if let Some((stamp, areas)) = stamp.filter(is_news).and_then(|stamp| Some((stamp, reader.areas(stamp.space)?)))
+        {
             executed = process.stamp.space != 0 && process.stamp.space != stamp.space;
             let mappings = mappings::describe(&areas, &self.files);
             let notes = mappings::changes(pid, &process.mappings, &mappings, &mut self.files);
@@ -213,7 +215,8 @@ impl Tracker {
         self.files.module_start.filter(|_| !self.loading.is_empty())
     }
 
-    pub fn address_reached(&mut self, cpu: &Cpu) {
+    pub fn address_reached(&mut self, core: usize, cpu: &Cpu) {
+        self.loading.retain(|loader| *loader != self.running[core].thread);
         if let Some((name, functions)) = self.offsets.as_ref().and_then(|at| Reader { cpu, at }.module(cpu.x(0))) {
             self.sightings.extend(self.files.add_kernel_module(&name, functions).into_iter().map(Sighting::Note));
         }

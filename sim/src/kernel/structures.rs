@@ -172,7 +172,9 @@ impl Reader<'_> {
         let addresses = match self.at.area_tree.zip(self.at.tree_root) {
             Some((tree, root)) => self.tree_entries(self.long(space, tree + root)?)?,
             None => {
-                let list = std::iter::successors(self.long(space, self.at.first_area?), |area| self.long(*area, self.at.next_area?));
+                let list = std::iter::successors(self.long(space, self.at.first_area?), |area| {
+                    self.long(*area, self.at.next_area?)
+                });
                 list.take_while(|area| *area != 0).take(MAX_AREAS).collect()
             }
         };
@@ -210,7 +212,9 @@ impl Reader<'_> {
         let range = self.long(area, self.at.area_start)?..self.long(area, self.at.area_end)?;
         let backing = match self.long(area, self.at.area_file)? {
             0 if range.contains(&self.long(space, self.at.stack)?) => Backing::Stack,
-            0 if range.start < self.long(space, self.at.heap_end)? && range.end > self.long(space, self.at.heap_start)? => {
+            0 if range.start < self.long(space, self.at.heap_end)?
+                && range.end > self.long(space, self.at.heap_start)? =>
+            {
                 Backing::Heap
             }
             0 if Some(range.start) == self.at.vdso.and_then(|vdso| self.long(space, vdso)) => Backing::Vdso,

@@ -21,6 +21,7 @@ mod tests;
 mod threads;
 mod traps;
 
+pub use elf::Layout;
 pub use launch::{Launch, Streams};
 pub use threads::PID;
 

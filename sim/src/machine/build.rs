@@ -3,8 +3,9 @@
 use super::pmu::{self, Checkup};
 use super::{Activity, Core, Guest, Machine, News};
 use crate::board::Board;
-use crate::boot::{self, Entry, Kind, Program};
+use crate::boot::{self, Entry, Program};
 use crate::devices::{Console, Devices};
+use crate::kernel::Tracker;
 use crate::linux::{Context, Launch, Process, Streams};
 use anyhow::Result;
 use pmusim_isa::{Cpu, CpuConfig, Ram, Sys};
@@ -109,13 +110,17 @@ impl Machine {
         let mut hardware = Hardware::new(&board, console);
         let mut loaded = boot::load(program, options, &board, &hardware.ram, &mut hardware.devices)?;
         (loaded.semihosting.folder, loaded.semihosting.interrupted) = (outside.folder, outside.interrupted);
-        let is_kernel = program.kind == Kind::Kernel;
-        let guest = Guest::System { psci: loaded.psci, semihosting: loaded.semihosting, is_kernel };
+        let kernel = loaded.kernel.map(|kernel| Tracker::new(kernel, &program.path, options.vmlinux.as_deref()));
+        let kernel = kernel.transpose()?.map(Box::new);
+        let warning = kernel.as_ref().and_then(|tracker| tracker.warning());
+        let guest = Guest::System { psci: loaded.psci, semihosting: loaded.semihosting, kernel };
         let mut machine = Machine::assemble(board, hardware, guest, Streams::default());
         for (index, entry) in loaded.entries.into_iter().enumerate() {
             entry.into_iter().for_each(|entry| machine.start_core(index, entry));
         }
         loaded.notes.into_iter().for_each(|note| machine.note(note));
+        machine.track(|tracker, _, _| tracker.describe_everything());
+        machine.warnings.extend(warning.map(String::from));
         Ok(machine)
     }
 

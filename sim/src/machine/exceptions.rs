@@ -160,6 +160,13 @@ impl Machine {
         self.notice_unmasking();
     }
 
+    /// A kernel that switches tasks has finished with the interrupts that it was serving, though it has not returned.
+    pub(super) fn leave_interrupts(&mut self) {
+        for interrupt in std::mem::take(&mut self.core_mut().exceptions).interrupts {
+            self.note_interrupt(self.turn.core, &interrupt, Some(self.now()));
+        }
+    }
+
     /// Reports the interrupts whose handlers never returned.
     pub(super) fn close_interrupts(&mut self) {
         for index in 0..self.cores.len() {

@@ -45,9 +45,11 @@ impl Machine {
             if now >= pause_cycle {
                 return Pause::Periodic;
             }
+            let block_by_block = self.track_block();
             let step_from = watch.cycle.saturating_sub(LONGEST_BLOCK_CYCLES);
             let (horizon, budget) = match watch.single_step || now >= step_from {
                 true => (0, 1),
+                false if block_by_block => (0, watch.instructions - self.instructions),
                 false => (self.turn.attention.min(pause_cycle).min(step_from), watch.instructions - self.instructions),
             };
             if let Some(pause) = self.run_current(horizon, budget, watch) {

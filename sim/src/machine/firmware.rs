@@ -4,6 +4,7 @@ use super::{Activity, End, Guest, Machine};
 use crate::board::Conduit;
 use crate::boot::{Caller, Entry, PsciAction, SemihostingAction};
 use crate::devices::Request;
+use crate::kernel::Tracker;
 use pmusim_isa::{Exception, ExceptionKind, Sys};
 
 const SEMIHOSTING_WORD: u32 = 0xd45e_0000;
@@ -17,7 +18,10 @@ impl Machine {
         let conduit = match exception.kind {
             ExceptionKind::HypervisorCall(_) => Some(Conduit::Hvc),
             ExceptionKind::MonitorCall(_) => Some(Conduit::Smc),
-            _ => None,
+            _ => {
+                self.track(Tracker::system_call);
+                None
+            }
         };
         match &self.guest {
             Guest::System { psci: Some(psci), .. } if Some(psci.conduit) == conduit => {
@@ -40,14 +44,15 @@ impl Machine {
                 self.power_down(self.turn.core, Activity::Suspended);
             }
             PsciAction::CoreOff => self.power_down(self.turn.core, Activity::Off),
-            PsciAction::SystemOff | PsciAction::SystemReset => self.finish(End::Exited(0)),
+            PsciAction::SystemOff => self.finish(End::Exited(0)),
+            PsciAction::SystemReset => self.reset_system(),
         }
     }
 
     pub(super) fn obey_device(&mut self, request: Request) {
         let is_off = |index: usize| self.cores.get(index).map(|core| core.activity == Activity::Off);
         match request {
-            Request::SystemReset => self.finish(End::Exited(0)),
+            Request::SystemReset => self.reset_system(),
             Request::StartCore { core, pc } if is_off(core) == Some(true) => {
                 self.start_core(core, Entry::new(3, true).at(pc, 0))
             }

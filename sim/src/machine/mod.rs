@@ -4,6 +4,7 @@ mod build;
 mod exceptions;
 mod execute;
 mod firmware;
+mod kernel;
 mod modules;
 mod pmu;
 mod process;
@@ -17,6 +18,7 @@ pub use recording::Recorded;
 use crate::board::Board;
 use crate::boot::{Entry, Psci, Semihosting};
 use crate::devices::Devices;
+use crate::kernel::Tracker;
 use crate::linux::{Process, Streams};
 use exceptions::OpenExceptions;
 use modules::Modules;
@@ -59,7 +61,7 @@ enum Guest {
     System {
         psci: Option<Psci>,
         semihosting: Semihosting,
-        is_kernel: bool,
+        kernel: Option<Box<Tracker>>,
     },
     Process(Box<Process>),
 }
@@ -176,11 +178,6 @@ impl Machine {
     /// Without timing, an instruction takes one cycle.
     pub fn set_timing(&mut self, timed: bool) {
         self.timed = timed;
-    }
-
-    /// Whether code with new symbols may yet be loaded.
-    pub fn may_map_more(&self) -> bool {
-        !matches!(self.guest, Guest::System { is_kernel: false, .. })
     }
 
     pub fn note(&mut self, note: Note) {

@@ -4,6 +4,7 @@ use pmusim_db::SymbolTable;
 use pmusim_model::record::{Module, Note};
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub struct Mapped {
@@ -12,7 +13,8 @@ pub struct Mapped {
     pub range: Range<u64>,
     pub bias: u64,
     pub module: Arc<Module>,
-    symbols: OnceCell<SymbolTable>,
+    /// Shared by every mapping of the module.
+    symbols: Rc<OnceCell<SymbolTable>>,
 }
 
 impl Mapped {
@@ -31,7 +33,9 @@ impl Modules {
         let before = self.0.len();
         self.0.retain(|mapped| mapped.pid != pid || mapped.range.start < start || mapped.range.end > end);
         let Note::MapModule { bias, module, .. } = note else { return self.0.len() != before };
-        self.0.push(Mapped { pid, range: start..end, bias: *bias, module: module.clone(), symbols: OnceCell::new() });
+        let twin = self.0.iter().find(|mapped| Arc::ptr_eq(&mapped.module, module));
+        let symbols = twin.map(|mapped| mapped.symbols.clone()).unwrap_or_default();
+        self.0.push(Mapped { pid, range: start..end, bias: *bias, module: module.clone(), symbols });
         true
     }
 

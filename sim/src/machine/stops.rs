@@ -87,6 +87,9 @@ impl Machine {
             Some(Sys::MDCR_EL2 | Sys::MDCR_EL3 | Sys::HCR_EL2 | Sys::SCR_EL3) => {
                 self.update_pmu_context(self.turn.core)
             }
+            Some(register @ (Sys::SP_EL0 | Sys::VBAR_EL1 | Sys::CONTEXTIDR_EL1)) => {
+                self.track_register(register, value)
+            }
             _ => {}
         }
         self.notice_unmasking();

@@ -70,6 +70,9 @@ pub struct RunOptions {
     /// A device tree to use in place of the generated one
     #[arg(long, value_name = "FILE", help_heading = "The guest")]
     pub dtb: Option<PathBuf>,
+    /// The kernel's ELF file, for source lines and data symbols [default: the Image's own symbols]
+    #[arg(long, value_name = "FILE", help_heading = "The guest")]
+    pub vmlinux: Option<PathBuf>,
 
     /// Stop at this cycle; N may be 1000000, 1_000_000, 1e6 or 1M
     #[arg(long, value_name = "N", help_heading = "Stopping")]

@@ -16,6 +16,7 @@ pub fn start(options: &RunOptions, program: &Program, outside: Surroundings) -> 
             initrd: options.initrd.clone(),
             append: options.append.clone(),
             dtb: options.dtb.clone(),
+            vmlinux: options.vmlinux.clone(),
         };
         return Machine::boot(board, program, &boot, outside);
     }
@@ -36,6 +37,7 @@ fn refuse_stray_options(options: &RunOptions, program: &Program) -> Result<()> {
                 ("--initrd", options.initrd.is_some()),
                 ("--append", options.append.is_some()),
                 ("--dtb", options.dtb.is_some()),
+                ("--vmlinux", options.vmlinux.is_some()),
             ],
         ),
         kind => (
