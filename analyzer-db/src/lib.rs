@@ -1,11 +1,16 @@
 //! The system analyzer database. Internal to pmusim: this API may change in any release.
 
+pub mod analysis;
 mod counts;
 mod database;
+pub mod export;
+pub mod library;
+mod nearest;
 mod output;
 pub mod range;
 mod schema;
 mod symbols;
+pub mod text;
 mod write;
 
 pub use counts::{BusMeasure, Counts};

@@ -180,14 +180,10 @@ fn write(
             }
             Message::Finish(info) => {
                 recorder.finish(&info)?;
-                fill_metrics(&connection)?;
+                crate::library::fill_metrics(&connection)?;
                 return output.commit(connection);
             }
         }
     }
-    Ok(())
-}
-
-fn fill_metrics(_connection: &rusqlite::Connection) -> Result<()> {
     Ok(())
 }

@@ -1,7 +1,13 @@
 //! The `pmusim` command. Not part of the supported Rust API.
 
+mod annotate;
 mod boards;
+mod diff;
+mod export;
+mod options;
 mod progress;
+mod query;
+mod report;
 mod run;
 mod summary;
 
@@ -30,6 +36,11 @@ struct Arguments {
 enum Command {
     Run(Box<run::Run>),
     Boards(boards::Boards),
+    Report(report::Report),
+    Annotate(annotate::Annotate),
+    Diff(diff::Diff),
+    Query(query::Query),
+    Export(export::Export),
     Completions(Completions),
 }
 
@@ -38,6 +49,11 @@ impl Command {
         match self {
             Command::Run(command) => command.execute(),
             Command::Boards(command) => command.execute(),
+            Command::Report(command) => command.execute(),
+            Command::Annotate(command) => command.execute(),
+            Command::Diff(command) => command.execute(),
+            Command::Query(command) => command.execute(),
+            Command::Export(command) => command.execute(),
             Command::Completions(command) => command.execute(),
         }
     }

@@ -1,0 +1,102 @@
+//! The function table, and finding a function by what a user typed.
+
+use super::{Analysis, Tally, select};
+use crate::nearest::suggestion;
+use crate::text::escape;
+use anyhow::{Context, Result, bail};
+use pmusim_model::Event;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FunctionName {
+    pub module: String,
+    pub function: String,
+}
+
+impl FunctionName {
+    /// From two columns, starting at `first`.
+    pub(crate) fn read(row: &Row, first: usize) -> rusqlite::Result<FunctionName> {
+        Ok(FunctionName { module: row.get(first)?, function: row.get(first + 1)? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FunctionCost {
+    #[serde(flatten)]
+    pub name: FunctionName,
+    pub own: Tally,
+    /// With all that it called. A range of cycles does not have it.
+    pub inclusive: Option<Tally>,
+}
+
+impl Analysis<'_> {
+    /// Every function in the scope, with its cycle stack, instructions and `event`, the most of its own `event` first.
+    pub fn functions(&self, event: Event) -> Result<Vec<FunctionCost>> {
+        self.run.require(event)?;
+        let mut functions = self.by_function(&[event, Event::INST_RETIRED])?;
+        functions.sort_by_cached_key(|cost| (Reverse(cost.own.count(event)), cost.name.clone()));
+        Ok(functions)
+    }
+
+    /// The functions of this name, the most cycles first; with no name, the one with the most cycles. At least one.
+    pub fn functions_named(&self, typed: Option<&str>) -> Result<Vec<FunctionName>> {
+        let named = typed.map(|typed| resolve_function(self.database.connection(), typed)).transpose()?;
+        if let Some(only @ [_]) = named.as_deref() {
+            return Ok(only.to_vec());
+        }
+        let mut ranked =
+            self.functions(Event::CPU_CYCLES)?.into_iter().filter(|cost| cost.own.cycles() > 0).map(|cost| cost.name);
+        let Some(named) = named else { return Ok(vec![ranked.next().context("no function ran in the part chosen")?]) };
+        let ran: Vec<FunctionName> = ranked.filter(|name| named.contains(name)).collect();
+        Ok(if ran.is_empty() { named } else { ran })
+    }
+}
+
+/// The functions of this name, at least one. A C++ name needs no parameter list, nor a clone its suffix.
+pub fn resolve_function(connection: &Connection, typed: &str) -> Result<Vec<FunctionName>> {
+    let sql = "SELECT module, function FROM functions WHERE function = ? ORDER BY module";
+    let exact = select(connection, sql, &[&typed], |row| FunctionName::read(row, 0))?;
+    if !exact.is_empty() {
+        return Ok(exact);
+    }
+    let sql = "SELECT module, function FROM functions ORDER BY function, module";
+    let all = select(connection, sql, &[], |row| FunctionName::read(row, 0))?;
+    let variants: Vec<FunctionName> = all.iter().filter(|name| is_variant(&name.function, typed)).cloned().collect();
+    if !variants.is_empty() {
+        return Ok(variants);
+    }
+    let sql = "SELECT DISTINCT function FROM instructions WHERE inlined = ? ORDER BY function LIMIT 5";
+    let hosts: Vec<String> = select(connection, sql, &[&typed], |row| row.get(0))?;
+    if !hosts.is_empty() {
+        bail!("{typed:?} was inlined, so give a function that holds it: {}", escape(&hosts.join(", ")));
+    }
+    let nearest = suggestion(typed, all.iter().map(|name| &name.function));
+    bail!("no function called {typed:?} was recorded{nearest} (`pmusim report` lists the top ones)")
+}
+
+/// Such as `sort(int*)`, `void sort<int>(int*)` or `sort.constprop.0` for `sort`.
+fn is_variant(function: &str, typed: &str) -> bool {
+    function.match_indices(typed).any(|(at, _)| {
+        let (before, after) = (&function[..at], &function[at + typed.len()..]);
+        let is_outermost = !before.contains('(') && before.matches('<').count() == before.matches('>').count();
+        let starts_name = before.is_empty() || before.ends_with(' ') || before.ends_with("::");
+        is_outermost && starts_name && (after.is_empty() || after.starts_with(['(', '<', '.', '[']))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_variant;
+
+    #[test]
+    fn a_plain_name_finds_its_decorated_forms() {
+        for function in ["sort(int*)", "void sort<int>(int*)", "sort.constprop.0", "util::sort(int*)", "app::sort"] {
+            assert!(is_variant(function, "sort"), "{function}");
+        }
+        for function in ["qsort", "sort_keys", "run(util::sort<int>)", "void run<util::sort<int> >()", "sort@plt"] {
+            assert!(!is_variant(function, "sort"), "{function}");
+        }
+    }
+}

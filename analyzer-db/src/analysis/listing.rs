@@ -1,0 +1,70 @@
+//! A function's instructions, each with its source line and what it cost.
+
+use super::{Analysis, FunctionName, Tally, address, as_hex};
+use anyhow::Result;
+use rusqlite::Row;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Source {
+    pub file: String,
+    pub line: u32,
+    /// `None` if the file could not be read when the run ended.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Instruction {
+    #[serde(serialize_with = "as_hex")]
+    pub pc: u64,
+    pub text: String,
+    pub source: Option<Source>,
+    /// The inlined function that it came from.
+    pub inlined: Option<String>,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Listing {
+    #[serde(flatten)]
+    pub name: FunctionName,
+    pub tally: Tally,
+    /// By address, with those that did not run.
+    pub instructions: Vec<Instruction>,
+}
+
+const INSTRUCTIONS: &str = "SELECT i.pc, i.text, i.file, i.line, s.text, i.inlined
+    FROM instructions AS i LEFT JOIN sources AS s ON s.file = i.file AND s.line = i.line";
+
+impl Analysis<'_> {
+    pub fn listing(&self, name: &FunctionName) -> Result<Listing> {
+        let sql = format!("{INSTRUCTIONS} WHERE i.module = ? AND i.function = ?");
+        let mut instructions = self.select(&sql, &[&name.module, &name.function], read)?;
+        instructions.sort_by_key(|instruction| instruction.pc);
+        let mut tallies = self.by_instruction(name)?;
+        let mut tally = Tally::default();
+        for instruction in &mut instructions {
+            instruction.tally = tallies.remove(&instruction.pc).unwrap_or_default();
+            tally += &instruction.tally;
+        }
+        Ok(Listing { name: name.clone(), tally, instructions })
+    }
+
+    /// One instruction, with an empty tally.
+    pub fn instruction(&self, module: &str, pc: u64) -> Result<Instruction> {
+        let sql = format!("{INSTRUCTIONS} WHERE i.pc = ? AND i.module = ?");
+        let found = self.select(&sql, &[&pc.cast_signed(), &module], read)?.pop();
+        Ok(found.unwrap_or(Instruction { pc, ..Instruction::default() }))
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<Instruction> {
+    let (file, line, text): (Option<String>, Option<u32>, _) = (row.get(2)?, row.get(3)?, row.get(4)?);
+    Ok(Instruction {
+        pc: address(row, 0)?,
+        text: row.get::<_, Option<String>>(1)?.unwrap_or_default(),
+        source: file.zip(line).map(|(file, line)| Source { file, line, text }),
+        inlined: row.get(5)?,
+        tally: Tally::default(),
+    })
+}

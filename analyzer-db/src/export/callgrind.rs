@@ -1,0 +1,137 @@
+//! The Callgrind format, which KCachegrind and callgrind_annotate read.
+
+use super::{USUAL_EVENTS, call_tree, chosen_or};
+use crate::analysis::{Analysis, FunctionName, Instruction, Listing};
+use crate::text::escape;
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+use pmusim_model::Event;
+use std::collections::BTreeMap;
+use std::io::Write;
+
+/// The format's own name for a file that is not known.
+const NO_FILE: &str = "???";
+
+/// All the calls from one function to another.
+struct Edge {
+    calls: u64,
+    inclusive: Vec<u64>,
+}
+
+/// A name is spelt once, after its number. That also keeps one that starts with `(` from being taken for a number.
+#[derive(Default)]
+struct Names(IndexSet<String>);
+
+impl Names {
+    fn refer(&mut self, name: &str) -> String {
+        match self.0.insert_full(name.into()) {
+            (index, true) => format!("({}) {}", index + 1, escape(name)),
+            (index, false) => format!("({})", index + 1),
+        }
+    }
+}
+
+/// Where a function starts.
+#[derive(Clone, Default)]
+struct Entry {
+    file: Option<String>,
+    position: String,
+}
+
+pub fn callgrind(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> Result<()> {
+    let events = chosen_or(analysis, events, &USUAL_EVENTS)?;
+    let edges = edges(analysis, &events)?;
+    let totals = analysis.measures()?.tally;
+    writeln!(out, "# callgrind format\nversion: 1\ncreator: pmusim\ncmd: {}", escape(&analysis.run().program))?;
+    writeln!(out, "positions: instr line")?;
+    writeln!(out, "events: {}", Vec::from_iter(events.iter().map(|event| event.name())).join(" "))?;
+    writeln!(out, "summary:{}", numbers(events.iter().map(|&event| totals.count(event))))?;
+
+    let entries = entries(analysis)?;
+    let (mut modules, mut files, mut functions) = (Names::default(), Names::default(), Names::default());
+    for (name, entry) in &entries {
+        let listing = analysis.listing(name)?;
+        let home = entry.file.as_deref().unwrap_or(NO_FILE);
+        writeln!(
+            out,
+            "\nob={}\nfl={}\nfn={}",
+            modules.refer(&name.module),
+            files.refer(home),
+            functions.refer(&name.function)
+        )?;
+        for (callee, edge) in edges.get(name).into_iter().flatten() {
+            let target = entries.get(callee).cloned().unwrap_or_default();
+            let file = files.refer(target.file.as_deref().unwrap_or(NO_FILE));
+            writeln!(
+                out,
+                "cob={}\ncfi={file}\ncfn={}",
+                modules.refer(&callee.module),
+                functions.refer(&callee.function)
+            )?;
+            let site = call_site(&listing, callee, home).map_or(entry.position.clone(), position);
+            writeln!(
+                out,
+                "calls={} {}\n{site}{}",
+                edge.calls.max(1),
+                target.position,
+                numbers(edge.inclusive.iter().copied())
+            )?;
+        }
+        let mut current = home;
+        for instruction in &listing.instructions {
+            let counts = events.iter().map(|&event| instruction.tally.count(event));
+            if counts.clone().any(|count| count > 0) {
+                let file = instruction.source.as_ref().map_or(home, |source| &source.file);
+                if std::mem::replace(&mut current, file) != file {
+                    writeln!(out, "{}={}", if file == home { "fe" } else { "fi" }, files.refer(file))?;
+                }
+                writeln!(out, "{}{}", position(instruction), numbers(counts))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn entries(analysis: &Analysis) -> Result<IndexMap<FunctionName, Entry>> {
+    let sql = "SELECT module, function, file, coalesce(pc, 0), coalesce(line, 0) FROM functions ORDER BY module, pc";
+    let rows = analysis.select(sql, &[], |row| {
+        let position = format!("{:#x} {}", row.get::<_, i64>(3)?, row.get::<_, u32>(4)?);
+        Ok((FunctionName::read(row, 0)?, Entry { file: row.get(2)?, position }))
+    })?;
+    Ok(rows.into_iter().collect())
+}
+
+fn edges(analysis: &Analysis, events: &[Event]) -> Result<BTreeMap<FunctionName, BTreeMap<FunctionName, Edge>>> {
+    let mut nodes = call_tree(analysis, events)?;
+    let mut edges: BTreeMap<FunctionName, BTreeMap<FunctionName, Edge>> = BTreeMap::new();
+    // Children go first, so each node's counts are inclusive by the time that it is taken.
+    while let Some((_, node)) = nodes.pop_last() {
+        let Some(parent) = node.parent.and_then(|parent| nodes.get_mut(&parent)) else { continue };
+        if node.counts.iter().any(|&count| count > 0) {
+            let edge = edges.entry(parent.name.clone()).or_default().entry(node.name);
+            let edge = edge.or_insert_with(|| Edge { calls: 0, inclusive: vec![0; events.len()] });
+            edge.calls += node.calls;
+            for sums in [&mut edge.inclusive, &mut parent.counts] {
+                sums.iter_mut().zip(&node.counts).for_each(|(sum, count)| *sum += count);
+            }
+        }
+    }
+    Ok(edges)
+}
+
+/// The call tree does not say where a call was made, so this is the busiest direct branch to the callee.
+fn call_site<'a>(caller: &'a Listing, callee: &FunctionName, file: &str) -> Option<&'a Instruction> {
+    let target = format!("<{}>", callee.function);
+    let sites = caller.instructions.iter().filter(|instruction| {
+        instruction.text.ends_with(&target) && instruction.source.as_ref().is_none_or(|source| source.file == file)
+    });
+    sites.max_by_key(|instruction| instruction.tally.count(Event::INST_RETIRED))
+}
+
+fn position(instruction: &Instruction) -> String {
+    format!("{:#x} {}", instruction.pc, instruction.source.as_ref().map_or(0, |source| source.line))
+}
+
+fn numbers(counts: impl Iterator<Item = u64>) -> String {
+    counts.map(|count| format!(" {count}")).collect()
+}

@@ -1,0 +1,82 @@
+//! What `diff` prints.
+
+use super::report::section;
+use super::*;
+use crate::analysis::{Change, Diff};
+use std::io::{Result, Write};
+use std::path::Path;
+
+/// With at most `limit` functions. What did not change is left out.
+pub fn diff(out: &mut dyn Write, diff: &Diff, paths: [&Path; 2], limit: usize) -> Result<()> {
+    let mut sides = Table::new(&["<", "<", "<"]);
+    for ((label, path), run) in ["before", "after"].into_iter().zip(paths).zip(&diff.runs) {
+        let what = format!("{} on {} {}", run.program, run.board, run.ending());
+        sides.row(&[label.into(), path.display().to_string(), what]);
+    }
+    write!(out, "{sides}")?;
+    if diff.runs[0].config != diff.runs[1].config {
+        writeln!(out, "The boards' settings differ.")?;
+    }
+    let sections = [
+        ("Events".into(), counts(&diff.events, usize::MAX)),
+        ("Cycle stack".into(), counts(&diff.causes, usize::MAX)),
+        ("Metrics".into(), metrics(&diff.metrics)),
+        (format!("Functions by their own {}", diff.event), counts(&diff.functions, limit)),
+    ];
+    if sections.iter().all(|(_, table)| table.is_empty()) {
+        return writeln!(out, "\nEvery count is the same.");
+    }
+    for (title, table) in &sections {
+        section(out, title, table)?;
+    }
+    writeln!(out, "\n{}", escape(&verdict(diff)))
+}
+
+fn change_cell(change: &Change) -> String {
+    match (change.before, change.after) {
+        (Some(before), Some(after)) => relative_change(before, after),
+        (None, _) => "new".into(),
+        (_, None) => "gone".into(),
+    }
+}
+
+fn counts(changes: &[Change], limit: usize) -> Table {
+    let mut table = Table::new(&[">before", ">after", ">difference", ">", "<"]);
+    let count = |value: Option<f64>| value.map_or("-".into(), |value| thousands(value as u64));
+    for change in changes.iter().filter(|change| change.difference() != 0.0).take(limit) {
+        let sign = if change.difference() < 0.0 { '-' } else { '+' };
+        let difference = format!("{sign}{}", thousands(change.difference().abs() as u64));
+        table.row(&[
+            count(change.before),
+            count(change.after),
+            difference,
+            change_cell(change),
+            shorten(&change.name, 100),
+        ]);
+    }
+    table
+}
+
+fn metrics(changes: &[Change]) -> Table {
+    let mut table = Table::new(&[">before", ">after", ">", "<"]);
+    for change in changes.iter().filter(|change| decimal(change.before) != decimal(change.after)) {
+        table.row(&[decimal(change.before), decimal(change.after), change_cell(change), change.name.clone()]);
+    }
+    table
+}
+
+fn verdict(diff: &Diff) -> String {
+    let [before, after] = diff.measures.each_ref().map(|measures| measures.tally.cycles() as f64);
+    if before == after {
+        return "Both take the same number of cycles.".into();
+    }
+    let factor = match before.max(after) / before.min(after) {
+        factor if factor >= 1.1 && factor.is_finite() => {
+            format!(", {factor:.2} times as {}", if after < before { "fast" } else { "slow" })
+        }
+        _ => String::new(),
+    };
+    let cause = diff.causes.iter().find(|change| !matches!(change.name.as_str(), "sleep" | "off"));
+    let cause = cause.map_or(String::new(), |change| format!(" The largest change is in {}.", change.name));
+    format!("Cycles: {}{factor}.{cause}", relative_change(before, after))
+}

@@ -1,0 +1,70 @@
+//! `pmusim report`.
+
+use super::options::{Filters, Plugins, print};
+use anyhow::Result;
+use pmusim_db::analysis::resolve_function;
+use pmusim_db::{Database, text};
+use pmusim_model::Event;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Show where the cycles went, and the source lines that cost most
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pmusim report bare_metal.db
+  pmusim report bare_metal.db --event L1D_CACHE_REFILL --from 10M --until 20M
+  pmusim report bare_metal.db --data
+  pmusim report linux.db --process gzip --el user --calls")]
+pub struct Report {
+    /// A database that `pmusim run` wrote
+    #[arg(value_name = "DB")]
+    database: PathBuf,
+    /// Rank functions or data by this event
+    #[arg(short, long, default_value_t = Event::CPU_CYCLES)]
+    event: Event,
+    /// How many functions or objects to list
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
+    top: usize,
+    /// Show instead which arrays and other objects miss, and from where
+    #[arg(long)]
+    data: bool,
+    /// Show instead each function's calls: how many, and their least, mean and worst cycles
+    #[arg(long)]
+    calls: bool,
+    /// With --calls, only this function
+    #[arg(long, value_name = "NAME", requires = "calls")]
+    function: Option<String>,
+    #[command(flatten)]
+    plugins: Plugins,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Report {
+    pub fn execute(self) -> Result<ExitCode> {
+        let library = self.plugins.library()?;
+        let database = Database::open(&self.database)?;
+        let analysis = self.filters.apply(&database)?;
+        let only = self.function.as_ref().map(|name| resolve_function(database.connection(), name)).transpose()?;
+        let data = self.data.then(|| analysis.data_objects(self.event, self.top)).transpose()?;
+        let calls = self.calls.then(|| analysis.calls(&only.unwrap_or_default(), self.top)).transpose()?;
+        let overview =
+            (!self.data && !self.calls).then(|| analysis.report(&library, self.event, self.top)).transpose()?;
+        let measures = overview.as_ref().map_or_else(|| analysis.measures(), |report| Ok(report.measures.clone()))?;
+        print(|out| {
+            text::heading(out, &analysis, &measures)?;
+            if let Some(objects) = &data {
+                text::data(out, objects, self.event, measures.tally.cycles())?;
+            }
+            if let Some(calls) = &calls {
+                text::calls(out, calls)?;
+            }
+            if let Some(report) = &overview {
+                text::report(out, report, &self.database)?;
+            }
+            Ok(())
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
