@@ -5,7 +5,7 @@ use crate::fp::Env;
 use crate::memory::{Monitor, PendingAccess, Tlb};
 use crate::op::Flow;
 use crate::system::SystemRegisters;
-use crate::{AddressSpace, Exception, ExceptionKind, Observation, Ram, Reg, Stop, Sys, SysReg, Vector};
+use crate::{AddressSpace, Exception, ExceptionKind, Observation, Ram, Reg, Stop, Sys, SysReg, Vector, Watchpoint};
 use serde::{Deserialize, Serialize};
 
 /// Where writes to the zero register go.
@@ -63,6 +63,7 @@ pub struct Cpu {
     pub(crate) monitor: Option<Monitor>,
     pub(crate) config: CpuConfig,
     pub(crate) ram: Ram,
+    pub(crate) watchpoints: Vec<Watchpoint>,
 
     // The rest is derived, or lives only while an instruction runs.
     pub(crate) tlb: Tlb,
@@ -106,6 +107,7 @@ impl Cpu {
             monitor: None,
             config,
             ram,
+            watchpoints: Vec::new(),
             tlb: Tlb::default(),
             space: AddressSpace::default(),
             fp_trap: None,
@@ -122,7 +124,7 @@ impl Cpu {
         const HCR_RW: u64 = 1 << 31;
         const ACTLR_ALL_WRITABLE: u64 = 0x73;
         const CPUECTLR_SMPEN: u64 = 1 << 6;
-        *self = Cpu::new(self.config, self.ram.clone());
+        *self = Cpu { watchpoints: std::mem::take(&mut self.watchpoints), ..Cpu::new(self.config, self.ram.clone()) };
         if el < 3 {
             self.system[Sys::SCR_EL3] = SCR_RW_HCE_RES1 | u64::from(!secure || el == 2);
             self.system[Sys::ACTLR_EL3] = ACTLR_ALL_WRITABLE;

@@ -25,7 +25,7 @@ pub use cpu::{Cpu, CpuConfig, CpuState};
 pub use decode::{Encoding, describe, encodings, later_extension};
 pub use descriptor::{Access, AccessKind, Branch, Class, Descriptor, Reg, Role, Shape, Source};
 pub use exception::{EnteredAarch32, Exception, ExceptionKind, undefined_advice};
-pub use memory::Ram;
+pub use memory::{Ram, Watchpoint};
 pub use mmu::{Fault, FaultKind, Intent};
 pub use observation::{AddressSpace, Location, Maintenance, MemoryType, Observation, TlbInvalidation, Walk, WalkStep};
 pub use stop::{DeviceAccess, RegisterAccess, Stop};

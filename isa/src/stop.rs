@@ -1,6 +1,6 @@
 //! What a block leaves for its caller to finish, once a timing model has caught up with it.
 
-use crate::{Exception, ExceptionKind, Maintenance, SysReg};
+use crate::{Exception, ExceptionKind, Maintenance, SysReg, Watchpoint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -8,6 +8,8 @@ pub enum Stop {
     Exception(Exception),
     /// The instruction at the PC needs these bytes: [`Cpu::supply`](crate::Cpu::supply) them and run on.
     DeviceRead(DeviceAccess),
+    /// The instruction at the PC would make an access that a debugger watches for.
+    Watchpoint(Watchpoint),
 
     // After the rest, the instruction has retired and the PC is the next one's.
     DeviceWrite(DeviceAccess),

@@ -14,12 +14,14 @@
 mod api;
 mod board;
 mod boot;
+mod checkpoint;
 #[doc(hidden)]
 pub mod cli;
 mod devices;
 mod document;
 #[cfg(test)]
 mod fuzzing;
+mod gdb;
 mod kernel;
 mod linux;
 mod machine;

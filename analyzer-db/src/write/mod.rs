@@ -104,6 +104,7 @@ enum Message {
 pub struct Writer {
     queue: Option<SyncSender<Message>>,
     emptied: Receiver<Vec<Record>>,
+    lockstep: bool,
     thread: Option<JoinHandle<Result<()>>>,
 }
 
@@ -125,14 +126,21 @@ impl Writer {
         let thread = Builder::new()
             .name("database".into())
             .spawn(move || write(output, &options, limits, &messages, &give_back).context(cannot_write))?;
-        Ok(Writer { queue: Some(queue), emptied, thread: Some(thread) })
+        Ok(Writer { queue: Some(queue), emptied, lockstep: false, thread: Some(thread) })
+    }
+
+    /// Makes [`Writer::send`] wait until its batch is done, so that only one thread works at a time.
+    pub fn in_lockstep(mut self) -> Writer {
+        self.lockstep = true;
+        self
     }
 
     /// Queues a batch, which may end anywhere, and returns an empty buffer for the next. Waits if the queue is full.
     pub fn send(&mut self, records: Vec<Record>) -> Result<Vec<Record>> {
         let capacity = records.capacity();
         self.queue(Message::Records(records))?;
-        Ok(self.emptied.try_recv().unwrap_or_else(|_| Vec::with_capacity(capacity)))
+        let emptied = if self.lockstep { self.emptied.recv().ok() } else { self.emptied.try_recv().ok() };
+        Ok(emptied.unwrap_or_else(|| Vec::with_capacity(capacity)))
     }
 
     /// Completes the database and puts it in place.

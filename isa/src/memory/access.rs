@@ -146,13 +146,19 @@ impl Cpu {
         let location = translation.location;
         let page = self.ram.cells(location.address() & PAGE_MASK, PAGE_BYTES as usize);
         let host = page.map_or(0, |page| page.as_ptr().expose_provenance() as u64 + address % PAGE_BYTES);
-        let plain = page.is_some() && !self.checks_alignment(location) && !self.big_endian();
+        let plain = page.is_some()
+            && !self.checks_alignment(location)
+            && !self.big_endian()
+            && self.watching(address & PAGE_MASK, PAGE_BYTES).next().is_none();
         let handling = |allowed: bool, direct: bool| match (allowed, direct) {
             (false, _) => Handling::Forbidden,
             (true, false) => Handling::Careful,
             (true, true) => Handling::Direct,
         };
         let direct_writes = plain && !self.ram.page_holds_code(location.address());
+        if direct_writes && translation.writable {
+            self.ram.mark_written(location.address());
+        }
         let how = [handling(translation.readable, plain), handling(translation.writable, direct_writes)];
         self.tlb.insert(address, unprivileged, location, host, how);
         Ok(location)
@@ -295,6 +301,12 @@ pub(crate) fn retry(cpu: &mut Cpu, op: &Op, rest: &[Op]) -> Executed {
     let PendingAccess { place, bytes, write, .. } = cpu.pending;
     if cpu.tlb.entry(place.address, place.unprivileged).tags[usize::from(write)] == place.key(bytes.into()) {
         return (op.handler)(cpu, op, rest);
+    }
+    let hit =
+        cpu.watching(place.address, bytes.into()).find(|watched| if write { watched.writes } else { watched.reads });
+    if let Some(&watched) = hit {
+        cpu.abort(Stop::Watchpoint(watched));
+        return Executed { retired: op.index, ending: Ending::Stop };
     }
     let executed = match cpu.ram.contains(locations[0].address(), 1) {
         true => cpu.access_ram(op, locations),

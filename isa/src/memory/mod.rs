@@ -4,11 +4,13 @@ mod access;
 mod monitor;
 mod ram;
 mod tlb;
+mod watch;
 
 pub(crate) use access::{Miss, PendingAccess, Place, retry};
 pub(crate) use monitor::Monitor;
 pub use ram::Ram;
 pub(crate) use tlb::Tlb;
+pub use watch::Watchpoint;
 
 /// The smallest granule, and the unit of the software TLB.
 pub(crate) const PAGE_BYTES: u64 = 4096;

@@ -20,6 +20,8 @@ struct Shared {
     bytes: Box<[Cell<u8>]>,
     /// For each page of `bytes`, the pieces that hold decoded code.
     code: RefCell<Vec<u64>>,
+    /// For each page of `bytes`, whether it may hold anything but zeros.
+    written: RefCell<Vec<bool>>,
     /// How often a page has come to hold code.
     code_epoch: Cell<u64>,
     stale_pages: RefCell<Vec<u64>>,
@@ -40,7 +42,15 @@ impl Ram {
         // SAFETY: Cell<u8> has the layout of u8. Making cells one by one would commit every page.
         let bytes = unsafe { Box::from_raw(zeroed as *mut [Cell<u8>]) };
         let code = RefCell::new(vec![0; length / PAGE]);
-        Ram(Rc::new(Shared { regions, bytes, code, code_epoch: Cell::new(0), stale_pages: RefCell::default() }))
+        let written = RefCell::new(vec![false; length / PAGE]);
+        Ram(Rc::new(Shared {
+            regions,
+            bytes,
+            code,
+            written,
+            code_epoch: Cell::new(0),
+            stale_pages: RefCell::default(),
+        }))
     }
 
     pub fn regions(&self) -> impl Iterator<Item = Range<u64>> {
@@ -85,6 +95,7 @@ impl Ram {
         copy_to_cells(bytes, &self.0.bytes[offset..]);
         let mut code = self.0.code.borrow_mut();
         for page in offset / PAGE..(offset + bytes.len()).div_ceil(PAGE) {
+            self.0.written.borrow_mut()[page] = true;
             if code[page] != 0 && code[page] & pieces(page, offset..offset + bytes.len()) != 0 {
                 code[page] = 0;
                 self.0.stale_pages.borrow_mut().push(page as u64);
@@ -95,6 +106,20 @@ impl Ram {
 
     pub fn write_u64(&self, address: u64, value: u64) -> Option<()> {
         self.write(address, &value.to_le_bytes())
+    }
+
+    /// The address of each page that may hold anything but zeros. Looking at the others would commit them.
+    pub fn written_pages(&self) -> impl Iterator<Item = u64> {
+        let pages =
+            self.0.regions.iter().flat_map(|(addresses, start)| addresses.clone().step_by(PAGE).zip(start / PAGE..));
+        pages.filter(|(_, page)| self.0.written.borrow()[*page]).map(|(address, _)| address)
+    }
+
+    /// Notes that a core may write to this address's page directly.
+    pub(super) fn mark_written(&self, address: u64) {
+        if let Some(offset) = self.offset(address, 1) {
+            self.0.written.borrow_mut()[offset / PAGE] = true;
+        }
     }
 
     /// Notes that a stretch within one page has been decoded, and names the page.

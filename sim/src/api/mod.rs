@@ -55,7 +55,7 @@ impl Simulation {
         let options = RunOptions::parse(&self.words)?;
         let words = self.words.iter().map(|word| word.to_string_lossy().into_owned());
         let command = ["pmusim".to_owned(), "run".to_owned()].into_iter().chain(words).collect();
-        let destination = self.database.as_deref().map(|path| Destination { path, command });
+        let destination = self.database.as_deref().map(|path| Destination { path, command, one_core: false });
         let outcome = run::execute(&options, Surroundings::of_this_process(), destination, listener)?;
         Ok(Counts { totals: outcome.recorded.all_cores(), outcome })
     }

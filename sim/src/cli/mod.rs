@@ -14,8 +14,11 @@ mod summary;
 use crate::run::ERROR_STATUS;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// What every command but `run` exits with on an error.
 const COMMAND_ERROR_STATUS: u8 = 2;
@@ -79,6 +82,16 @@ impl Completions {
 /// Writes a line to standard error. If that is closed, there is nobody to tell.
 fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "pmusim: {message}");
+}
+
+/// Makes Ctrl-C and its kin set `interrupted`, and gives the signal's number: SIGINT's until one comes.
+fn catch_signals(interrupted: &Arc<AtomicBool>) -> io::Result<Arc<AtomicUsize>> {
+    let caught = Arc::new(AtomicUsize::new(SIGINT as usize));
+    for number in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_usize(number, caught.clone(), number as usize)?;
+        signal_hook::flag::register(number, interrupted.clone())?;
+    }
+    Ok(caught)
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -86,8 +86,8 @@ impl Listener for Progress {
         bar.set_position(goal.map_or(instructions, |(done, _)| done));
     }
 
-    fn warning(&mut self, message: &str) {
+    fn notice(&mut self, message: &str) {
         self.hide();
-        tell(format_args!("warning: {message}"));
+        tell(message);
     }
 }

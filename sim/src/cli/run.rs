@@ -2,16 +2,15 @@
 
 use super::progress::Progress;
 use super::summary::Summary;
-use super::tell;
+use super::{catch_signals, tell};
+use crate::gdb;
 use crate::machine::Surroundings;
-use crate::run::{self, Destination, RunOptions};
+use crate::run::{Destination, RunOptions, Session};
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 /// Run a program, count every PMU event and write a database
@@ -30,28 +29,31 @@ pub struct Run {
     output: Option<PathBuf>,
     #[command(flatten)]
     options: RunOptions,
+    /// Wait for gdb on this port of 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "PORT", help_heading = "Stopping")]
+    gdb: Option<u16>,
 }
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
         let path = self.output.unwrap_or_else(|| {
-            let mut name = self.options.program.file_stem().unwrap_or_default().to_owned();
+            let mut name = self.options.subject().file_stem().unwrap_or_default().to_owned();
             name.push(".db");
             name.into()
         });
         let mut progress = Progress::new(&self.options);
         let outside = Surroundings::with_output(progress.guarding(io::stdout()), progress.guarding(io::stderr()));
-        let signal = Arc::new(AtomicUsize::new(0));
-        for number in [SIGINT, SIGTERM, SIGHUP] {
-            // A second signal ends the process at once, in case the first found it waiting for input.
-            signal_hook::flag::register_conditional_shutdown(number, 128 + number, outside.interrupted.clone())?;
-            signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
-            signal_hook::flag::register(number, outside.interrupted.clone())?;
-        }
+        let signal = catch_signals(&outside.interrupted)?;
         let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        let destination = Destination { path: &path, command: ["pmusim".into()].into_iter().chain(words).collect() };
+        let command = ["pmusim".into()].into_iter().chain(words).collect();
+        let destination = Destination { path: &path, command, one_core: false };
         let started = Instant::now();
-        let outcome = run::execute(&self.options, outside, Some(destination), &mut progress);
+        let outcome =
+            Session::start(&self.options, outside, Some(destination), &mut progress).and_then(|mut session| {
+                let debugged = self.gdb.map(|port| gdb::serve(&mut session, port)).transpose()?.flatten();
+                let ending = debugged.map_or_else(|| session.run_to_end(), Ok)?;
+                session.finish(ending)
+            });
         progress.hide();
         let outcome = outcome?;
         let summary =

@@ -203,6 +203,18 @@ impl Process {
         self.leave(context)
     }
 
+    /// For a debugger: the byte that a page which is not resident would bring with it.
+    pub fn peek_absent(&self, address: u64) -> Option<u8> {
+        self.memory.peek_absent(address)
+    }
+
+    /// For a debugger: writes as the program itself would.
+    pub fn poke(&mut self, address: u64, bytes: &[u8], cpus: &mut [Cpu]) -> Option<()> {
+        let written = self.memory.write(address, bytes).ok();
+        self.invalidate_translations(cpus);
+        written
+    }
+
     /// Writes shared mappings to their files. The process does so itself when it ends.
     pub fn flush_files(&mut self) {
         if self.memory.write_back().is_err() {

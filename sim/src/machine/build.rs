@@ -36,17 +36,32 @@ impl Surroundings {
     pub fn with_output(output: Box<dyn Write + Send>, errors: Box<dyn Write + Send>) -> Surroundings {
         Surroundings { input: None, output, errors, folder: ".".into(), interrupted: Arc::default() }
     }
+
+    pub(super) fn into_console(self) -> Console {
+        match self.input {
+            Some(input) => Console::new(input, self.output),
+            None => Console::on_stdin(self.output),
+        }
+    }
+
+    pub(super) fn into_streams(self) -> Streams {
+        let mut streams = Streams { output: self.output, errors: self.errors, ..Streams::stdio() };
+        if let Some(input) = self.input {
+            (streams.input, streams.interactive) = (Box::new(io::Cursor::new(input)), false);
+        }
+        streams
+    }
 }
 
 /// A board with nothing loaded.
-struct Hardware {
-    ram: Ram,
-    cpus: Vec<Cpu>,
-    devices: Devices,
+pub(super) struct Hardware {
+    pub ram: Ram,
+    pub cpus: Vec<Cpu>,
+    pub devices: Devices,
 }
 
 impl Hardware {
-    fn new(board: &Board, console: Console) -> Hardware {
+    pub fn new(board: &Board, console: Console) -> Hardware {
         let regions: Vec<_> = board.memory.values().map(|region| (region.base.0, region.size.0)).collect();
         let ram = Ram::new(&regions);
         let config = |core: usize| CpuConfig {
@@ -64,7 +79,7 @@ impl Hardware {
 }
 
 impl Machine {
-    fn assemble(board: Board, hardware: Hardware, guest: Guest, streams: Streams) -> Machine {
+    pub(super) fn assemble(board: Board, hardware: Hardware, guest: Guest, streams: Streams) -> Machine {
         let Hardware { ram, cpus, devices } = hardware;
         let core = |cpu: &Cpu| Core {
             activity: Activity::Off,
@@ -103,13 +118,10 @@ impl Machine {
 
     /// A bare-metal program or a kernel, about to run its first instruction.
     pub fn boot(board: Board, program: &Program, options: &boot::Options, outside: Surroundings) -> Result<Machine> {
-        let console = match outside.input {
-            Some(input) => Console::new(input, outside.output),
-            None => Console::on_stdin(outside.output),
-        };
-        let mut hardware = Hardware::new(&board, console);
+        let host = (outside.folder.clone(), outside.interrupted.clone());
+        let mut hardware = Hardware::new(&board, outside.into_console());
         let mut loaded = boot::load(program, options, &board, &hardware.ram, &mut hardware.devices)?;
-        (loaded.semihosting.folder, loaded.semihosting.interrupted) = (outside.folder, outside.interrupted);
+        (loaded.semihosting.folder, loaded.semihosting.interrupted) = host;
         let kernel = loaded.kernel.map(|kernel| Tracker::new(kernel, &program.path, options.vmlinux.as_deref()));
         let kernel = kernel.transpose()?.map(Box::new);
         let warning = kernel.as_ref().and_then(|tracker| tracker.warning());
@@ -126,10 +138,7 @@ impl Machine {
 
     /// A Linux program, about to run its first instruction.
     pub fn launch(board: Board, launch: &Launch, outside: Surroundings) -> Result<Machine> {
-        let mut streams = Streams { output: outside.output, errors: outside.errors, ..Streams::stdio() };
-        if let Some(input) = outside.input {
-            (streams.input, streams.interactive) = (Box::new(io::Cursor::new(input)), false);
-        }
+        let mut streams = outside.into_streams();
         let mut hardware = Hardware::new(&board, Console::default());
         let mut context = Context { cpus: &mut hardware.cpus, now: 0, clock_hz: board.clock.0, streams: &mut streams };
         let process = Process::load(launch, &mut context)?;

@@ -135,6 +135,8 @@ impl Machine {
             _ => None,
         };
         let (place, advice) = (self.modules.describe(self.core().pid, pc), advice.map(|advice| format!("; {advice}")));
+        // A debugger should see where it went wrong.
+        self.cpu_mut().pc = pc;
         self.finish(End::Fault(format!("{kind} at {place}, with no handler{}", advice.unwrap_or_default())));
     }
 

@@ -1,6 +1,7 @@
 //! The cores, memory, devices and timing model of one run, and the loop that drives them.
 
 mod build;
+mod debug;
 mod exceptions;
 mod execute;
 mod firmware;
@@ -10,10 +11,12 @@ mod pmu;
 mod process;
 mod recording;
 mod schedule;
+mod snapshot;
 mod stops;
 
 pub use build::Surroundings;
 pub use recording::Recorded;
+pub use snapshot::{Identity, Snapshot};
 
 use crate::board::Board;
 use crate::boot::{Entry, Psci, Semihosting};
@@ -22,7 +25,7 @@ use crate::kernel::Tracker;
 use crate::linux::{Process, Streams};
 use exceptions::OpenExceptions;
 use modules::Modules;
-use pmusim_isa::{CodeCache, Cpu, Ram};
+use pmusim_isa::{CodeCache, Cpu, Ram, Watchpoint};
 use pmusim_model::pmu::Pmu;
 use pmusim_model::record::{Note, Record};
 use pmusim_model::{Cluster, Records};
@@ -128,6 +131,8 @@ pub enum Pause {
     Marker {
         start: bool,
     },
+    /// It is about to make an access that the core watches for.
+    Watchpoint(Watchpoint),
     News,
     Ended(End),
 }
@@ -185,6 +190,10 @@ impl Machine {
             self.news.push(News::ModulesChanged);
         }
         self.records.buffer.push(Record::Note(Box::new(note)));
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some()
     }
 
     fn finish(&mut self, end: End) {

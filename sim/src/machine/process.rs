@@ -9,7 +9,7 @@ const CNTKCTL_EL1: SysReg = SysReg::new(3, 0, 14, 1, 0);
 const USER_READS_VIRTUAL_COUNTER: u64 = 1 << 1;
 
 impl Machine {
-    pub(super) fn runs_process(&self) -> bool {
+    pub fn runs_process(&self) -> bool {
         matches!(self.guest, Guest::Process(_))
     }
 

@@ -26,6 +26,11 @@ impl Machine {
                     return Some(Pause::Marker { start });
                 }
             }
+            Stop::Watchpoint(watched) => {
+                self.retire(block, retired, false);
+                self.turn.at_boundary = false;
+                return Some(Pause::Watchpoint(watched));
+            }
             Stop::WriteRegister { reg, .. } if reg == Sys::CONTEXTIDR_EL1.encoding() => {
                 self.count(Event::CID_WRITE_RETIRED)
             }
@@ -67,7 +72,7 @@ impl Machine {
             Stop::WaitForEvent => self.wait(Activity::WaitingForEvent),
             Stop::SendEvent => self.send_event(),
             Stop::Synchronize => self.notice_unmasking(),
-            Stop::Marker { .. } => {}
+            Stop::Marker { .. } | Stop::Watchpoint(_) => {}
             // Whether a store meets decoded code depends on how blocks were cut, so it must not be a boundary.
             Stop::CodeModified => self.turn.at_boundary = self.cpu().pc.is_multiple_of(pmusim_isa::BLOCK_BYTES),
         }

@@ -1,18 +1,21 @@
 //! Everything that can be asked of one run. The command line, sweeps and the Rust API all fill this in.
 
 use super::when::When;
-use crate::board::Board;
 use crate::boot::Mode;
 use clap::{Args, FromArgMatches};
 use pmusim_model::Event;
 use pmusim_model::units::Count;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default, Args)]
 pub struct RunOptions {
     /// A bare-metal ELF file or flat binary, a Linux program, or a Linux kernel Image
-    pub program: PathBuf,
+    #[arg(required_unless_present = "restore")]
+    pub program: Option<PathBuf>,
+    /// What a Linux program is told that it is called, if not by that path.
+    #[arg(skip)]
+    pub called: Option<OsString>,
     /// The guest's arguments
     #[arg(last = true, value_name = "GUEST_ARGS")]
     pub arguments: Vec<OsString>,
@@ -26,7 +29,7 @@ pub struct RunOptions {
     /// Start recording at a symbol, an address, cycle:N, inst:N, process:NAME or marker (the guest's `hint #126`)
     #[arg(long, value_name = "WHEN", help_heading = "What to record")]
     pub from: Option<When>,
-    /// Stop recording before it; process:NAME is its exit, and marker is `hint #127`
+    /// Stop recording before it; process:NAME is its exit, exec:NAME its start, and marker is `hint #127`
     #[arg(long, value_name = "WHEN", help_heading = "What to record")]
     pub until: Option<When>,
     /// Record every call of this function, from entry to return
@@ -74,12 +77,18 @@ pub struct RunOptions {
     #[arg(long, value_name = "FILE", help_heading = "The guest")]
     pub vmlinux: Option<PathBuf>,
 
-    /// Stop at this cycle; N may be 1000000, 1_000_000, 1e6 or 1M
+    /// Stop after so many cycles; N may be 1000000, 1_000_000, 1e6 or 1M
     #[arg(long, value_name = "N", help_heading = "Stopping")]
     pub max_cycles: Option<Count>,
     /// Stop after so many instructions
     #[arg(long, value_name = "N", help_heading = "Stopping")]
     pub max_instructions: Option<Count>,
+    /// Stop at --until and write a checkpoint
+    #[arg(long, value_name = "FILE", requires = "until", help_heading = "Stopping")]
+    pub save: Option<PathBuf>,
+    /// Go on from a checkpoint, with its board; --set may change the timing
+    #[arg(long, value_name = "FILE", help_heading = "Stopping")]
+    pub restore: Option<PathBuf>,
 
     /// For testing pmusim: cut the code into blocks of one instruction, which must change no count
     #[arg(long, hide = true)]
@@ -110,10 +119,14 @@ impl RunOptions {
         })
     }
 
-    pub fn load_board(&self) -> anyhow::Result<Board> {
-        let cores = self.cores.map(|cores| ("cores".to_owned(), cores.to_string()));
-        let overrides: Vec<_> = self.set.iter().cloned().chain(cores).collect();
-        Board::load(self.board.as_deref().unwrap_or(Board::DEFAULT), &overrides)
+    /// The program, or else the checkpoint.
+    pub fn subject(&self) -> &Path {
+        self.program.as_deref().or(self.restore.as_deref()).unwrap_or(Path::new(""))
+    }
+
+    /// What the options change in the board.
+    pub fn overrides(&self) -> Vec<(String, String)> {
+        self.set.iter().cloned().chain(self.cores.map(|cores| ("cores".to_owned(), cores.to_string()))).collect()
     }
 
     /// The events to record, in the catalog's order.

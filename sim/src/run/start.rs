@@ -1,14 +1,48 @@
 //! From options to a machine that is ready to run.
 
 use super::RunOptions;
+use crate::board::Board;
 use crate::boot::{self, Kind, Program};
+use crate::checkpoint;
 use crate::linux::Launch;
-use crate::machine::{Machine, Surroundings};
-use anyhow::{Result, bail};
+use crate::machine::{Identity, Machine, Snapshot, Surroundings};
+use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
 
-pub fn start(options: &RunOptions, program: &Program, outside: Surroundings) -> Result<Machine> {
+/// `saved` is the checkpoint's state, if the run restores one.
+pub fn board_for(options: &RunOptions, saved: Option<&Snapshot>) -> Result<Board> {
+    match (options.board.as_deref(), saved) {
+        (None, Some(saved)) => Board::from_yaml(&saved.board, "the checkpoint's board", &options.overrides()),
+        (named, _) => Board::load(named.unwrap_or(Board::DEFAULT), &options.overrides()),
+    }
+}
+
+fn identify(program: &Program) -> Identity {
+    Identity {
+        path: program.path.to_string_lossy().into_owned(),
+        sha256: format!("{:x}", Sha256::digest(&program.bytes)),
+    }
+}
+
+pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Identity)> {
+    let program = options.program.as_deref().map(|path| Program::open(path, options.mode)).transpose()?;
+    let Some(path) = &options.restore else {
+        let program = program.context("name a program to run")?;
+        return Ok((load(options, &program, outside)?, identify(&program)));
+    };
+    let opened = checkpoint::open::<Snapshot>(path)?;
+    let saved = opened.state.program.clone();
+    if let Some(given) = program.as_ref().map(identify).filter(|given| given.sha256 != saved.sha256) {
+        let (checkpoint, given, saved) = (path.display(), given.path, saved.path);
+        bail!("{checkpoint} was saved from {saved} as it was then, and {given} is different; leave the program out");
+    }
+    let board = board_for(options, Some(&opened.state))?;
+    Ok((Machine::restore(path, opened, board, outside)?, saved))
+}
+
+fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Result<Machine> {
     refuse_stray_options(options, program)?;
-    let board = options.load_board()?;
+    let board = board_for(options, None)?;
     if program.kind != Kind::LinuxProgram {
         let boot = boot::Options {
             arguments: options.arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect(),
@@ -21,6 +55,7 @@ pub fn start(options: &RunOptions, program: &Program, outside: Surroundings) -> 
         return Machine::boot(board, program, &boot, outside);
     }
     let mut launch = Launch::new(&program.path);
+    launch.arguments.splice(..usize::from(options.called.is_some()), options.called.clone());
     launch.arguments.extend(options.arguments.iter().cloned());
     launch.environment = options.env.iter().map(|(key, value)| format!("{key}={value}").into()).collect();
     launch.sysroot = options.sysroot.clone().or(launch.sysroot);

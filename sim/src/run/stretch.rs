@@ -71,6 +71,9 @@ impl Trigger {
             When::Cycle(cycle) => machine.now() >= *cycle,
             When::Instruction(count) => machine.instructions >= *count,
             When::Marker => *pause == Pause::Marker { start: opening },
+            When::Exec(wanted) => {
+                news.iter().any(|news| matches!(news, News::ProcessStarted(name) if is_same_process(wanted, name)))
+            }
             When::Process(wanted) => news.iter().any(|news| match news {
                 News::ProcessStarted(name) => opening && is_same_process(wanted, name),
                 News::ProcessExited(name) => !opening && is_same_process(wanted, name),
@@ -205,8 +208,16 @@ impl Stretch {
         self.inside_since = inside.then_some(machine.instructions);
         // Between changes, a debugger may have its own way.
         if self.applied.replace((inside, recording)) != Some((inside, recording)) {
-            machine.set_timing(inside || !self.fast);
-            if recording { machine.start_recording() } else { machine.stop_recording() }
+            self.apply(machine, inside, recording);
+        }
+    }
+
+    pub fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool) {
+        machine.set_timing(inside || !self.fast);
+        if recording {
+            machine.start_recording()
+        } else {
+            machine.stop_recording()
         }
         self.began |= inside;
         self.recorded |= recording;

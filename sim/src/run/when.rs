@@ -13,6 +13,8 @@ pub enum When {
     Instruction(u64),
     /// Its start as `--from`, its exit as `--until`.
     Process(String),
+    /// A process's start, as either.
+    Exec(String),
     Marker,
 }
 
@@ -30,6 +32,7 @@ impl FromStr for When {
             "cycle" | "cycles" if kind != text => count(rest).map(When::Cycle),
             "inst" | "instruction" | "instructions" if kind != text => count(rest).map(When::Instruction),
             "process" if !rest.is_empty() => Ok(When::Process(rest.into())),
+            "exec" if !rest.is_empty() => Ok(When::Exec(rest.into())),
             hex if hex.starts_with("0x") => match count(text)? {
                 address if address.is_multiple_of(4) => Ok(When::Address(address)),
                 _ => Err("an instruction's address is a multiple of 4".into()),
@@ -50,6 +53,7 @@ impl fmt::Display for When {
             When::Cycle(cycle) => write!(formatter, "cycle:{cycle}"),
             When::Instruction(count) => write!(formatter, "inst:{count}"),
             When::Process(name) => write!(formatter, "process:{name}"),
+            When::Exec(name) => write!(formatter, "exec:{name}"),
             When::Marker => write!(formatter, "marker"),
         }
     }

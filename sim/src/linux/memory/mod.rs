@@ -121,6 +121,15 @@ impl Memory {
         self.total_bytes() - self.tables.frames.free_bytes()
     }
 
+    pub fn peek_absent(&self, address: u64) -> Option<u8> {
+        let (area, mut byte) = (self.areas.find(address)?, [0]);
+        if let Backing::File { file, offset } = &area.backing {
+            let position = offset.wrapping_add(address - area.start);
+            std::os::unix::fs::FileExt::read_at(&**file.handle.as_ref()?, &mut byte, position).ok()?;
+        }
+        Some(byte[0])
+    }
+
     pub fn is_resident(&self, address: u64) -> bool {
         self.tables.find(address).is_some()
     }

@@ -1,0 +1,200 @@
+//! The checkpoint file: a header, then three zstd frames, each with its length before it and a checksum.
+//!
+//! | frame | holds | stable across releases |
+//! |---|---|---|
+//! | state | CBOR, whose named fields let later releases add more | yes |
+//! | timing | the model's own state, under a tag in the state | no: another tag starts cold |
+//! | memory | each page that is not all zeros, after its address | yes |
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pmusim_isa::Ram;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fs::{File, Permissions};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+const MAGIC: &[u8; 18] = b"pmusim checkpoint\n";
+const FORMAT_VERSION: u32 = 1;
+const PAGE_BYTES: usize = 4096;
+const COMPRESSION_LEVEL: i32 = 1;
+/// The state holds the program's own files, which may be as large as a program.
+const MAX_FRAME_BYTES: u64 = 4 << 30;
+
+/// A checkpoint in the making, beside its target. Dropping it leaves the folder as it was.
+pub struct Saver {
+    target: PathBuf,
+    file: NamedTempFile,
+}
+
+impl Saver {
+    /// Fails before the run does its work, if it could not be saved.
+    pub fn create(target: &Path) -> Result<Saver> {
+        ensure!(
+            !target.exists() || target.is_file() && File::open(target).is_ok_and(|file| may_replace(&file)),
+            "{} is not a pmusim checkpoint, so it will not be replaced: move it, or give --save another name",
+            target.display()
+        );
+        let folder = Path::new(".").join(target).parent().map(Path::to_owned).unwrap_or_default();
+        let mut builder = tempfile::Builder::new();
+        let file = builder.prefix(".pmusim-partial").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        Ok(Saver {
+            target: target.to_owned(),
+            file: file.with_context(|| format!("cannot write {}", target.display()))?,
+        })
+    }
+
+    pub fn save(self, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
+        let cannot_write = || format!("cannot write {} (any earlier checkpoint is kept)", self.target.display());
+        write(self.file.as_file(), state, timing, ram).with_context(cannot_write)?;
+        self.file.persist(&self.target).map(drop).with_context(cannot_write)
+    }
+}
+
+fn may_replace(file: &File) -> bool {
+    let mut start = Vec::new();
+    file.take(MAGIC.len() as u64).read_to_end(&mut start).is_ok() && (start.is_empty() || start == MAGIC)
+}
+
+fn write(mut file: &File, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
+    file.write_all(MAGIC)?;
+    file.write_all(&FORMAT_VERSION.to_le_bytes())?;
+    write_frame(file, |frame| Ok(ciborium::into_writer(state, frame)?))?;
+    write_frame(file, |frame| Ok(frame.write_all(timing)?))?;
+    write_frame(file, |frame| {
+        let mut page = [0; PAGE_BYTES];
+        for address in ram.written_pages() {
+            if ram.read(address, &mut page).is_some() && page != [0; PAGE_BYTES] {
+                frame.write_all(&address.to_le_bytes())?;
+                frame.write_all(&page)?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(file.sync_all()?)
+}
+
+fn write_frame(mut file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let start = file.seek(SeekFrom::Current(8))?;
+    let mut encoder = zstd::Encoder::new(file, COMPRESSION_LEVEL)?;
+    encoder.include_checksum(true)?;
+    let mut buffered = BufWriter::new(encoder);
+    fill(&mut buffered)?;
+    buffered.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+    let length = file.stream_position()? - start;
+    Ok(std::os::unix::fs::FileExt::write_all_at(file, &length.to_le_bytes(), start - 8)?)
+}
+
+/// A checkpoint whose memory is still to be read.
+pub struct Opened<State> {
+    pub state: State,
+    pub timing: Vec<u8>,
+    pub memory: Memory,
+}
+
+pub struct Memory {
+    path: PathBuf,
+    file: BufReader<File>,
+}
+
+pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> anyhow::Error {
+    anyhow!("the checkpoint {} is damaged ({cause}); save it again", path.display())
+}
+
+pub fn open<State: DeserializeOwned>(path: &Path) -> Result<Opened<State>> {
+    let name = path.display();
+    let mut file = BufReader::new(File::open(path).with_context(|| format!("cannot read the checkpoint {name}"))?);
+    let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
+    if file.read_exact(&mut magic).is_err() || &magic != MAGIC {
+        bail!("{name} is not a pmusim checkpoint; `pmusim run --until WHEN --save FILE` writes one");
+    }
+    file.read_exact(&mut version).map_err(|error| damaged(path, error))?;
+    match u32::from_le_bytes(version) {
+        0 => return Err(damaged(path, "it has no format")),
+        FORMAT_VERSION => {}
+        newer => {
+            bail!("{name} has format {newer}, and this pmusim reads up to format {FORMAT_VERSION}: upgrade pmusim")
+        }
+    }
+    let mut whole_frame = || -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        read_frame(&mut file, |frame| frame.take(MAX_FRAME_BYTES).read_to_end(&mut bytes).map(drop))?;
+        Ok(bytes)
+    };
+    let state = whole_frame().map_err(|error| damaged(path, error))?;
+    let timing = whole_frame().map_err(|error| damaged(path, error))?;
+    let state = ciborium::from_reader(&state[..]).map_err(|error| damaged(path, error))?;
+    Ok(Opened { state, timing, memory: Memory { path: path.to_owned(), file } })
+}
+
+/// `drain` must read to the end, where the checksum is.
+fn read_frame(file: &mut BufReader<File>, drain: impl FnOnce(&mut dyn BufRead) -> io::Result<()>) -> io::Result<()> {
+    let mut length = [0; 8];
+    file.read_exact(&mut length)?;
+    let mut stored = file.take(u64::from_le_bytes(length));
+    let mut frame = BufReader::new(zstd::Decoder::with_buffer(&mut stored)?.single_frame());
+    drain(&mut frame)?;
+    let is_drained = frame.fill_buf()?.is_empty();
+    drop(frame);
+    if is_drained && stored.limit() == 0 { Ok(()) } else { Err(io::Error::other("a part has the wrong length")) }
+}
+
+impl Memory {
+    pub fn load_into(mut self, ram: &Ram) -> Result<()> {
+        let loaded = read_frame(&mut self.file, |frame| {
+            let (mut address, mut page) = ([0; 8], [0; PAGE_BYTES]);
+            while !frame.fill_buf()?.is_empty() {
+                frame.read_exact(&mut address)?;
+                frame.read_exact(&mut page)?;
+                ram.write(u64::from_le_bytes(address), &page)
+                    .ok_or_else(|| io::Error::other("a page lies outside RAM"))?;
+            }
+            Ok(())
+        });
+        loaded.map_err(|error| damaged(&self.path, error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(path: &Path) -> Result<(String, Vec<u8>, Option<u64>)> {
+        let (opened, ram) = (open::<String>(path)?, Ram::new(&[(0x8000, 0x4000)]));
+        opened.memory.load_into(&ram)?;
+        Ok((opened.state, opened.timing, ram.read_u64(0x9ffc)))
+    }
+
+    #[test]
+    fn every_truncation_and_flipped_bit_is_refused_or_harmless() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, ram) = (folder.path().join("saved"), Ram::new(&[(0x8000, 0x4000)]));
+        ram.write_u64(0x9ffc, u64::MAX - 1).unwrap();
+        Saver::create(&path).unwrap().save(&"state", b"timing", &ram).unwrap();
+        let saved = ("state".to_owned(), b"timing".to_vec(), Some(u64::MAX - 1));
+        assert_eq!(load(&path).unwrap(), saved);
+
+        let whole = std::fs::read(&path).unwrap();
+        for length in 0..whole.len() {
+            std::fs::write(&path, &whole[..length]).unwrap();
+            assert!(load(&path).is_err(), "{length} bytes pass for a checkpoint");
+        }
+        for bit in 0..8 * whole.len() {
+            let mut flipped = whole.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            std::fs::write(&path, flipped).unwrap();
+            // zstd's header has bits that mean nothing for so short a frame.
+            assert!(load(&path).ok().is_none_or(|loaded| loaded == saved), "bit {bit} changes the contents unnoticed");
+        }
+    }
+
+    #[test]
+    fn another_kind_of_file_is_never_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("notes.txt");
+        std::fs::write(&path, "my notes").unwrap();
+        assert!(Saver::create(&path).is_err_and(|error| error.to_string().contains("will not be replaced")));
+    }
+}

@@ -1,0 +1,138 @@
+//! Lets gdb drive a run. Each core is a thread. Stopping and stepping change no count.
+
+mod monitor;
+mod target;
+
+use crate::machine::{End, Pause};
+use crate::run::{Ending, Session, Step};
+use anyhow::{Context, Result, anyhow};
+use gdbstub::common::{Signal, Tid};
+use gdbstub::conn::ConnectionExt;
+use gdbstub::stub::run_blocking::{BlockingEventLoop, Event, WaitForStopReasonError};
+use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason};
+use gdbstub::target::ext::breakpoints::WatchKind;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::time::Duration;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+type StopReason = MultiThreadStopReason<u64>;
+
+pub struct Debugger<'session, 'run> {
+    session: &'session mut Session<'run>,
+    breakpoints: Vec<u64>,
+    /// The cores that gdb has asked to step.
+    stepping: Vec<usize>,
+    /// Kept once the run is over, so that gdb can look at a fault before it is told so.
+    ending: Option<Ending>,
+}
+
+fn thread(core: usize) -> Tid {
+    Tid::MIN.saturating_add(core)
+}
+
+/// Waits for gdb on a loopback port, and gives the run's ending unless gdb left it running.
+pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .with_context(|| format!("cannot listen on port {port} (choose another with --gdb, or 0 for any)"))?;
+    let address = listener.local_addr()?;
+    session.notify(&format!("waiting for gdb: gdb-multiarch PROGRAM -ex 'target remote {address}'"));
+    listener.set_nonblocking(true)?;
+    let connection = loop {
+        match listener.accept() {
+            Ok((connection, _)) => break connection,
+            Err(_) if session.is_interrupted() => return Ok(Some(Ending::Interrupted)),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => std::thread::sleep(POLL_INTERVAL),
+            Err(error) => return Err(error.into()),
+        }
+    };
+    drop(listener);
+    connection.set_nonblocking(false)?;
+    let mut debugger = Debugger { session, breakpoints: Vec::new(), stepping: Vec::new(), ending: None };
+    let outcome = GdbStub::new(connection).run_blocking::<Debugger>(&mut debugger);
+    debugger.session.machine.cpus.iter_mut().for_each(|cpu| cpu.set_watchpoints(Vec::new()));
+    match outcome {
+        Ok(DisconnectReason::Kill) => Ok(debugger.ending.or(Some(Ending::Interrupted))),
+        Err(error) if error.is_target_error() => {
+            Err(error.into_target_error().unwrap_or_else(|| anyhow!("gdb failed")))
+        }
+        // However gdb went away, the run goes on and keeps its results.
+        _ => Ok(debugger.ending),
+    }
+}
+
+impl Debugger<'_, '_> {
+    /// Runs for a while, and says why gdb should have control again, if it should.
+    fn advance(&mut self) -> Result<Option<StopReason>> {
+        if let Some(ending) = &self.ending {
+            return Ok(Some(StopReason::Exited(ending.exit_code(Signal::SIGINT.0))));
+        }
+        let place =
+            |session: &Session, core: usize| (session.machine.cores[core].retired, session.machine.cpus[core].pc);
+        let before: Vec<_> = self.stepping.iter().map(|&core| (core, place(self.session, core))).collect();
+        let step = self.session.step(&self.breakpoints, !self.stepping.is_empty())?;
+        let (tid, pc) = (thread(self.session.machine.turn.core), self.session.machine.cpu().pc);
+        Ok(match step {
+            Step::Over(ending) => {
+                let signal = match ending {
+                    Ending::Guest(End::Fault(_)) => Some(Signal::SIGSEGV),
+                    Ending::Guest(End::Killed { signal, .. }) => Some(gdb_signal(signal)),
+                    Ending::Guest(End::Halted(_)) => Some(Signal::SIGSTOP),
+                    _ => None,
+                };
+                self.ending = Some(ending);
+                signal.map(|signal| StopReason::SignalWithThread { tid, signal })
+            }
+            Step::Paused(Pause::Address) if self.breakpoints.contains(&pc) => Some(StopReason::SwBreak(tid)),
+            Step::Paused(Pause::Watchpoint(hit)) => {
+                let kind = match (hit.reads, hit.writes) {
+                    (true, true) => WatchKind::ReadWrite,
+                    (true, false) => WatchKind::Read,
+                    (false, _) => WatchKind::Write,
+                };
+                Some(StopReason::Watch { tid, kind, addr: hit.address })
+            }
+            Step::Paused(_) => {
+                let moved = before.into_iter().find(|&(core, before)| place(self.session, core) != before);
+                moved.map(|(core, _)| StopReason::SignalWithThread { tid: thread(core), signal: Signal::SIGTRAP })
+            }
+        })
+    }
+}
+
+/// gdb numbers signals in its own way, which is Linux's for the usual causes of death but one.
+fn gdb_signal(linux: u8) -> Signal {
+    match linux {
+        7 => Signal::SIGBUS,
+        1..=6 | 8 | 9 | 11 | 13..=15 => Signal(linux),
+        _ => Signal::UNKNOWN,
+    }
+}
+
+impl BlockingEventLoop for Debugger<'_, '_> {
+    type Target = Self;
+    type Connection = TcpStream;
+    type StopReason = StopReason;
+
+    fn wait_for_stop_reason(
+        debugger: &mut Self,
+        connection: &mut TcpStream,
+    ) -> Result<Event<StopReason>, WaitForStopReasonError<anyhow::Error, io::Error>> {
+        loop {
+            if let Some(reason) = debugger.advance().map_err(WaitForStopReasonError::Target)? {
+                return Ok(Event::TargetStopped(reason));
+            }
+            if ConnectionExt::peek(connection).map_err(WaitForStopReasonError::Connection)?.is_some() {
+                return ConnectionExt::read(connection)
+                    .map(Event::IncomingData)
+                    .map_err(WaitForStopReasonError::Connection);
+            }
+        }
+    }
+
+    fn on_interrupt(debugger: &mut Self) -> Result<Option<StopReason>> {
+        let tid = thread(debugger.session.machine.turn.core);
+        Ok(Some(StopReason::SignalWithThread { tid, signal: Signal::SIGINT }))
+    }
+}

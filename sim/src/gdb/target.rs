@@ -1,0 +1,241 @@
+//! The machine as gdb's protocol sees it.
+
+use super::{Debugger, thread};
+use anyhow::Result;
+use gdbstub::common::{Signal, Tid};
+use gdbstub::target::ext::base::BaseOps;
+use gdbstub::target::ext::base::multithread::{
+    MultiThreadBase, MultiThreadResume, MultiThreadResumeOps, MultiThreadSchedulerLocking,
+    MultiThreadSchedulerLockingOps, MultiThreadSingleStep, MultiThreadSingleStepOps,
+};
+use gdbstub::target::ext::base::single_register_access::{SingleRegisterAccess, SingleRegisterAccessOps};
+use gdbstub::target::ext::breakpoints::{
+    Breakpoints, BreakpointsOps, HwBreakpoint, HwBreakpointOps, HwWatchpoint, HwWatchpointOps, SwBreakpoint,
+    SwBreakpointOps, WatchKind,
+};
+use gdbstub::target::ext::monitor_cmd::MonitorCmdOps;
+use gdbstub::target::ext::section_offsets::{Offsets, SectionOffsets, SectionOffsetsOps};
+use gdbstub::target::{Target, TargetError, TargetResult};
+use gdbstub_arch::aarch64::reg::id::AArch64RegId;
+use gdbstub_arch::aarch64::{AArch64, reg::AArch64CoreRegs};
+use pmusim_isa::{Cpu, Sys, SysReg, Vector, Watchpoint};
+
+impl Debugger<'_, '_> {
+    fn cpu(&mut self, tid: Tid) -> TargetResult<&mut Cpu, Self> {
+        self.session.machine.cpus.get_mut(tid.get() - 1).ok_or(TargetError::NonFatal)
+    }
+
+    fn change_watchpoints(&mut self, change: impl FnOnce(&mut Vec<Watchpoint>)) -> TargetResult<bool, Self> {
+        let mut watchpoints = self.session.machine.cpu().watchpoints().to_vec();
+        change(&mut watchpoints);
+        self.session.machine.cpus.iter_mut().for_each(|cpu| cpu.set_watchpoints(watchpoints.clone()));
+        Ok(true)
+    }
+}
+
+impl Target for Debugger<'_, '_> {
+    type Arch = AArch64;
+    type Error = anyhow::Error;
+
+    fn base_ops(&mut self) -> BaseOps<'_, AArch64, anyhow::Error> {
+        BaseOps::MultiThread(self)
+    }
+
+    fn support_breakpoints(&mut self) -> Option<BreakpointsOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_monitor_cmd(&mut self) -> Option<MonitorCmdOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_section_offsets(&mut self) -> Option<SectionOffsetsOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl SectionOffsets for Debugger<'_, '_> {
+    /// Where a position-independent program was put.
+    fn get_section_offsets(&mut self) -> Result<Offsets<u64>> {
+        let machine = &self.session.machine;
+        let bias = machine.modules.iter().next().filter(|_| machine.runs_process()).map_or(0, |program| program.bias);
+        Ok(Offsets::Sections { text: bias, data: bias, bss: None })
+    }
+}
+
+impl MultiThreadBase for Debugger<'_, '_> {
+    fn read_registers(&mut self, registers: &mut AArch64CoreRegs, tid: Tid) -> TargetResult<(), Self> {
+        let cpu = self.cpu(tid)?;
+        *registers = AArch64CoreRegs {
+            x: std::array::from_fn(|number| cpu.x(number as u8)),
+            sp: cpu.sp(),
+            pc: cpu.pc,
+            cpsr: cpu.pstate() as u32,
+            v: cpu.vectors.map(u128::from),
+            fpcr: cpu.read(Sys::FPCR) as u32,
+            fpsr: cpu.read(Sys::FPSR) as u32,
+        };
+        Ok(())
+    }
+
+    fn write_registers(&mut self, registers: &AArch64CoreRegs, tid: Tid) -> TargetResult<(), Self> {
+        let cpu = self.cpu(tid)?;
+        (0..).zip(registers.x).for_each(|(number, value)| cpu.set_x(number, value));
+        cpu.set_sp(registers.sp);
+        (cpu.pc, cpu.vectors) = (registers.pc, registers.v.map(Vector::from));
+        cpu.write(Sys::NZCV, registers.cpsr.into());
+        cpu.write(Sys::FPCR, registers.fpcr.into());
+        cpu.write(Sys::FPSR, registers.fpsr.into());
+        Ok(())
+    }
+
+    fn read_addrs(&mut self, address: u64, bytes: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
+        self.cpu(tid)?;
+        self.session.machine.peek(tid.get() - 1, address, bytes).map(|()| bytes.len()).ok_or(TargetError::NonFatal)
+    }
+
+    fn write_addrs(&mut self, address: u64, bytes: &[u8], tid: Tid) -> TargetResult<(), Self> {
+        self.cpu(tid)?;
+        self.session.machine.poke(tid.get() - 1, address, bytes).ok_or(TargetError::NonFatal)
+    }
+
+    fn list_active_threads(&mut self, report: &mut dyn FnMut(Tid)) -> Result<()> {
+        (0..self.session.machine.cpus.len()).map(thread).for_each(report);
+        Ok(())
+    }
+
+    fn support_resume(&mut self) -> Option<MultiThreadResumeOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_single_register_access(&mut self) -> Option<SingleRegisterAccessOps<'_, Tid, Self>> {
+        Some(self)
+    }
+}
+
+impl SingleRegisterAccess<Tid> for Debugger<'_, '_> {
+    /// A system register that the core itself does not hold is reported as unavailable.
+    fn read_register(&mut self, tid: Tid, register: AArch64RegId, bytes: &mut [u8]) -> TargetResult<usize, Self> {
+        let cpu = self.cpu(tid)?;
+        let value: u128 = match register {
+            AArch64RegId::X(number) => cpu.x(number % 32).into(),
+            AArch64RegId::Sp => cpu.sp().into(),
+            AArch64RegId::Pc => cpu.pc.into(),
+            AArch64RegId::Pstate => cpu.pstate().into(),
+            AArch64RegId::V(number) => cpu.v(number).into(),
+            AArch64RegId::System(encoding) => match Sys::find(SysReg(encoding)) {
+                Some(sys) => cpu.read(sys).into(),
+                None => return Ok(0),
+            },
+            _ => return Ok(0),
+        };
+        let length = bytes.len().min(16);
+        bytes[..length].copy_from_slice(&value.to_le_bytes()[..length]);
+        Ok(length)
+    }
+
+    fn write_register(&mut self, tid: Tid, register: AArch64RegId, bytes: &[u8]) -> TargetResult<(), Self> {
+        let cpu = self.cpu(tid)?;
+        let value = bytes.iter().take(16).rev().fold(0, |value: u128, &byte| value << 8 | u128::from(byte));
+        match register {
+            AArch64RegId::X(number) => cpu.set_x(number % 32, value as u64),
+            AArch64RegId::Sp => cpu.set_sp(value as u64),
+            AArch64RegId::Pc => cpu.pc = value as u64,
+            AArch64RegId::Pstate => cpu.write(Sys::NZCV, value as u64),
+            AArch64RegId::V(number) => cpu.set_v(number, value.into()),
+            AArch64RegId::System(encoding) => {
+                cpu.write(Sys::find(SysReg(encoding)).ok_or(TargetError::NonFatal)?, value as u64)
+            }
+            _ => return Err(TargetError::NonFatal),
+        }
+        Ok(())
+    }
+}
+
+impl MultiThreadResume for Debugger<'_, '_> {
+    fn resume(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn clear_resume_actions(&mut self) -> Result<()> {
+        self.stepping.clear();
+        Ok(())
+    }
+
+    fn set_resume_action_continue(&mut self, _: Tid, _: Option<Signal>) -> Result<()> {
+        Ok(())
+    }
+
+    fn support_single_step(&mut self) -> Option<MultiThreadSingleStepOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_scheduler_locking(&mut self) -> Option<MultiThreadSchedulerLockingOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl MultiThreadSchedulerLocking for Debugger<'_, '_> {
+    /// Holding the other cores back would change the timing, so they keep their turns.
+    fn set_resume_action_scheduler_lock(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl MultiThreadSingleStep for Debugger<'_, '_> {
+    fn set_resume_action_step(&mut self, tid: Tid, _: Option<Signal>) -> Result<()> {
+        self.stepping.extend(Some(tid.get() - 1).filter(|&core| core < self.session.machine.cpus.len()));
+        Ok(())
+    }
+}
+
+impl Breakpoints for Debugger<'_, '_> {
+    fn support_sw_breakpoint(&mut self) -> Option<SwBreakpointOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_hw_breakpoint(&mut self) -> Option<HwBreakpointOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_hw_watchpoint(&mut self) -> Option<HwWatchpointOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+/// Neither kind of breakpoint touches the guest's memory.
+impl SwBreakpoint for Debugger<'_, '_> {
+    fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
+        self.breakpoints.push(address);
+        Ok(true)
+    }
+
+    fn remove_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
+        let position = self.breakpoints.iter().position(|&set| set == address);
+        Ok(position.map(|position| self.breakpoints.remove(position)).is_some())
+    }
+}
+
+impl HwBreakpoint for Debugger<'_, '_> {
+    fn add_hw_breakpoint(&mut self, address: u64, kind: usize) -> TargetResult<bool, Self> {
+        self.add_sw_breakpoint(address, kind)
+    }
+
+    fn remove_hw_breakpoint(&mut self, address: u64, kind: usize) -> TargetResult<bool, Self> {
+        self.remove_sw_breakpoint(address, kind)
+    }
+}
+
+fn watchpoint(address: u64, bytes: u64, kind: WatchKind) -> Watchpoint {
+    Watchpoint { address, bytes, reads: kind != WatchKind::Write, writes: kind != WatchKind::Read }
+}
+
+impl HwWatchpoint for Debugger<'_, '_> {
+    fn add_hw_watchpoint(&mut self, address: u64, bytes: u64, kind: WatchKind) -> TargetResult<bool, Self> {
+        self.change_watchpoints(|all| all.push(watchpoint(address, bytes, kind)))
+    }
+
+    fn remove_hw_watchpoint(&mut self, address: u64, bytes: u64, kind: WatchKind) -> TargetResult<bool, Self> {
+        self.change_watchpoints(|all| all.retain(|set| *set != watchpoint(address, bytes, kind)))
+    }
+}

@@ -1,0 +1,208 @@
+//! What a checkpoint holds of a machine, and a machine made from one.
+
+use super::build::Hardware;
+use super::pmu::Checkup;
+use super::schedule::Turn;
+use super::{Core, Guest, Machine, Surroundings};
+use crate::board::Board;
+use crate::checkpoint::{self, Opened, Saver};
+use crate::devices::{Console, Devices};
+use crate::linux::Streams;
+use anyhow::{Result, bail};
+use pmusim_isa::{CpuState, Sys};
+use pmusim_model::record::{Cost, Module, Note};
+use pmusim_model::{Cause, Cluster, Config, Event, Totals};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Which program a run is of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub path: String,
+    pub sha256: String,
+}
+
+/// The stable part of a checkpoint. A field that a later release adds needs `#[serde(default)]`, here and in
+/// everything that this holds; one that changes its meaning needs a new format version and a migration.
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    pub program: Identity,
+    /// As a board file.
+    pub board: String,
+    timing_tag: String,
+    instructions: u64,
+    turn: Turn,
+    cpus: Vec<CpuState>,
+    cores: Vec<Core>,
+    /// Each core's running totals by name, from which a cold model goes on.
+    totals: Vec<BTreeMap<String, u64>>,
+    devices: Devices,
+    guest: Guest,
+    checkup: Checkup,
+    /// A bare-metal program's own file. A kernel and a Linux program know their modules themselves.
+    modules: Vec<StoredModule>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredModule {
+    path: String,
+    start: u64,
+    end: u64,
+    bias: u64,
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+}
+
+fn named_costs() -> impl Iterator<Item = (&'static str, Cost)> {
+    let events = Event::ALL.iter().map(|&event| (event.name(), Cost::Event(event)));
+    events.chain(Cause::ALL.iter().map(|&cause| (cause.name(), Cost::Cycles(cause))))
+}
+
+fn by_name(totals: &Totals) -> BTreeMap<String, u64> {
+    let count = |cost: Cost| match cost {
+        Cost::Event(event) => totals[event],
+        Cost::Cycles(cause) => totals[cause],
+    };
+    named_costs().map(|(name, cost)| (name.to_owned(), count(cost))).collect()
+}
+
+fn from_names(counts: &BTreeMap<String, u64>) -> Totals {
+    let mut totals = Totals::default();
+    named_costs().for_each(|(name, cost)| totals.add(cost, counts.get(name).copied().unwrap_or_default()));
+    totals
+}
+
+/// Equal only where the model's state means the same.
+fn timing_tag(board: &Board) -> String {
+    let (version, format) = (env!("CARGO_PKG_VERSION"), Cluster::FORMAT);
+    format!("pmusim {version}, model {format}, {}\n{}", board.clock, crate::document::to_yaml(&board.timing))
+}
+
+/// The first setting in which two boards differ, of those that the guest's state depends on.
+fn difference(saved: &Board, board: &Board) -> Option<String> {
+    let hardware = |board: &Board| {
+        let Board { name, description, calibration, quantum, clock, ram_errors, .. } = saved.clone();
+        let board = Board {
+            name,
+            description,
+            calibration,
+            quantum,
+            clock,
+            ram_errors,
+            timing: Config::default(),
+            ..board.clone()
+        };
+        serde_json::to_value(board).unwrap_or_default()
+    };
+    let (saved, board) = (hardware(saved), hardware(board));
+    saved.as_object()?.iter().find(|(key, value)| board[key] != **value).map(|(key, _)| key.clone())
+}
+
+impl Machine {
+    /// The machine must have been shut down.
+    pub fn save(mut self, program: Identity, saver: Saver) -> Result<()> {
+        let bare_metal = !self.may_map_more();
+        let modules = self.modules.iter().filter(|_| bare_metal).map(|mapped| StoredModule {
+            path: mapped.module.path.clone(),
+            start: mapped.range.start,
+            end: mapped.range.end,
+            bias: mapped.bias,
+            bytes: mapped.module.bytes.to_vec(),
+        });
+        let snapshot = Snapshot {
+            program,
+            board: self.board.to_yaml(),
+            timing_tag: timing_tag(&self.board),
+            instructions: self.instructions,
+            modules: modules.collect(),
+            turn: self.turn,
+            cpus: self.cpus.iter().map(|cpu| cpu.save()).collect(),
+            totals: (0..self.cores.len()).map(|index| by_name(&self.cluster.totals(index))).collect(),
+            cores: self.cores,
+            devices: self.devices,
+            guest: self.guest,
+            checkup: self.checkup,
+        };
+        saver.save(&snapshot, &postcard::to_stdvec(&self.cluster)?, &self.ram)
+    }
+
+    /// `board` may differ from the saved one in its timing.
+    pub fn restore(path: &Path, opened: Opened<Snapshot>, board: Board, outside: Surroundings) -> Result<Machine> {
+        let Opened { state: mut snapshot, timing, memory } = opened;
+        let saved = snapshot.check(path, &board)?;
+        let mut hardware = Hardware::new(&board, Console::default());
+        memory.load_into(&hardware.ram)?;
+        hardware.cpus.iter_mut().zip(&snapshot.cpus).for_each(|(cpu, state)| cpu.restore(state));
+        let (console, streams) = match &mut snapshot.guest {
+            Guest::System { semihosting, .. } => {
+                (semihosting.folder, semihosting.interrupted) = (outside.folder.clone(), outside.interrupted.clone());
+                (outside.into_console(), Streams::default())
+            }
+            Guest::Process(process) => {
+                process.resume(&hardware.ram)?;
+                (Console::default(), outside.into_streams())
+            }
+        };
+        hardware.devices = snapshot.devices;
+        let mut machine = Machine::assemble(board, hardware, snapshot.guest, streams);
+        (machine.cores, machine.turn) = (snapshot.cores, snapshot.turn);
+        (machine.instructions, machine.checkup) = (snapshot.instructions, snapshot.checkup);
+        if snapshot.timing_tag == timing_tag(&machine.board) {
+            machine.cluster = postcard::from_bytes(&timing).map_err(|error| checkpoint::damaged(path, error))?;
+        } else {
+            machine.start_cold(&snapshot.totals, saved.timing.cpuactlr);
+        }
+        let now = machine.latest_cycle();
+        machine.devices.restore(console, machine.board.clock.0, now);
+        for StoredModule { path, start, end, bias, bytes } in snapshot.modules {
+            let module = Arc::new(Module { path, bytes: bytes.into(), symbols: Vec::new() });
+            machine.note(Note::MapModule { pid: None, start, end, bias, module });
+        }
+        machine.describe_guest();
+        Ok(machine)
+    }
+
+    fn start_cold(&mut self, totals: &[BTreeMap<String, u64>], saved_cpuactlr: u64) {
+        self.warnings.push(
+            "the checkpoint was saved with other timing settings or another version, so caches, TLBs and predictors \
+             start cold; --warm-up N keeps that out of the counts"
+                .into(),
+        );
+        for (index, (cpu, counts)) in self.cpus.iter_mut().zip(totals).enumerate() {
+            if self.board.timing.cpuactlr != saved_cpuactlr {
+                cpu.write(Sys::CPUACTLR_EL1, self.board.timing.cpuactlr);
+            }
+            self.cluster.resume(index, &from_names(counts));
+            self.cluster.set_cpuactlr(index, cpu.read(Sys::CPUACTLR_EL1));
+        }
+        self.ask_attention();
+    }
+
+    /// Sends the notes that the guest's past would have.
+    fn describe_guest(&mut self) {
+        self.track(|tracker, _, _| tracker.describe_everything());
+        if let Guest::Process(process) = &mut self.guest {
+            std::mem::take(&mut process.requests.notes).into_iter().for_each(|note| self.note(note));
+        }
+    }
+}
+
+impl Snapshot {
+    /// Refuses a board that it cannot go on with, and gives the one that it was saved with.
+    pub fn check(&self, path: &Path, board: &Board) -> Result<Board> {
+        let saved = Board::from_yaml(&self.board, &path.display().to_string(), &[])?;
+        if let Some(key) = difference(&saved, board) {
+            bail!(
+                "{} was saved on board {}, whose `{key}` is different; only timing settings may change on a restore",
+                path.display(),
+                saved.name
+            );
+        }
+        if [self.cpus.len(), self.cores.len(), self.totals.len()] != [board.cores; 3] || self.turn.core >= board.cores {
+            return Err(checkpoint::damaged(path, "its cores do not match its board"));
+        }
+        Ok(saved)
+    }
+}

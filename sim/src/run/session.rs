@@ -1,0 +1,204 @@
+//! Drives a machine through its stretch, its limits and its ending, and hands its records on.
+
+use super::stretch::Stretch;
+use super::{Destination, Ending, Listener, Outcome, RunOptions, start};
+use crate::checkpoint::Saver;
+use crate::machine::{Identity, Machine, Pause, Surroundings, Watch};
+use anyhow::{Context, Result};
+use pmusim_db::{RunInfo, Status, Writer};
+use pmusim_model::record::Note;
+use pmusim_model::units::Count;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Records go to the database's thread in batches of about this many.
+const BATCH_RECORDS: usize = 8192;
+
+pub struct Session<'run> {
+    pub machine: Machine,
+    options: &'run RunOptions,
+    program: Identity,
+    stretch: Stretch,
+    /// The machine's count of instructions and its cycle at which to stop.
+    limits: [u64; 2],
+    /// The same when this run began, which after a restore is not zero.
+    origin: [u64; 2],
+    watch: Watch,
+    database: Option<(Writer, Vec<String>)>,
+    saver: Option<Saver>,
+    listener: &'run mut dyn Listener,
+    interrupted: Arc<AtomicBool>,
+}
+
+pub enum Step {
+    Paused(Pause),
+    Over(Ending),
+}
+
+impl<'run> Session<'run> {
+    /// Finds every error that can be found before the first instruction runs.
+    pub fn start(
+        options: &'run RunOptions,
+        outside: Surroundings,
+        destination: Option<Destination>,
+        listener: &'run mut dyn Listener,
+    ) -> Result<Session<'run>> {
+        let interrupted = outside.interrupted.clone();
+        let (mut machine, program) = start::start(options, outside)?;
+        let stretch = Stretch::new(options, &machine)?;
+        machine.records.bus = true;
+        if options.debug_plain_model {
+            machine.cluster.use_plain_model();
+        }
+        let saver = options.save.as_deref().map(Saver::create).transpose()?;
+        let create = |Destination { path, command, one_core }: Destination| {
+            let (cores, bus_divider) = (machine.board.cores, machine.board.timing.bus.divider);
+            let kept = pmusim_db::Options { trace: options.trace, events: options.chosen_events(), cores, bus_divider };
+            Writer::create(path, kept).map(|writer| (if one_core { writer.in_lockstep() } else { writer }, command))
+        };
+        let database = destination.map(create).transpose()?;
+        listener.started(&machine.board);
+        let origin = [machine.instructions, machine.now()];
+        let after = |origin: u64, limit: Option<Count>| limit.map_or(u64::MAX, |limit| origin.saturating_add(limit.0));
+        let limits = [after(origin[0], options.max_instructions), after(origin[1], options.max_cycles)];
+        let watch = Watch { single_step: options.debug_single_step, ..Watch::default() };
+        let mut session = Session {
+            machine,
+            options,
+            program,
+            stretch,
+            limits,
+            origin,
+            watch,
+            database,
+            saver,
+            listener,
+            interrupted,
+        };
+        session.follow(&Pause::Periodic);
+        Ok(session)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    pub fn notify(&mut self, message: &str) {
+        self.listener.notice(message);
+    }
+
+    /// For a debugger. It holds until the stretch next starts or ends.
+    pub fn set_recording(&mut self, recording: bool) {
+        self.stretch.apply(&mut self.machine, recording, recording);
+    }
+
+    fn follow(&mut self, pause: &Pause) {
+        let news = std::mem::take(&mut self.machine.news);
+        self.stretch.update(&mut self.machine, pause, &news);
+    }
+
+    /// Runs to the next pause, which comes at any of `breakpoints` too, or after just `one_instruction`.
+    pub fn step(&mut self, breakpoints: &[u64], one_instruction: bool) -> Result<Step> {
+        if let Some(ending) = self.reason_to_stop() {
+            return Ok(Step::Over(ending));
+        }
+        self.hand_over(BATCH_RECORDS)?;
+        let watch = &mut self.watch;
+        ([watch.instructions, watch.cycle], watch.markers) = (self.limits, false);
+        if one_instruction {
+            watch.instructions = self.machine.instructions + 1;
+        }
+        breakpoints.clone_into(&mut watch.addresses);
+        self.stretch.add_to(watch, &self.machine);
+        watch.addresses.sort_unstable();
+        let pause = self.machine.run(watch);
+        self.follow(&pause);
+        if pause == Pause::Periodic {
+            let cycles = self.machine.now().saturating_sub(self.origin[1]);
+            self.listener.progress(self.machine.instructions - self.origin[0], cycles);
+        }
+        Ok(if let Pause::Ended(end) = pause { Step::Over(Ending::Guest(end)) } else { Step::Paused(pause) })
+    }
+
+    fn reason_to_stop(&self) -> Option<Ending> {
+        match () {
+            () if self.machine.has_ended() => None,
+            () if self.saver.is_some() && self.stretch.reached_until() => Some(Ending::Saved),
+            () if self.is_interrupted() => Some(Ending::Interrupted),
+            () if self.machine.instructions >= self.limits[0] => Some(Ending::Limit("--max-instructions")),
+            () if self.machine.now() >= self.limits[1] => Some(Ending::Limit("--max-cycles")),
+            () => None,
+        }
+    }
+
+    pub fn run_to_end(&mut self) -> Result<Ending> {
+        loop {
+            if let Step::Over(ending) = self.step(&[], false)? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Passes on warnings, and the records if there are at least `least`.
+    fn hand_over(&mut self, least: usize) -> Result<()> {
+        self.machine.warnings.drain(..).for_each(|warning| self.listener.notice(&format!("warning: {warning}")));
+        let buffer = &mut self.machine.records.buffer;
+        if buffer.len() >= least {
+            self.listener.records(buffer);
+            match &mut self.database {
+                Some((writer, _)) => *buffer = writer.send(std::mem::take(buffer))?,
+                None => buffer.clear(),
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes the database and the checkpoint.
+    pub fn finish(mut self, ending: Ending) -> Result<Outcome> {
+        if let Err(error) = self.machine.shut_down() {
+            self.machine.warnings.push(format!("some of the guest's output was lost: {error}"));
+        }
+        let ran_out = matches!(ending.status(), Status::Exited | Status::Halted);
+        let never_ended = self.stretch.never_ended(&self.machine);
+        match (self.stretch.never_began(&self.machine), never_ended) {
+            (Some(error), _) if ran_out => return Err(error),
+            (Some(error), _) => self.machine.warnings.push(format!("nothing was recorded: {error}")),
+            (None, Some(error)) if ran_out && self.saver.is_some() => return Err(error.context("nothing was saved")),
+            (None, error) => self.machine.warnings.extend(error.map(|error| error.to_string())),
+        }
+        let findings = self.machine.findings();
+        findings.iter().for_each(|finding| self.machine.note(Note::Finding(finding.clone())));
+        self.hand_over(0)?;
+        let outcome = Outcome {
+            program: self.program.clone(),
+            board: self.machine.board.clone(),
+            recorded: self.machine.recorded(),
+            instructions: self.machine.instructions - self.origin[0],
+            ending,
+            findings,
+        };
+        if let Some((writer, command)) = self.database {
+            writer.finish(run_info(&outcome, command))?;
+        }
+        if let Some(saver) = self.saver.filter(|_| outcome.ending == Ending::Saved) {
+            self.machine.save(self.program, saver).context("the database is whole, but there is no checkpoint")?;
+            let path = self.options.save.clone().unwrap_or_default();
+            self.listener.notice(&format!("saved {0}; go on from it with --restore {0}", path.display()));
+        }
+        Ok(outcome)
+    }
+}
+
+fn run_info(outcome: &Outcome, command: Vec<String>) -> RunInfo {
+    RunInfo {
+        program: outcome.program.path.clone(),
+        sha256: outcome.program.sha256.clone(),
+        board: outcome.board.name.clone(),
+        config: outcome.board.to_yaml(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        status: outcome.ending.status(),
+        exit_code: matches!(outcome.ending, Ending::Guest(_)).then(|| outcome.ending.exit_code(0).into()),
+        clock_hz: outcome.board.clock.0,
+        command,
+    }
+}
