@@ -9,6 +9,7 @@ mod nearest;
 mod output;
 pub mod range;
 mod schema;
+pub mod sweep;
 mod symbols;
 pub mod text;
 mod write;

@@ -13,6 +13,8 @@ pub(crate) const FILES: [&str; 5] = [
     include_str!("../schema/trace.sql"),
 ];
 
+pub(crate) const SWEEP_FILE: &str = include_str!("../schema/sweep.sql");
+
 /// `_summaries` has intervals of 2 to the power of each of these cycles.
 pub(crate) const SUMMARY_LEVELS: [u32; 7] = [14, 17, 20, 23, 26, 29, 32];
 /// The levels that are also kept by function.

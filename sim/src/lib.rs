@@ -26,5 +26,6 @@ mod kernel;
 mod linux;
 mod machine;
 mod run;
+mod sweep;
 
 pub use api::{BusTransaction, Counts, Error, EventRecord, Observer, Simulation, Stall};

@@ -10,6 +10,7 @@ mod query;
 mod report;
 mod run;
 mod summary;
+mod sweep;
 
 use crate::run::ERROR_STATUS;
 use anyhow::Result;
@@ -44,6 +45,8 @@ enum Command {
     Diff(diff::Diff),
     Query(query::Query),
     Export(export::Export),
+    Sweep(sweep::SweepCommand),
+    Merge(sweep::Merge),
     Completions(Completions),
 }
 
@@ -57,6 +60,8 @@ impl Command {
             Command::Diff(command) => command.execute(),
             Command::Query(command) => command.execute(),
             Command::Export(command) => command.execute(),
+            Command::Sweep(command) => command.execute(),
+            Command::Merge(command) => command.execute(),
             Command::Completions(command) => command.execute(),
         }
     }

@@ -16,7 +16,7 @@ mod stops;
 
 pub use build::Surroundings;
 pub use recording::Recorded;
-pub use snapshot::{Identity, Snapshot};
+pub use snapshot::{Identity, SavedBoard, Snapshot};
 
 use crate::board::Board;
 use crate::boot::{Entry, Psci, Semihosting};

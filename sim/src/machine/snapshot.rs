@@ -30,7 +30,7 @@ pub struct Identity {
 pub struct Snapshot {
     pub program: Identity,
     /// As a board file.
-    pub board: String,
+    board: String,
     timing_tag: String,
     instructions: u64,
     turn: Turn,
@@ -128,10 +128,15 @@ impl Machine {
         saver.save(&snapshot, &postcard::to_stdvec(&self.cluster)?, &self.ram)
     }
 
-    /// `board` may differ from the saved one in its timing.
+    /// `board` has passed [`SavedBoard::admit`].
     pub fn restore(path: &Path, opened: Opened<Snapshot>, board: Board, outside: Surroundings) -> Result<Machine> {
         let Opened { state: mut snapshot, timing, memory } = opened;
-        let saved = snapshot.check(path, &board)?;
+        let (saved, cores) = (snapshot.saved_board(path).with(&[])?, board.cores);
+        if [snapshot.cpus.len(), snapshot.cores.len(), snapshot.totals.len()] != [cores; 3]
+            || snapshot.turn.core >= cores
+        {
+            return Err(checkpoint::damaged(path, "its cores do not match its board"));
+        }
         let mut hardware = Hardware::new(&board, Console::default());
         memory.load_into(&hardware.ram)?;
         hardware.cpus.iter_mut().zip(&snapshot.cpus).for_each(|(cpu, state)| cpu.restore(state));
@@ -190,19 +195,27 @@ impl Machine {
 }
 
 impl Snapshot {
-    /// Refuses a board that it cannot go on with, and gives the one that it was saved with.
-    pub fn check(&self, path: &Path, board: &Board) -> Result<Board> {
-        let saved = Board::from_yaml(&self.board, &path.display().to_string(), &[])?;
-        if let Some(key) = difference(&saved, board) {
-            bail!(
-                "{} was saved on board {}, whose `{key}` is different; only timing settings may change on a restore",
-                path.display(),
-                saved.name
-            );
-        }
-        if [self.cpus.len(), self.cores.len(), self.totals.len()] != [board.cores; 3] || self.turn.core >= board.cores {
-            return Err(checkpoint::damaged(path, "its cores do not match its board"));
-        }
-        Ok(saved)
+    pub fn saved_board(&self, path: &Path) -> SavedBoard {
+        SavedBoard { checkpoint: path.display().to_string(), yaml: self.board.clone() }
+    }
+}
+
+/// The board that a checkpoint was saved with.
+pub struct SavedBoard {
+    checkpoint: String,
+    yaml: String,
+}
+
+impl SavedBoard {
+    pub fn with(&self, overrides: &[(String, String)]) -> Result<Board> {
+        Board::from_yaml(&self.yaml, &self.checkpoint, overrides)
+    }
+
+    /// Refuses a board that the guest cannot go on with.
+    pub fn admit(&self, board: &Board) -> Result<()> {
+        let saved = self.with(&[])?;
+        let Some(key) = difference(&saved, board) else { return Ok(()) };
+        let (checkpoint, name) = (&self.checkpoint, saved.name);
+        bail!("{checkpoint} was saved on board {name}, whose `{key}` is different; only timing may change on a restore")
     }
 }

@@ -5,16 +5,18 @@ use crate::board::Board;
 use crate::boot::{self, Kind, Program};
 use crate::checkpoint;
 use crate::linux::Launch;
-use crate::machine::{Identity, Machine, Snapshot, Surroundings};
+use crate::machine::{Identity, Machine, SavedBoard, Snapshot, Surroundings};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
-/// `saved` is the checkpoint's state, if the run restores one.
-pub fn board_for(options: &RunOptions, saved: Option<&Snapshot>) -> Result<Board> {
-    match (options.board.as_deref(), saved) {
-        (None, Some(saved)) => Board::from_yaml(&saved.board, "the checkpoint's board", &options.overrides()),
-        (named, _) => Board::load(named.unwrap_or(Board::DEFAULT), &options.overrides()),
-    }
+/// `saved` is the checkpoint's board, if the run restores one.
+pub fn board_for(options: &RunOptions, saved: Option<&SavedBoard>) -> Result<Board> {
+    let board = match (options.board.as_deref(), saved) {
+        (None, Some(saved)) => saved.with(&options.overrides())?,
+        (named, _) => Board::load(named.unwrap_or(Board::DEFAULT), &options.overrides())?,
+    };
+    saved.map_or(Ok(()), |saved| saved.admit(&board))?;
+    Ok(board)
 }
 
 fn identify(program: &Program) -> Identity {
@@ -36,7 +38,7 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         let (checkpoint, given, saved) = (path.display(), given.path, saved.path);
         bail!("{checkpoint} was saved from {saved} as it was then, and {given} is different; leave the program out");
     }
-    let board = board_for(options, Some(&opened.state))?;
+    let board = board_for(options, Some(&opened.state.saved_board(path)))?;
     Ok((Machine::restore(path, opened, board, outside)?, saved))
 }
 

@@ -1,0 +1,227 @@
+//! Reads a sweep file into the words that `pmusim run` would be given.
+
+use crate::document::{Node, Value, canonical, nearest};
+use crate::run::RunOptions;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgAction, Args};
+use indexmap::IndexMap;
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+/// Keys of a program's own, beside the options of `run`.
+const PROGRAM_KEYS: [&str; 5] = ["path", "name", "args", "files", "stdin"];
+/// Options whose value is a path, relative to the sweep file.
+const PATH_OPTIONS: [&str; 5] = ["sysroot", "initrd", "dtb", "restore", "vmlinux"];
+/// Every point would write the same file.
+const REFUSED_OPTIONS: [&str; 1] = ["save"];
+
+pub struct SweepFile {
+    pub programs: Vec<Entry>,
+    /// Each setting with its values.
+    pub vary: IndexMap<String, Vec<String>>,
+}
+
+pub struct Entry {
+    pub name: String,
+    pub options: RunOptions,
+    /// As they would follow `pmusim run`.
+    pub words: Vec<OsString>,
+    /// The same as the file spells them, so that they are equal wherever it lies.
+    pub spelling: Vec<String>,
+    /// To be copied into each working folder: where each is, and where it goes.
+    pub files: Vec<(PathBuf, PathBuf)>,
+    pub stdin: Option<PathBuf>,
+    /// The sweep file's.
+    folder: PathBuf,
+}
+
+impl Entry {
+    pub fn board_named(&self, name: &str) -> String {
+        board_named(&self.folder, name)
+    }
+}
+
+/// A board file is relative to the sweep file.
+fn board_named(folder: &Path, name: &str) -> String {
+    let is_file = name.contains(['.', '/']) || folder.join(name).is_file();
+    if is_file { folder.join(name).to_string_lossy().into_owned() } else { name.into() }
+}
+
+type Map = IndexMap<String, Node>;
+
+pub fn read(path: &Path) -> Result<SweepFile> {
+    let tree = Node::read(path)?;
+    interpret(&tree, path.parent().unwrap_or(Path::new(""))).with_context(|| path.display().to_string())
+}
+
+fn interpret(tree: &Node, folder: &Path) -> Result<SweepFile> {
+    let mut shared = map(tree).context("a sweep file has `programs:` and `vary:`")?;
+    let (programs, vary) = (shared.shift_remove("programs"), shared.shift_remove("vary"));
+    check_keys(&shared, &["programs", "vary", "args", "files", "stdin"])?;
+    let programs = programs.map(|programs| items(&programs)).filter(|programs| !programs.is_empty());
+    let mut entries: Vec<Entry> = Vec::new();
+    for (number, program) in (1..).zip(programs.context("the key `programs` is missing or empty")?) {
+        let mut entry = entry(&program, &shared, folder).with_context(|| format!("programs: entry {number}"))?;
+        if entries.iter().any(|earlier| earlier.name == entry.name) {
+            entry.name += &format!(" #{number}");
+        }
+        entries.push(entry);
+    }
+    let mut settings = IndexMap::new();
+    if let Some(vary) = vary.filter(|vary| !matches!(vary.value, Value::Empty)) {
+        flatten("", &vary, &mut settings).context("vary")?;
+    }
+    Ok(SweepFile { programs: entries, vary: settings })
+}
+
+fn map(node: &Node) -> Result<Map> {
+    let Value::Map(entries) = &node.value else { bail!("expected `key: value` lines") };
+    let mut canonical_keys = Map::new();
+    for (key, value) in entries {
+        ensure!(canonical_keys.insert(canonical(key), value.clone()).is_none(), "the key `{key}` is given twice");
+    }
+    Ok(canonical_keys)
+}
+
+/// One value stands for a list of one.
+fn items(node: &Node) -> Vec<Node> {
+    match &node.value {
+        Value::Empty => Vec::new(),
+        Value::List(items) => items.clone(),
+        _ => vec![node.clone()],
+    }
+}
+
+fn texts(node: &Node) -> Result<Vec<String>> {
+    let text = |item: Node| {
+        if let Value::Text(text) = item.value { Ok(text) } else { bail!("expected a value or a list of values") }
+    };
+    items(node).into_iter().map(text).collect()
+}
+
+fn one_text(node: &Node) -> Result<String> {
+    let [text] = texts(node)?.try_into().ok().context("expected one value")?;
+    Ok(text)
+}
+
+/// Turns nested maps into dotted keys.
+fn flatten(prefix: &str, node: &Node, settings: &mut IndexMap<String, Vec<String>>) -> Result<()> {
+    for (key, value) in map(node)? {
+        let key = format!("{prefix}{key}");
+        if matches!(value.value, Value::Map(_)) {
+            flatten(&format!("{key}."), &value, settings)?;
+            continue;
+        }
+        let values = texts(&value).context(key.clone())?;
+        ensure!(!values.is_empty(), "`{key}` has no values");
+        let repeated = values.iter().collect::<indexmap::IndexSet<_>>().len() < values.len();
+        ensure!(!repeated, "`{key}` has the same value twice");
+        ensure!(settings.insert(key.clone(), values).is_none(), "the key `{key}` is given twice");
+    }
+    Ok(())
+}
+
+/// Each option that a sweep may give, by its canonical key: its flag, and whether it takes a value.
+fn run_options() -> IndexMap<String, (String, bool)> {
+    let command = RunOptions::augment_args(clap::Command::new("run"));
+    let shown = command.get_arguments().filter(|argument| !argument.is_hide_set());
+    let named =
+        shown.filter_map(|argument| Some((argument.get_long()?, !matches!(argument.get_action(), ArgAction::SetTrue))));
+    let allowed = named.filter(|(long, _)| !REFUSED_OPTIONS.contains(long));
+    allowed.map(|(long, takes_value)| (canonical(long), (format!("--{long}"), takes_value))).collect()
+}
+
+fn check_keys(keys: &Map, own: &[&str]) -> Result<()> {
+    let options = run_options();
+    let valid = || own.iter().copied().chain(options.keys().map(String::as_str));
+    match keys.keys().find(|key| valid().all(|valid| valid != *key)) {
+        Some(key) => bail!("there is no key `{key}`; the nearest is `{}`", nearest(key, valid()).unwrap_or_default()),
+        None => Ok(()),
+    }
+}
+
+/// The values of one option: a map gives `KEY=VALUE`s.
+fn option_values(key: &str, node: &Node) -> Result<Vec<String>> {
+    let Value::Map(entries) = &node.value else { return texts(node) };
+    if key == "env" {
+        return entries.iter().map(|(name, value)| Ok(format!("{name}={}", one_text(value)?))).collect();
+    }
+    let mut settings = IndexMap::new();
+    flatten("", node, &mut settings)?;
+    let pair = |(key, values): (String, Vec<String>)| match &values[..] {
+        [value] => Ok(format!("{key}={value}")),
+        _ => bail!("`{key}` takes one value here; several belong under `vary`"),
+    };
+    settings.into_iter().map(pair).collect()
+}
+
+fn entry(node: &Node, shared: &Map, folder: &Path) -> Result<Entry> {
+    let own =
+        if matches!(node.value, Value::Text(_)) { Map::from([("path".into(), node.clone())]) } else { map(node)? };
+    check_keys(&own, &PROGRAM_KEYS)?;
+    let get = |key: &str| own.get(key).or(shared.get(key));
+    let single = |key: &str| get(key).map(one_text).transpose().context(key.to_owned());
+    let (mut words, mut spelling) = (Vec::<OsString>::new(), Vec::new());
+    for (key, (flag, takes_value)) in run_options() {
+        // A program adds to the shared `set` and `env`, and replaces anything else.
+        let inherited = shared.get(&key).filter(|_| own.contains_key(&key) && matches!(key.as_str(), "set" | "env"));
+        for node in inherited.into_iter().chain(get(&key)) {
+            if !takes_value {
+                let given = node.decode::<bool>(&[]).ok().with_context(|| format!("{key}: expected true or false"))?;
+                words.extend(given.then(|| OsString::from(&flag)));
+                spelling.extend(given.then(|| flag.clone()));
+                continue;
+            }
+            for value in option_values(&key, node).context(key.clone())? {
+                let mut word = OsString::from(format!("{flag}="));
+                match key.as_str() {
+                    "board" => word.push(board_named(folder, &value)),
+                    key if PATH_OPTIONS.contains(&key) => word.push(folder.join(&value)),
+                    _ => word.push(&value),
+                }
+                words.push(word);
+                spelling.push(format!("{flag}={value}"));
+            }
+        }
+    }
+    let path = single("path")?;
+    ensure!(path.is_some() || get("restore").is_some(), "the key `path` is missing");
+    let arguments = match get("args") {
+        Some(Node { value: Value::Text(line), .. }) => {
+            shlex::split(line).context("args: a quotation mark is not closed")?
+        }
+        other => other.map(texts).transpose().context("args")?.unwrap_or_default(),
+    };
+    words.extend(
+        path.iter().map(|path| Path::new(if path.starts_with('-') { "." } else { "" }).join(folder).join(path).into()),
+    );
+    words.push("--".into());
+    words.extend(arguments.iter().map(OsString::from));
+    spelling.extend(path.iter().chain(&arguments).cloned());
+    let options = RunOptions { called: path.clone().map(OsString::from), ..RunOptions::parse(&words)? };
+
+    let stays_inside =
+        |name: &Path| name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    let mut files: Vec<PathBuf> =
+        arguments.iter().map(PathBuf::from).filter(|name| name.is_relative() && folder.join(name).is_file()).collect();
+    files.extend(get("files").map(texts).transpose().context("files")?.into_iter().flatten().map(PathBuf::from));
+    if let Some(name) = files.iter().find(|name| !stays_inside(name)) {
+        bail!(
+            "{} lies outside the sweep file's folder, so no working folder can hold a copy; pass its absolute path in `args`",
+            name.display()
+        );
+    }
+    let described = path.into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
+    Ok(Entry {
+        name: single("name")?
+            .or(Some(described).filter(|text| !text.is_empty()))
+            .or(single("restore")?)
+            .unwrap_or_default(),
+        files: files.into_iter().map(|name| (folder.join(&name), name)).collect(),
+        stdin: single("stdin")?.map(|name| folder.join(name)),
+        folder: folder.to_owned(),
+        options,
+        words,
+        spelling,
+    })
+}

@@ -1,0 +1,118 @@
+//! Every point of a sweep, each checked before any runs.
+
+use super::file::{self, Entry, SweepFile};
+use crate::boot::read_file;
+use crate::checkpoint;
+use crate::machine::{Snapshot, Surroundings};
+use crate::run::{RunOptions, Session, board_for};
+use anyhow::{Context, Result, anyhow};
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+use std::io;
+use std::path::Path;
+
+const MAX_POINTS: usize = 100_000;
+
+pub struct Plan {
+    pub programs: Vec<Entry>,
+    pub points: Vec<Point>,
+}
+
+pub struct Point {
+    pub number: u32,
+    /// An index into [`Plan::programs`].
+    pub program: usize,
+    pub settings: Vec<(String, String)>,
+    /// Equal only where the result would be.
+    pub fingerprint: String,
+}
+
+impl Plan {
+    pub fn read(path: &Path) -> Result<Plan> {
+        let SweepFile { programs, vary } = file::read(path)?;
+        let name = path.display();
+        let count = vary.values().try_fold(programs.len(), |count, values| count.checked_mul(values.len()));
+        let count = count.filter(|&count| count <= MAX_POINTS);
+        let combinations = count
+            .with_context(|| format!("{name} has over {MAX_POINTS} points, which is the limit; split it"))?
+            / programs.len();
+        let settings_of = |mut combination: usize| {
+            let mut pick = |values: &[String]| {
+                let value = values[combination % values.len()].clone();
+                combination /= values.len();
+                value
+            };
+            let mut settings: Vec<_> = vary.iter().rev().map(|(key, values)| (key.clone(), pick(values))).collect();
+            settings.reverse();
+            settings
+        };
+        let mut points = Vec::new();
+        for (program, entry) in programs.iter().enumerate() {
+            let in_program = || format!("{name}: program {}", entry.name);
+            let inputs = hash_inputs(entry).with_context(in_program)?;
+            let saved_board =
+                |path: &Path| checkpoint::open::<Snapshot>(path).map(|opened| opened.state.saved_board(path));
+            let saved = entry.options.restore.as_deref().map(saved_board).transpose().with_context(in_program)?;
+            let check = |combination: usize| {
+                let settings = settings_of(combination);
+                let board = board_for(&options(entry, &settings), saved.as_ref())
+                    .map_err(|error| blame(&error, path, &settings))?;
+                let fingerprint = format!("{:x}", inputs.clone().chain_update(board.to_yaml()).finalize());
+                Ok(Point { number: (program * combinations + combination + 1) as u32, program, settings, fingerprint })
+            };
+            // Collected whole, so that the error is the first point's however the threads ran.
+            let checked: Vec<Result<Point>> = (0..combinations).into_par_iter().map(check).collect();
+            points.extend(checked.into_iter().collect::<Result<Vec<_>>>()?);
+            let silent = Surroundings {
+                input: Some(Vec::new()),
+                ..Surroundings::with_output(Box::new(io::sink()), Box::new(io::sink()))
+            };
+            Session::start(&options(entry, &settings_of(0)), silent, None, &mut ()).with_context(in_program)?;
+        }
+        Ok(Plan { programs, points })
+    }
+
+    /// A hash of the whole sweep.
+    pub fn definition(&self) -> String {
+        format!(
+            "{:x}",
+            self.points.iter().fold(Sha256::new(), |hash, point| hash.chain_update(&point.fingerprint)).finalize()
+        )
+    }
+}
+
+/// The options of one point. `board` may be varied like any of a board's keys.
+pub fn options(entry: &Entry, settings: &[(String, String)]) -> RunOptions {
+    let mut options = entry.options.clone();
+    for (key, value) in settings {
+        match key.as_str() {
+            "board" => options.board = Some(entry.board_named(value)),
+            "cores" => {
+                options.cores = None;
+                options.set.push((key.clone(), value.clone()));
+            }
+            _ => options.set.push((key.clone(), value.clone())),
+        }
+    }
+    options
+}
+
+/// Board errors speak of `--set`; the user wrote these values in the sweep file.
+fn blame(error: &anyhow::Error, path: &Path, settings: &[(String, String)]) -> anyhow::Error {
+    let reword = |text: String, (key, value): &(String, String)| {
+        text.replace(&format!("--set {key}={value}"), &format!("vary: {key}={value}"))
+    };
+    anyhow!("{}: {}", path.display(), settings.iter().fold(format!("{error:#}"), reword).replace("--set ", "set: "))
+}
+
+/// Everything but the board that a point's result depends on, shared libraries aside.
+fn hash_inputs(entry: &Entry) -> Result<Sha256> {
+    let mut hash =
+        Sha256::new_with_prefix(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), &entry.name, &entry.spelling))?);
+    let options = &entry.options;
+    let named = [&options.program, &options.restore, &options.initrd, &options.dtb, &entry.stdin];
+    for path in named.into_iter().flatten().chain(entry.files.iter().map(|(source, _)| source)) {
+        hash.update(Sha256::digest(read_file(path)?));
+    }
+    Ok(hash)
+}
