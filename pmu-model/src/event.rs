@@ -93,10 +93,10 @@ events! {
         "Loads and stores that started an L1 linefill",
         "Stores count too, despite perf's name. Lines that the prefetcher asked for first are in PREFETCH_LINEFILL.";
     L1D_CACHE = 0x04, Modelled, ["cache-references", "L1-dcache-loads"], "Reads and writes that looked in the L1 data cache",
-        "Stores count too, despite perf's name. How silicon splits a wide access is unpublished.";
+        "Stores count too, despite perf's name. A wide access counts as in MEM_ACCESS.";
     L1D_TLB_REFILL = 0x05, Modelled, ["dTLB-load-misses"], "Loads and stores that missed the micro-TLB",
         "Most of these hit the main TLB. L1D_TLB_WALK counts the rest.";
-    LD_RETIRED = 0x06, Exact, [], "Instructions that read memory", "LDP and LD4 count once.";
+    LD_RETIRED = 0x06, Exact, [], "Instructions that read memory", "LDP and LD4 count once. PRFM counts, as the architecture recommends.";
     ST_RETIRED = 0x07, Exact, [], "Instructions that wrote memory, DC ZVA included",
         "A store-exclusive that fails does not count. On silicon it does (erratum 855827).";
     INST_RETIRED = 0x08, Exact, ["instructions"], "Instructions executed",
@@ -116,15 +116,16 @@ events! {
     BR_MIS_PRED = 0x10, Modelled, ["branch-misses", "branch-load-misses"], "Mispredicted branches";
     CPU_CYCLES = 0x11, Modelled, ["cycles", "cpu-cycles"], "Core clock cycles",
         "Stops in WFI and WFE and while the core is off. PMCR_EL0.D divides only PMCCNTR_EL0.";
-    BR_PRED = 0x12, Modelled, ["branch-loads"], "Branches that the predictor handled, rightly or wrongly";
+    BR_PRED = 0x12, Modelled, ["branch-loads"], "Branches of any kind but ERET, taken or not, predicted rightly or wrongly";
     MEM_ACCESS = 0x13, Modelled, [], "Data reads and writes, cached or not",
-        "How silicon splits a wide access is unpublished.";
+        "One for each aligned 8 bytes read or 16 bytes written. How silicon splits a wide access is unpublished.";
     L1I_CACHE = 0x14, Modelled, ["L1-icache-loads"], "Fetches that looked in the L1 instruction cache",
         "One fetch supplies up to two instructions. Silicon also counts fetches down a mispredicted path.";
-    L1D_CACHE_WB = 0x15, Modelled, [], "Lines written out of the L1 data cache";
-    L2D_CACHE = 0x16, Modelled, [], "Reads and writes of L2 by this core, instruction linefills included";
+    L1D_CACHE_WB = 0x15, Modelled, [], "Lines that this core wrote and then evicted or cleaned from L1";
+    L2D_CACHE = 0x16, Modelled, [], "Reads and writes of L2 by this core",
+        "Includes instruction linefills, prefetches, table walks and every line that L1 evicts, clean or dirty.";
     L2D_CACHE_REFILL = 0x17, Modelled, [], "Reads of L2 that missed",
-        "The nearest thing to perf's LLC-load-misses, which the Cortex-A53 lacks.";
+        "Includes prefetches, and lines that another core supplied. The nearest thing to perf's LLC-load-misses.";
     L2D_CACHE_WB = 0x18, Modelled, [], "Dirty lines written from L2 to memory";
     BUS_ACCESS = 0x19, Modelled, [], "Data beats on the bus, of 16 bytes each",
         "The sum of BUS_ACCESS_RD and BUS_ACCESS_WR. The unit is the Cortex-A55's; the Cortex-A53's is unpublished.";
@@ -142,9 +143,9 @@ events! {
     EXT_MEM_REQ = 0xC0, Modelled, [], "Requests to memory or a device outside the cluster";
     EXT_MEM_REQ_NC = 0xC1, Modelled, [], "Those external requests that are non-cacheable";
     PREFETCH_LINEFILL = 0xC2, Modelled, ["L1-dcache-prefetch-misses", "PREF_LINEFILL", "L1D_CACHE_REFILL_PREFETCH"],
-        "Data linefills started by prefetching";
-    PREFETCH_LINEFILL_DROP = 0xC3, Modelled, [], "Times that instruction fetch was throttled",
-        "Nothing to do with data prefetch, despite perf's name. What triggers the throttle on silicon is unpublished.";
+        "Data linefills started by the prefetcher or by PRFM";
+    PREFETCH_LINEFILL_DROP = 0xC3, Modelled, [], "Instruction fetches held back by a full queue",
+        "Nothing to do with data prefetch, despite perf's name. Arm calls it the fetch throttle and does not say what triggers it, so this is a guess.";
     READ_ALLOC_ENTER = 0xC4, Modelled, ["L1D_WS_MODE_ENTRY"], "Entries to write streaming (read-allocate mode)";
     READ_ALLOC = 0xC5, Modelled, ["L1D_WS_MODE"], "Lines written in write streaming (read-allocate mode)",
         "The unit on silicon is unpublished; the Cortex-A55 counts cycles.";
@@ -154,9 +155,9 @@ events! {
         "Whether silicon counts cycles or stores is unpublished.";
     EXT_SNOOP = 0xC8, Modelled, [], "Lines that another core supplied to this one", "0 with one core.";
     BR_COND = 0xC9, Exact, ["BR_COND_PRED"], "Conditional branches, taken or not";
-    BR_INDIRECT_MISPRED = 0xCA, Modelled, ["BR_INDIRECT_MIS_PRED"], "Mispredicted indirect branches";
+    BR_INDIRECT_MISPRED = 0xCA, Modelled, ["BR_INDIRECT_MIS_PRED"], "Mispredicted BR, BLR and RET instructions";
     BR_INDIRECT_MISPRED_ADDR = 0xCB, Modelled, ["BR_INDIRECT_ADDR_MIS_PRED"],
-        "Indirect branches whose predicted address was wrong";
+        "Indirect branches whose predicted address was wrong", "Equals BR_INDIRECT_MISPRED: A64 has no conditional indirect branch.";
     BR_COND_MISPRED = 0xCC, Modelled, ["BR_COND_MIS_PRED"], "Conditional branches whose direction was mispredicted";
     L1I_CACHE_ERR = 0xD0, Special, [], "Errors in the L1 instruction cache's RAMs",
         "Fires when the board's ram_errors injects one.";

@@ -8,6 +8,9 @@ static UNINITIALISED char buffer[10 * MIB];
 static void nothing(void) {}
 
 static void empty_data_caches(void) {
+    /* A write of less than a line ends write streaming. */
+    ((volatile char *)buffer)[sizeof buffer - 1] = 0;
+    __asm__ volatile("dsb sy" : : : "memory");
     for (uint64_t level = 0; level < 2; level++) {
         WRITE(csselr_el1, level << 1);
         uint64_t geometry = READ(ccsidr_el1);
@@ -47,9 +50,6 @@ PROFILED static void measure(probe *routine, volatile void *memory, void (*prepa
 
 int main(void) {
     catch_exceptions();
-    /* Leaves zeros for the routines that add what they load to their pointer. */
-    fill_lines(buffer);
-
     measure(lines_from_memory, buffer, empty_data_caches);
     measure(lines_from_another_core, buffer, hand_lines_to_core_1);
     measure(sequential_lines, buffer, empty_data_caches);

@@ -55,6 +55,7 @@ end_probe \name
 .irp name, lines_from_memory, lines_from_another_core
 probe \name, 128
     ldr x1, [x0]
+    and x1, x1, xzr
     add x0, x0, x1
     add x0, x0, #5 * 64
 end_probe \name
@@ -69,6 +70,7 @@ end_probe dirty_lines
 /* Reads four pages, a line at a time. */
 probe sequential_lines, 256
     ldr x1, [x0]
+    and x1, x1, xzr
     add x0, x0, x1
     add x0, x0, #64
 end_probe sequential_lines

@@ -7,7 +7,7 @@ struct header {
 } __attribute__((packed, aligned(4)));
 
 PROFILED static uint32_t length_of(const struct header *header) {
-    return header->length;
+    return sizeof *header + header->length;
 }
 
 int main(void) {

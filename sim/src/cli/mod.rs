@@ -3,6 +3,8 @@
 mod annotate;
 mod boards;
 mod diff;
+mod doctor;
+mod events;
 mod export;
 mod options;
 mod progress;
@@ -47,6 +49,8 @@ enum Command {
     Export(export::Export),
     Sweep(sweep::SweepCommand),
     Merge(sweep::Merge),
+    Doctor(doctor::Doctor),
+    Events(events::Events),
     Completions(Completions),
 }
 
@@ -62,6 +66,8 @@ impl Command {
             Command::Export(command) => command.execute(),
             Command::Sweep(command) => command.execute(),
             Command::Merge(command) => command.execute(),
+            Command::Doctor(command) => command.execute(),
+            Command::Events(command) => command.execute(),
             Command::Completions(command) => command.execute(),
         }
     }

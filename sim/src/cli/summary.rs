@@ -43,6 +43,9 @@ impl Display for Summary<'_> {
         for finding in findings {
             writeln!(output, "\n warning [{}]: {}\n   {}", finding.code, finding.message, finding.advice)?;
         }
+        if !findings.is_empty() {
+            writeln!(output, "\n `pmusim doctor {database}` shows where in the code.")?;
+        }
         writeln!(output)
     }
 }

@@ -1,6 +1,7 @@
 //! Puts a machine together, and loads a program into it.
 
-use super::pmu::{self, Checkup};
+use super::checkup::Checkup;
+use super::pmu;
 use super::{Activity, Core, Guest, Machine, News};
 use crate::board::Board;
 use crate::boot::{self, Entry, Program};
@@ -81,12 +82,13 @@ impl Hardware {
 impl Machine {
     pub(super) fn assemble(board: Board, hardware: Hardware, guest: Guest, streams: Streams) -> Machine {
         let Hardware { ram, cpus, devices } = hardware;
-        let core = |cpu: &Cpu| Core {
+        let core = |(index, cpu): (usize, &Cpu)| Core {
             activity: Activity::Off,
             pid: 0,
             thread: 0,
             retired: 0,
             pmu: pmu::at_reset(&board, cpu),
+            ram_errors: pmu::ram_errors(&board, index),
             entry: Entry::default(),
             parked: false,
             exceptions: Default::default(),
@@ -94,7 +96,7 @@ impl Machine {
             reported_marker: None,
         };
         Machine {
-            cores: cpus.iter().map(core).collect(),
+            cores: cpus.iter().enumerate().map(core).collect(),
             cluster: Cluster::new(&board.timing, board.cores, board.clock.0),
             checkup: Checkup::new(board.cores),
             turn: Default::default(),
@@ -129,6 +131,9 @@ impl Machine {
         let mut machine = Machine::assemble(board, hardware, guest, Streams::default());
         for (index, entry) in loaded.entries.into_iter().enumerate() {
             entry.into_iter().for_each(|entry| machine.start_core(index, entry));
+        }
+        if program.kind == boot::Kind::Kernel && loaded.pmu_in_device_tree == Some(false) {
+            machine.notice_missing_pmu_node(options.dtb.is_some());
         }
         loaded.notes.into_iter().for_each(|note| machine.note(note));
         machine.track(|tracker, _, _| tracker.describe_everything());

@@ -60,14 +60,13 @@ impl Machine {
 
     fn run_current(&mut self, horizon: u64, budget: u64, watch: &Watch) -> Option<Pause> {
         self.announce();
-        let (addresses, before) = (&watch.addresses[..], self.instructions);
+        let addresses = &watch.addresses[..];
         let leave = match (self.timed, addresses.is_empty()) {
             (true, true) => self.run_blocks::<true, false>(horizon, budget, addresses),
             (true, false) => self.run_blocks::<true, true>(horizon, budget, addresses),
             (false, true) => self.run_blocks::<false, false>(horizon, budget, addresses),
             (false, false) => self.run_blocks::<false, true>(horizon, budget, addresses),
         };
-        self.notice_caches(self.instructions - before);
         match leave {
             Leave::Due => {}
             Leave::Watched => return Some(Pause::Address),

@@ -1,6 +1,7 @@
 //! The cores, memory, devices and timing model of one run, and the loop that drives them.
 
 mod build;
+mod checkup;
 mod debug;
 mod exceptions;
 mod execute;
@@ -18,7 +19,7 @@ pub use build::Surroundings;
 pub use recording::Recorded;
 pub use snapshot::{Identity, SavedBoard, Snapshot};
 
-use crate::board::Board;
+use crate::board::{Board, RamError};
 use crate::boot::{Entry, Psci, Semihosting};
 use crate::devices::Devices;
 use crate::kernel::Tracker;
@@ -50,7 +51,7 @@ pub struct Machine {
     pub warnings: Vec<String>,
     guest: Guest,
     streams: Streams,
-    checkup: pmu::Checkup,
+    checkup: checkup::Checkup,
     code: CodeCache,
     recording: Recording,
     timed: bool,
@@ -77,6 +78,8 @@ pub struct Core {
     pub thread: u32,
     pub retired: u64,
     pmu: Pmu,
+    /// Those still to come.
+    ram_errors: Vec<RamError>,
     /// Where it starts when it is next powered up.
     entry: Entry,
     /// It is in a loop that only an interrupt can end.

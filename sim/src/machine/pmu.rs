@@ -1,30 +1,14 @@
 //! Joins each core's guest-visible PMU, and the doctor that watches it, to the model's totals.
 
 use super::Machine;
-use crate::board::Board;
+use crate::board::{Board, CoreRam, RamError};
 use pmusim_isa::{Cpu, Exception, RegisterAccess, Sys};
-use pmusim_model::pmu::doctor::{Doctor, Site, Symptom};
+use pmusim_model::Event;
+use pmusim_model::pmu::doctor::Site;
 use pmusim_model::pmu::{Context, Pmu, Register};
-use pmusim_model::record::Finding;
-use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
 
 const HCR_TGE: u64 = 1 << 27;
-/// SCTLR's M, C and I.
-const CACHE_BITS: [u64; 3] = [1, 1 << 2, 1 << 12];
-
-#[derive(Serialize, Deserialize)]
-pub struct Checkup {
-    doctor: Doctor,
-    uncached_instructions: u64,
-    /// Where the first of them ran, and how.
-    first_uncached: Option<(Site, Symptom)>,
-}
-
-impl Checkup {
-    pub fn new(cores: usize) -> Checkup {
-        Checkup { doctor: Doctor::new(cores), uncached_instructions: 0, first_uncached: None }
-    }
-}
 
 fn context(cpu: &Cpu) -> Context {
     Context {
@@ -40,8 +24,15 @@ pub fn at_reset(board: &Board, cpu: &Cpu) -> Pmu {
     Pmu::new(board.authentication, context(cpu))
 }
 
+/// A core's share of the board's `ram_errors`, the earliest last.
+pub fn ram_errors(board: &Board, core: usize) -> Vec<RamError> {
+    let mut errors: Vec<_> = board.ram_errors.iter().copied().filter(|error| error.core == core).collect();
+    errors.sort_by_key(|error| Reverse(error.cycle));
+    errors
+}
+
 impl Machine {
-    fn site(&self, index: usize, pc: u64) -> Site {
+    pub(super) fn site(&self, index: usize, pc: u64) -> Site {
         Site { core: index as u8, pid: self.cores[index].pid, cycle: self.cluster.cycle(index), pc }
     }
 
@@ -55,6 +46,7 @@ impl Machine {
     }
 
     pub(super) fn update_pmu_context(&mut self, index: usize) {
+        self.notice_caches(index);
         let (pmu, cycle) = (&mut self.cores[index].pmu, self.cluster.cycle(index));
         let before = (pmu.deadline(), pmu.interrupt());
         pmu.set_context(context(&self.cpus[index]), cycle, || self.cluster.totals(index));
@@ -64,13 +56,23 @@ impl Machine {
         }
     }
 
+    /// When [`Machine::poll_pmu`] next has something to do.
     pub(super) fn pmu_deadline(&self) -> u64 {
-        self.core().pmu.deadline()
+        let core = self.core();
+        core.ram_errors.last().map_or(u64::MAX, |error| error.cycle).min(core.pmu.deadline())
     }
 
     pub(super) fn poll_pmu(&mut self) {
         let (index, now) = (self.turn.core, self.now());
-        if now >= self.pmu_deadline() {
+        while let Some(error) = self.core_mut().ram_errors.pop_if(|error| error.cycle <= now) {
+            self.count(Event::MEMORY_ERROR);
+            self.count(match error.ram {
+                CoreRam::L1i => Event::L1I_CACHE_ERR,
+                CoreRam::L1d => Event::L1D_CACHE_ERR,
+                CoreRam::Tlb => Event::TLB_ERR,
+            });
+        }
+        if now >= self.core().pmu.deadline() {
             self.cores[index].pmu.poll(&self.cluster.totals(index), now);
             self.drive_pmu_line(index);
         }
@@ -86,10 +88,16 @@ impl Machine {
         self.drive_pmu_line(index);
     }
 
+    /// Call it before the instruction is priced.
     pub(super) fn check_pmu(&mut self, access: RegisterAccess) -> Result<(), Exception> {
         let register = Register::decode(access.reg.fields()).ok_or_else(|| self.refusal(access, None))?;
         let write = access.written.is_some();
-        let Err(denied) = self.core().pmu.check(register, write) else { return Ok(()) };
+        let Err(denied) = self.core().pmu.check(register, write) else {
+            if register == Register::SoftwareIncrement {
+                self.count(Event::SW_INCR);
+            }
+            return Ok(());
+        };
         let site = self.last_site(self.turn.core);
         self.checkup.doctor.denied(self.cores.iter().map(|core| &core.pmu), site, register, write, denied);
         Err(self.refusal(access, denied.trap_level()))
@@ -111,31 +119,5 @@ impl Machine {
         self.drive_pmu_line(index);
         self.ask_attention();
         value
-    }
-
-    /// The current core has just run so many instructions in its present state.
-    pub(super) fn notice_caches(&mut self, instructions: u64) {
-        let cpu = self.cpu();
-        let [mmu, data, instruction] = CACHE_BITS.map(|bit| cpu.sctlr() & bit != 0);
-        if !(mmu && data && instruction) {
-            let first =
-                (self.site(self.turn.core, cpu.pc), Symptom::CachesOff { el: cpu.el(), mmu, data, instruction });
-            self.checkup.first_uncached.get_or_insert(first);
-            self.checkup.uncached_instructions += instructions;
-        }
-    }
-
-    pub(super) fn notice_unaligned_device_access(&mut self, address: u64) {
-        let (site, mmu) = (self.site(self.turn.core, self.cpu().pc), self.cpu().address_space().translated);
-        self.checkup.doctor.note(site, Symptom::UnalignedDevice { address, el: self.cpu().el(), mmu });
-    }
-
-    pub fn findings(&self) -> Vec<Finding> {
-        let mut doctor = self.checkup.doctor.clone();
-        let mostly_uncached = self.checkup.uncached_instructions > self.instructions / 2;
-        if let Some((site, symptom)) = self.checkup.first_uncached.clone().filter(|_| mostly_uncached) {
-            doctor.note(site, symptom);
-        }
-        doctor.findings()
     }
 }

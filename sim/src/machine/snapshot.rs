@@ -1,7 +1,7 @@
 //! What a checkpoint holds of a machine, and a machine made from one.
 
 use super::build::Hardware;
-use super::pmu::Checkup;
+use super::checkup::Checkup;
 use super::schedule::Turn;
 use super::{Core, Guest, Machine, Surroundings};
 use crate::board::Board;

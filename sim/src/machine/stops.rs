@@ -89,6 +89,7 @@ impl Machine {
         self.cpu_mut().write_register(reg, value);
         match Sys::find(reg) {
             Some(Sys::CPUACTLR_EL1) => self.cluster.set_cpuactlr(self.turn.core, value),
+            Some(Sys::SCTLR_EL1 | Sys::SCTLR_EL2 | Sys::SCTLR_EL3) => self.notice_caches(self.turn.core),
             Some(Sys::MDCR_EL2 | Sys::MDCR_EL3 | Sys::HCR_EL2 | Sys::SCR_EL3) => {
                 self.update_pmu_context(self.turn.core)
             }

@@ -1,0 +1,129 @@
+//! Each workload of workloads/doctor shows its symptom and gets its finding; with `mended`, it gets none.
+
+use pmusim_tests::{Scratch, workload};
+
+struct Patient {
+    program: &'static str,
+    code: &'static str,
+    options: &'static str,
+    status: i32,
+    /// A line of output that the mended twin does not print.
+    symptom: &'static str,
+    /// The register at fault, the guilty source line and the fix.
+    diagnosis: &'static [&'static str],
+}
+
+fn patient(code: &'static str, symptom: &'static str, diagnosis: &'static [&'static str]) -> Patient {
+    Patient { program: code, code, options: "", status: 0, symptom, diagnosis }
+}
+
+impl Patient {
+    fn with(self, options: &'static str) -> Patient {
+        Patient { options, ..self }
+    }
+
+    #[track_caller]
+    fn examine(self) {
+        let Patient { program, code, options, status, symptom, diagnosis } = self;
+        let (scratch, elf) = (Scratch::default(), workload(&format!("doctor/{program}.elf")));
+        let sick =
+            scratch.run("sick.db", &elf, options).expect_status(status).expect_stderr(&[code, "pmusim doctor sick.db"]);
+        assert!(sick.stdout.contains(symptom), "{}", sick.stdout);
+        // The one program that faults does so because it also runs with its caches off.
+        let codes = if status == 0 { code.to_owned() } else { format!("caches-off,{code}") };
+        assert_eq!(scratch.open("sick.db").value::<String>("SELECT group_concat(code) FROM findings"), codes);
+        let explanation = scratch.pmusim("doctor sick.db").expect_status(1).stdout;
+        for part in [code, "core ", "cycle ", " at workloads/"].iter().chain(diagnosis) {
+            assert!(explanation.contains(part), "no {part:?} in:\n{explanation}");
+        }
+
+        let mended = scratch.run("mended.db", &elf, &format!("{options} -- mended")).expect_status(0);
+        assert!(symptom.is_empty() || !mended.stdout.contains(symptom), "{}", mended.stdout);
+        assert!(scratch.pmusim("doctor mended.db").expect_status(0).stdout.contains("No findings"));
+    }
+}
+
+#[test]
+fn el0_access_denied() {
+    let diagnosis = &["PMUSERENR_EL0", "only on core 0, not on core 1", "READ(pmccntr_el0)", "on every core"];
+    patient("el0-access-denied", "illegal instruction", diagnosis).with("--cores 2").examine();
+}
+
+#[test]
+fn lost_at_power_down() {
+    patient("lost-at-power-down", "after a sleep: 0\n", &["PMCCNTR_EL0", "cycles after a sleep", "restore"]).examine();
+}
+
+#[test]
+fn secure_counting_prohibited() {
+    let diagnosis = &["PMEVCNTR0_EL0", "READ(pmevcntr0_el0)", "MDCR_EL3.SPME"];
+    patient("secure-counting-prohibited", "instructions: 0\n", diagnosis).with("--set entry.el=3").examine();
+
+    let debugger = "--set entry.el=3 --set authentication.dbgen=true --set authentication.spiden=true";
+    let database = Scratch::default().record("run.db", workload("doctor/secure-counting-prohibited.elf"), debugger);
+    assert_eq!(database.value::<i64>("SELECT count(*) FROM findings"), 0);
+}
+
+#[test]
+fn event_not_implemented() {
+    let diagnosis = &["PMEVTYPER0_EL0", "WRITE(pmevtyper0_el0", "Cortex-A15, A57 and A72", "0x08 (INST_RETIRED)"];
+    patient("event-not-implemented", "instructions: 0\n", diagnosis).examine();
+}
+
+#[test]
+fn counter_not_enabled() {
+    patient("counter-not-enabled", "cycles: 0\n", &["PMCR_EL0.E", "READ(pmccntr_el0)", "set bit 0"]).examine();
+}
+
+#[test]
+fn filtered_out() {
+    let diagnosis = &["PMCCFILTR_EL0", "READ(pmccntr_el0)", "set NSH"];
+    patient("filtered-out", "cycles: 0\n", diagnosis).with("--set entry.el=2").examine();
+}
+
+#[test]
+fn counter_wrapped() {
+    patient("counter-wrapped", "went down", &["PMOVSCLR_EL0", "READ(pmevcntr0_el0)", "CHAIN"]).examine();
+}
+
+#[test]
+fn counter_taken_by_the_kernel() {
+    let diagnosis = &["the kernel (EL1)", "PMEVTYPER0_EL0", "in finish_measuring", "save and restore"];
+    patient("counter-taken", "instructions: 0\n", diagnosis).examine();
+}
+
+#[test]
+fn counter_withheld_by_a_hypervisor() {
+    let taken = patient("counter-taken", "instructions: 0\n", &["MDCR_EL2.HPMN is 2", "in guest", "PMCR_EL0.N"]);
+    Patient { program: "counter-withheld", ..taken }.with("--set entry.el=2").examine();
+}
+
+#[test]
+fn caches_off() {
+    patient("caches-off", "", &["SCTLR_EL1", "in _start", "--caches-on"]).examine();
+}
+
+#[test]
+fn unaligned_device_access() {
+    let diagnosis = &["SCTLR_EL1.M", "header->length", "-mstrict-align"];
+    Patient { status: 123, ..patient("unaligned-device-access", "", diagnosis) }.examine();
+}
+
+#[test]
+fn findings_need_neither_timing_nor_recording() {
+    for options in ["--fast", "--until main"] {
+        let database = Scratch::default().record("run.db", workload("doctor/counter-not-enabled.elf"), options);
+        assert_eq!(
+            database.value::<String>("SELECT code || ' in ' || function FROM findings"),
+            "counter-not-enabled in main"
+        );
+    }
+}
+
+#[test]
+fn sound_use_of_the_pmu_gets_no_finding() {
+    for (program, options) in [("overflow", ""), ("counters", "--cores 2")] {
+        let database = Scratch::default().record("run.db", workload(&format!("counts/{program}.elf")), options);
+        assert_eq!(database.rows("SELECT code, message FROM findings"), [[]; 0], "{program}");
+    }
+}
