@@ -18,7 +18,7 @@ HEADERS := $(wildcard *.h */*.h) runtime/link.ld Makefile
 TUTORIAL := $(addprefix $(OUT)/,bare_metal.elf matmul_naive.elf matmul_blocked.elf)
 programs = $(patsubst %.c,$(OUT)/%.elf,$(wildcard $(addsuffix /*.c,$(1))))
 BENCH := $(call programs,bench)
-SYSTEM := $(call programs,counts doctor)
+SYSTEM := $(call programs,counts doctor system)
 BOARDS := $(call programs,boards)
 
 # Compiles from the top of the checkout, so that source paths in the debug information are relative to it.

@@ -1,5 +1,7 @@
 //! What the end-to-end tests and the benchmarks share.
 
+mod invariants;
+
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags};
 use std::ffi::OsStr;

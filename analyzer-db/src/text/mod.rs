@@ -5,6 +5,7 @@ mod diff;
 mod library;
 mod report;
 mod rows;
+mod sweep;
 mod table;
 
 pub use annotate::{listing, pipeline};
@@ -12,6 +13,7 @@ pub use diff::diff;
 pub use library::{definition, definitions};
 pub use report::{calls, data, heading, report};
 pub use rows::{Format, RowWriter};
+pub use sweep::sweep;
 pub use table::Table;
 
 use crate::analysis::{FunctionName, Source, Tally};

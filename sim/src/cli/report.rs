@@ -3,6 +3,7 @@
 use super::options::{Filters, Plugins, print};
 use anyhow::Result;
 use pmusim_db::analysis::resolve_function;
+use pmusim_db::sweep::Comparison;
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ Examples:
   pmusim report bare_metal.db --data
   pmusim report linux.db --process gzip --el user --calls")]
 pub struct Report {
-    /// A database that `pmusim run` wrote
+    /// A database that `pmusim run` or `pmusim sweep` wrote
     #[arg(value_name = "DB")]
     database: PathBuf,
     /// Rank functions or data by this event
@@ -45,6 +46,11 @@ impl Report {
     pub fn execute(self) -> Result<ExitCode> {
         let library = self.plugins.library()?;
         let database = Database::open(&self.database)?;
+        if database.has_view("sweep")? {
+            let comparison = Comparison::of(&database)?;
+            print(|out| Ok(text::sweep(out, &comparison)?))?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let analysis = self.filters.apply(&database)?;
         let only = self.function.as_ref().map(|name| resolve_function(database.connection(), name)).transpose()?;
         let data = self.data.then(|| analysis.data_objects(self.event, self.top)).transpose()?;

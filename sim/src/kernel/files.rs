@@ -29,7 +29,7 @@ impl Serialize for Contents {
 
 impl<'de> Deserialize<'de> for Contents {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Contents, D::Error> {
-        <&[u8]>::deserialize(deserializer).map(|bytes| Contents(bytes.into()))
+        serde_bytes::ByteBuf::deserialize(deserializer).map(|bytes| Contents(bytes.into_vec().into()))
     }
 }
 

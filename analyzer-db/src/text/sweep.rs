@@ -1,0 +1,63 @@
+//! The report of a sweep.
+
+use super::{Table, decimal, escape, relative_change, thousands};
+use crate::sweep::{Comparison, ProgramComparison};
+use std::io::{self, Write};
+
+/// A smaller change than this is no reason to choose one value over another.
+const NEGLIGIBLE: f64 = 0.0005;
+
+pub fn sweep(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    for program in &comparison.programs {
+        writeln!(out, "{}\n", escape(&program.program))?;
+        writeln!(out, "{:2}", points(&comparison.keys, program))?;
+        effects(out, program)?;
+    }
+    Ok(())
+}
+
+fn points(keys: &[String], program: &ProgramComparison) -> Table {
+    let mut headings = vec![">point".to_owned()];
+    headings.extend(keys.iter().map(|key| format!(">{key}")));
+    headings.extend([">cycles", ">IPC", ">time", "<outcome"].map(String::from));
+    let mut table = Table::new(&headings);
+    let baseline = program.points.iter().find_map(|point| point.time());
+    for point in &program.points {
+        let ipc = point
+            .instructions
+            .zip(point.cycles.filter(|&cycles| cycles > 0))
+            .map(|(count, cycles)| count as f64 / cycles as f64);
+        let mut cells = vec![point.point.to_string()];
+        cells.extend(point.values.iter().cloned());
+        cells.extend([
+            point.cycles.map(thousands).unwrap_or_default(),
+            decimal(ipc),
+            baseline.zip(point.time()).map(|(first, time)| relative_change(first, time)).unwrap_or_default(),
+            point.message.clone().filter(|_| point.time().is_none()).unwrap_or_default(),
+        ]);
+        table.row(&cells);
+    }
+    table
+}
+
+fn effects(out: &mut dyn Write, program: &ProgramComparison) -> io::Result<()> {
+    let Some(largest) = program.effects.first() else { return Ok(()) };
+    let mut table = Table::new(&["<setting", ">spread", "<time against its first value, other settings alike"]);
+    for effect in &program.effects {
+        let times = effect
+            .relative_times
+            .iter()
+            .skip(1)
+            .map(|(value, time)| format!("{value} {}", relative_change(1.0, *time)));
+        let times = format!("{}: {}", effect.relative_times[0].0, times.collect::<Vec<_>>().join(", "));
+        table.row(&[effect.key.clone(), format!("{:.1}%", 100.0 * effect.spread), times.replacen(": ", " -> ", 1)]);
+    }
+    writeln!(out, "{table:2}")?;
+    let (key, percent) = (escape(&largest.key), 100.0 * largest.spread);
+    match largest.spread < NEGLIGIBLE {
+        true => writeln!(out, "  No setting makes a difference.\n"),
+        false => {
+            writeln!(out, "  {key} matters most: its slowest value takes {percent:.1}% longer than its fastest.\n")
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! `--save` and `--restore`.
+
+use pmusim_tests::{Scratch, workload};
+
+const PROGRAM: &str = "system/cores.elf";
+
+/// Saves at each cut, and checks that the two halves are the unbroken run.
+fn assert_seamless(program: &str, options: &str, cuts: &[&str]) {
+    let scratch = Scratch::default();
+    let unbroken = scratch.run("whole.db", workload(program), options).expect_status(0);
+    for cut in cuts {
+        let first = scratch
+            .run("first.db", workload(program), &format!("--until {cut} --save saved {options}"))
+            .expect_status(0);
+        let second = scratch.pmusim("run --restore saved --trace -o second.db").expect_status(0);
+        assert!(!second.stderr.contains("warning"), "{}", second.stderr);
+        assert_eq!(first.stdout + &second.stdout, unbroken.stdout);
+        scratch.open("second.db").assert_consistent();
+        scratch.open("whole.db").assert_sum_of(&[&scratch.open("first.db"), &scratch.open("second.db")]);
+        scratch
+            .record("rest.db", workload(program), &format!("--from {cut} {options}"))
+            .assert_same_counts(&scratch.open("second.db"));
+    }
+}
+
+#[test]
+fn a_restore_on_four_cores_changes_no_count() {
+    assert_seamless(PROGRAM, "--cores 4", &["secondary", "tick", "inst:40003", "cycle:123457"]);
+}
+
+#[test]
+fn a_restore_of_a_threaded_linux_program_changes_no_count() {
+    assert_seamless("linux/threads.elf", "--cores 4", &["inst:5001"]);
+}
+
+fn saved() -> Scratch {
+    let scratch = Scratch::default();
+    scratch.run("first.db", workload(PROGRAM), "--cores 4 --fast --until inst:30k --save saved").expect_status(0);
+    scratch
+}
+
+#[test]
+fn other_timing_starts_cold_with_a_warning() {
+    let scratch = saved();
+    let cycles = |latency: &str| {
+        let outcome = scratch.pmusim(&format!("run --restore saved --set dram.latency={latency}")).expect_status(0);
+        assert!(outcome.expect_stderr(&["start cold"]).stdout.starts_with("total: 4000\n"));
+        let database = scratch.open("saved.db");
+        database.assert_consistent();
+        assert!(database.in_function("work", "INST_RETIRED") > 0, "the checkpoint holds the program's symbols");
+        database.value::<i64>("SELECT cycles FROM run")
+    };
+    assert!(cycles("400ns") > cycles("50ns"));
+}
+
+#[test]
+fn other_hardware_and_other_programs_are_refused() {
+    let scratch = saved();
+    scratch.pmusim("run --restore saved --cores 2").expect_status(125).expect_stderr(&["`cores`", "only timing"]);
+    scratch
+        .run("a.db", workload("bare_metal.elf"), "--restore saved")
+        .expect_status(125)
+        .expect_stderr(&["is different"]);
+    scratch.run("a.db", workload(PROGRAM), "--restore saved --cores 4").expect_status(0);
+}
+
+#[test]
+fn a_damaged_checkpoint_is_refused() {
+    let scratch = saved();
+    let whole = std::fs::read(scratch.path("saved")).unwrap();
+    let flipped = |position: usize| [&whole[..position], &[!whole[position]], &whole[position + 1..]].concat();
+    for (contents, cause) in [
+        (whole[..whole.len() / 2].to_vec(), "damaged"),
+        (flipped(200), "damaged"),
+        (flipped(whole.len() - 100), "damaged"),
+        (flipped(19), "upgrade pmusim"),
+        (b"hello".to_vec(), "not a pmusim checkpoint"),
+    ] {
+        scratch.write("bad", contents);
+        assert_eq!(scratch.pmusim("run --restore bad").expect_status(125).expect_stderr(&[cause]).stdout, "");
+    }
+}
+
+#[test]
+fn a_save_that_is_never_reached_is_an_error_that_keeps_the_earlier_one() {
+    let scratch = saved();
+    let earlier = std::fs::read(scratch.path("saved")).unwrap();
+    scratch
+        .run("a.db", workload(PROGRAM), "--cores 4 --until inst:1G --save saved")
+        .expect_status(125)
+        .expect_stderr(&["nothing was saved"]);
+    assert!(std::fs::read(scratch.path("saved")).unwrap() == earlier);
+    scratch.run("a.db", workload(PROGRAM), "--save saved").expect_status(125).expect_stderr(&["--until"]);
+}
