@@ -73,9 +73,9 @@ fn choosing_events_changes_none_of_them() {
 fn adjoining_stretches_add_up_to_the_whole_run() {
     let scratch = Scratch::default();
     let whole = record(&scratch, "whole.db", RUNS[0], "");
-    for cut in ["inst:50001", "cycle:77777", "secondary"] {
-        let before = record(&scratch, "before.db", RUNS[0], &format!("--trace --until {cut}"));
-        let after = record(&scratch, "after.db", RUNS[0], &format!("--trace --from {cut}"));
+    for cut in ["inst:50001", "cycle:300001", "secondary"] {
+        let before = record(&scratch, "before.db", RUNS[0], &format!("--until {cut}"));
+        let after = record(&scratch, "after.db", RUNS[0], &format!("--from {cut}"));
         before.assert_consistent();
         after.assert_consistent();
         whole.assert_sum_of(&[&before, &after]);

@@ -28,6 +28,10 @@ PROFILED static void park(void) {
 /* Rewrites a function between two calls of it, and returns the sum of its two results. */
 PROFILED static int rewrite_code(void) {
     static volatile uint32_t code[2] = {0, 0xd65f03c0}; /* ret */
+    /* Devices, then a GiB of RAM that may be both written and run. */
+    static const uint64_t map[512] __attribute__((aligned(4096))) = {0x401, 0x40000705};
+    WRITE(ttbr0_el1, map);
+    __asm__ volatile("tlbi vmalle1; dsb nsh; isb");
     int sum = 0;
     for (uint32_t result = 20; result <= 22; result += 2) {
         code[0] = 0x52800000 | result << 5; /* mov w0, #result */
