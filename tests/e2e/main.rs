@@ -12,3 +12,4 @@ mod gdb;
 mod rules;
 mod stretches;
 mod sweeps;
+mod kernel;

@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmarks share.
 
 mod invariants;
+pub mod linux;
 
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags};

@@ -115,7 +115,7 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
         pmu_in_device_tree: tree.map(|(_, has_pmu)| has_pmu),
         kernel: image.map(|image| LoadedKernel {
             image,
-            address: entry.pc,
+            addresses: layout.taken[0].clone(),
             initrd: initrd.unwrap_or_default(),
             is_vmlinux: program.bytes.starts_with(elf::MAGIC),
         }),

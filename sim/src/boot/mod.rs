@@ -50,8 +50,8 @@ pub struct Loaded {
 
 pub struct LoadedKernel {
     pub image: Arc<[u8]>,
-    /// The physical address of its first byte.
-    pub address: u64,
+    /// Physical, with its zeroed data.
+    pub addresses: Range<u64>,
     pub initrd: Vec<u8>,
     /// The program was the ELF file that the Image is cut from.
     pub is_vmlinux: bool,

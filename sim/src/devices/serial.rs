@@ -14,7 +14,8 @@ const KEYBOARD_POLLS_A_SECOND: u64 = 100;
 pub struct Serial {
     held: Option<u8>,
     spare_polls: u32,
-    next_arrival: u64,
+    /// None until the guest first listens.
+    next_arrival: Option<u64>,
 }
 
 impl Serial {
@@ -43,24 +44,27 @@ impl Serial {
 
     pub fn receive(&mut self, world: &World) -> u32 {
         self.spare_polls = 0;
-        self.next_arrival = world.now + world.clock.hz() / BYTES_A_SECOND;
+        self.next_arrival = self.next_arrival.map(|_| world.now + world.clock.hz() / BYTES_A_SECOND);
         self.held.take().unwrap_or(0).into()
     }
 
     /// For a guest that has enabled the receive interrupt. True if a byte has just arrived.
     pub fn listen(&mut self, world: &mut World) -> bool {
+        // A driver enables the interrupt a little before it is ready for what comes.
+        let pause = world.now + world.clock.hz() / KEYBOARD_POLLS_A_SECOND;
+        self.next_arrival.get_or_insert(pause);
         if self.deadline(world).is_none_or(|arrival| arrival > world.now) {
             return false;
         }
         match world.console.poll(true) {
             Input::Byte(byte) => self.held = Some(byte),
-            Input::NotYet => self.next_arrival = world.now + world.clock.hz() / KEYBOARD_POLLS_A_SECOND,
+            Input::NotYet => self.next_arrival = Some(pause),
             Input::Ended => {}
         }
         self.has_byte()
     }
 
     pub fn deadline(&self, world: &World) -> Option<u64> {
-        (self.held.is_none() && !world.console.has_ended()).then_some(self.next_arrival)
+        self.next_arrival.filter(|_| self.held.is_none() && !world.console.has_ended())
     }
 }

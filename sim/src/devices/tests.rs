@@ -155,9 +155,10 @@ fn input_waits_until_the_guest_listens_and_then_comes_at_the_baud_rate() {
     bench.enable_gic(&[33]);
     assert_eq!((bench.read(UART + 0x18), bench.devices.next_deadline()), (0x90, None));
     bench.write(UART + 0x38, 0x10);
-    assert_eq!((bench.irq(), bench.read(UART), bench.irq()), (Some((33, 0)), b'a'.into(), None));
-    bench.run_to(1_000_000);
-    assert_eq!((bench.irq(), bench.read(UART)), (Some((33, 1_000_000_000 / 11_520)), b'b'.into()));
+    bench.run_to(10_000_000);
+    assert_eq!((bench.irq(), bench.read(UART), bench.irq()), (Some((33, 10_000_000)), b'a'.into(), None));
+    bench.run_to(11_000_000);
+    assert_eq!((bench.irq(), bench.read(UART)), (Some((33, 10_000_000 + 1_000_000_000 / 11_520)), b'b'.into()));
     assert_eq!(bench.devices.next_deadline(), None);
 }
 

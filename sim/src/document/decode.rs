@@ -99,12 +99,12 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         match &self.node.value {
             Value::List(_) => self.deserialize_seq(visitor),
             Value::Map(_) => self.deserialize_map(visitor),
-            _ => self.deserialize_string(visitor),
+            _ => self.locate(visitor.visit_str(self.text()?)),
         }
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.locate(visitor.visit_str(self.text()?))
+        self.locate(visitor.visit_str(if matches!(self.node.value, Value::Empty) { "" } else { self.text()? }))
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -1,7 +1,7 @@
 //! The one place that names the YAML library.
 
 use super::{Node, Value};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_yaml::Value as Yaml;
@@ -13,7 +13,9 @@ const MAX_OPEN_BRACKETS: usize = 1000;
 pub(super) fn parse(text: &str, origin: &Arc<str>) -> Result<Node> {
     let open = text.matches(['[', '{']).count().saturating_sub(text.matches([']', '}']).count());
     ensure!(open <= MAX_OPEN_BRACKETS, "{open} brackets are never closed");
-    let mut yaml: Yaml = serde_yaml::from_str(text.trim_start_matches('\u{feff}'))?;
+    let advice = if text.contains(['\t', '\u{a0}']) { "; use plain spaces, not tabs or no-break ones" } else { "" };
+    let mut yaml: Yaml =
+        serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| anyhow!("{error}{advice}"))?;
     yaml.apply_merge()?;
     convert(yaml, origin)
 }

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub const VDSO: &str = "[vdso]";
+const LONGEST_FUNCTION: u64 = 128 << 10;
 const LARGEST_VDSO: usize = 16 << 10;
 
 /// Goes into a checkpoint in one piece.
@@ -38,6 +39,7 @@ pub struct Files {
     path: String,
     image: Contents,
     physical_address: u64,
+    bytes_in_memory: u64,
     /// Too large for a checkpoint. If it has gone by the time of a restore, the Image's own symbols serve.
     vmlinux: Option<PathBuf>,
     /// The virtual addresses of the Image and of its exception vectors, once it has chosen them.
@@ -83,7 +85,8 @@ impl Files {
             path: path.display().to_string(),
             vmlinux: vmlinux.or(kernel.is_vmlinux.then_some(path)).map(std::path::absolute).transpose()?,
             image: Contents(kernel.image),
-            physical_address: kernel.address,
+            physical_address: kernel.addresses.start,
+            bytes_in_memory: kernel.addresses.end - kernel.addresses.start,
             placement: None,
             programs: programs.into_iter().map(|(path, bytes)| (path, Contents(bytes))).collect(),
             kernel_modules: BTreeMap::new(),
@@ -122,13 +125,15 @@ impl Files {
     pub fn kernel_notes(&mut self) -> Vec<Note> {
         let Some((start, vectors)) = self.placement else { return Vec::new() };
         let (module, bias) = self.read_vmlinux(start).unwrap_or_else(|| (self.read_image(vectors), 0));
-        let (module, length, physical) = (Arc::new(module), self.image.0.len() as u64, self.physical_address);
+        let (module, length, physical) = (Arc::new(module), self.bytes_in_memory, self.physical_address);
+        let data = data_between(&module.symbols, start.saturating_add(length));
         // Cores wake, and kernel threads change tables, in code that is mapped at its physical address.
         let physical_bias = bias.wrapping_add(physical).wrapping_sub(start);
         let mut notes = vec![
             Note::MapModule { pid: None, start, end: start.saturating_add(length), bias, module: module.clone() },
             Note::MapModule { pid: Some(0), start: physical, end: physical + length, bias: physical_bias, module },
         ];
+        notes.extend(data);
         notes.extend(self.kernel_modules.iter().flat_map(|(name, functions)| kernel_module_notes(name, functions)));
         notes
     }
@@ -172,6 +177,16 @@ impl Files {
         self.kernel_modules.insert(name.to_owned(), functions);
         notes
     }
+}
+
+/// kallsyms has no sizes and no data, so the last symbol of each section would seem to hold all that follows it.
+fn data_between(symbols: &[(u64, String)], end: u64) -> Vec<Note> {
+    let starts = symbols.iter().map(|(address, _)| *address);
+    let gaps = starts
+        .clone()
+        .zip(starts.skip(1).chain([end]))
+        .filter(|(start, end)| end.saturating_sub(*start) > LONGEST_FUNCTION);
+    gaps.map(|(start, end)| Note::MapData { pid: None, start, end, name: "[kernel data]".into() }).collect()
 }
 
 fn kernel_module_notes(name: &str, functions: &[Function]) -> Vec<Note> {

@@ -52,7 +52,9 @@ impl Machine {
     pub(super) fn reset_system(&mut self) {
         let panicked = self.tracker().is_some_and(|tracker| tracker.has_panicked(self.cpu()));
         self.finish(match panicked {
-            true => End::Fault("the kernel panicked; its last lines say why (did you pass --initrd?)".into()),
+            true => End::Fault(
+                "the kernel panicked; its last lines say why (with no root file system, give --initrd)".into(),
+            ),
             false => End::Exited(0),
         });
     }

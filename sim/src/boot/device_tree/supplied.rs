@@ -16,7 +16,7 @@ pub struct Supplied {
     pub bytes: Vec<u8>,
     /// Whether it describes a core's PMU that is not disabled.
     pub has_pmu: bool,
-    /// The `reg` ranges of the root's memory nodes, and of its other children.
+    /// The `reg` ranges of its memory nodes, and of the others.
     pub memory: Vec<Range<u64>>,
     pub devices: Vec<Range<u64>>,
 }
@@ -26,6 +26,11 @@ struct OpenNode<'a> {
     name: &'a [u8],
     is_pmu: bool,
     disabled: bool,
+    /// Whether its children's addresses are the cores' own.
+    is_transparent: bool,
+    /// Of each address and size in its children.
+    address_bytes: usize,
+    size_bytes: usize,
 }
 
 fn word(bytes: &[u8], offset: usize) -> Option<u32> {
@@ -67,7 +72,6 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
 
     let (mut found, mut rewritten) = (Supplied::default(), Vec::new());
     let (mut open, mut offset) = (Vec::<OpenNode>::new(), 0);
-    let (mut address_bytes, mut size_bytes) = (8, 4);
     loop {
         let (start, token) = (offset, word(structure, offset)?);
         let (mut keep, mut insert) = (true, Vec::new());
@@ -76,7 +80,8 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
             BEGIN_NODE => {
                 let name = text(structure, offset)?;
                 offset += (name.len() + 1).next_multiple_of(4);
-                open.push(OpenNode { name, ..OpenNode::default() });
+                let is_transparent = open.is_empty();
+                open.push(OpenNode { name, is_transparent, address_bytes: 8, size_bytes: 4, ..OpenNode::default() });
                 if (open.len(), name) == (2, b"chosen") {
                     insert = std::mem::take(&mut ours);
                 }
@@ -94,18 +99,23 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
                 let value = structure.get(offset + 8..)?.get(..word(structure, offset)? as usize)?;
                 let name = text(&strings, word(structure, offset + 4)? as usize)?;
                 offset += 8 + value.len().next_multiple_of(4);
-                let (depth, node) = (open.len(), open.last_mut()?);
+                let (depth, (node, ancestors)) = (open.len(), open.split_last_mut()?);
+                let bus = ancestors.last().filter(|parent| parent.is_transparent);
                 match (depth, name) {
                     (2, _) if node.name == b"chosen" => {
                         keep = properties.iter().all(|(ours, _)| ours.as_bytes() != name)
                     }
-                    (1, b"#address-cells") => address_bytes = 4 * number(value).clamp(1, 2) as usize,
-                    (1, b"#size-cells") => size_bytes = 4 * number(value).min(2) as usize,
+                    (_, b"#address-cells") => node.address_bytes = 4 * number(value).clamp(1, 2) as usize,
+                    (_, b"#size-cells") => node.size_bytes = 4 * number(value).min(2) as usize,
                     (_, b"compatible") => node.is_pmu = value.split(|byte| *byte == 0).any(is_core_pmu),
                     (_, b"status") => node.disabled = !value.starts_with(b"ok"),
-                    (2, b"reg") => {
-                        let list =
-                            if node.name.starts_with(b"memory") { &mut found.memory } else { &mut found.devices };
+                    (2.., b"ranges") => node.is_transparent = value.is_empty() && bus.is_some(),
+                    (_, b"reg") if let Some(&OpenNode { address_bytes, size_bytes, .. }) = bus => {
+                        let list = if depth == 2 && node.name.split(|byte| *byte == b'@').next() == Some(b"memory") {
+                            &mut found.memory
+                        } else {
+                            &mut found.devices
+                        };
                         let pairs =
                             value.chunks_exact(address_bytes + size_bytes).map(|pair| pair.split_at(address_bytes));
                         list.extend(pairs.map(|(base, size)| number(base)..number(base).saturating_add(number(size))));
