@@ -38,7 +38,7 @@ fn qemu_prints_the_same() {
         [(pi, "kernel8.img", RPI3), (zynq, "zynqmp.elf", ZYNQMP), (zynq, "tasks.elf", TASKS)]
     {
         let mut qemu = Command::new("timeout");
-        qemu.args("60 qemu-system-aarch64 -display none -monitor none -icount 0".split(' ')).args(machine.split(' '));
+        qemu.args("-s KILL 60 qemu-system-aarch64 -display none -monitor none".split(' ')).args(machine.split(' '));
         qemu.arg("-kernel").arg(workload("boards").join(program)).env("QEMU_AUDIO_DRV", "none");
         assert_eq!(succeed(&mut qemu), expected, "{program}");
     }
