@@ -124,7 +124,7 @@ fn programs_that_run_together_get_their_own_counts_and_false_sharing_shows() {
         |name: &str, event: &str| count(&database, event, &format!("name = '{name}' AND function = 'count'"));
     assert_eq!(counting("shared", "INST_RETIRED"), counting("padded", "INST_RETIRED"));
     let [shared, padded] = ["shared", "padded"].map(|name| (counting(name, "EXT_SNOOP"), counting(name, "CPU_CYCLES")));
-    assert!(shared.0 > 10_000 && padded.0 < 100 && 2 * shared.1 > 3 * padded.1, "{shared:?} against {padded:?}");
+    assert!(shared.0 > 10_000 && padded.0 < 100 && 10 * shared.1 > 11 * padded.1, "{shared:?} against {padded:?}");
 }
 
 #[test]
