@@ -5,6 +5,7 @@ mod counts;
 mod database;
 pub mod export;
 pub mod library;
+mod names;
 mod nearest;
 mod output;
 pub mod range;

@@ -148,7 +148,8 @@ fn a_guests_counter_equals_the_database_over_the_same_stretch() {
         let output = scratch.run("run.db", workload("counts/counters.elf"), &options).expect_status(0).stdout;
         let counters: Vec<i64> = output.lines().map(|line| line.split_once(": ").unwrap().1.parse().unwrap()).collect();
         let database = scratch.open("run.db");
-        let total = |event| database.value(&format!("SELECT count FROM totals WHERE core = 0 AND event = '{event}'"));
+        let total =
+            |event| database.value::<i64>(&format!("SELECT count FROM totals WHERE core = 0 AND event = '{event}'"));
         for (&&event, &counter) in group.iter().zip(&counters).chain([(&&CPU_CYCLES, &counters[6])]) {
             assert_eq!(counter, total(event), "{event}");
             assert_eq!(counter == 0, matches!(event, PRE_DECODE_ERR | DECODE_DEP_STALL), "{event}");

@@ -1,6 +1,7 @@
 //! End-to-end tests through the `pmusim` binary.
 
 mod bare_metal_c;
+mod analyzer;
 mod boards;
 mod doctor;
 mod events;

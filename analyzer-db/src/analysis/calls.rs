@@ -1,12 +1,20 @@
 //! How long calls took, and how to look at the worst.
 
 use super::{Analysis, FunctionName, Run};
+use crate::range::{Call, Function};
 use anyhow::Result;
 use pmusim_model::Event;
 use rusqlite::Row;
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+
+/// Calls are read a window at a time. Windows grow in a run that is long because it mostly sleeps.
+const MIN_WINDOW_CYCLES: u64 = 1 << 20;
+const MAX_WINDOWS: u64 = 4096;
 
 /// Cycles from entry to return, without interrupts, other tasks and sleep.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -27,21 +35,26 @@ pub struct CallTimes {
 }
 
 impl CallTimes {
-    fn include(&mut self, call: &CallTimes) {
-        let calls = self.calls + 1;
-        let mean_cycles = self.mean_cycles + (call.mean_cycles - self.mean_cycles) / calls as f64;
-        let min_cycles = self.min_cycles.min(call.min_cycles);
-        if call.max_cycles > self.max_cycles {
-            self.clone_from(call);
+    fn include(&mut self, call: &Call) {
+        let cycles = call.active_cycles;
+        self.calls += 1;
+        if self.calls == 1 {
+            (self.name, self.min_cycles) = (call.function.as_ref().into(), cycles);
         }
-        (self.calls, self.min_cycles, self.mean_cycles) = (calls, min_cycles, mean_cycles);
+        self.min_cycles = self.min_cycles.min(cycles);
+        self.mean_cycles += (cycles as f64 - self.mean_cycles) / self.calls as f64;
+        if self.calls == 1 || cycles > self.max_cycles {
+            (self.max_cycles, self.max_core) = (cycles, call.who.core);
+            (self.max_start_cycle, self.max_end_cycle) = (call.cycles.start, call.cycles.end);
+        }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Calls {
-    /// The most time in all first.
+    /// The most cycles of their own first.
     pub functions: Vec<CallTimes>,
+    pub left_out: usize,
     /// False if the figures of a function in the scope include its calls outside it.
     pub follows_scope: bool,
 }
@@ -59,34 +72,40 @@ impl Analysis<'_> {
             self.select(sql, &[], read)?
         };
         let follows_scope = self.scope.has_range() || !is_narrowed;
-        if !follows_scope {
-            let own = self.functions(Event::CPU_CYCLES)?.into_iter().filter(|function| function.own.cycles() > 0);
-            let inside: BTreeSet<FunctionName> = own.map(|function| function.name).collect();
-            functions.retain(|times| inside.contains(&times.name));
-        }
-        functions.retain(|times| only.is_empty() || only.contains(&times.name));
-        let total = |times: &CallTimes| times.mean_cycles * times.calls as f64;
-        functions.sort_by(|a, b| total(b).total_cmp(&total(a)).then_with(|| a.name.cmp(&b.name)));
+        let costs = self.functions(Event::CPU_CYCLES)?.into_iter().map(|cost| (cost.name, cost.own.cycles()));
+        let own: BTreeMap<FunctionName, u64> = costs.collect();
+        let own = |times: &CallTimes| own.get(&times.name).copied().unwrap_or(0);
+        functions.retain(|times| (follows_scope || own(times) > 0) && (only.is_empty() || only.contains(&times.name)));
+        functions.sort_by_cached_key(|times| (Reverse(own(times)), times.name.clone()));
+        let left_out = functions.len().saturating_sub(limit);
         functions.truncate(limit);
         for times in &mut functions {
             times.command = worst_call_command(&self.run, self.database.path(), times);
         }
-        Ok(Calls { functions, follows_scope })
+        Ok(Calls { functions, left_out, follows_scope })
     }
 
     fn calls_in_range(&self) -> Result<Vec<CallTimes>> {
-        let sql = format!(
-            "SELECT module, function, 1, active_cycles, active_cycles, active_cycles, start_cycle, end_cycle, core, FALSE
-             FROM calls WHERE span_start BETWEEN ?1 - span_bound AND ?2 AND start_cycle >= ?1 AND start_cycle < ?2 AND {}",
-            self.scope.who()
-        );
-        let mut functions: BTreeMap<FunctionName, CallTimes> = BTreeMap::new();
-        self.each(&sql, &[&self.cycles().start, &self.cycles().end], &mut |row| {
-            let call = read(row)?;
-            functions.entry(call.name.clone()).and_modify(|times| times.include(&call)).or_insert(call);
-            Ok(())
+        let mut functions: BTreeMap<Arc<Function>, CallTimes> = BTreeMap::new();
+        let start = self.cycles().start;
+        self.each_call(&mut |call| {
+            if call.cycles.start >= start {
+                functions.entry(call.function.clone()).or_default().include(call);
+            }
         })?;
         Ok(functions.into_values().collect())
+    }
+
+    /// Visits each call of the trace that overlaps the range, without holding them all.
+    pub(crate) fn each_call(&self, visit: &mut dyn FnMut(&Call)) -> Result<()> {
+        let Range { start, end } = self.cycles();
+        let window = ((end - start) / MAX_WINDOWS).max(MIN_WINDOW_CYCLES);
+        for from in (start..end).step_by(window as usize) {
+            let includes = |core, el, pid| self.scope.includes(core, el, pid);
+            let calls = self.database.stretch(from..end.min(from + window), includes)?.calls(0)?;
+            calls.iter().filter(|call| call.cycles.start >= from || from == start).for_each(&mut *visit);
+        }
+        Ok(())
     }
 }
 

@@ -6,12 +6,11 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use pmusim_model::{Cause, Event};
 use serde::Serialize;
-use std::cmp::Reverse;
 
 /// A cause is named if it has this share of its line's cycles.
 const NOTABLE_PERCENT: u64 = 15;
-/// A flat profile has no costly line to find, so the search stops after this many functions.
-const MAX_FUNCTIONS: usize = 40;
+/// A line is no lead if it has less than this share of all cycles, unless none has more.
+const LEAD_PERCENT: u64 = 1;
 
 /// One source line of a function, or all of its code that has none.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -41,23 +40,21 @@ pub struct Cost {
 impl Analysis<'_> {
     /// The `limit` costliest lines of `functions`, which may be in any order.
     pub fn costly_lines(&self, functions: &[FunctionCost], limit: usize) -> Result<Vec<CostlyLine>> {
-        let mut functions: Vec<&FunctionCost> = functions.iter().collect();
-        functions.sort_by_cached_key(|function| Reverse(function.own.cycles()));
-        let mut lines: Vec<(u64, &FunctionName, Vec<Instruction>)> = Vec::new();
-        for function in functions.into_iter().take(MAX_FUNCTIONS) {
-            if lines.len() == limit && lines.last().is_none_or(|(least, ..)| *least >= function.own.cycles()) {
-                break;
-            }
+        let cycles = Vec::from_iter(functions.iter().map(|function| function.own.cycles()));
+        let least = (cycles.iter().sum::<u64>() * LEAD_PERCENT / 100).max(1);
+        let least_function = least.min(cycles.iter().copied().max().unwrap_or(0)).max(1);
+        let candidates = functions.iter().zip(cycles).filter(|(_, cycles)| *cycles >= least_function);
+        let mut lines: Vec<(u64, FunctionName, Vec<Instruction>)> = Vec::new();
+        for listing in self.listings(&Vec::from_iter(candidates.map(|(function, _)| &function.name)))? {
             let mut by_line: IndexMap<Option<Source>, Vec<Instruction>> = IndexMap::new();
-            for instruction in self.listing(&function.name)?.instructions {
+            for instruction in listing.instructions {
                 by_line.entry(instruction.source.clone()).or_default().push(instruction);
             }
             let cycles = |line: &[Instruction]| line.iter().map(|instruction| instruction.tally.cycles()).sum();
-            lines.extend(by_line.into_values().map(|line| (cycles(&line), &function.name, line)));
-            lines.retain(|(cycles, ..)| *cycles > 0);
-            lines.sort_by_key(|(cycles, ..)| Reverse(*cycles));
-            lines.truncate(limit);
+            lines.extend(by_line.into_values().map(|line| (cycles(&line), listing.name.clone(), line)));
         }
+        lines.sort_by(|a, b| b.0.cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+        lines.truncate(lines.partition_point(|(cycles, ..)| *cycles >= least).max(1).min(limit));
         lines.iter().map(|(cycles, name, instructions)| self.explain(*cycles, name, instructions)).collect()
     }
 

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use pmusim_model::Event;
 use serde::Serialize;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 const ACCESSES_SHOWN: usize = 3;
 
@@ -47,6 +48,12 @@ impl Analysis<'_> {
             add(places.entry((FunctionName::read(row, 3)?, address(row, 5)?)).or_default(), row, 1)
         })?;
 
+        let counted = BTreeSet::from_iter(objects.values().flat_map(|(tally, _)| tally.events.keys().cloned()));
+        ensure!(
+            event == Event::CPU_CYCLES || counted.is_empty() || counted.contains(event.name()),
+            "no data object has any {event}: choose among {}",
+            Vec::from_iter(counted).join(", ")
+        );
         let rank = |tally: &Tally| Reverse((tally.count(event), tally.cycles(), tally.count(Event::L1D_CACHE_REFILL)));
         objects.sort_by_cached_key(|_, (tally, _)| rank(tally));
         let describe = |(object, (tally, mut places)): (String, (Tally, Places))| {

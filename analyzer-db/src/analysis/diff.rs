@@ -28,7 +28,7 @@ impl Change {
 pub struct Diff {
     pub runs: [Run; 2],
     pub measures: [Measures; 2],
-    /// The events that both recorded, in the catalog's order.
+    /// The events that both recorded: cycles, instructions, then the catalog's order.
     pub events: Vec<Change>,
     /// The largest difference first, here and in `functions`.
     pub causes: Vec<Change>,
@@ -132,6 +132,7 @@ impl Diff {
             Vec::from_iter(table.into_iter().map(|(name, [before, after])| Change { name, before, after }))
         });
         events.retain(|change| change.before.is_some() && change.after.is_some());
+        events.sort_by_key(|change| [Event::CPU_CYCLES, Event::INST_RETIRED].map(|first| first.name() != change.name));
         for changes in [&mut causes, &mut functions] {
             changes.sort_by(|a, b| b.difference().abs().total_cmp(&a.difference().abs()));
         }
@@ -182,6 +183,6 @@ mod tests {
         for text in ["CPU_CYCLES", "CPU_CYCLES=", "CPU_CYCLES=nan%", "CPU_CYCLES=2.5"] {
             assert!(error(text).contains("CPU_CYCLES=2%"), "{text}");
         }
-        assert!(error("CPU_CYCLS=2%").contains("nearest is CPU_CYCLES"));
+        assert!(error("INST_RETIRD=2%").contains("nearest is INST_RETIRED"));
     }
 }

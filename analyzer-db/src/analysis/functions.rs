@@ -1,9 +1,12 @@
 //! The function table, and finding a function by what a user typed.
 
 use super::{Analysis, Tally, select};
+use crate::names::{abbreviated, answers_to, plain};
 use crate::nearest::suggestion;
+use crate::range::Function;
 use crate::text::escape;
 use anyhow::{Context, Result, bail};
+use indexmap::IndexSet;
 use pmusim_model::Event;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,12 @@ impl FunctionName {
     /// From two columns, starting at `first`.
     pub(crate) fn read(row: &Row, first: usize) -> rusqlite::Result<FunctionName> {
         Ok(FunctionName { module: row.get(first)?, function: row.get(first + 1)? })
+    }
+}
+
+impl From<&Function> for FunctionName {
+    fn from(function: &Function) -> FunctionName {
+        FunctionName { module: function.module.clone(), function: function.name.clone() }
     }
 }
 
@@ -63,40 +72,17 @@ pub fn resolve_function(connection: &Connection, typed: &str) -> Result<Vec<Func
     }
     let sql = "SELECT module, function FROM functions ORDER BY function, module";
     let all = select(connection, sql, &[], |row| FunctionName::read(row, 0))?;
-    let variants: Vec<FunctionName> = all.iter().filter(|name| is_variant(&name.function, typed)).cloned().collect();
+    let variants: Vec<FunctionName> = all.iter().filter(|name| answers_to(&name.function, typed)).cloned().collect();
     if !variants.is_empty() {
         return Ok(variants);
     }
-    let sql = "SELECT DISTINCT function FROM instructions WHERE inlined = ? ORDER BY function LIMIT 5";
-    let hosts: Vec<String> = select(connection, sql, &[&typed], |row| row.get(0))?;
+    let sql = "SELECT DISTINCT inlined, function FROM instructions WHERE inlined IS NOT NULL ORDER BY function";
+    let inlined: Vec<(String, String)> = select(connection, sql, &[], |row| row.try_into())?;
+    let hosts = inlined.iter().filter(|(inlined, _)| answers_to(inlined, typed)).map(|(_, host)| abbreviated(host));
+    let hosts = Vec::from_iter(IndexSet::<String>::from_iter(hosts).into_iter().take(5));
     if !hosts.is_empty() {
         bail!("{typed:?} was inlined, so give a function that holds it: {}", escape(&hosts.join(", ")));
     }
-    let nearest = suggestion(typed, all.iter().map(|name| &name.function));
+    let nearest = suggestion(typed, all.iter().map(|name| plain(&name.function)));
     bail!("no function called {typed:?} was recorded{nearest} (`pmusim report` lists the top ones)")
-}
-
-/// Such as `sort(int*)`, `void sort<int>(int*)` or `sort.constprop.0` for `sort`.
-fn is_variant(function: &str, typed: &str) -> bool {
-    function.match_indices(typed).any(|(at, _)| {
-        let (before, after) = (&function[..at], &function[at + typed.len()..]);
-        let is_outermost = !before.contains('(') && before.matches('<').count() == before.matches('>').count();
-        let starts_name = before.is_empty() || before.ends_with(' ') || before.ends_with("::");
-        is_outermost && starts_name && (after.is_empty() || after.starts_with(['(', '<', '.', '[']))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_variant;
-
-    #[test]
-    fn a_plain_name_finds_its_decorated_forms() {
-        for function in ["sort(int*)", "void sort<int>(int*)", "sort.constprop.0", "util::sort(int*)", "app::sort"] {
-            assert!(is_variant(function, "sort"), "{function}");
-        }
-        for function in ["qsort", "sort_keys", "run(util::sort<int>)", "void run<util::sort<int> >()", "sort@plt"] {
-            assert!(!is_variant(function, "sort"), "{function}");
-        }
-    }
 }

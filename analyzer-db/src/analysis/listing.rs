@@ -4,6 +4,7 @@ use super::{Analysis, FunctionName, Tally, address, as_hex};
 use anyhow::Result;
 use rusqlite::Row;
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Source {
@@ -33,15 +34,25 @@ pub struct Listing {
     pub instructions: Vec<Instruction>,
 }
 
-const INSTRUCTIONS: &str = "SELECT i.pc, i.text, i.file, i.line, s.text, i.inlined
-    FROM instructions AS i LEFT JOIN sources AS s ON s.file = i.file AND s.line = i.line";
+// An outer join would make SQLite copy the whole of `sources` first.
+const INSTRUCTIONS: &str =
+    "SELECT pc, text, file, line, (SELECT s.text FROM sources AS s WHERE s.file = i.file AND s.line = i.line), inlined
+     FROM instructions AS i";
 
 impl Analysis<'_> {
     pub fn listing(&self, name: &FunctionName) -> Result<Listing> {
+        Ok(self.listings(&[name])?.swap_remove(0))
+    }
+
+    /// Several listings, for which a range of the trace is read only once.
+    pub fn listings(&self, names: &[&FunctionName]) -> Result<Vec<Listing>> {
+        names.iter().zip(self.by_instruction(names)?).map(|(name, tallies)| self.annotate(name, tallies)).collect()
+    }
+
+    fn annotate(&self, name: &FunctionName, mut tallies: BTreeMap<u64, Tally>) -> Result<Listing> {
         let sql = format!("{INSTRUCTIONS} WHERE i.module = ? AND i.function = ?");
         let mut instructions = self.select(&sql, &[&name.module, &name.function], read)?;
         instructions.sort_by_key(|instruction| instruction.pc);
-        let mut tallies = self.by_instruction(name)?;
         let mut tally = Tally::default();
         for instruction in &mut instructions {
             instruction.tally = tallies.remove(&instruction.pc).unwrap_or_default();

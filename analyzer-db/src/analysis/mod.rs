@@ -14,6 +14,8 @@ mod run;
 mod scope;
 mod sums;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 pub use calls::{CallTimes, Calls};
 pub use costs::{Cost, CostlyLine};

@@ -48,7 +48,9 @@ impl Analysis<'_> {
             steps.extend(fresh.into_iter().filter(|step| step.cycle >= start || start == cycles.start));
             start = next.unwrap_or(cycles.end);
         }
-        let cut = (limit..steps.len()).find(|&index| steps[index].cycles > 0);
+        pair_up(&mut steps);
+        let is_next_issue = |index: usize| steps[index].cycles > 0 && steps[index].cause == Cause::Issue.name();
+        let cut = (limit..steps.len()).find(|&index| is_next_issue(index));
         let next_cycle = cut.map(|index| steps[index].cycle).or((start < cycles.end).then_some(start));
         steps.truncate(cut.unwrap_or(steps.len()));
         Ok(Pipeline { core, steps, next_cycle })
@@ -83,7 +85,7 @@ impl Analysis<'_> {
     fn first_step(&self, core: u8, name: Option<&FunctionName>, cycles: Range<u64>) -> Result<Option<u64>> {
         let sql = format!(
             "SELECT cycle FROM pipeline WHERE span_start BETWEEN ?1 - span_bound AND ?2 AND cycle >= ?1 AND cycle < ?2
-             AND core = ?3 AND (?4 IS NULL OR module = ?4 AND function = ?5) AND {} LIMIT 1",
+             AND core = ?3 AND (?4 IS NULL OR module = ?4 AND function = ?5 AND cause = 'issue' AND cycles > 0) AND {} LIMIT 1",
             self.scope.who()
         );
         let (module, function) = name.map(|name| (&name.module, &name.function)).unzip();
@@ -119,5 +121,21 @@ impl Analysis<'_> {
             None => Ok(()),
         })?;
         Ok(steps)
+    }
+}
+
+/// The trace is in program order, which puts the second of a pair after whatever the first then waited for.
+fn pair_up(steps: &mut [Step]) {
+    let mut first: Option<usize> = None;
+    for index in 0..steps.len() {
+        if steps[index].cause != Cause::Issue.name() {
+            continue;
+        }
+        if steps[index].cycles > 0 {
+            first = Some(index);
+        } else if let Some(first) = first.take() {
+            steps[index].cycle = steps[first].cycle;
+            steps[first + 1..=index].rotate_right(1);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The sums that everything else is made from: out of the profile for a whole run, and out of the trace for a range.
 
 use super::{Analysis, FunctionCost, FunctionName, Measures, Tally, address};
+use crate::Counts;
 use crate::range::{Stretch, Who};
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -31,7 +32,7 @@ impl Analysis<'_> {
         let who = self.scope.who();
         let sql = format!(
             "SELECT cause, cycles, core, el, pid FROM cycle_stack WHERE {who}
-             UNION ALL SELECT event, self, core, el, pid FROM function_profile WHERE event = 'INST_RETIRED' AND {who}"
+             UNION ALL SELECT event, count, core, el, pid FROM samples WHERE event = 'INST_RETIRED' AND {who}"
         );
         let mut sums: BTreeMap<Who, Tally> = BTreeMap::new();
         self.each(&sql, &[], &mut |row| {
@@ -44,7 +45,7 @@ impl Analysis<'_> {
     pub(super) fn by_function(&self, events: &[Event]) -> Result<Vec<FunctionCost>> {
         if let Some(stretch) = self.stretch()? {
             let costs = stretch.functions()?.into_iter().map(|(function, counts)| FunctionCost {
-                name: FunctionName { module: function.module.clone(), function: function.name.clone() },
+                name: function.as_ref().into(),
                 own: Tally::from(&counts),
                 inclusive: None,
             });
@@ -52,9 +53,17 @@ impl Analysis<'_> {
         }
         let who = self.scope.who();
         let events = events.iter().map(|event| format!("'{event}'")).collect::<Vec<_>>().join(", ");
+        // The sums of `function_stalls` and `function_profile`, in one pass over their storage and in its own order.
         let sql = format!(
-            "SELECT cause, self, inclusive, module, function FROM function_stalls WHERE {who} UNION ALL
-             SELECT event, self, inclusive, module, function FROM function_profile WHERE event IN ({events}) AND {who}"
+            "WITH wanted AS MATERIALIZED (
+               SELECT id, name FROM _causes UNION ALL SELECT id, name FROM _events WHERE name IN ({events})
+             ), sums AS (
+               SELECT function, id, sum(self) AS own, sum(inclusive) AS inclusive FROM _function_counts
+               WHERE +id IN (SELECT id FROM wanted) AND +who IN (SELECT id FROM _who WHERE {who})
+               GROUP BY function, id
+             )
+             SELECT name, own, inclusive, f.module, f.function
+             FROM sums CROSS JOIN wanted USING (id) CROSS JOIN _named_functions AS f ON f.id = sums.function"
         );
         let mut sums: IndexMap<FunctionName, (Tally, Tally)> = IndexMap::new();
         self.each(&sql, &[], &mut |row| {
@@ -65,12 +74,17 @@ impl Analysis<'_> {
         Ok(sums.into_iter().map(|(name, (own, all))| FunctionCost { name, own, inclusive: Some(all) }).collect())
     }
 
-    /// The instructions of one function that counted anything.
-    pub(crate) fn by_instruction(&self, name: &FunctionName) -> Result<BTreeMap<u64, Tally>> {
-        if let Some(stretch) = self.stretch()? {
-            let sums = stretch.instructions(&name.module, &name.function)?;
-            return Ok(sums.iter().map(|(pc, counts)| (*pc, counts.into())).collect());
-        }
+    /// For each function, the instructions that counted anything.
+    pub(super) fn by_instruction(&self, names: &[&FunctionName]) -> Result<Vec<BTreeMap<u64, Tally>>> {
+        let Some(stretch) = self.stretch()? else {
+            return names.iter().map(|name| self.instruction_profile(name)).collect();
+        };
+        let names = Vec::from_iter(names.iter().map(|name| (name.module.as_str(), name.function.as_str())));
+        let tallies = |sums: &BTreeMap<u64, Counts>| sums.iter().map(|(pc, counts)| (*pc, counts.into())).collect();
+        Ok(stretch.instructions_of(&names)?.iter().map(tallies).collect())
+    }
+
+    fn instruction_profile(&self, name: &FunctionName) -> Result<BTreeMap<u64, Tally>> {
         let wanted = format!("module = ?1 AND function = ?2 AND {}", self.scope.who());
         let sql = format!(
             "SELECT cause, cycles, pc FROM pc_stalls WHERE {wanted}

@@ -3,6 +3,7 @@
 use super::{Definition, fold};
 use crate::analysis::{Measures, Scope, recorded_event, resolve_function};
 use crate::nearest::suggestion;
+use crate::text::escape;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use pmusim_model::Event;
@@ -99,7 +100,7 @@ impl<'db> Prepared<'db> {
         }
         let columns = self.statement.column_count();
         let mut rows = self.statement.raw_query();
-        while let Some(row) = rows.next().map_err(|error| anyhow!("{}: {error}", self.title))? {
+        while let Some(row) = rows.next().map_err(|error| anyhow!("{}: {}", self.title, escape(&error.to_string())))? {
             if !take((0..columns).map(|column| cell(row.get_ref_unwrap(column))).collect())? {
                 break;
             }
@@ -186,6 +187,7 @@ fn explain(connection: &Connection, error: rusqlite::Error) -> String {
         rusqlite::Error::MultipleStatement => "it must be a single statement".into(),
         other => other.to_string(),
     };
+    let message = escape(&message);
     let selected = match message.split_once(": ") {
         Some(("no such table", typed)) => Some((typed, "s.name")),
         Some(("no such column", typed)) => Some((typed.rsplit('.').next().unwrap_or(typed), "c.name")),

@@ -171,26 +171,34 @@ impl Stretch<'_> {
 
     /// The same for each instruction of one function, by pc. Unlike the others, this reads every span in the range.
     pub fn instructions(&self, module: &str, function: &str) -> Result<BTreeMap<u64, Counts>> {
+        Ok(self.instructions_of(&[(module, function)])?.swap_remove(0))
+    }
+
+    /// [`Stretch::instructions`] for several pairs of module and function, in one reading.
+    pub fn instructions_of(&self, functions: &[(&str, &str)]) -> Result<Vec<BTreeMap<u64, Counts>>> {
         let (db, mut reader) = self.open()?;
-        let wanted = reader.functions.iter().position(|known| known.module == module && known.name == function);
-        let mut sums: BTreeMap<u64, Counts> = BTreeMap::new();
+        let place = |known: &Function| functions.iter().position(|wanted| *wanted == (&known.module, &known.name));
+        let places: Vec<Option<usize>> = reader.functions.iter().map(|known| place(known)).collect();
+        let mut sums: Vec<BTreeMap<u64, Counts>> = vec![BTreeMap::new(); functions.len()];
         // Pieces that start at the same point of the bus clock count the same.
         let mut repeats = FxHashMap::default();
         reader.spans(db, &self.cycles, &self.chosen, |span, dictionary| {
             span.pieces(dictionary, |piece, start| {
-                if Some(piece.shape.function) != wanted {
-                    return;
-                }
+                let Some(&Some(place)) = places.get(piece.shape.function) else { return };
                 if piece.lies_in(start, &self.cycles) {
                     let key = (Arc::as_ptr(piece), piece.bus_phase(start));
-                    repeats.entry(key).or_insert_with(|| (piece.clone(), start, 0)).2 += 1;
+                    repeats.entry(key).or_insert_with(|| (piece.clone(), place, start, 0)).3 += 1;
                 } else {
-                    piece.add_steps(start, &self.cycles, |pc, id, count| sums.entry(pc).or_default().add(id, count));
+                    piece.add_steps(start, &self.cycles, |pc, id, count| {
+                        sums[place].entry(pc).or_default().add(id, count)
+                    });
                 }
             })
         })?;
-        for (piece, start, times) in repeats.into_values() {
-            piece.add_steps(start, &self.cycles, |pc, id, count| sums.entry(pc).or_default().add(id, count * times));
+        for (piece, place, start, times) in repeats.into_values() {
+            piece.add_steps(start, &self.cycles, |pc, id, count| {
+                sums[place].entry(pc).or_default().add(id, count * times)
+            });
         }
         Ok(sums)
     }

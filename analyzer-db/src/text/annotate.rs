@@ -5,6 +5,7 @@ use super::*;
 use crate::analysis::{Instruction, Listing, Pipeline, Step};
 use indexmap::IndexMap;
 use pmusim_model::{Cause, Event};
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::io::{Result, Write};
 
@@ -76,28 +77,35 @@ fn hot_lines(listing: &Listing) -> Table {
 fn instruction_table(listing: &Listing, events: &[Event], show_all: bool) -> Table {
     let mut headings = Vec::from([">share", ">cycles", ">executed"].map(String::from));
     headings.extend(events.iter().map(|&event| format!(">{}", column_name(event))));
-    headings.extend(["<stalls".into(), "<code".into()]);
+    headings.extend([">line".into(), "<code and main stalls".into()]);
     let mut table = Table::new(&headings);
+    let own = listing.tally.cycles();
     let ran = |instruction: &Instruction| instruction.tally != Tally::default();
-    let mut last_source = None;
+    let mut quoted = FxHashSet::default();
+    let mut last_quoted: Option<&Source> = None;
     for stretch in listing.instructions.chunk_by(|a, b| ran(a) == ran(b)) {
         if !show_all && !ran(&stretch[0]) && stretch.len() >= SHORTEST_GAP {
-            table.row(&[format!("  ... {} instructions that did not run", stretch.len())]);
-            last_source = None;
+            table.row(&[format!("    ... {} instructions that did not run", stretch.len())]);
             continue;
         }
         for instruction in stretch {
-            if let Some(source) = instruction.source.as_ref().filter(|source| last_source != Some(*source)) {
-                table.row(&[format!("{}  {}", short_place(source), source_text(source))]);
+            let (tally, source) = (&instruction.tally, instruction.source.as_ref());
+            // Optimised code hops between lines, so each is quoted once, and again only where it is hot.
+            if let Some(source) = source.filter(|&source| last_quoted != Some(source)) {
+                let is_other_file = last_quoted.is_some_and(|last| last.file != source.file);
+                if quoted.insert(source) || is_other_file || tally.cycles() * 20 >= own {
+                    table.row(&[format!("{}  {}", short_place(source), source_text(source))]);
+                    last_quoted = Some(source);
+                }
             }
-            last_source = instruction.source.as_ref();
-            let tally = &instruction.tally;
-            let is_visible = tally.cycles() * 2000 >= listing.tally.cycles();
-            let share = if is_visible { percent(tally.cycles(), listing.tally.cycles()) } else { String::new() };
+            let is_visible = tally.cycles() * 2000 >= own;
+            let share = if is_visible { percent(tally.cycles(), own) } else { String::new() };
             let mut cells = vec![share, sparse(tally.cycles()), sparse(tally.count(Event::INST_RETIRED))];
             cells.extend(events.iter().map(|&event| sparse(tally.count(event))));
+            cells.push(source.map(|source| source.line.to_string()).unwrap_or_default());
             let stalls = if is_visible { main_stalls(tally, 2) } else { String::new() };
-            cells.extend([stalls, format!("  {:x}:  {}", instruction.pc, disassembly(instruction, &listing.name))]);
+            let code = disassembly(instruction, &listing.name);
+            cells.push(format!("    {:x}:  {code:30}  {stalls}", instruction.pc));
             table.row(&cells);
         }
     }
@@ -106,7 +114,13 @@ fn instruction_table(listing: &Listing, events: &[Event], show_all: bool) -> Tab
 
 /// A branch within the function needs no more than its offset.
 fn disassembly(instruction: &Instruction, name: &FunctionName) -> String {
-    shorten(&instruction.text.replace(&format!("<{}+", name.function), "<+"), 100)
+    match instruction.text.split_once(" <").and_then(|(code, target)| Some((code, target.strip_suffix('>')?))) {
+        Some((code, target)) => {
+            let offset = target.strip_prefix(&name.function).filter(|offset| offset.starts_with('+'));
+            format!("{code} <{}>", offset.map_or_else(|| function_name(target), String::from))
+        }
+        None => instruction.text.clone(),
+    }
 }
 
 /// With the misses that each instruction raised, or `events` if there are any.
@@ -126,7 +140,7 @@ pub fn pipeline(out: &mut dyn Write, pipeline: &Pipeline, events: &[Event]) -> R
             table.row(&[gap.to_string(), what, String::new(), String::new(), String::new()]);
         }
         if previous.is_none_or(|previous| previous.name != step.name) {
-            table.row(&[format!("{}:", shorten(&step.name.function, 50)), String::new()]);
+            table.row(&[format!("{}:", shorten(&plain(&step.name.function), 50)), String::new()]);
         }
         previous = Some(step);
         table.row(&step_cells(step, &events));
@@ -155,7 +169,7 @@ fn step_cells(step: &Step, events: &[Event]) -> [String; 5] {
     let raised = events.iter().filter(|&&event| instruction.tally.count(event) > 0).map(|&event| column_name(event));
     let raised = Vec::from_iter(raised).join(", ");
     match (step.cause == Cause::Issue.name(), step.cycles) {
-        (true, 0) => [String::new(), "  + with it".into(), line, format!("  {code}"), raised],
+        (true, 0) => [String::new(), "  + paired".into(), line, format!("  {code}"), raised],
         (true, _) => [step.cycle.to_string(), "issue".into(), line, format!("  {code}"), raised],
         (false, cycles) => [
             step.cycle.to_string(),

@@ -51,7 +51,7 @@ fn counts(changes: &[Change], limit: usize) -> Table {
             count(change.after),
             difference,
             change_cell(change),
-            shorten(&change.name, 100),
+            function_name(&change.name),
         ]);
     }
     table
@@ -59,7 +59,11 @@ fn counts(changes: &[Change], limit: usize) -> Table {
 
 fn metrics(changes: &[Change]) -> Table {
     let mut table = Table::new(&[">before", ">after", ">", "<"]);
-    for change in changes.iter().filter(|change| decimal(change.before) != decimal(change.after)) {
+    let is_notable = |change: &&Change| {
+        let size = change.before.unwrap_or(0.0).abs().max(change.after.unwrap_or(0.0).abs());
+        decimal(change.before) != decimal(change.after) && size >= 0.01 && change.difference().abs() >= size / 1000.0
+    };
+    for change in changes.iter().filter(is_notable) {
         table.row(&[decimal(change.before), decimal(change.after), change_cell(change), change.name.clone()]);
     }
     table

@@ -17,6 +17,7 @@ pub use sweep::sweep;
 pub use table::Table;
 
 use crate::analysis::{FunctionName, Source, Tally};
+use crate::names::{abbreviated, plain};
 
 /// Users' text with nothing in it that a terminal would obey: control and direction characters become escapes.
 pub fn escape(text: &str) -> String {
@@ -41,17 +42,17 @@ pub fn thousands(number: u64) -> String {
     digits
 }
 
-/// At least three significant digits of all but tiny numbers, and `-` for none.
+/// Rounded for reading, and `-` for none.
 pub fn decimal(value: Option<f64>) -> String {
     match value {
         None => "-".into(),
-        Some(value) if value < 0.0 => format!("-{}", decimal(Some(-value))),
+        Some(value) if value < 0.0 => format!("-{}", decimal(Some(-value))).replace("-<", ">-"),
         Some(value) if value >= 1e18 => format!("{value:.2e}"),
         Some(value) if value >= 100.0 || value == 0.0 => thousands(value.round() as u64),
         Some(value) if value >= 10.0 => format!("{value:.1}"),
         Some(value) if value >= 0.1 => format!("{value:.2}"),
         Some(value) if value >= 0.001 => format!("{value:.3}"),
-        Some(value) => format!("{value:.0e}"),
+        Some(_) => "<0.001".into(),
     }
 }
 
@@ -104,10 +105,14 @@ fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
-/// With its module if `with_module`, and without the tail of a very long C++ name.
+/// With its module if `with_module`.
 fn function_label(name: &FunctionName, with_module: bool) -> String {
-    let function = shorten(&name.function, 100);
+    let function = function_name(&name.function);
     if with_module { format!("{function}  [{}]", name.module.trim_matches(['[', ']'])) } else { function }
+}
+
+fn function_name(function: &str) -> String {
+    shorten(&abbreviated(function), 120)
 }
 
 fn has_several_modules<'a>(mut names: impl Iterator<Item = &'a FunctionName>) -> bool {
@@ -145,7 +150,7 @@ mod tests {
     fn numbers_are_grouped_and_rounded() {
         assert_eq!([0, 999, 1000, 123_456, 1_234_567].map(thousands), ["0", "999", "1,000", "123,456", "1,234,567"]);
         let values = [0.0, 0.0004, 0.0123, 0.456, -12.34, 1234.5];
-        assert_eq!(values.map(|value| decimal(Some(value))), ["0", "4e-4", "0.012", "0.46", "-12.3", "1,235"]);
+        assert_eq!(values.map(|value| decimal(Some(value))), ["0", "<0.001", "0.012", "0.46", "-12.3", "1,235"]);
         assert_eq!(duration(1_800_000, 1_200_000_000), "1.50 ms");
     }
 

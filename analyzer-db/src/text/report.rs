@@ -147,11 +147,11 @@ fn interrupts(report: &Report) -> Table {
         ">intid",
         ">taken",
         ">least latency",
-        ">mean",
-        ">worst",
+        ">mean latency",
+        ">worst latency",
         ">mean handler",
-        ">worst",
-        "<the worst latency began at",
+        ">worst handler",
+        "<the longest wait",
     ]);
     for times in &report.interrupts {
         table.row(&[
@@ -162,7 +162,7 @@ fn interrupts(report: &Report) -> Table {
             thousands(times.max_latency),
             decimal(times.mean_handler_cycles),
             times.max_handler_cycles.map_or("-".into(), thousands),
-            format!("cycle {}, in {}", times.worst_raised_cycle, shorten(&times.worst_function, 60)),
+            format!("from cycle {}, ending in {}", times.worst_raised_cycle, function_name(&times.worst_function)),
         ]);
     }
     table
@@ -171,7 +171,14 @@ fn interrupts(report: &Report) -> Table {
 fn functions(report: &Report) -> Table {
     let total = report.measures.tally.count(report.event);
     let with_module = has_several_modules(report.functions.iter().map(|function| &function.name));
-    let mut table = Table::new(&[">self", ">count", ">inclusive", ">IPC", "<main stall", "<function"]);
+    let mut table = Table::new(&[
+        ">self",
+        if report.event == Event::CPU_CYCLES { ">cycles" } else { ">count" },
+        ">inclusive",
+        ">IPC",
+        "<main stall",
+        "<function",
+    ]);
     for function in &report.functions {
         let own = &function.own;
         table.row(&[
@@ -190,8 +197,7 @@ fn costly_lines(out: &mut dyn Write, lines: &[CostlyLine], cycles: u64, database
     let Some(first) = lines.first() else { return Ok(()) };
     writeln!(out, "\nLargest costs")?;
     let mut advised = Vec::new();
-    // After the first, a line with under 1% of the cycles is no lead.
-    for (rank, line) in (1..).zip(lines).filter(|(rank, line)| *rank == 1 || line.cycles * 100 >= cycles) {
+    for (rank, line) in (1..).zip(lines) {
         let function = function_label(&line.name, line.source.is_none());
         let whence = line.source.as_ref().map_or(String::new(), |source| format!("{}, in ", place(source)));
         writeln!(out, "  {rank}. {} of the cycles: {}", percent(line.cycles, cycles), escape(&(whence + &function)))?;
@@ -213,7 +219,7 @@ fn costly_lines(out: &mut dyn Write, lines: &[CostlyLine], cycles: u64, database
             }
         }
     }
-    writeln!(out, "\nNext: {}", escape(&shell(["pmusim", "annotate", database, &first.name.function])))
+    writeln!(out, "\nNext: {}", escape(&shell(["pmusim", "annotate", database, &plain(&first.name.function)])))
 }
 
 /// What `report --data` prints. `cycles` is the scope's.
@@ -235,13 +241,11 @@ pub fn data(out: &mut dyn Write, objects: &[DataObject], event: Event, cycles: u
     };
     for object in objects {
         add(&object.tally, shorten(&object.object, 100));
-        for access in &object.accesses {
+        let matters = |part: &Tally| part.count(event) * 100 >= object.tally.count(event);
+        for access in object.accesses.iter().filter(|access| matters(&access.instruction.tally)) {
             let instruction = &access.instruction;
             let whence = instruction.source.as_ref().map_or(format!("{:#x}", instruction.pc), short_place);
-            add(
-                &instruction.tally,
-                format!("  {whence} in {}: {}", shorten(&access.name.function, 60), instruction.text),
-            );
+            add(&instruction.tally, format!("  {whence} in {}: {}", plain(&access.name.function), instruction.text));
         }
     }
     section(out, "Data", &table)
@@ -265,13 +269,16 @@ pub fn calls(out: &mut dyn Write, calls: &Calls) -> Result<()> {
             times.max_start_cycle.to_string(),
             format!("{}{state}", function_label(&times.name, with_module)),
         ]);
-        commands.row(&[shorten(&times.name.function, 30), shell(times.command.iter().map(String::as_str))]);
+        commands.row(&[shorten(&plain(&times.name.function), 30), shell(times.command.iter().map(String::as_str))]);
     }
     section(
         out,
         "Cycles in a call, without interrupts, other tasks and sleep; the worst is the worst observed",
         &table,
     )?;
+    if calls.left_out > 0 {
+        writeln!(out, "  ... and {} more functions: see --top and --function.", thousands(calls.left_out as u64))?;
+    }
     if !calls.follows_scope {
         writeln!(out, "  These functions ran in the part chosen, but their figures cover all their calls.")?;
     }

@@ -50,10 +50,11 @@ impl Annotate {
             return Ok(ExitCode::SUCCESS);
         }
         let cycles = analysis.measures()?.tally.cycles();
+        let listings = analysis.listings(&Vec::from_iter(&functions))?;
         print(|out| {
-            for (index, function) in functions.iter().enumerate() {
+            for (index, listing) in listings.iter().enumerate() {
                 write!(out, "{}", if index == 0 { "" } else { "\n" })?;
-                text::listing(out, &analysis.listing(function)?, &self.events, self.all, cycles)?;
+                text::listing(out, listing, &self.events, self.all, cycles)?;
             }
             Ok(())
         })?;

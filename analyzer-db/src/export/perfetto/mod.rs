@@ -107,30 +107,20 @@ fn counters(timeline: &mut Timeline, analysis: &Analysis, events: &[Event]) -> R
 /// The calls that overlap the range, cut to it, and the least length kept if there were too many.
 fn calls(analysis: &Analysis, names: &mut IndexSet<String>) -> Result<(Vec<Slice>, u64)> {
     let Range { start, end } = analysis.cycles();
-    let sql = format!(
-        "SELECT core, pid, max(start_cycle, ?1), min(end_cycle, ?2), depth, function FROM calls
-         WHERE span_start BETWEEN ?1 - span_bound AND ?2 AND end_cycle > ?1 AND start_cycle < ?2 AND {}",
-        analysis.scope().who()
-    );
     let (mut slices, mut shortest) = (Vec::new(), 0);
-    analysis.each(&sql, &[&start, &end], &mut |row| {
-        let (start, end): (u64, u64) = (row.get(2)?, row.get(3)?);
-        if end.saturating_sub(start) >= shortest {
-            let name = names.insert_full(row.get(5)?).0;
-            slices.push(Slice {
-                core: row.get(0)?,
-                pid: row.get(1)?,
-                start,
-                end: end.max(start),
-                depth: row.get(4)?,
-                name,
-            });
+    if !analysis.run().trace {
+        return Ok((slices, shortest));
+    }
+    analysis.each_call(&mut |call| {
+        let (start, end) = (call.cycles.start.clamp(start, end), call.cycles.end.clamp(start, end));
+        if end - start >= shortest {
+            let name = names.insert_full(call.function.name.clone()).0;
+            slices.push(Slice { core: call.who.core, pid: Some(call.who.pid), start, end, depth: call.depth, name });
         }
         while slices.len() > MAX_CALLS {
             shortest = (2 * shortest).max(1);
             slices.retain(|slice| slice.end - slice.start >= shortest);
         }
-        Ok(())
     })?;
     Ok((slices, shortest))
 }
