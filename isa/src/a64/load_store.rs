@@ -106,7 +106,7 @@ impl Transfer {
     #[inline(always)]
     pub(super) fn set(self, cpu: &mut Cpu, slot: u8, bytes: &[u8]) {
         if self == LoadVector && bytes.len() == 16 {
-            return cpu.set_v(slot, Vector(std::array::from_fn(|index| bytes[index])));
+            return cpu.set_v(slot, Vector::from_lanes::<[u8; 16]>(std::array::from_fn(|index| bytes[index])));
         }
         let mut padded = [0; 8];
         padded[..bytes.len()].copy_from_slice(bytes);
@@ -123,7 +123,7 @@ impl Transfer {
     #[inline(always)]
     pub(super) fn get(self, cpu: &Cpu, slot: u8, bytes: &mut [u8]) {
         match self {
-            StoreVector => bytes.copy_from_slice(&cpu.v(slot).0[..bytes.len()]),
+            StoreVector => bytes.copy_from_slice(&cpu.v(slot).bytes()[..bytes.len()]),
             _ => bytes.copy_from_slice(&cpu.x(slot).to_le_bytes()[..bytes.len()]),
         }
     }

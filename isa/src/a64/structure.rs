@@ -56,7 +56,7 @@ fn interleave<const REGISTERS: usize, const LENGTH: usize, const ELEMENT: usize>
             let elements = memory.as_flattened().as_chunks::<ELEMENT>().0;
             for register in 0..REGISTERS {
                 let mut value = Vector::default();
-                for (lane, element) in value.0[..LENGTH].as_chunks_mut().0.iter_mut().enumerate() {
+                for (lane, element) in value.bytes_mut()[..LENGTH].as_chunks_mut().0.iter_mut().enumerate() {
                     *element = elements[lane * REGISTERS + register];
                 }
                 cpu.set_v(op.d.wrapping_add(register as u8), value);
@@ -69,7 +69,7 @@ fn interleave<const REGISTERS: usize, const LENGTH: usize, const ELEMENT: usize>
         let elements = memory.as_flattened_mut().as_chunks_mut::<ELEMENT>().0;
         for register in 0..REGISTERS {
             let value = cpu.v(op.d.wrapping_add(register as u8));
-            for (lane, element) in value.0[..LENGTH].as_chunks().0.iter().enumerate() {
+            for (lane, element) in value.bytes()[..LENGTH].as_chunks().0.iter().enumerate() {
                 elements[lane * REGISTERS + register] = *element;
             }
         }
@@ -124,7 +124,7 @@ fn one_structure(f: &Fields) -> Option<Instruction> {
 #[inline(always)]
 fn lane<'cpu, const ELEMENT: usize>(cpu: &'cpu mut Cpu, op: &Op, register: usize) -> &'cpu mut [u8; ELEMENT] {
     let vector = &mut cpu.vectors[(usize::from(op.d) + register) % 32];
-    &mut vector.0.as_chunks_mut().0[usize::from(op.small[0] % 16) / ELEMENT]
+    &mut vector.bytes_mut().as_chunks_mut().0[usize::from(op.small[0] % 16) / ELEMENT]
 }
 
 fn load_lane<const REGISTERS: usize, const ELEMENT: usize>(cpu: &mut Cpu, op: &Op) -> Result<(), Miss> {

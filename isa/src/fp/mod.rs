@@ -49,23 +49,28 @@ pub struct Env {
 }
 
 impl Env {
+    #[inline]
     pub fn rounding(&self) -> Rounding {
         Rounding::decode(self.fpcr >> fpcr::ROUNDING_SHIFT)
     }
 
+    #[inline]
     pub fn raise(&mut self, flags: u32) {
         self.fpsr |= flags;
     }
 
+    #[inline]
     fn controls(&self, bits: u32) -> bool {
         self.fpcr & bits != 0
     }
 
+    #[inline]
     fn flushes(&self, format: Format) -> bool {
         self.controls(fpcr::FLUSH_TO_ZERO) && format != Format::Half
     }
 
     /// Whether the format's largest exponent is an ordinary one, leaving no infinity and no NaN.
+    #[inline]
     fn is_alternative(&self, format: Format) -> bool {
         format == Format::Half && self.controls(fpcr::ALTERNATIVE_HALF)
     }

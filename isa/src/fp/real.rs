@@ -1,6 +1,7 @@
 //! Unrounded results, and rounding them.
 
 use super::{Env, Format, fpsr};
+use std::cmp::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
@@ -15,8 +16,22 @@ pub enum Rounding {
 
 impl Rounding {
     /// The two-bit encoding of FPCR and of the conversion instructions.
+    #[inline]
     pub const fn decode(bits: u32) -> Rounding {
         [Rounding::TiesToEven, Rounding::Up, Rounding::Down, Rounding::TowardZero][bits as usize & 3]
+    }
+
+    /// Whether a truncated magnitude goes up by one, given how what it lost compares with a half.
+    #[inline]
+    pub(super) fn increments(self, negative: bool, odd: bool, inexact: bool, against_half: Ordering) -> bool {
+        match self {
+            Rounding::TiesToEven => against_half.is_gt() | (against_half.is_eq() & odd),
+            Rounding::TiesAway => against_half.is_ge(),
+            Rounding::Up => inexact & !negative,
+            Rounding::Down => inexact & negative,
+            Rounding::TowardZero => false,
+            Rounding::ToOdd => inexact & !odd,
+        }
     }
 
     /// Whether a result too large for its format becomes infinity rather than the largest number.
@@ -109,14 +124,7 @@ impl Real {
             // No mantissa reaches bit 127, so this is less than half a unit.
             _ => (0, u128::from(!self.is_zero())),
         };
-        let increment = match rounding {
-            Rounding::TiesToEven => lost > HALF || (lost == HALF && whole & 1 == 1),
-            Rounding::TiesAway => lost >= HALF,
-            Rounding::Up => lost != 0 && !self.negative,
-            Rounding::Down => lost != 0 && self.negative,
-            Rounding::TowardZero => false,
-            Rounding::ToOdd => lost != 0 && whole & 1 == 0,
-        };
+        let increment = rounding.increments(self.negative, whole & 1 == 1, lost != 0, lost.cmp(&HALF));
         (whole + u128::from(increment), lost != 0)
     }
 }

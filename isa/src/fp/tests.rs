@@ -74,6 +74,12 @@ fn host_agrees<F: Float, Other: Float>() {
             |env| host::fixed_to_float::<F>(env, fixed, integer).raw(),
             |env| env.fixed_to_float(fixed, integer, format),
         );
+        let rounding = if shift < 12 { Rounding::TiesAway } else { rounding };
+        agree(
+            env,
+            |env| host::round_to_integral(env, x, rounding, signed).raw(),
+            |env| env.round_to_integral(format, a, rounding, signed),
+        );
         Ok(())
     });
     outcome.unwrap();

@@ -17,7 +17,7 @@ fn substitute(f: &Fields) -> Option<Instruction> {
     let class = if f.flag('i') { Class::AesDecrypt } else { Class::AesEncrypt };
     let instruction = instruction(f, class)?.reads(f.v('d'), Role::Plain);
     specialise!(INVERSE: bool = f.flag('i') => instruction.run(|cpu, op| {
-        let mut state = Block::from(zip(cpu.v(op.d), cpu.v(op.n), |state: u32, key| state ^ key).0);
+        let mut state = Block::from(zip(cpu.v(op.d), cpu.v(op.n), |state: u32, key| state ^ key).lanes::<[u8; 16]>());
         if INVERSE {
             equiv_inv_cipher_round(&mut state, &Block::default());
             mix_columns(&mut state);
@@ -25,15 +25,15 @@ fn substitute(f: &Fields) -> Option<Instruction> {
             cipher_round(&mut state, &Block::default());
             inv_mix_columns(&mut state);
         }
-        cpu.set_v(op.d, Vector(state.into()));
+        cpu.set_v(op.d, Vector::from_lanes::<[u8; 16]>(state.into()));
     }))
 }
 
 fn mix(f: &Fields) -> Option<Instruction> {
     let instruction = instruction(f, if f.flag('i') { Class::AesInverseMix } else { Class::AesMix })?;
     specialise!(INVERSE: bool = f.flag('i') => instruction.run(|cpu, op| {
-        let mut state = Block::from(cpu.v(op.n).0);
+        let mut state = Block::from(*cpu.v(op.n).bytes());
         if INVERSE { inv_mix_columns(&mut state) } else { mix_columns(&mut state) }
-        cpu.set_v(op.d, Vector(state.into()));
+        cpu.set_v(op.d, Vector::from_lanes::<[u8; 16]>(state.into()));
     }))
 }

@@ -1,6 +1,6 @@
 //! Conversions between precisions, to and from integers, and rounding to a whole number.
 
-use super::{floats, lane_format, size, store};
+use super::{floats, size, store};
 use crate::decode::{Fields, Form, Instruction};
 use crate::fp::host::{self, Float};
 use crate::fp::{Env, Fixed, Format, Rounding};
@@ -59,10 +59,15 @@ fn rounding(env: &Env, mode: u32) -> Rounding {
 
 fn round(f: &Fields, mode: u32) -> Option<Instruction> {
     let instruction = f.unary(Class::FloatConvert, size(f)).filter(|_| mode != RESERVED_MODE)?;
-    instruction.imm(mode.into()).each(size(f), |env, op, n, _| {
-        let mode = op.imm as u32;
-        env.round_to_integral(lane_format(op), n, rounding(env, mode), mode == SIGNALLING_INEXACT)
-    })
+    let instruction = instruction.imm(mode.into());
+    for_arrangement!(f, [F; N] => instruction.run(|cpu, op| {
+        let (mode, mut lanes) = (op.imm as u32, floats::<F, N>(cpu.v(op.n)));
+        let rounding = rounding(&cpu.fp, mode);
+        for lane in &mut lanes {
+            *lane = host::round_to_integral(&mut cpu.fp, *lane, rounding, mode == SIGNALLING_INEXACT);
+        }
+        store(cpu, op, lanes);
+    }))
 }
 
 fn lane_fraction_bits(f: &Fields) -> Option<u32> {
@@ -171,10 +176,10 @@ fn shorten(f: &Fields) -> Option<Instruction> {
     match f.flag('z') {
         false => instruction.half(|cpu, op| {
             let (singles, env) = (cpu.v(op.n).lanes::<[u32; 4]>(), &mut cpu.fp);
-            bytemuck::cast(singles.map(|n| env.convert(Format::Single, Format::Half, n.into(), env.rounding()) as u16))
+            Vector::padded(singles.map(|n| env.convert(Format::Single, Format::Half, n.into(), env.rounding()) as u16))
         }),
         true => instruction.half(|cpu, op| {
-            bytemuck::cast(cpu.v(op.n).lanes::<[f64; 2]>().map(|n| host::convert::<f64, f32>(&mut cpu.fp, n)))
+            Vector::padded(cpu.v(op.n).lanes::<[f64; 2]>().map(|n| host::convert::<f64, f32>(&mut cpu.fp, n)))
         }),
     }
 }
@@ -183,6 +188,6 @@ fn shorten_to_odd(f: &Fields) -> Option<Instruction> {
     f.narrowing(Class::FloatConvert, 2)?.half(|cpu, op| {
         let [low, high] = cpu.v(op.n).lanes();
         let mut convert = |n| cpu.fp.convert(Format::Double, Format::Single, n, Rounding::ToOdd);
-        convert(low) | if op.result_bytes() == 8 { convert(high) << 32 } else { 0 }
+        Vector::from_low(convert(low) | if op.result_bytes() == 8 { convert(high) << 32 } else { 0 })
     })
 }

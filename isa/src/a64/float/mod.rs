@@ -38,7 +38,6 @@ pub(super) mod estimate;
 pub(super) mod moves;
 pub(super) mod pairwise;
 
-use super::simd::lanes::{element, set_element};
 use crate::decode::{Fields, Instruction};
 use crate::fp::Format;
 use crate::fp::host::{self, Float, Operation};
@@ -61,15 +60,13 @@ fn lane_format(op: &Op) -> Format {
 /// The first `N` lanes.
 #[inline(always)]
 fn floats<F: Float, const N: usize>(vector: Vector) -> [F; N] {
-    element(&vector, 0)
+    vector.element(0)
 }
 
 /// Writes the first `N` lanes of the destination, and clears the rest.
 #[inline(always)]
 fn store<F: Float, const N: usize>(cpu: &mut Cpu, op: &Op, lanes: [F; N]) {
-    let mut vector = Vector::default();
-    set_element(&mut vector, 0, lanes);
-    cpu.set_v(op.d, vector);
+    cpu.set_v(op.d, Vector::padded(lanes));
 }
 
 #[inline(always)]

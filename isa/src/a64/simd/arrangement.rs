@@ -3,12 +3,13 @@
 //! One handler serves the 128-bit, the 64-bit and the scalar form: it works on whole vectors, and the lanes that the
 //! form lacks are dropped afterwards.
 
-use super::lanes::{Lane, Narrow, SIGNED, differ, element, keep, map, splat, widen, zip};
+use super::lanes::{Lane, Narrow, SIGNED, differ, keep, map, splat, widen, zip};
 use crate::decode::{Fields, Instruction};
 use crate::fp::{Env, fpsr};
 use crate::op::Op;
 use crate::{Class, Cpu, Role, Vector};
 use bytemuck::Pod;
+use std::hint::select_unpredictable;
 
 // The positions in `Op::small`.
 const RESULT_BYTES: usize = 0;
@@ -118,13 +119,13 @@ impl Instruction {
         })
     }
 
-    /// Finishes a [narrowing](Fields::narrowing) instruction.
-    pub(in crate::a64) fn half(self, result: impl Fn(&mut Cpu, &Op) -> u64 + Copy + 'static) -> Option<Self> {
+    /// Finishes a [narrowing](Fields::narrowing) instruction, whose result comes in the low half.
+    pub(in crate::a64) fn half(self, result: impl Fn(&mut Cpu, &Op) -> Vector + Copy + 'static) -> Option<Self> {
         self.run(move |cpu, op| {
             let half = result(cpu, op);
             let whole = match op.small[UPPER_HALF] {
-                0 => keep(Vector::from_low(half), op.result_bytes()),
-                _ => Vector::from_lanes([cpu.v(op.d).low(), half]),
+                0 => keep(half, op.result_bytes()),
+                _ => Vector::from_lanes([cpu.v(op.d).low(), half.low()]),
             };
             cpu.set_v(op.d, whole);
         })
@@ -178,7 +179,7 @@ impl Cpu {
     /// A lane of a register, read in place.
     #[inline(always)]
     pub(in crate::a64) fn lane<T: Pod>(&self, slot: u8, index: usize) -> T {
-        element(&self.vectors[usize::from(slot) % 32], index)
+        self.vectors[usize::from(slot) % 32].element(index)
     }
 
     /// The half of a register that a widening instruction reads.
@@ -189,7 +190,9 @@ impl Cpu {
 
     #[inline(always)]
     pub(in crate::a64) fn widened<T: Narrow>(&self, op: &Op, slot: u8) -> Vector {
-        widen::<T>(self.half(op, slot))
+        let whole = self.v(slot);
+        // Choosing between whole vectors keeps the compiler from picking the lanes out one by one.
+        widen::<T>(select_unpredictable(op.small[UPPER_HALF] == 0, whole, splat(whole.element::<u64>(1))))
     }
 
     /// See [`Instruction::second_source`].

@@ -1,6 +1,6 @@
 //! Moves of single elements. The lowest one in field `i` gives the size, and the bits above it the index.
 
-use super::lanes::{set_element, splat};
+use super::lanes::splat;
 use crate::decode::{Fields, Form, Instruction};
 use crate::op::Op;
 use crate::{Class, Cpu, Role};
@@ -36,7 +36,7 @@ fn duplicate_general(f: &Fields) -> Option<Instruction> {
 
 #[inline(always)]
 fn insert<T: Pod>(cpu: &mut Cpu, op: &Op, value: T) {
-    set_element(&mut cpu.vectors[usize::from(op.d) % 32], op.imm as usize, value);
+    cpu.vectors[usize::from(op.d) % 32].set_element(op.imm as usize, value);
 }
 
 fn insert_general(f: &Fields) -> Option<Instruction> {
@@ -61,6 +61,6 @@ fn extract(f: &Fields) -> Option<Instruction> {
     let allowed = if f.flag('u') { f.flag('x') == (size == 3) } else { f.flag('x') || size < 2 };
     let code = allowed.then_some(f.lane_type(size))?;
     for_lanes!(T = code, [u8, u16, u32, u64, i8, i16, i32] => instruction.run(|cpu, op| {
-        cpu.set_x(op.d, cpu.lane::<T>(op.n, op.small[0].into()) as u64 & op.imm);
+        cpu.set_x(op.d, i128::from(cpu.lane::<T>(op.n, op.small[0].into())) as u64 & op.imm);
     }))
 }

@@ -1,14 +1,14 @@
 //! Vectors as arrays of a fixed length, which the compiler turns into the host's own vector instructions.
 
 use crate::Vector;
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 
 /// The low `bytes` bytes set.
 static MASKS: [Vector; 32] = {
-    let mut masks = [Vector([0xff; 16]); 32];
+    let mut masks = [Vector::from_lanes(u128::MAX); 32];
     let mut bytes = 0;
     while bytes < 16 {
-        masks[bytes] = Vector(((1_u128 << (8 * bytes)) - 1).to_le_bytes());
+        masks[bytes] = Vector::from_lanes(((1_u128 << (8 * bytes)) - 1).to_le_bytes());
         bytes += 1;
     }
     masks
@@ -24,7 +24,6 @@ pub(in crate::a64) const SIGNED: u32 = 4;
 
 pub(in crate::a64) trait Narrow: Lane {
     type Wide: Lane;
-    type Half: Pod + AsRef<[Self]> + AsMut<[Self]>;
     fn widen(self) -> Self::Wide;
     fn truncate(wide: Self::Wide) -> Self;
 }
@@ -40,7 +39,6 @@ macro_rules! lanes {
 
         $(impl Narrow for $lane {
             type Wide = $wide;
-            type Half = [$lane; 8 / size_of::<$lane>()];
 
             #[inline(always)]
             fn widen(self) -> $wide {
@@ -59,7 +57,7 @@ lanes!(u8 => u16, u16 => u32, u32 => u64, u64, i8 => i16, i16 => i32, i32 => i64
 
 #[inline(always)]
 pub(in crate::a64) fn build<T: Lane>(lane: impl Fn(usize) -> T) -> Vector {
-    let mut lanes = T::Array::zeroed();
+    let mut lanes = Vector::ZERO.lanes::<T::Array>();
     for index in 0..16 / size_of::<T>() {
         lanes.as_mut()[index] = lane(index);
     }
@@ -81,36 +79,25 @@ pub(in crate::a64) fn zip<T: Lane>(a: Vector, b: Vector, lane: impl Fn(T, T) -> 
 /// Every lane, of any type that divides 16 bytes.
 #[inline(always)]
 pub(in crate::a64) fn splat<T: Pod>(value: T) -> Vector {
-    let mut lanes = [0_u64; 2];
-    bytemuck::cast_slice_mut(&mut lanes).fill(value);
-    Vector::from_lanes(lanes)
-}
-
-/// The index wraps.
-#[inline(always)]
-pub(in crate::a64) fn element<T: Pod>(vector: &Vector, index: usize) -> T {
-    bytemuck::pod_read_unaligned(&vector.0[index % (16 / size_of::<T>()) * size_of::<T>()..][..size_of::<T>()])
-}
-
-#[inline(always)]
-pub(in crate::a64) fn set_element<T: Pod>(vector: &mut Vector, index: usize, value: T) {
-    let start = index % (16 / size_of::<T>()) * size_of::<T>();
-    vector.0[start..][..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-}
-
-#[inline(always)]
-pub(in crate::a64) fn widen<T: Narrow>(half: T::Half) -> Vector {
-    build(|index| half.as_ref()[index].widen())
-}
-
-#[inline(always)]
-pub(in crate::a64) fn narrow<T: Narrow>(wide: Vector) -> u64 {
-    let wide: <T::Wide as Lane>::Array = wide.lanes();
-    let mut half = T::Half::zeroed();
-    for index in 0..8 / size_of::<T>() {
-        half.as_mut()[index] = T::truncate(wide.as_ref()[index]);
+    let mut vector = Vector::ZERO;
+    for index in 0..16 / size_of::<T>() {
+        vector.set_element(index, value);
     }
-    bytemuck::cast(half)
+    vector
+}
+
+/// The lanes of the low half, at twice their size.
+#[inline(always)]
+pub(in crate::a64) fn widen<T: Narrow>(narrow: Vector) -> Vector {
+    let narrow: T::Array = narrow.lanes();
+    build(|index| narrow.as_ref()[index].widen())
+}
+
+/// The lanes at half their size, twice over.
+#[inline(always)]
+pub(in crate::a64) fn narrow<T: Narrow>(wide: Vector) -> Vector {
+    let wide: <T::Wide as Lane>::Array = wide.lanes();
+    build(|index| T::truncate(wide.as_ref()[index % (8 / size_of::<T>())]))
 }
 
 /// Zeros all but the low `bytes`.
@@ -122,37 +109,40 @@ pub(in crate::a64) fn keep(vector: Vector, bytes: u8) -> Vector {
 /// Whether they differ in the low `bytes`.
 #[inline(always)]
 pub(in crate::a64) fn differ(a: Vector, b: Vector, bytes: u8) -> bool {
-    keep(zip(a, b, |a: u32, b| a ^ b), bytes) != Vector::default()
+    keep(zip(a, b, |a: u32, b| a ^ b), bytes) != Vector::ZERO
 }
 
 /// For each index, that byte of `table`, or zero past its end.
 #[inline(always)]
-#[allow(unsafe_code)]
 pub(in crate::a64) fn look_up<const N: usize>(table: [Vector; N], indices: Vector) -> Vector {
+    (0..N).fold(Vector::ZERO, |found, row| {
+        // An index outside this row gains the top bit.
+        let within = map(indices, |index: u8| index.wrapping_sub(16 * row as u8).saturating_add(0x70));
+        zip(found, shuffle(table[row], within), |found: u64, more| found | more)
+    })
+}
+
+/// For each index, the byte of `row` that its low four bits pick, or zero if its top bit is set.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn shuffle(row: Vector, indices: Vector) -> Vector {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("ssse3") {
-        // SAFETY: the host has the one feature that the function needs.
-        return unsafe { look_up_with_ssse3(&table, indices) };
+        use std::arch::{asm, x86_64::__m128i};
+        let (mut row, indices): (__m128i, __m128i) = (row.lanes(), indices.lanes());
+        // SAFETY: the host has the instruction, which touches only its operands. A portable build could not inline
+        // the intrinsic.
+        unsafe { asm!("pshufb {}, {}", inout(xmm_reg) row, in(xmm_reg) indices, options(pure, nomem, nostack)) };
+        return Vector::from_lanes(row);
     }
-    look_up_bytewise(&table, indices)
+    shuffle_bytewise(row.into(), indices.into()).into()
 }
 
+/// Integers travel in registers. Vectors would go by address, and cost each handler its tail call.
 #[inline(never)]
-fn look_up_bytewise(table: &[Vector], indices: Vector) -> Vector {
-    Vector(indices.0.map(|index| table.get(usize::from(index / 16)).map_or(0, |row| row.0[usize::from(index % 16)])))
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "ssse3")]
-fn look_up_with_ssse3<const N: usize>(table: &[Vector; N], indices: Vector) -> Vector {
-    use std::arch::x86_64::*;
-    let (mut indices, mut found) = (indices.lanes(), _mm_setzero_si128());
-    for row in table {
-        // Any index above 15 gains the top bit, for which the shuffle gives zero.
-        found = _mm_or_si128(found, _mm_shuffle_epi8(row.lanes(), _mm_adds_epu8(indices, _mm_set1_epi8(0x70))));
-        indices = _mm_sub_epi8(indices, _mm_set1_epi8(16));
-    }
-    Vector::from_lanes(found)
+fn shuffle_bytewise(row: u128, indices: u128) -> u128 {
+    let row = Vector::from(row);
+    map(indices.into(), |index: u8| if index < 0x80 { row.element(index.into()) } else { 0 }).into()
 }
 
 #[cfg(test)]
@@ -160,12 +150,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_table_look_ups_give_zero_past_the_end() {
-        let table = [0, 16, 32].map(|start| build(|index| !(start + index as u8)));
+    fn both_shuffles_pick_the_same_bytes() {
+        let row = build(|index| !(index as u8));
         for start in (0..=255).step_by(16) {
-            let indices = build(|index| start + index as u8);
-            let expected = map(indices, |index: u8| if index < 48 { !index } else { 0 });
-            assert_eq!([look_up(table, indices), look_up_bytewise(&table, indices)], [expected; 2]);
+            let indices = build(|index| start + 15 - index as u8);
+            let expected = map(indices, |index: u8| if index < 0x80 { !(index % 16) } else { 0 });
+            assert_eq!([shuffle(row, indices), shuffle_bytewise(row.into(), indices.into()).into()], [expected; 2]);
         }
     }
 }

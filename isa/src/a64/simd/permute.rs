@@ -22,8 +22,8 @@ const fn position(kind: usize, second: bool, quad: bool, size: u32) -> usize {
 }
 
 /// The byte indices of `uzp`, `trn` and `zip`, by [`position`].
-static INTERLEAVINGS: [Vector; 64] = {
-    let mut table = [Vector([0; 16]); 64];
+static INTERLEAVINGS: [[u8; 16]; 64] = {
+    let mut table = [[0; 16]; 64];
     let mut entry = 0;
     while entry < 64 * 16 {
         let (key, byte) = (entry / 16, entry % 16);
@@ -34,18 +34,23 @@ static INTERLEAVINGS: [Vector; 64] = {
             TRANSPOSE => (lane % 2, lane / 2 * 2 + second),
             _ => (lane % 2, lane / 2 + second * lanes / 2),
         };
-        table[key].0[byte] = (16 * register + (source << size) + byte % (1 << size)) as u8;
+        table[key][byte] = (16 * register + (source << size) + byte % (1 << size)) as u8;
         entry += 1;
     }
     table
 };
 
-const IN_ORDER: Vector = Vector([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+#[inline(always)]
+fn interleaving(position: usize) -> Vector {
+    Vector::from_lanes(INTERLEAVINGS[position % 64])
+}
+
+const IN_ORDER: Vector = Vector::from_lanes([0_u8, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
 
 /// The even and the odd lanes of both sources, one after the other.
 #[inline(always)]
 pub(in crate::a64) fn pairs<T>(cpu: &Cpu, op: &Op) -> (Vector, Vector) {
-    let indices = |odd| INTERLEAVINGS[position(UNZIP, odd, op.result_bytes() == 16, size_of::<T>().ilog2())];
+    let indices = |odd| interleaving(position(UNZIP, odd, op.result_bytes() == 16, size_of::<T>().ilog2()));
     let sources = [cpu.v(op.n), cpu.v(op.m)];
     (look_up(sources, indices(false)), look_up(sources, indices(true)))
 }
@@ -54,7 +59,7 @@ fn interleave(f: &Fields) -> Option<Instruction> {
     let kind = Some(f.get('o') as usize).filter(|&kind| kind != 0)?;
     let instruction = f.binary(Class::VectorPermute, f.get('z'))?;
     let instruction = instruction.imm(position(kind, f.flag('p'), f.flag('q'), f.get('z')) as u64);
-    instruction.vector(|cpu, op| look_up([cpu.v(op.n), cpu.v(op.m)], INTERLEAVINGS[op.imm as usize % 64]))
+    instruction.vector(|cpu, op| look_up([cpu.v(op.n), cpu.v(op.m)], interleaving(op.imm as usize)))
 }
 
 fn extract(f: &Fields) -> Option<Instruction> {

@@ -35,7 +35,7 @@ fn sum(f: &Fields, result_size: u32) -> Option<Instruction> {
 /// A 64-bit source comes twice over, which leaves its extremes as they were.
 #[inline(always)]
 fn filled<T: Lane>(cpu: &Cpu, op: &Op) -> T::Array {
-    bytemuck::cast::<[u64; 2], _>([cpu.lane(op.n, 0), cpu.lane(op.n, op.imm as usize / 16)])
+    Vector::from_lanes::<[u64; 2]>([cpu.lane(op.n, 0), cpu.lane(op.n, op.imm as usize / 16)]).lanes()
 }
 
 fn extreme(f: &Fields) -> Option<Instruction> {

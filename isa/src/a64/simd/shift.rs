@@ -1,6 +1,6 @@
 //! Shifts that keep the lane size.
 
-use super::lanes::{map, zip};
+use super::lanes::{map, splat, zip};
 use super::saturating::{clamp, extend};
 use crate::decode::{Fields, Form, Instruction};
 use crate::{Class, Role};
@@ -87,9 +87,20 @@ fn by_register(f: &Fields) -> Option<Instruction> {
     let instruction =
         f.binary(if f.flag('r') { Class::VectorShiftRounding } else { Class::VectorShift }, f.get('z'))?;
     for_lanes!(T = f.lane_type(f.get('z')), [u8, u16, u32, u64, i8, i16, i32, i64] =>
-    specialise!(ROUND: bool = f.flag('r') => instruction.zip(|n: T, m| {
-        let amount = u32::from((m as i8).unsigned_abs());
-        if m as i8 >= 0 { n.unbounded_shl(amount) } else { shift_right!(n, amount, ROUND) }
+    specialise!(ROUND: bool = f.flag('r') => instruction.vector(|cpu, op| {
+        let (n, m, first) = (cpu.v(op.n), cpu.v(op.m), cpu.lane::<i8>(op.m, 0));
+        // Most programs shift all lanes alike, which is the only way that the host can.
+        if m == splat(m.element::<T>(0)) {
+            let amount = u32::from(first.unsigned_abs());
+            return match first {
+                0.. => map(n, |n: T| n.unbounded_shl(amount)),
+                _ => map(n, |n: T| shift_right!(n, amount, ROUND)),
+            };
+        }
+        zip(n, m, |n: T, m| match m.to_le_bytes()[0].cast_signed() {
+            left @ 0.. => n.unbounded_shl(left as u32),
+            right => shift_right!(n, u32::from(right.unsigned_abs()), ROUND),
+        })
     })))
 }
 
