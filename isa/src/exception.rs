@@ -30,6 +30,8 @@ pub enum ExceptionKind {
     Breakpoint(u16),
     Irq,
     Fiq,
+    /// Only a hypervisor raises one, through HCR_EL2.VSE.
+    SystemError,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,7 @@ impl ExceptionKind {
             ExceptionKind::PcAlignment => (0x22, 0),
             ExceptionKind::DataAbort(fault) => (0x25 - u64::from(from_lower), fault.syndrome()),
             ExceptionKind::SpAlignment => (0x26, 0),
+            ExceptionKind::SystemError => (0x2f, 0),
             ExceptionKind::Breakpoint(immediate) => (0x3c, immediate.into()),
         };
         class << 26 | 1 << 25 | detail
@@ -95,6 +98,7 @@ impl fmt::Display for ExceptionKind {
             ExceptionKind::Breakpoint(immediate) => write!(formatter, "BRK #{immediate:#x}"),
             ExceptionKind::Irq => write!(formatter, "IRQ"),
             ExceptionKind::Fiq => write!(formatter, "FIQ"),
+            ExceptionKind::SystemError => write!(formatter, "SError interrupt"),
         }
     }
 }
@@ -132,6 +136,7 @@ impl Cpu {
         }
         let hcr = self.system[Sys::HCR_EL2];
         let lines = [
+            (ExceptionKind::SystemError, false, 4, scr::EA, hcr::AMO, hcr::VSE),
             (ExceptionKind::Fiq, fiq, 1, scr::FIQ, hcr::FMO, hcr::VF),
             (ExceptionKind::Irq, irq, 2, scr::IRQ, hcr::IMO, hcr::VI),
         ];
@@ -152,10 +157,17 @@ impl Cpu {
         })
     }
 
-    /// Whether HCR_EL2 holds a virtual IRQ or FIQ pending, which also ends a `wfi`.
+    /// ISR_EL1, in which a guest sees the virtual form of each interrupt that its hypervisor takes.
+    pub fn interrupt_status(&self, irq: bool, fiq: bool) -> u64 {
+        // The routing bits lie three below the virtual lines, which lie where ISR_EL1 shows them.
+        let routed = (self.hcr() & (hcr::FMO | hcr::IMO | hcr::AMO)) << 3;
+        self.hcr() & routed | (u64::from(irq) << 7 | u64::from(fiq) << 6) & !routed
+    }
+
+    /// Whether HCR_EL2 holds a virtual interrupt pending, which also ends a `wfi`.
     #[inline]
     pub fn has_virtual_interrupt(&self) -> bool {
-        self.system[Sys::HCR_EL2] & (hcr::VI | hcr::VF) != 0 && self.under_el2()
+        self.system[Sys::HCR_EL2] & (hcr::VI | hcr::VF | hcr::VSE) != 0 && self.under_el2()
     }
 
     /// Where the handler of an exception starts.
@@ -164,6 +176,7 @@ impl Cpu {
         let slot = match kind {
             ExceptionKind::Irq => 1,
             ExceptionKind::Fiq => 2,
+            ExceptionKind::SystemError => 3,
             _ => 0,
         };
         self.system[Sys::banked(target, [Sys::VBAR_EL1, Sys::VBAR_EL2, Sys::VBAR_EL3])] | origin << 9 | slot << 7
@@ -185,6 +198,8 @@ impl Cpu {
             }
         } else if kind == ExceptionKind::PcAlignment {
             self.system[far] = self.pc;
+        } else if kind == ExceptionKind::SystemError {
+            self.system[Sys::HCR_EL2] &= !hcr::VSE;
         }
         if !matches!(kind, ExceptionKind::Irq | ExceptionKind::Fiq) {
             self.system[banked([Sys::ESR_EL1, Sys::ESR_EL2, Sys::ESR_EL3])] = syndrome;

@@ -22,7 +22,7 @@ mod vector;
 
 pub use block::{BLOCK_BYTES, Block, CodeCache, Ending, Executed, MAX_BLOCK_LENGTH};
 pub use cpu::{Cpu, CpuConfig, CpuState};
-pub use decode::{Encoding, describe, encodings, later_extension};
+pub use decode::{Encoding, describe, encoding_of, encodings, later_extension};
 pub use descriptor::{Access, AccessKind, Branch, Class, Descriptor, Reg, Role, Shape, Source};
 pub use exception::{EnteredAarch32, Exception, ExceptionKind, undefined_advice};
 pub use memory::{Ram, Watchpoint};

@@ -46,9 +46,12 @@ fn forms() -> impl Iterator<Item = &'static Form> {
     a64::TABLES.iter().flat_map(|table| table.iter())
 }
 
+fn candidates(word: u32) -> &'static [&'static Form] {
+    &BUCKETS[((word & BUCKET_BITS) >> BUCKET_BITS.trailing_zeros()) as usize]
+}
+
 fn decode_defined(word: u32, pc: u64, crypto: bool) -> Option<Instruction> {
-    let bucket = &BUCKETS[((word & BUCKET_BITS) >> BUCKET_BITS.trailing_zeros()) as usize];
-    bucket.iter().find_map(|form| form.decode(word, pc, crypto))
+    candidates(word).iter().find_map(|form| form.decode(word, pc, crypto))
 }
 
 pub(crate) fn decode(word: u32, pc: u64, crypto: bool) -> Instruction {
@@ -66,16 +69,27 @@ pub fn describe(word: u32, pc: u64) -> Option<Descriptor> {
 }
 
 /// A row of the decoder's table: the words whose `mask` bits equal `bits`, less reserved values of its fields.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Encoding {
     pub name: &'static str,
     pub mask: u32,
     pub bits: u32,
 }
 
+impl Encoding {
+    fn of(form: &Form) -> Encoding {
+        Encoding { name: form.name, mask: form.mask, bits: form.bits }
+    }
+}
+
 /// Every row, so that a new one is fuzzed with no further work.
 pub fn encodings() -> impl Iterator<Item = Encoding> {
-    forms().map(|form| Encoding { name: form.name, mask: form.mask, bits: form.bits })
+    forms().map(Encoding::of)
+}
+
+/// The row that defines a word.
+pub fn encoding_of(word: u32) -> Option<Encoding> {
+    candidates(word).iter().find(|form| form.decode(word, 0, true).is_some()).map(|form| Encoding::of(form))
 }
 
 #[cfg(test)]

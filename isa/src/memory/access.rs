@@ -166,13 +166,13 @@ impl Cpu {
 
     /// Where the instruction at the PC is.
     pub(crate) fn translate_pc(&mut self) -> Result<Location, Exception> {
+        self.pc = self.without_tag(self.pc, self.el);
         if !self.pc.is_multiple_of(4) {
             return Err(self.route(ExceptionKind::PcAlignment));
         }
         if let Some(location) = self.tlb.fetch_location(self.pc) {
             return Ok(location);
         }
-        self.pc = self.without_tag(self.pc, self.el);
         let abort = |fault: Fault| self.route(ExceptionKind::InstructionAbort(fault));
         let location = self.translate(self.pc, Intent::Fetch, self.el).map_err(abort)?.location;
         if !self.ram.contains(location.address(), 4) {

@@ -82,8 +82,10 @@ pub(crate) mod hcr {
     pub const PTW: u64 = 1 << 2;
     pub const FMO: u64 = 1 << 3;
     pub const IMO: u64 = 1 << 4;
+    pub const AMO: u64 = 1 << 5;
     pub const VF: u64 = 1 << 6;
     pub const VI: u64 = 1 << 7;
+    pub const VSE: u64 = 1 << 8;
     pub const FB: u64 = 1 << 9;
     pub const DC: u64 = 1 << 12;
     pub const TWI: u64 = 1 << 13;

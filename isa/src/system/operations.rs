@@ -80,7 +80,7 @@ impl Cpu {
     pub(crate) fn operate(&mut self, operation: Operation, op: &Op, access: RegisterAccess) -> Flow {
         let encoded_for_el1 = access.reg.lowest_el() == 1;
         let lacks_el2 = self.el == 3 && self.system[Sys::SCR_EL3] & scr::NS == 0;
-        if self.el < access.reg.lowest_el() {
+        if self.el < access.reg.lowest_el() || lacks_el2 && matches!(operation, Operation::Translate { el: 2, .. }) {
             return self.raise(access.undefined());
         }
         let (el0_enable, el2_trap) = match operation {

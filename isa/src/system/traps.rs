@@ -27,6 +27,9 @@ impl Cpu {
         if !exists || self.el < sys.encoding().lowest_el() {
             return Err(self.route(access.undefined()));
         }
+        if sys == Sys::FPEXC32_EL2 {
+            return self.fp_trap.map_or(Ok(()), Err);
+        }
         if sys.trap() == Trap::None {
             return Ok(());
         }

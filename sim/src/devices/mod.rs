@@ -235,6 +235,10 @@ impl Devices {
         self.timers.read(core, register, who, &self.world.clock, now)
     }
 
+    pub fn check_timer(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<(), Refusal> {
+        self.timers.check(core, register, write, who)
+    }
+
     pub fn write_timer(
         &mut self,
         core: usize,

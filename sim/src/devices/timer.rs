@@ -157,11 +157,16 @@ impl GenericTimers {
         self.interrupts.iter().zip(&self.cores[core].timers).filter_map(|(id, timer)| Some((*id, timer.due?)))
     }
 
-    fn admit(&self, core: usize, register: SysReg, who: Privilege) -> Result<Register, Refusal> {
+    fn admit(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<Register, Refusal> {
         let (register, _) = Register::decode(register).filter(|(_, el)| who.el >= *el).ok_or(Refusal::Undefined)?;
         let (state, (el0_gates, el1_gate)) = (&self.cores[core], register.gates());
         let under_hypervisor = who.el < 2 && !who.secure;
+        let read_only = match register {
+            Register::Frequency => who.el < self.highest_el,
+            _ => matches!(register, Register::Count(_)),
+        };
         match register.timer() {
+            _ if write && read_only => Err(Refusal::Undefined),
             Some(Kind::Secure) if !who.secure => Err(Refusal::Undefined),
             Some(Kind::Secure) if who.el == 1 && !who.secure_timer => Err(Refusal::Trap(3)),
             _ if who.el == 0 && state.kernel_control & el0_gates == 0 => Err(Refusal::Trap(1)),
@@ -176,6 +181,10 @@ impl GenericTimers {
         clock.ticks(now, self.frequency).max(self.highest_count_seen)
     }
 
+    pub fn check(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<(), Refusal> {
+        self.admit(core, register, write, who).map(drop)
+    }
+
     pub fn read(
         &mut self,
         core: usize,
@@ -184,7 +193,7 @@ impl GenericTimers {
         clock: &Clock,
         now: u64,
     ) -> Result<u64, Refusal> {
-        let register = self.admit(core, register, who)?;
+        let register = self.admit(core, register, false, who)?;
         let (physical, state) = (self.count(clock, now), &self.cores[core]);
         let timer = |kind: Kind| state.timers[kind as usize];
         Ok(match register {
@@ -214,11 +223,7 @@ impl GenericTimers {
         clock: &Clock,
         now: u64,
     ) -> Result<(), Refusal> {
-        let register = match Register::decode(register) {
-            Some((Register::Count(_), _)) => Err(Refusal::Undefined),
-            Some((Register::Frequency, _)) if who.el < self.highest_el => Err(Refusal::Undefined),
-            _ => self.admit(core, register, who),
-        }?;
+        let register = self.admit(core, register, true, who)?;
         let physical = self.count(clock, now);
         let state = &mut self.cores[core];
         match register {

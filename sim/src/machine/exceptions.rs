@@ -51,7 +51,12 @@ impl Machine {
         self.enter_handler(exception);
         let recorded = self.records.enabled;
         let open = &mut self.core_mut().exceptions.interrupts;
-        if let Some(pending) = if exception.kind == ExceptionKind::Irq { lines.irq } else { lines.fiq } {
+        let line = match exception.kind {
+            ExceptionKind::Irq => lines.irq,
+            ExceptionKind::Fiq => lines.fiq,
+            _ => None,
+        };
+        if let Some(pending) = line {
             open.push(OpenInterrupt { pending, taken_cycle: now, pc, nested: 0, recorded });
         }
         if open.len() > MAX_NESTED_INTERRUPTS {

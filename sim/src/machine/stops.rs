@@ -167,8 +167,10 @@ impl Machine {
         if access.reg == SysReg::ISR_EL1 {
             return if access.written.is_some() { Err(self.refusal(access, None)) } else { Ok(()) };
         }
-        let allowed = self.devices.read_timer(self.turn.core, access.reg, Privilege::of(self.cpu()), self.now());
-        allowed.map(drop).map_err(|refusal| self.refused_timer(access, refusal))
+        let (write, who) = (access.written.is_some(), Privilege::of(self.cpu()));
+        self.devices
+            .check_timer(self.turn.core, access.reg, write, who)
+            .map_err(|refusal| self.refused_timer(access, refusal))
     }
 
     fn access_external(&mut self, access: RegisterAccess) {
@@ -177,7 +179,7 @@ impl Machine {
             _ if access.reg.is_pmu() => Ok(self.access_pmu(access)),
             _ if access.reg == SysReg::ISR_EL1 => {
                 let lines = self.raised_lines(now);
-                Ok(u64::from(lines.irq.is_some()) << 7 | u64::from(lines.fiq.is_some()) << 6)
+                Ok(self.cpu().interrupt_status(lines.irq.is_some(), lines.fiq.is_some()))
             }
             Some(value) => self.devices.write_timer(core, access.reg, value, who, now).map(|()| 0),
             None => self.devices.read_timer(core, access.reg, who, now),
