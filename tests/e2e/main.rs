@@ -14,3 +14,5 @@ mod rules;
 mod stretches;
 mod sweeps;
 mod kernel;
+mod instructions;
+mod system;

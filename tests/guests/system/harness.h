@@ -1,0 +1,58 @@
+// A monitor at EL3 that runs single instructions in random machine states and prints a line on each.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#define BIT(n) (1ul << (n))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define PICK(array) (array)[below(COUNT(array))]
+
+#define READ(name)                                                                                                     \
+    ({                                                                                                                 \
+        uint64_t value_;                                                                                               \
+        __asm__ volatile("mrs %0, " #name : "=r"(value_));                                                             \
+        value_;                                                                                                        \
+    })
+#define WRITE(name, value) __asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
+
+#define SCTLR_EL1_RES1 0x30d00800ul
+#define SCTLR_EL2_RES1 0x30c50830ul
+#define SCR_NS BIT(0)
+#define SCR_HCE BIT(8)
+#define SCR_BASE (BIT(4) | BIT(5) | BIT(10))
+#define HCR_VM BIT(0)
+#define HCR_TGE BIT(27)
+#define HCR_RW BIT(31)
+
+struct step {
+    uint32_t word;
+    unsigned el;
+    // PSTATE but for the exception level.
+    uint64_t pstate;
+    uint64_t x0, x1, sctlr_el3;
+};
+
+struct outcome {
+    // The exception level in bits 13:12 above the offset in its vector table.
+    uint64_t vector;
+    uint64_t x0, esr, elr, spsr, far, hpfar;
+    // The instruction raised no exception, and the one after it did.
+    bool completed;
+};
+
+uint64_t random64(void);
+uint64_t below(uint64_t limit);
+bool one_in(uint64_t odds);
+// Each bit of `mask`, with the given odds.
+uint64_t some_of(uint64_t mask, uint64_t odds);
+
+void print(const char *text);
+void show(const char *name, uint64_t value);
+
+struct outcome run(struct step step);
+struct outcome show_and_run(struct step step);
+// Prints what the architecture defines of an exception.
+void show_exception(const struct outcome *outcome);
+
+void translation_case(void);
+void trap_case(void);
