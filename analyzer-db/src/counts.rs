@@ -40,6 +40,10 @@ impl Id {
     pub(crate) fn cause(self) -> Option<Cause> {
         Cause::ALL.get(usize::from(self.0)).copied()
     }
+
+    pub(crate) fn event(self) -> Option<Event> {
+        Event::ALL.get(usize::from(self.0).checked_sub(Cause::COUNT)?).copied()
+    }
 }
 
 impl From<Cause> for Id {
@@ -134,7 +138,15 @@ pub(crate) fn json_array(numbers: impl Iterator<Item = u64>) -> String {
 }
 
 pub(crate) fn json_numbers(array: &str) -> impl Iterator<Item = u64> {
-    array.trim_matches(['[', ']']).split(',').filter_map(|number| number.parse().ok())
+    let mut bytes = array.bytes();
+    // A long range has millions of these, and `split` with `parse` takes several times as long.
+    std::iter::from_fn(move || {
+        let mut number = u64::from(bytes.find(u8::is_ascii_digit)? - b'0');
+        for digit in bytes.by_ref().take_while(u8::is_ascii_digit) {
+            number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+        }
+        Some(number)
+    })
 }
 
 /// The events that a database keeps.

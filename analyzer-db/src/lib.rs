@@ -13,6 +13,7 @@ mod schema;
 pub mod sweep;
 mod symbols;
 pub mod text;
+pub mod view;
 mod write;
 
 pub use counts::{BusMeasure, Counts};

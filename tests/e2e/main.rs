@@ -1,18 +1,19 @@
 //! End-to-end tests through the `pmusim` binary.
 
-mod bare_metal_c;
 mod analyzer;
+mod bare_metal_c;
 mod boards;
-mod doctor;
-mod events;
-mod pmu;
-mod workloads;
 mod checkpoints;
+mod doctor;
 mod endings;
+mod events;
 mod gdb;
+mod instructions;
+mod kernel;
+mod pmu;
 mod rules;
 mod stretches;
 mod sweeps;
-mod kernel;
-mod instructions;
 mod system;
+mod view;
+mod workloads;

@@ -141,29 +141,27 @@ impl Analysis<'_> {
 
     /// The first `limit` rows of each query that is not a stock one.
     pub fn plugin_results(&self, library: &Library, measures: &Measures, limit: usize) -> Result<Vec<PluginResult>> {
-        let run = |query: &Definition| {
-            let (name, description) = (query.name.clone(), query.description.clone());
-            let skipped = match query.parameters.iter().find(|(_, default)| default.is_none()) {
-                Some((parameter, _)) => Some(format!("it needs `pmusim query --param {parameter}=VALUE`")),
-                None => (query.reads_trace() && !self.run.trace).then(|| "it needs a run with --trace".into()),
-            };
-            if skipped.is_some() {
-                return Ok(PluginResult { name, description, follows_scope: true, result: Rows::default(), skipped });
-            }
-            let mut prepared = Prepared::new(self.database.connection(), query, &Arguments::new())?;
-            let follows_scope = prepared.ignored_filter(&self.scope).is_none();
-            Ok(PluginResult {
-                name,
-                description,
-                follows_scope,
-                result: prepared.rows(&self.scope, measures, limit)?,
-                skipped,
-            })
+        let queries = library.definitions().filter(|definition| definition.is_plugin && definition.kind == Kind::Query);
+        queries.map(|query| self.plugin_result(query, measures, limit)).collect()
+    }
+
+    pub fn plugin_result(&self, query: &Definition, measures: &Measures, limit: usize) -> Result<PluginResult> {
+        let (name, description) = (query.name.clone(), query.description.clone());
+        let skipped = match query.parameters.iter().find(|(_, default)| default.is_none()) {
+            Some((parameter, _)) => Some(format!("it needs `pmusim query --param {parameter}=VALUE`")),
+            None => (query.reads_trace() && !self.run.trace).then(|| "it needs a run with --trace".into()),
         };
-        library
-            .definitions()
-            .filter(|definition| definition.is_plugin && definition.kind == Kind::Query)
-            .map(run)
-            .collect()
+        if skipped.is_some() {
+            return Ok(PluginResult { name, description, follows_scope: true, result: Rows::default(), skipped });
+        }
+        let mut prepared = Prepared::new(self.database.connection(), query, &Arguments::new())?;
+        let follows_scope = prepared.ignored_filter(&self.scope).is_none();
+        Ok(PluginResult {
+            name,
+            description,
+            follows_scope,
+            result: prepared.rows(&self.scope, measures, limit)?,
+            skipped,
+        })
     }
 }

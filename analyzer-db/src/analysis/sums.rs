@@ -25,7 +25,7 @@ impl Analysis<'_> {
     }
 
     /// The cycle stack and instructions of each core, level and process.
-    pub(super) fn by_who(&self) -> Result<BTreeMap<Who, Tally>> {
+    pub(crate) fn by_who(&self) -> Result<BTreeMap<Who, Tally>> {
         if let Some(stretch) = self.stretch()? {
             return Ok(stretch.by_who()?.iter().map(|(who, counts)| (*who, counts.into())).collect());
         }

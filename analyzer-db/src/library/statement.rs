@@ -76,6 +76,11 @@ impl<'db> Prepared<'db> {
         self.bindings.iter().any(|binding| matches!(binding, Binding::Measure(_)))
     }
 
+    /// Whether it reads this one of [`Measures::names`].
+    pub fn uses(&self, measure: &str) -> bool {
+        self.bindings.iter().any(|binding| matches!(binding, Binding::Measure(name) if *name == measure))
+    }
+
     /// An option of `scope` that would make no difference to the result, and the parameter that would carry it.
     pub fn ignored_filter(&self, scope: &Scope) -> Option<(&'static str, &'static str)> {
         let is_used = |place| self.bindings.iter().any(|bound| matches!(bound, Binding::Filter(at) if *at == place));

@@ -12,15 +12,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 const MAX_EDITIONS: usize = 4;
+/// Pieces that first ran together are numbered together, so their outlines are read this many at a time.
+const OUTLINE_BLOCK: usize = 128;
 
-struct Step {
+pub struct Step {
     instruction: u8,
     at: i32,
     /// `None` if it lasts to the end of the piece.
     cycles: Option<u32>,
-    cause: Option<Id>,
+    pub cause: Option<Id>,
     /// What counts in each of its cycles, BUS_CYCLES aside.
-    events: Arc<[(Id, u64)]>,
+    pub events: Arc<[(Id, u64)]>,
 }
 
 pub struct Shape {
@@ -50,10 +52,6 @@ impl Piece {
         start > cycles.start && start + self.cycles <= cycles.end
     }
 
-    pub fn bus_phase(&self, start: u64) -> u64 {
-        self.bus_clock.map_or(0, |clock| clock.wait(start))
-    }
-
     /// Adds what it counts in `cycles`.
     #[inline]
     pub fn add(&self, start: u64, cycles: &Range<u64>, counts: &mut Counts) {
@@ -65,16 +63,24 @@ impl Piece {
         }
     }
 
-    /// The same, with the pc of each count.
-    pub fn add_steps(&self, start: u64, cycles: &Range<u64>, mut add: impl FnMut(u64, Id, u64)) {
-        for step in &self.shape.steps {
-            let first = start.saturating_add_signed(step.at.into());
+    /// Each step with its pc, its first cycle and its length.
+    #[inline]
+    pub fn steps(&self, start: u64) -> impl Iterator<Item = (&Step, u64, u64, u64)> {
+        self.shape.steps.iter().map(move |step| {
+            let pc = self.shape.pc.wrapping_add(4 * u64::from(step.instruction));
             let length = step.cycles.map_or(self.cycles.saturating_add_signed(-i64::from(step.at)), u64::from);
+            (&**step, pc, start.saturating_add_signed(step.at.into()), length)
+        })
+    }
+
+    /// Like [`Piece::add`], with the pc of each count.
+    pub fn add_steps(&self, start: u64, cycles: &Range<u64>, mut add: impl FnMut(u64, Id, u64)) {
+        for (step, pc, first, length) in self.steps(start) {
             let part = overlap(&(first..first + length.max(1)), cycles);
             if part.is_empty() {
                 continue;
             }
-            let (pc, times) = (self.shape.pc.wrapping_add(4 * u64::from(step.instruction)), part.end - part.start);
+            let times = part.end - part.start;
             step.events.iter().for_each(|&(id, count)| add(pc, id, count * times));
             if let Some(cause) = step.cause.filter(|_| length > 0) {
                 add(pc, cause, times);
@@ -84,6 +90,13 @@ impl Piece {
             }
         }
     }
+}
+
+/// As much of a piece as it takes to pass over it.
+#[derive(Clone, Copy)]
+pub struct Outline {
+    pub function: u32,
+    pub cycles: u32,
 }
 
 #[derive(Clone)]
@@ -106,13 +119,14 @@ struct Edition {
     shapes: FxHashMap<u64, Arc<Shape>>,
     /// By character.
     pieces: Vec<Option<Arc<Piece>>>,
+    outlines: Vec<Option<Outline>>,
     transfers: FxHashMap<char, Transfer>,
     frames: FxHashMap<char, (usize, u32)>,
 }
 
 pub struct Dictionary {
     ids: Vec<Option<Id>>,
-    bus_clock: Option<BusClock>,
+    pub bus_clock: Option<BusClock>,
     /// By base.
     editions: FxHashMap<u64, Edition>,
 }
@@ -139,7 +153,7 @@ impl Dictionary {
 /// The dictionary, as the spans with one `base` see it.
 pub struct Lookup<'a> {
     db: &'a Connection,
-    base: u64,
+    pub base: u64,
     ids: &'a [Option<Id>],
     bus_clock: Option<BusClock>,
     known: &'a mut Edition,
@@ -168,6 +182,29 @@ impl Lookup<'_> {
         self.known.pieces.resize(self.known.pieces.len().max(index + 1), None);
         self.known.pieces[index] = Some(Arc::new(piece));
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn outline(&mut self, character: char) -> Result<Outline> {
+        match self.known.outlines.get(character as usize) {
+            Some(&Some(outline)) => Ok(outline),
+            _ => self.read_outlines(character as usize),
+        }
+    }
+
+    #[cold]
+    fn read_outlines(&mut self, wanted: usize) -> Result<Outline> {
+        let mut statement = self.db.prepare_cached(
+            "SELECT p.id - ?1, s.function, p.cycles FROM _pieces AS p CROSS JOIN _shapes AS s ON s.id = p.shape
+             WHERE p.id >= ?1 + ?2 AND p.id < ?1 + ?3",
+        )?;
+        let (first, outlines) = (wanted - wanted % OUTLINE_BLOCK, &mut self.known.outlines);
+        outlines.resize(outlines.len().max(first + OUTLINE_BLOCK), None);
+        for row in statement.query_map((self.base, first, first + OUTLINE_BLOCK), |row| row.try_into())? {
+            let (index, function, cycles): (usize, _, _) = row?;
+            outlines[index] = Some(Outline { function, cycles });
+        }
+        outlines[wanted].context("a piece of the trace is missing")
     }
 
     fn shape(&mut self, id: u64) -> Result<Arc<Shape>> {

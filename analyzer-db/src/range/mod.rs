@@ -4,15 +4,19 @@
 //! numbers are sums over `cycle_events`, `pipeline`, `idle_periods` and `bus_transactions`.
 
 mod dictionary;
+mod instructions;
 mod reader;
+mod timeline;
 
 pub(crate) use reader::Reader;
+pub use timeline::{Bin, Step};
 
 use crate::Database;
 use crate::counts::{BusMeasure, Counts};
 use crate::schema::{FUNCTION_SUMMARY_LEVELS, SUMMARY_LEVELS};
 use anyhow::Result;
 use pmusim_model::record::BusKind;
+use reader::CallRow;
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 use std::cell::RefMut;
@@ -27,7 +31,7 @@ pub struct Who {
     pub pid: u32,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Function {
     pub module: String,
     pub name: String,
@@ -87,25 +91,9 @@ impl Stretch<'_> {
     }
 
     pub fn by_who(&self) -> Result<BTreeMap<Who, Counts>> {
-        let mut sums = vec![Counts::default(); self.chosen.len()];
+        let mut sums = vec![None; self.chosen.len()];
         self.sum(&self.cycles, 63, &mut sums, |who, _| who)?;
-        let sums = self.database.reader()?.whos.clone().into_iter().zip(sums);
-        Ok(sums.filter(|(_, counts)| counts.nonzero().next().is_some()).collect())
-    }
-
-    /// [`Stretch::totals`] over time. The bins are aligned and a power of two wide, but for the first and the last,
-    /// which end with the range or the run.
-    pub fn series(&self, max_bins: usize) -> Result<Vec<(Range<u64>, Counts)>> {
-        let extent = self.database.reader()?.extent.clone();
-        let cycles = overlap(&self.cycles, &extent);
-        if cycles.is_empty() {
-            return Ok(Vec::new());
-        }
-        let numbers = |shift: u32| cycles.start >> shift..((cycles.end - 1) >> shift) + 1;
-        let shift = (0..63).find(|&shift| numbers(shift).count() <= max_bins).unwrap_or(63);
-        let mut sums = vec![Counts::default(); numbers(shift).count()];
-        self.sum(&cycles, shift, &mut sums, |_, cycle| ((cycle >> shift) - (cycles.start >> shift)) as usize)?;
-        Ok(numbers(shift).map(|bin| overlap(&(bin << shift..(bin + 1) << shift), &cycles)).zip(sums).collect())
+        Ok(with_whos(&self.database.reader()?.whos, &sums))
     }
 
     /// Adds to the sum that `place` picks for a `who` and a cycle. It picks the same for all `1 << shift` of a bin.
@@ -113,7 +101,7 @@ impl Stretch<'_> {
         &self,
         cycles: &Range<u64>,
         shift: u32,
-        sums: &mut [Counts],
+        sums: &mut [Option<Box<Counts>>],
         place: impl Fn(usize, u64) -> usize,
     ) -> Result<()> {
         let (db, mut reader) = self.open()?;
@@ -121,19 +109,19 @@ impl Stretch<'_> {
         for (level, part) in reader.cover(cycles, &levels) {
             if let Some(level) = level {
                 reader.summaries(db, level, false, &part, &self.chosen, |who, _, start, counts| {
-                    sums[place(who, start)] += counts;
+                    **sums[place(who, start)].get_or_insert_default() += counts;
                 })?;
                 continue;
             }
             reader.spans(db, &part, &self.chosen, |span, dictionary| {
                 span.pieces(dictionary, |piece, start| {
                     for bin in bins(overlap(&piece.reach(start), &part), shift) {
-                        piece.add(start, &bin, &mut sums[place(span.who, bin.start)]);
+                        piece.add(start, &bin, sums[place(span.who, bin.start)].get_or_insert_default());
                     }
                 })?;
                 span.transfers(dictionary, |transfer, start, _| {
                     if part.contains(&start) {
-                        sums[place(span.who, start)].add_transaction(
+                        sums[place(span.who, start)].get_or_insert_default().add_transaction(
                             transfer.kind,
                             transfer.bytes.into(),
                             transfer.cycles,
@@ -144,7 +132,7 @@ impl Stretch<'_> {
         }
         reader.idle(db, cycles, &self.chosen, |who, cause, idle| {
             for bin in bins(overlap(&idle, cycles), shift) {
-                sums[place(who, bin.start)].add(cause, bin.end - bin.start);
+                sums[place(who, bin.start)].get_or_insert_default().add(cause, bin.end - bin.start);
             }
         })
     }
@@ -169,56 +157,17 @@ impl Stretch<'_> {
         sums.into_iter().map(|(function, counts)| Ok((reader.function(function)?, *counts))).collect()
     }
 
-    /// The same for each instruction of one function, by pc. Unlike the others, this reads every span in the range.
-    pub fn instructions(&self, module: &str, function: &str) -> Result<BTreeMap<u64, Counts>> {
-        Ok(self.instructions_of(&[(module, function)])?.swap_remove(0))
-    }
-
-    /// [`Stretch::instructions`] for several pairs of module and function, in one reading.
-    pub fn instructions_of(&self, functions: &[(&str, &str)]) -> Result<Vec<BTreeMap<u64, Counts>>> {
-        let (db, mut reader) = self.open()?;
-        let place = |known: &Function| functions.iter().position(|wanted| *wanted == (&known.module, &known.name));
-        let places: Vec<Option<usize>> = reader.functions.iter().map(|known| place(known)).collect();
-        let mut sums: Vec<BTreeMap<u64, Counts>> = vec![BTreeMap::new(); functions.len()];
-        // Pieces that start at the same point of the bus clock count the same.
-        let mut repeats = FxHashMap::default();
-        reader.spans(db, &self.cycles, &self.chosen, |span, dictionary| {
-            span.pieces(dictionary, |piece, start| {
-                let Some(&Some(place)) = places.get(piece.shape.function) else { return };
-                if piece.lies_in(start, &self.cycles) {
-                    let key = (Arc::as_ptr(piece), piece.bus_phase(start));
-                    repeats.entry(key).or_insert_with(|| (piece.clone(), place, start, 0)).3 += 1;
-                } else {
-                    piece.add_steps(start, &self.cycles, |pc, id, count| {
-                        sums[place].entry(pc).or_default().add(id, count)
-                    });
-                }
-            })
-        })?;
-        for (piece, place, start, times) in repeats.into_values() {
-            piece.add_steps(start, &self.cycles, |pc, id, count| {
-                sums[place].entry(pc).or_default().add(id, count * times)
-            });
-        }
-        Ok(sums)
-    }
-
     /// The calls that overlap the range and last at least `min_cycles`, by start and then depth.
     /// It is quick on a long range if `min_cycles` is above `run.max_span`.
     pub fn calls(&self, min_cycles: u64) -> Result<Vec<Call>> {
         let (db, mut reader) = self.open()?;
-        let mut rows = reader.long_calls(db, &self.cycles, min_cycles, &self.chosen)?;
+        let mut rows = reader.long_calls(db, &self.cycles, min_cycles..u64::MAX, &self.chosen)?;
         if min_cycles <= reader.max_span {
             reader.spans(db, &self.cycles, &self.chosen, |span, dictionary| {
                 span.calls(dictionary, min_cycles, &self.cycles, &mut rows)
             })?;
         }
-        rows.sort_unstable_by_key(|row| (row.cycles.start, row.depth, row.who));
-        let calls = rows.into_iter().map(|row| {
-            let (who, function) = (reader.whos[row.who], reader.function(row.function)?);
-            Ok(Call { who, cycles: row.cycles, active_cycles: row.active_cycles, depth: row.depth, function })
-        });
-        calls.collect()
+        named_calls(&reader, rows)
     }
 
     /// The bus transactions that overlap the range, by start; `None` if there are more than `limit`.
@@ -244,6 +193,21 @@ impl Stretch<'_> {
         });
         Ok(Some(transactions.collect::<Result<Vec<_>>>()?).filter(|all| all.len() <= limit))
     }
+}
+
+fn with_whos(whos: &[Who], sums: &[Option<Box<Counts>>]) -> BTreeMap<Who, Counts> {
+    let sums = whos.iter().zip(sums).filter_map(|(who, counts)| Some((*who, counts.as_deref()?.clone())));
+    sums.filter(|(_, counts)| counts.nonzero().next().is_some()).collect()
+}
+
+/// By start and then depth.
+fn named_calls(reader: &Reader, mut rows: Vec<CallRow>) -> Result<Vec<Call>> {
+    rows.sort_unstable_by_key(|row| (row.cycles.start, row.depth, row.who));
+    let calls = rows.into_iter().map(|row| {
+        let (who, function) = (reader.whos[row.who], reader.function(row.function)?);
+        Ok(Call { who, cycles: row.cycles, active_cycles: row.active_cycles, depth: row.depth, function })
+    });
+    calls.collect()
 }
 
 #[inline]

@@ -17,7 +17,7 @@ pub struct Reader {
     /// By id.
     pub whos: Vec<Who>,
     pub functions: Vec<Arc<Function>>,
-    dictionary: Dictionary,
+    pub dictionary: Dictionary,
 }
 
 pub struct CallRow {
@@ -28,7 +28,7 @@ pub struct CallRow {
     pub function: usize,
 }
 
-fn is_chosen(chosen: &[bool], who: usize) -> bool {
+pub fn is_chosen(chosen: &[bool], who: usize) -> bool {
     chosen.get(who) == Some(&true)
 }
 
@@ -69,6 +69,15 @@ impl Reader {
         [self.cover(&before, finer), vec![(Some(level), middle)], self.cover(&after, finer)].concat()
     }
 
+    /// Decodes a `counts` column.
+    pub fn counts(&self, text: &str) -> Counts {
+        let mut counts = Counts::default();
+        for number in json_numbers(text) {
+            self.dictionary.id(number as u8).into_iter().for_each(|id| counts.add(id, number >> 8));
+        }
+        counts
+    }
+
     /// Visits each row's who, function (or 0), first cycle and counts.
     pub fn summaries(
         &self,
@@ -86,11 +95,7 @@ impl Reader {
         let mut rows = statement.query((!by_function, level, cycles.start, cycles.end))?;
         while let Some(row) = rows.next()? {
             if is_chosen(chosen, row.get(0)?) {
-                let mut counts = Counts::default();
-                for number in json_numbers(row.get_ref(3)?.as_str()?) {
-                    self.dictionary.id(number as u8).into_iter().for_each(|id| counts.add(id, number >> 8));
-                }
-                visit(row.get(0)?, row.get(1)?, row.get(2)?, &counts);
+                visit(row.get(0)?, row.get(1)?, row.get(2)?, &self.counts(row.get_ref(3)?.as_str()?));
             }
         }
         Ok(())
@@ -141,18 +146,19 @@ impl Reader {
         &self,
         db: &Connection,
         cycles: &Range<u64>,
-        min_cycles: u64,
+        lengths: Range<u64>,
         chosen: &[bool],
     ) -> Result<Vec<CallRow>> {
         let mut statement = db.prepare_cached(
             "SELECT who, start, cycles, cycles - inactive, depth, function
              FROM _numbers CROSS JOIN _long_calls ON level = n
-             WHERE n < 63 AND 1 << n > ?3 AND start BETWEEN ?1 - (1 << n) AND ?2 - 1
-               AND start + cycles > ?1 AND cycles >= ?3",
+             WHERE n < ?5 AND 1 << n > ?3 AND start BETWEEN ?1 - (1 << n) AND ?2 - 1
+               AND start + cycles > ?1 AND cycles >= ?3 AND cycles < ?4",
         )?;
         let mut calls = Vec::new();
-        let min_cycles = min_cycles.min(i64::MAX as u64);
-        for row in statement.query_map((cycles.start, cycles.end, min_cycles), |row| row.try_into())? {
+        let [shortest, too_long] = [lengths.start, lengths.end].map(|length| length.min(i64::MAX as u64));
+        let levels = (too_long.max(1).ilog2() + 2).min(63);
+        for row in statement.query_map((cycles.start, cycles.end, shortest, too_long, levels), |row| row.try_into())? {
             let (who, start, length, active_cycles, depth, function): (_, u64, u64, _, _, _) = row?;
             if is_chosen(chosen, who) {
                 calls.push(CallRow { who, cycles: start..start + length, active_cycles, depth, function });
@@ -181,8 +187,8 @@ fn read_ids(db: &Connection) -> Result<Vec<Option<Id>>> {
 /// A row of `_spans`.
 pub struct Span<'row> {
     pub who: usize,
-    origin: u64,
-    pieces: &'row str,
+    pub origin: u64,
+    pub pieces: &'row str,
     transfers: &'row str,
     calls: &'row str,
 }

@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod summary;
 mod sweep;
+mod view;
 
 use crate::run::ERROR_STATUS;
 use anyhow::Result;
@@ -44,6 +45,7 @@ enum Command {
     Boards(boards::Boards),
     Report(report::Report),
     Annotate(annotate::Annotate),
+    View(view::View),
     Diff(diff::Diff),
     Query(query::Query),
     Export(export::Export),
@@ -61,6 +63,7 @@ impl Command {
             Command::Boards(command) => command.execute(),
             Command::Report(command) => command.execute(),
             Command::Annotate(command) => command.execute(),
+            Command::View(command) => command.execute(),
             Command::Diff(command) => command.execute(),
             Command::Query(command) => command.execute(),
             Command::Export(command) => command.execute(),
