@@ -17,3 +17,4 @@ mod sweeps;
 mod system;
 mod view;
 mod workloads;
+mod manual;

@@ -1,7 +1,10 @@
 //! What the end-to-end tests and the benchmarks share.
 
+mod docs;
 mod invariants;
 pub mod linux;
+
+pub use docs::assert_page_is_current;
 
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags};
