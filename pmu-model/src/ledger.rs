@@ -24,25 +24,36 @@ impl<'a> Ledger<'a> {
         (self.index, self.address) = (index, address);
     }
 
+    #[inline(always)]
     pub fn count(&mut self, event: Event) {
         self.charge(Cost::Event(event), 1);
     }
 
+    #[inline(always)]
     pub fn stall(&mut self, cause: Cause, cycles: u64) {
         self.charge(Cost::Cycles(cause), cycles);
     }
 
-    pub fn charge(&mut self, cost: Cost, mut amount: u64) {
+    #[inline(always)]
+    pub fn charge(&mut self, cost: Cost, amount: u64) {
         self.totals.add(cost, amount);
-        while self.records.enabled && amount > 0 {
-            let index = self.index;
-            if let Some(address) = self.address.take() {
-                self.records.buffer.push(Record::DataAddress { index, address });
-            }
-            let part = u32::try_from(amount).unwrap_or(u32::MAX);
-            self.records.buffer.push(Record::Charge(Charge { index, cost, amount: part }));
-            amount -= u64::from(part);
+        if self.records.enabled && amount > 0 {
+            self.record(cost, amount);
         }
+    }
+
+    #[inline]
+    fn record(&mut self, cost: Cost, mut amount: u64) {
+        let index = self.index;
+        if let Some(address) = self.address.take() {
+            self.records.buffer.push(Record::DataAddress { index, address });
+        }
+        while amount > u32::MAX.into() {
+            std::hint::cold_path();
+            self.records.buffer.push(Record::Charge(Charge { index, cost, amount: u32::MAX }));
+            amount -= u64::from(u32::MAX);
+        }
+        self.records.buffer.push(Record::Charge(Charge { index, cost, amount: amount as u32 }));
     }
 
     pub fn transaction(&mut self, kind: BusKind, address: u64, bytes: u8, time: Range<u64>) {

@@ -15,20 +15,26 @@ pub(crate) struct Live<'a> {
     pub start: u64,
 }
 
+#[inline]
+pub(crate) fn variant(run: &Run, index: u8, kind: ProbeKind, last_store: Extent) -> Variant {
+    let (descriptor, seen) = (&run.descriptors[usize::from(index)], run.observation(index));
+    match (&descriptor.access, kind) {
+        (Some(access), _) => {
+            let extent = Extent { address: seen.address, bytes: access.bytes };
+            let forwarded = kind == ProbeKind::LoadAfterStore && extent.overlaps(last_store);
+            Variant::of_access(access, seen).with(Variant::FORWARDED, forwarded)
+        }
+        (None, ProbeKind::Operands) => Variant::of_operands(descriptor.class, seen.operands()),
+        (None, _) => Variant(0),
+    }
+}
+
 impl Oracle for Live<'_> {
     fn variant(&mut self, index: u8, kind: ProbeKind) -> Variant {
-        let (descriptor, seen) = (&self.run.descriptors[usize::from(index)], self.run.observation(index));
-        match (&descriptor.access, kind) {
-            (Some(access), _) => {
-                let extent = Extent { address: seen.address, bytes: access.bytes };
-                let forwarded = kind == ProbeKind::LoadAfterStore && extent.overlaps(self.port.own.last_store);
-                Variant::of_access(access, seen).with(Variant::FORWARDED, forwarded)
-            }
-            (None, ProbeKind::Operands) => Variant::of_operands(descriptor.class, seen.operands()),
-            (None, _) => Variant(0),
-        }
+        variant(self.run, index, kind, self.port.own.last_store)
     }
 
+    #[inline]
     fn delay(&mut self, probe: Probe) -> u8 {
         let (run, port, index) = (self.run, &mut self.port, probe.index);
         let time = self.start.saturating_add_signed(probe.time.into());

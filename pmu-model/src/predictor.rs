@@ -11,7 +11,7 @@ const TARGET_ENTRIES: usize = 256;
 const RETURN_ENTRIES: usize = 8;
 
 /// What a branch needs of the target cache and the return stack.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Transfer {
     Direct,
     Call,

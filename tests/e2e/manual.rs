@@ -20,7 +20,9 @@ fn the_command_reference_is_current() {
 #[test]
 fn every_link_between_pages_leads_somewhere() {
     let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([repository().join("README.md")]) {
+    for page in
+        pages.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([repository().join("README.md")])
+    {
         let text = std::fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
             assert!(link.contains("://") || page.parent().unwrap().join(link).exists(), "{}: {link}", page.display());
@@ -35,7 +37,11 @@ fn the_readmes_queries_work_in_stock_sqlite() {
     let run = scratch.command("run --trace").arg(workload("bare_metal.elf")).output().unwrap();
     Outcome::from(run).expect_status(0).expect_stderr(&["CPU_CYCLES", "bare_metal.db"]);
     let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
-    let queries: Vec<_> = readme.split("```sql\n").skip(1).flat_map(|rest| rest.split("```").next().unwrap().split_inclusive(";\n")).collect();
+    let queries: Vec<_> = readme
+        .split("```sql\n")
+        .skip(1)
+        .flat_map(|rest| rest.split("```").next().unwrap().split_inclusive(";\n"))
+        .collect();
     assert!(queries.len() >= 3);
     for query in queries {
         let rows = succeed(Command::new("sqlite3").arg(scratch.path("bare_metal.db")).arg(format!(" {query}")));

@@ -7,18 +7,18 @@
 
 mod patterns;
 mod replay;
+mod shapes;
 mod table;
 
 use crate::Totals;
 use crate::pipeline::{self, Oracle, Probe, ProbeKind, State, Variant};
-use crate::predictor::Transfer;
 use crate::record::{Charge, Exit, PatternId, Record};
 use crate::run::Run;
 use indexmap::IndexSet;
 use patterns::{Patterns, Sketch};
-use pmusim_isa::Branch;
 use rustc_hash::FxBuildHasher;
-use table::Table;
+use shapes::Shapes;
+use table::{Node, Table};
 
 pub(crate) const MAX_CORES: usize = 4;
 
@@ -26,12 +26,15 @@ pub(crate) const MAX_CORES: usize = 4;
 const MAX_NODES: usize = 1 << 19;
 const MAX_PROBES: usize = 1 << 21;
 const MAX_CHARGES: usize = 1 << 22;
-const MAX_STATES: usize = 1 << 16;
+/// One run cannot add so many that they outgrow a [`StateId`].
+const MAX_STATES: usize = 60_000;
 
 const UNANNOUNCED: PatternId = PatternId::MAX;
 
 type NodeId = u32;
-type StateId = u32;
+/// Where a node is in the table, until the next is built.
+type Place = usize;
+type StateId = u16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Surprise {
@@ -48,21 +51,6 @@ struct Outcome {
     amount: u8,
 }
 
-/// What a replay reads.
-#[repr(align(32))]
-struct Node {
-    /// A bit for each conditional branch.
-    conditionals: u64,
-    exit_state: StateId,
-    pattern: PatternId,
-    first_probe: u32,
-    /// By core, since the last time that they were added to its totals.
-    runs: [u16; MAX_CORES],
-    cycles: u16,
-    probes: u8,
-    transfer: Transfer,
-}
-
 enum Origin {
     Root { state: StateId, repeated: bool },
     Edge { parent: NodeId, outcome: Outcome },
@@ -71,21 +59,22 @@ enum Origin {
 #[derive(Default)]
 pub(crate) struct Memo {
     table: Table,
-    nodes: Vec<Node>,
+    shapes: Shapes,
     /// By node, with its sketch.
     origins: Vec<(Origin, u32)>,
+    /// By node, where its `probes` start.
+    first_probes: Vec<u32>,
     probes: Vec<Probe>,
     states: IndexSet<State, FxBuildHasher>,
     patterns: Patterns,
     /// The state that each core's pipeline is in.
     current: [StateId; MAX_CORES],
-    /// For each core, the nodes that it has runs in.
-    unsettled: [Vec<NodeId>; MAX_CORES],
+    /// For each core, the keys of the nodes that it has runs in.
+    unsettled: [Vec<u64>; MAX_CORES],
     full: bool,
 }
 
 fn root_key(run: &Run, state: StateId, repeated: bool) -> u64 {
-    // The states stay under 2^22, since one run cannot add many past `MAX_STATES`.
     let ending = (run.descriptors.len() as u64) << 2 | u64::from(run.taken) << 1 | u64::from(repeated);
     u64::from(run.block) << 32 | u64::from(state) << 10 | ending << 1
 }
@@ -142,19 +131,20 @@ impl Memo {
     }
 
     #[inline(always)]
-    fn root(&mut self, run: &Run, state: StateId, repeated: bool) -> NodeId {
+    fn root(&mut self, run: &Run, state: StateId, repeated: bool) -> Place {
         let key = root_key(run, state, repeated);
-        self.table.get(key).unwrap_or_else(|| self.build(key, Origin::Root { state, repeated }, run))
+        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Root { state, repeated }, run))
     }
 
     #[inline]
-    fn follow(&mut self, parent: NodeId, outcome: Outcome, run: &Run) -> NodeId {
+    fn follow(&mut self, from: Place, outcome: Outcome, run: &Run) -> Place {
+        let parent = self.table.nodes[from].id;
         let key = edge_key(parent, outcome);
-        self.table.get(key).unwrap_or_else(|| self.build(key, Origin::Edge { parent, outcome }, run))
+        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Edge { parent, outcome }, run))
     }
 
     #[cold]
-    fn build(&mut self, key: u64, origin: Origin, run: &Run) -> NodeId {
+    fn build(&mut self, key: u64, origin: Origin, run: &Run) -> Place {
         let (mut outcomes, mut step) = (Vec::new(), &origin);
         let (entry, repeated) = loop {
             match *step {
@@ -167,28 +157,23 @@ impl Memo {
         };
         let (mut state, first_probe) = (self.states[entry as usize].clone(), self.probes.len());
         let timing = pipeline::time(&mut state, run, repeated, &mut Script { outcomes, probes: &mut self.probes });
-        let branches = run.descriptors.iter().map(|descriptor| descriptor.branch);
         let node = Node {
-            conditionals: branches
-                .rfold(0, |bits, branch| bits << 1 | u64::from(matches!(branch, Some(Branch::Conditional { .. })))),
-            exit_state: self.intern(state),
+            key,
+            id: self.origins.len() as NodeId,
             pattern: UNANNOUNCED,
-            first_probe: first_probe as u32,
-            runs: [0; MAX_CORES],
+            shape: self.shapes.intern(run, &self.probes[first_probe..]),
+            exit_state: self.intern(state),
             cycles: timing.cycles,
-            probes: (self.probes.len() - first_probe) as u8,
-            transfer: run.descriptors[usize::from(run.last())].branch.into(),
+            runs: [0; MAX_CORES],
         };
         let sketch = self.sketch(run.block, run.pc, run.exit(), timing.charges);
-        let id = self.nodes.len() as NodeId;
-        self.nodes.push(node);
         self.origins.push((origin, sketch));
-        self.table.insert(key, id);
-        id
+        self.first_probes.push(first_probe as u32);
+        self.table.insert(node)
     }
 
     fn sketch(&mut self, block: u32, pc: u64, exit: Exit, charges: Vec<Charge>) -> u32 {
-        self.full = self.nodes.len() >= MAX_NODES
+        self.full = self.origins.len() >= MAX_NODES
             || self.probes.len() >= MAX_PROBES
             || self.patterns.charges >= MAX_CHARGES
             || self.states.len() >= MAX_STATES;
@@ -216,15 +201,15 @@ impl Memo {
 
     /// Adds what a core has run since it was last settled.
     pub fn add_unsettled(&self, core: usize, totals: &mut Totals) {
-        for &node in &self.unsettled[core] {
-            self.add_runs(node, self.nodes[node as usize].runs[core], totals);
+        for place in self.unsettled[core].iter().flat_map(|&key| self.table.find(key)) {
+            self.add_runs(self.table.nodes[place].id, self.table.nodes[place].runs[core], totals);
         }
     }
 
     pub fn settle(&mut self, core: usize, totals: &mut Totals) {
         self.add_unsettled(core, totals);
-        for node in self.unsettled[core].drain(..) {
-            self.nodes[node as usize].runs[core] = 0;
+        for key in self.unsettled[core].drain(..) {
+            self.table.find(key).into_iter().for_each(|place| self.table.nodes[place].runs[core] = 0);
         }
     }
 

@@ -1,40 +1,44 @@
 //! The hot loop: prices a run from the memo.
 
-use super::{MAX_CORES, Memo, NodeId, Outcome, Surprise, UNANNOUNCED};
+use super::shapes::{Check, Shape};
+use super::{MAX_CORES, Memo, Outcome, Place, Surprise, UNANNOUNCED};
 use crate::core::Core;
 use crate::ledger::Ledger;
 use crate::memory::{Extent, LINE_BYTES, Memory, Private, Side};
-use crate::oracle::Live;
-use crate::pipeline::{Oracle, Probe, ProbeKind, Variant};
+use crate::oracle::{self, Live};
+use crate::pipeline::{Oracle, ProbeKind, Variant};
 use crate::predictor::Predictor;
 use crate::record::Record;
 use crate::run::Run;
 use crate::{Records, Totals};
+use std::hint::select_unpredictable;
 
-/// Whether a probe meets no surprise and leaves the memory system as it was.
+/// What a check finds, as far as can be told without the plain model.
+struct Finding {
+    /// The memory system has nothing to do, and causes no delay.
+    hits: bool,
+    /// The instruction has its usual timing.
+    is_usual: bool,
+}
+
+/// Fetches, loads and stores come in no order that the host could predict, so this has no branch on the kind.
 #[inline(always)]
-fn passes(probe: Probe, run: &Run, own: &mut Private) -> bool {
-    if probe.kind == ProbeKind::Fetch {
-        return own.filters[Side::Instruction as usize].passes(
-            run.pc_at(probe.index),
-            run.location_at(probe.index),
-            false,
-        );
+fn examine(check: Check, run: &Run, own: &mut Private) -> Finding {
+    let (is_fetch, is_store) = (check.kind == ProbeKind::Fetch, check.kind == ProbeKind::Store);
+    let seen = run.observation(check.index);
+    let address = select_unpredictable(is_fetch, run.pc_at(check.index), seen.address);
+    let location = select_unpredictable(is_fetch, run.location_at(check.index), seen.location);
+    let side = if is_fetch { Side::Instruction } else { Side::Data };
+    let extent = Extent { address, bytes: check.bytes };
+    let forwarded = (check.kind == ProbeKind::LoadAfterStore) & extent.overlaps(own.last_store);
+    own.last_store.address = select_unpredictable(is_store, address, own.last_store.address);
+    own.last_store.bytes = select_unpredictable(is_store, check.bytes, own.last_store.bytes);
+    Finding {
+        hits: check.kind.may_be_filtered()
+            & (address % LINE_BYTES + u64::from(check.bytes) <= LINE_BYTES)
+            & own.filters[side as usize].passes(address, location, is_store),
+        is_usual: (address as u8 & check.alignment == 0) & !forwarded,
     }
-    let seen = run.observation(probe.index);
-    let extent = Extent { address: seen.address, bytes: probe.bytes };
-    match probe.kind {
-        ProbeKind::Load | ProbeKind::Store => {}
-        ProbeKind::LoadAfterStore if !extent.overlaps(own.last_store) => {}
-        _ => return false,
-    }
-    let is_store = probe.kind == ProbeKind::Store;
-    if is_store {
-        own.last_store = extent;
-    }
-    (seen.address as u8 & probe.alignment == 0)
-        & (seen.address % LINE_BYTES + u64::from(probe.bytes) <= LINE_BYTES)
-        & own.filters[Side::Data as usize].passes(seen.address, seen.location, is_store)
 }
 
 impl Memo {
@@ -42,83 +46,103 @@ impl Memo {
     pub fn replay(&mut self, number: usize, core: &mut Core, memory: &mut Memory, run: &Run, records: &mut Records) {
         let repeated = run.taken && core.predictor.repeats(run.pc_at(run.last()));
         let root = self.root(run, self.current[number % MAX_CORES], repeated);
-        let mut id = self.predict(root, &mut core.predictor, run);
+        let shape = self.shapes.all[self.table.nodes[root].shape as usize];
+        let mut place = self.predict(root, shape, &mut core.predictor, run);
 
         let mut passed = 0;
         loop {
-            let (node, own) = (&self.nodes[id as usize], &mut memory.cores[number]);
-            let probes = &self.probes[node.first_probe as usize..][passed..node.probes.into()];
-            let Some(more) = probes.iter().position(|&probe| !passes(probe, run, own)) else { break };
-            let port = memory.port(number, Ledger::new(&mut core.totals, records), run.walk);
-            let mut live = Live { run, port, predictor: &mut core.predictor, start: core.cycle };
-            id = self.probe(id, passed + more, &mut live);
-            core.cycle = live.start;
+            let checks = &self.shapes.checks[shape.first_check as usize..][passed..shape.checks.into()];
+            let (own, mut hits) = (&mut memory.cores[number], false);
+            let surprising = checks.iter().position(|&check| {
+                let finding = examine(check, run, own);
+                hits = finding.hits;
+                !(finding.hits & finding.is_usual)
+            });
+            let Some(more) = surprising else { break };
+            let check = checks[more];
+            if check.kind != ProbeKind::Fetch {
+                place = self.vary(place, check, run, own.last_store);
+            }
+            if !hits && check.kind != ProbeKind::Operands {
+                let port = memory.port(number, Ledger::new(&mut core.totals, records), run.walk);
+                let mut live = Live { run, port, predictor: &mut core.predictor, start: core.cycle };
+                place = self.probe(place, passed + more, &mut live);
+                core.cycle = live.start;
+            }
             passed += more + 1;
         }
 
-        let node = &mut self.nodes[id as usize];
+        let node = &mut self.table.nodes[place];
         core.cycle += u64::from(node.cycles);
         self.current[number % MAX_CORES] = node.exit_state;
         let (runs, mut pattern) = (&mut node.runs[number % MAX_CORES], node.pattern);
         *runs = runs.wrapping_add(1);
         if *runs <= 1 {
-            self.note_first_or_overflowing_run(id, number, &mut core.totals);
+            self.note_first_or_overflowing_run(place, number, &mut core.totals);
         }
         if records.enabled {
             if pattern == UNANNOUNCED {
-                pattern = self.patterns.announce(self.origins[id as usize].1, run.words, &mut records.buffer);
-                self.nodes[id as usize].pattern = pattern;
+                pattern = self.announce_node(place, run, records);
             }
             records.buffer.push(Record::Run { pattern, stack_pointer: run.stack_pointer });
         }
     }
 
     #[inline(always)]
-    fn predict(&mut self, mut id: NodeId, predictor: &mut Predictor, run: &Run) -> NodeId {
-        let node = &self.nodes[id as usize];
-        let (mut conditionals, transfer, last) = (node.conditionals, node.transfer, run.last());
+    fn predict(&mut self, mut place: Place, shape: Shape, predictor: &mut Predictor, run: &Run) -> Place {
+        let (mut conditionals, last) = (shape.conditionals, run.last());
         let mispredict = |index| Outcome { index, surprise: Surprise::Mispredict, amount: 1 };
         while conditionals != 0 {
             let index = conditionals.trailing_zeros() as u8;
             conditionals &= conditionals - 1;
             if predictor.conditional(run.pc_at(index), run.taken & (index == last)) {
-                id = self.follow(id, mispredict(index), run);
+                place = self.follow(place, mispredict(index), run);
             }
         }
-        if predictor.unconditional(transfer, run.pc_at(last), run.next_pc) {
-            id = self.follow(id, mispredict(last), run);
+        if predictor.unconditional(shape.transfer, run.pc_at(last), run.next_pc) {
+            place = self.follow(place, mispredict(last), run);
         }
-        id
+        place
     }
 
-    fn probe_of(&self, id: NodeId, place: usize) -> Probe {
-        self.probes[self.nodes[id as usize].first_probe as usize + place]
+    /// Follows the edge for an instruction's operands or alignment, if they are unusual.
+    #[inline]
+    fn vary(&mut self, place: Place, Check { kind, index, .. }: Check, run: &Run, last_store: Extent) -> Place {
+        match oracle::variant(run, index, kind, last_store) {
+            Variant(0) => place,
+            Variant(amount) => self.follow(place, Outcome { index, surprise: Surprise::Variant, amount }, run),
+        }
     }
 
-    /// Puts a probe to the plain model, and follows the edges for its answers.
+    /// Puts a probe to the plain model, and follows the edge for its answer.
     #[inline(never)]
-    fn probe(&mut self, mut id: NodeId, place: usize, live: &mut Live) -> NodeId {
-        let mut probe = self.probe_of(id, place);
-        let index = probe.index;
-        if probe.kind != ProbeKind::Fetch {
-            let Variant(amount) = live.variant(index, probe.kind);
-            if amount != 0 {
-                id = self.follow(id, Outcome { index, surprise: Surprise::Variant, amount }, live.run);
-                probe = self.probe_of(id, place);
-            }
-        }
+    fn probe(&mut self, place: Place, position: usize, live: &mut Live) -> Place {
+        let probe = self.probes[self.first_probes[self.table.nodes[place].id as usize] as usize + position];
         match live.delay(probe).min(probe.horizon) {
-            0 => id,
-            amount => self.follow(id, Outcome { index, surprise: Surprise::delay_of(probe), amount }, live.run),
+            0 => place,
+            amount => self.follow(
+                place,
+                Outcome { index: probe.index, surprise: Surprise::delay_of(probe), amount },
+                live.run,
+            ),
         }
     }
 
     #[cold]
-    fn note_first_or_overflowing_run(&mut self, id: NodeId, core: usize, totals: &mut Totals) {
-        if std::mem::replace(&mut self.nodes[id as usize].runs[core], 1) == 0 {
+    fn announce_node(&mut self, place: Place, run: &Run, records: &mut Records) -> u32 {
+        let node = &mut self.table.nodes[place];
+        node.pattern = self.patterns.announce(self.origins[node.id as usize].1, run.words, &mut records.buffer);
+        node.pattern
+    }
+
+    #[cold]
+    fn note_first_or_overflowing_run(&mut self, place: Place, core: usize, totals: &mut Totals) {
+        let node = &mut self.table.nodes[place];
+        if std::mem::replace(&mut node.runs[core], 1) == 0 {
+            let id = node.id;
             self.add_runs(id, u16::MAX, totals);
         } else {
-            self.unsettled[core].push(id);
+            self.unsettled[core].push(node.key);
         }
     }
 }

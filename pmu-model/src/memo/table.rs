@@ -1,60 +1,69 @@
-//! An open-addressed map from non-zero keys to node numbers, small enough to inline into the hot loop.
+//! An open-addressed map that holds the nodes themselves, so that a look-up touches one line of the host's cache.
 
-use super::NodeId;
+use super::{MAX_CORES, NodeId, StateId};
+use crate::record::PatternId;
 
 const FIRST_CAPACITY: usize = 1 << 10;
 
+/// What a replay needs of a node.
 #[derive(Clone, Copy, Default)]
-#[repr(Rust, packed(4))]
-struct Entry {
-    key: u64,
-    node: NodeId,
+#[repr(align(32))]
+pub(super) struct Node {
+    /// 0 in an empty place.
+    pub key: u64,
+    pub id: NodeId,
+    pub pattern: PatternId,
+    pub shape: u32,
+    pub exit_state: StateId,
+    pub cycles: u16,
+    /// By core, since the last time that they were added to its totals.
+    pub runs: [u16; MAX_CORES],
 }
 
 pub(super) struct Table {
-    /// A power of two of them, at most half in use.
-    entries: Vec<Entry>,
+    /// A power of two of them, at most half in use. A node's place changes when another is inserted.
+    pub nodes: Vec<Node>,
+    /// Takes a hash down to a place.
+    shift: u32,
     used: usize,
 }
 
 impl Default for Table {
     fn default() -> Table {
-        Table { entries: vec![Entry::default(); FIRST_CAPACITY], used: 0 }
+        Table { nodes: vec![Node::default(); FIRST_CAPACITY], shift: u64::BITS - FIRST_CAPACITY.ilog2(), used: 0 }
     }
 }
 
 impl Table {
     /// Where `key` is, or else where it would go.
     #[inline(always)]
-    fn place(&self, key: u64) -> usize {
+    pub fn find(&self, key: u64) -> Result<usize, usize> {
         const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
-        let mask = self.entries.len() - 1;
-        let mut place = (key.wrapping_mul(GOLDEN_RATIO) >> mask.leading_zeros()) as usize;
-        while self.entries[place].key != key && self.entries[place].key != 0 {
-            place = (place + 1) & mask;
-        }
-        place
-    }
-
-    #[inline(always)]
-    pub fn get(&self, key: u64) -> Option<NodeId> {
-        let entry = self.entries[self.place(key)];
-        (entry.key != 0).then_some(entry.node)
-    }
-
-    pub fn insert(&mut self, key: u64, node: NodeId) {
-        self.used += 1;
-        if 2 * self.used > self.entries.len() {
-            let larger = vec![Entry::default(); 2 * self.entries.len()];
-            for entry in std::mem::replace(&mut self.entries, larger) {
-                self.put(entry);
+        let mut place = ((key ^ key >> 29).wrapping_mul(GOLDEN_RATIO) >> self.shift) as usize;
+        loop {
+            match self.nodes[place].key {
+                held if held == key => return Ok(place),
+                0 => return Err(place),
+                _ => place = (place + 1) & (self.nodes.len() - 1),
             }
         }
-        self.put(Entry { key, node });
     }
 
-    fn put(&mut self, entry: Entry) {
-        let place = self.place(entry.key);
-        self.entries[place] = entry;
+    pub fn insert(&mut self, node: Node) -> usize {
+        self.used += 1;
+        if 2 * self.used > self.nodes.len() {
+            let larger = vec![Node::default(); 2 * self.nodes.len()];
+            self.shift -= 1;
+            for node in std::mem::replace(&mut self.nodes, larger).into_iter().filter(|node| node.key != 0) {
+                self.put(node);
+            }
+        }
+        self.put(node)
+    }
+
+    fn put(&mut self, node: Node) -> usize {
+        let (Ok(place) | Err(place)) = self.find(node.key);
+        self.nodes[place] = node;
+        place
     }
 }

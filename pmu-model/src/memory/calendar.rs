@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 const WINDOW_WORDS: u64 = 1024;
+/// Enough to number any one set of [`Buffers`].
+const INDEX_BITS: u32 = 4;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Word {
@@ -70,8 +72,10 @@ impl Buffers {
 
     /// Considers only the first `count` buffers.
     pub fn claim_among(&self, count: usize, time: u64) -> Claim {
-        let soonest = self.0.iter().take(count).enumerate().min_by_key(|&(_, &free)| free);
-        soonest.map_or(Claim { index: 0, time }, |(index, &free)| Claim { index, time: time.max(free) })
+        // With the index below the time, a plain minimum finds the first of the soonest with no branch.
+        let soonest = (0..).zip(self.0.iter().take(count)).map(|(index, &free)| free << INDEX_BITS | index).min();
+        let soonest = soonest.unwrap_or(0);
+        Claim { index: (soonest % (1 << INDEX_BITS)) as usize, time: time.max(soonest >> INDEX_BITS) }
     }
 
     pub fn hold(&mut self, claim: Claim, until: u64) {

@@ -27,7 +27,12 @@ impl Filter {
     pub fn passes(&self, address: u64, location: Location, store: bool) -> bool {
         let (page, line) = (address / PAGE_BYTES, location.bits() / LINE_BYTES);
         let permitted = self.lines[line as usize % LINES] | u64::from(!store);
-        (self.pages[page as usize % PAGES] == page) & (permitted == line << 1 | 1)
+        self.has_page(page) & (permitted == line << 1 | 1)
+    }
+
+    #[inline]
+    pub(super) fn has_page(&self, page: u64) -> bool {
+        self.pages[page as usize % PAGES] == page
     }
 
     pub(super) fn admit_page(&mut self, page: u64) {

@@ -1,14 +1,13 @@
 //! A first-level cache's tags, with pseudo-random replacement.
 
-use super::LINE_BYTES;
+use super::{LINE_BYTES, way_where};
 use crate::units::Size;
 use serde::{Deserialize, Serialize};
 
 const EMPTY: u64 = u64::MAX;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Level1<T> {
-    ways: usize,
+pub(super) struct Level1<T, const WAYS: usize> {
     sets: usize,
     /// Line numbers, set by set.
     tags: Vec<u64>,
@@ -16,21 +15,23 @@ pub(super) struct Level1<T> {
     random: u64,
 }
 
-impl<T: Copy + Default> Level1<T> {
-    pub fn new(size: Size, ways: usize, seed: u64) -> Level1<T> {
+impl<T: Copy + Default, const WAYS: usize> Level1<T, WAYS> {
+    pub fn new(size: Size, seed: u64) -> Self {
         let lines = (size.0 / LINE_BYTES) as usize;
-        Level1 { ways, sets: lines / ways, tags: vec![EMPTY; lines], states: vec![T::default(); lines], random: seed }
+        Level1 { sets: lines / WAYS, tags: vec![EMPTY; lines], states: vec![T::default(); lines], random: seed }
     }
 
     pub fn set_of(&self, line: u64) -> usize {
         line as usize & (self.sets - 1)
     }
 
+    #[inline]
     fn place(&self, set: usize, tag: u64) -> Option<usize> {
-        let first = set * self.ways;
-        self.tags[first..first + self.ways].iter().position(|&held| held == tag).map(|way| first + way)
+        let first = set * WAYS;
+        way_where(&self.tags[first..][..WAYS], |held| held == tag).map(|way| first + way)
     }
 
+    #[inline]
     pub fn get(&mut self, line: u64) -> Option<&mut T> {
         self.place(self.set_of(line), line).map(|place| &mut self.states[place])
     }
@@ -41,7 +42,7 @@ impl<T: Copy + Default> Level1<T> {
         let place = self.place(set, EMPTY).unwrap_or_else(|| {
             // Knuth's MMIX generator.
             self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            set * self.ways + ((self.random >> 56) as usize & (self.ways - 1))
+            set * WAYS + ((self.random >> 56) as usize & (WAYS - 1))
         });
         let victim = self.vacate(place);
         (self.tags[place], self.states[place]) = (line, state);
@@ -58,7 +59,7 @@ impl<T: Copy + Default> Level1<T> {
     }
 
     pub fn line_at(&self, set: usize, way: usize) -> Option<u64> {
-        Some(self.tags[set % self.sets * self.ways + way % self.ways]).filter(|&line| line != EMPTY)
+        Some(self.tags[set % self.sets * WAYS + way % WAYS]).filter(|&line| line != EMPTY)
     }
 
     pub fn lines(&self) -> Vec<u64> {

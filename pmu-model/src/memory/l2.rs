@@ -1,6 +1,6 @@
 //! The shared second-level cache's tags. It replaces the least recently used line.
 
-use super::LINE_BYTES;
+use super::{LINE_BYTES, way_where};
 use crate::units::Size;
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ impl Level2 {
     /// Takes a line out, and says whether it was dirty.
     pub fn remove(&mut self, line: u64) -> Option<bool> {
         let set = self.set(line)?;
-        let way = set.iter().position(|entry| entry >> 1 == line)?;
+        let way = way_where(set, |entry| entry >> 1 == line)?;
         let dirty = set[way] & 1 == 1;
         set.copy_within(way + 1.., way);
         set[WAYS - 1] = EMPTY;
@@ -44,7 +44,7 @@ impl Level2 {
     /// Makes a line the most recent, and returns any that must now be written to memory.
     pub fn insert(&mut self, line: u64, dirty: bool) -> Option<u64> {
         let Some(set) = self.set(line) else { return dirty.then_some(line) };
-        let found = set.iter().position(|entry| entry >> 1 == line);
+        let found = way_where(set, |entry| entry >> 1 == line);
         let way = found.unwrap_or(WAYS - 1);
         let (old, was_dirty) = (set[way] >> 1, set[way] != EMPTY && set[way] & 1 == 1);
         set.copy_within(..way, 1);

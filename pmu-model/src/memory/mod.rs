@@ -47,6 +47,13 @@ pub(crate) enum Side {
     Data,
 }
 
+/// The first way that matches. It looks at them all, because the host cannot predict where a search would end.
+#[inline(always)]
+fn way_where(ways: &[u64], matches: impl Fn(u64) -> bool) -> Option<usize> {
+    let found = ways.iter().rfold(0_u32, |found, &held| found << 1 | u32::from(matches(held)));
+    (found != 0).then(|| found.trailing_zeros() as usize)
+}
+
 /// The part of an access that lies in one line.
 #[derive(Clone, Copy)]
 struct Piece {
@@ -63,9 +70,9 @@ pub(crate) struct Private {
     #[serde(skip)]
     pub filters: [Filter; 2],
     mmu: translation::Mmu,
-    l1i: Level1<()>,
+    l1i: Level1<(), L1I_WAYS>,
     next_line: Option<fetch::NextLine>,
-    l1d: Level1<coherence::Line>,
+    l1d: Level1<coherence::Line, L1D_WAYS>,
     non_temporal_line: u64,
     fill_buffers: Buffers,
     pace: coherence::Pace,
@@ -84,9 +91,9 @@ impl Private {
             last_store: Extent::default(),
             filters: Default::default(),
             mmu: Default::default(),
-            l1i: Level1::new(config.l1i.size, L1I_WAYS, seed(Side::Instruction)),
+            l1i: Level1::new(config.l1i.size, seed(Side::Instruction)),
             next_line: None,
-            l1d: Level1::new(config.l1d.size, L1D_WAYS, seed(Side::Data)),
+            l1d: Level1::new(config.l1d.size, seed(Side::Data)),
             non_temporal_line: 0,
             fill_buffers: Buffers::new(FILL_BUFFERS),
             pace: Default::default(),
@@ -157,6 +164,7 @@ impl Memory {
         Memory { cores: (0..cores as u64).map(|core| Private::new(config, core)).collect(), shared }
     }
 
+    #[inline]
     pub fn port<'a>(&'a mut self, core: usize, ledger: Ledger<'a>, walk: &'a dyn Fn(u64) -> Walk) -> Port<'a> {
         let (before, rest) = self.cores.split_at_mut(core);
         let (own, after) = rest.split_first_mut().expect("the core exists");

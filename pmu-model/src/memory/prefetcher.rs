@@ -30,11 +30,14 @@ struct Stream {
     lead: i64,
 }
 
+fn in_same_page(line: u64, other: u64) -> bool {
+    line ^ other < PAGE_BYTES / LINE_BYTES
+}
+
 impl Stream {
     /// The line so many strides on, if it is in the same page.
     fn ahead(&self, strides: i64) -> Option<u64> {
-        Some(self.line.wrapping_add_signed(strides * self.stride))
-            .filter(|line| line ^ self.line < PAGE_BYTES / LINE_BYTES)
+        Some(self.line.wrapping_add_signed(strides * self.stride)).filter(|&line| in_same_page(line, self.line))
     }
 }
 
@@ -49,6 +52,9 @@ impl Prefetcher {
     /// The lines to fetch when a prefetched one is first used, if it belongs to a stream.
     pub fn advance(&mut self, line: u64, control: Control) -> Option<Lines> {
         let (place, strides) = self.streams.iter().enumerate().find_map(|(place, stream)| {
+            if !in_same_page(line, stream.line) {
+                return None;
+            }
             Some((place, (1..=stream.lead).find(|&strides| stream.ahead(strides) == Some(line))?))
         })?;
         let stream = self.streams.remove(place);

@@ -23,7 +23,7 @@ impl Default for MicroTlb {
 
 impl MicroTlb {
     pub fn contains(&self, page: u64) -> bool {
-        self.pages.contains(&page)
+        super::way_where(&self.pages, |held| held == page).is_some()
     }
 
     /// Returns the page that it displaces.
@@ -78,9 +78,11 @@ impl Tlb {
     pub fn contains(&self, address: u64, space: AddressSpace) -> bool {
         bits(self.sizes).any(|size_log2| {
             let (set, number) = self.locate(address, size_log2);
-            self.sets[set].ways.iter().any(|entry| {
+            let ways = &self.sets[set].ways;
+            let alike = ways.iter().rfold(0, |alike, entry| alike << 1 | u64::from(entry.number == number));
+            bits(alike).map(|way| &ways[usize::from(way) % WAYS]).any(|entry| {
                 let asid = if entry.global { entry.space.asid } else { space.asid };
-                entry.number == number && entry.size_log2 == size_log2 && entry.space == AddressSpace { asid, ..space }
+                entry.size_log2 == size_log2 && entry.space == AddressSpace { asid, ..space }
             })
         })
     }

@@ -49,7 +49,15 @@ impl Default for Mmu {
 
 impl Port<'_> {
     /// When the translation of `address`, asked for at `time`, is known.
-    pub(super) fn translate(&mut self, side: Side, address: u64, mut time: u64) -> u64 {
+    #[inline]
+    pub(super) fn translate(&mut self, side: Side, address: u64, time: u64) -> u64 {
+        match self.own.filters[side as usize].has_page(address / PAGE_BYTES) {
+            true => time,
+            false => self.look_in_tlbs(side, address, time),
+        }
+    }
+
+    fn look_in_tlbs(&mut self, side: Side, address: u64, mut time: u64) -> u64 {
         let (page, space) = (address / PAGE_BYTES, self.own.mmu.space);
         if space.translated && !self.own.mmu.micro[side as usize].contains(page) {
             let (refill, walk) = match side {

@@ -27,8 +27,10 @@ const MISPREDICT_CYCLES: u8 = 7;
 /// What an ISB, an exception or its return costs. A guess.
 pub(crate) const FLUSH_CYCLES: u8 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum ProbeKind {
+    /// The first fetch from a line.
+    Fetch,
     /// An ordinary load, which needs no more than a hit.
     Load,
     Store,
@@ -37,10 +39,16 @@ pub(crate) enum ProbeKind {
     /// Any other access.
     Special,
     Barrier,
-    /// The first fetch from a line.
-    Fetch,
     /// A multiply or divide whose time depends on its operands.
     Operands,
+}
+
+impl ProbeKind {
+    /// Whether a hit in the filters is all that it needs of the memory system.
+    #[inline]
+    pub fn may_be_filtered(self) -> bool {
+        self <= ProbeKind::LoadAfterStore
+    }
 }
 
 /// A point at which timing depends on more than the instructions.
