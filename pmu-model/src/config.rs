@@ -48,6 +48,9 @@ pub struct Bus {
 pub struct Dram {
     /// What a miss in L2 adds to a hit.
     pub latency: Duration,
+    /// The part of that, up to a half, which a read of an open row saves.
+    pub activation: Duration,
+    /// The rates of the channel, which reads and writes share.
     pub read_bandwidth: Bandwidth,
     pub write_bandwidth: Bandwidth,
 }
@@ -88,7 +91,8 @@ impl Default for Dram {
     fn default() -> Dram {
         Dram {
             latency: Duration::nanoseconds(140),
-            read_bandwidth: Bandwidth(5_000_000_000),
+            activation: Duration::nanoseconds(28),
+            read_bandwidth: Bandwidth(6_400_000_000),
             write_bandwidth: Bandwidth(4_000_000_000),
         }
     }
@@ -118,6 +122,7 @@ impl Config {
         within("l2.latency", self.l2.latency, 6..=200)?;
         within("bus.divider", self.bus.divider, 1..=16)?;
         within("dram.latency", self.dram.latency, Duration::nanoseconds(1)..=Duration::nanoseconds(10_000))?;
+        within("dram.activation", self.dram.activation, Duration(0)..=Duration::nanoseconds(5_000))?;
         let bandwidth = Bandwidth(100_000_000)..=Bandwidth(1_000_000_000_000);
         within("dram.read_bandwidth", self.dram.read_bandwidth, bandwidth.clone())?;
         within("dram.write_bandwidth", self.dram.write_bandwidth, bandwidth)

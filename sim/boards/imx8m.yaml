@@ -6,4 +6,4 @@ clock: 1.5GHz
 crypto: true
 
 l2: {size: 1MiB, latency: 14}
-dram: {latency: 124ns}
+dram: {latency: 124ns, activation: 28ns, read_bandwidth: 12GB/s, write_bandwidth: 9902MB/s}

@@ -6,4 +6,4 @@ clock: 1536MHz
 crypto: false
 
 l2: {size: 512KiB, latency: 15}
-dram: {latency: 140ns}
+dram: {latency: 142ns, activation: 28ns, read_bandwidth: 6.8GB/s, write_bandwidth: 2733MB/s}

@@ -6,4 +6,4 @@ clock: 1056MHz
 crypto: true
 
 l2: {size: 512KiB, latency: 15}
-dram: {latency: 182ns}
+dram: {latency: 182ns, activation: 28ns, read_bandwidth: 5GB/s, write_bandwidth: 2825MB/s}

@@ -6,4 +6,4 @@ clock: 1512MHz
 crypto: true
 
 l2: {size: 512KiB, latency: 15}
-dram: {latency: 158ns}
+dram: {latency: 160ns, activation: 46ns, read_bandwidth: 10GB/s, write_bandwidth: 8439MB/s}

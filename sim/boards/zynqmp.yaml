@@ -30,4 +30,4 @@ stubs:
   pmu_global: {base: 0xffd80000, size: 4KiB, writable: true, values: {0x110: 0}}
 
 l2: {size: 1MiB, latency: 15}
-dram: {latency: 125ns}
+dram: {latency: 125ns, read_bandwidth: 10GB/s, write_bandwidth: 8GB/s}

@@ -14,7 +14,7 @@ const L2_BUSY_CYCLES: u64 = 4;
 const DEMAND_INTERVAL: u64 = 9;
 const PREFETCH_INTERVAL: u64 = 13;
 /// The least time between two fills in a row of one set, since the second must wait for the first's eviction.
-const SAME_SET_INTERVAL: u64 = 36;
+const SAME_SET_INTERVAL: u64 = 38;
 
 /// The state of a line in a data cache.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -167,7 +167,7 @@ impl Port<'_> {
     }
 
     fn read_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: u64) -> u64 {
-        let ready = self.shared.dram.read(time, bytes);
+        let ready = self.shared.dram.read(address, bytes, time);
         self.ledger.transaction(kind, address, bytes, time..ready);
         ready
     }
@@ -175,7 +175,7 @@ impl Port<'_> {
     /// Posts a write, and returns when the bus takes it.
     pub(super) fn write_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: u64) -> u64 {
         let buffer = self.own.bus_writes.claim(time);
-        let done = self.shared.dram.write(buffer.time, bytes);
+        let done = self.shared.dram.write(bytes, buffer.time);
         self.own.bus_writes.hold(buffer, done);
         self.ledger.transaction(kind, address, bytes, buffer.time..done);
         buffer.time

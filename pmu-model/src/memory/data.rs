@@ -115,6 +115,7 @@ impl Port<'_> {
 
     /// Returns the stall of a `dmb`, or of a `dsb`, which waits for the bus too.
     pub fn barrier(&mut self, synchronises: bool, time: u64) -> u64 {
+        self.end_burst(time);
         let done = self.stores_done().max(if synchronises { self.own.bus_writes.all_free() } else { 0 });
         let mut now = time;
         self.wait(&mut now, done, Cause::Barrier);

@@ -1,5 +1,4 @@
-//! The bus and the memory behind it: a fixed latency, a channel that reads and writes share, and a path that
-//! only writes take.
+//! The bus and the memory behind it: a latency, and one channel that reads and writes share.
 
 use super::calendar::Calendar;
 use crate::Config;
@@ -8,55 +7,64 @@ use serde::{Deserialize, Serialize};
 
 /// Even a smaller transfer takes the time of this many bytes.
 const SMALLEST_BURST: u8 = 16;
+const BANKS: usize = 8;
+const ROW_BYTES: u64 = 4096;
 const FRACTION_BITS: u32 = 16;
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Link {
-    calendar: Calendar,
-    /// Cycles, in fixed point.
-    per_byte: u64,
-    /// The fraction of a cycle that earlier transfers still owe.
-    owed: u64,
-}
-
-impl Link {
-    fn new(Bandwidth(bytes_per_second): Bandwidth, clock_hz: u64) -> Link {
-        let per_byte = (u128::from(clock_hz) << FRACTION_BITS) / u128::from(bytes_per_second);
-        Link { calendar: Calendar::default(), per_byte: per_byte as u64, owed: 0 }
-    }
-
-    /// When a transfer starts.
-    fn transfer(&mut self, time: u64, bytes: u8) -> u64 {
-        let cycles = self.owed + self.per_byte * u64::from(bytes.max(SMALLEST_BURST));
-        self.owed = cycles % (1 << FRACTION_BITS);
-        self.calendar.book(time, cycles >> FRACTION_BITS)
-    }
+/// The controller closes a row as soon as no read of it is outstanding.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Bank {
+    row: u64,
+    open_until: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Dram {
     latency: u64,
-    channel: Link,
-    write_path: Link,
+    open_row_latency: u64,
+    banks: [Bank; BANKS],
+    channel: Calendar,
+    /// Cycles a byte, in fixed point.
+    read_cost: u64,
+    write_cost: u64,
+    /// The fraction of a cycle that earlier transfers still owe.
+    owed: u64,
 }
 
 impl Dram {
     pub fn new(config: &Config, clock_hz: u64) -> Dram {
+        let cost = |Bandwidth(rate)| ((u128::from(clock_hz) << FRACTION_BITS) / u128::from(rate)) as u64;
+        let latency = config.dram.latency.cycles(clock_hz).max(1);
         Dram {
-            latency: config.dram.latency.cycles(clock_hz).max(1),
-            channel: Link::new(config.dram.read_bandwidth, clock_hz),
-            write_path: Link::new(config.dram.write_bandwidth, clock_hz),
+            latency,
+            open_row_latency: latency - config.dram.activation.cycles(clock_hz).min(latency / 2),
+            banks: Default::default(),
+            channel: Calendar::default(),
+            read_cost: cost(config.dram.read_bandwidth),
+            write_cost: cost(config.dram.write_bandwidth),
+            owed: 0,
         }
     }
 
+    /// When a transfer starts.
+    fn transfer(&mut self, time: u64, bytes: u8, cost: u64) -> u64 {
+        let cycles = self.owed + cost * u64::from(bytes.max(SMALLEST_BURST));
+        self.owed = cycles % (1 << FRACTION_BITS);
+        self.channel.book(time, cycles >> FRACTION_BITS)
+    }
+
     /// When the data is back.
-    pub fn read(&mut self, time: u64, bytes: u8) -> u64 {
-        self.channel.transfer(time, bytes) + self.latency
+    pub fn read(&mut self, address: u64, bytes: u8, time: u64) -> u64 {
+        let (start, row) = (self.transfer(time, bytes, self.read_cost), address / ROW_BYTES);
+        let bank = &mut self.banks[row as usize % BANKS];
+        let ready =
+            start + if bank.row == row && time < bank.open_until { self.open_row_latency } else { self.latency };
+        *bank = Bank { row, open_until: ready };
+        ready
     }
 
     /// When the write is acknowledged, which the controller does on taking it in.
-    pub fn write(&mut self, time: u64, bytes: u8) -> u64 {
-        let sent = self.write_path.transfer(time, bytes);
-        self.channel.transfer(sent, bytes) + self.latency.div_ceil(2)
+    pub fn write(&mut self, bytes: u8, time: u64) -> u64 {
+        self.transfer(time, bytes, self.write_cost) + self.latency.div_ceil(2)
     }
 }

@@ -134,7 +134,7 @@ impl Port<'_> {
     }
 
     /// A burst of less than a line ends read-allocate mode. If it was being streamed, it needs a fill after all.
-    fn end_burst(&mut self, time: u64) -> Option<Line> {
+    pub(super) fn end_burst(&mut self, time: u64) -> Option<Line> {
         let burst = std::mem::take(&mut self.own.stores.burst);
         if burst.bytes == 0 || burst.bytes == u64::MAX {
             return None;

@@ -30,7 +30,7 @@ struct Bench {
 impl Bench {
     fn new() -> Bench {
         let mut config = Config::default();
-        config.dram.latency = Duration::nanoseconds(100);
+        (config.dram.latency, config.dram.activation) = (Duration::nanoseconds(100), Duration::nanoseconds(30));
         (config.dram.read_bandwidth, config.dram.write_bandwidth) =
             (Bandwidth(4_000_000_000), Bandwidth(2_000_000_000));
         let memory = Memory::new(&config, 2, 1_000_000_000);
@@ -90,7 +90,13 @@ fn each_level_has_its_latency() {
 #[test]
 fn three_misses_overlap_and_the_fourth_waits() {
     let mut bench = Bench::new();
-    assert_eq!([1, 2, 3, 4].map(|index| bench.load(index * 0x440)), [112, 15, 15, 82]);
+    assert_eq!([1, 2, 3, 4].map(|index| bench.load(index * 0x1440)), [112, 15, 15, 82]);
+}
+
+#[test]
+fn a_row_stays_open_only_while_a_read_of_it_is_outstanding() {
+    let mut dram = Bench::new().memory.shared.dram;
+    assert_eq!([0, 50, 500].map(|time| dram.read(0x1000, 64, time) - time), [100, 70, 100]);
 }
 
 #[test]
@@ -99,7 +105,7 @@ fn a_second_miss_in_one_set_waits_for_the_first_eviction() {
     bench.preload(&[0x400, 0x400 + WAY]);
     assert_eq!(bench.load(0x400), 12);
     bench.time += 2;
-    assert_eq!(bench.load(0x400 + WAY), 33);
+    assert_eq!(bench.load(0x400 + WAY), 35);
 }
 
 #[test]
@@ -114,7 +120,7 @@ fn an_evicted_line_goes_to_l2_and_a_written_one_is_counted() {
 #[test]
 fn stores_that_miss_stall_only_when_the_buffer_is_full() {
     let mut bench = Bench::new();
-    assert_eq!([0, 0, 1, 2, 3, 4, 5].map(|index| bench.store(0x1000 + index * 0x440)), [0, 0, 0, 0, 0, 0, 106]);
+    assert_eq!([0, 0, 1, 2, 3, 4, 5].map(|index| bench.store(0x1000 + index * 0x1440)), [0, 0, 0, 0, 0, 0, 106]);
     assert_eq!(bench.step(|port, time| port.barrier(false, time)), 5 * 16 - 1, "the sixth line follows five others");
 }
 
@@ -133,6 +139,13 @@ fn whole_lines_stream_past_l1_and_then_past_l2() {
     bench.store(0x10_0000);
     bench.store(0x20_0000);
     assert_eq!(bench.totals[Event::L1D_CACHE_REFILL], 5, "a partial line ends the mode");
+}
+
+#[test]
+fn a_barrier_completes_a_partly_streamed_line() {
+    let mut bench = Bench::new();
+    (0..41).for_each(|chunk| _ = bench.store(16 * chunk));
+    assert_eq!(bench.later().step(|port, time| port.barrier(false, time)), 112);
 }
 
 #[test]

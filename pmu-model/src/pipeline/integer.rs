@@ -16,10 +16,11 @@ const fn integer(needs: u8, ready: u8) -> Rule {
     Rule::new(needs, ready, Path::Integer)
 }
 
-/// The multiplier takes `passes` cycles over the operands.
+/// The multiplier takes `passes` cycles over the operands. Other instructions can issue during the last.
 const fn multiply(passes: u8) -> Rule {
     let rule = integer(SHIFTER, WRITE_BACK + passes).accumulating_at(WRITE_BACK);
-    rule.one_per_cycle(traits::MULTIPLY).holding(Unit::Multiplier, passes).cycles(passes)
+    let rule = rule.one_per_cycle(traits::MULTIPLY).holding(Unit::Multiplier, passes);
+    if passes > 1 { rule.cycles(passes - 1).first_slot() } else { rule }
 }
 
 /// `None` for the floating-point and vector classes.
@@ -38,7 +39,9 @@ pub(super) fn rule(class: Class, Variant(extra): Variant) -> Option<Rule> {
         Multiply32 => multiply(1),
         Multiply64 => multiply(2 + extra),
         MultiplyHigh => multiply(4),
-        DivideUnsigned | DivideSigned => integer(SHIFTER, 4 + extra).cycles(3 + extra).one_per_cycle(traits::MULTIPLY),
+        DivideUnsigned | DivideSigned => {
+            integer(SHIFTER, 4 + extra).cycles(3 + extra).first_slot().excluding(traits::MULTIPLY)
+        }
         Branch => integer(WRITE_BACK, ALU).one_per_cycle(traits::BRANCH),
         SystemRead | SystemWrite | SystemOperation | ExceptionCall | Memory => system,
         ControlWrite | InstructionBarrier => Rule { flushes: true, ..system },

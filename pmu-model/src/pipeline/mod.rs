@@ -9,7 +9,7 @@ mod queue;
 mod rule;
 mod state;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod variant;
 mod vector;
 
@@ -168,12 +168,13 @@ impl Pipeline<'_> {
         self.spend(Cause::Fetch, issue.fetch_wait);
         self.spend(issue.interlock.0, issue.interlock.1);
         self.spend(Cause::Issue, u8::from(!issue.paired));
-        self.spend(Cause::MultiCycle, rule.cycles - 1);
+        self.spend(Cause::MultiCycle, rule.cycles - 1 + rule.replays);
+        self.state.stall(rule.replays);
         self.count(Event::INST_RETIRED, 1);
         self.count(Event::DUAL_ISSUE, issue.paired);
 
         if let Some(kind) = kind {
-            let mut probe = self.probe(kind, 1 - i16::from(rule.cycles), self.state.stall_horizon());
+            let mut probe = self.probe(kind, 1 - i16::from(rule.cycles + rule.replays), self.state.stall_horizon());
             if let Some(access) = &descriptor.access {
                 self.count_access(access, variant);
                 (probe.bytes, probe.alignment) = (access.bytes, variant::alignment_mask(access));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 const FETCH_BYTES: u64 = 8;
 const LINE_BYTES: u64 = 64;
 /// The most cycles by which the instruction queue lets fetch lead.
-const DEPTH: i8 = 6;
+const DEPTH: i8 = 4;
 
 /// Where the next fetch comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

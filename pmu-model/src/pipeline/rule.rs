@@ -23,8 +23,9 @@ pub(super) mod traits {
     pub const VECTOR: Traits = 1 << 6;
     pub const FLOAT_COMPARE: Traits = 1 << 7;
     pub const FLOAT_SELECT: Traits = 1 << 8;
-    /// It writes one lane of a vector register.
-    pub const LANE: Traits = 1 << 9;
+    pub const LANE_LOAD: Traits = 1 << 9;
+    /// `ins` or `dup` from a general register.
+    pub const INSERT: Traits = 1 << 10;
 }
 
 /// The forwarding path that a result takes.
@@ -48,11 +49,10 @@ pub(super) enum Path {
 pub(super) enum Unit {
     Multiplier,
     FloatDivider,
-    Crypto,
 }
 
 impl Unit {
-    pub const COUNT: usize = 3;
+    pub const COUNT: usize = 2;
 }
 
 /// The use of the floating-point adder, in 64-bit halves.
@@ -70,6 +70,8 @@ pub(super) enum Adder {
 pub(super) struct Rule {
     /// Issue cycles. Nothing younger starts before the last.
     pub cycles: u8,
+    /// Further cycles for which a misaligned access freezes the pipeline, once it has issued.
+    pub replays: u8,
     pub is: Traits,
     /// What may not follow it in its last cycle.
     pub excludes: Traits,
@@ -83,6 +85,8 @@ pub(super) struct Rule {
     /// When it needs an operand that has no special role.
     pub needs: u8,
     pub needs_accumulator: u8,
+    /// It leaves the rest of its destination alone, rather than reading it and writing it back.
+    pub writes_part: bool,
     /// With the cycles for which it keeps the unit.
     pub unit: Option<(Unit, u8)>,
     pub adder: Adder,
@@ -96,13 +100,14 @@ impl Rule {
             Some(access) => access::rule(descriptor, access, variant),
             None => integer::rule(descriptor.class, variant).unwrap_or_else(|| vector::rule(descriptor)),
         };
-        if descriptor.uses_vectors() { Rule { is: rule.is | traits::VECTOR, ..rule } } else { rule }
+        if descriptor.uses_vectors() { rule.being(traits::VECTOR) } else { rule }
     }
 
     /// One cycle in either slot.
     pub const fn new(needs: u8, ready: u8, path: Path) -> Rule {
         Rule {
             cycles: 1,
+            replays: 0,
             is: traits::ANY,
             excludes: traits::FIRST_SLOT,
             ready,
@@ -111,6 +116,7 @@ impl Rule {
             path,
             needs,
             needs_accumulator: needs,
+            writes_part: false,
             unit: None,
             adder: Adder::Unused,
             flushes: false,
@@ -121,13 +127,21 @@ impl Rule {
         Rule { cycles, ..self }
     }
 
+    pub const fn along(self, path: Path) -> Rule {
+        Rule { path, ..self }
+    }
+
+    pub const fn being(self, kind: Traits) -> Rule {
+        Rule { is: self.is | kind, ..self }
+    }
+
     /// Only one instruction with this trait issues in a cycle.
     pub const fn one_per_cycle(self, kind: Traits) -> Rule {
-        Rule { is: self.is | kind, excludes: self.excludes | kind, ..self }
+        self.being(kind).excluding(kind)
     }
 
     pub const fn first_slot(self) -> Rule {
-        Rule { is: self.is | traits::FIRST_SLOT, ..self }
+        self.being(traits::FIRST_SLOT)
     }
 
     pub const fn excluding(self, kinds: Traits) -> Rule {
@@ -150,12 +164,12 @@ impl Rule {
     pub fn need(&self, reg: Reg, role: Role, path: Path) -> u8 {
         match role {
             Role::Base | Role::Index => u8::from(path == Path::Pointer),
-            Role::Increment => access::INCREMENT_NEEDED,
+            Role::Increment => 0,
             Role::StoreData if reg.is_vector() => access::VECTOR_DATA_NEEDED,
             Role::StoreData => access::DATA_NEEDED,
             Role::Accumulator if self.path == Path::Product && path != Path::Product => self.needs,
             Role::Accumulator => self.needs_accumulator,
-            Role::Merged if reg.is_vector() => vector::MERGED_NEEDED,
+            Role::Merged if self.writes_part => u8::MAX,
             Role::Shifted | Role::Extended => integer::SHIFTER,
             Role::Plain if reg == Reg::FLAGS => self.needs.max(integer::ALU),
             Role::Plain | Role::Merged => self.needs,

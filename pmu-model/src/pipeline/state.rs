@@ -1,7 +1,7 @@
 //! Everything that the pipeline remembers. Time 0 is the last cycle that has been charged, so the next
 //! instruction issues at 0 if it pairs, and otherwise at 1 or later.
 
-use super::access::{BASE_READY, FORWARDING_DELAY};
+use super::access::{FORWARDING_DELAY, base_ready};
 use super::integer::{ALU, SHIFTER, WRITE_BACK};
 use super::rule::{Adder, Path, Rule, Traits, Unit, traits};
 use super::vector::MULTIPLY_STAGES;
@@ -9,7 +9,7 @@ use super::{Queue, Variant};
 use crate::Cause;
 use crate::control::Control;
 use arrayvec::ArrayVec;
-use pmusim_isa::{AccessKind, Class, Descriptor, Reg, Role};
+use pmusim_isa::{AccessKind, Class, Descriptor, Reg, Role, Source};
 use serde::{Deserialize, Serialize};
 
 /// A result on its way to a register.
@@ -249,10 +249,12 @@ impl State {
                 () if reg == Reg::FLAGS => rule.ready.max(WRITE_BACK),
                 () => rule.ready - u8::from(early) - later_results * rule.step,
             };
-            self.produce(reg, time + ready, rule.path);
+            let merges = descriptor.reads.contains(&Source { reg, role: Role::Merged });
+            let rest_ready = self.pending(reg).filter(|_| merges).map_or(0, |pending| pending.ready);
+            self.produce(reg, rest_ready.max(time + ready), rule.path);
         }
         if let Some(base) = descriptor.writeback {
-            self.produce(base, time + BASE_READY, Path::Integer);
+            self.produce(base, time + rule.cycles - 1 + base_ready(descriptor), Path::Integer);
         }
         if let Some((unit, cycles)) = rule.unit {
             self.units[unit as usize] = time + cycles;

@@ -47,7 +47,7 @@ impl Variant {
         let bits = |value: u64| u64::BITS - value.leading_zeros();
         let steps = |n: u64, m: u64| (bits(n).saturating_sub(bits(m)) / QUOTIENT_BITS_PER_CYCLE) as u8;
         Variant(match class {
-            Class::Multiply64 => u8::from(m >> 32 != 0),
+            Class::Multiply64 => u8::from(n.min(m) >> 32 != 0),
             _ if m == 0 => 0,
             Class::DivideSigned if ((n | m) as i64) < 0 => {
                 steps((n as i64).unsigned_abs(), (m as i64).unsigned_abs() >> 2) + 1
