@@ -17,6 +17,7 @@ mod stretches;
 mod sweeps;
 mod system;
 mod view;
+mod silicon;
 mod workloads;
 mod manual;
 mod workloads;

@@ -4,7 +4,7 @@ use pmusim_tests::{binary, cache, succeed, workload};
 use std::process::Command;
 
 /// The greatest mean absolute error of each set, in percent: the present one, rounded up.
-const LIMITS: [(&str, f64); 3] = [("pipeline", 0.5), ("libraries", 2.45), ("memory", 5.5)];
+const LIMITS: [(&str, f64); 3] = [("pipeline", 0.5), ("libraries", 2.45), ("memory", 4.9)];
 
 #[test]
 #[ignore = "needs the cross compiler and Debian's arm64 packages"]

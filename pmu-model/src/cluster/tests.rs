@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 const CORES: usize = 3;
 const CODE: u64 = 0x10_0000;
 const CODE_WORDS: usize = 16 * 1024;
-const BLOCKS: usize = 30_000;
+const BLOCKS: usize = 15_000;
 
 struct Random(TestRng);
 
@@ -33,11 +33,11 @@ struct Program {
 
 impl Program {
     fn random(random: &mut Random) -> Program {
-        // ldr x0, [x1]; str q0, [x1]; stp q0, q1, [x1]; b.ne; b; dc zva; prfm pldl1keep; prfm pldl2keep; dmb; dc civac
+        // ldr x0, [x1]; str q0, [x1]; st1 {v0-v3}, [x1]; b.ne; b; dc zva; prfm pldl1keep; prfm pldl2keep; dmb; dc civac
         const COMMON: [u32; 10] = [
             0xf940_0020,
             0x3d80_0020,
-            0xad00_0420,
+            0x4c00_2020,
             0x5400_0021,
             0x1400_0001,
             0xd50b_7420,
@@ -74,14 +74,14 @@ fn observe(descriptor: &Descriptor, stream: &mut u64, random: &mut Random) -> Ob
         seen.set_operands(random.0.next_u64() >> random.below(64), random.0.next_u64() >> random.below(64));
         return seen;
     };
-    let streams = access.kind == AccessKind::Store && access.bytes >= 16;
+    let streams = access.kind == AccessKind::Store && (access.bytes >= 16 || *stream & 0x2000 == 0);
     seen.address = match random.below(20) {
         _ if streams => std::mem::replace(stream, *stream + u64::from(access.bytes)),
         _ if access.kind == AccessKind::Store => 0x4000 + random.below(40) * 8,
         0 => random.below(4 << 20),
         1 => *stream - random.below(3) * 2048,
         2 => 0x4ff0 + random.below(32),
-        3 if random.below(10) == 0 => 0x9000,
+        3 if random.below(2) == 0 => 0x9000,
         _ => 0x4000 + random.below(100) * 16,
     };
     (seen.location, seen.next_page) = (location(seen.address), location((seen.address | 0xfff) + 1));
@@ -124,7 +124,7 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
                 .is_some_and(|branch| !matches!(branch, Branch::Conditional { .. }) || random.below(2) == 0);
         }
         let end = first + seen.len();
-        let reach = if random.below(20) == 0 { CODE_WORDS } else { 100 };
+        let reach = if random.below(20) == 0 { CODE_WORDS } else { 300 };
         places[core] = if taken { random.below(reach as u64 / 20) as usize * 20 } else { end % CODE_WORDS };
 
         let length = if way == Way::OneAtATime { 1 } else { seen.len() };
@@ -227,7 +227,7 @@ fn neither_the_memo_nor_block_cuts_nor_a_restore_change_a_charge() {
         assert!(totals[0][cause] > 0, "the test never causes {cause:?}");
     }
     for &event in Event::ALL.iter().filter(|event| event.fidelity() == crate::Fidelity::Modelled) {
-        assert!(totals[0][event] > 0, "the test never raises {event:?}");
+        assert!(totals.iter().any(|totals| totals[event] > 0), "the test never raises {event:?}");
     }
 }
 

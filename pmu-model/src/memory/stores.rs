@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 /// A guess.
 const SLOTS: usize = 5;
-const SLOT_BYTES: u64 = 16;
 /// The least time between the whole lines that a core writes to L2.
 const STREAM_INTERVAL: u64 = 8;
 
@@ -28,8 +27,8 @@ struct Burst {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoreBuffer {
     slots: Buffers,
-    /// The address in each slot, divided by its size.
-    chunks: [u64; SLOTS],
+    /// The line that each slot waits for.
+    lines: [u64; SLOTS],
     burst: Burst,
     /// Lines in a row that were wholly written before their data could arrive.
     whole_lines: u64,
@@ -39,32 +38,26 @@ pub(super) struct StoreBuffer {
 impl Default for StoreBuffer {
     fn default() -> StoreBuffer {
         let slots = Buffers::new(SLOTS);
-        StoreBuffer { slots, chunks: [NO_MERGE; SLOTS], burst: Burst::default(), whole_lines: 0, next_streamed: 0 }
+        StoreBuffer { slots, lines: [NO_MERGE; SLOTS], burst: Burst::default(), whole_lines: 0, next_streamed: 0 }
     }
 }
 
-/// Stands for the chunk of a slot that nothing may join.
+/// Stands for the line of a slot that nothing may join.
 const NO_MERGE: u64 = u64::MAX;
 
 impl StoreBuffer {
     /// Holds a slot `until` then, and returns when it was had.
-    fn occupy(&mut self, chunk: u64, time: u64, until: u64) -> u64 {
+    fn occupy(&mut self, line: u64, time: u64, until: u64) -> u64 {
         let slot = self.slots.claim(time);
         self.slots.hold(slot, until.max(slot.time));
-        self.chunks[slot.index] = chunk;
+        self.lines[slot.index] = line;
         slot.time
     }
 
-    /// The same for each part of a line's `bytes` that cannot merge into a slot already held.
-    fn merge_or_occupy(&mut self, line: u64, bytes: u64, mut time: u64, until: u64) -> u64 {
-        for offset in (0..LINE_BYTES).step_by(SLOT_BYTES as usize) {
-            let chunk = (line * LINE_BYTES + offset) / SLOT_BYTES;
-            let merges = || (0..SLOTS).any(|slot| self.chunks[slot] == chunk && self.slots.is_held(slot, time));
-            if bytes & mask(offset, SLOT_BYTES as u8) != 0 && time < until && !merges() {
-                time = self.occupy(chunk, time, until);
-            }
-        }
-        time
+    /// The same, unless a slot is already waiting for the line: the bytes then join it in the linefill buffer.
+    fn merge_or_occupy(&mut self, line: u64, time: u64, until: u64) -> u64 {
+        let merges = (0..SLOTS).any(|slot| self.lines[slot] == line && self.slots.is_held(slot, time));
+        if merges { time } else { self.occupy(line, time, until) }
     }
 }
 
@@ -98,7 +91,7 @@ impl Port<'_> {
         if state.ready > time {
             self.extend_burst(Burst { line, bytes, streamed: false });
         }
-        self.own.stores.merge_or_occupy(line, bytes, time, done)
+        self.own.stores.merge_or_occupy(line, time, done)
     }
 
     /// A write to a device keeps its slot until it is acknowledged.
@@ -145,7 +138,7 @@ impl Port<'_> {
         }
         let state = self.fill(burst.line, time, Intent::Store);
         self.write(burst.line, state, time);
-        self.own.stores.merge_or_occupy(burst.line, burst.bytes, time, state.ready);
+        self.own.stores.merge_or_occupy(burst.line, time, state.ready);
         Some(state)
     }
 
