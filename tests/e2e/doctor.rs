@@ -99,6 +99,15 @@ fn counter_withheld_by_a_hypervisor() {
 }
 
 #[test]
+fn hundreds_of_denied_accesses_give_one_finding_for_each_cause() {
+    let database = Scratch::default().record("run.db", workload("counts/access.elf"), "--set entry.el=3");
+    let messages: String = database.value("SELECT group_concat(message, char(10)) FROM findings");
+    for cause in ["PMUSERENR_EL0 allows it on no core", "MDCR_EL2.TPM", "MDCR_EL3.TPM"] {
+        assert_eq!(messages.matches(cause).count(), 1, "{messages}");
+    }
+}
+
+#[test]
 fn caches_off() {
     patient("caches-off", "", &["SCTLR_EL1", "in _start", "--caches-on"]).examine();
 }

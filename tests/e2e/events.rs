@@ -126,6 +126,14 @@ fn ram_errors_fire_when_the_board_injects_them() {
 }
 
 #[test]
+fn a_restored_run_takes_the_ram_errors_that_are_still_to_come() {
+    let (scratch, program) = (Scratch::default(), workload("bench/branchy.elf"));
+    scratch.record("first.db", &program, "--until cycle:650000 --save half -- 1");
+    let rest = scratch.record("rest.db", &program, &format!("--restore half {RAM_ERRORS}"));
+    assert_eq!(["MEMORY_ERROR", "TLB_ERR"].map(|event| rest.total(event)), [3, 3]);
+}
+
+#[test]
 fn no_event_goes_without_a_test_or_a_reason() {
     let fired: Vec<_> = expected().into_iter().filter(|(.., range)| *range.start() > 0).map(|row| row.1).collect();
     for &event in Event::ALL {

@@ -3,6 +3,11 @@
 mod analyzer;
 mod bare_metal_c;
 mod boards;
+mod doctor;
+mod doctor_linux;
+mod events;
+mod pmu;
+mod workloads;
 mod checkpoints;
 mod doctor;
 mod endings;

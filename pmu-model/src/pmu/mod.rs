@@ -340,9 +340,8 @@ impl Pmu {
         }
     }
 
-    /// Works out which counters count from now on, and when one could first interrupt. After a poll, this also
-    /// moves the PMU onto another set of running totals, as when a checkpoint's timing state is dropped.
-    pub fn restart(&mut self, totals: &Totals, cycle: u64) {
+    /// Works out which counters count from now on, and when one could first interrupt.
+    fn restart(&mut self, totals: &Totals, cycle: u64) {
         self.gates = self.present_gates();
         self.history.gates.include(self.gates);
         self.deadline = None;

@@ -82,21 +82,22 @@ impl Hardware {
 impl Machine {
     pub(super) fn assemble(board: Board, hardware: Hardware, guest: Guest, streams: Streams) -> Machine {
         let Hardware { ram, cpus, devices } = hardware;
-        let core = |(index, cpu): (usize, &Cpu)| Core {
+        let core = |cpu: &Cpu| Core {
             activity: Activity::Off,
             pid: 0,
             thread: 0,
             retired: 0,
             pmu: pmu::at_reset(&board, cpu),
-            ram_errors: pmu::ram_errors(&board, index),
+            ram_errors_from: 0,
+            ram_errors: Vec::new(),
             entry: Entry::default(),
             parked: false,
             exceptions: Default::default(),
             reported: None,
             reported_marker: None,
         };
-        Machine {
-            cores: cpus.iter().enumerate().map(core).collect(),
+        let mut machine = Machine {
+            cores: cpus.iter().map(core).collect(),
             cluster: Cluster::new(&board.timing, board.cores, board.clock.0),
             checkup: Checkup::new(board.cores),
             turn: Default::default(),
@@ -115,7 +116,9 @@ impl Machine {
             devices,
             guest,
             streams,
-        }
+        };
+        machine.plan_ram_errors();
+        machine
     }
 
     /// A bare-metal program or a kernel, about to run its first instruction.

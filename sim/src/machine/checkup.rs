@@ -38,7 +38,7 @@ struct CacheChart {
 
 impl CacheChart {
     fn uncached_instructions(&self, retired: u64) -> u64 {
-        self.earlier_uncached + if self.bits == ALL_ON { 0 } else { retired - self.since_retired }
+        self.earlier_uncached + if self.bits == ALL_ON { 0 } else { retired.saturating_sub(self.since_retired) }
     }
 }
 

@@ -78,7 +78,10 @@ pub struct Core {
     pub thread: u32,
     pub retired: u64,
     pmu: Pmu,
-    /// Those still to come.
+    /// The first cycle whose RAM errors are still to come.
+    ram_errors_from: u64,
+    /// Those errors, the earliest last.
+    #[serde(skip)]
     ram_errors: Vec<RamError>,
     /// Where it starts when it is next powered up.
     entry: Entry,

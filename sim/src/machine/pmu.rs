@@ -24,14 +24,16 @@ pub fn at_reset(board: &Board, cpu: &Cpu) -> Pmu {
     Pmu::new(board.authentication, context(cpu))
 }
 
-/// A core's share of the board's `ram_errors`, the earliest last.
-pub fn ram_errors(board: &Board, core: usize) -> Vec<RamError> {
-    let mut errors: Vec<_> = board.ram_errors.iter().copied().filter(|error| error.core == core).collect();
-    errors.sort_by_key(|error| Reverse(error.cycle));
-    errors
-}
-
 impl Machine {
+    /// Gives each core its share of the board's `ram_errors`, less those whose time has passed.
+    pub(super) fn plan_ram_errors(&mut self) {
+        for (index, core) in self.cores.iter_mut().enumerate() {
+            let is_coming = |error: &&RamError| error.core == index && error.cycle >= core.ram_errors_from;
+            core.ram_errors = self.board.ram_errors.iter().filter(is_coming).copied().collect();
+            core.ram_errors.sort_by_key(|error| Reverse(error.cycle));
+        }
+    }
+
     pub(super) fn site(&self, index: usize, pc: u64) -> Site {
         Site { core: index as u8, pid: self.cores[index].pid, cycle: self.cluster.cycle(index), pc }
     }
@@ -64,6 +66,7 @@ impl Machine {
 
     pub(super) fn poll_pmu(&mut self) {
         let (index, now) = (self.turn.core, self.now());
+        self.core_mut().ram_errors_from = now.saturating_add(1);
         while let Some(error) = self.core_mut().ram_errors.pop_if(|error| error.cycle <= now) {
             self.count(Event::MEMORY_ERROR);
             self.count(match error.ram {

@@ -154,6 +154,7 @@ impl Machine {
         let mut machine = Machine::assemble(board, hardware, snapshot.guest, streams);
         (machine.cores, machine.turn) = (snapshot.cores, snapshot.turn);
         (machine.instructions, machine.checkup) = (snapshot.instructions, snapshot.checkup);
+        machine.plan_ram_errors();
         if snapshot.timing_tag == timing_tag(&machine.board) {
             machine.cluster = postcard::from_bytes(&timing).map_err(|error| checkpoint::damaged(path, error))?;
         } else {

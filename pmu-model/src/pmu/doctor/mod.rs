@@ -10,7 +10,7 @@ mod tests;
 
 pub use symptom::Symptom;
 
-use super::{COUNTERS, CYCLE_COUNTER, Denied, Gates, History, Pmu, Register, counters_in, slot};
+use super::{COUNTERS, CYCLE_COUNTER, Denied, EVENT_COUNTERS, Gates, History, Pmu, Register, counters_in, slot};
 use crate::record::Finding;
 use crate::{Event, Totals};
 use claim::{Agent, Claims};
@@ -77,14 +77,17 @@ impl Chart {
         let chart = &self.counters[slot(counter)];
         let has = |mask: u32| mask >> counter & 1 != 0;
         let el = pmu.context.el;
-        let in_use = counter == CYCLE_COUNTER || chart.typed_at.is_some() || has(self.since_write.switched_on);
+        // A program that gave some counters an event may well print the spare ones too.
+        let some_typed = self.counters[..EVENT_COUNTERS.into()].iter().any(|other| other.typed_at.is_some());
+        let spare =
+            counter != CYCLE_COUNTER && some_typed && chart.typed_at.is_none() && !has(self.since_write.switched_on);
         let stood_still = !has(self.since_write.counting) || has(pmu.gates.enabled) && !has(self.counted_since_read);
         // A kernel's driver counts its processes, and may look before one has run.
         let profiles_user = el == 1 && has(pmu.interrupts) && has(pmu.gates.permitted);
         let passed = if has(pmu.gates.enabled) { pmu.gates } else { self.since_write };
         if has(self.unnoticed_wraps) {
             Some(Symptom::Wrapped { counter })
-        } else if !in_use || !stood_still || profiles_user || chart.parked && el > 0 {
+        } else if spare || !stood_still || profiles_user || chart.parked && el > 0 {
             None
         } else if !has(passed.switched_on) {
             Some(Symptom::SwitchedOff { counter })

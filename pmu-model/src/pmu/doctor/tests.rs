@@ -60,11 +60,18 @@ fn a_baseline_may_be_read_before_the_start_and_the_result_after_the_stop() {
     let mut patient = Patient::new();
     patient.read(CYCLES);
     assert_eq!(patient.codes(), ["counter-not-enabled"]);
-    patient.write(&[(EnableSet, 1 << 31), (Control, 1), (Control, 0)]);
+    patient.write(&[(Type(0), 8), (EnableSet, 1 << 31 | 1), (Control, 1), (Control, 0)]);
     for counter in COUNTERS.iter().chain(&COUNTERS) {
         patient.read(Count(*counter));
     }
     assert_eq!(patient.codes(), [""; 0]);
+}
+
+#[test]
+fn an_event_counter_that_nobody_set_up_is_not_enabled() {
+    let mut patient = Patient::new();
+    patient.write(&[(EnableSet, 1 << 31), (Control, 1)]).read(Count(0));
+    assert!(patient.doctor.findings()[0].message.contains("bit 0 of PMCNTENSET_EL0"));
 }
 
 #[test]
