@@ -77,7 +77,7 @@ fn counter_not_enabled() {
 
 #[test]
 fn filtered_out() {
-    let diagnosis = &["PMCCFILTR_EL0", "READ(pmccntr_el0)", "set NSH"];
+    let diagnosis = &["PMCCFILTR_EL0", "READ(pmccntr_el0)", ", pmccntr_el0", "set NSH"];
     patient("filtered-out", "cycles: 0\n", diagnosis).with("--set entry.el=2").examine();
 }
 

@@ -3,6 +3,7 @@
 mod analyzer;
 mod bare_metal_c;
 mod boards;
+mod checkpoints;
 mod doctor;
 mod doctor_linux;
 mod events;
@@ -14,6 +15,9 @@ mod endings;
 mod events;
 mod gdb;
 mod instructions;
+mod endings;
+mod events;
+mod gdb;
 mod kernel;
 mod manual;
 mod pmu;
