@@ -88,7 +88,6 @@ impl Machine {
             thread: 0,
             retired: 0,
             pmu: pmu::at_reset(&board, cpu),
-            ram_errors_from: 0,
             ram_errors: Vec::new(),
             entry: Entry::default(),
             parked: false,

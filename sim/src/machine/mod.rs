@@ -78,10 +78,7 @@ pub struct Core {
     pub thread: u32,
     pub retired: u64,
     pmu: Pmu,
-    /// The first cycle whose RAM errors are still to come.
-    ram_errors_from: u64,
-    /// Those errors, the earliest last.
-    #[serde(skip)]
+    /// Those still to come, the earliest last.
     ram_errors: Vec<RamError>,
     /// Where it starts when it is next powered up.
     entry: Entry,

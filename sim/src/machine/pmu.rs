@@ -28,10 +28,12 @@ impl Machine {
     /// Gives each core its share of the board's `ram_errors`, less those whose time has passed.
     pub(super) fn plan_ram_errors(&mut self) {
         for (index, core) in self.cores.iter_mut().enumerate() {
-            let is_coming = |error: &&RamError| error.core == index && error.cycle >= core.ram_errors_from;
+            let now = self.cluster.cycle(index);
+            let is_coming = |error: &&RamError| error.core == index && error.cycle >= now;
             core.ram_errors = self.board.ram_errors.iter().filter(is_coming).copied().collect();
             core.ram_errors.sort_by_key(|error| Reverse(error.cycle));
         }
+        self.ask_attention();
     }
 
     pub(super) fn site(&self, index: usize, pc: u64) -> Site {
@@ -66,7 +68,6 @@ impl Machine {
 
     pub(super) fn poll_pmu(&mut self) {
         let (index, now) = (self.turn.core, self.now());
-        self.core_mut().ram_errors_from = now.saturating_add(1);
         while let Some(error) = self.core_mut().ram_errors.pop_if(|error| error.cycle <= now) {
             self.count(Event::MEMORY_ERROR);
             self.count(match error.ram {

@@ -154,11 +154,13 @@ impl Machine {
         let mut machine = Machine::assemble(board, hardware, snapshot.guest, streams);
         (machine.cores, machine.turn) = (snapshot.cores, snapshot.turn);
         (machine.instructions, machine.checkup) = (snapshot.instructions, snapshot.checkup);
-        machine.plan_ram_errors();
         if snapshot.timing_tag == timing_tag(&machine.board) {
             machine.cluster = postcard::from_bytes(&timing).map_err(|error| checkpoint::damaged(path, error))?;
         } else {
             machine.start_cold(&snapshot.totals, saved.timing.cpuactlr);
+        }
+        if machine.board.ram_errors != saved.ram_errors {
+            machine.plan_ram_errors();
         }
         let now = machine.latest_cycle();
         machine.devices.restore(console, machine.board.clock.0, now);
