@@ -19,8 +19,7 @@ import { instructionTracks } from "./track-instructions.js";
 
 /** The height of `.ruler` in the style sheet. */
 const RULER = 24;
-const WITHOUT_TRACE =
-  "These are samples. Run again with --trace for calls, bus transactions, single cycles, and the functions of any range.";
+const WITHOUT_TRACE = "Run again with --trace for calls, the bus, single cycles and each range's functions.";
 
 /** @param {Run} run */
 export function startTimeline(run) {
