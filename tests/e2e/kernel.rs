@@ -128,6 +128,24 @@ fn programs_that_run_together_get_their_own_counts_and_false_sharing_shows() {
 }
 
 #[test]
+#[ignore = "needs Debian's arm64 packages and the cross compiler"]
+fn a_restore_while_threads_run_changes_no_count() {
+    let scratch = Scratch::default();
+    write_initrd(&scratch, &[&compile(&scratch, "sharing.c", "sharing")]);
+    let (console, whole) = boot(&scratch, "--cores 4 --from process:sharing", "sharing");
+    let options =
+        format!("--fast --cores 4 --from process:sharing --until count --save saved {}", boot_options("sharing"));
+    let first = scratch.run("first.db", image(), &options).expect_status(0);
+    let second = scratch.pmusim("run --restore saved -o second.db").expect_status(0);
+    assert_eq!(first.stdout + &second.stdout, console);
+    let restored = scratch.open("second.db");
+    whole.assert_sum_of(&[&scratch.open("first.db"), &restored]);
+    restored.assert_consistent();
+    let cycles = |database| count(database, "CPU_CYCLES", "name = 'sharing' AND function = 'count'");
+    assert!(cycles(&restored) > 0 && cycles(&restored) == cycles(&whole));
+}
+
+#[test]
 #[ignore = "needs Debian's arm64 packages and qemu-system-arm"]
 fn symbols_follow_a_kernel_that_qemus_tree_moves_and_a_module_that_it_loads() {
     let scratch = Scratch::default();

@@ -12,6 +12,7 @@ mod gdb;
 mod instructions;
 mod kernel;
 mod manual;
+mod kernel;
 mod pmu;
 mod rules;
 mod stretches;

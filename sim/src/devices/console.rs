@@ -80,6 +80,11 @@ impl Console {
         self.source = Source::Ended;
     }
 
+    /// Whether someone is working at the guest's console, who would not want anything drawn over it.
+    pub fn is_attended(&self) -> bool {
+        matches!(&self.source, Source::Open(Stream { terminal: Some(terminal), .. }) if terminal.has_been_typed_at())
+    }
+
     pub fn has_ended(&self) -> bool {
         self.received.is_empty() && matches!(self.source, Source::Ended)
     }

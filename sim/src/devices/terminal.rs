@@ -35,6 +35,10 @@ impl Terminal {
         Some(Terminal { original, current })
     }
 
+    pub fn has_been_typed_at(&self) -> bool {
+        self.current.c_cc[libc::VINTR] == CTRL_RIGHT_BRACKET
+    }
+
     /// Someone who types at the guest means Ctrl-C for it too.
     pub fn pass_control_keys(&mut self) {
         if std::mem::replace(&mut self.current.c_cc[libc::VINTR], CTRL_RIGHT_BRACKET) != CTRL_RIGHT_BRACKET {

@@ -64,14 +64,11 @@ impl<'a> Btf<'a> {
         self.types.get((number as usize).wrapping_sub(1)).copied()
     }
 
-    /// In bytes.
-    pub fn offset(&self, structure: &str, field: &str) -> Option<u64> {
-        Some(self.member(self.structure(structure)?, field)?.0)
-    }
-
-    /// The same for a field of a field whose type is a typedef of a structure.
-    pub fn inner_offset(&self, structure: &str, field: &str, inner: &str) -> Option<u64> {
-        let (offset, typedef) = self.member(self.structure(structure)?, field)?;
+    /// In bytes. A field of a field whose type is a typedef of a structure is `outer.inner`.
+    pub fn offset(&self, structure: &str, path: &str) -> Option<u64> {
+        let (outer, inner) = path.split_once('.').unzip();
+        let (offset, typedef) = self.member(self.structure(structure)?, outer.unwrap_or(path))?;
+        let Some(inner) = inner else { return Some(offset) };
         Some(offset + self.member(self.numbered(word(self.numbered(typedef)?, 8)?)?, inner)?.0)
     }
 

@@ -138,11 +138,16 @@ impl Files {
         notes
     }
 
+    pub fn vmlinux(&self) -> Option<Program> {
+        Program::open(self.vmlinux.as_ref()?, None)
+            .ok()
+            .filter(|program| banner(&program.bytes) == banner(&self.image.0))
+    }
+
     /// With its bias.
     fn read_vmlinux(&mut self, start: u64) -> Option<(Module, u64)> {
-        let program = Program::open(self.vmlinux.as_ref()?, None).ok()?;
-        let file =
-            object::File::parse(&*program.bytes).ok().filter(|_| banner(&program.bytes) == banner(&self.image.0))?;
+        let program = self.vmlinux()?;
+        let file = object::File::parse(&*program.bytes).ok()?;
         let bias = start.wrapping_sub(file.symbol_by_name("_text")?.address());
         let place = |name| file.symbol_by_name(name).map(|symbol| (symbol.address().wrapping_add(bias), symbol.size()));
         self.module_start = place("do_init_module").map(|(address, _)| address);

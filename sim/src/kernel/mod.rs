@@ -4,6 +4,7 @@
 //! to user code the kernel puts the user's stack pointer there, and that is when to look for an exec or an mmap.
 
 mod btf;
+mod dwarf;
 mod files;
 mod initrd;
 mod kallsyms;
@@ -62,7 +63,7 @@ struct Running {
 #[derive(Serialize, Deserialize)]
 pub struct Tracker {
     files: Files,
-    /// None for a kernel without BTF.
+    /// None for a kernel with neither BTF nor DWARF.
     offsets: Option<Offsets>,
     running: [Running; MAX_CORES],
     processes: BTreeMap<u32, Process>,
@@ -79,9 +80,15 @@ fn is_kernel_address(address: u64) -> bool {
 
 impl Tracker {
     pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> anyhow::Result<Tracker> {
-        let offsets = btf::Btf::find(&kernel.image).and_then(|btf| Offsets::new(&btf));
+        let from_btf =
+            btf::Btf::find(&kernel.image).and_then(|btf| Offsets::new(&|name, field| btf.offset(name, field)));
+        let files = Files::new(kernel, path, vmlinux)?;
+        let offsets = from_btf.or_else(|| {
+            let structures = dwarf::structures(&files.vmlinux()?.bytes, Offsets::STRUCTURES)?;
+            Offsets::new(&|name, field| structures.get(name)?.get(field).copied())
+        });
         Ok(Tracker {
-            files: Files::new(kernel, path, vmlinux)?,
+            files,
             offsets,
             running: Default::default(),
             processes: BTreeMap::from([(0, Process { name: "swapper".into(), ..Process::default() })]),
@@ -94,7 +101,7 @@ impl Tracker {
     /// What the profile will lack, if anything.
     pub fn warning(&self) -> Option<&'static str> {
         (self.offsets.is_none() && self.files.is_linux()).then_some(
-            "this kernel has no BTF, so processes have no names or symbols; build it with CONFIG_DEBUG_INFO_BTF",
+            "this kernel has no BTF, so processes have no names or symbols; give --vmlinux, or build it with CONFIG_DEBUG_INFO_BTF",
         )
     }
 

@@ -1,6 +1,5 @@
 //! Reads the running kernel's own structures out of guest memory, and trusts none of it.
 
-use super::btf::Btf;
 use pmusim_isa::Cpu;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -21,12 +20,14 @@ macro_rules! offsets {
         }
 
         impl Offsets {
-            pub fn new(btf: &Btf) -> Option<Offsets> {
+            /// Some appear more than once.
+            pub const STRUCTURES: &[&str] = &[$(stringify!($structure),)* $(stringify!($outer),)*];
+
+            pub fn new(offset: &dyn Fn(&str, &str) -> Option<u64>) -> Option<Offsets> {
                 Some(Offsets {
-                    $($name: btf.offset(stringify!($structure), stringify!($field))?,)*
-                    $($maybe: btf.offset(stringify!($outer), stringify!($inner)),)*
-                    // The architecture's part of `mm_struct` has no type name of its own.
-                    vdso: btf.inner_offset("mm_struct", "context", "vdso"),
+                    $($name: offset(stringify!($structure), stringify!($field))?,)*
+                    $($maybe: offset(stringify!($outer), stringify!($inner)),)*
+                    vdso: offset("mm_struct", "context.vdso"),
                 })
             }
         }

@@ -115,7 +115,9 @@ impl<'run> Session<'run> {
         self.follow(&pause);
         if pause == Pause::Periodic {
             let cycles = self.machine.now().saturating_sub(self.origin[1]);
-            self.listener.progress(self.machine.instructions - self.origin[0], cycles);
+            if !self.machine.devices.console().is_attended() {
+                self.listener.progress(self.machine.instructions - self.origin[0], cycles);
+            }
         }
         Ok(if let Pause::Ended(end) = pause { Step::Over(Ending::Guest(end)) } else { Step::Paused(pause) })
     }
