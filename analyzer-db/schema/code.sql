@@ -8,8 +8,6 @@ CREATE TABLE _code (
   id INTEGER PRIMARY KEY, module INTEGER, pc INTEGER, function INTEGER, word INTEGER, text TEXT,
   file INTEGER, line INTEGER, inlined TEXT
 );
-CREATE INDEX _code_by_pc ON _code (pc);
-CREATE INDEX _code_by_function ON _code (function);
 
 CREATE VIEW _named_functions (id, module, function, pc) AS
 SELECT f.id, m.name, f.name, f.pc FROM _functions AS f JOIN _modules AS m ON m.id = f.module;
@@ -34,7 +32,7 @@ CREATE VIEW functions (
 SELECT m.name, f.name, f.pc, s.path, c.line
 FROM _functions AS f
 JOIN _modules AS m ON m.id = f.module
-LEFT JOIN _code AS c INDEXED BY _code_by_pc ON c.pc = f.pc AND c.module = f.module
+LEFT JOIN _code AS c ON c.pc = f.pc AND c.module = f.module
 LEFT JOIN _files AS s ON s.id = c.file;
 
 -- Every instruction that ran, and the rest of its function if that is at most 16 KiB long.

@@ -71,7 +71,6 @@ FROM _function_calls AS c JOIN _named_functions AS f ON f.id = c.function;
 CREATE TABLE _nodes (
   id INTEGER PRIMARY KEY, parent INTEGER, depth INTEGER, who INTEGER, function INTEGER, calls INTEGER, counts TEXT
 );
-CREATE INDEX _nodes_by_parent ON _nodes (parent);
 
 -- The paths by which functions were reached. A system call or fault hangs under the code that made it; an interrupt
 -- handler or a task is a root. Recursion that adds no new function folds onto an earlier node. Past 50,000 nodes, new

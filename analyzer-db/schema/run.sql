@@ -1,3 +1,25 @@
+-- A comment before a public view or table, and one after each of its columns, becomes docs/database.md.
+-- These columns mean the same everywhere, and need no comment:
+--   core: The core's number, from 0.
+--   el: The exception level, 0 to 3.
+--   pid: The process (not the thread); 0 on bare metal.
+--   module: The file name of a program or library, with `#2` added if two share it; `[unknown]` for code in none.
+--   pc: An instruction's address in its module, as `objdump` shows it, wherever the module was loaded.
+--   function: The demangled symbol. Stripped code has names such as `sub_4005d0`. Symbols of one name in one module count as one.
+--   file: The source file, as the debug information names it.
+--   line: The line in it, from 1. Code inlined from a system header has the line that called it.
+--   event: A `name` in `events`.
+--   count: How many times the event occurred.
+--   cause: A `name` in `causes`.
+--   cycles: A number of cycles.
+--   start_cycle: The first cycle. Cycles are numbered from reset, on a clock that all cores share.
+--   end_cycle: The cycle after the last.
+--   self: What the function's own instructions counted.
+--   inclusive: That, and what was counted in the functions that it called. Recursion counts once.
+--   object: A data symbol, or in brackets the stack, the heap, a section or a mapping.
+--   span_start: With `span_bound`, the key for reading a window quickly.
+--   span_bound: The row lies within this many cycles after `span_start`.
+
 -- # The run
 
 CREATE TABLE _run (

@@ -15,6 +15,8 @@ pub(crate) const FILES: [&str; 5] = [
 
 pub(crate) const SWEEP_FILE: &str = include_str!("../schema/sweep.sql");
 
+pub(crate) const INDEXES: &str = include_str!("../schema/indexes.sql");
+
 /// `_summaries` has intervals of 2 to the power of each of these cycles.
 pub(crate) const SUMMARY_LEVELS: [u32; 7] = [14, 17, 20, 23, 26, 29, 32];
 /// The levels that are also kept by function.

@@ -23,6 +23,14 @@ pub fn disassemble(pc: u64, word: u32, symbols: &SymbolTable) -> String {
         return format!(".inst {word:#010x}");
     };
     let text = with_pmu_register(instruction.to_string(), word);
+    // The decoder takes the UXTW of a 64-bit ADD or SUB for LSL.
+    if word & 0x9fe0_e000 == 0x8b20_4000 {
+        let operands = text.split(", lsl").next().and_then(|rest| rest.split(", uxtw").next()).unwrap_or_default();
+        return match word >> 10 & 7 {
+            0 => format!("{operands}, uxtw"),
+            shift => format!("{operands}, uxtw #{shift}"),
+        };
+    }
     let offset = instruction.operands.iter().find_map(|operand| match operand {
         Operand::PCOffset(offset) => Some(*offset),
         _ => None,
@@ -35,5 +43,22 @@ pub fn disassemble(pc: u64, word: u32, symbols: &SymbolTable) -> String {
     match symbols.place(target) {
         Some(place) => format!("{head}{target:#x} <{place}>"),
         None => format!("{head}{target:#x}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pmusim_model::record::Module;
+
+    #[test]
+    fn operands_read_as_an_assembler_takes_them() {
+        let module = Module { path: String::new(), bytes: [].into(), symbols: vec![(0x2000, "_ZN1a1bEi".into())] };
+        let text = |word| disassemble(0x2010, word, &SymbolTable::new(&module));
+        assert_eq!(text(0x97ff_fffc), "bl 0x2000 <a::b(int)>");
+        assert_eq!(text(0xb400_0040), "cbz x0, 0x2018 <a::b(int)+0x18>");
+        assert_eq!(text(0xb000_0010), "adrp x16, 0x3000");
+        assert_eq!(text(0x8b21_5041), "add x1, x2, w1, uxtw #4");
+        assert_eq!(text(0x8b21_4041), "add x1, x2, w1, uxtw");
     }
 }

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub type NodeId = u32;
 
 /// Once the tree has so many nodes, a new path keeps only so many of its outermost callers.
-const PRUNING: [(usize, u32); 4] = [(65_000, 0), (60_000, 2), (55_000, 4), (50_000, 8)];
+const PRUNING: [(usize, u32); 5] = [(80_000, 0), (62_000, 1), (58_000, 2), (54_000, 4), (50_000, 8)];
 const MAX_DEPTH: u32 = 250;
 const MAX_SHORTCUTS: usize = 400_000;
 
@@ -29,7 +29,7 @@ pub struct Node {
 pub struct CallTree {
     pub nodes: Vec<Node>,
     /// Each node's own.
-    pub counts: Vec<Box<Counts>>,
+    pub counts: Vec<Counts>,
     children: FxHashMap<(Option<NodeId>, FunctionId, WhoId), NodeId>,
     /// Entries of `children` that lead elsewhere than to a child, because of recursion or pruning.
     shortcuts: usize,
@@ -68,7 +68,7 @@ impl CallTree {
         } else {
             let distinct = distinct + u32::from(self.path(parent).all(|(_, node)| node.function != function));
             self.nodes.push(Node { parent, function, who, depth, distinct, calls: 0 });
-            self.counts.push(Box::default());
+            self.counts.push(Counts::default());
             (self.nodes.len() - 1) as NodeId
         };
         if self.shortcuts > MAX_SHORTCUTS {

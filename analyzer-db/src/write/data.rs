@@ -1,26 +1,26 @@
-//! Refills and memory stalls, by the data that was accessed.
+//! Names the data that an access touched.
 
 use super::catalog::{Catalog, CodeId, WhoId};
-use super::insert::{Bulk, insert, int};
+use super::insert::insert;
 use super::memory_map::Contents;
-use crate::counts::{Counts, Id, Selection};
 use crate::symbols::Kind;
 use anyhow::Result;
 use indexmap::IndexSet;
 use pmusim_model::record::Cost;
 use pmusim_model::{Cause, Event};
 use rusqlite::Connection;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use std::ops::Range;
 
-type ObjectId = u32;
+pub type ObjectId = u32;
 
+pub const NO_OBJECT: ObjectId = ObjectId::MAX;
 const STACK: ObjectId = 0;
 /// Where an access must lie, from the stack pointer, to count as the stack's if no symbol claims it.
 const STACK_REACH: Range<i64> = -1024..8192;
 /// Memory that has no name at all is told apart in blocks of this size.
 const BLOCK_BYTES: u64 = 1 << 20;
-const RECENT_OBJECTS: usize = 1024;
+const RECENT_OBJECTS: usize = 4096;
 
 /// Whether a data access can be the reason for this cost.
 pub fn is_data_cost(cost: Cost) -> bool {
@@ -43,17 +43,16 @@ struct Object {
     map_version: u64,
 }
 
-pub struct DataProfile {
+pub struct Objects {
     names: IndexSet<String, FxBuildHasher>,
     /// What each instruction accessed last, by its id.
     recent: Vec<Object>,
-    counts: FxHashMap<(CodeId, WhoId, ObjectId, Id), u64>,
 }
 
-impl DataProfile {
-    pub fn new() -> DataProfile {
+impl Objects {
+    pub fn new() -> Objects {
         let names = IndexSet::from_iter(["[stack]".to_owned()]);
-        DataProfile { names, recent: vec![Object::default(); RECENT_OBJECTS], counts: FxHashMap::default() }
+        Objects { names, recent: vec![Object::default(); RECENT_OBJECTS] }
     }
 
     pub fn object(
@@ -74,33 +73,7 @@ impl DataProfile {
         if is_stack { STACK } else { object.id }
     }
 
-    pub fn add(&mut self, code: CodeId, who: WhoId, object: ObjectId, id: Id, amount: u64) {
-        *self.counts.entry((code, who, object, id)).or_default() += amount;
-    }
-
-    /// Roughly, the bytes that [`DataProfile::drain`] frees.
-    pub fn size(&self) -> usize {
-        64 * self.counts.len()
-    }
-
-    /// Adds everything counted so far to the database.
-    pub fn drain(&mut self, db: &Connection, selection: &Selection) -> Result<()> {
-        let mut entries: Vec<_> = self.counts.drain().collect();
-        entries.sort_unstable();
-        let mut rows = Bulk::adding(db, "_data_counts");
-        for same in entries.chunk_by(|(a, _), (b, _)| (a.0, a.1, a.2) == (b.0, b.1, b.2)) {
-            let (code, who, object, _) = same[0].0;
-            let mut counts = Counts::default();
-            same.iter().for_each(|&((.., id), amount)| counts.add(id, amount));
-            for (id, count) in selection.complete(&counts).nonzero() {
-                rows.push([int(code), int(who), int(object), int(id.0), int(count)])?;
-            }
-        }
-        rows.flush()
-    }
-
-    pub fn finish(mut self, db: &Connection, selection: &Selection) -> Result<()> {
-        self.drain(db, selection)?;
+    pub fn write(&self, db: &Connection) -> Result<()> {
         self.names.iter().enumerate().try_for_each(|row| insert(db, "INSERT INTO _objects VALUES (?, ?)", row))
     }
 }

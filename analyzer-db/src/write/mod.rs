@@ -5,6 +5,7 @@ mod call_tree;
 mod catalog;
 mod data;
 mod dictionary;
+mod extras;
 mod insert;
 mod layout;
 mod listing;
@@ -188,6 +189,7 @@ fn write(
             }
             Message::Finish(info) => {
                 recorder.finish(&info)?;
+                connection.execute_batch(crate::schema::INDEXES)?;
                 crate::library::fill_metrics(&connection)?;
                 return output.commit(connection);
             }
@@ -195,3 +197,6 @@ fn write(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

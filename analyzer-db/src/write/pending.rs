@@ -4,13 +4,6 @@ use super::data::is_data_cost;
 use super::layout::Item;
 use pmusim_model::record::{BusKind, Charge};
 
-/// A charge that a data address explains.
-#[derive(Clone, Copy)]
-pub struct DataCharge {
-    pub item: Item,
-    pub address: u64,
-}
-
 #[derive(Clone, Copy)]
 pub struct Transaction {
     pub index: u8,
@@ -24,7 +17,8 @@ pub struct Transaction {
 #[derive(Default)]
 pub struct Pending {
     pub extras: Vec<Item>,
-    pub data: Vec<DataCharge>,
+    /// For each of `extras`, the data address that explains it.
+    pub data: Vec<Option<u64>>,
     pub transactions: Vec<Transaction>,
     pub addresses: Vec<(u8, u64)>,
 }
@@ -32,13 +26,9 @@ pub struct Pending {
 impl Pending {
     #[inline]
     pub fn charge(&mut self, charge: Charge) {
-        let item = Item { index: charge.index, id: charge.cost.into(), amount: charge.amount.into() };
-        self.extras.push(item);
-        if let Some(&(_, address)) = self.addresses.iter().rfind(|access| access.0 == charge.index)
-            && is_data_cost(charge.cost)
-        {
-            self.data.push(DataCharge { item, address });
-        }
+        self.extras.push(Item { index: charge.index, id: charge.cost.into(), amount: charge.amount.into() });
+        let access = self.addresses.iter().rfind(|access| access.0 == charge.index && is_data_cost(charge.cost));
+        self.data.push(access.map(|access| access.1));
     }
 
     #[inline]
@@ -56,26 +46,30 @@ impl Pending {
 
     /// Orders the extras by instruction, and moves what lies past instruction `last` onto it.
     pub fn arrange(&mut self, last: u8) {
-        self.indexes().for_each(|index| *index = last.min(*index));
+        self.renumber(|index| index.min(last));
         if !self.extras.is_sorted_by_key(|item| item.index) {
-            self.extras.sort_by_key(|item| item.index);
+            let mut pairs = Vec::from_iter(self.extras.drain(..).zip(self.data.drain(..)));
+            pairs.sort_by_key(|pair| pair.0.index);
+            (self.extras, self.data) = pairs.into_iter().unzip();
         }
     }
 
     /// Takes away what belongs to instruction `first` and later, and numbers it from there.
     pub fn split_off(&mut self, first: u8) -> Pending {
+        self.arrange(u8::MAX);
+        let kept = self.extras.partition_point(|item| item.index < first);
         let mut rest = Pending {
-            extras: self.extras.extract_if(.., |item| item.index >= first).collect(),
-            data: self.data.extract_if(.., |charge| charge.item.index >= first).collect(),
+            extras: self.extras.split_off(kept),
+            data: self.data.split_off(kept),
             transactions: self.transactions.extract_if(.., |transaction| transaction.index >= first).collect(),
             addresses: Vec::new(),
         };
-        rest.indexes().for_each(|index| *index -= first);
+        rest.renumber(|index| index - first);
         rest
     }
 
-    fn indexes(&mut self) -> impl Iterator<Item = &mut u8> {
-        let items = self.extras.iter_mut().chain(self.data.iter_mut().map(|charge| &mut charge.item));
-        items.map(|item| &mut item.index).chain(self.transactions.iter_mut().map(|transaction| &mut transaction.index))
+    fn renumber(&mut self, change: impl Fn(u8) -> u8) {
+        self.extras.iter_mut().for_each(|item| item.index = change(item.index));
+        self.transactions.iter_mut().for_each(|transaction| transaction.index = change(transaction.index));
     }
 }

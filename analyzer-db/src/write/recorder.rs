@@ -3,7 +3,7 @@
 use super::call_times::CallTimes;
 use super::call_tree::NodeId;
 use super::catalog::{Catalog, FunctionId, Owner, WhoId};
-use super::data::DataProfile;
+use super::data::{NO_OBJECT, Objects};
 use super::dictionary::Transfer;
 use super::insert::insert;
 use super::layout::{Item, steps};
@@ -27,6 +27,7 @@ use rusqlite::{Connection, params};
 use rustc_hash::FxBuildHasher;
 use std::ops::Range;
 
+const LOOK_AHEAD: usize = 64;
 const MAX_THREADS: usize = 4096;
 
 /// A process, a thread, and a core for code that has no thread's name.
@@ -57,7 +58,7 @@ pub struct Recorder<'db> {
     pending: Pending,
     catalog: Catalog,
     sites: Sites,
-    data: DataProfile,
+    objects: Objects,
     threads: IndexMap<ThreadKey, Thread, FxBuildHasher>,
     calls: Calls,
     call_times: CallTimes,
@@ -88,7 +89,7 @@ impl<'db> Recorder<'db> {
             pending: Pending::default(),
             catalog: Catalog::new(),
             sites: Sites::new(bus_clock),
-            data: DataProfile::new(),
+            objects: Objects::new(),
             threads: IndexMap::default(),
             calls: Calls::default(),
             call_times: CallTimes::default(),
@@ -101,7 +102,12 @@ impl<'db> Recorder<'db> {
     }
 
     pub fn consume(&mut self, records: &mut Vec<Record>) -> Result<()> {
-        for record in records.drain(..) {
+        let mut records = records.drain(..);
+        for position in 0.. {
+            if position % LOOK_AHEAD == 0 {
+                self.sites.warm(&records.as_slice()[..records.len().min(LOOK_AHEAD)]);
+            }
+            let Some(record) = records.next() else { break };
             match record {
                 Record::Run { pattern, stack_pointer } => self.run(pattern, stack_pointer)?,
                 Record::Charge(charge) => self.pending.charge(charge),
@@ -117,9 +123,8 @@ impl<'db> Recorder<'db> {
                 Record::Note(note) => self.note(*note)?,
             }
         }
-        if self.sites.size() + self.data.size() > self.limits.profile_bytes {
+        if self.sites.size() > self.limits.profile_bytes {
             self.sites.drain(self.db, &self.selection)?;
-            self.data.drain(self.db, &self.selection)?;
             self.trace.iter_mut().for_each(Trace::forget_runs);
         }
         Ok(())
@@ -201,15 +206,19 @@ impl<'db> Recorder<'db> {
         self.sites.find(self.context.view, self.context.who, pattern, &mut self.catalog)
     }
 
-    /// Accounts for the pending data charges and bus transactions.
+    /// Accounts for the pending charges and bus transactions.
     fn accesses(&mut self, site: SiteId, stack_pointer: u64) -> Result<()> {
         let Context { core, who, cycle, .. } = self.context;
-        let site = self.sites.get(site);
-        for charges in self.pending.data.chunk_by(|a, b| (a.item.index, a.address) == (b.item.index, b.address)) {
-            let code = self.sites.code(site, charges[0].item.index);
-            let object = self.data.object(code, who, charges[0].address, stack_pointer, &self.catalog);
-            charges.iter().for_each(|charge| self.data.add(code, who, object, charge.item.id, charge.item.amount));
+        let mut last = (None, NO_OBJECT);
+        for (&item, &address) in self.pending.extras.iter().zip(&self.pending.data) {
+            if address != last.0 {
+                let code = self.sites.code(self.sites.get(site), item.index);
+                let find = |address| self.objects.object(code, who, address, stack_pointer, &self.catalog);
+                last = (address, address.map_or(NO_OBJECT, find));
+            }
+            self.sites.count_extra(site, item, last.1);
         }
+        let site = self.sites.get(site);
         for &Transaction { index, kind, bytes, cycles, start_cycle, address } in &self.pending.transactions {
             self.totals.add_transaction(who, kind, bytes, cycles);
             if let (Some(trace), Some(summaries)) = (&mut self.trace, &mut self.timeline.summaries) {
@@ -236,7 +245,7 @@ impl<'db> Recorder<'db> {
         let end = start + cycles;
 
         if let Some(counts) = self.timeline.row(core, node, start, end) {
-            self.sites.sums(site).iter().for_each(|&(id, amount)| counts.add(id, amount));
+            self.sites.add_to(site, counts);
             extras.iter().for_each(|item| counts.add(item.id, item.amount));
             counts.add(Event::BUS_CYCLES, self.bus_clock.ticks(start, cycles));
         } else {
@@ -347,7 +356,7 @@ impl<'db> Recorder<'db> {
         let max_span = std::thread::scope(|scope| -> Result<u64> {
             let listing = scope.spawn(|| Listing::new(catalog));
             self.sites.drain(db, selection)?;
-            self.data.finish(db, selection)?;
+            self.objects.write(db)?;
             self.calls.tree.write(db, selection)?;
             self.call_times.write(db, catalog)?;
             self.totals.write(db, self.timeline.write(db, selection)?, cores, catalog, selection)?;

@@ -3,20 +3,30 @@
 //! A run that brings no charges of its own costs one increment here. The multiplying is left for the end.
 
 use super::catalog::{Catalog, CodeId, FunctionId, WhoId};
+use super::data::{NO_OBJECT, ObjectId};
+use super::extras::{Chain, Extras};
 use super::insert::{Bulk, int};
 use super::layout::{Item, normalise};
 use crate::counts::{BusClock, Counts, Id, Selection};
 use crate::symbols::Kind;
 use anyhow::{Context, Result};
 use pmusim_model::Event;
-use pmusim_model::record::{Exit, Pattern, PatternId};
+use pmusim_model::record::{Exit, Pattern, PatternId, Record};
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub type SiteId = u32;
 
+const MAX_SUMS: usize = 22;
+/// Runs that start fewer cycles than this before a tick of the bus clock are counted by that number.
+const BUS_PHASES: usize = 3;
+
 /// The part of a pattern that lies in one function: nearly always all of it.
+///
+/// A large program's sites overflow the host's caches, so all that a plain run needs is in these two lines.
+#[repr(align(128))]
 pub struct Site {
     /// The virtual address.
     pub pc: u64,
@@ -32,7 +42,12 @@ pub struct Site {
     who: WhoId,
     first_slot: u32,
     items: Range<u32>,
-    sums: Range<u32>,
+    /// Its items, summed over its instructions; none if they do not fit.
+    sums: [(Id, u8); MAX_SUMS],
+    sum_count: u8,
+    /// Its runs with no stall beyond the pattern, by how long they started before a tick of the bus clock.
+    phased_runs: [u64; BUS_PHASES],
+    other_runs: u64,
 }
 
 impl Site {
@@ -46,7 +61,8 @@ impl Site {
 struct Slot {
     code: CodeId,
     cycles: u64,
-    /// In those runs that stalled beyond the pattern.
+    extras: Chain,
+    /// In the site's `other_runs`.
     bus_cycles: u64,
 }
 
@@ -66,11 +82,7 @@ pub struct Sites {
     sites: Vec<Site>,
     slots: Vec<Slot>,
     items: Vec<Item>,
-    /// A site's items, summed over its instructions.
-    sums: Vec<(Id, u64)>,
-    /// For each site, its unstalled runs by how long they started before a tick of the bus clock, then its other runs.
-    runs: Vec<u64>,
-    extras: FxHashMap<(CodeId, WhoId, Id), u64>,
+    extras: Extras,
 }
 
 fn span(range: &Range<u32>) -> Range<usize> {
@@ -89,9 +101,7 @@ impl Sites {
             sites: Vec::new(),
             slots: Vec::new(),
             items: Vec::new(),
-            sums: Vec::new(),
-            runs: Vec::new(),
-            extras: FxHashMap::default(),
+            extras: Extras::default(),
         }
     }
 
@@ -161,17 +171,26 @@ impl Sites {
 
         let mut first = 0;
         for part in code.chunk_by(|a, b| a.1.function == b.1.function) {
-            let (first_slot, first_item, first_sum) = (self.slots.len(), self.items.len(), self.sums.len());
-            self.slots.extend(part.iter().map(|&(code, _)| Slot { code, cycles: 0, bus_cycles: 0 }));
-            let mut cycles = 0;
+            let (first_slot, first_item) = (self.slots.len(), self.items.len());
+            self.slots.extend(part.iter().map(|&(code, _)| Slot {
+                code,
+                cycles: 0,
+                extras: Chain::default(),
+                bus_cycles: 0,
+            }));
+            let (mut cycles, mut sum) = (0, Counts::default());
             for item in all.iter().filter(|item| (first..first + part.len()).contains(&item.index.into())) {
                 let index = item.index - first as u8;
                 self.items.push(Item { index, ..*item });
                 self.slots[first_slot + usize::from(index)].cycles += item.cycles();
                 cycles += item.cycles();
-                match self.sums[first_sum..].iter_mut().find(|sum| sum.0 == item.id) {
-                    Some(sum) => sum.1 += item.amount,
-                    None => self.sums.push((item.id, item.amount)),
+                sum.add(item.id, item.amount);
+            }
+            let (mut sums, mut fits) = ([(Id(0), 0); MAX_SUMS], true);
+            for (place, (id, amount)) in sum.nonzero().enumerate() {
+                match (sums.get_mut(place), u8::try_from(amount)) {
+                    (Some(entry), Ok(amount)) => *entry = (id, amount),
+                    _ => fits = false,
                 }
             }
             let continues = first + part.len() < length;
@@ -187,16 +206,27 @@ impl Sites {
                 who,
                 first_slot: first_slot as u32,
                 items: first_item as u32..self.items.len() as u32,
-                sums: first_sum as u32..self.sums.len() as u32,
+                sums,
+                sum_count: if fits { sum.nonzero().count() as u8 } else { 0 },
+                phased_runs: [0; BUS_PHASES],
+                other_runs: 0,
             });
             first += part.len();
         }
-        self.runs.resize(self.sites.len() * self.runs_per_site(), 0);
     }
 
-    #[inline]
-    fn runs_per_site(&self) -> usize {
-        self.bus_clock.divider as usize + 1
+    /// Reads the sites that these records will run, so that the host's cache misses overlap.
+    pub fn warm(&self, records: &[Record]) {
+        let mut sum = 0u64;
+        for record in records {
+            if let Record::Run { pattern, .. } = record
+                && let Some(site) =
+                    self.recent.get(*pattern as usize).and_then(|recent| self.sites.get(recent.1 as usize))
+            {
+                sum ^= site.cycles ^ u64::from(site.sum_count);
+            }
+        }
+        std::hint::black_box(sum);
     }
 
     #[inline]
@@ -205,8 +235,11 @@ impl Sites {
     }
 
     #[inline]
-    pub fn sums(&self, site: &Site) -> &[(Id, u64)] {
-        &self.sums[span(&site.sums)]
+    pub fn add_to(&self, site: &Site, counts: &mut Counts) {
+        site.sums[..site.sum_count.into()].iter().for_each(|&(id, amount)| counts.add(id, amount.into()));
+        if site.sum_count == 0 {
+            self.items[span(&site.items)].iter().for_each(|item| counts.add(item.id, item.amount));
+        }
     }
 
     /// The pattern's items and a run's own, normalised.
@@ -224,41 +257,37 @@ impl Sites {
     /// Counts a run from cycle `start`. `stall` is the sum of the cycles in `extras`.
     #[inline]
     pub fn count(&mut self, id: SiteId, start: u64, extras: &[Item], stall: u64) {
-        let column = if stall == 0 { self.bus_clock.wait(start) } else { self.bus_clock.divider };
-        let index = id as usize * self.runs_per_site() + column as usize;
-        self.runs[index] += 1;
-        if !extras.is_empty() {
-            self.count_extras(id, start, extras, stall);
+        let site = &mut self.sites[id as usize];
+        if let Some(runs) = site.phased_runs.get_mut(self.bus_clock.wait(start) as usize).filter(|_| stall == 0) {
+            *runs += 1;
+            return;
+        }
+        site.other_runs += 1;
+        let (mut now, mut ticks, mut next) = (start, self.bus_clock.ticks_before(start), 0);
+        for (index, slot) in self.slots[site.slots()].iter_mut().enumerate() {
+            now += slot.cycles;
+            while let Some(item) = extras.get(next).filter(|item| usize::from(item.index) == index) {
+                now += item.cycles();
+                next += 1;
+            }
+            let ticks_after = self.bus_clock.ticks_before(now);
+            slot.bus_cycles += ticks_after - ticks;
+            ticks = ticks_after;
         }
     }
 
-    fn count_extras(&mut self, id: SiteId, start: u64, extras: &[Item], stall: u64) {
-        let site = &self.sites[id as usize];
-        let slots = &mut self.slots[site.slots()];
-        for item in extras {
-            *self.extras.entry((slots[usize::from(item.index)].code, site.who, item.id)).or_default() += item.amount;
-        }
-        if stall > 0 {
-            let (mut now, mut ticks) = (start, self.bus_clock.ticks_before(start));
-            let mut extras = extras.iter().peekable();
-            for (index, slot) in slots.iter_mut().enumerate() {
-                now += slot.cycles;
-                while let Some(item) = extras.next_if(|item| usize::from(item.index) == index) {
-                    now += item.cycles();
-                }
-                let ticks_after = self.bus_clock.ticks_before(now);
-                slot.bus_cycles += ticks_after - ticks;
-                ticks = ticks_after;
-            }
-        }
+    #[inline]
+    pub fn count_extra(&mut self, id: SiteId, item: Item, object: ObjectId) {
+        let slot = &mut self.slots[self.sites[id as usize].first_slot as usize + usize::from(item.index)];
+        self.extras.add(&mut slot.extras, object, item.id, item.amount);
     }
 
     /// Roughly, the bytes that [`Sites::drain`] frees.
     pub fn size(&self) -> usize {
-        128 * self.sites.len()
-            + 16 * (self.items.len() + self.sums.len())
-            + 40 * (self.slots.len() + self.extras.len())
-            + 8 * self.runs.len()
+        size_of_val(&self.sites[..])
+            + size_of_val(&self.items[..])
+            + 2 * size_of_val(&self.slots[..])
+            + self.extras.size()
     }
 
     /// Adds everything counted so far to the database, and forgets the sites.
@@ -270,26 +299,32 @@ impl Sites {
             places.extend(slots.map(|(index, slot)| (slot.code, site.who, id as SiteId, index as u8)));
         }
         places.sort_unstable();
-        let mut extras: Vec<_> = self.extras.drain().collect();
-        extras.sort_unstable();
-        let mut extras = extras.into_iter().peekable();
 
-        let mut rows = Bulk::adding(db, "_pc_counts");
+        let (mut pc_rows, mut data_rows) = (Bulk::adding(db, "_pc_counts"), Bulk::adding(db, "_data_counts"));
         for same in places.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let (code, who, ..) = same[0];
-            let mut counts = Counts::default();
+            let (mut counts, mut by_object) = (Counts::default(), BTreeMap::<ObjectId, Box<Counts>>::new());
             for &(.., id, index) in same {
                 let site = self.get(id);
-                let runs: u64 = self.runs[id as usize * self.runs_per_site()..][..self.runs_per_site()].iter().sum();
+                let runs = site.other_runs + site.phased_runs.iter().sum::<u64>();
                 let items = self.items[span(&site.items)].iter().filter(|item| item.index == index);
                 items.for_each(|item| counts.add(item.id, item.amount * runs));
-                counts.add(Event::BUS_CYCLES, self.slots[site.slots()][usize::from(index)].bus_cycles);
-            }
-            while let Some(((.., id), amount)) = extras.next_if(|(key, _)| (key.0, key.1) == (code, who)) {
-                counts.add(id, amount);
+                let slot = &self.slots[site.slots()][usize::from(index)];
+                counts.add(Event::BUS_CYCLES, slot.bus_cycles);
+                for (object, id, amount) in self.extras.get(slot.extras) {
+                    counts.add(id, amount);
+                    if object != NO_OBJECT {
+                        by_object.entry(object).or_default().add(id, amount);
+                    }
+                }
             }
             for (id, count) in selection.complete(&counts).nonzero() {
-                rows.push([int(code), int(who), int(id.0), int(count)])?;
+                pc_rows.push([int(code), int(who), int(id.0), int(count)])?;
+            }
+            for (object, counts) in by_object {
+                for (id, count) in selection.complete(&counts).nonzero() {
+                    data_rows.push([int(code), int(who), int(object), int(id.0), int(count)])?;
+                }
             }
         }
         self.recent.fill(NOT_RECENT);
@@ -297,16 +332,16 @@ impl Sites {
         self.sites.clear();
         self.slots.clear();
         self.items.clear();
-        self.sums.clear();
-        self.runs.clear();
-        rows.flush()
+        self.extras = Extras::default();
+        pc_rows.flush()?;
+        data_rows.flush()
     }
 
-    /// Gives each instruction the bus clock's ticks in the unstalled runs.
+    /// Gives each instruction the bus clock's ticks in the phased runs.
     fn settle_bus_cycles(&mut self) {
         let divider = self.bus_clock.divider;
-        for (site, runs) in self.sites.iter().zip(self.runs.chunks(divider as usize + 1)) {
-            for (wait, &runs) in (0..divider).zip(runs).filter(|(_, runs)| **runs > 0) {
+        for site in &self.sites {
+            for (wait, runs) in (0..divider).zip(site.phased_runs).filter(|(_, runs)| *runs > 0) {
                 let mut now = divider - wait;
                 for slot in &mut self.slots[site.slots()] {
                     slot.bus_cycles += runs * self.bus_clock.ticks(now, slot.cycles);

@@ -98,10 +98,22 @@ impl Thread {
 
     fn jumped(&mut self, arrival: &Arrival, calls: &mut Calls) {
         let target = Resume { pc: arrival.pc, ..self.stack.after };
-        if arrival.starts.is_some() || self.stack.is_in(arrival.function) {
+        if self.stack.is_in(arrival.function) {
             return;
         }
-        if !self.switch_to_caller(target, calls) && !self.unwind(arrival, calls) {
+        let call = self.stack.innermost_call();
+        let frame_bytes = call.map_or(0, |(_, resume)| resume.stack_pointer.wrapping_sub(target.stack_pointer));
+        let has_stack =
+            |stack: &Stack| stack.innermost_call().is_some_and(|c| c.1.stack_pointer == target.stack_pointer);
+        if arrival.starts.is_some() {
+            // A tail call keeps its stack; a coroutine starts on its own.
+            if frame_bytes >= SAME_STACK_BYTES && arrival.starts != Some(Kind::Label) {
+                self.switch(None, calls);
+            }
+        } else if self.switch_to_caller(target, calls) || self.unwind(arrival, calls) {
+        } else if let Some(parked) = self.parked.iter().rposition(has_stack).filter(|_| frame_bytes != 0) {
+            self.switch(Some(parked), calls);
+        } else {
             // The target was called before recording began. At least the calls below its stack pointer are over.
             while let Some((base, resume)) = self.stack.innermost_call()
                 && (1..SAME_STACK_BYTES).contains(&target.stack_pointer.wrapping_sub(resume.stack_pointer))

@@ -121,7 +121,7 @@ impl<'db> Timeline<'db> {
             let (who, mut sum) = (who(&rows[0]), Counts::default());
             for (node, counts) in rows {
                 self.open_rows[*node as usize] = 0;
-                *tree.counts[*node as usize] += counts;
+                tree.counts[*node as usize] += counts;
                 sum += counts;
                 if let Some(summaries) = &mut self.summaries {
                     *summaries.of_function(start, who, tree.nodes[*node as usize].function)? += counts;

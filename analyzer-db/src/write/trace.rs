@@ -17,7 +17,7 @@ use std::ops::Range;
 const SPAN_CYCLES: u64 = 4096;
 /// The rows of `_numbers`, which bounds each list of a span and the cycles of a piece's stall.
 const NUMBERS: usize = 4096;
-const MAX_CACHED_PIECES: usize = 300_000;
+const MAX_CACHED_RUNS: usize = 200_000;
 
 #[derive(Default)]
 struct Span {
@@ -34,6 +34,34 @@ struct Span {
     calls: String,
 }
 
+/// The pieces of a run.
+#[derive(Clone)]
+struct Run {
+    first: Piece,
+    rest: Range<u32>,
+}
+
+/// A site and a run's extra charges. Nearly all are short, and then cost no allocation or further cache miss.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Short(SiteId, [u64; 3]),
+    Long(SiteId, Box<[Item]>),
+}
+
+impl Key {
+    fn new(site: SiteId, extras: &[Item]) -> Key {
+        if extras.len() > 6 || extras.iter().any(|item| item.amount > 0xffff) {
+            return Key::Long(site, extras.into());
+        }
+        let mut words = [0; 3];
+        for (place, item) in extras.iter().enumerate() {
+            words[place / 2] |=
+                (item.amount << 16 | u64::from(item.id.0) << 8 | u64::from(item.index)) << (place % 2 * 32);
+        }
+        Key::Short(site, words)
+    }
+}
+
 struct Idle {
     who: WhoId,
     cycles: Range<u64>,
@@ -47,13 +75,12 @@ pub struct Trace<'db> {
     /// One for each core.
     spans: Vec<Span>,
     idle: Vec<Option<Idle>>,
-    /// Holds the pieces of the runs that `plain_runs` and `other_runs` remember.
+    /// Holds the later pieces of the runs that `plain_runs` and `other_runs` remember.
     pieces: Vec<Piece>,
-    /// By site; empty if unknown.
-    plain_runs: Vec<Range<u32>>,
+    /// By site.
+    plain_runs: Vec<Option<Run>>,
     /// By site and extra charges.
-    other_runs: FxHashMap<Box<[u64]>, Range<u32>>,
-    key: Vec<u64>,
+    other_runs: FxHashMap<Key, Run>,
     long_calls: Bulk<'db>,
     last_long_call: u64,
     max_span: u64,
@@ -79,7 +106,6 @@ impl<'db> Trace<'db> {
             pieces: Vec::new(),
             plain_runs: Vec::new(),
             other_runs: FxHashMap::default(),
-            key: Vec::new(),
             long_calls: Bulk::new(db, "_long_calls"),
             last_long_call: 0,
             max_span: 0,
@@ -111,44 +137,42 @@ impl<'db> Trace<'db> {
         site: SiteId,
         extras: &[Item],
     ) -> Result<()> {
-        let pieces = match self.plain_runs.get(site as usize) {
-            Some(pieces) if extras.is_empty() && !pieces.is_empty() => pieces.clone(),
+        let Run { first: mut piece, mut rest } = match self.plain_runs.get(site as usize) {
+            Some(Some(run)) if extras.is_empty() => run.clone(),
             _ => self.look_up(sites, site, extras)?,
         };
         let mut now = start;
-        for index in pieces {
+        loop {
             self.reach(core, who, now)?;
-            let (span, piece) = (&mut self.spans[core], self.pieces[index as usize]);
+            let span = &mut self.spans[core];
             now += u64::from(piece.cycles);
             span.pieces.push(piece.character);
             span.items += 1;
             span.cycles.end = now;
+            let Some(index) = rest.next() else { return Ok(()) };
+            piece = self.pieces[index as usize];
         }
-        Ok(())
     }
 
-    fn look_up(&mut self, sites: &Sites, id: SiteId, extras: &[Item]) -> Result<Range<u32>> {
-        self.key.clear();
-        self.key.push(id.into());
-        self.key
-            .extend(extras.iter().map(|item| item.amount << 16 | u64::from(item.id.0) << 8 | u64::from(item.index)));
-        if let Some(pieces) = self.other_runs.get(&self.key[..]) {
-            return Ok(pieces.clone());
+    fn look_up(&mut self, sites: &Sites, id: SiteId, extras: &[Item]) -> Result<Run> {
+        let key = Key::new(id, extras);
+        if let Some(run) = self.other_runs.get(&key) {
+            return Ok(run.clone());
         }
-        if self.pieces.len() > MAX_CACHED_PIECES {
+        if self.other_runs.len() > MAX_CACHED_RUNS {
             self.forget_runs();
         }
         self.limit_dictionary()?;
-        let (site, first) = (sites.get(id), self.pieces.len() as u32);
+        let (site, first) = (sites.get(id), self.pieces.len());
         self.dictionary.pieces(site, &steps(&sites.items(site, extras), site.instructions), &mut self.pieces)?;
-        let pieces = first..self.pieces.len() as u32;
+        let run = Run { first: self.pieces[first], rest: first as u32 + 1..self.pieces.len() as u32 };
         if extras.is_empty() {
-            self.plain_runs.resize(self.plain_runs.len().max(id as usize + 1), 0..0);
-            self.plain_runs[id as usize] = pieces.clone();
+            self.plain_runs.resize(self.plain_runs.len().max(id as usize + 1), None);
+            self.plain_runs[id as usize] = Some(run.clone());
         } else {
-            self.other_runs.insert(self.key[..].into(), pieces.clone());
+            self.other_runs.insert(key, run.clone());
         }
-        Ok(pieces)
+        Ok(run)
     }
 
     /// Must be called when site ids are reused.
