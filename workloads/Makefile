@@ -20,6 +20,7 @@ programs = $(patsubst %.c,$(OUT)/%.elf,$(wildcard $(addsuffix /*.c,$(1))))
 BENCH := $(call programs,bench)
 SYSTEM := $(call programs,counts doctor system)
 BOARDS := $(call programs,boards)
+LINUX := $(call programs,linux)
 
 # Compiles from the top of the checkout, so that source paths in the debug information are relative to it.
 define link
@@ -30,7 +31,7 @@ define link
 endef
 
 .PHONY: all
-all: $(TUTORIAL) $(BENCH) $(SYSTEM) $(BOARDS) $(OUT)/boards/kernel8.img
+all: $(TUTORIAL) $(BENCH) $(SYSTEM) $(LINUX) $(BOARDS) $(OUT)/boards/kernel8.img
 
 $(TUTORIAL): DEBUG := -g
 
@@ -63,3 +64,8 @@ $(BOARDS): $(OUT)/%.elf: %.c boards/start.S boards/link.ld $(HEADERS)
 $(OUT)/boards/kernel8.img: $(OUT)/boards/rpi3.elf
 	aarch64-linux-gnu-objcopy -O binary $< $@
 	@chmod a-x $@
+
+$(LINUX): CFLAGS += -mgeneral-regs-only
+$(LINUX): LAYOUT := -Wl,-z,max-page-size=4096
+$(LINUX): $(OUT)/%.elf: %.c $(HEADERS)
+	$(link)

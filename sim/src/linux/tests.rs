@@ -1,1 +1,267 @@
-//! The process driven by bare cores, with no machine around them.
+//! The process on a bare core, with system calls made straight from its registers.
+
+use super::errno::{EACCES, EAFNOSUPPORT, ENOENT, ENOSYS, EROFS, Errno};
+use super::memory::{Area, Protection};
+use super::*;
+use pmusim_isa::CpuConfig;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use std::fs;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+const AT_FDCWD: u64 = -100_i64 as u64;
+/// A mapping for the calls' strings and buffers.
+const SCRATCH: u64 = 0x1000_0000;
+const BUFFER: u64 = SCRATCH + 0x8000;
+const RAM: (u64, u64) = (1 << 30, 16 << 20);
+
+fn tour() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../workloads/linux/tour.elf")
+}
+
+struct Rig {
+    folder: TempDir,
+    cpus: Vec<Cpu>,
+    streams: Streams,
+    process: Process,
+    now: u64,
+}
+
+impl Rig {
+    fn load(program: &Path, crypto: bool) -> Result<Rig> {
+        let folder = TempDir::new().unwrap();
+        let ram = Ram::new(&[RAM]);
+        let config = |core| CpuConfig { core, cores: 2, crypto, ..CpuConfig::default() };
+        let mut cpus: Vec<_> = (0..2).map(|core| Cpu::new(config(core), ram.clone())).collect();
+        let mut streams = Streams::default();
+        let launch = Launch { sysroot: None, working_folder: folder.path().into(), ..Launch::new(program) };
+        let mut context = Context { cpus: &mut cpus, now: 0, clock_hz: 1_000_000_000, streams: &mut streams };
+        let process = Process::load(&launch, &mut context)?;
+        Ok(Rig { folder, cpus, streams, process, now: 0 })
+    }
+
+    /// It can reach nothing of the host's outside its own folder.
+    fn new() -> Rig {
+        let mut rig = Rig::load(&tour(), true).unwrap();
+        rig.process.paths.fence = Some(rig.process.paths.working_folder.clone());
+        rig.process.memory.map(Area::anonymous(SCRATCH..SCRATCH + 0x10000, Protection::DATA, "")).unwrap();
+        rig
+    }
+
+    fn enter(&mut self, core: Option<usize>) -> Option<Ending> {
+        let mut context =
+            Context { cpus: &mut self.cpus, now: self.now, clock_hz: 1_000_000_000, streams: &mut self.streams };
+        let call = Exception { kind: ExceptionKind::SupervisorCall(0), target: 1 };
+        match core {
+            Some(core) => self.process.handle_exception(core, call, &mut context),
+            None => self.process.schedule(&mut context),
+        }
+    }
+
+    fn call_on(&mut self, core: usize, number: u64, arguments: &[u64]) -> Option<Ending> {
+        self.cpus[core].set_x(8, number);
+        for register in 0..6 {
+            self.cpus[core].set_x(register, arguments.get(usize::from(register)).copied().unwrap_or(0));
+        }
+        self.enter(Some(core))
+    }
+
+    fn call(&mut self, number: u64, arguments: &[u64]) -> u64 {
+        assert_eq!(self.call_on(0, number, arguments), None);
+        self.cpus[0].x(0)
+    }
+
+    fn string(&mut self, text: &str) -> u64 {
+        self.process.memory.write(SCRATCH, format!("{text}\0").as_bytes()).unwrap();
+        SCRATCH
+    }
+
+    fn open(&mut self, path: &str, flags: u64) -> u64 {
+        let path = self.string(path);
+        self.call(56, &[AT_FDCWD, path, flags, 0o600])
+    }
+
+    /// What a call such as `read` leaves in a buffer.
+    fn fetch(&mut self, number: u64, descriptor: u64, length: u64) -> Vec<u8> {
+        let count = self.call(number, &[descriptor, BUFFER, length]);
+        self.process.memory.read_bytes(BUFFER, count as usize).unwrap()
+    }
+
+    fn read_file(&mut self, path: &str) -> String {
+        let descriptor = self.open(path, 0);
+        String::from_utf8(self.fetch(63, descriptor, 4096)).unwrap()
+    }
+
+    fn checkpoint_and_restore(&mut self) -> Result<()> {
+        self.process = postcard::from_bytes(&postcard::to_stdvec(&self.process).unwrap()).unwrap();
+        self.process.resume(self.cpus[0].ram())
+    }
+}
+
+#[test]
+fn folders_look_the_same_whatever_the_hosts_order_inodes_and_times() {
+    let view = |names: [&str; 3], age: u64| {
+        let mut rig = Rig::new();
+        for name in names {
+            let modified = std::time::UNIX_EPOCH + std::time::Duration::from_secs(age);
+            fs::File::create(rig.folder.path().join(name)).unwrap().set_modified(modified).unwrap();
+        }
+        let (folder, file) = (rig.open(".", 0), rig.open("b", 0));
+        let listing = rig.fetch(61, folder, 4096);
+        rig.call(80, &[file, BUFFER]);
+        (listing, rig.process.memory.read_bytes(BUFFER, 128).unwrap())
+    };
+    let (listing, status) = view(["c", "a", "b"], 1);
+    let names: Vec<u8> = listing.chunks(24).map(|entry| entry[19]).collect();
+    assert_eq!(names, b"..abc");
+    assert_eq!((listing, status), view(["b", "c", "a"], 2));
+}
+
+#[test]
+fn proc_and_sys_describe_the_board() {
+    let mut rig = Rig::new();
+    let cpuinfo = rig.read_file("/proc/cpuinfo");
+    assert_eq!(cpuinfo.matches("CPU part\t: 0xd03").count(), 2);
+    assert!(cpuinfo.contains("fp asimd evtstrm aes pmull sha1 sha2 crc32 cpuid"));
+    assert_eq!(rig.read_file("/sys/devices/system/cpu/online"), "0-1\n");
+    assert_eq!(rig.read_file("/proc/self/comm"), "tour.elf\n");
+    assert!(rig.read_file("/proc/100/maps").ends_with("[stack]\n"));
+}
+
+#[test]
+fn hwcap_follows_the_crypto_switch() {
+    let hwcap = |crypto| Rig::load(&tour(), crypto).unwrap().process.features.hwcap();
+    assert_eq!((hwcap(true), hwcap(false)), (0x8ff, 0x887));
+}
+
+#[test]
+fn the_hosts_processes_devices_and_network_are_out_of_reach() {
+    let mut rig = Rig::new();
+    std::os::unix::fs::symlink("/proc/self", rig.folder.path().join("link")).unwrap();
+    let _listener = std::os::unix::net::UnixListener::bind(rig.folder.path().join("socket")).unwrap();
+    let own_status = format!("/proc/{}/environ", std::process::id().max(PID + 1));
+    for path in [&own_status, "link/mem", "/proc/self/root/etc/passwd", "/dev/tty", "/sys/power/state"] {
+        assert_eq!(rig.open(path, 0), ENOENT.negated(), "{path}");
+    }
+    assert_eq!(rig.read_file("link/environ"), "");
+    assert_eq!(rig.open("socket", 0), EACCES.negated());
+    let null = rig.string("/dev/null");
+    let results =
+        [rig.call(35, &[AT_FDCWD, null]), rig.call(198, &[2, 1]), rig.call(221, &[null]), rig.call(220, &[17])];
+    assert_eq!(results, [EROFS, EAFNOSUPPORT, ENOSYS, ENOSYS].map(Errno::negated));
+    assert_eq!(rig.process.requests.warnings.len(), 4);
+}
+
+#[test]
+fn input_that_arrives_in_dribs_is_read_whole() {
+    use std::io::Read;
+    let mut rig = Rig::new();
+    rig.streams.input = Box::new(b"ab".chain(&b"c"[..]).chain(&b"def"[..]));
+    assert_eq!([rig.fetch(63, 0, 4), rig.fetch(63, 0, 4)], [&b"abcd"[..], b"ef"]);
+}
+
+#[test]
+fn a_restored_process_reads_on_from_where_it_was() {
+    let mut rig = Rig::new();
+    fs::write(rig.folder.path().join("data"), "0123456789").unwrap();
+    rig.streams.input = Box::new(&b"abcdef"[..]);
+    let file = rig.open("data", 0);
+    assert_eq!([rig.fetch(63, file, 4), rig.fetch(63, 0, 2)], [&b"0123"[..], b"ab"]);
+    rig.checkpoint_and_restore().unwrap();
+    rig.streams.input = Box::new(&b"abcdef"[..]);
+    assert_eq!([rig.fetch(63, file, 2), rig.fetch(63, 0, 2)], [b"45", b"cd"]);
+    assert!(rig.process.requests.notes.iter().any(|note| matches!(note, Note::MapModule { start: 0x40_0000, .. })));
+
+    fs::remove_file(rig.folder.path().join("data")).unwrap();
+    assert!(rig.checkpoint_and_restore().unwrap_err().to_string().contains("data open, which is gone"));
+}
+
+#[test]
+fn a_robust_lock_is_marked_when_its_owner_exits() {
+    let mut rig = Rig::new();
+    let child = rig.call(220, &[0x10f00, BUFFER]);
+    let (head, entry) = (SCRATCH, SCRATCH + 32);
+    rig.process.memory.write_words(head, &[entry, 8, 0, 0, head, child]).unwrap();
+    rig.call_on(1, 99, &[head, 24]);
+    assert_eq!(rig.call_on(1, 93, &[0]), None);
+    assert_eq!((rig.process.memory.read_u32(entry + 8), rig.process.thread_on(1)), (Ok(1 << 30), None));
+}
+
+/// Mostly values that get past the first check: descriptors, flags, good pointers and the edges of ranges.
+fn argument() -> impl Strategy<Value = u64> {
+    let edges = [AT_FDCWD, 0x40_0000, 1 << 48, (1 << 48) - PAGE, 1 << 63, u64::MAX >> 1, u64::MAX - 4095, u64::MAX];
+    prop_oneof![
+        8 => 0..12_u64,
+        8 => (0..16_u64).prop_map(|slot| SCRATCH + 64 * slot),
+        2 => (0..20_u64).prop_map(|page| SCRATCH + PAGE * page),
+        2 => (0..64_u32, 0..64_u32).prop_map(|(a, b)| 1 << a | 1 << b),
+        2 => prop::sample::select(vec![0x22, 0x32, 0x42, 0x64, 0x1000, 0x2000, 0x10f00, 0x20_0000]),
+        3 => prop::sample::select(edges.to_vec()),
+        1 => any::<u64>(),
+    ]
+}
+
+fn call_number() -> impl Strategy<Value = u64> {
+    let intricate =
+        [21, 22, 25, 46, 56, 62, 63, 64, 65, 66, 68, 71, 72, 73, 98, 134, 139, 215, 216, 220, 222, 226, 233];
+    prop_oneof![0..295_u64, 0..450_u64, prop::sample::select(intricate.to_vec())]
+}
+
+fn config(cases: u32) -> ProptestConfig {
+    let usual = ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() };
+    if std::env::var_os("PROPTEST_CASES").is_some() { usual } else { ProptestConfig { cases, ..usual } }
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn no_system_call_panics(
+        words in prop::collection::vec(argument(), 96),
+        calls in prop::collection::vec((call_number(), prop::array::uniform6(argument())), 100),
+    ) {
+        let mut rig = Rig::new();
+        fs::write(rig.folder.path().join("file"), [7; 10_000]).unwrap();
+        // Descriptors 3 to 9: a file, a folder, a pipe's ends, an eventfd, an epoll instance and a timerfd.
+        rig.open("file", 2);
+        rig.open(".", 0);
+        for (number, argument) in [(59, BUFFER), (19, 1), (20, 0), (85, 1)] {
+            rig.call(number, &[argument]);
+        }
+        for (slot, name) in (0..).zip(["file", "new", "new/../file", "/proc/self/maps"]) {
+            rig.process.memory.write(SCRATCH + 64 * slot, format!("{name}\0").as_bytes()).unwrap();
+        }
+        rig.process.memory.write_words(SCRATCH + 256, &words).unwrap();
+        for (number, arguments) in calls {
+            let core = (0..2).find(|&core| rig.process.thread_on(core).is_some());
+            rig.now = if core.is_some() { rig.now + 1000 } else { rig.process.next_deadline().unwrap() };
+            let ending = match core {
+                Some(core) => rig.call_on(core, number, &arguments),
+                None => rig.enter(None),
+            };
+            if ending.is_some() {
+                break;
+            }
+        }
+        prop_assert!(postcard::to_stdvec(&rig.process).unwrap().len() < 1 << 20);
+    }
+
+    #[test]
+    fn no_damaged_header_panics_the_loader(
+        damage in prop::collection::vec((2..36_usize, argument()), 1..4),
+        length in prop::option::weighted(0.1, 0..4000_usize),
+    ) {
+        let mut bytes = fs::read(tour()).unwrap();
+        for (word, value) in damage {
+            bytes[8 * word..][..8].copy_from_slice(&value.to_le_bytes());
+        }
+        bytes.truncate(length.unwrap_or(usize::MAX));
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(file.path(), bytes).unwrap();
+        match Rig::load(file.path(), true) {
+            Ok(rig) => prop_assert_eq!(rig.process.thread_on(0), Some(PID)),
+            Err(error) => prop_assert!(error.to_string().contains(file.path().to_str().unwrap()), "{error}"),
+        }
+    }
+}
