@@ -1,0 +1,230 @@
+//! Ordinary Linux programs, which must do here what they do under `qemu-aarch64`.
+
+use pmusim_tests::{Scratch, cache, repository, succeed, workload};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+const CROSS_SYSROOT: &str = "/usr/aarch64-linux-gnu";
+const PACKAGES: &str = "libc6 busybox-static sqlite3 libsqlite3-0 libreadline8 libtinfo6 zlib1g xz-utils liblzma5 lua5.4 \
+                        pigz openssl libssl3 python3.11-minimal libpython3.11-minimal libexpat1 musl musl-dev";
+
+/// Debian's arm64 packages, unpacked.
+fn debian() -> &'static Path {
+    static ROOT: OnceLock<PathBuf> = OnceLock::new();
+    ROOT.get_or_init(|| {
+        let root = cache().join("arm64");
+        succeed(Command::new(workload("arm64-packages")).arg(&root).args(PACKAGES.split_whitespace()));
+        root
+    })
+}
+
+/// Compiles a file of `tests/guests/linux`. `SOURCE` in `command` stands for it, and `ROOT` for Debian's packages.
+fn build(scratch: &Scratch, source: &str, command: &str) -> PathBuf {
+    let mut words = command.split_whitespace().map(|word| match word {
+        "SOURCE" => repository().join("tests/guests/linux").join(source),
+        _ => word.strip_prefix("ROOT/").map_or_else(|| word.into(), |rest| debian().join(rest)),
+    });
+    succeed(Command::new(words.next().unwrap()).args(words).env("GOARCH", "arm64").current_dir(scratch.path("")));
+    scratch.path("program")
+}
+
+struct Case<'a> {
+    program: PathBuf,
+    sysroot: &'a Path,
+    arguments: &'a str,
+    /// For `pmusim run`.
+    options: &'a str,
+    /// Of `input.txt`, which is the standard input too.
+    lines: u64,
+    status: i32,
+}
+
+impl<'a> Case<'a> {
+    fn built(program: PathBuf, arguments: &'a str, status: i32) -> Case<'a> {
+        Case { program, sysroot: Path::new(CROSS_SYSROOT), arguments, options: "", lines: 300, status }
+    }
+
+    fn debian(program: &str, arguments: &'a str) -> Case<'a> {
+        Case { sysroot: debian(), ..Case::built(debian().join(program), arguments, 0) }
+    }
+
+    fn folder(&self) -> Scratch {
+        let scratch = Scratch::default();
+        let line = |index: u64| format!("{} item{} of {}\n", index * 7919 % 10007, index * index % 97, index % 7);
+        scratch.write("input.txt", (0..self.lines).map(line).collect::<String>());
+        scratch
+    }
+
+    fn finish(&self, command: &mut Command, scratch: &Scratch) {
+        command.arg(&self.program).current_dir(scratch.path("")).env_clear();
+        command.stdin(std::fs::File::open(scratch.path("input.txt")).unwrap());
+    }
+
+    fn qemu(&self, scratch: &Scratch, options: &[&str]) -> Command {
+        let mut command = Command::new("/usr/bin/qemu-aarch64");
+        command.args(["-cpu", "cortex-a53", "-E", "GREETING=hello", "-L"]).arg(self.sysroot).args(options);
+        self.finish(&mut command, scratch);
+        command.args(shlex::split(self.arguments).unwrap());
+        command
+    }
+
+    /// Compares the output and the exit status, and returns INST_RETIRED.
+    #[track_caller]
+    fn compare(&self) -> i64 {
+        let theirs = self.folder();
+        let expected = self.qemu(&theirs, &[]).output().unwrap();
+        assert_eq!(expected.status.code(), Some(self.status), "{}", String::from_utf8_lossy(&expected.stderr));
+        assert!(!expected.stdout.is_empty());
+
+        let ours = self.folder();
+        let mut command = ours.command(&format!("run -o run.db --env GREETING=hello {} --sysroot", self.options));
+        self.finish(command.arg(self.sysroot), &ours);
+        let found = command.arg("--").args(shlex::split(self.arguments).unwrap()).output().unwrap();
+        let (summary, text) = (String::from_utf8_lossy(&found.stderr), String::from_utf8_lossy);
+        assert_eq!(text(&found.stdout), text(&expected.stdout), "{summary}");
+        assert_eq!((found.status.code(), found.stdout), (Some(self.status), expected.stdout), "{summary}");
+        assert!(!summary.contains("not emulated"), "{summary}");
+        ours.open("run.db").total("INST_RETIRED")
+    }
+
+    /// Debian's QEMU has no plugins, so this adds up its log: the instructions of each block, each time it is entered.
+    fn count_under_qemu(&self) -> i64 {
+        let scratch = self.folder();
+        let mut command = self.qemu(&scratch, &["-d", "in_asm,exec,nochain"]);
+        let mut qemu = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut output = qemu.stdout.take().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut output, &mut std::io::sink()));
+        let (mut lengths, mut listed, mut total) = (std::collections::HashMap::new(), 0, 0);
+        for line in BufReader::new(qemu.stderr.take().unwrap()).lines().map(Result::unwrap) {
+            if line.starts_with("0x") {
+                listed += 1;
+            } else if let Some(block) = line.strip_prefix("Trace 0: 0x").and_then(|rest| rest.split(' ').next()) {
+                let block = u64::from_str_radix(block, 16).unwrap();
+                if listed > 0 {
+                    lengths.insert(block, std::mem::take(&mut listed));
+                }
+                total += lengths[&block];
+            }
+        }
+        assert_eq!(qemu.wait().unwrap().code(), Some(self.status));
+        total
+    }
+
+    #[track_caller]
+    fn compare_with_counts(&self) {
+        let (ours, theirs) = (self.compare(), self.count_under_qemu());
+        let error = 100.0 * (ours - theirs) as f64 / theirs as f64;
+        let name = self.program.file_name().unwrap().display();
+        println!("{name} {:.20}: {ours} instructions, {theirs} under QEMU, {error:+.2}%", self.arguments);
+        assert!(error.abs() < 1.0);
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn busybox() {
+    let awk = "awk '{ sum[$4] += sqrt($1) } END { for (k = 0; k < 7; k++) printf \"%d %.3f\\n\", k, sum[k] }' input.txt";
+    for arguments in ["sha256sum input.txt", "gzip -c input.txt", "sort -n", awk] {
+        Case::debian("bin/busybox", arguments).compare_with_counts();
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn sqlite() {
+    let script = "data.db 'CREATE TABLE t(a PRIMARY KEY, b); \
+                  INSERT INTO t SELECT value, value * 0.37 FROM generate_series(1, 500); \
+                  SELECT a % 5, count(*), avg(b) FROM t GROUP BY 1; PRAGMA integrity_check'";
+    Case::debian("usr/bin/sqlite3", script).compare_with_counts();
+    let logged = script.replacen('\'', "'PRAGMA journal_mode = WAL; PRAGMA mmap_size = 1000000; ", 1);
+    Case::debian("usr/bin/sqlite3", &logged).compare();
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn xz() {
+    Case::debian("usr/bin/xz", "-c input.txt").compare_with_counts();
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn lua() {
+    let script = "-e 'local t = {} for line in io.lines() do t[#t + 1] = math.sin(line:match(\"%d+\")) end \
+                  table.sort(t) print(#t, t[1], t[#t], pcall(error, \"caught\"))'";
+    Case::debian("usr/bin/lua5.4", script).compare_with_counts();
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn pigz() {
+    for options in ["", "--cores 4"] {
+        Case { options, lines: 10_000, ..Case::debian("usr/bin/pigz", "-p 4 -b 32 -n -c input.txt") }.compare();
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn openssl() {
+    Case::debian("usr/bin/openssl", "dgst -sha256 input.txt").compare_with_counts();
+    Case { options: "--set crypto=false", ..Case::debian("usr/bin/openssl", "dgst -sha256 input.txt") }.compare();
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's arm64 packages"]
+fn python() {
+    let script = "-B -S -c 'print(sorted({line.split()[1] for line in open(\"input.txt\")})[:5], 2 ** 200, 1 / 7)'";
+    Case::debian("usr/bin/python3.11", script).compare_with_counts();
+}
+
+#[test]
+#[ignore = "needs QEMU and the cross compiler"]
+fn cpp_exceptions() {
+    let scratch = Scratch::default();
+    let program = build(&scratch, "throw.cpp", "aarch64-linux-gnu-g++ -O1 -Wall -Werror SOURCE -o program");
+    Case::built(program.clone(), "", 5).compare_with_counts();
+    Case { options: "--cores 2", ..Case::built(program, "threads", 5) }.compare();
+}
+
+#[test]
+#[ignore = "needs QEMU and the cross compiler"]
+fn system_calls_through_glibc() {
+    let scratch = Scratch::default();
+    for (linking, options) in [("-static", ""), ("-static-pie", "--cores 2"), ("-pie", "--cores 4")] {
+        let command = format!("aarch64-linux-gnu-gcc -O1 -Wall -Werror {linking} SOURCE -lm -o program");
+        Case { options, ..Case::built(build(&scratch, "calls.c", &command), "one", 3) }.compare();
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU, the cross compiler and Debian's arm64 packages"]
+fn system_calls_through_musl() {
+    let scratch = Scratch::default();
+    let command = "aarch64-linux-gnu-gcc -O1 -static -nostdinc -nostdlib -isystem ROOT/usr/include/aarch64-linux-musl \
+                   MUSL/crt1.o MUSL/crti.o SOURCE MUSL/libc.a -lgcc MUSL/libc.a MUSL/crtn.o -o program";
+    let program = build(&scratch, "calls.c", &command.replace("MUSL", "ROOT/usr/lib/aarch64-linux-musl"));
+    Case { options: "--cores 3", ..Case::built(program, "one", 3) }.compare();
+}
+
+#[test]
+#[ignore = "needs QEMU and Go"]
+fn go() {
+    let scratch = Scratch::default();
+    let program = build(&scratch, "runtime.go", "go build -o program SOURCE");
+    for options in ["--fast", "--cores 4"] {
+        Case { options, ..Case::built(program.clone(), "", 4) }.compare();
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's arm64 packages"]
+fn a_shared_library_is_symbolised_and_can_be_recorded_alone() {
+    let scratch = Scratch::default();
+    scratch.write("input.txt", "text ".repeat(1000));
+    let options = format!("--sysroot '{}' --function lzma_code -- -0 -k input.txt", debian().display());
+    let database = scratch.record("run.db", debian().join("usr/bin/xz"), &options);
+    let module: String = database.value("SELECT module FROM pc_events WHERE function = 'lzma_code'");
+    assert!(module.starts_with("liblzma.so"), "{module}");
+    assert_eq!(database.value::<i64>("SELECT count(*) FROM pc_events WHERE module = 'xz'"), 0);
+}
