@@ -66,6 +66,7 @@ $(OUT)/boards/kernel8.img: $(OUT)/boards/rpi3.elf
 	@chmod a-x $@
 
 $(LINUX): CFLAGS += -mgeneral-regs-only
+$(LINUX): LDFLAGS := -nostdlib -static -no-pie -Wl,--gc-sections,--build-id=none
 $(LINUX): LAYOUT := -Wl,-z,max-page-size=4096
 $(LINUX): $(OUT)/%.elf: %.c $(HEADERS)
 	$(link)

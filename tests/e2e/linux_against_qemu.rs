@@ -125,7 +125,8 @@ impl<'a> Case<'a> {
 #[test]
 #[ignore = "needs QEMU and Debian's arm64 packages"]
 fn busybox() {
-    let awk = "awk '{ sum[$4] += sqrt($1) } END { for (k = 0; k < 7; k++) printf \"%d %.3f\\n\", k, sum[k] }' input.txt";
+    let awk =
+        "awk '{ sum[$4] += sqrt($1) } END { for (k = 0; k < 7; k++) printf \"%d %.3f\\n\", k, sum[k] }' input.txt";
     for arguments in ["sha256sum input.txt", "gzip -c input.txt", "sort -n", awk] {
         Case::debian("bin/busybox", arguments).compare_with_counts();
     }

@@ -1,8 +1,8 @@
 //! Linux programs of our own that need no C library.
 
-use pmusim_tests::{Outcome, Scratch, workload};
-use std::io::Write;
-use std::process::Stdio;
+use pmusim_tests::{Outcome, Scratch, succeed, workload};
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
 
 fn tour(scratch: &Scratch, options: &str) -> Outcome {
     scratch.run("run.db", workload("linux/tour.elf"), options)
@@ -79,11 +79,12 @@ fn user_code_can_read_the_pmu_and_the_id_registers() {
 fn huge_pages_spare_faults_and_table_walks() {
     let measure = |mode: &str| {
         let database = Scratch::default().record("run.db", workload("linux/tour.elf"), &format!("-- {mode}"));
-        [database.in_function("touch_pages", "EXC_TAKEN"), database.in_function("visit_pages", "L1D_TLB_REFILL")]
+        (database.in_function("touch_pages", "EXC_TAKEN"), database.in_function("visit_pages", "L2D_CACHE"))
     };
-    let (small, huge) = (measure("small-pages"), measure("huge-pages"));
-    assert_eq!((small, huge[0]), ([4096, 4096], 8));
-    assert!(huge[1] <= 8, "{huge:?}");
+    let ((small_faults, small_reads), (huge_faults, huge_reads)) = (measure("small-pages"), measure("huge-pages"));
+    assert_eq!((small_faults, huge_faults), (4096, 8));
+    // The 4096 descriptors of the small pages fill 512 lines, which the walks must fetch.
+    assert!(small_reads >= huge_reads + 512, "{small_reads} and {huge_reads}");
 }
 
 #[test]
@@ -97,8 +98,8 @@ fn a_fault_names_its_signal_place_and_address() {
 #[test]
 fn a_deadlock_and_a_full_ram_end_the_run_and_say_so() {
     let scratch = Scratch::default();
-    tour(&scratch, "-- deadlock").expect_stderr(&["deadlock: thread 100 waits for the futex at 0x4"]);
-    tour(&scratch, "--set memory.ram.size=16MiB -- hog").expect_status(137).expect_stderr(&["all 16 MiB of RAM"]);
+    tour(&scratch, "-- deadlock").expect_stderr(&["deadlock: thread 100 waits for futex 0x4"]);
+    tour(&scratch, "--set process_memory=16MiB -- hog").expect_status(137).expect_stderr(&["out of memory", "16 MiB"]);
 }
 
 #[test]
@@ -120,4 +121,28 @@ fn threads_share_one_core_or_spread_over_four_and_repeat_exactly() {
     let (one, four) = (run(1, ""), run(4, ""));
     assert!(one.0 > 3 * four.0, "{} and {} cycles", one.0, four.0);
     assert_eq!(four, run(4, "--trace"));
+}
+
+#[test]
+fn a_checkpoint_among_busy_threads_changes_no_count() {
+    let (scratch, program) = (Scratch::default(), workload("linux/threads.elf"));
+    let unbroken = scratch.record("unbroken.db", &program, "--cores 3 --from inst:1000000");
+    scratch.record("first.db", &program, "--cores 3 --until inst:1000000 --save middle");
+    assert_eq!(scratch.pmusim("run --restore middle -o rest.db").expect_status(0).stdout, "total 800\ncores 7\n");
+    let by_function = "SELECT core, function, event, sum(count) FROM pc_events GROUP BY 1, 2, 3";
+    assert_eq!(scratch.open("rest.db").rows(by_function), unbroken.rows(by_function));
+}
+
+#[test]
+fn ctrl_c_ends_a_wait_for_input() {
+    let scratch = Scratch::default();
+    let mut command = scratch.command("run -o run.db");
+    command.arg(workload("linux/tour.elf")).args(["--", "cat"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let (mut input, mut echo) = (child.stdin.take().unwrap(), vec![b'x'; 64 << 10]);
+    input.write_all(&echo).unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut echo).unwrap();
+    succeed(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]));
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(scratch.open("run.db").value::<String>("SELECT status FROM run"), "interrupted");
 }

@@ -22,3 +22,5 @@ mod sweeps;
 mod system;
 mod view;
 mod workloads;
+mod linux_against_qemu;
+mod linux_programs;

@@ -54,6 +54,8 @@ impl Board {
     pub(super) fn check(&self) -> Checked {
         within("cores", self.cores, 1..=MAX_CORES)?;
         within("quantum", self.quantum, 1..=100_000)?;
+        within("process_memory", self.process_memory, Size(4 << 20)..=Size(MAX_RAM))?;
+        multiple("process_memory", self.process_memory.0, PAGE, Size)?;
         within("clock", self.clock, Frequency(1_000_000)..=Frequency(10_000_000_000))?;
         within("timers.frequency", self.timers.frequency, CLOCKS)?;
         for (key, count) in [

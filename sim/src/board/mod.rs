@@ -38,6 +38,9 @@ pub struct Board {
     pub psci: Option<Conduit>,
     /// RAM. The one named `ram` is the main memory.
     pub memory: IndexMap<String, Region>,
+    /// The RAM of a Linux program that runs with no kernel, in place of `memory`.
+    #[serde(default = "default_process_memory")]
+    pub process_memory: Size,
     #[serde(default)]
     pub timers: Timers,
     #[serde(default)]
@@ -79,6 +82,10 @@ impl Board {
 }
 
 const MAIN_MEMORY: &str = "ram";
+
+fn default_process_memory() -> Size {
+    Size(4 << 30)
+}
 
 fn default_quantum() -> u64 {
     100

@@ -1,8 +1,11 @@
 //! What a process is given by whoever starts it.
 
+use crate::devices::Console;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Where Debian's and Ubuntu's cross toolchain keeps its C library.
 const CROSS_SYSROOT: &str = "/usr/aarch64-linux-gnu";
@@ -38,21 +41,41 @@ impl Launch {
 
 /// The guest's standard input, output and error.
 pub struct Streams {
-    pub input: Box<dyn Read + Send>,
+    pub input: Box<dyn Read>,
     pub output: Box<dyn Write + Send>,
     pub errors: Box<dyn Write + Send>,
     /// A person types the input, so a read returns as soon as it has anything.
     pub interactive: bool,
 }
 
+/// The host's standard input, which fails with `ECANCELED` once the user has interrupted the run.
+struct StandardInput {
+    console: Console,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Read for StandardInput {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let interrupted = || self.interrupted.load(Ordering::Relaxed);
+        let line = self.console.read_line(bytes.len(), &interrupted);
+        if interrupted() { Err(io::Error::from_raw_os_error(libc::ECANCELED)) } else { (&line[..]).read(bytes) }
+    }
+}
+
 impl Streams {
-    pub fn stdio() -> Streams {
-        Streams {
-            input: Box::new(io::stdin()),
-            output: Box::new(io::stdout()),
-            errors: Box::new(io::stderr()),
-            interactive: io::stdin().is_terminal(),
-        }
+    /// With the host's standard input, unless `input` is given.
+    pub fn new(
+        input: Option<Vec<u8>>,
+        output: Box<dyn Write + Send>,
+        errors: Box<dyn Write + Send>,
+        interrupted: Arc<AtomicBool>,
+    ) -> Streams {
+        let interactive = input.is_none() && io::stdin().is_terminal();
+        let input: Box<dyn Read> = match input {
+            Some(input) => Box::new(io::Cursor::new(input)),
+            None => Box::new(StandardInput { console: Console::on_stdin(Box::new(io::sink())), interrupted }),
+        };
+        Streams { input, output, errors, interactive }
     }
 }
 

@@ -73,7 +73,7 @@ impl Process {
             "the arguments and environment are longer than 512 KiB; pass the data in a file"
         );
         let sp = self.map_trampoline().and_then(|()| self.build_stack(&program, interpreter.as_ref()));
-        let sp = sp.map_err(|_| anyhow!("the board has too little RAM to start {name}"))?;
+        let sp = sp.map_err(|_| anyhow!("{name} cannot start in so little memory; raise process_memory"))?;
         let pc = interpreter.unwrap_or(program).entry();
         let name = launch.program.file_name().unwrap_or_default().as_bytes().iter().copied().take(15).collect();
         let registers = Registers { sp, pc, ..Registers::default() };
@@ -111,7 +111,7 @@ impl Process {
             format!("Linux cannot map it at {:#x}; if it is a bare-metal program, pass --mode bare-metal", span.start)
         })?;
         for segment in &layout.segments {
-            self.map_segment(&file, segment, bias).ok().context("it does not fit in the board's RAM")?;
+            self.map_segment(&file, segment, bias).ok().context("it does not fit in memory; raise process_memory")?;
         }
         self.note_module(&file, bytes, &layout, bias);
         Ok(Loaded { layout, bias })

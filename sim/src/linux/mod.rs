@@ -8,6 +8,7 @@ mod calls;
 mod clock;
 mod cpu;
 mod elf;
+mod ending;
 mod errno;
 mod files;
 mod launch;
@@ -22,6 +23,7 @@ mod threads;
 mod traps;
 
 pub use elf::Layout;
+pub use ending::Ending;
 pub use launch::{Launch, Streams};
 pub use threads::PID;
 
@@ -39,6 +41,7 @@ use serde::{Deserialize, Serialize};
 use signals::Signals;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::OpenOptions;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use threads::{Awaited, Thread, Threads};
 
@@ -64,19 +67,6 @@ pub struct Requests {
     /// For the modelled TLBs of every core. The cores' own translations have been flushed already.
     pub invalidations: Vec<TlbInvalidation>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    Exited(u8),
-    /// By a signal, or by SIGKILL when RAM runs out.
-    Killed {
-        signal: u8,
-        pc: u64,
-        message: String,
-    },
-    /// Every thread waits, and nothing can wake one.
-    Deadlocked(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,23 +97,23 @@ pub struct Process {
     warned: BTreeSet<String>,
 }
 
+fn canonical_folder(path: &Path, role: &str) -> Result<PathBuf> {
+    let found = path.canonicalize().ok().filter(|found| found.is_dir());
+    found.with_context(|| format!("the {role} {} is not a folder", path.display()))
+}
+
 impl Process {
-    /// Takes over the largest region of the cores' RAM, sets them all up for EL0, and starts the program on the first.
+    /// Takes over the first region of the cores' RAM, sets them all up for EL0, and starts the program on the first.
     pub fn load(launch: &Launch, context: &mut Context) -> Result<Process> {
-        let folder = |path: &std::path::Path, role: &str| {
-            let found = path.canonicalize().ok().filter(|found| found.is_dir());
-            found.with_context(|| format!("the {role} {} is not a folder", path.display()))
-        };
-        let sysroot = launch.sysroot.as_deref().map(|sysroot| folder(sysroot, "sysroot")).transpose()?;
+        let sysroot = launch.sysroot.as_deref().map(|sysroot| canonical_folder(sysroot, "sysroot")).transpose()?;
         let ram = context.cpus[0].ram().clone();
-        let region = ram.regions().max_by_key(|region| region.end - region.start).unwrap_or_default();
+        let region = ram.regions().next().unwrap_or_default();
         let mut process = Process {
             requests: Requests::default(),
             ending: None,
             image: Image::default(),
             features: Features::of(&context.cpus[0]),
-            memory: Memory::new(ram, region, launch.seed)
-                .context("the board has too little RAM for a Linux program")?,
+            memory: Memory::new(ram, region, launch.seed).context("a Linux program needs at least 2 MiB of RAM")?,
             modules: Vec::new(),
             threads: Threads::new(context.cpus.len()),
             signals: Signals::default(),
@@ -131,7 +121,7 @@ impl Process {
             timers: BTreeMap::new(),
             deadline: None,
             files: Files::with_standard_streams(),
-            paths: Paths::new(folder(&launch.working_folder, "working folder")?, sysroot),
+            paths: Paths::new(canonical_folder(&launch.working_folder, "working folder")?, sysroot),
             inodes: Inodes::default(),
             umask: 0o022,
             input_consumed: 0,
@@ -148,8 +138,10 @@ impl Process {
         Ok(process)
     }
 
-    /// Readies a process read from a checkpoint, whose RAM and cores the machine restores.
-    pub fn resume(&mut self, ram: &Ram) -> Result<()> {
+    /// Readies a process read from a checkpoint, whose RAM and cores the machine restores. Unless it has left the
+    /// folder that it started in, its relative paths now start from `working_folder`.
+    pub fn resume(&mut self, ram: &Ram, working_folder: &Path) -> Result<()> {
+        self.paths.move_home(canonical_folder(working_folder, "working folder")?);
         self.memory.attach(ram.clone());
         self.input_to_skip = self.input_consumed;
         let open = self.files.open.values_mut().filter_map(|file| match &mut file.kind {
@@ -171,8 +163,7 @@ impl Process {
             );
             file.handle = handle.clone();
         }
-        self.note_everything();
-        Ok(())
+        self.note_everything()
     }
 
     /// The id of the thread that a core is to run. Without one it idles.
@@ -256,7 +247,7 @@ impl Process {
         self.invalidate_translations(context.cpus);
         let due = self.threads.next_deadline().into_iter().chain(self.next_timer()).min();
         self.deadline = due.and_then(|time| self.clock.cycle_at(time));
-        self.ending = self.ending.take().or_else(|| self.dead_end());
+        self.check_for_dead_end();
         if self.ending.is_some() {
             self.flush_files();
         }
@@ -304,33 +295,5 @@ impl Process {
             let pages = stale.into_iter().flat_map(|range| range.step_by(PAGE as usize));
             self.requests.invalidations.extend(pages.map(Some).map(of));
         }
-    }
-
-    /// Why the process cannot go on, if it cannot.
-    fn dead_end(&self) -> Option<Ending> {
-        let pc_of = |thread: &Thread| thread.registers.pc;
-        if self.memory.exhausted {
-            let pc = self.threads.all.get(&self.threads.current).map_or(0, pc_of);
-            let mebibytes = self.memory.total_bytes() >> 20;
-            let message = format!(
-                "out of memory at {}: the program has used all {mebibytes} MiB of RAM; \
-                 give it more with --set memory.ram.size=SIZE",
-                self.describe_code(pc)
-            );
-            return Some(Ending::Killed { signal: signals::SIGKILL, pc, message });
-        }
-        if self.deadline.is_some() || self.threads.running().next().is_some() {
-            return None;
-        }
-        let describe = |(id, thread): (&u32, &Thread)| {
-            let awaited = match thread.wait.map(|wait| wait.on) {
-                Some(Awaited::Futex { address, .. }) => format!("the futex at {address:#x}"),
-                Some(Awaited::Files) => "a descriptor".to_owned(),
-                _ => "a signal".to_owned(),
-            };
-            format!("thread {id} waits for {awaited} at {}", self.describe_code(pc_of(thread)))
-        };
-        let waits: Vec<_> = self.threads.all.iter().take(8).map(describe).collect();
-        Some(Ending::Deadlocked(format!("deadlock: {}", waits.join("; "))))
     }
 }

@@ -5,6 +5,7 @@ use super::elf::Layout;
 use super::files::HostFile;
 use super::memory::{Area, Backing};
 use super::threads::PID;
+use anyhow::{Context, Result};
 use pmusim_model::record::{Module, Note};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -17,6 +18,13 @@ pub struct MappedModule {
     span: Range<u64>,
     bias: u64,
     pub file: HostFile,
+    checksum: u32,
+}
+
+fn checksum(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
 }
 
 /// All of a file that starts as ELF files do.
@@ -43,7 +51,7 @@ impl Process {
             return;
         }
         self.modules.retain(|other| other.span.end <= span.start || span.end <= other.span.start);
-        let module = MappedModule { span, bias, file: file.clone() };
+        let module = MappedModule { span, bias, file: file.clone(), checksum: checksum(&bytes) };
         self.requests.notes.push(module.note(bytes));
         self.modules.push(module);
     }
@@ -76,24 +84,20 @@ impl Process {
         self.requests.notes.push(Note::Process { pid: PID, name: String::from_utf8_lossy(&thread.name).into_owned() });
     }
 
-    /// Describes the whole process to a profile that has not seen it grow.
-    pub(super) fn note_everything(&mut self) {
+    /// Describes the whole process to a profile that has not seen it grow. Code that has not been paged in yet
+    /// must still be what it was.
+    pub(super) fn note_everything(&mut self) -> Result<()> {
         self.note_name();
         for area in self.memory.areas.iter().cloned().collect::<Vec<_>>() {
             self.note_mapping(&Area { protection: Default::default(), ..area });
         }
-        let notes = self.modules.iter().filter_map(|module| Some(module.note(read_elf(&module.file)?)));
-        self.requests.notes.extend(notes);
-    }
-
-    /// `pc`, with the file and address to look it up by if it has been moved.
-    pub(super) fn describe_code(&self, pc: u64) -> String {
-        match self.modules.iter().find(|module| module.span.contains(&pc) && module.bias != 0) {
-            Some(module) => {
-                let name = module.file.path.file_name().unwrap_or_default().display();
-                format!("pc {pc:#x} ({name}+{:#x})", pc.wrapping_sub(module.bias))
-            }
-            None => format!("pc {pc:#x}"),
+        for module in &self.modules {
+            let bytes =
+                read_elf(&module.file).filter(|bytes| checksum(bytes) == module.checksum).with_context(|| {
+                    format!("{} has changed since the checkpoint was saved; save it again", module.file.path.display())
+                })?;
+            self.requests.notes.push(module.note(bytes));
         }
+        Ok(())
     }
 }

@@ -4,9 +4,10 @@ use super::cpu::Registers;
 use super::errno::{Answer, EAGAIN, EFAULT, ESRCH, require};
 use super::memory::{bytes_of, words_of};
 use super::threads::PID;
-use super::{Ending, Process, UID};
+use super::{Process, UID};
 use serde::{Deserialize, Serialize};
 
+pub const SIGINT: u8 = 2;
 pub const SIGILL: u8 = 4;
 pub const SIGTRAP: u8 = 5;
 pub const SIGBUS: u8 = 7;
@@ -243,13 +244,6 @@ impl Process {
         } else {
             self.call_handler(signal, syndrome);
         }
-    }
-
-    pub(super) fn kill(&mut self, signal: u8, cause: &str) {
-        let pc = self.thread().registers.pc;
-        let separator = if cause.is_empty() { "" } else { ": " };
-        let message = format!("killed by {} at {}{separator}{cause}", name(signal), self.describe_code(pc));
-        self.ending.get_or_insert(Ending::Killed { signal, pc, message });
     }
 
     fn call_handler(&mut self, signal: Signal, syndrome: u64) {

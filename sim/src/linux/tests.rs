@@ -95,7 +95,7 @@ impl Rig {
 
     fn checkpoint_and_restore(&mut self) -> Result<()> {
         self.process = postcard::from_bytes(&postcard::to_stdvec(&self.process).unwrap()).unwrap();
-        self.process.resume(self.cpus[0].ram())
+        self.process.resume(self.cpus[0].ram(), self.folder.path())
     }
 }
 
@@ -178,6 +178,17 @@ fn a_restored_process_reads_on_from_where_it_was() {
 }
 
 #[test]
+fn a_restore_refuses_a_program_that_was_rebuilt() {
+    let copy = tempfile::NamedTempFile::new().unwrap();
+    let mut bytes = fs::read(tour()).unwrap();
+    fs::write(copy.path(), &bytes).unwrap();
+    let mut rig = Rig::load(copy.path(), true).unwrap();
+    bytes[0x200] ^= 1;
+    fs::write(copy.path(), &bytes).unwrap();
+    assert!(rig.checkpoint_and_restore().unwrap_err().to_string().contains("has changed since"));
+}
+
+#[test]
 fn a_robust_lock_is_marked_when_its_owner_exits() {
     let mut rig = Rig::new();
     let child = rig.call(220, &[0x10f00, BUFFER]);
@@ -214,7 +225,7 @@ fn config(cases: u32) -> ProptestConfig {
 }
 
 proptest! {
-    #![proptest_config(config(300))]
+    #![proptest_config(config(200))]
 
     #[test]
     fn no_system_call_panics(

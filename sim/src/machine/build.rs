@@ -46,11 +46,7 @@ impl Surroundings {
     }
 
     pub(super) fn into_streams(self) -> Streams {
-        let mut streams = Streams { output: self.output, errors: self.errors, ..Streams::stdio() };
-        if let Some(input) = self.input {
-            (streams.input, streams.interactive) = (Box::new(io::Cursor::new(input)), false);
-        }
-        streams
+        Streams::new(self.input, self.output, self.errors, self.interrupted)
     }
 }
 
@@ -64,7 +60,16 @@ pub(super) struct Hardware {
 impl Hardware {
     pub fn new(board: &Board, console: Console) -> Hardware {
         let regions: Vec<_> = board.memory.values().map(|region| (region.base.0, region.size.0)).collect();
-        let ram = Ram::new(&regions);
+        Hardware::around(Ram::new(&regions), board, console)
+    }
+
+    /// A Linux program sees none of the board's memory map, so its RAM can be of any size.
+    pub fn for_process(board: &Board) -> Hardware {
+        const BASE: u64 = 1 << 30;
+        Hardware::around(Ram::new(&[(BASE, board.process_memory.0)]), board, Console::default())
+    }
+
+    fn around(ram: Ram, board: &Board, console: Console) -> Hardware {
         let config = |core: usize| CpuConfig {
             core: core as u8,
             cores: board.cores as u8,
@@ -146,7 +151,7 @@ impl Machine {
     /// A Linux program, about to run its first instruction.
     pub fn launch(board: Board, launch: &Launch, outside: Surroundings) -> Result<Machine> {
         let mut streams = outside.into_streams();
-        let mut hardware = Hardware::new(&board, Console::default());
+        let mut hardware = Hardware::for_process(&board);
         let mut context = Context { cpus: &mut hardware.cpus, now: 0, clock_hz: board.clock.0, streams: &mut streams };
         let process = Process::load(launch, &mut context)?;
         hardware.cpus.iter_mut().for_each(|cpu| cpu.write(Sys::CPUACTLR_EL1, board.timing.cpuactlr));

@@ -47,7 +47,12 @@ impl Modules {
     /// Such as `PC 0x40200010 in main+0x10 (main.c:12)`.
     pub fn describe(&self, pid: u32, pc: u64) -> String {
         let holder = self.iter().rfind(|mapped| mapped.pid.is_none_or(|own| own == pid) && mapped.range.contains(&pc));
-        match holder.and_then(|mapped| mapped.symbols().describe(pc.wrapping_sub(mapped.bias))) {
+        let place = holder.and_then(|mapped| {
+            let address = pc.wrapping_sub(mapped.bias);
+            let file = mapped.module.path.rsplit('/').next().filter(|_| mapped.bias != 0);
+            mapped.symbols().describe(address).or_else(|| Some(format!("{}+{address:#x}", file?)))
+        });
+        match place {
             Some(place) => format!("PC {pc:#x} in {place}"),
             None => format!("PC {pc:#x}"),
         }

@@ -3,7 +3,8 @@
 use super::{Activity, End, Guest, Machine};
 use crate::devices::Privilege;
 use crate::linux::{Context, Ending, PID, Process};
-use pmusim_isa::{Exception, Maintenance, SysReg};
+use pmusim_isa::{Exception, ExceptionKind, Maintenance, SysReg};
+use pmusim_model::Entry;
 
 const CNTKCTL_EL1: SysReg = SysReg::new(3, 0, 14, 1, 0);
 const USER_READS_VIRTUAL_COUNTER: u64 = 1 << 1;
@@ -39,9 +40,18 @@ impl Machine {
 
     /// Whether there is an emulated kernel, which has now dealt with the exception.
     pub(super) fn process_handles(&mut self, exception: Exception) -> bool {
+        if !self.runs_process() {
+            return false;
+        }
         let index = self.turn.core;
+        if self.timed {
+            self.announce();
+            let is_call = matches!(exception.kind, ExceptionKind::SupervisorCall(_));
+            let (pc, sp) = (self.cpu().pc.wrapping_sub(if is_call { 4 } else { 0 }), self.cpu().sp());
+            self.cluster.take_exception(index, pc, Entry::Synchronous, sp, &mut self.records);
+        }
         self.enter_kernel(self.now(), |process, context| process.handle_exception(index, exception, context));
-        self.runs_process()
+        true
     }
 
     fn enter_kernel(&mut self, now: u64, work: impl FnOnce(&mut Process, &mut Context) -> Option<Ending>) {
@@ -69,11 +79,12 @@ impl Machine {
             }
         }
         self.ask_attention();
-        match ending {
-            Some(Ending::Exited(status)) => self.finish(End::Exited(status)),
-            Some(Ending::Killed { signal, message, .. }) => self.finish(End::Killed { signal, message }),
-            Some(Ending::Deadlocked(message)) => self.finish(End::Halted(message)),
-            None => {}
-        }
+        let Some(ending) = ending else { return };
+        let message = ending.explain(&|pc| self.modules.describe(PID, pc));
+        self.finish(match ending {
+            Ending::Exited(status) => End::Exited(status),
+            Ending::Killed { signal, .. } => End::Killed { signal, message },
+            Ending::Deadlocked(_) => End::Halted(message),
+        });
     }
 }

@@ -137,7 +137,10 @@ impl Machine {
         {
             return Err(checkpoint::damaged(path, "its cores do not match its board"));
         }
-        let mut hardware = Hardware::new(&board, Console::default());
+        let mut hardware = match snapshot.guest {
+            Guest::Process(_) => Hardware::for_process(&board),
+            Guest::System { .. } => Hardware::new(&board, Console::default()),
+        };
         memory.load_into(&hardware.ram)?;
         hardware.cpus.iter_mut().zip(&snapshot.cpus).for_each(|(cpu, state)| cpu.restore(state));
         let (console, streams) = match &mut snapshot.guest {
@@ -146,7 +149,7 @@ impl Machine {
                 (outside.into_console(), Streams::default())
             }
             Guest::Process(process) => {
-                process.resume(&hardware.ram)?;
+                process.resume(&hardware.ram, &outside.folder)?;
                 (Console::default(), outside.into_streams())
             }
         };

@@ -34,7 +34,6 @@ impl Machine {
             Stop::WriteRegister { reg, .. } if reg == Sys::CONTEXTIDR_EL1.encoding() => {
                 self.count(Event::CID_WRITE_RETIRED)
             }
-            Stop::Call(_) if self.runs_process() => self.count(Event::EXC_TAKEN),
             _ => {}
         }
         self.retire(block, retired, stop == Stop::ExceptionReturn);

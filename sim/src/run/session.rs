@@ -3,7 +3,7 @@
 use super::stretch::Stretch;
 use super::{Destination, Ending, Listener, Outcome, RunOptions, start};
 use crate::checkpoint::Saver;
-use crate::machine::{Identity, Machine, Pause, Surroundings, Watch};
+use crate::machine::{End, Identity, Machine, Pause, Surroundings, Watch};
 use anyhow::{Context, Result};
 use pmusim_db::{RunInfo, Status, Writer};
 use pmusim_model::record::Note;
@@ -119,7 +119,12 @@ impl<'run> Session<'run> {
                 self.listener.progress(self.machine.instructions - self.origin[0], cycles);
             }
         }
-        Ok(if let Pause::Ended(end) = pause { Step::Over(Ending::Guest(end)) } else { Step::Paused(pause) })
+        Ok(match pause {
+            // This is how a Linux program's wait for input ends.
+            Pause::Ended(End::Killed { .. }) if self.is_interrupted() => Step::Over(Ending::Interrupted),
+            Pause::Ended(end) => Step::Over(Ending::Guest(end)),
+            pause => Step::Paused(pause),
+        })
     }
 
     fn reason_to_stop(&self) -> Option<Ending> {

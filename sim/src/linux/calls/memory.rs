@@ -44,7 +44,11 @@ impl Process {
     fn may_commit(&mut self, bytes: u64) -> Answer<()> {
         let total = self.memory.total_bytes();
         if bytes > total {
-            self.warn_once(format!("the program was refused more memory than the board's {} MiB of RAM", total >> 20));
+            self.warn_once(format!(
+                "the program asked for more than its {} MiB of memory, and was refused; \
+                 raise that with --set process_memory=SIZE",
+                total >> 20
+            ));
         }
         require(bytes <= total, ENOMEM)
     }

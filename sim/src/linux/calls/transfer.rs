@@ -2,11 +2,12 @@
 
 use crate::linux::clock::Source;
 use crate::linux::errno::{
-    Answer, BLOCKED, EAGAIN, EBADF, EFAULT, EFBIG, EINVAL, EISDIR, ENOSPC, EPIPE, ESPIPE, Errno, RESTART, require,
+    Answer, BLOCKED, EAGAIN, EBADF, ECANCELED, EFAULT, EFBIG, EINVAL, EISDIR, ENOSPC, EPIPE, ESPIPE, Errno, RESTART,
+    require,
 };
 use crate::linux::files::{Device, Kind, O_ACCMODE, O_APPEND, O_NONBLOCK, O_WRONLY, PIPE_CAPACITY, Stream};
 use crate::linux::memory::{ADDRESS_LIMIT, untagged};
-use crate::linux::signals::{SI_USER, SIGPIPE, Signal};
+use crate::linux::signals::{SI_USER, SIGINT, SIGPIPE, Signal};
 use crate::linux::threads::Awaited;
 use crate::linux::{Process, Streams};
 use std::io::{self, Read};
@@ -98,6 +99,10 @@ impl Process {
             match stored {
                 Ok(count) if count as u64 == PIECE => done += PIECE,
                 Ok(count) => return Ok(done + count as u64),
+                Err(ECANCELED) => {
+                    self.kill(SIGINT, "interrupted while it waited for input");
+                    return Err(ECANCELED);
+                }
                 Err(error) => return partial(done, error),
             }
         }

@@ -28,6 +28,9 @@ pub enum Place {
 pub struct Paths {
     #[serde(with = "any_path")]
     pub working_folder: PathBuf,
+    /// The working folder that the process was given.
+    #[serde(with = "any_path")]
+    home: PathBuf,
     /// `/` if there is none.
     #[serde(with = "any_path")]
     sysroot: PathBuf,
@@ -67,11 +70,19 @@ impl Paths {
     /// Both folders must be canonical.
     pub fn new(working_folder: PathBuf, sysroot: Option<PathBuf>) -> Paths {
         Paths {
+            home: working_folder.clone(),
             working_folder,
             sysroot: sysroot.unwrap_or_else(|| "/".into()),
             #[cfg(test)]
             fence: None,
         }
+    }
+
+    pub fn move_home(&mut self, folder: PathBuf) {
+        if self.working_folder == self.home {
+            self.working_folder.clone_from(&folder);
+        }
+        self.home = folder;
     }
 
     /// An absolute path means the sysroot's file if there is one, else the host's.
