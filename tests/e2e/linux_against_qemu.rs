@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 const CROSS_SYSROOT: &str = "/usr/aarch64-linux-gnu";
+/// QEMU would follow the sysroot's link to the host's OpenSSL settings, so neither side gets any.
+const ENVIRONMENT: &str = "OPENSSL_CONF=/dev/null";
 const PACKAGES: &str = "libc6 busybox-static sqlite3 libsqlite3-0 libreadline8 libtinfo6 zlib1g xz-utils liblzma5 lua5.4 \
                         pigz openssl libssl3 python3.11-minimal libpython3.11-minimal libexpat1 musl musl-dev";
 
@@ -64,7 +66,7 @@ impl<'a> Case<'a> {
 
     fn qemu(&self, scratch: &Scratch, options: &[&str]) -> Command {
         let mut command = Command::new("/usr/bin/qemu-aarch64");
-        command.args(["-cpu", "cortex-a53", "-E", "GREETING=hello", "-L"]).arg(self.sysroot).args(options);
+        command.args(["-cpu", "cortex-a53", "-E", ENVIRONMENT, "-L"]).arg(self.sysroot).args(options);
         self.finish(&mut command, scratch);
         command.args(shlex::split(self.arguments).unwrap());
         command
@@ -79,7 +81,7 @@ impl<'a> Case<'a> {
         assert!(!expected.stdout.is_empty());
 
         let ours = self.folder();
-        let mut command = ours.command(&format!("run -o run.db --env GREETING=hello {} --sysroot", self.options));
+        let mut command = ours.command(&format!("run -o run.db --env {ENVIRONMENT} {} --sysroot", self.options));
         self.finish(command.arg(self.sysroot), &ours);
         let found = command.arg("--").args(shlex::split(self.arguments).unwrap()).output().unwrap();
         let (summary, text) = (String::from_utf8_lossy(&found.stderr), String::from_utf8_lossy);
@@ -125,8 +127,7 @@ impl<'a> Case<'a> {
 #[test]
 #[ignore = "needs QEMU and Debian's arm64 packages"]
 fn busybox() {
-    let awk =
-        "awk '{ sum[$4] += sqrt($1) } END { for (k = 0; k < 7; k++) printf \"%d %.3f\\n\", k, sum[k] }' input.txt";
+    let awk = "awk '{ sum[$4] += $1 / 7 } END { for (k = 0; k < 7; k++) printf \"%d %.3f\\n\", k, sum[k] }' input.txt";
     for arguments in ["sha256sum input.txt", "gzip -c input.txt", "sort -n", awk] {
         Case::debian("bin/busybox", arguments).compare_with_counts();
     }

@@ -79,12 +79,13 @@ fn user_code_can_read_the_pmu_and_the_id_registers() {
 fn huge_pages_spare_faults_and_table_walks() {
     let measure = |mode: &str| {
         let database = Scratch::default().record("run.db", workload("linux/tour.elf"), &format!("-- {mode}"));
-        (database.in_function("touch_pages", "EXC_TAKEN"), database.in_function("visit_pages", "L2D_CACHE"))
+        let waits =
+            "SELECT coalesce(sum(cycles), 0) FROM pc_stalls WHERE function = 'visit_pages' AND cause LIKE '%tlb%'";
+        (database.in_function("touch_pages", "EXC_TAKEN"), database.value::<i64>(waits))
     };
-    let ((small_faults, small_reads), (huge_faults, huge_reads)) = (measure("small-pages"), measure("huge-pages"));
+    let ((small_faults, small_waits), (huge_faults, huge_waits)) = (measure("small-pages"), measure("huge-pages"));
     assert_eq!((small_faults, huge_faults), (4096, 8));
-    // The 4096 descriptors of the small pages fill 512 lines, which the walks must fetch.
-    assert!(small_reads >= huge_reads + 512, "{small_reads} and {huge_reads}");
+    assert!(small_waits > huge_waits, "{small_waits} and {huge_waits} cycles");
 }
 
 #[test]

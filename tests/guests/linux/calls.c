@@ -74,7 +74,7 @@ static void files(void) {
     SHOW(open("absent", O_RDONLY));
     SHOW(read(folder, text, 1));
     SHOW(read(99, text, 1));
-    SHOW(pread(file, (void *)8, 1, 0));
+    SHOW(pread(file, (void *)0x5000, 1, 0));
     SHOW(rmdir("moved"));
     SHOW(access("moved/b", R_OK | W_OK));
     SHOW(access("moved/b", X_OK));
@@ -331,7 +331,7 @@ static void threads(void) {
 }
 
 int main(int count, char **arguments) {
-    printf("%d %s %s %.6f\n", count, arguments[1], getenv("GREETING"), exp(count));
+    printf("%d %s %s %.6f\n", count, arguments[1], getenv("OPENSSL_CONF"), exp(count));
     /* QEMU does not offer the event stream. */
     SHOW(getauxval(AT_HWCAP) | 4);
     files();
