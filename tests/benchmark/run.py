@@ -90,7 +90,12 @@ class Bench:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             start = time.perf_counter()
             child = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, cwd=self.folder, env={"PATH": os.defpath}
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                cwd=self.folder,
+                env={"PATH": os.defpath},
             )
             _, status, usage = os.wait4(child.pid, 0)
             seconds = time.perf_counter() - start
@@ -101,7 +106,9 @@ class Bench:
             if child.returncode not in (0, 124):
                 sys.exit(f"{command} exited with {child.returncode}: {summary}")
             count = re.search(r"to run ([\d,]+) instructions", summary)
-            return Measurement(seconds, usage.ru_maxrss / 1024, output.read(), int(count[1].replace(",", "")) if count else 0)
+            return Measurement(
+                seconds, usage.ru_maxrss / 1024, output.read(), int(count[1].replace(",", "")) if count else 0
+            )
 
     def simulate(self, *arguments: str | Path, repeats: int | None = None) -> Measurement:
         return self.measure([self.pmusim, "run", "-o", self.database, *arguments], repeats)
@@ -121,7 +128,9 @@ class Bench:
 
     def compile(self, name: str) -> Path:
         flags = ["-O2", "-mcpu=cortex-a53", "-Wall", "-Wextra", "-Werror", "-static"]
-        subprocess.run(["aarch64-linux-gnu-gcc", *flags, HERE / f"{name}.c", "-o", self.folder / name, "-lm"], check=True)
+        subprocess.run(
+            ["aarch64-linux-gnu-gcc", *flags, HERE / f"{name}.c", "-o", self.folder / name, "-lm"], check=True
+        )
         return Path(name)
 
     def programs(self) -> dict[str, Words]:
@@ -169,7 +178,13 @@ def programs(bench: Bench) -> None:
             ratios[mode].append(run.seconds / qemu.seconds)
             rates[mode].append(run.rate)
             cells.append(f"{run.seconds:.2f} s, {ratios[mode][-1]:.1f}x, {run.megabytes:.0f} MB")
-        print_row(name, run.instructions // 10**6, f"{qemu.seconds:.2f} s, {qemu.megabytes:.0f} MB", *cells, f"{densities[-1]:.2f}")
+        print_row(
+            name,
+            run.instructions // 10**6,
+            f"{qemu.seconds:.2f} s, {qemu.megabytes:.0f} MB",
+            *cells,
+            f"{densities[-1]:.2f}",
+        )
     mean = statistics.geometric_mean
     means = (f"{mean(ratios[mode]):.1f}x, {mean(rates[mode]):.0f} M/s" for mode in MODES)
     print_row("mean", "", "", *means, f"{statistics.mean(densities):.2f}")
@@ -187,19 +202,37 @@ def workloads(bench: Bench) -> None:
         bench.keep_totals(path.stem)
         scales = path.parent.name == "bench"
         longer = f"{bench.simulate('--trace', path, '--', str(10 * length), repeats=1).megabytes:.0f}" if scales else ""
-        print_row(path.stem, f"{plain.rate:.0f}", f"{traced.rate:.0f}", f"{density:.2f}", f"{traced.megabytes:.0f}", longer)
+        print_row(
+            path.stem, f"{plain.rate:.0f}", f"{traced.rate:.0f}", f"{density:.2f}", f"{traced.megabytes:.0f}", longer
+        )
 
 
 def scaling(bench: Bench) -> None:
     """A trivial program, four busy cores against one, and a sweep on two of the host's cores against one."""
     print_heading("case", "figure")
-    print_row("trivial program", f"{1000 * bench.simulate(WORKLOADS / 'system/stretches.elf', repeats=9).seconds:.0f} ms")
+    print_row(
+        "trivial program", f"{1000 * bench.simulate(WORKLOADS / 'system/stretches.elf', repeats=9).seconds:.0f} ms"
+    )
     subprocess.run([WORKLOADS / "arm64-packages", ROOT, "pigz", *PACKAGES.split()], check=True)
-    print_row("Debian's true", f"{1000 * bench.simulate('--sysroot', ROOT, ROOT / 'bin/true', repeats=9).seconds:.0f} ms")
-    pigz: Words = ["--sysroot", ROOT, ROOT / "usr/bin/pigz", "--", "-p4", "-b32", "-nc", bench.text_file("pigz.txt", 2_000_000)]
+    print_row(
+        "Debian's true", f"{1000 * bench.simulate('--sysroot', ROOT, ROOT / 'bin/true', repeats=9).seconds:.0f} ms"
+    )
+    pigz: Words = [
+        "--sysroot",
+        ROOT,
+        ROOT / "usr/bin/pigz",
+        "--",
+        "-p4",
+        "-b32",
+        "-nc",
+        bench.text_file("pigz.txt", 2_000_000),
+    ]
     one, four = (bench.simulate("--cores", cores, *pigz).rate for cores in "14")
     print_row("pigz -p4, 4 cores against 1", f"{four:.0f} and {one:.0f} M/s: {four / one:.0%}")
-    sweep = {"programs": [str(WORKLOADS / "bare_metal.elf")], "vary": {"l1d.size": ["16k", "32k"], "l2.size": ["256k", "1M"]}}
+    sweep = {
+        "programs": [str(WORKLOADS / "bare_metal.elf")],
+        "vary": {"l1d.size": ["16k", "32k"], "l2.size": ["256k", "1M"]},
+    }
     (bench.folder / "sweep.yaml").write_text(json.dumps(sweep))
     alone, paired = (bench.measure([bench.pmusim, "sweep", "sweep.yaml", "-j", jobs]).seconds for jobs in "12")
     print_row("sweep, -j 2 against -j 1", f"{alone / paired:.2f} times as fast")
@@ -211,7 +244,10 @@ def memory(bench: Bench) -> None:
     print_heading("instructions", "MB")
     for count in (int(1e9 * bench.scale), int(1e10 * bench.scale)):
         lua: Words = [ROOT / "usr/bin/lua5.4", "--", "-e", LUA.format(rounds=10**9)]
-        print_row(f"{count:,}", f"{bench.simulate('--max-instructions', str(count), '--sysroot', ROOT, *lua, repeats=1).megabytes:.0f}")
+        print_row(
+            f"{count:,}",
+            f"{bench.simulate('--max-instructions', str(count), '--sysroot', ROOT, *lua, repeats=1).megabytes:.0f}",
+        )
 
 
 def boot(bench: Bench) -> None:
@@ -221,7 +257,9 @@ def boot(bench: Bench) -> None:
         subprocess.run([WORKLOADS / "make-linux", guest], check=True)
     print_heading("cores", "M instr.", "seconds")
     for cores in "14":
-        run = bench.simulate("--fast", "--cores", cores, guest / "Image", "--initrd", guest / "initrd.cpio", "--append", SHORT_BOOT)
+        run = bench.simulate(
+            "--fast", "--cores", cores, guest / "Image", "--initrd", guest / "initrd.cpio", "--append", SHORT_BOOT
+        )
         print_row(cores, run.instructions // 10**6, f"{run.seconds:.1f}")
 
 
@@ -242,7 +280,9 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the length of every run")
     parser.add_argument("--repeats", type=int, default=1, help="take the quickest of so many runs")
     parser.add_argument("--only", action="append", default=[], metavar="NAME", help="just this program or workload")
-    parser.add_argument("--totals", type=Path, metavar="FILE", help="keep the counts here, and fail if they have changed")
+    parser.add_argument(
+        "--totals", type=Path, metavar="FILE", help="keep the counts here, and fail if they have changed"
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")

@@ -9,6 +9,7 @@ mod doctor;
 mod doctor_linux;
 mod endings;
 mod events;
+mod formats;
 mod gdb;
 mod instructions;
 mod kernel;
