@@ -46,7 +46,7 @@ impl Program {
             0xd503_3bbf,
             0xd50b_7e20,
         ];
-        let encodings: Vec<_> = pmusim_isa::encodings().into_iter().collect();
+        let encodings: Vec<_> = pmusim_isa::encodings().collect();
         let instructions = std::iter::repeat_with(|| {
             let encoding = encodings[random.below(encodings.len() as u64) as usize];
             // Few registers, so that there are many dependencies.
