@@ -33,6 +33,14 @@ fn a_restore_of_a_threaded_linux_program_changes_no_count() {
     assert_seamless("linux/threads.elf", "--cores 4", &["inst:5001"]);
 }
 
+#[test]
+fn a_restore_sees_the_process_start_at_which_it_was_saved() {
+    let scratch = Scratch::default();
+    scratch.run("a.db", workload("linux/threads.elf"), "--fast --until exec:threads.elf --save saved").expect_status(0);
+    scratch.pmusim("run --restore saved --fast --from process:threads.elf").expect_status(0);
+    scratch.record("whole.db", workload("linux/threads.elf"), "").assert_same_counts(&scratch.open("saved.db"));
+}
+
 fn saved() -> Scratch {
     let scratch = Scratch::default();
     scratch.run("first.db", workload(PROGRAM), "--cores 4 --fast --until inst:30k --save saved").expect_status(0);
@@ -90,5 +98,7 @@ fn a_save_that_is_never_reached_is_an_error_that_keeps_the_earlier_one() {
         .expect_status(125)
         .expect_stderr(&["nothing was saved"]);
     assert!(std::fs::read(scratch.path("saved")).unwrap() == earlier);
+    assert!(scratch.open("a.db").total("INST_RETIRED") > 0, "what was recorded is kept");
+    scratch.run("b.db", workload(PROGRAM), "--until main --save b.db").expect_status(125).expect_stderr(&["both"]);
     scratch.run("a.db", workload(PROGRAM), "--save saved").expect_status(125).expect_stderr(&["--until"]);
 }

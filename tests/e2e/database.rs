@@ -1,6 +1,6 @@
 //! The database as a file, and its reference page.
 
-use pmusim_tests::{Scratch, repository, succeed, workload};
+use pmusim_tests::{Scratch, assert_page_is_current, repository, succeed, workload};
 use std::fmt::Write;
 use std::fs;
 use std::process::{Command, Stdio};
@@ -35,13 +35,11 @@ fn parse(paragraph: &str) -> Option<View> {
     Some(View { name: name.into(), description, columns })
 }
 
-/// With `UPDATE_DOCS=1`, rewrites the page instead.
 #[test]
 fn the_reference_describes_every_view_and_column() {
-    const GENERATED: &str =
-        "<!-- The rest is generated from analyzer-db/schema: UPDATE_DOCS=1 cargo test --workspace -->\n";
     let database = Scratch::default().record("run.db", workload("bench/calls.elf"), "-- 0");
-    let files = ["run", "metrics", "code", "profile", "trace"].map(schema_file);
+    database.0.execute_batch(&schema_file("sweep").replace("CREATE TABLE", "CREATE TEMP TABLE")).unwrap();
+    let files = ["run", "metrics", "code", "profile", "trace", "sweep"].map(schema_file);
     let common = Vec::from_iter(files[0].lines().filter_map(|line| line.strip_prefix("--   ")?.split_once(": ")));
 
     let mut reference = String::from("\n## Common columns\n\n| Column | Meaning |\n|---|---|\n");
@@ -72,17 +70,11 @@ fn the_reference_describes_every_view_and_column() {
     }
     assert_eq!(
         views,
-        database.value::<i64>("SELECT count(*) FROM sqlite_schema WHERE type <> 'index' AND name NOT GLOB '_*' AND name NOT GLOB 'sqlite_*'")
+        database.value::<i64>("SELECT count(*) FROM (SELECT type, name FROM sqlite_schema UNION SELECT type, name FROM sqlite_temp_schema) \
+             WHERE type <> 'index' AND name NOT GLOB '_*' AND name NOT GLOB 'sqlite_*'")
     );
 
-    let path = repository().join("docs/database.md");
-    let page = fs::read_to_string(&path).unwrap();
-    let expected = format!("{}{GENERATED}{reference}", page.split(GENERATED).next().unwrap());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(path, expected).unwrap();
-    } else {
-        assert!(page == expected, "docs/database.md is out of date: run the tests with UPDATE_DOCS=1");
-    }
+    assert_page_is_current("database.md", &reference);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Every event fires with a count worked out from its definition and the routines of workloads/counts/probes.S.
 
 use pmusim_model::{Event, Event::*, Fidelity};
-use pmusim_tests::{Scratch, repository, workload};
+use pmusim_tests::{Scratch, assert_page_is_current, workload};
 use std::ops::RangeInclusive;
 
 /// Round figures for the arithmetic below: DRAM adds 200 cycles to an L2 hit, and takes a line of writes in 64.
@@ -178,16 +178,9 @@ fn the_events_command_lists_and_explains() {
     scratch.pmusim("events 0x23").expect_status(2).expect_stderr(&["STALL_FRONTEND", "IC_DEP_STALL"]);
 }
 
-/// With `UPDATE_DOCS=1`, rewrites the page instead.
 #[test]
 fn the_event_reference_is_current() {
-    const GENERATED: &str = "<!-- The rest is generated from the catalog: UPDATE_DOCS=1 cargo test --workspace -->\n";
-    let path = repository().join("docs/events.md");
-    let page = std::fs::read_to_string(&path).unwrap();
-    let mut current = format!(
-        "{}{GENERATED}\n## Fidelity\n\n| fidelity | meaning |\n|---|---|\n",
-        page.split(GENERATED).next().unwrap()
-    );
+    let mut current = String::from("\n## Fidelity\n\n| fidelity | meaning |\n|---|---|\n");
     for fidelity in Fidelity::ALL {
         current += &format!("| {} | {} |\n", fidelity.name(), fidelity.description());
     }
@@ -198,9 +191,5 @@ fn the_event_reference_is_current() {
         let (fidelity, aliases) = (event.fidelity().name(), event.aliases().join(", "));
         current += &format!("| {code} | `{event}` | {fidelity} | {}.{note} | {aliases} |\n", event.description());
     }
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, current).unwrap();
-    } else {
-        assert!(page == current, "docs/events.md is stale: run this test with UPDATE_DOCS=1");
-    }
+    assert_page_is_current("events.md", &current);
 }

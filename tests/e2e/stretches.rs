@@ -80,6 +80,7 @@ fn a_stretch_that_never_begins_is_an_error_that_keeps_the_earlier_result() {
     assert_eq!(run("--from spinn").expect_stderr(&["\"spinn\"", "nearest is \"spin\""]).stdout, "");
     run("--from inst:1G").expect_stderr(&["without reaching --from inst:1000000000"]);
     run("--function spin --warm-up 1M").expect_stderr(&["--warm-up"]);
+    run("--from labelled --until inst:5").expect_stderr(&["--until comes no later"]);
     run("--from 1234").expect_stderr(&["cycle:N"]);
     assert_eq!(scratch.open("a.db").total("CPU_CYCLES"), cycles);
 }

@@ -223,7 +223,9 @@ impl Layout<'_> {
         }
         let inside = ranges.iter().any(|range| range.contains(&entry));
         ensure!(inside, "{name} has its entry point, {entry:#x}, outside its segments; define _start, or link with -e");
-        parts.into_iter().for_each(|(range, bytes)| drop(self.put(range.clone(), bytes)));
+        for (range, bytes) in parts {
+            self.put(range.clone(), bytes);
+        }
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use super::{catch_signals, tell};
 use crate::sweep::{Plan, Receipt, Shard, Sweep};
 use anyhow::Result;
+use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -75,6 +76,12 @@ impl SweepCommand {
             ));
             return Ok((128 + signal.load(Ordering::Relaxed) as u8).into());
         };
+        let mut notices: IndexMap<&str, usize> = IndexMap::new();
+        receipts
+            .iter()
+            .flat_map(|receipt| &receipt.notices)
+            .for_each(|notice| *notices.entry(notice).or_default() += 1);
+        notices.iter().for_each(|(notice, count)| tell(format_args!("{count} of {total} points: {notice}")));
         let (failed, resumed) = (receipts.iter().filter(|receipt| !receipt.sound).count(), resumed.into_inner());
         tell(format_args!(
             "wrote {0}: {total} points, {failed} failed, {resumed} kept from an earlier attempt; each point's own database and \

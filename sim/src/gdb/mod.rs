@@ -12,7 +12,9 @@ use gdbstub::stub::run_blocking::{BlockingEventLoop, Event, WaitForStopReasonErr
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason};
 use gdbstub::target::ext::breakpoints::WatchKind;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -50,7 +52,18 @@ pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
     drop(listener);
     connection.set_nonblocking(false)?;
     let mut debugger = Debugger { session, breakpoints: Vec::new(), stepping: Vec::new(), ending: None };
+    let (socket, interrupted) = (connection.try_clone()?, debugger.session.interruption());
+    let (in_session, over) = mpsc::channel::<()>();
+    // While the guest is stopped we wait on the socket, where only closing it lets a signal end the run.
+    std::thread::spawn(move || {
+        while over.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            if interrupted.load(Ordering::Relaxed) {
+                let _ = socket.shutdown(Shutdown::Read);
+            }
+        }
+    });
     let outcome = GdbStub::new(connection).run_blocking::<Debugger>(&mut debugger);
+    drop(in_session);
     debugger.session.machine.cpus.iter_mut().for_each(|cpu| cpu.set_watchpoints(Vec::new()));
     match outcome {
         Ok(DisconnectReason::Kill) => Ok(debugger.ending.or(Some(Ending::Interrupted))),

@@ -120,7 +120,7 @@ mod tests {
             tokens.extend(if token <= 1 { b"function_\0".to_vec() } else { vec![token, 0] });
         }
         let offsets = (0..COUNT).flat_map(|number| (16 * number).to_le_bytes()).collect();
-        let mut parts = vec![offsets, vec![0; 8], COUNT.to_le_bytes().to_vec(), names, markers, tokens, index];
+        let mut parts = [offsets, vec![0; 8], COUNT.to_le_bytes().to_vec(), names, markers, tokens, index];
         parts.rotate_left(if offsets_last { 2 } else { 0 });
         parts.iter_mut().for_each(|part| part.resize(part.len().next_multiple_of(8), 0));
         [vec![0xaa; 64], parts.concat()].concat()

@@ -134,7 +134,7 @@ impl Machine {
         let kernel = loaded.kernel.map(|kernel| Tracker::new(kernel, &program.path, options.vmlinux.as_deref()));
         let kernel = kernel.transpose()?.map(Box::new);
         let warning = kernel.as_ref().and_then(|tracker| tracker.warning());
-        let guest = Guest::System { psci: loaded.psci, semihosting: loaded.semihosting, kernel };
+        let guest = Guest::System { psci: loaded.psci, semihosting: Box::new(loaded.semihosting), kernel };
         let mut machine = Machine::assemble(board, hardware, guest, Streams::default());
         for (index, entry) in loaded.entries.into_iter().enumerate() {
             entry.into_iter().for_each(|entry| machine.start_core(index, entry));

@@ -64,7 +64,7 @@ enum Guest {
     /// A bare-metal program or a kernel, which has the board to itself.
     System {
         psci: Option<Psci>,
-        semihosting: Semihosting,
+        semihosting: Box<Semihosting>,
         kernel: Option<Box<Tracker>>,
     },
     Process(Box<Process>),

@@ -3,7 +3,7 @@
 //! Cores run up to a quantum apart. A stretch lasts from the earliest core's time to the latest's,
 //! and what a core lacks at either edge is recorded as sleep.
 
-use super::Machine;
+use super::{Activity, Machine};
 use pmusim_model::record::{Record, Who};
 use pmusim_model::{Cause, Totals};
 use std::ops::Range;
@@ -21,6 +21,8 @@ pub struct Recording {
 #[derive(Clone, Debug, Default)]
 pub struct Recorded {
     pub cycles: u64,
+    /// Cycles shown as sleep in which a core was running outside the stretch, over all cores.
+    pub padding: u64,
     pub cores: Vec<Totals>,
 }
 
@@ -63,6 +65,15 @@ impl Machine {
         }
     }
 
+    /// Fills what a core lacks at an edge of the stretch.
+    fn pad(&mut self, index: usize, cycles: Range<u64>) {
+        let activity = self.cores[index].activity;
+        if activity == Activity::Running {
+            self.recording.closed.padding += cycles.end.saturating_sub(cycles.start);
+        }
+        self.record_idle(index, activity.cause(), cycles);
+    }
+
     /// Idle time is left out, because the model learns of it only when a core wakes.
     fn awake_totals(&mut self, index: usize) -> Totals {
         let mut totals = self.cluster.totals(index);
@@ -80,7 +91,7 @@ impl Machine {
         self.recording.closed.cores.resize_with(self.cores.len(), Totals::default);
         self.records.enabled = true;
         for index in cores {
-            self.record_idle(index, self.cores[index].activity.cause(), start..self.cluster.cycle(index));
+            self.pad(index, start..self.cluster.cycle(index));
         }
     }
 
@@ -88,7 +99,7 @@ impl Machine {
         let Some((start, before)) = self.recording.open.clone() else { return };
         let end = self.latest_cycle();
         for (index, before) in before.iter().enumerate() {
-            self.record_idle(index, self.cores[index].activity.cause(), self.cluster.cycle(index)..end);
+            self.pad(index, self.cluster.cycle(index)..end);
             let counted = &self.awake_totals(index) - before;
             self.recording.closed.cores[index] += &counted;
         }

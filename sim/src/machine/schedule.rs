@@ -196,6 +196,8 @@ impl Machine {
     /// The current core is in a loop that only an interrupt can end.
     pub(super) fn park(&mut self) {
         self.core_mut().parked = true;
+        // Its last store may have been the one that another core waits for.
+        self.wake_monitors(self.now());
         if (0..self.cores.len()).all(|index| self.is_stuck(index)) {
             self.halt();
         }

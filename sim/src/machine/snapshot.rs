@@ -3,7 +3,7 @@
 use super::build::Hardware;
 use super::checkup::Checkup;
 use super::schedule::Turn;
-use super::{Core, Guest, Machine, Surroundings};
+use super::{Core, Guest, Machine, News, Surroundings};
 use crate::board::Board;
 use crate::checkpoint::{self, Opened, Saver};
 use crate::devices::{Console, Devices};
@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+
+const COLD_START: &str = "the checkpoint was saved with other timing settings or another version, so caches, TLBs and \
+    predictors start cold; to compare such runs fairly, give them all --cold or --warm-up N";
 
 /// Which program a run is of.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +36,8 @@ pub struct Snapshot {
     board: String,
     timing_tag: String,
     instructions: u64,
+    /// The processes that started at the very moment of the save, which a restored run may wait for.
+    just_started: Vec<String>,
     turn: Turn,
     cpus: Vec<CpuState>,
     cores: Vec<Core>,
@@ -102,7 +107,7 @@ fn difference(saved: &Board, board: &Board) -> Option<String> {
 
 impl Machine {
     /// The machine must have been shut down.
-    pub fn save(mut self, program: Identity, saver: Saver) -> Result<()> {
+    pub fn save(mut self, program: Identity, just_started: Vec<String>, saver: Saver) -> Result<()> {
         let bare_metal = !self.may_map_more();
         let modules = self.modules.iter().filter(|_| bare_metal).map(|mapped| StoredModule {
             path: mapped.module.path.clone(),
@@ -116,6 +121,7 @@ impl Machine {
             board: self.board.to_yaml(),
             timing_tag: timing_tag(&self.board),
             instructions: self.instructions,
+            just_started,
             modules: modules.collect(),
             turn: self.turn,
             cpus: self.cpus.iter().map(|cpu| cpu.save()).collect(),
@@ -129,7 +135,13 @@ impl Machine {
     }
 
     /// `board` has passed [`SavedBoard::admit`].
-    pub fn restore(path: &Path, opened: Opened<Snapshot>, board: Board, outside: Surroundings) -> Result<Machine> {
+    pub fn restore(
+        path: &Path,
+        opened: Opened<Snapshot>,
+        board: Board,
+        cold: bool,
+        outside: Surroundings,
+    ) -> Result<Machine> {
         let Opened { state: mut snapshot, timing, memory } = opened;
         let (saved, cores) = (snapshot.saved_board(path).with(&[])?, board.cores);
         if [snapshot.cpus.len(), snapshot.cores.len(), snapshot.totals.len()] != [cores; 3]
@@ -157,9 +169,10 @@ impl Machine {
         let mut machine = Machine::assemble(board, hardware, snapshot.guest, streams);
         (machine.cores, machine.turn) = (snapshot.cores, snapshot.turn);
         (machine.instructions, machine.checkup) = (snapshot.instructions, snapshot.checkup);
-        if snapshot.timing_tag == timing_tag(&machine.board) {
+        if !cold && snapshot.timing_tag == timing_tag(&machine.board) {
             machine.cluster = postcard::from_bytes(&timing).map_err(|error| checkpoint::damaged(path, error))?;
         } else {
+            machine.warnings.extend((!cold).then(|| COLD_START.into()));
             machine.start_cold(&snapshot.totals, saved.timing.cpuactlr);
         }
         if machine.board.ram_errors != saved.ram_errors {
@@ -172,15 +185,11 @@ impl Machine {
             machine.note(Note::MapModule { pid: None, start, end, bias, module });
         }
         machine.describe_guest();
+        machine.news.extend(snapshot.just_started.into_iter().map(News::ProcessStarted));
         Ok(machine)
     }
 
     fn start_cold(&mut self, totals: &[BTreeMap<String, u64>], saved_cpuactlr: u64) {
-        self.warnings.push(
-            "the checkpoint was saved with other timing settings or another version, so caches, TLBs and predictors \
-             start cold; --warm-up N keeps that out of the counts"
-                .into(),
-        );
         for (index, (cpu, counts)) in self.cpus.iter_mut().zip(totals).enumerate() {
             if self.board.timing.cpuactlr != saved_cpuactlr {
                 cpu.write(Sys::CPUACTLR_EL1, self.board.timing.cpuactlr);

@@ -89,6 +89,9 @@ pub struct RunOptions {
     /// Go on from a checkpoint, with its board; --set may change the timing
     #[arg(long, value_name = "FILE", help_heading = "Stopping")]
     pub restore: Option<PathBuf>,
+    /// Restore with empty caches, TLBs and predictors, as a change of timing does
+    #[arg(long, requires = "restore", help_heading = "Stopping")]
+    pub cold: bool,
 
     /// For testing pmusim: cut the code into blocks of one instruction, which must change no count
     #[arg(long, hide = true)]

@@ -3,8 +3,8 @@
 use super::stretch::Stretch;
 use super::{Destination, Ending, Listener, Outcome, RunOptions, start};
 use crate::checkpoint::Saver;
-use crate::machine::{End, Identity, Machine, Pause, Surroundings, Watch};
-use anyhow::{Context, Result};
+use crate::machine::{End, Identity, Machine, News, Pause, Surroundings, Watch};
+use anyhow::{Context, Result, ensure};
 use pmusim_db::{RunInfo, Status, Writer};
 use pmusim_model::record::Note;
 use pmusim_model::units::Count;
@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Records go to the database's thread in batches of about this many.
 const BATCH_RECORDS: usize = 8192;
+const MISLEADING_PADDING_PERCENT: u64 = 10;
 
 pub struct Session<'run> {
     pub machine: Machine,
@@ -26,6 +27,8 @@ pub struct Session<'run> {
     watch: Watch,
     database: Option<(Writer, Vec<String>)>,
     saver: Option<Saver>,
+    /// What the last pause brought.
+    news: Vec<News>,
     listener: &'run mut dyn Listener,
     interrupted: Arc<AtomicBool>,
 }
@@ -50,6 +53,10 @@ impl<'run> Session<'run> {
         if options.debug_plain_model {
             machine.cluster.use_plain_model();
         }
+        if let Some((save, destination)) = options.save.as_ref().zip(destination.as_ref()) {
+            let same = std::path::absolute(save)? == std::path::absolute(destination.path)?;
+            ensure!(!same, "{} cannot be both the checkpoint and the database; change --save or -o", save.display());
+        }
         let saver = options.save.as_deref().map(Saver::create).transpose()?;
         let create = |Destination { path, command, one_core }: Destination| {
             let (cores, bus_divider) = (machine.board.cores, machine.board.timing.bus.divider);
@@ -72,6 +79,7 @@ impl<'run> Session<'run> {
             watch,
             database,
             saver,
+            news: Vec::new(),
             listener,
             interrupted,
         };
@@ -81,6 +89,11 @@ impl<'run> Session<'run> {
 
     pub fn is_interrupted(&self) -> bool {
         self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// For another thread to watch.
+    pub fn interruption(&self) -> Arc<AtomicBool> {
+        self.interrupted.clone()
     }
 
     pub fn notify(&mut self, message: &str) {
@@ -93,8 +106,8 @@ impl<'run> Session<'run> {
     }
 
     fn follow(&mut self, pause: &Pause) {
-        let news = std::mem::take(&mut self.machine.news);
-        self.stretch.update(&mut self.machine, pause, &news);
+        self.news = std::mem::take(&mut self.machine.news);
+        self.stretch.update(&mut self.machine, pause, &self.news);
     }
 
     /// Runs to the next pause, which comes at any of `breakpoints` too, or after just `one_instruction`.
@@ -166,13 +179,16 @@ impl<'run> Session<'run> {
             self.machine.warnings.push(format!("some of the guest's output was lost: {error}"));
         }
         let ran_out = matches!(ending.status(), Status::Exited | Status::Halted);
-        let never_ended = self.stretch.never_ended(&self.machine);
+        let (never_ended, mut unsaved) = (self.stretch.never_ended(&self.machine), None);
         match (self.stretch.never_began(&self.machine), never_ended) {
             (Some(error), _) if ran_out => return Err(error),
             (Some(error), _) => self.machine.warnings.push(format!("nothing was recorded: {error}")),
-            (None, Some(error)) if ran_out && self.saver.is_some() => return Err(error.context("nothing was saved")),
+            (None, Some(error)) if ran_out && self.saver.is_some() => {
+                unsaved = Some(error.context("nothing was saved"))
+            }
             (None, error) => self.machine.warnings.extend(error.map(|error| error.to_string())),
         }
+        self.warn_of_edges();
         let findings = self.machine.findings();
         findings.iter().for_each(|finding| self.machine.note(Note::Finding(finding.clone())));
         self.hand_over(0)?;
@@ -188,11 +204,34 @@ impl<'run> Session<'run> {
             writer.finish(run_info(&outcome, command))?;
         }
         if let Some(saver) = self.saver.filter(|_| outcome.ending == Ending::Saved) {
-            self.machine.save(self.program, saver).context("the database is whole, but there is no checkpoint")?;
+            let started = self
+                .news
+                .into_iter()
+                .filter_map(|news| if let News::ProcessStarted(name) = news { Some(name) } else { None });
+            self.machine
+                .save(self.program, started.collect(), saver)
+                .context("the database is whole, but there is no checkpoint")?;
             let path = self.options.save.clone().unwrap_or_default();
             self.listener.notice(&format!("saved {0}; go on from it with --restore {0}", path.display()));
         }
-        Ok(outcome)
+        unsaved.map_or(Ok(outcome), Err)
+    }
+
+    /// Says where the recording holds more than was asked for.
+    fn warn_of_edges(&mut self) {
+        if let Some(function) = self.stretch.unreturned() {
+            self.machine
+                .warnings
+                .push(format!("a call of {function} never returned, so all that followed is recorded"));
+        }
+        let recorded = self.machine.recorded();
+        let percent = 100 * recorded.padding / (recorded.cycles * recorded.cores.len() as u64).max(1);
+        if percent >= MISLEADING_PADDING_PERCENT {
+            self.machine.warnings.push(format!(
+                "the stretch is short beside the cycles by which cores run apart, so {percent}% of its time shows as \
+                 sleep though the cores ran; a smaller --set quantum=N lessens that"
+            ));
+        }
     }
 }
 

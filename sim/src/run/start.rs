@@ -39,7 +39,14 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         bail!("{checkpoint} was saved from {saved} as it was then, and {given} is different; leave the program out");
     }
     let board = board_for(options, Some(&opened.state.saved_board(path)))?;
-    Ok((Machine::restore(path, opened, board, outside)?, saved))
+    let mut machine = Machine::restore(path, opened, board, options.cold, outside)?;
+    let RunOptions { arguments, env, append, initrd, dtb, .. } = options;
+    if !arguments.is_empty() || !env.is_empty() || append.is_some() || initrd.is_some() || dtb.is_some() {
+        machine
+            .warnings
+            .push("a restored guest keeps the arguments, environment and files that it started with".into());
+    }
+    Ok((machine, saved))
 }
 
 fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Result<Machine> {

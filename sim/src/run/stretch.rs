@@ -190,7 +190,8 @@ impl Stretch {
             self.window = Window::Open;
         }
         // The same symbol as both ends means one trip round to it again.
-        let just_opened_here = !was_open && *pause == Pause::Address;
+        let ends_at_address = self.until.as_ref().is_some_and(|until| !until.addresses.is_empty());
+        let just_opened_here = !was_open && ends_at_address;
         if self.window == Window::Open && !just_opened_here && is_hit(&self.until, false) {
             let repeats = self.from.as_ref().is_some_and(|from| from.when == When::Marker)
                 && matches!(pause, Pause::Marker { .. });
@@ -251,6 +252,11 @@ impl Stretch {
         let Some(awaited) = awaited else { return Some(anyhow!("--until comes no later than the stretch's start")) };
         let unreached = || anyhow!("the program ended without reaching {option} {}", awaited.when);
         Some(awaited.unknown_symbol(machine).unwrap_or_else(unreached))
+    }
+
+    /// The function of `--function`, if a call of it is still in progress.
+    pub fn unreturned(&self) -> Option<&When> {
+        self.function.as_ref().filter(|_| !self.calls.is_empty()).map(|function| &function.when)
     }
 
     /// Why the stretch ran to the end of the program, if it was not meant to.

@@ -10,7 +10,7 @@ pub use plan::Plan;
 
 use crate::boot::read_file;
 use crate::machine::Surroundings;
-use crate::run::{self, Destination, Ending};
+use crate::run::{self, Destination, Ending, Listener};
 use anyhow::{Context, Result};
 use plan::Point;
 use pmusim_db::sweep::{Header, PointResult, SweepWriter};
@@ -64,6 +64,14 @@ pub struct Receipt {
     /// It ran, and the guest exited with 0, halted or met a limit that the file set.
     pub sound: bool,
     pub message: Option<String>,
+    /// What `run` would have printed.
+    pub notices: Vec<String>,
+}
+
+impl Listener for Vec<String> {
+    fn notice(&mut self, message: &str) {
+        self.push(message.into());
+    }
 }
 
 pub struct Sweep<'a> {
@@ -136,18 +144,24 @@ fn run_point(plan: &Plan, point: &Point, folder: &Path, interrupted: &Arc<Atomic
     if interrupted.load(Ordering::Relaxed) {
         return None;
     }
-    let fingerprint = point.fingerprint.clone();
-    let receipt = match execute(plan, point, folder, interrupted) {
+    let (fingerprint, mut notices) = (point.fingerprint.clone(), Vec::new());
+    let receipt = match execute(plan, point, folder, interrupted, &mut notices) {
         Ok(Ending::Interrupted) => return None,
         Ok(ending) => {
             let sound = ending.exit_code(0) == 0 || matches!(ending, Ending::Limit(_));
             let message =
                 ending.explanation().or_else(|| (!sound).then(|| format!("exited with {}", ending.exit_code(0))));
-            Receipt { fingerprint, ran: true, sound, message }
+            Receipt { fingerprint, ran: true, sound, message, notices }
         }
         // With no receipt on disk it is tried again, since the cause may have been a full disk.
         Err(error) => {
-            return Some(Receipt { fingerprint, ran: false, sound: false, message: Some(format!("{error:#}")) });
+            return Some(Receipt {
+                fingerprint,
+                ran: false,
+                sound: false,
+                message: Some(format!("{error:#}")),
+                notices,
+            });
         }
     };
     // A receipt that is lost or cut short only means that the point runs again.
@@ -155,7 +169,13 @@ fn run_point(plan: &Plan, point: &Point, folder: &Path, interrupted: &Arc<Atomic
     Some(receipt)
 }
 
-fn execute(plan: &Plan, point: &Point, folder: &Path, interrupted: &Arc<AtomicBool>) -> Result<Ending> {
+fn execute(
+    plan: &Plan,
+    point: &Point,
+    folder: &Path,
+    interrupted: &Arc<AtomicBool>,
+    listener: &mut dyn Listener,
+) -> Result<Ending> {
     let (entry, work) = (&plan.programs[point.program], folder.join(GUEST_FOLDER));
     let prepare = || {
         for stale in [fs::remove_file(folder.join(RECEIPT)), fs::remove_dir_all(&work)] {
@@ -183,5 +203,5 @@ fn execute(plan: &Plan, point: &Point, folder: &Path, interrupted: &Arc<AtomicBo
     let words = entry.words.iter().map(|word| word.to_string_lossy().into_owned());
     let command = ["pmusim".into(), "run".into()].into_iter().chain(varied).chain(words).collect();
     let destination = Destination { path: &folder.join(DATABASE), command, one_core: true };
-    Ok(run::execute(&plan::options(entry, &point.settings), outside, Some(destination), &mut ())?.ending)
+    Ok(run::execute(&plan::options(entry, &point.settings), outside, Some(destination), listener)?.ending)
 }

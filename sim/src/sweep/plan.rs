@@ -6,8 +6,10 @@ use crate::checkpoint;
 use crate::machine::{Snapshot, Surroundings};
 use crate::run::{RunOptions, Session, board_for};
 use anyhow::{Context, Result, anyhow};
+use pmusim_model::Config;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -63,11 +65,15 @@ impl Plan {
             // Collected whole, so that the error is the first point's however the threads ran.
             let checked: Vec<Result<Point>> = (0..combinations).into_par_iter().map(check).collect();
             points.extend(checked.into_iter().collect::<Result<Vec<_>>>()?);
-            let silent = Surroundings {
-                input: Some(Vec::new()),
-                ..Surroundings::with_output(Box::new(io::sink()), Box::new(io::sink()))
-            };
-            Session::start(&options(entry, &settings_of(0)), silent, None, &mut ()).with_context(in_program)?;
+            // Whether a program loads depends on the board, though not on its timing.
+            let mut tried = HashSet::new();
+            for settings in (0..combinations).map(settings_of) {
+                if tried.insert(settings.iter().filter(|(key, _)| !is_timing(key)).cloned().collect::<Vec<_>>()) {
+                    let silent = Surroundings::with_output(Box::new(io::sink()), Box::new(io::sink()));
+                    let silent = Surroundings { input: Some(Vec::new()), ..silent };
+                    Session::start(&options(entry, &settings), silent, None, &mut ()).with_context(in_program)?;
+                }
+            }
         }
         Ok(Plan { programs, points })
     }
@@ -79,6 +85,11 @@ impl Plan {
             self.points.iter().fold(Sha256::new(), |hash, point| hash.chain_update(&point.fingerprint)).finalize()
         )
     }
+}
+
+fn is_timing(key: &str) -> bool {
+    let section = key.split('.').next().unwrap_or(key);
+    Config::KEYS.contains(&section) || ["clock", "quantum"].contains(&section)
 }
 
 /// The options of one point. `board` may be varied like any of a board's keys.
