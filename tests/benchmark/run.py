@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures pmusim's speed, memory and database size, beside QEMU's in the same run.
 
-Needs Debian 12 with gcc-aarch64-linux-gnu and qemu-user.
+Needs Debian 12 with gcc-aarch64-linux-gnu, qemu-user and time.
 """
 
 import argparse
@@ -87,28 +87,22 @@ class Bench:
 
     def measure_once(self, command: Words) -> Measurement:
         self.database.unlink(missing_ok=True)
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            start = time.perf_counter()
-            child = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
-                cwd=self.folder,
-                env={"PATH": os.defpath},
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-            child.returncode = os.waitstatus_to_exitcode(status)
-            output.seek(0)
-            errors.seek(0)
-            summary = errors.read().decode(errors="replace")
-            if child.returncode not in (0, 124):
-                sys.exit(f"{command} exited with {child.returncode}: {summary}")
-            count = re.search(r"to run ([\d,]+) instructions", summary)
-            return Measurement(
-                seconds, usage.ru_maxrss / 1024, output.read(), int(count[1].replace(",", "")) if count else 0
-            )
+        start = time.perf_counter()
+        # A child of this process would inherit its peak memory; a child of GNU time starts small.
+        done = subprocess.run(
+            ["time", "--format=%M", *command],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd=self.folder,
+            env={"PATH": os.defpath},
+            check=False,
+        )
+        seconds, summary = time.perf_counter() - start, done.stderr.decode(errors="replace")
+        if done.returncode not in (0, 124):
+            sys.exit(f"{command} exited with {done.returncode}: {summary}")
+        count = re.search(r"to run ([\d,]+) instructions", summary)
+        instructions = int(count[1].replace(",", "")) if count else 0
+        return Measurement(seconds, int(summary.split()[-1]) / 1024, done.stdout, instructions)
 
     def simulate(self, *arguments: str | Path, repeats: int | None = None) -> Measurement:
         return self.measure([self.pmusim, "run", "-o", self.database, *arguments], repeats)
@@ -137,14 +131,14 @@ class Bench:
         subprocess.run([WORKLOADS / "arm64-packages", ROOT, *PACKAGES.split()], check=True)
         tools, scale = ROOT / "usr/bin", self.scale
         all_programs: dict[str, Callable[[], Words]] = {
-            "gzip": lambda: [ROOT / "bin/gzip", "-nc", self.text_file("gzip.txt", 2_000_000)],
-            "sort": lambda: [tools / "sort", "--parallel=1", self.text_file("sort.txt", 9_000_000)],
-            "sha256sum": lambda: [tools / "sha256sum", self.text_file("sha.txt", 10_000_000)],
-            "sqlite3": lambda: [tools / "sqlite3", ":memory:", SQL.format(rows=int(25_000 * scale))],
-            "lua5.4": lambda: [tools / "lua5.4", "-e", LUA.format(rounds=int(150 * scale))],
-            "xz": lambda: [tools / "xz", "-T1", "-c", self.text_file("xz.txt", 300_000)],
-            "floating": lambda: [self.compile("floating"), str(int(15_000 * scale))],
-            "neon": lambda: [self.compile("neon"), str(int(3_500 * scale))],
+            "gzip": lambda: [ROOT / "bin/gzip", "-nc", self.text_file("gzip.txt", 800_000)],
+            "sort": lambda: [tools / "sort", "--parallel=1", self.text_file("sort.txt", 4_000_000)],
+            "sha256sum": lambda: [tools / "sha256sum", self.text_file("sha.txt", 4_000_000)],
+            "sqlite3": lambda: [tools / "sqlite3", ":memory:", SQL.format(rows=int(10_000 * scale))],
+            "lua5.4": lambda: [tools / "lua5.4", "-e", LUA.format(rounds=int(60 * scale))],
+            "xz": lambda: [tools / "xz", "-T1", "-c", self.text_file("xz.txt", 120_000)],
+            "floating": lambda: [self.compile("floating"), str(int(6_000 * scale))],
+            "neon": lambda: [self.compile("neon"), str(int(1_600 * scale))],
         }
         return {name: make() for name, make in all_programs.items() if not self.only or name in self.only}
 
@@ -196,7 +190,7 @@ def workloads(bench: Bench) -> None:
     for path in [WORKLOADS / "bare_metal.elf", *sorted(WORKLOADS.glob("bench/*.elf"))]:
         if bench.only and path.stem not in bench.only:
             continue
-        length = max(1, int(40 * bench.scale))
+        length = max(1, int(15 * bench.scale))
         plain, traced = (bench.simulate(*MODES[mode], path, "--", str(length)) for mode in ("default", "--trace"))
         density = bench.database.stat().st_size / traced.instructions
         bench.keep_totals(path.stem)
@@ -225,7 +219,7 @@ def scaling(bench: Bench) -> None:
         "-p4",
         "-b32",
         "-nc",
-        bench.text_file("pigz.txt", 2_000_000),
+        bench.text_file("pigz.txt", 500_000),
     ]
     one, four = (bench.simulate("--cores", cores, *pigz).rate for cores in "14")
     print_row("pigz -p4, 4 cores against 1", f"{four:.0f} and {one:.0f} M/s: {four / one:.0%}")

@@ -24,17 +24,14 @@ fn a_database_of_format_1_opens_whole() {
         "report stretches.db",
         "report stretches.db --calls",
         "annotate stretches.db spin --pipeline",
-        "diff stretches.db stretches.db",
         "export stretches.db --format folded -o /dev/stdout",
     ] {
         let text = output(command);
-        assert!(
-            text.contains("spin") || command.starts_with("diff") && text.contains("CPU_CYCLES"),
-            "{command}: {text}"
-        );
+        assert!(text.contains("spin"), "{command}: {text}");
     }
     output("export stretches.db --format perfetto -o trace.pftrace");
     output("doctor stretches.db");
+    output("diff stretches.db stretches.db --fail-above CPU_CYCLES=0%");
     assert!(output("report sweep.db").contains("dram.latency matters most"));
 }
 
