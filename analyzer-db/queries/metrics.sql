@@ -42,28 +42,33 @@ SELECT 1000 * :L2D_CACHE_REFILL / :INST_RETIRED;
 
 -- metric: itlb_miss_rate
 -- unit: %
--- description: Instruction fetches that missed the micro-TLB.
+-- description: Instruction fetches that missed the main TLB, and walked the tables.
 SELECT 100 * :L1I_TLB_REFILL / :L1I_CACHE;
 
 -- metric: itlb_mpki
 -- unit: per 1000 instructions
--- description: Instruction micro-TLB misses.
+-- description: Table walks for instructions.
 SELECT 1000 * :L1I_TLB_REFILL / :INST_RETIRED;
 
 -- metric: dtlb_miss_rate
 -- unit: %
--- description: Data accesses that missed the micro-TLB.
+-- description: Data accesses that missed the main TLB, and walked the tables.
 SELECT 100 * :L1D_TLB_REFILL / :MEM_ACCESS;
 
 -- metric: dtlb_mpki
 -- unit: per 1000 instructions
--- description: Data micro-TLB misses.
+-- description: Table walks for data.
 SELECT 1000 * :L1D_TLB_REFILL / :INST_RETIRED;
 
 -- metric: main_tlb_miss_rate
 -- unit: %
 -- description: Micro-TLB misses that also missed the main TLB, and walked the tables.
-SELECT 100 * (:L1I_TLB_WALK + :L1D_TLB_WALK) / (:L1I_TLB_REFILL + :L1D_TLB_REFILL);
+SELECT 100 * (:L1I_TLB_WALK + :L1D_TLB_WALK) / (:L1I_MICRO_TLB_MISS + :L1D_MICRO_TLB_MISS);
+
+-- metric: micro_tlb_mpki
+-- unit: per 1000 instructions
+-- description: Micro-TLB misses, most of which hit the main TLB.
+SELECT 1000 * (:L1I_MICRO_TLB_MISS + :L1D_MICRO_TLB_MISS) / :INST_RETIRED;
 
 -- metric: main_tlb_mpki
 -- unit: per 1000 instructions

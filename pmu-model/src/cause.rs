@@ -34,6 +34,7 @@ macro_rules! causes {
 causes! {
     InstructionTlb, "itlb_miss", [IUTLB_DEP_STALL], "Waiting for the translation of an instruction's address";
     InstructionCache, "icache_miss", [IC_DEP_STALL], "Waiting for instructions from L2 or memory";
+    FetchUncached, "fetch_uncached", [IC_DEP_STALL], "Waiting for instructions that may not be cached, as with the cache off";
     Fetch, "fetch", [OTHER_IQ_DEP_STALL], "Waiting for instructions, mostly after a taken branch";
     AddressDependency, "address_dependency", [AGU_DEP_STALL], "Waiting for a register that an address needs";
     SimdDependency, "simd_dependency", [SIMD_DEP_STALL], "Waiting for a floating-point or SIMD result or unit";
@@ -51,13 +52,15 @@ causes! {
     Barrier, "barrier", [ST_DEP_STALL], "A barrier, an exclusive or cache maintenance waits for memory";
     Mispredict, "branch_mispredict", [OTHER_IQ_DEP_STALL], "Fetching again after a mispredicted branch";
     Flush, "flush", [OTHER_IQ_DEP_STALL], "Fetching again after an exception, its return or an ISB";
+    Kernel, "kernel", [], "An estimate of the kernel's work for a Linux program that runs with no kernel";
     Sleep, "sleep", [], "In WFI or WFE, or with no thread to run";
     Off, "off", [], "Powered down";
+    Unrecorded, "unrecorded", [], "At the edge of a recording, where this core's part starts or ends a little apart from the others'";
 }
 
 impl Cause {
-    /// Whether the core's clock runs, so that CPU_CYCLES and BUS_CYCLES count.
+    /// Whether CPU_CYCLES and BUS_CYCLES count.
     pub const fn is_awake(self) -> bool {
-        !matches!(self, Cause::Sleep | Cause::Off)
+        !matches!(self, Cause::Sleep | Cause::Off | Cause::Unrecorded)
     }
 }

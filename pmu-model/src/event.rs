@@ -87,15 +87,15 @@ events! {
     SW_INCR = 0x00, Special, [], "Writes to PMSWINC_EL0",
         "A guest's counter takes only the writes that set its own bit.";
     L1I_CACHE_REFILL = 0x01, Modelled, ["L1-icache-load-misses"], "Instruction fetches that missed L1";
-    L1I_TLB_REFILL = 0x02, Modelled, ["iTLB-load-misses"], "Instruction fetches that missed the micro-TLB",
-        "Most of these hit the main TLB. L1I_TLB_WALK counts the rest.";
+    L1I_TLB_REFILL = 0x02, Modelled, ["iTLB-load-misses"], "Instruction fetches that missed the main TLB and walked the tables",
+        "A miss in the micro-TLB alone does not count, despite the name. L1I_MICRO_TLB_MISS has those.";
     L1D_CACHE_REFILL = 0x03, Modelled, ["cache-misses", "L1-dcache-load-misses"],
         "Loads and stores that started an L1 linefill",
         "Stores count too, despite perf's name. Lines that the prefetcher asked for first are in PREFETCH_LINEFILL.";
     L1D_CACHE = 0x04, Modelled, ["cache-references", "L1-dcache-loads"], "Reads and writes that looked in the L1 data cache",
         "Stores count too, despite perf's name. A wide access counts as in MEM_ACCESS.";
-    L1D_TLB_REFILL = 0x05, Modelled, ["dTLB-load-misses"], "Loads and stores that missed the micro-TLB",
-        "Most of these hit the main TLB. L1D_TLB_WALK counts the rest.";
+    L1D_TLB_REFILL = 0x05, Modelled, ["dTLB-load-misses"], "Loads and stores that missed the main TLB and walked the tables",
+        "A miss in the micro-TLB alone does not count, despite the name. L1D_MICRO_TLB_MISS has those.";
     LD_RETIRED = 0x06, Exact, [], "Instructions that read memory", "LDP and LD4 count once. PRFM counts, as the architecture recommends.";
     ST_RETIRED = 0x07, Exact, [], "Instructions that wrote memory, DC ZVA included",
         "A store-exclusive that fails does not count. On silicon it does (erratum 855827).";
@@ -121,7 +121,8 @@ events! {
         "One for each aligned 8 bytes read or 16 bytes written. How silicon splits a wide access is unpublished.";
     L1I_CACHE = 0x14, Modelled, ["L1-icache-loads"], "Fetches that looked in the L1 instruction cache",
         "One fetch supplies up to two instructions. Silicon also counts fetches down a mispredicted path.";
-    L1D_CACHE_WB = 0x15, Modelled, [], "Lines that this core wrote and then evicted or cleaned from L1";
+    L1D_CACHE_WB = 0x15, Modelled, [], "Lines that L1 evicted, clean or dirty, and written lines that it cleaned",
+        "Code that only reads raises it too. L2D_CACHE_WB counts dirty lines alone.";
     L2D_CACHE = 0x16, Modelled, [], "Reads and writes of L2 by this core",
         "Includes instruction linefills, prefetches, table walks and every line that L1 evicts, clean or dirty.";
     L2D_CACHE_REFILL = 0x17, Modelled, [], "Reads of L2 that missed",
@@ -176,8 +177,10 @@ events! {
     LD_DEP_STALL = 0xE7, Modelled, ["STALL_BACKEND_LD"], "Cycles stalled by a load that missed a cache or a TLB, or is uncached";
     ST_DEP_STALL = 0xE8, Modelled, ["STALL_BACKEND_ST"], "Cycles stalled by a store or a barrier";
     DUAL_ISSUE, Modelled, [], "Instructions that issued in the same cycle as the one before";
-    L1D_TLB_WALK, Modelled, [], "Data accesses that missed the main TLB and walked the tables";
-    L1I_TLB_WALK, Modelled, [], "Instruction fetches that missed the main TLB and walked the tables";
+    L1D_TLB_WALK, Modelled, [], "Table walks for loads and stores", "Equals L1D_TLB_REFILL.";
+    L1I_TLB_WALK, Modelled, [], "Table walks for instruction fetches", "Equals L1I_TLB_REFILL.";
+    L1D_MICRO_TLB_MISS, Modelled, [], "Loads and stores that missed the micro-TLB", "Most of these hit the main TLB.";
+    L1I_MICRO_TLB_MISS, Modelled, [], "Instruction fetches that missed the micro-TLB", "Most of these hit the main TLB.";
 }
 
 impl Event {

@@ -141,7 +141,7 @@ pub enum Record {
         pattern: PatternId,
         stack_pointer: u64,
     },
-    /// `cause` is [`Cause::Sleep`] or [`Cause::Off`].
+    /// `cause` is not [awake](Cause::is_awake).
     Idle {
         cause: Cause,
         cycles: u64,

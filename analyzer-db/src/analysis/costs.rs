@@ -99,6 +99,7 @@ fn summary(cause: Cause, line: &Tally, object: Option<&str>) -> String {
     let words = match cause {
         Cause::InstructionTlb => "waiting for the TLB to find the code".into(),
         Cause::InstructionCache => "waiting for code that was not in the instruction cache".into(),
+        Cause::FetchUncached => "waiting for code that may not be cached".into(),
         Cause::Fetch => "waiting for instructions after taken branches".into(),
         Cause::AddressDependency => "waiting for addresses that were only just loaded or computed".into(),
         Cause::SimdDependency => "waiting for earlier floating-point or SIMD results".into(),
@@ -116,7 +117,9 @@ fn summary(cause: Cause, line: &Tally, object: Option<&str>) -> String {
         Cause::Barrier => "in barriers, exclusives or cache maintenance".into(),
         Cause::Mispredict => "recovering from mispredicted branches".into(),
         Cause::Flush => "refilling the pipeline after exceptions, their returns or ISBs".into(),
+        Cause::Kernel => "in the kernel, by an estimate".into(),
         Cause::Sleep | Cause::Off => "asleep".into(),
+        Cause::Unrecorded => "outside the recording".into(),
     };
     match evidence(cause).map(|event| (event, line.count(event))) {
         Some((event, count)) if count > 0 => format!("{words} ({} {event})", crate::text::thousands(count)),
@@ -124,13 +127,13 @@ fn summary(cause: Cause, line: &Tally, object: Option<&str>) -> String {
     }
 }
 
-/// The event that a board's PMU would show for a cause.
+/// The event that goes with a cause.
 fn evidence(cause: Cause) -> Option<Event> {
     Some(match cause {
-        Cause::InstructionTlb => Event::L1I_TLB_REFILL,
+        Cause::InstructionTlb => Event::L1I_MICRO_TLB_MISS,
         Cause::InstructionCache => Event::L1I_CACHE_REFILL,
         Cause::Issue => Event::INST_RETIRED,
-        Cause::LoadTlb | Cause::StoreTlb => Event::L1D_TLB_REFILL,
+        Cause::LoadTlb | Cause::StoreTlb => Event::L1D_MICRO_TLB_MISS,
         Cause::LoadL2 => Event::L1D_CACHE_REFILL,
         Cause::LoadSnoop => Event::EXT_SNOOP,
         Cause::LoadDram => Event::L2D_CACHE_REFILL,
@@ -142,9 +145,8 @@ fn evidence(cause: Cause) -> Option<Event> {
 
 fn advice(cause: Cause) -> &'static str {
     match cause {
-        Cause::InstructionTlb | Cause::InstructionCache => {
-            "Keep hot code small and together; check that the instruction cache is on."
-        }
+        Cause::InstructionTlb | Cause::InstructionCache => "Keep hot code small and together.",
+        Cause::FetchUncached => "Turn the instruction cache on early, and map code as cacheable.",
         Cause::Fetch => "Unroll short loops, and let the common path fall through.",
         Cause::AddressDependency | Cause::LoadUse => {
             "Load earlier, or interleave independent work: the core is in-order."
@@ -162,6 +164,7 @@ fn advice(cause: Cause) -> &'static str {
         Cause::Barrier => "Synchronise less often, and with fewer stores outstanding.",
         Cause::Mispredict => "Make the outcome regular, or use a conditional select.",
         Cause::Flush => "Make fewer system calls and changes of context.",
-        Cause::Sleep | Cause::Off => "",
+        Cause::Kernel => "Make fewer and larger system calls, and reuse memory that is already mapped.",
+        Cause::Sleep | Cause::Off | Cause::Unrecorded => "",
     }
 }

@@ -130,7 +130,8 @@ pub fn pipeline(out: &mut dyn Write, pipeline: &Pipeline, events: &[Event]) -> R
     };
     let issued = pipeline.steps.iter().filter(|step| step.cause == Cause::Issue.name()).count();
     writeln!(out, "Core {}, cycles {} until {end}: {issued} instructions\n", pipeline.core, first.cycle)?;
-    let misses = MISSES.map(|(event, _)| event).into_iter().chain([Event::L1D_TLB_WALK, Event::L1I_TLB_WALK]);
+    let misses =
+        MISSES.map(|(event, _)| event).into_iter().chain([Event::L1D_MICRO_TLB_MISS, Event::L1I_MICRO_TLB_MISS]);
     let events = if events.is_empty() { misses.collect() } else { events.to_vec() };
     let mut table = Table::new(&[">cycle", "<", "<line", "<instruction", "<events"]);
     let mut previous: Option<&Step> = None;

@@ -27,9 +27,16 @@ pub fn is_data_cost(cost: Cost) -> bool {
     use Event::*;
     match cost {
         Cost::Cycles(cause) => (Cause::LoadTlb..=Cause::Barrier).contains(&cause),
-        Cost::Event(event) => {
-            !matches!(event, L1I_CACHE | L1I_CACHE_REFILL | L1I_TLB_REFILL | L1I_TLB_WALK | INST_RETIRED | DUAL_ISSUE)
-        }
+        Cost::Event(event) => !matches!(
+            event,
+            L1I_CACHE
+                | L1I_CACHE_REFILL
+                | L1I_TLB_REFILL
+                | L1I_TLB_WALK
+                | L1I_MICRO_TLB_MISS
+                | INST_RETIRED
+                | DUAL_ISSUE
+        ),
     }
 }
 

@@ -149,6 +149,20 @@ impl Cluster {
         }
     }
 
+    /// Lets the core work for a while in an emulated kernel, at the request of the instruction at `pc`.
+    pub fn spend_in_kernel(&mut self, core: usize, pc: u64, cycles: u64, stack_pointer: u64, records: &mut Records) {
+        if self.memo.is_full() {
+            self.forget_blocks();
+        }
+        Ledger::new(&mut self.cores[core].totals, records).stall(Cause::Kernel, cycles);
+        self.cores[core].cycle += cycles;
+        self.empty_pipeline(core);
+        if records.enabled {
+            let pattern = self.memo.announce(None, pc, Exit::Exception, Vec::new(), &mut records.buffer);
+            records.push(Record::Run { pattern, stack_pointer });
+        }
+    }
+
     fn empty_pipeline(&mut self, core: usize) {
         self.memo.set_state(core, State::new(self.memory.cores[core].control));
     }

@@ -160,6 +160,7 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
             32 => cluster.power_down(core),
             33 => cluster.set_cpuactlr(core, random.0.next_u64()),
             34..38 => cluster.set_cpuactlr(core, Control::RESET.0),
+            39..44 => cluster.spend_in_kernel(core, pc_of(end), 500, 0, &mut records),
             38 if way == Way::Memoised => cluster.forget_blocks(),
             _ => {}
         }
@@ -221,7 +222,7 @@ fn neither_the_memo_nor_block_cuts_nor_a_restore_change_a_charge() {
     }
     assert_eq!(simulate(&program, 2, Way::Unrecorded), (totals.clone(), Vec::new()));
 
-    for &cause in Cause::ALL.iter().filter(|&&cause| cause != Cause::Off) {
+    for &cause in Cause::ALL.iter().filter(|&&cause| cause != Cause::Off && cause != Cause::Unrecorded) {
         let charged = flat.charges.iter().filter(|(key, _)| key.0 == 0 && key.2 == Cost::Cycles(cause));
         assert_eq!(charged.map(|(_, cycles)| cycles).sum::<u64>(), totals[0][cause]);
         assert!(totals[0][cause] > 0, "the test never causes {cause:?}");

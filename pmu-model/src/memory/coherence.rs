@@ -184,7 +184,8 @@ impl Port<'_> {
     /// Sends a line that has left L1 to L2, and returns when it is out of the way.
     pub(super) fn evict(&mut self, line: u64, state: Line, time: u64) -> u64 {
         self.own.filters[Side::Data as usize].forget_line(line);
-        if state.written {
+        // With no L2 to take it, a clean line is simply dropped.
+        if state.dirty || self.shared.l2.is_fitted() {
             self.ledger.count(Event::L1D_CACHE_WB);
         }
         self.count_l2(Event::L2D_CACHE);

@@ -21,15 +21,15 @@ impl Port<'_> {
     pub fn fetch(&mut self, pc: u64, location: Location, time: u64, slack: u64) -> u64 {
         let translated = self.translate(Side::Instruction, pc, time);
         let address = location.address();
-        let ready = if location.memory_type() == MemoryType::Cached {
-            self.fetch_line(address / LINE_BYTES, translated)
+        let (ready, cause) = if location.memory_type() == MemoryType::Cached {
+            (self.fetch_line(address / LINE_BYTES, translated), Cause::InstructionCache)
         } else {
-            let start = address & !15;
-            self.read_uncached(BusKind::UncachedFetch, start, (LINE_BYTES - start % LINE_BYTES) as u8, translated)
+            let (start, kind) = (address & !15, BusKind::UncachedFetch);
+            (self.read_uncached(kind, start, (LINE_BYTES - start % LINE_BYTES) as u8, translated), Cause::FetchUncached)
         };
         let idle_from = time + slack;
         self.ledger.stall(Cause::InstructionTlb, translated.saturating_sub(idle_from));
-        self.ledger.stall(Cause::InstructionCache, ready.saturating_sub(idle_from.max(translated)));
+        self.ledger.stall(cause, ready.saturating_sub(idle_from.max(translated)));
         ready - time
     }
 

@@ -200,7 +200,7 @@ fn translation_costs_two_cycles_from_the_main_tlb_and_more_for_a_walk() {
     assert_eq!(translation(&mut bench, 1), 2 + 10, "the walk cache hits, and the descriptor is in L1");
     (2..=10).for_each(|page| _ = translation(&mut bench, page));
     assert_eq!([1, 0].map(|page| translation(&mut bench, page)), [0, 2], "the micro-TLB holds ten pages");
-    assert_eq!(bench.counts([Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK]), [12, 11]);
+    assert_eq!(bench.counts([Event::L1D_MICRO_TLB_MISS, Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK]), [12, 11, 11]);
 }
 
 #[test]

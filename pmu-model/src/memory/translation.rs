@@ -60,14 +60,14 @@ impl Port<'_> {
     fn look_in_tlbs(&mut self, side: Side, address: u64, mut time: u64) -> u64 {
         let (page, space) = (address / PAGE_BYTES, self.own.mmu.space);
         if space.translated && !self.own.mmu.micro[side as usize].contains(page) {
-            let (refill, walk) = match side {
-                Side::Instruction => (Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK),
-                Side::Data => (Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK),
+            let (micro_miss, walk) = match side {
+                Side::Instruction => (Event::L1I_MICRO_TLB_MISS, [Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK]),
+                Side::Data => (Event::L1D_MICRO_TLB_MISS, [Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK]),
             };
-            self.ledger.count(refill);
+            self.ledger.count(micro_miss);
             time += MAIN_TLB_CYCLES;
             if !self.own.mmu.main.contains(address, space) {
-                self.ledger.count(walk);
+                walk.into_iter().for_each(|event| self.ledger.count(event));
                 time = self.walk(address, time);
             }
             let displaced = self.own.mmu.micro[side as usize].insert(page);

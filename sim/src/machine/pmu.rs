@@ -51,9 +51,14 @@ impl Machine {
 
     pub(super) fn update_pmu_context(&mut self, index: usize) {
         self.notice_caches(index);
+        self.count_as_level(index, self.cpus[index].el());
+    }
+
+    /// Has the core's counters apply their filters for `el`.
+    pub(super) fn count_as_level(&mut self, index: usize, el: u8) {
         let (pmu, cycle) = (&mut self.cores[index].pmu, self.cluster.cycle(index));
         let before = (pmu.deadline(), pmu.interrupt());
-        pmu.set_context(context(&self.cpus[index]), cycle, || self.cluster.totals(index));
+        pmu.set_context(Context { el, ..context(&self.cpus[index]) }, cycle, || self.cluster.totals(index));
         if before != (pmu.deadline(), pmu.interrupt()) {
             self.drive_pmu_line(index);
             self.ask_attention();

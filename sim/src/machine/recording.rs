@@ -47,11 +47,26 @@ impl Machine {
     /// Says whose records come next, if that has changed.
     #[inline]
     pub(super) fn announce(&mut self) {
-        let who = self.who(self.turn.core);
+        self.announce_as(self.who(self.turn.core));
+    }
+
+    #[inline]
+    fn announce_as(&mut self, who: Who) {
         if self.records.enabled && self.recording.announced != Some(who) {
             self.recording.announced = Some(who);
-            self.records.push(Record::Context { who, cycle: self.now() });
+            self.records.push(Record::Context { who, cycle: self.cluster.cycle(who.core.into()) });
         }
+    }
+
+    /// Lets a running core work in the emulated kernel, at EL1, for the instruction at `pc`.
+    pub(super) fn spend_in_kernel(&mut self, index: usize, pc: u64, cycles: u64) {
+        if cycles == 0 {
+            return;
+        }
+        self.announce_as(Who { el: 1, ..self.who(index) });
+        self.count_as_level(index, 1);
+        self.cluster.spend_in_kernel(index, pc, cycles, self.cpus[index].sp(), &mut self.records);
+        self.count_as_level(index, self.cpus[index].el());
     }
 
     pub(super) fn record_idle(&mut self, index: usize, cause: Cause, cycles: Range<u64>) {
