@@ -5,6 +5,7 @@ mod monitor;
 mod ram;
 mod tlb;
 mod watch;
+mod zeroed;
 
 pub(crate) use access::{Miss, PendingAccess, Place, retry};
 pub(crate) use monitor::Monitor;

@@ -1,7 +1,9 @@
 //! Physical memory, which also notices writes to code that has been decoded.
 
 use super::PAGE_BYTES;
+use super::zeroed::Zeroed;
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -17,11 +19,11 @@ struct Shared {
     /// Each region's physical addresses, and where it starts in `bytes`.
     regions: Vec<(Range<u64>, usize)>,
     /// A scratch page, then the regions.
-    bytes: Box<[Cell<u8>]>,
+    bytes: Zeroed<Cell<u8>>,
     /// For each page of `bytes`, the pieces that hold decoded code.
-    code: RefCell<Vec<u64>>,
+    code: RefCell<Zeroed<u64>>,
     /// For each page of `bytes`, whether it may hold anything but zeros.
-    written: RefCell<Vec<bool>>,
+    written: RefCell<Zeroed<bool>>,
     /// How often a page has come to hold code.
     code_epoch: Cell<u64>,
     stale_pages: RefCell<Vec<u64>>,
@@ -29,7 +31,7 @@ struct Shared {
 
 impl Ram {
     /// Zeroed regions, each a base and a size that are multiples of 4 KiB.
-    pub fn new(regions: &[(u64, u64)]) -> Ram {
+    pub fn reserve(regions: &[(u64, u64)]) -> io::Result<Ram> {
         let mut length = PAGE;
         let mut place = |&(base, size): &(u64, u64)| {
             assert!((base | size) % PAGE_BYTES == 0, "RAM comes in whole pages");
@@ -37,20 +39,19 @@ impl Ram {
             (base..base + size, length - size as usize)
         };
         let regions = regions.iter().map(&mut place).collect();
-        let zeroed = Box::into_raw(vec![0_u8; length].into_boxed_slice());
-        #[allow(unsafe_code)]
-        // SAFETY: Cell<u8> has the layout of u8. Making cells one by one would commit every page.
-        let bytes = unsafe { Box::from_raw(zeroed as *mut [Cell<u8>]) };
-        let code = RefCell::new(vec![0; length / PAGE]);
-        let written = RefCell::new(vec![false; length / PAGE]);
-        Ram(Rc::new(Shared {
+        Ok(Ram(Rc::new(Shared {
             regions,
-            bytes,
-            code,
-            written,
+            bytes: Zeroed::new(length)?,
+            code: RefCell::new(Zeroed::new(length / PAGE)?),
+            written: RefCell::new(Zeroed::new(length / PAGE)?),
             code_epoch: Cell::new(0),
             stale_pages: RefCell::default(),
-        }))
+        })))
+    }
+
+    /// For regions so small that the host cannot refuse them.
+    pub fn new(regions: &[(u64, u64)]) -> Ram {
+        Ram::reserve(regions).expect("the host has address space")
     }
 
     pub fn regions(&self) -> impl Iterator<Item = Range<u64>> {

@@ -8,9 +8,10 @@ use crate::boot::{self, Entry, Program};
 use crate::devices::{Console, Devices};
 use crate::kernel::Tracker;
 use crate::linux::{Context, Launch, Process, Streams};
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use pmusim_isa::{Cpu, CpuConfig, Ram, Sys};
 use pmusim_model::Cluster;
+use pmusim_model::units::Size;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -57,16 +58,24 @@ pub(super) struct Hardware {
     pub devices: Devices,
 }
 
+/// `key` is the board's setting that asked for the regions.
+fn reserve(regions: &[(u64, u64)], key: &str) -> Result<Ram> {
+    Ram::reserve(regions).with_context(|| {
+        let size = Size(regions.iter().map(|(_, size)| size).sum());
+        format!("the host refuses {size} of address space for the guest's RAM; lower `{key}`, or raise `ulimit -v`")
+    })
+}
+
 impl Hardware {
-    pub fn new(board: &Board, console: Console) -> Hardware {
+    pub fn new(board: &Board, console: Console) -> Result<Hardware> {
         let regions: Vec<_> = board.memory.values().map(|region| (region.base.0, region.size.0)).collect();
-        Hardware::around(Ram::new(&regions), board, console)
+        Ok(Hardware::around(reserve(&regions, "memory")?, board, console))
     }
 
     /// A Linux program sees none of the board's memory map, so its RAM can be of any size.
-    pub fn for_process(board: &Board) -> Hardware {
+    pub fn for_process(board: &Board) -> Result<Hardware> {
         const BASE: u64 = 1 << 30;
-        Hardware::around(Ram::new(&[(BASE, board.process_memory.0)]), board, Console::default())
+        Ok(Hardware::around(reserve(&[(BASE, board.process_memory.0)], "process_memory")?, board, Console::default()))
     }
 
     fn around(ram: Ram, board: &Board, console: Console) -> Hardware {
@@ -128,7 +137,7 @@ impl Machine {
     /// A bare-metal program or a kernel, about to run its first instruction.
     pub fn boot(board: Board, program: &Program, options: &boot::Options, outside: Surroundings) -> Result<Machine> {
         let host = (outside.folder.clone(), outside.interrupted.clone());
-        let mut hardware = Hardware::new(&board, outside.into_console());
+        let mut hardware = Hardware::new(&board, outside.into_console())?;
         let mut loaded = boot::load(program, options, &board, &hardware.ram, &mut hardware.devices)?;
         (loaded.semihosting.folder, loaded.semihosting.interrupted) = host;
         let kernel = loaded.kernel.map(|kernel| Tracker::new(kernel, &program.path, options.vmlinux.as_deref()));
@@ -151,7 +160,7 @@ impl Machine {
     /// A Linux program, about to run its first instruction.
     pub fn launch(board: Board, launch: &Launch, outside: Surroundings) -> Result<Machine> {
         let mut streams = outside.into_streams();
-        let mut hardware = Hardware::for_process(&board);
+        let mut hardware = Hardware::for_process(&board)?;
         let mut context = Context { cpus: &mut hardware.cpus, now: 0, clock_hz: board.clock.0, streams: &mut streams };
         let process = Process::load(launch, &mut context)?;
         hardware.cpus.iter_mut().for_each(|cpu| cpu.write(Sys::CPUACTLR_EL1, board.timing.cpuactlr));

@@ -150,8 +150,8 @@ impl Machine {
             return Err(checkpoint::damaged(path, "its cores do not match its board"));
         }
         let mut hardware = match snapshot.guest {
-            Guest::Process(_) => Hardware::for_process(&board),
-            Guest::System { .. } => Hardware::new(&board, Console::default()),
+            Guest::Process(_) => Hardware::for_process(&board)?,
+            Guest::System { .. } => Hardware::new(&board, Console::default())?,
         };
         memory.load_into(&hardware.ram)?;
         hardware.cpus.iter_mut().zip(&snapshot.cpus).for_each(|(cpu, state)| cpu.restore(state));
