@@ -57,6 +57,61 @@ fn checkpoints_of_format_1_run_to_their_ends() {
     }
 }
 
+/// What waiting.c prints under QEMU.
+const AFTER_WAITING: &str = "\
+registers 7077
+pending 1
+queued 31
+signal stack 1
+early timers 0
+first waiter 1
+second waiter 2
+lock inherited 1
+reader 4242
+poller 99
+timed out 110
+tenths slept 3
+alarm 1
+timer 32
+timerfd 1
+eventfd 5
+bytes in a pipe
+bytes in a socket
+rest of file page
+file in folder .s.............
+private mapping cs
+shared mapping .st............
+large mapping 51
+heap 52
+guarded 53
+fault 1
+renamed
+umask 23
+limit 100
+";
+
+/// From `run waiting.elf --cores 2 --fast --until halfway`, in a folder called /srv/example.
+#[test]
+fn a_threaded_linux_program_of_format_1_runs_to_its_end_wherever_its_folder_is() {
+    let (scratch, elsewhere) = (with_format_1(), Scratch::default());
+    let restore = format!("run -o a.db --restore '{}'", scratch.path("waiting.checkpoint").display());
+    assert_eq!(elsewhere.pmusim(&restore).expect_status(7).stdout, AFTER_WAITING);
+    let database = elsewhere.open("a.db");
+    database.assert_consistent();
+    assert_eq!(database.value::<i64>("SELECT calls FROM function_calls WHERE function = 'join'"), 8);
+    assert!(std::fs::read(scratch.path("waiting.txt")).unwrap().starts_with(b".st."));
+
+    let scratch = with_format_1();
+    std::fs::rename(scratch.path("waiting.checkpoint"), elsewhere.path("alone")).unwrap();
+    let restore = format!("run --fast --restore '{}'", elsewhere.path("alone").display());
+    elsewhere.pmusim(&restore).expect_status(125).expect_stderr(&["/srv/example/waiting.txt", "is gone"]);
+    assert_eq!(scratch.pmusim(&restore).expect_status(7).stdout, AFTER_WAITING);
+
+    // Another program of the same name is not taken for it.
+    std::fs::copy(workload("linux/threads.elf"), scratch.path("waiting.elf")).unwrap();
+    scratch.pmusim(&restore).expect_status(125);
+}
+
 /// From `boards zynqmp`: a whole board with every key, which extends none.
 #[test]
 fn a_board_file_of_format_1_runs_its_program() {

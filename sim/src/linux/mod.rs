@@ -15,6 +15,7 @@ mod launch;
 mod loader;
 mod memory;
 mod modules;
+mod moved;
 mod random;
 mod signals;
 #[cfg(test)]
@@ -30,7 +31,7 @@ pub use threads::PID;
 use anyhow::{Context as _, Result, ensure};
 use clock::{Clock, Timer, TimerId};
 use cpu::{Features, Registers};
-use files::{Files, Inodes, Kind, Paths};
+use files::{Files, Inodes, Paths};
 use loader::Image;
 use memory::{Memory, PAGE};
 use modules::MappedModule;
@@ -144,12 +145,8 @@ impl Process {
         self.paths.move_home(canonical_folder(working_folder, "working folder")?);
         self.memory.attach(ram.clone());
         self.input_to_skip = self.input_consumed;
-        let open = self.files.open.values_mut().filter_map(|file| match &mut file.kind {
-            Kind::Host(file) => Some(file),
-            _ => None,
-        });
         let mut handles = BTreeMap::new();
-        for file in open.chain(self.memory.files()).chain(self.modules.iter_mut().map(|module| &mut module.file)) {
+        for file in self.host_files().map(|file| file.clone()).collect::<Vec<_>>() {
             let handle = handles.entry((file.inode, file.readable, file.writable)).or_insert_with(|| {
                 let path = self.inodes.name(file.inode).filter(|path| self.paths.is_ordinary(path))?;
                 files::open_regular(path, OpenOptions::new().read(file.readable).write(file.writable))
@@ -159,10 +156,10 @@ impl Process {
             let name = file.path.display();
             ensure!(
                 handle.is_some(),
-                "the program had {name} open, which is gone; put it back, or save at another point"
+                "the program had {name} open, which is gone; put it back, or restore in the folder that it has moved to"
             );
-            file.handle = handle.clone();
         }
+        self.host_files().for_each(|file| file.handle = handles[&(file.inode, file.readable, file.writable)].clone());
         self.note_everything()
     }
 

@@ -2,13 +2,15 @@
 
 use super::Process;
 use super::elf::Layout;
-use super::files::HostFile;
+use super::files::{HostFile, open_regular};
 use super::memory::{Area, Backing};
 use super::threads::PID;
 use anyhow::{Context, Result};
 use pmusim_model::record::{Module, Note};
 use serde::{Deserialize, Serialize};
+use std::fs::OpenOptions;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 const LARGEST_MODULE: u64 = 4 << 30;
@@ -38,6 +40,11 @@ pub fn read_elf(file: &HostFile) -> Option<Arc<[u8]>> {
 }
 
 impl MappedModule {
+    pub fn is_stored_at(&self, path: &Path) -> bool {
+        let handle = open_regular(path, OpenOptions::new().read(true)).ok().map(Arc::new);
+        read_elf(&HostFile { handle, ..self.file.clone() }).is_some_and(|bytes| checksum(&bytes) == self.checksum)
+    }
+
     fn note(&self, bytes: Arc<[u8]>) -> Note {
         let module = Arc::new(Module { path: self.file.path.display().to_string(), bytes, symbols: Vec::new() });
         Note::MapModule { pid: Some(PID), start: self.span.start, end: self.span.end, bias: self.bias, module }

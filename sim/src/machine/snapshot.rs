@@ -161,6 +161,8 @@ impl Machine {
                 (outside.into_console(), Streams::default())
             }
             Guest::Process(process) => {
+                let (here, checkpoint) = (outside.folder.canonicalize()?, path.canonicalize().unwrap_or_default());
+                process.follow_move(checkpoint.ancestors().skip(1).chain([here.as_path()]));
                 process.resume(&hardware.ram, &outside.folder)?;
                 (Console::default(), outside.into_streams())
             }

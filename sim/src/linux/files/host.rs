@@ -127,6 +127,15 @@ impl Inodes {
         self.numbers.remove(path.as_os_str());
     }
 
+    pub fn rename_all(&mut self, rename: impl Fn(&mut PathBuf)) {
+        let renamed = std::mem::take(&mut self.numbers).into_iter().map(|(name, number)| {
+            let mut path = PathBuf::from(name);
+            rename(&mut path);
+            (path.into_os_string(), number)
+        });
+        self.numbers = renamed.collect();
+    }
+
     /// Moves a name and, if it is a folder, all those under it.
     pub fn rename(&mut self, old: &Path, new: &Path) {
         let number = self.number(old);

@@ -78,6 +78,14 @@ impl Paths {
         }
     }
 
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn folders(&mut self) -> [&mut PathBuf; 3] {
+        [&mut self.working_folder, &mut self.home, &mut self.sysroot]
+    }
+
     pub fn move_home(&mut self, folder: PathBuf) {
         if self.working_folder == self.home {
             self.working_folder.clone_from(&folder);

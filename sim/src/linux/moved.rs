@@ -1,0 +1,73 @@
+//! Finds a restored program's files when their folder has moved since the checkpoint was saved.
+
+use super::Process;
+use super::files::{HostFile, Kind};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// A folder's old and new names.
+struct Move<'a> {
+    from: &'a Path,
+    to: &'a Path,
+}
+
+impl Move<'_> {
+    /// Where `path` is now, if it went along.
+    fn apply(&self, path: &Path) -> Option<PathBuf> {
+        self.to.join(path.strip_prefix(self.from).ok()?).canonicalize().ok()
+    }
+}
+
+impl Process {
+    /// Every host file that the process has open or mapped.
+    pub(super) fn host_files(&mut self) -> impl Iterator<Item = &mut HostFile> {
+        let open = self.files.open.values_mut().filter_map(|file| match &mut file.kind {
+            Kind::Host(file) => Some(file),
+            _ => None,
+        });
+        open.chain(self.memory.files()).chain(self.modules.iter_mut().map(|module| &mut module.file))
+    }
+
+    /// Tries each of `folders`, which are canonical, as the new place of the folder that the process started in. It
+    /// takes the first around which all the missing files lie as they used to.
+    pub fn follow_move<'a>(&mut self, folders: impl IntoIterator<Item = &'a Path>) {
+        let home = self.paths.home().to_owned();
+        // While the folder and the code are there, a missing file was deleted, and a namesake is another file.
+        if home.is_dir() && self.has_its_code(Path::to_owned) {
+            return;
+        }
+        let inodes: BTreeSet<u64> = self.host_files().map(|file| file.inode).collect();
+        let names = inodes.into_iter().filter_map(|inode| self.inodes.name(inode));
+        let missing: Vec<&Path> = names.filter(|name| !name.exists()).collect();
+        // What moved may be a folder further up, such as the one that holds both `build` and `results`.
+        let mut moves = folders.into_iter().flat_map(|folder| home.ancestors().zip(folder.ancestors()));
+        let found = moves.find_map(|(from, to)| {
+            let moved = Move { from, to };
+            let is_complete = missing.iter().all(|name| moved.apply(name).is_some())
+                && self.has_its_code(|name| moved.apply(name).unwrap_or_else(|| name.to_owned()));
+            is_complete.then_some(moved)
+        });
+        if let Some(moved) = found {
+            self.rename_files(&|path| *path = moved.apply(path).unwrap_or_else(|| path.clone()));
+        }
+    }
+
+    fn has_its_code(&self, place: impl Fn(&Path) -> PathBuf) -> bool {
+        self.modules.iter().all(|module| {
+            let path = self.inodes.name(module.file.inode).map(&place);
+            path.is_some_and(|path| self.paths.is_ordinary(&path) && module.is_stored_at(&path))
+        })
+    }
+
+    fn rename_files(&mut self, rename: &impl Fn(&mut PathBuf)) {
+        self.paths.folders().into_iter().filter(|folder| folder.parent().is_some()).for_each(rename);
+        self.inodes.rename_all(rename);
+        self.host_files().for_each(|file| rename(&mut file.path));
+        rename(&mut self.image.executable);
+        for file in self.files.open.values_mut() {
+            if let Kind::Folder { path, .. } = &mut file.kind {
+                rename(path);
+            }
+        }
+    }
+}
