@@ -4,6 +4,7 @@ calibration: fitted
 cores: 4
 clock: 1512MHz
 crypto: true
+transparent_huge_pages: madvise # as in Armbian's kernel
 
 l2: {size: 512KiB, latency: 15}
 dram: {latency: 160ns, activation: 46ns, read_bandwidth: 10GB/s, write_bandwidth: 8439MB/s}

@@ -3,6 +3,7 @@ calibration: estimate
 cores: 1
 clock: 1.2GHz
 crypto: true
+transparent_huge_pages: always # as in Debian's kernel
 entry: {el: 1, highest_el: 1, address: 0x40080000}
 psci: hvc
 memory:

@@ -3,6 +3,7 @@ calibration: estimate
 cores: 4
 clock: 1.2GHz
 crypto: true
+transparent_huge_pages: madvise # as in Xilinx's kernel
 entry: {el: 3, highest_el: 3, address: 0x80000}
 psci: smc
 memory:

@@ -13,6 +13,7 @@ mod formats;
 mod gdb;
 mod instructions;
 mod kernel;
+mod kernel_time;
 mod large_inputs;
 mod linux_against_qemu;
 mod linux_programs;

@@ -41,6 +41,9 @@ pub struct Board {
     /// The RAM of a Linux program that runs with no kernel, in place of `memory`.
     #[serde(default = "default_process_memory")]
     pub process_memory: Size,
+    /// Which memory of such a program gets 2 MiB pages.
+    #[serde(default)]
+    pub transparent_huge_pages: HugePages,
     #[serde(default)]
     pub timers: Timers,
     #[serde(default)]
@@ -98,6 +101,26 @@ pub enum Calibration {
     Fitted,
     #[default]
     Estimate,
+}
+
+/// As Linux's setting of the same name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HugePages {
+    Always,
+    #[default]
+    Madvise,
+    Never,
+}
+
+impl HugePages {
+    pub fn as_in_sysfs(self) -> &'static str {
+        match self {
+            HugePages::Always => "[always] madvise never\n",
+            HugePages::Madvise => "always [madvise] never\n",
+            HugePages::Never => "always madvise [never]\n",
+        }
+    }
 }
 
 /// The state in which reset or firmware hands over to a program.

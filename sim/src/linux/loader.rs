@@ -79,6 +79,8 @@ impl Process {
         let registers = Registers { sp, pc, ..Registers::default() };
         self.threads.spawn(Thread { registers, name, affinity: self.threads.every_core(), ..Thread::default() });
         self.note_name();
+        // The run starts where `execve` returns.
+        self.memory.work = Default::default();
         Ok(())
     }
 
@@ -104,7 +106,7 @@ impl Process {
         let start = match base {
             _ if !layout.movable => Some(span.start),
             Some(base) => Some(base.next_multiple_of(layout.alignment)),
-            None => self.memory.areas.find_gap(MAPPING_CEILING, room).map(|gap| gap.next_multiple_of(layout.alignment)),
+            None => self.memory.areas.find_gap(room).map(|gap| gap.next_multiple_of(layout.alignment)),
         };
         let fits = |&start: &u64| start >= LOWEST_ADDRESS && start + (span.end - span.start) <= MAPPING_CEILING;
         let bias = start.filter(fits).map(|start| start.wrapping_sub(span.start)).with_context(|| {
@@ -135,7 +137,7 @@ impl Process {
     }
 
     fn map_trampoline(&mut self) -> Answer<()> {
-        let start = self.memory.areas.find_gap(MAPPING_CEILING, PAGE).ok_or(ENOMEM)?;
+        let start = self.memory.areas.find_gap(PAGE).ok_or(ENOMEM)?;
         let area = Area::anonymous(start..start + PAGE, Protection::DATA, "[sigpage]");
         self.note_mapping(&area);
         self.memory.map(area)?;

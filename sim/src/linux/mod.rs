@@ -2,10 +2,11 @@
 //!
 //! The machine calls [`Process::handle_exception`] in place of taking an exception, and [`Process::schedule`] once
 //! [`Process::next_deadline`] has come. After either, any core may have gained, lost or changed its thread, so every
-//! core must stand between two instructions. The kernel's own work takes no time.
+//! core must stand between two instructions. The machine then collects what the kernel's work has cost.
 
 mod calls;
 mod clock;
+mod cost;
 mod cpu;
 mod elf;
 mod ending;
@@ -96,6 +97,8 @@ pub struct Process {
     limits: BTreeMap<u32, [u64; 2]>,
     random: Random,
     warned: BTreeSet<String>,
+    #[serde(default)]
+    accounts: cost::Accounts,
 }
 
 fn canonical_folder(path: &Path, role: &str) -> Result<PathBuf> {
@@ -130,6 +133,7 @@ impl Process {
             limits: BTreeMap::new(),
             random: Random(0),
             warned: BTreeSet::new(),
+            accounts: cost::Accounts::default(),
         };
         process.exec(launch)?;
         for cpu in context.cpus.iter_mut() {

@@ -247,6 +247,8 @@ impl Process {
     }
 
     fn call_handler(&mut self, signal: Signal, syndrome: u64) {
+        let pc = self.thread().registers.pc;
+        self.charge(super::cost::Work::Signal, pc);
         let action = *self.signals.action(signal.number);
         if action.flags & SA_RESETHAND != 0 {
             self.signals.action(signal.number).handler = SIG_DFL;

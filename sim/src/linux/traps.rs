@@ -1,6 +1,7 @@
 //! Exceptions other than system calls: page faults, emulated instructions, and those that become signals.
 
 use super::Process;
+use super::cost::Work;
 use super::loader::STACK_TOP;
 use super::memory::{self, Touch, untagged};
 use super::signals::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP, Signal};
@@ -31,6 +32,11 @@ fn emulated_read(word: u32, cpu: &Cpu) -> Option<u64> {
 
 impl Process {
     pub(super) fn trap(&mut self, kind: ExceptionKind, cpu: &Cpu) {
+        self.serve_trap(kind, cpu);
+        self.charge(Work::Trap, cpu.pc);
+    }
+
+    fn serve_trap(&mut self, kind: ExceptionKind, cpu: &Cpu) {
         let (pc, sp) = (cpu.pc, cpu.sp());
         self.thread().changed = true;
         let (number, code, address, cause) = match kind {

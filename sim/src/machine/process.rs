@@ -9,6 +9,14 @@ use pmusim_model::Entry;
 const CNTKCTL_EL1: SysReg = SysReg::new(3, 0, 14, 1, 0);
 const USER_READS_VIRTUAL_COUNTER: u64 = 1 << 1;
 
+/// The instruction that entered the kernel.
+#[derive(Clone, Copy)]
+struct Caller {
+    core: usize,
+    pc: u64,
+    sp: u64,
+}
+
 impl Machine {
     pub fn runs_process(&self) -> bool {
         matches!(self.guest, Guest::Process(_))
@@ -22,7 +30,7 @@ impl Machine {
             let allowed = self.devices.write_timer(index, CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, 0);
             debug_assert!(allowed.is_ok());
         }
-        self.enter_kernel(0, |_, _| None);
+        self.enter_kernel(0, None, |_, _| None);
     }
 
     pub(super) fn process_deadline(&self) -> Option<u64> {
@@ -34,7 +42,7 @@ impl Machine {
 
     pub(super) fn schedule_process(&mut self, now: u64) {
         if self.process_deadline().is_some_and(|deadline| deadline <= now) {
-            self.enter_kernel(now, Process::schedule);
+            self.enter_kernel(now, None, Process::schedule);
         }
     }
 
@@ -43,24 +51,52 @@ impl Machine {
         if !self.runs_process() {
             return false;
         }
-        let index = self.turn.core;
+        let is_call = matches!(exception.kind, ExceptionKind::SupervisorCall(_));
+        let (core, pc, sp) = (self.turn.core, self.cpu().pc.wrapping_sub(if is_call { 4 } else { 0 }), self.cpu().sp());
         if self.timed {
             self.announce();
-            let is_call = matches!(exception.kind, ExceptionKind::SupervisorCall(_));
-            let (pc, sp) = (self.cpu().pc.wrapping_sub(if is_call { 4 } else { 0 }), self.cpu().sp());
-            self.cluster.take_exception(index, pc, Entry::Synchronous, sp, &mut self.records);
+            self.cluster.take_exception(core, pc, Entry::Synchronous, sp, &mut self.records);
         }
-        self.enter_kernel(self.now(), |process, context| process.handle_exception(index, exception, context));
+        let caller = Some(Caller { core, pc, sp });
+        self.enter_kernel(self.now(), caller, |process, context| process.handle_exception(core, exception, context));
+        self.wake_idle_cores_meanwhile();
         true
     }
 
-    fn enter_kernel(&mut self, now: u64, work: impl FnOnce(&mut Process, &mut Context) -> Option<Ending>) {
+    /// A sleep that ends during a long call ends on time, though no other core runs to notice it.
+    fn wake_idle_cores_meanwhile(&mut self) {
+        let mut last = None;
+        while self.cores.len() > 1
+            && self.end.is_none()
+            && self
+                .cores
+                .iter()
+                .enumerate()
+                .all(|(index, core)| index == self.turn.core || core.activity != Activity::Running)
+            && let Some(due) = self.process_deadline().filter(|&due| due < self.now() && Some(due) > last)
+        {
+            self.schedule_process(due);
+            last = Some(due);
+        }
+    }
+
+    fn enter_kernel(
+        &mut self,
+        now: u64,
+        caller: Option<Caller>,
+        work: impl FnOnce(&mut Process, &mut Context) -> Option<Ending>,
+    ) {
         let Guest::Process(process) = &mut self.guest else { return };
+        let cores = 0..self.cores.len();
+        let before: Vec<_> = cores.clone().map(|index| process.thread_on(index)).collect();
+        process.prepare_entry(&self.board, self.instructions);
         let mut context =
             Context { cpus: &mut self.cpus, now, clock_hz: self.board.clock.0, streams: &mut self.streams };
         let ending = work(process, &mut context);
+        let bill = caller.and_then(|Caller { core, pc, .. }| process.bill_caller(core, before[core]?, pc));
         let mut requests = std::mem::take(&mut process.requests);
-        let threads: Vec<_> = (0..self.cores.len()).map(|index| process.thread_on(index)).collect();
+        let threads: Vec<_> =
+            cores.map(|index| (process.thread_on(index), process.bill_core(index, before[index]))).collect();
 
         requests.notes.into_iter().for_each(|note| self.note(note));
         self.warnings.append(&mut requests.warnings);
@@ -68,14 +104,23 @@ impl Machine {
             self.cluster.maintain(self.turn.core, Maintenance::Tlb { what, broadcast: true });
         }
         self.code.discard_stale(&self.ram);
-        for (index, thread) in threads.into_iter().enumerate() {
+        // A thread that the call has woken starts once the call is over.
+        let mut ready = now;
+        if let Some((Caller { core, pc, sp }, bill)) = caller.zip(bill) {
+            self.spend_in_kernel(core, pc, sp, bill.cycles);
+            ready = self.cluster.cycle(core);
+        }
+        for (index, (thread, bill)) in threads.into_iter().enumerate() {
             self.cores[index].parked = false;
             match thread {
                 Some(thread) => {
-                    self.wake(index, now);
+                    self.wake(index, ready);
                     self.cores[index].thread = thread;
                 }
                 None => self.cores[index].activity = Activity::NoThread,
+            }
+            if let Some(bill) = bill.filter(|_| ending.is_none()) {
+                self.spend_in_kernel(index, bill.pc, self.cpus[index].sp(), bill.cycles);
             }
         }
         self.ask_attention();

@@ -59,13 +59,13 @@ impl Machine {
     }
 
     /// Lets a running core work in the emulated kernel, at EL1, for the instruction at `pc`.
-    pub(super) fn spend_in_kernel(&mut self, index: usize, pc: u64, cycles: u64) {
+    pub(super) fn spend_in_kernel(&mut self, index: usize, pc: u64, sp: u64, cycles: u64) {
         if cycles == 0 {
             return;
         }
         self.announce_as(Who { el: 1, ..self.who(index) });
         self.count_as_level(index, 1);
-        self.cluster.spend_in_kernel(index, pc, cycles, self.cpus[index].sp(), &mut self.records);
+        self.cluster.spend_in_kernel(index, pc, cycles, sp, &mut self.records);
         self.count_as_level(index, self.cpus[index].el());
     }
 

@@ -96,6 +96,7 @@ fn difference(saved: &Board, board: &Board) -> Option<String> {
             quantum,
             clock,
             ram_errors,
+            transparent_huge_pages: saved.transparent_huge_pages,
             timing: Config::default(),
             ..board.clone()
         };

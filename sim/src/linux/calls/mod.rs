@@ -21,7 +21,9 @@ impl Process {
     pub(super) fn system_call(&mut self, streams: &mut Streams) {
         let id = self.threads.current;
         let x = self.thread().registers.x;
+        let call = self.before_call();
         let mut answer = self.dispatch(x[8] as u32, [x[0], x[1], x[2], x[3], x[4], x[5]], streams);
+        self.charge_call(call, answer);
         if !self.threads.all.contains_key(&id) {
             return;
         }
@@ -191,8 +193,11 @@ impl Process {
             221 | 281 => self.refuse("start another program", ENOSYS), // execve, execveat
             222 => self.mmap(a, b, c, d as u32, e, f),
             226 => self.mprotect(a, b, c),
-            227 => self.msync(a, b),
-            228..=231 | 284 => Ok(0), // mlock and its kin: nothing is ever paged out
+            227 => self.msync(a, b, c as u32),
+            228 => self.mlock2(a, b, 0),
+            229 => self.munlock(a, b),
+            230 => self.mlockall(a as u32),
+            231 => self.munlockall(),
             232 => self.mincore(a, b, c),
             233 => self.madvise(a, b, c as u32),
             240 => self.rt_sigqueueinfo(a as u32, Some(b as u32), c as u32, d),
@@ -201,6 +206,7 @@ impl Process {
             278 => self.getrandom(a, b),
             279 => self.memfd_create(b as u32),
             283 => Ok(if a == 0 { 0x7f } else { 0 }), // membarrier: memory here is sequentially consistent
+            284 => self.mlock2(a, b, c as u32),
             291 => self.statx(a, b, c as u32, e),
             436 => self.close_range(a as u32, b as u32, c as u32),
             441 => self.read_timeout(d).and_then(|timeout| self.epoll_pwait(a, b, c as i32, timeout, e)),

@@ -186,15 +186,15 @@ impl Process {
 
     pub(super) fn getrusage(&mut self, who: i32, result: u64) -> Answer {
         // RUSAGE_CHILDREN, RUSAGE_SELF and RUSAGE_THREAD.
-        let time = match who {
-            -1 => 0,
-            0 => self.threads.cpu_time,
-            1 => self.thread().cpu_time,
+        let usage = match who {
+            -1 => return self.memory.write_words(result, &[0; 18]).and(Ok(0)),
+            0 => self.usage(None, self.threads.cpu_time),
+            1 => self.usage(Some(self.threads.current), self.read_clock(Source::ThreadCpu(self.threads.current))),
             _ => return Err(EINVAL),
         };
         let mut words = [0; 18];
-        words[..2].copy_from_slice(&timeval(time));
-        words[4] = self.memory.peak_bytes >> 10;
+        words[..4].copy_from_slice([usage.user_time, usage.system_time].map(timeval).as_flattened());
+        (words[4], words[8]) = (self.memory.peak_bytes >> 10, usage.faults);
         self.memory.write_words(result, &words).and(Ok(0))
     }
 

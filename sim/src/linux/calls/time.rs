@@ -79,7 +79,8 @@ impl Process {
 
     pub(super) fn times(&mut self, result: u64) -> Answer {
         const TICK: u64 = SECOND / 100;
-        self.memory.write_words_if_wanted(result, &[self.threads.cpu_time / TICK, 0, 0, 0])?;
+        let usage = self.usage(None, self.threads.cpu_time);
+        self.memory.write_words_if_wanted(result, &[usage.user_time / TICK, usage.system_time / TICK, 0, 0])?;
         Ok(self.read_clock(Source::Uptime) / TICK)
     }
 

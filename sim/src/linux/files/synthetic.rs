@@ -62,7 +62,7 @@ const TEXTS: &[(&str, Generator)] = &[
     ("/sys/devices/system/cpu/online", core_list),
     ("/sys/devices/system/cpu/possible", core_list),
     ("/sys/devices/system/cpu/present", core_list),
-    ("/sys/kernel/mm/transparent_hugepage/enabled", |_| "always [madvise] never\n".into()),
+    ("/sys/kernel/mm/transparent_hugepage/enabled", |process| process.memory.huge_pages.as_in_sysfs().into()),
     ("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", |_| "2097152\n".into()),
 ];
 

@@ -1,7 +1,9 @@
 //! Copies to and from the guest's buffers, with the guest's own rights.
 
-use super::{Memory, PAGE, Touch};
+use super::{ADDRESS_LIMIT, Memory, PAGE, Touch};
+use crate::linux::cost::Work;
 use crate::linux::errno::{Answer, EFAULT, ENAMETOOLONG};
+use std::ops::Range;
 
 pub fn bytes_of(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
@@ -68,6 +70,23 @@ impl Memory {
         if address == 0 { Ok(()) } else { self.write_words(address, words) }
     }
 
+    /// The address of the `svc` that a thread at `pc` is returning from, if it is.
+    pub fn call_before(&self, pc: u64) -> Option<u64> {
+        let (address, mut word) = (pc.wrapping_sub(4) & !3, [0; 4]);
+        let leaf = self.tables.find(address).filter(|_| address < ADDRESS_LIMIT)?;
+        self.tables.read(leaf.frame + address % leaf.bytes, &mut word);
+        (u32::from_le_bytes(word) & 0xffe0_001f == 0xd400_0001).then_some(address)
+    }
+
+    /// Visits the resident small pages of `range`, whatever their protection.
+    pub fn for_each_page(&self, range: Range<u64>, mut visit: impl FnMut(u64, &[u8]) -> Answer<()>) -> Answer<()> {
+        self.tables.leaves(range).into_iter().try_for_each(|(address, leaf)| {
+            let mut bytes = [0; PAGE as usize];
+            self.tables.read(leaf.frame, &mut bytes);
+            visit(address, &bytes)
+        })
+    }
+
     /// A string of less than `PATH_MAX` bytes, without its NUL.
     pub fn read_string(&mut self, address: u64) -> Answer<Vec<u8>> {
         const PATH_MAX: usize = 4096;
@@ -77,6 +96,8 @@ impl Memory {
             let part = self.read_bytes(next, in_page(next, PATH_MAX - string.len()))?;
             if let Some(end) = part.iter().position(|&byte| byte == 0) {
                 string.extend(&part[..end]);
+                let components = string.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
+                self.work.add(Work::PathComponent, components.count() as u64);
                 return Ok(string);
             }
             string.extend(part);

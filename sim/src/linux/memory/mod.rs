@@ -2,19 +2,23 @@
 
 mod access;
 mod areas;
+mod cache;
+mod faults;
 mod frames;
-mod shared;
+mod gaps;
 mod tables;
 
 pub use access::{bytes_of, words_of};
-pub use areas::{Area, Areas, Backing};
+pub use areas::{Area, Areas, Backing, Extent, Lock};
 
+use super::cost::{Tally, Work};
 use super::errno::{Answer, ENOMEM, require};
 use super::files::HostFile;
+use crate::board::HugePages;
+use cache::PageCache;
 use frames::Frames;
 use pmusim_isa::Ram;
 use serde::{Deserialize, Serialize};
-use shared::SharedPages;
 use std::ops::Range;
 use tables::{Leaf, Tables};
 
@@ -26,8 +30,8 @@ pub const ADDRESS_LIMIT: u64 = 1 << 48;
 pub const MAPPING_CEILING: u64 = 0xfffe_f800_0000;
 /// Linux's default `vm.max_map_count`.
 const MOST_AREAS: usize = 65530;
-/// Linux maps this much of a file at each fault that only reads it.
-const FAULT_AROUND: u64 = 64 << 10;
+/// How much of its stack Linux gives a new process.
+const FIRST_STACK_BYTES: u64 = 132 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Protection {
@@ -72,9 +76,27 @@ pub enum Fault {
 pub struct Memory {
     pub areas: Areas,
     tables: Tables,
-    shared: SharedPages,
+    #[serde(rename = "shared")]
+    cache: PageCache,
     /// Stands in, read-only, for every anonymous page that has been read but not written.
     zero_frame: u64,
+    /// The same for huge pages, once one is needed.
+    #[serde(default)]
+    huge_zero_frame: Option<u64>,
+    /// How deep the first thread's stack has been touched.
+    #[serde(default)]
+    stack_depth: u64,
+    /// What `mlockall` has asked for areas to come.
+    #[serde(default)]
+    pub future_lock: Lock,
+    /// By `PR_SET_THP_DISABLE`.
+    #[serde(default)]
+    pub declines_huge_pages: bool,
+    #[serde(skip)]
+    pub huge_pages: HugePages,
+    /// What has been done since a thread was last charged.
+    #[serde(skip)]
+    pub work: Tally,
     /// RAM ran out, which ends the run.
     pub exhausted: bool,
     pub peak_bytes: u64,
@@ -92,13 +114,27 @@ impl Memory {
     pub fn new(ram: Ram, range: Range<u64>, seed: u64) -> Option<Memory> {
         let mut tables = Tables::new(ram, Frames::new(range, seed))?;
         let zero_frame = tables.zeroed(PAGE)?;
-        let (areas, shared) = Default::default();
-        Some(Memory { areas, tables, shared, zero_frame, exhausted: false, peak_bytes: 0, stale: Vec::new() })
+        Some(Memory {
+            areas: Areas::default(),
+            tables,
+            cache: PageCache::default(),
+            zero_frame,
+            huge_zero_frame: None,
+            stack_depth: 0,
+            future_lock: Lock::Unlocked,
+            declines_huge_pages: false,
+            huge_pages: HugePages::default(),
+            work: Tally::default(),
+            exhausted: false,
+            peak_bytes: 0,
+            stale: Vec::new(),
+        })
     }
 
     /// Reconnects memory that was read from a checkpoint.
     pub fn attach(&mut self, ram: Ram) {
         self.tables.attach(ram);
+        self.areas.reindex();
     }
 
     pub fn files(&mut self) -> impl Iterator<Item = &mut HostFile> {
@@ -106,7 +142,7 @@ impl Memory {
             Backing::File { file, .. } => Some(file),
             Backing::Anonymous(_) => None,
         });
-        mapped.chain(self.shared.files())
+        mapped.chain(self.cache.files())
     }
 
     pub fn root_table(&self) -> u64 {
@@ -118,13 +154,12 @@ impl Memory {
     }
 
     pub fn used_bytes(&self) -> u64 {
-        self.total_bytes() - self.tables.frames.free_bytes()
+        self.total_bytes() - self.tables.frames.free_bytes() - self.huge_zero_frame.map_or(0, |_| HUGE_PAGE)
     }
 
     pub fn peek_absent(&self, address: u64) -> Option<u8> {
         let (area, mut byte) = (self.areas.find(address)?, [0]);
-        if let Backing::File { file, offset } = &area.backing {
-            let position = offset.wrapping_add(address - area.start);
+        if let Some((file, position)) = area.place_in_file(address) {
             std::os::unix::fs::FileExt::read_at(&**file.handle.as_ref()?, &mut byte, position).ok()?;
         }
         Some(byte[0])
@@ -134,16 +169,24 @@ impl Memory {
         self.tables.find(address).is_some()
     }
 
+    /// The part of an area that Linux would have mapped, which extends a stack only as it is used.
+    pub fn grown_part(&self, area: &Area) -> Range<u64> {
+        let floor = if area.is_stack() { ADDRESS_LIMIT - self.stack_depth.max(FIRST_STACK_BYTES) } else { 0 };
+        area.start.max(floor).min(area.end)..area.end
+    }
+
     /// Replaces whatever was there.
     pub fn map(&mut self, area: Area) -> Answer<()> {
         require(self.areas.count() < MOST_AREAS, ENOMEM)?;
-        self.discard(area.start..area.end)?;
+        self.unmap(area.range())?;
+        self.work.add(if matches!(area.backing, Backing::File { .. }) { Work::MapFile } else { Work::Map }, 1);
         self.areas.insert(area);
         Ok(())
     }
 
     pub fn unmap(&mut self, range: Range<u64>) -> Answer<()> {
         require(self.areas.count() <= MOST_AREAS, ENOMEM)?;
+        self.work.add(Work::Unmap, self.areas.within(range.clone()).len() as u64);
         self.discard(range.clone())?;
         self.areas.remove(range);
         Ok(())
@@ -152,37 +195,79 @@ impl Memory {
     /// Frees the pages of `range`, whose next touch then finds zeros or the file.
     pub fn discard(&mut self, range: Range<u64>) -> Answer<()> {
         for area in self.areas.within(range) {
-            let leaves = self.leaves_to_change(area.start..area.end)?;
+            let leaves = self.leaves_to_change(area.range())?;
             for &(address, leaf) in &leaves {
-                if let Some((file, offset)) = shared::place_in_file(&area, address) {
-                    self.shared.release(&mut self.tables, file, offset);
-                } else if leaf.frame != self.zero_frame {
+                self.work.add(self.work_to_free(&area, address, leaf), 1);
+                if let Some((file, offset)) = self.cached_place(&area, address, leaf) {
+                    self.cache.release(&mut self.tables, file, offset);
+                } else if !self.is_zeros(leaf) {
                     self.tables.frames.release(leaf.frame, leaf.bytes);
                 }
             }
             if !leaves.is_empty() {
-                self.tables.clear(area.start..area.end);
+                self.work.add(Work::Flush, 1);
+                self.tables.clear(area.range());
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the work of freeing everything, which is left in place for a debugger to see.
+    pub fn count_teardown(&mut self) {
+        for area in self.areas.iter() {
+            self.work.add(Work::AreaAtExit, 1);
+            for (address, leaf) in self.tables.leaves(area.range()) {
+                let work = self.work_to_free(area, address, leaf);
+                self.work.add(work, 1);
+            }
+        }
+    }
+
+    fn work_to_free(&self, area: &Area, address: u64, leaf: Leaf) -> Work {
+        match leaf.bytes {
+            _ if self.is_zeros(leaf) => Work::ChangeEntry,
+            _ if self.cached_place(area, address, leaf).is_some() => Work::UnmapFilePage,
+            PAGE => Work::FreePage,
+            _ => Work::FreeHugePage,
+        }
+    }
+
+    fn is_zeros(&self, leaf: Leaf) -> bool {
+        leaf.frame == self.zero_frame || self.huge_zero_frame == Some(leaf.frame)
+    }
+
+    /// The file and offset of a leaf that is the file's own page, and not a private copy.
+    fn cached_place<'a>(&self, area: &'a Area, address: u64, leaf: Leaf) -> Option<(&'a HostFile, u64)> {
+        area.place_in_file(address).filter(|&(file, offset)| self.cache.frame(file, offset) == Some(leaf.frame))
+    }
+
+    /// Alters the areas of `range`, which may split them or join them to others.
+    pub fn change(&mut self, range: Range<u64>, alter: impl Fn(&mut Area)) -> Answer<()> {
+        for mut area in self.areas.within(range) {
+            let (count, before) = (self.areas.count(), area.clone());
+            alter(&mut area);
+            if area != before {
+                let is_whole = self.areas.find(area.start).is_some_and(|whole| whole.range() == area.range());
+                require(is_whole || count < MOST_AREAS, ENOMEM)?;
+                for edge in [area.start, area.end] {
+                    self.split_around(edge)?;
+                }
+                self.areas.insert(area);
+                self.work.add(Work::SplitOrJoin, self.areas.count().abs_diff(count) as u64);
             }
         }
         Ok(())
     }
 
     pub fn protect(&mut self, range: Range<u64>, protection: Protection) -> Answer<()> {
-        require(self.areas.count() < MOST_AREAS && self.areas.covers(range.clone()), ENOMEM)?;
-        for area in self.areas.within(range.clone()) {
-            self.areas.insert(Area { protection, ..area });
-        }
-        for (address, leaf) in self.leaves_to_change(range)? {
-            let protection = Protection { write: protection.write && leaf.frame != self.zero_frame, ..protection };
-            self.tables.map(address, Leaf { protection, ..leaf });
-        }
-        Ok(())
-    }
-
-    pub fn advise_huge(&mut self, range: Range<u64>, huge: bool) -> Answer<()> {
-        require(self.areas.count() < MOST_AREAS, ENOMEM)?;
+        self.change(range.clone(), |area| area.protection = protection)?;
         for area in self.areas.within(range) {
-            self.areas.insert(Area { huge, ..area });
+            for (address, leaf) in self.leaves_to_change(area.range())? {
+                let borrowed = self.is_zeros(leaf) || !area.shared && self.cached_place(&area, address, leaf).is_some();
+                let protection = Protection { write: protection.write && !borrowed, ..protection };
+                self.tables.map(address, Leaf { protection, ..leaf });
+                self.work.add(Work::ChangeEntry, 1);
+            }
         }
         Ok(())
     }
@@ -191,8 +276,7 @@ impl Memory {
     pub fn move_pages(&mut self, from: Range<u64>, to: u64) -> Answer<()> {
         if from.start % HUGE_PAGE != to % HUGE_PAGE {
             for (address, _) in self.tables.leaves(from.clone()).iter().filter(|(_, leaf)| leaf.bytes == HUGE_PAGE) {
-                let split = self.tables.split(*address);
-                self.needs_memory(split)?;
+                self.split(*address)?;
             }
         }
         let leaves = self.leaves_to_change(from.clone())?;
@@ -200,16 +284,15 @@ impl Memory {
         for (address, leaf) in leaves {
             let mapped = self.tables.map(to + (address - from.start), leaf);
             self.needs_memory(mapped)?;
+            self.work.add(Work::ChangeEntry, 1);
         }
         Ok(())
     }
 
     /// The leaves of `range`, none of which then reaches outside it.
     fn leaves_to_change(&mut self, range: Range<u64>) -> Answer<Vec<(u64, Leaf)>> {
-        for edge in [range.start, range.end].into_iter().filter(|edge| edge % HUGE_PAGE != 0) {
-            let split = self.tables.split(edge);
-            self.needs_memory(split)?;
-        }
+        self.split_around(range.start)?;
+        self.split_around(range.end)?;
         let leaves = self.tables.leaves(range);
         if let (Some((first, _)), Some((last, leaf))) = (leaves.first(), leaves.last()) {
             self.stale.push(*first..last + leaf.bytes);
@@ -217,76 +300,25 @@ impl Memory {
         Ok(leaves)
     }
 
+    /// Leaves no huge page across `edge`.
+    fn split_around(&mut self, edge: u64) -> Answer<()> {
+        if edge.is_multiple_of(HUGE_PAGE) { Ok(()) } else { self.split(edge) }
+    }
+
+    /// Turns a huge page that holds `address` into small ones.
+    fn split(&mut self, address: u64) -> Answer<()> {
+        let Some(block) = self.tables.find(address).filter(|leaf| leaf.bytes == HUGE_PAGE) else { return Ok(()) };
+        let (start, zeros) = (address & !(HUGE_PAGE - 1), self.is_zeros(block).then_some(self.zero_frame));
+        let page = |offset| Leaf { frame: zeros.unwrap_or(block.frame + offset), bytes: PAGE, ..block };
+        let split = self.tables.split(address, page);
+        self.stale.push(start..start + HUGE_PAGE);
+        self.work.add(Work::ChangeEntry, HUGE_PAGE / PAGE);
+        self.needs_memory(split)
+    }
+
     fn needs_memory(&mut self, outcome: Option<()>) -> Answer<()> {
         self.exhausted |= outcome.is_none();
         outcome.ok_or(ENOMEM)
-    }
-
-    /// The physical address of `address`, which is paged in if need be.
-    pub fn touch(&mut self, address: u64, touch: Touch) -> Result<u64, Fault> {
-        let address = untagged(address);
-        if address >= ADDRESS_LIMIT {
-            return Err(Fault::Unmapped);
-        }
-        let leaf = match self.tables.find(address) {
-            Some(leaf) if leaf.protection.allows(touch) => leaf,
-            present => {
-                let area = self.areas.find(address).ok_or(Fault::Unmapped)?.clone();
-                if !area.protection.allows(touch) {
-                    return Err(Fault::Forbidden);
-                }
-                let page = address & !(PAGE - 1);
-                self.stale.extend(present.map(|_| page..page + PAGE));
-                let leaf = self.page_in(&area, page, touch);
-                self.exhausted |= leaf == Err(Fault::OutOfMemory);
-                if leaf.is_ok() && touch != Touch::Write && matches!(area.backing, Backing::File { .. }) {
-                    self.fault_around(&area, page);
-                }
-                self.peak_bytes = self.peak_bytes.max(self.used_bytes());
-                leaf?
-            }
-        };
-        Ok(leaf.frame + address % leaf.bytes)
-    }
-
-    fn fault_around(&mut self, area: &Area, page: u64) {
-        let window = page & !(FAULT_AROUND - 1);
-        for other in (window.max(area.start)..area.end.min(window + FAULT_AROUND)).step_by(PAGE as usize) {
-            if !self.is_resident(other) && self.page_in(area, other, Touch::Read).is_err() {
-                break;
-            }
-        }
-    }
-
-    fn page_in(&mut self, area: &Area, page: u64, touch: Touch) -> Result<Leaf, Fault> {
-        let small = |frame| Leaf { frame, bytes: PAGE, protection: area.protection };
-        let leaf = match &area.backing {
-            Backing::File { file, offset } => {
-                let offset = offset.wrapping_add(page - area.start);
-                small(if area.shared {
-                    self.shared.acquire(&mut self.tables, file, offset)?
-                } else {
-                    let frame = shared::read_page(&mut self.tables, file, offset)?;
-                    self.shared.copy_out(&mut self.tables, file, offset, frame);
-                    frame
-                })
-            }
-            Backing::Anonymous(_) => match self.huge_frame(area, page) {
-                Some(frame) => Leaf { bytes: HUGE_PAGE, ..small(frame) },
-                None if touch == Touch::Read => {
-                    Leaf { protection: Protection { write: false, ..area.protection }, ..small(self.zero_frame) }
-                }
-                None => small(self.tables.zeroed(PAGE).ok_or(Fault::OutOfMemory)?),
-            },
-        };
-        self.tables.map(page, leaf).ok_or(Fault::OutOfMemory)?;
-        Ok(leaf)
-    }
-
-    fn huge_frame(&mut self, area: &Area, page: u64) -> Option<u64> {
-        let block = page & !(HUGE_PAGE - 1);
-        let fits = area.huge && area.start <= block && block + HUGE_PAGE <= area.end;
-        if fits && self.tables.has_room_for_block(block) { self.tables.zeroed(HUGE_PAGE) } else { None }
     }
 }
 

@@ -97,9 +97,20 @@ impl Tables {
     pub fn zeroed(&mut self, bytes: u64) -> Option<u64> {
         let frame = if bytes == HUGE_PAGE { self.frames.take_huge() } else { self.frames.take_small() }?;
         for page in 0..bytes / PAGE {
-            self.write(frame + page * PAGE, &ZEROS);
+            // Writing zeros over zeros would make the host spend memory on all of a huge page.
+            let mut old = ZEROS;
+            self.read(frame + page * PAGE, &mut old);
+            if old != ZEROS {
+                self.write(frame + page * PAGE, &ZEROS);
+            }
         }
         Some(frame)
+    }
+
+    pub fn copy_page(&mut self, from: u64, to: u64) {
+        let mut bytes = ZEROS;
+        self.read(from, &mut bytes);
+        self.write(to, &bytes);
     }
 
     fn load(&self, slot: u64) -> u64 {
@@ -150,12 +161,11 @@ impl Tables {
         Some(())
     }
 
-    /// Turns a block that holds `address` into pages.
-    pub fn split(&mut self, address: u64) -> Option<()> {
-        let Some(block) = self.find(address).filter(|leaf| leaf.bytes == HUGE_PAGE) else { return Some(()) };
+    /// Replaces the block that holds `address` with the `page` for each offset in it.
+    pub fn split(&mut self, address: u64, page: impl Fn(u64) -> Leaf) -> Option<()> {
         let pages = self.zeroed(PAGE)?;
         for index in 0..ENTRIES {
-            self.store(pages + index * 8, Leaf { frame: block.frame + index * PAGE, bytes: PAGE, ..block }.encode());
+            self.store(pages + index * 8, page(index * PAGE).encode());
         }
         let table = (0..2).fold(self.root, |table, level| self.load(slot(table, address, level)) & ADDRESS);
         self.store(slot(table, address, 2), pages | VALID | NOT_BLOCK);

@@ -38,7 +38,7 @@ fn pages_that_are_only_read_share_one_frame() {
 #[test]
 fn huge_pages_come_with_advice_and_split_without_losing_data() {
     let (mut memory, cpu) = memory(32 << 20, 2 * HUGE_PAGE + PAGE);
-    memory.advise_huge(START + HUGE_PAGE..START + 3 * HUGE_PAGE, true).unwrap();
+    memory.change(START + HUGE_PAGE..START + 3 * HUGE_PAGE, |area| area.huge = true).unwrap();
     let sizes = [0, 1, 2].map(|block| {
         memory.write_u32(START + block * HUGE_PAGE, 7).unwrap();
         cpu.walk(START + block * HUGE_PAGE).size_log2
@@ -64,4 +64,32 @@ fn running_out_of_ram_is_noticed() {
     let (mut memory, _) = memory(2 << 20, 4 << 20);
     assert!(memory.write(START, &vec![1; 4 << 20]).is_err());
     assert!(memory.exhausted);
+}
+
+#[test]
+fn the_policy_and_the_advice_choose_the_size_of_pages() {
+    let sizes = |policy| {
+        let (mut memory, cpu) = memory(32 << 20, 3 * HUGE_PAGE);
+        memory.huge_pages = policy;
+        memory.change(START..START + HUGE_PAGE, |area| area.small = true).unwrap();
+        memory.change(START + 2 * HUGE_PAGE..START + 3 * HUGE_PAGE, |area| area.huge = true).unwrap();
+        [0, 1, 2].map(|block| {
+            memory.write_u32(START + block * HUGE_PAGE, 7).unwrap();
+            cpu.walk(START + block * HUGE_PAGE).size_log2
+        })
+    };
+    let policies = [HugePages::Always, HugePages::Madvise, HugePages::Never];
+    assert_eq!(policies.map(sizes), [[12, 21, 21], [12, 12, 21], [12, 12, 12]]);
+}
+
+#[test]
+fn a_huge_page_that_is_only_read_is_shared_until_it_is_written() {
+    let (mut memory, _) = memory(32 << 20, 2 * HUGE_PAGE);
+    memory.huge_pages = HugePages::Always;
+    assert_eq!(memory.touch(START, Touch::Read), memory.touch(START + HUGE_PAGE, Touch::Read));
+    memory.protect(START..START + 2 * HUGE_PAGE, Protection::DATA).unwrap();
+    memory.write_u32(START + PAGE, 7).unwrap();
+    let words = [0, PAGE, HUGE_PAGE + PAGE].map(|offset| memory.read_u32(START + offset).unwrap());
+    assert_eq!(words, [0, 7, 0]);
+    assert!(memory.used_bytes() < 8 * PAGE);
 }

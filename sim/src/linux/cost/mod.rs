@@ -1,0 +1,184 @@
+//! The time that a kernel would take. Work is counted where it is done, priced for the thread that asked for it, and
+//! paid by that thread's core: at once, or when the thread next runs.
+
+mod calls;
+mod estimates;
+mod prices;
+
+pub use estimates::Work;
+
+use super::clock::SECOND;
+use super::{Ending, Process};
+use crate::board::Board;
+use prices::{Hardware, Prices};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+struct FileCopy {
+    inode: u64,
+    range: Range<u64>,
+    writes: bool,
+}
+
+/// Work that has not been priced yet.
+#[derive(Default)]
+pub struct Tally {
+    counts: Vec<(Work, u64)>,
+    copies: Vec<FileCopy>,
+}
+
+impl Tally {
+    pub fn add(&mut self, work: Work, count: u64) {
+        match self.counts.iter_mut().find(|(counted, _)| *counted == work) {
+            Some((_, total)) => *total += count,
+            None if count > 0 => self.counts.push((work, count)),
+            None => {}
+        }
+    }
+
+    pub fn read_file(&mut self, inode: u64, offset: u64, bytes: u64) {
+        self.copy(inode, offset, bytes, false);
+    }
+
+    pub fn write_file(&mut self, inode: u64, offset: u64, bytes: u64) {
+        self.copy(inode, offset, bytes, true);
+    }
+
+    fn copy(&mut self, inode: u64, offset: u64, bytes: u64, writes: bool) {
+        match self.copies.last_mut().filter(|last| (last.inode, last.range.end, last.writes) == (inode, offset, writes))
+        {
+            Some(last) => last.range.end += bytes,
+            None if bytes > 0 => self.copies.push(FileCopy { inode, range: offset..offset + bytes, writes }),
+            None => {}
+        }
+    }
+}
+
+/// What `getrusage` tells.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    /// In nanoseconds.
+    pub system_time: u64,
+    /// As last reported.
+    pub user_time: u64,
+    pub faults: u64,
+}
+
+/// Cycles of the kernel, for the instruction at `pc`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Charge {
+    pub pc: u64,
+    pub cycles: u64,
+    /// Those of them that Linux would spend in the vDSO, which it counts as the program's own time.
+    in_user_mode: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Accounts {
+    prices: Prices,
+    debts: BTreeMap<u32, Charge>,
+    threads: BTreeMap<u32, Usage>,
+    process: Usage,
+    #[serde(skip)]
+    clock_hz: u64,
+    /// The calls of other threads that this entry to the kernel has let finish.
+    #[serde(skip)]
+    wakes: u64,
+}
+
+impl Accounts {
+    fn owe(&mut self, thread: u32, pc: u64, cycles: u64) -> &mut Charge {
+        let debt = self.debts.entry(thread).or_insert(Charge { pc, cycles: 0, in_user_mode: 0 });
+        debt.cycles += cycles;
+        debt
+    }
+
+    fn count(&mut self, thread: u32, add: impl Fn(&mut Usage)) {
+        add(&mut self.process);
+        add(self.threads.entry(thread).or_default());
+    }
+
+    fn nanoseconds(&self, cycles: u64) -> u64 {
+        (u128::from(cycles) * u128::from(SECOND) / u128::from(self.clock_hz.max(1))) as u64
+    }
+
+    fn collect(&mut self, thread: u32) -> Option<Charge> {
+        let charge = self.debts.remove(&thread)?;
+        let time = self.nanoseconds(charge.cycles - charge.in_user_mode);
+        self.count(thread, |usage| usage.system_time += time);
+        Some(charge)
+    }
+}
+
+impl Process {
+    /// Comes before each entry, since a board's settings may change at a checkpoint.
+    pub fn prepare_entry(&mut self, board: &Board, instructions: u64) {
+        self.memory.huge_pages = board.transparent_huge_pages;
+        let accounts = &mut self.accounts;
+        (accounts.prices.hardware, accounts.prices.instructions) = (Hardware::of(board), instructions);
+        (accounts.clock_hz, accounts.wakes) = (board.clock.0, 0);
+    }
+
+    /// The cycles of all the work that has been counted, which was for `thread`.
+    fn price_work(&mut self, thread: u32) -> u64 {
+        let mut cycles = 0;
+        for (work, count) in self.memory.work.counts.drain(..) {
+            cycles += self.accounts.prices.of_work(work, count);
+            if work == Work::Fault {
+                self.accounts.count(thread, |usage| usage.faults += count);
+            }
+        }
+        cycles
+    }
+
+    /// Charges `work`, and all else that has been counted, to the current thread's instruction at `pc`.
+    pub(super) fn charge(&mut self, work: Work, pc: u64) {
+        self.memory.work.add(work, 1);
+        let cycles = self.price_work(self.threads.current);
+        self.accounts.owe(self.threads.current, pc, cycles);
+    }
+
+    /// What the thread that entered the kernel on `core` owes, whether or not it still has the core.
+    pub fn bill_caller(&mut self, core: usize, thread: u32, pc: u64) -> Option<Charge> {
+        self.memory.work.add(Work::Wake, std::mem::take(&mut self.accounts.wakes));
+        self.memory.work.add(Work::Switch, self.threads.on_core(core).is_none().into());
+        if let Some(Ending::Exited(_)) = self.ending {
+            self.memory.work.add(Work::Exit, 1);
+            self.memory.count_teardown();
+        }
+        let cycles = self.price_work(thread);
+        self.accounts.owe(thread, pc, cycles);
+        let charge = self.accounts.collect(thread)?;
+        if self.threads.on_core(core) != Some(thread) {
+            let time = self.accounts.nanoseconds(charge.cycles);
+            self.threads.cpu_time += time;
+            match self.threads.all.get_mut(&thread) {
+                Some(thread) => thread.cpu_time += time,
+                None => drop(self.accounts.threads.remove(&thread)),
+            }
+        }
+        Some(charge)
+    }
+
+    /// What the thread on `core` owes before it goes on. `before` had the core until now.
+    pub fn bill_core(&mut self, core: usize, before: Option<u32>) -> Option<Charge> {
+        let thread = self.threads.on_core(core)?;
+        if before != Some(thread) {
+            self.memory.work.add(Work::Switch, 1);
+            self.memory.work.add(Work::LeaveIdle, before.is_none().into());
+            let registers = &self.threads.all[&thread].registers;
+            let (pc, cycles) = (self.memory.call_before(registers.pc).unwrap_or(registers.pc), self.price_work(thread));
+            self.accounts.owe(thread, pc, cycles);
+        }
+        self.accounts.collect(thread)
+    }
+
+    /// Of one thread, or of all that there have been, given its time on the cores.
+    pub(super) fn usage(&mut self, thread: Option<u32>, cpu_time: u64) -> Usage {
+        let usage = thread.map_or(&mut self.accounts.process, |id| self.accounts.threads.entry(id).or_default());
+        // A call is charged as it starts, so another core can see more system time than has passed. No time goes back.
+        usage.user_time = usage.user_time.max(cpu_time.saturating_sub(usage.system_time));
+        Usage { system_time: cpu_time.saturating_sub(usage.user_time), ..*usage }
+    }
+}

@@ -1,0 +1,355 @@
+/* Times system calls and page faults, and prints the median of each in nanoseconds. It runs alike with and without a
+ * booted kernel, and works in the current folder. Arguments choose groups; with none, it runs all that need one core.
+ */
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+#include <sys/times.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { KIB = 1 << 10, PAGE = 4 * KIB, MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MANY = 41, FEW = 5 };
+enum { DATA = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
+
+static char buffer[MIB] __attribute__((aligned(PAGE)));
+static volatile long sink;
+
+static uint64_t ticks(void) {
+    uint64_t count;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count)::"memory");
+    return count;
+}
+
+static int by_size(const void *a, const void *b) {
+    return *(const int64_t *)a > *(const int64_t *)b ? 1 : -1;
+}
+
+static void report(const char *name, long size, int64_t *samples, int count) {
+    uint64_t frequency;
+    __asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
+    qsort(samples, count, sizeof *samples, by_size);
+    printf(size ? "time %s/%ld" : "time %s", name, size);
+    printf(" %.0f\n", samples[count / 2] * 1e9 / frequency);
+}
+
+#define AROUND(name, size, rounds, before, timed, after)                                                               \
+    do {                                                                                                               \
+        int64_t samples[MANY];                                                                                         \
+        int count = rounds;                                                                                            \
+        for (int round = 0; round < count; round++) {                                                                  \
+            before;                                                                                                    \
+            uint64_t began = ticks();                                                                                  \
+            timed;                                                                                                     \
+            samples[round] = ticks() - began;                                                                          \
+            after;                                                                                                     \
+        }                                                                                                              \
+        report(name, size, samples, count);                                                                            \
+    } while (0)
+#define TIME(name, timed) AROUND(name, 0, MANY, , timed, )
+#define REPEAT(count, work)                                                                                            \
+    for (long index = 0; index < (count); index++)                                                                     \
+    work
+#define EACH(size, ...) for (long sizes[] = {__VA_ARGS__, 0}, *next = sizes, size; (size = *next); next++)
+
+static int rounds_for(long bytes) {
+    return bytes > 64 * KIB ? FEW : MANY;
+}
+
+static int file_of(const char *name, long bytes) {
+    int file = open(name, O_RDWR | O_CREAT | O_TRUNC, 0600);
+    for (long left = bytes; left > 0; left -= MIB)
+        write(file, buffer, left < MIB ? left : MIB);
+    return file;
+}
+
+static void simple(void) {
+    struct timespec time;
+    sigset_t none = {0};
+    TIME("getppid", getppid());
+    TIME("gettid", gettid());
+    TIME("unknown", syscall(SYS_io_getevents + 1000));
+    TIME("clock_gettime", REPEAT(10, clock_gettime(CLOCK_MONOTONIC, &time)));
+    TIME("gettimeofday", REPEAT(10, gettimeofday((void *)buffer, 0)));
+    TIME("cpu_clock", clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time));
+    TIME("getrusage", getrusage(RUSAGE_SELF, (void *)buffer));
+    TIME("times", times((void *)buffer));
+    TIME("uname", uname((void *)buffer));
+    TIME("sysinfo", sysinfo((void *)buffer));
+    TIME("getrlimit", getrlimit(RLIMIT_STACK, (void *)buffer));
+    TIME("sched_getaffinity", sched_getaffinity(0, 128, (void *)buffer));
+    TIME("sched_yield", sched_yield());
+    TIME("sigprocmask", sigprocmask(SIG_SETMASK, &none, (void *)buffer));
+    TIME("sigaction", signal(SIGUSR2, SIG_DFL));
+    TIME("setitimer", alarm(100));
+    alarm(0);
+    TIME("futex_wake", syscall(SYS_futex, &sink, FUTEX_WAKE_PRIVATE, 1));
+    TIME("futex_changed", syscall(SYS_futex, &sink, FUTEX_WAIT_PRIVATE, 12345, 0));
+    TIME("read_midr", __asm__ volatile("mrs %0, midr_el1" : "=r"(sink)));
+    EACH(size, 16, 4096) AROUND("getrandom", size, MANY, , getrandom(buffer, size, 0), );
+}
+
+static void names(void) {
+    struct stat status;
+    int file = file_of("file", PAGE), other;
+    mkdir("a", 0700), mkdir("a/b", 0700), mkdir("a/b/c", 0700), mkdir("a/b/c/d", 0700), mkdir("a/b/c/d/e", 0700);
+    close(file_of("a/b/c/d/e/file", 0));
+    symlink("file", "link");
+    AROUND("open", 0, MANY, , other = open("file", O_RDONLY), close(other));
+    AROUND("open_deep", 0, MANY, , other = open("a/b/c/d/e/file", O_RDONLY), close(other));
+    TIME("open_absent", open("absent", O_RDONLY));
+    AROUND("close", 0, MANY, other = open("file", O_RDONLY), close(other), );
+    AROUND("create", 0, MANY, , other = open("new", O_WRONLY | O_CREAT, 0600), (close(other), unlink("new")));
+    AROUND("unlink", 0, MANY, close(file_of("new", 0)), unlink("new"), );
+    AROUND("unlink", MIB, FEW, close(file_of("new", MIB)), unlink("new"), );
+    AROUND("mkdir", 0, MANY, , mkdir("new", 0700), rmdir("new"));
+    AROUND("symlink", 0, MANY, , symlink("file", "new"), unlink("new"));
+    AROUND("rename", 0, MANY, , rename("file", "new"), rename("new", "file"));
+    TIME("stat", stat("file", &status));
+    TIME("stat_deep", stat("a/b/c/d/e/file", &status));
+    TIME("fstat", fstat(file, &status));
+    TIME("access", access("file", R_OK));
+    TIME("readlink", readlink("link", buffer, 100));
+    TIME("getcwd", getcwd(buffer, PAGE));
+    TIME("chdir", chdir("."));
+    TIME("chmod", chmod("file", 0600));
+    TIME("utimensat", utimensat(AT_FDCWD, "file", 0, 0));
+    TIME("ftruncate", ftruncate(file, PAGE));
+    TIME("fsync", fsync(file));
+    TIME("lseek", lseek(file, 0, SEEK_SET));
+    TIME("fcntl", fcntl(file, F_GETFL));
+    TIME("isatty", isatty(file));
+    struct flock lock = {.l_type = F_WRLCK};
+    AROUND("lock", 0, MANY, lock.l_type = round % 2 ? F_UNLCK : F_WRLCK, fcntl(file, F_SETLK, &lock), );
+    TIME("dup_close", close(dup(file)));
+    REPEAT(100, (sprintf(buffer, "a/entry%ld", index), close(file_of(buffer, 0))));
+    other = open("a", O_RDONLY);
+    AROUND("getdents", 100, MANY, lseek(other, 0, SEEK_SET), getdents64(other, buffer, 32 * KIB), );
+}
+
+static void files(void) {
+    int file = file_of("file", 4 * MIB), new = file_of("new", 0);
+    int zero = open("/dev/zero", O_RDONLY), null = open("/dev/null", O_WRONLY);
+    EACH(size, 1, 512, PAGE, 64 * KIB, 512 * KIB) {
+        AROUND("read_again", size, rounds_for(size), , pread(file, buffer, size, 0), );
+        AROUND("overwrite", size, rounds_for(size), , pwrite(file, buffer, size, 0), );
+    }
+    EACH(size, 64, PAGE, 64 * KIB, MIB) {
+        long bytes = size < PAGE ? 64 * KIB : 2 * MIB;
+        AROUND("append", size, 3, (ftruncate(new, 0), lseek(new, 0, SEEK_SET)),
+               REPEAT(bytes / size, write(new, buffer, size)), );
+        AROUND("read_through", size, 3, lseek(file, 0, SEEK_SET), REPEAT(bytes / size, read(file, buffer, size)), );
+    }
+    struct iovec parts[8];
+    REPEAT(8, (parts[index] = (struct iovec){buffer + 64 * index, 64}));
+    TIME("writev", pwritev(file, parts, 8, 0));
+    AROUND("sendfile", MIB, 3, (ftruncate(new, 0), lseek(new, 0, SEEK_SET), lseek(file, 0, SEEK_SET)),
+           for (long done = 0; done < MIB;) done += sendfile(new, file, 0, MIB - done), );
+    EACH(size, 1, 64 * KIB) AROUND("read_zero", size, MANY, , read(zero, buffer, size), );
+    TIME("write_null", write(null, buffer, PAGE));
+}
+
+static void channels(void) {
+    int ends[2], pair[2], counter = eventfd(0, 0), watcher = epoll_create1(0), timer = timerfd_create(1, 0);
+    TIME("pipe_close", (pipe(ends), close(ends[0]), close(ends[1])));
+    TIME("socketpair_close", (socketpair(AF_UNIX, SOCK_STREAM, 0, pair), close(pair[0]), close(pair[1])));
+    TIME("eventfd_close", close(eventfd(0, 0)));
+    pipe(ends), socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    EACH(size, 1, PAGE, 64 * KIB) {
+        AROUND("pipe", size, MANY, , (write(ends[1], buffer, size), read(ends[0], buffer, size)), );
+        AROUND("socket", size, MANY, , (write(pair[1], buffer, size), read(pair[0], buffer, size)), );
+    }
+    uint64_t one = 1;
+    TIME("eventfd", (write(counter, &one, 8), read(counter, &one, 8)));
+    TIME("timerfd_settime", timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 100}, 0));
+    struct pollfd polled[50];
+    fd_set set;
+    REPEAT(50, (polled[index] = (struct pollfd){dup(ends[0]), POLLIN, 0}));
+    EACH(size, 1, 50) {
+        AROUND("poll", size, MANY, , poll(polled, size, 0), );
+        AROUND("select", size, MANY, FD_ZERO(&set);
+               REPEAT(size, FD_SET(polled[index].fd, &set)),
+               select(polled[size - 1].fd + 1, &set, 0, 0, &(struct timeval){0}), );
+    }
+    struct epoll_event event = {.events = EPOLLOUT};
+    TIME("epoll_ctl",
+         (epoll_ctl(watcher, EPOLL_CTL_ADD, ends[1], &event), epoll_ctl(watcher, EPOLL_CTL_DEL, ends[1], 0)));
+    TIME("epoll_idle", epoll_wait(watcher, (void *)buffer, 64, 0));
+    REPEAT(20, epoll_ctl(watcher, EPOLL_CTL_ADD, dup(ends[1]), &event));
+    AROUND("epoll_wait", 20, MANY, , epoll_wait(watcher, (void *)buffer, 64, 0), );
+}
+
+static char *small_pages(long bytes) {
+    char *start = mmap(0, bytes, DATA, ANONYMOUS, -1, 0);
+    madvise(start, bytes, MADV_NOHUGEPAGE);
+    return start;
+}
+
+static char *written(char *start, long bytes) {
+    REPEAT(bytes / PAGE, ((volatile char *)start)[index * PAGE] = 1);
+    return start;
+}
+
+static void read_pages(volatile char *start, long bytes) {
+    REPEAT(bytes / PAGE, sink = start[index * PAGE]);
+}
+
+static void memory(void) {
+    char *start, *other;
+    AROUND("mmap", 0, MANY, , start = mmap(0, MIB, DATA, ANONYMOUS, -1, 0), munmap(start, MIB));
+    AROUND("munmap", 0, MANY, start = small_pages(MIB), munmap(start, MIB), );
+    TIME("brk", (sbrk(64 * KIB), sbrk(-64 * KIB)));
+    EACH(size, PAGE, 64 * KIB, 4 * MIB) {
+        int rounds = size > MIB ? 3 : MANY;
+        AROUND("write_faults", size, rounds, start = small_pages(size), written(start, size), munmap(start, size));
+        AROUND("read_faults", size, rounds, start = small_pages(size), read_pages(start, size), munmap(start, size));
+        AROUND("munmap", size, rounds, start = written(small_pages(size), size), munmap(start, size), );
+        start = written(small_pages(size), size);
+        AROUND("mprotect", size, MANY, , mprotect(start, size, round % 2 ? PROT_READ : DATA), );
+        AROUND("dontneed", size, rounds, written(start, size), madvise(start, size, MADV_DONTNEED), );
+        munmap(start, size);
+    }
+    AROUND("fill", MIB, FEW, , (start = small_pages(MIB), memset(start, 1, MIB), munmap(start, MIB)), );
+    AROUND("read_then_write", MIB, FEW, read_pages(start = small_pages(MIB), MIB), written(start, MIB),
+           munmap(start, MIB));
+    AROUND("populate", MIB, FEW, , start = mmap(0, MIB, DATA, ANONYMOUS | MAP_POPULATE, -1, 0), munmap(start, MIB));
+    AROUND("mlock", MIB, FEW, start = small_pages(MIB), mlock(start, MIB), munmap(start, MIB));
+    AROUND("mremap", MIB, FEW, (start = written(small_pages(MIB), MIB), other = small_pages(MIB)),
+           mremap(start, MIB, MIB, MREMAP_MAYMOVE | MREMAP_FIXED, other), munmap(other, MIB));
+    start = written(small_pages(MIB), MIB);
+    TIME("madvise", madvise(start, MIB, MADV_NORMAL));
+    AROUND("mincore", MIB, MANY, , mincore(start, MIB, (void *)buffer), );
+    AROUND("mprotect_part", 0, MANY, , mprotect(start + PAGE, PAGE, round % 2 ? PROT_READ : DATA), );
+
+    other = mmap(0, 3 * HUGE_PAGE, DATA, ANONYMOUS, -1, 0);
+    start = (char *)((uintptr_t)(other + HUGE_PAGE) & -HUGE_PAGE);
+    madvise(start, HUGE_PAGE, MADV_HUGEPAGE);
+    AROUND("huge_page", 0, FEW, , (written(start, PAGE), mmap(start, HUGE_PAGE, DATA, ANONYMOUS | MAP_FIXED, -1, 0)),
+           madvise(start, HUGE_PAGE, MADV_HUGEPAGE));
+
+    int file = file_of("file", MIB);
+    AROUND("mmap_file", 0, MANY, , start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), munmap(start, MIB));
+    AROUND("file_read_faults", MIB, FEW, start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), read_pages(start, MIB),
+           munmap(start, MIB));
+    AROUND("munmap_file", MIB, FEW, read_pages(start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), MIB),
+           munmap(start, MIB), );
+    AROUND("file_copy_faults", MIB, FEW, start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), written(start, MIB),
+           munmap(start, MIB));
+    AROUND("file_write_faults", MIB, FEW, start = mmap(0, MIB, DATA, MAP_SHARED, file, 0), written(start, MIB),
+           munmap(start, MIB));
+}
+
+static char *guarded;
+
+static void ignore(int number) {
+    sink = number;
+}
+
+static void unguard(int number) {
+    sink = number + mprotect(guarded, PAGE, DATA);
+}
+
+static void signals(void) {
+    pid_t process = getpid(), thread = gettid();
+    signal(SIGUSR1, ignore), signal(SIGSEGV, unguard);
+    TIME("signal", tgkill(process, thread, SIGUSR1));
+    TIME("signal_probe", kill(process, 0));
+    guarded = written(small_pages(PAGE), PAGE);
+    AROUND("segv", 0, MANY, mprotect(guarded, PAGE, PROT_READ), written(guarded, PAGE), );
+}
+
+static int there[2], back[2], turn, partner_core;
+
+static void pin(int core) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(core, &set);
+    sched_setaffinity(0, sizeof set, &set);
+}
+
+static void pass(int to) {
+    __atomic_store_n(&turn, to, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static void await(int own) {
+    while (__atomic_load_n(&turn, __ATOMIC_SEQ_CST) != own)
+        syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, !own, 0);
+}
+
+static void *answer(void *nothing) {
+    char byte;
+    pin(partner_core);
+    REPEAT(10 * MANY, (read(there[0], &byte, 1), write(back[1], &byte, 1)));
+    REPEAT(10 * MANY, (await(1), pass(0)));
+    return nothing;
+}
+
+static void *leave(void *nothing) {
+    return nothing;
+}
+
+static void hand_overs(void) {
+    pthread_t thread;
+    pin(0), pipe(there), pipe(back);
+    pthread_create(&thread, 0, answer, 0);
+    AROUND("pipe_hand_over", partner_core + 1, MANY, ,
+           REPEAT(10, (write(there[1], buffer, 1), read(back[0], buffer, 1))), );
+    AROUND("futex_hand_over", partner_core + 1, MANY, , REPEAT(10, (pass(1), await(0))), );
+    pthread_join(thread, 0);
+}
+
+static void threads(void) {
+    pthread_t thread;
+    hand_overs();
+    TIME("thread", (pthread_create(&thread, 0, leave, 0), pthread_join(thread, 0)));
+}
+
+static void two_cores(void) {
+    partner_core = 1;
+    hand_overs();
+}
+
+int main(int count, char **arguments) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } groups[] = {{"simple", simple}, {"names", names},     {"files", files},     {"channels", channels},
+                  {"memory", memory}, {"signals", signals}, {"threads", threads}, {"two-cores", two_cores}};
+    /* Printing at the end keeps a console's interrupts out of the times. */
+    static char output[16 * KIB];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+    memset(buffer, 1, sizeof buffer);
+    for (size_t group = 0; group < sizeof groups / sizeof *groups; group++) {
+        int chosen = count == 1 && groups[group].run != two_cores;
+        for (int index = 1; index < count; index++)
+            chosen |= !strcmp(arguments[index], groups[group].name);
+        if (chosen)
+            groups[group].run();
+    }
+    return 0;
+}
