@@ -21,16 +21,58 @@ struct Notation {
     aliases: &'static [(&'static str, u64)],
     /// Whether printing may use a decimal fraction of a unit.
     fractions: bool,
+    bits: Bits,
+}
+
+/// What becomes of a quantity that is given in bits.
+#[derive(Clone, Copy)]
+enum Bits {
+    Meaningless,
+    Converted,
+    /// `512Kb` is as likely to be a slip for `512KB`.
+    Refused,
+}
+
+/// The same text with `B` in its unit, if the unit is one of bits. `32kb` and `3gb/s`, typed with no regard to letter
+/// case, are bytes; but `b/s` and `kb/s` are the proper spellings of bits.
+fn bits_as_bytes(text: &str) -> Option<String> {
+    let (amount, rate) = match text.split_at_checked(text.len().saturating_sub(2)) {
+        Some((amount, "/s" | "/S" | "ps")) => (amount, "/s"),
+        _ => (text, ""),
+    };
+    if let Some(number) = ["bit", "bits", "Bit", "Bits"].iter().find_map(|unit| amount.strip_suffix(unit)) {
+        return Some(format!("{number}B{rate}"));
+    }
+    let number = amount.strip_suffix('b')?;
+    let prefix = number.trim_end_matches('i');
+    let is_proper_rate = !rate.is_empty() && (text.ends_with("ps") || !number.ends_with(['m', 'g', 'i']));
+    (prefix.ends_with(['K', 'M', 'G']) || is_proper_rate).then(|| format!("{number}B{rate}"))
 }
 
 impl Notation {
     fn parse(&self, text: &str) -> Result<u64, UnitError> {
-        let compact: String = text.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
-        let compact = compact.to_lowercase();
-        let mut readings = self.units.iter().chain(self.aliases);
-        readings
-            .find_map(|(unit, scale)| scaled(compact.strip_suffix(&unit.to_lowercase())?, *scale))
-            .ok_or_else(|| UnitError { text: text.to_owned(), expected: self.expected })
+        let typed: String = text.chars().filter(|c| !c.is_whitespace() && *c != '_').collect();
+        let error = |expected: &'static str| UnitError { text: text.to_owned(), expected };
+        // The B that ends `0x1B` is a digit.
+        let bare = scaled(&typed.to_lowercase(), 1).filter(|_| self.readings().any(|(unit, _)| unit.is_empty()));
+        let bits = || self.read(&bits_as_bytes(&typed)?);
+        match (bare, self.bits) {
+            (Some(number), _) => Some(number),
+            (None, Bits::Refused) if bits().is_some() => return Err(error("in bytes, which are B; b is a bit")),
+            (None, Bits::Converted) if bits().is_some() => bits().map(|bits| bits / 8),
+            (None, _) => self.read(&typed),
+        }
+        .ok_or_else(|| error(self.expected))
+    }
+
+    fn readings(&self) -> impl Iterator<Item = &(&'static str, u64)> {
+        self.units.iter().chain(self.aliases)
+    }
+
+    /// In any letter case.
+    fn read(&self, text: &str) -> Option<u64> {
+        let text = text.to_lowercase();
+        self.readings().find_map(|(unit, scale)| scaled(text.strip_suffix(&unit.to_lowercase())?, *scale))
     }
 
     fn print(&self, value: u64, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -44,8 +86,10 @@ impl Notation {
 
 /// `number` times `scale`, if that is a whole number that fits.
 fn scaled(number: &str, scale: u64) -> Option<u64> {
-    if let Some(digits) = number.strip_prefix("0x") {
-        return u64::from_str_radix(digits, 16).ok()?.checked_mul(scale);
+    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
+        if let Some(digits) = number.trim_start_matches('+').strip_prefix(prefix) {
+            return u64::from_str_radix(digits, radix).ok()?.checked_mul(scale);
+        }
     }
     let (mantissa, exponent) = number.split_once('e').unwrap_or((number, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -132,6 +176,7 @@ quantity! {
         units: &[("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30)],
         aliases: &[("", 1), ("k", 1 << 10), ("kb", 1 << 10), ("m", 1 << 20), ("mb", 1 << 20), ("g", 1 << 30), ("gb", 1 << 30)],
         fractions: false,
+        bits: Bits::Refused,
     }
 }
 
@@ -143,6 +188,7 @@ quantity! {
         units: &[("ps", 1), ("ns", KILO), ("us", MEGA), ("ms", GIGA), ("s", TERA)],
         aliases: &[("µs", MEGA), ("μs", MEGA)],
         fractions: true,
+        bits: Bits::Meaningless,
     }
 }
 
@@ -154,6 +200,7 @@ quantity! {
         units: &[("Hz", 1), ("kHz", KILO), ("MHz", MEGA), ("GHz", GIGA)],
         aliases: &[("", 1), ("k", KILO), ("m", MEGA), ("g", GIGA)],
         fractions: true,
+        bits: Bits::Meaningless,
     }
 }
 
@@ -165,6 +212,7 @@ quantity! {
         units: &[("B/s", 1), ("kB/s", KILO), ("MB/s", MEGA), ("GB/s", GIGA)],
         aliases: &[("kib/s", 1 << 10), ("mib/s", 1 << 20), ("gib/s", 1 << 30)],
         fractions: true,
+        bits: Bits::Converted,
     }
 }
 
@@ -176,6 +224,7 @@ quantity! {
         units: &[("", 1)],
         aliases: &[("k", KILO), ("m", MEGA), ("g", GIGA), ("t", TERA)],
         fractions: false,
+        bits: Bits::Meaningless,
     }
 }
 
@@ -212,6 +261,18 @@ mod tests {
         }
         assert_eq!("1.2 GHz".parse(), Ok(Frequency(1_200_000_000)));
         assert_eq!("1.5us".parse::<Duration>().unwrap().cycles(1_200_000_000), 1800);
+    }
+
+    #[test]
+    fn bits_are_not_bytes() {
+        for text in ["6.4Gb/s", "6.4 Gbit/s", "6.4Gbps", "6.4gbps", "6400Mb/s", "6400000kb/s", "6.4e9b/s", "800mb/s"] {
+            assert_eq!(text.parse(), Ok(Bandwidth(800_000_000)), "{text}");
+        }
+        assert_eq!("8Gib/s".parse(), Ok(Bandwidth(1 << 30)));
+        for text in ["512Kb", "4Gb", "1Mib", "8 Mbit"] {
+            assert!(text.parse::<Size>().unwrap_err().to_string().contains("b is a bit"), "{text}");
+        }
+        assert_eq!(["32kb", "0x1B", "0x1b", "0B", "0b11"].map(str::parse), [32768, 27, 27, 0, 3].map(Size).map(Ok));
     }
 
     #[test]
