@@ -8,6 +8,7 @@ pub mod library;
 mod names;
 mod nearest;
 mod output;
+pub mod peer;
 pub mod range;
 mod schema;
 pub mod sweep;

@@ -108,6 +108,25 @@ fn monitor_commands_switch_recording() {
 
 #[test]
 #[ignore = "needs gdb-multiarch"]
+fn gdbs_own_registers_are_the_system_registers() {
+    let commands = [
+        "tbreak *spin",
+        "continue",
+        "set $FPCR = 0x1c00000",
+        "set $fpsr = 0x11",
+        "set $cpsr = $cpsr & ~0x80",
+        "stepi",
+        "print/x {$fpcr, $fpsr}",
+        "print/x {$FPCR, $FPSR}",
+        "print/x $cpsr & 0x3c0",
+        "continue",
+    ];
+    let (text, _) = debug(&Scratch::default(), "system/stretches.elf", "", &commands);
+    assert_in_order(&text, &["$1 = {0x1c00000, 0x11}", "$2 = {0x1c00000, 0x11}", "$3 = 0x340"]);
+}
+
+#[test]
+#[ignore = "needs gdb-multiarch"]
 fn a_fault_stops_where_it_happened() {
     let (text, status) = debug(&Scratch::default(), "system/endings.elf", "-- abort", &["continue", "continue"]);
     assert_in_order(&text, &["SIGSEGV", "read_unmapped"]);

@@ -37,9 +37,10 @@ impl Viewer {
     /// Answers until the process ends.
     pub fn serve(self) -> Result<()> {
         self.listener.set_nonblocking(true)?;
+        let service = self.routes.into_make_service_with_connect_info::<server::Visitor>();
         tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?
-            .block_on(async { Ok(axum::serve(tokio::net::TcpListener::from_std(self.listener)?, self.routes).await?) })
+            .block_on(async { Ok(axum::serve(tokio::net::TcpListener::from_std(self.listener)?, service).await?) })
     }
 }

@@ -1,20 +1,23 @@
-//! The routes, and what keeps other web sites away from them.
+//! The routes, and what keeps other users and web sites away from them.
 
 use super::request::Request;
 use super::{assets, code, contents, profile, timeline};
-use crate::Database;
 use crate::library::Library;
+use crate::{Database, peer};
 use anyhow::Result;
 use axum::Router;
-use axum::extract::{self, Query};
+use axum::extract::connect_info::Connected;
+use axum::extract::{self, ConnectInfo, Query};
 use axum::http::uri::Authority;
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::serve::IncomingStream;
 use rusqlite::InterruptHandle;
 use std::path::Path;
 use std::sync::Arc;
+use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 /// Gives JSON.
@@ -82,12 +85,26 @@ async fn ask(question: Question, database: Arc<Mutex<Database>>, library: Arc<Li
     }
 }
 
+/// Whoever made a connection, found once for all its requests.
+#[derive(Clone)]
+pub struct Visitor {
+    refusal: Option<String>,
+}
+
+impl Connected<IncomingStream<'_, TcpListener>> for Visitor {
+    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Visitor {
+        let admitted = stream.io().local_addr().map(|local| peer::admit(local, *stream.remote_addr()));
+        Visitor { refusal: admitted.unwrap_or_else(|error| Err(error.into())).err().map(|error| format!("{error:#}")) }
+    }
+}
+
 /// A web site can point its own name at 127.0.0.1, but cannot make the browser send another name.
-async fn guard(request: extract::Request, next: Next) -> Response {
+async fn guard(ConnectInfo(visitor): ConnectInfo<Visitor>, request: extract::Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
-    let mut response = match host.is_some_and(is_loopback) {
-        true => next.run(request).await,
-        false => (StatusCode::FORBIDDEN, "open the viewer as 127.0.0.1 or localhost").into_response(),
+    let mut response = match visitor.refusal {
+        Some(refusal) => (StatusCode::FORBIDDEN, refusal).into_response(),
+        None if host.is_some_and(is_loopback) => next.run(request).await,
+        None => (StatusCode::FORBIDDEN, "open the viewer as 127.0.0.1 or localhost").into_response(),
     };
     for (name, value) in HEADERS {
         response.headers_mut().insert(HeaderName::from_static(name), HeaderValue::from_static(value));

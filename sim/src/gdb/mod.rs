@@ -1,6 +1,7 @@
 //! Lets gdb drive a run. Each core is a thread. Stopping and stepping change no count.
 
 mod monitor;
+mod registers;
 mod target;
 
 use crate::machine::{End, Pause};
@@ -11,6 +12,7 @@ use gdbstub::conn::ConnectionExt;
 use gdbstub::stub::run_blocking::{BlockingEventLoop, Event, WaitForStopReasonError};
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason};
 use gdbstub::target::ext::breakpoints::WatchKind;
+use pmusim_db::peer;
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::Ordering;
@@ -34,18 +36,29 @@ fn thread(core: usize) -> Tid {
     Tid::MIN.saturating_add(core)
 }
 
-/// Waits for gdb on a loopback port, and gives the run's ending unless gdb left it running.
+/// Waits for this user's gdb on a loopback port, and gives the run's ending unless gdb left it running.
 pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port} (choose another with --gdb, or 0 for any)"))?;
     let address = listener.local_addr()?;
     session.notify(&format!("waiting for gdb: gdb-multiarch PROGRAM -ex 'target remote {address}'"));
     listener.set_nonblocking(true)?;
+    let mut is_first_refusal = true;
     let connection = loop {
+        if session.is_interrupted() {
+            return Ok(Some(Ending::Interrupted));
+        }
         match listener.accept() {
-            Ok((connection, _)) => break connection,
-            Err(_) if session.is_interrupted() => return Ok(Some(Ending::Interrupted)),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => std::thread::sleep(POLL_INTERVAL),
+            Ok((connection, remote)) => match peer::admit(address, remote) {
+                Ok(()) => break connection,
+                Err(refusal) if std::mem::take(&mut is_first_refusal) => {
+                    session.notify(&format!("refused a connection: {refusal:#}; still waiting for gdb"));
+                }
+                Err(_) => {}
+            },
+            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::ConnectionAborted) => {
+                std::thread::sleep(POLL_INTERVAL);
+            }
             Err(error) => return Err(error.into()),
         }
     };

@@ -1,5 +1,6 @@
 //! The machine as gdb's protocol sees it.
 
+use super::registers::{AArch64, Register, Registers, little_endian};
 use super::{Debugger, thread};
 use anyhow::Result;
 use gdbstub::common::{Signal, Tid};
@@ -16,9 +17,7 @@ use gdbstub::target::ext::breakpoints::{
 use gdbstub::target::ext::monitor_cmd::MonitorCmdOps;
 use gdbstub::target::ext::section_offsets::{Offsets, SectionOffsets, SectionOffsetsOps};
 use gdbstub::target::{Target, TargetError, TargetResult};
-use gdbstub_arch::aarch64::reg::id::AArch64RegId;
-use gdbstub_arch::aarch64::{AArch64, reg::AArch64CoreRegs};
-use pmusim_isa::{Cpu, Sys, SysReg, Vector, Watchpoint};
+use pmusim_isa::{Cpu, Watchpoint};
 
 impl Debugger<'_, '_> {
     fn cpu(&mut self, tid: Tid) -> TargetResult<&mut Cpu, Self> {
@@ -64,29 +63,13 @@ impl SectionOffsets for Debugger<'_, '_> {
 }
 
 impl MultiThreadBase for Debugger<'_, '_> {
-    fn read_registers(&mut self, registers: &mut AArch64CoreRegs, tid: Tid) -> TargetResult<(), Self> {
-        let cpu = self.cpu(tid)?;
-        *registers = AArch64CoreRegs {
-            x: std::array::from_fn(|number| cpu.x(number as u8)),
-            sp: cpu.sp(),
-            pc: cpu.pc,
-            cpsr: cpu.pstate() as u32,
-            v: cpu.vectors.map(u128::from),
-            fpcr: cpu.read(Sys::FPCR) as u32,
-            fpsr: cpu.read(Sys::FPSR) as u32,
-        };
+    fn read_registers(&mut self, registers: &mut Registers, tid: Tid) -> TargetResult<(), Self> {
+        *registers = Registers::read(self.cpu(tid)?);
         Ok(())
     }
 
-    fn write_registers(&mut self, registers: &AArch64CoreRegs, tid: Tid) -> TargetResult<(), Self> {
-        let cpu = self.cpu(tid)?;
-        (0..).zip(registers.x).for_each(|(number, value)| cpu.set_x(number, value));
-        cpu.set_sp(registers.sp);
-        (cpu.pc, cpu.vectors) = (registers.pc, registers.v.map(Vector::from));
-        cpu.write(Sys::NZCV, registers.cpsr.into());
-        cpu.write(Sys::FPCR, registers.fpcr.into());
-        cpu.write(Sys::FPSR, registers.fpsr.into());
-        Ok(())
+    fn write_registers(&mut self, registers: &Registers, tid: Tid) -> TargetResult<(), Self> {
+        registers.write(self.cpu(tid)?).ok_or(TargetError::NonFatal)
     }
 
     fn read_addrs(&mut self, address: u64, bytes: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
@@ -115,40 +98,13 @@ impl MultiThreadBase for Debugger<'_, '_> {
 
 impl SingleRegisterAccess<Tid> for Debugger<'_, '_> {
     /// A system register that the core itself does not hold is reported as unavailable.
-    fn read_register(&mut self, tid: Tid, register: AArch64RegId, bytes: &mut [u8]) -> TargetResult<usize, Self> {
-        let cpu = self.cpu(tid)?;
-        let value: u128 = match register {
-            AArch64RegId::X(number) => cpu.x(number % 32).into(),
-            AArch64RegId::Sp => cpu.sp().into(),
-            AArch64RegId::Pc => cpu.pc.into(),
-            AArch64RegId::Pstate => cpu.pstate().into(),
-            AArch64RegId::V(number) => cpu.v(number).into(),
-            AArch64RegId::System(encoding) => match Sys::find(SysReg(encoding)) {
-                Some(sys) => cpu.read(sys).into(),
-                None => return Ok(0),
-            },
-            _ => return Ok(0),
-        };
-        let length = bytes.len().min(16);
-        bytes[..length].copy_from_slice(&value.to_le_bytes()[..length]);
-        Ok(length)
+    fn read_register(&mut self, tid: Tid, register: Register, bytes: &mut [u8]) -> TargetResult<usize, Self> {
+        let Some(value) = register.read(self.cpu(tid)?) else { return Ok(0) };
+        Ok(bytes.iter_mut().zip(value.to_le_bytes()).map(|(byte, read)| *byte = read).count())
     }
 
-    fn write_register(&mut self, tid: Tid, register: AArch64RegId, bytes: &[u8]) -> TargetResult<(), Self> {
-        let cpu = self.cpu(tid)?;
-        let value = bytes.iter().take(16).rev().fold(0, |value: u128, &byte| value << 8 | u128::from(byte));
-        match register {
-            AArch64RegId::X(number) => cpu.set_x(number % 32, value as u64),
-            AArch64RegId::Sp => cpu.set_sp(value as u64),
-            AArch64RegId::Pc => cpu.pc = value as u64,
-            AArch64RegId::Pstate => cpu.write(Sys::NZCV, value as u64),
-            AArch64RegId::V(number) => cpu.set_v(number, value.into()),
-            AArch64RegId::System(encoding) => {
-                cpu.write(Sys::find(SysReg(encoding)).ok_or(TargetError::NonFatal)?, value as u64)
-            }
-            _ => return Err(TargetError::NonFatal),
-        }
-        Ok(())
+    fn write_register(&mut self, tid: Tid, register: Register, bytes: &[u8]) -> TargetResult<(), Self> {
+        register.write(self.cpu(tid)?, little_endian(bytes)).ok_or(TargetError::NonFatal)
     }
 }
 
