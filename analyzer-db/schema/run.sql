@@ -25,7 +25,7 @@
 CREATE TABLE _run (
   program TEXT, sha256 TEXT, board TEXT, config TEXT, version TEXT, status TEXT, exit_code INTEGER,
   cycles INTEGER, instructions INTEGER, clock_hz INTEGER, max_span INTEGER, cores INTEGER, bus_divider INTEGER,
-  trace INTEGER, start_cycle INTEGER, end_cycle INTEGER, command TEXT
+  trace INTEGER, start_cycle INTEGER, end_cycle INTEGER, command TEXT, restored_at TEXT, reached_until INTEGER
 );
 
 -- One row: what ran, on what, and how it ended.
@@ -46,7 +46,9 @@ CREATE VIEW run (
   trace, -- 1 if the run had `--trace`.
   start_cycle, -- The first recorded cycle.
   end_cycle, -- The cycle after the last recorded one. Recording may have paused in between.
-  command -- The command line, as a JSON array of strings.
+  command, -- The command line, as a JSON array of strings. Each `--env` has its key alone.
+  restored_at, -- After `--restore`, the `--until` at which the checkpoint was saved; NULL if it does not say.
+  reached_until -- 1 if the recording ended for good at `--until`, and so before the run did.
 ) AS SELECT * FROM _run;
 
 -- Events, causes and bus measures share one series of ids, below 256. A column named `counts` is a JSON array

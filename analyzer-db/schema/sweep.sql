@@ -19,7 +19,8 @@ CREATE TABLE sweep_points (
   cycles INTEGER, -- Recorded cycles.
   instructions INTEGER, -- Recorded instructions.
   seconds REAL, -- Recorded cycles at the point's clock.
-  message TEXT -- Why it did not simply exit.
+  message TEXT, -- Why it did not simply exit, or is not comparable.
+  comparable INTEGER -- 0 if it failed, was cut by a limit or recorded nothing. Effects leave such a point out.
 );
 
 -- The value of each varied setting, in the file's order by `rowid`.
@@ -51,3 +52,6 @@ CREATE TABLE sweep_metrics (
   unit TEXT, -- What the value is measured in.
   description TEXT -- What it means.
 );
+
+-- The host files that a shard's points read, for `merge` to compare. Each path is a hash too.
+CREATE TABLE _sweep_inputs (path TEXT, contents TEXT);

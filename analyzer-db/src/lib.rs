@@ -1,13 +1,14 @@
 //! The system analyzer database. Internal to pmusim: this API may change in any release.
 
 pub mod analysis;
+pub mod command;
 mod counts;
 mod database;
 pub mod export;
 pub mod library;
 mod names;
 mod nearest;
-mod output;
+pub mod output;
 pub mod peer;
 pub mod range;
 mod schema;

@@ -17,11 +17,13 @@ mod boot;
 mod checkpoint;
 #[doc(hidden)]
 pub mod cli;
+mod comparable;
 mod devices;
 mod document;
 #[cfg(test)]
 mod fuzzing;
 mod gdb;
+mod inputs;
 mod kernel;
 mod linux;
 mod machine;

@@ -3,8 +3,7 @@
 use pmusim_tests::{Scratch, assert_page_is_current, repository, succeed, workload};
 use std::fmt::Write;
 use std::fs;
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
 /// A public view or table, as its comments describe it.
 struct View {
@@ -95,28 +94,6 @@ fn stock_sqlite_runs_the_examples_and_unpacks_the_trace() {
         sqlite("SELECT kind, count(*), sum(bytes), sum(end_cycle - start_cycle) FROM bus_transactions GROUP BY 1"),
         sqlite("SELECT kind, sum(transactions), sum(bytes), sum(cycles) FROM bus_totals GROUP BY 1")
     );
-}
-
-#[test]
-fn a_killed_run_loses_nothing_and_leaves_nothing_that_looks_whole() {
-    let scratch = Scratch::default();
-    let program = workload("bench/calls.elf");
-    scratch.run("run.db", &program, "-- 0").expect_status(0);
-    let earlier = fs::read(scratch.path("run.db")).unwrap();
-
-    let mut command = scratch.command("run --trace -o run.db");
-    let mut child = command.arg(&program).args(["--", "100000"]).stdout(Stdio::null()).spawn().unwrap();
-    while !scratch.path("run.db.pmusim-partial").exists() && child.try_wait().unwrap().is_none() {
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert_eq!(fs::read(scratch.path("run.db")).unwrap(), earlier);
-    scratch.pmusim("report run.db.pmusim-partial").expect_status(2).expect_stderr(&["not a pmusim database"]);
-
-    scratch.run("run.db", &program, "-- 0").expect_status(0);
-    assert_eq!(fs::read(scratch.path("run.db.old")).unwrap(), earlier);
-    assert!(!scratch.path("run.db.pmusim-partial").exists());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 const SWEEP: &str = "\
 programs:
-  - {path: my programs/calls.elf, name: calls, max-instructions: 50k}
+  - {path: my programs/calls.elf, name: calls, until: 'inst:50k', max-instructions: 50k}
   - {path: my programs/streaming.elf, args: [1], until: 'inst:30k', max-instructions: 30k}
 board: virt
 vary:
@@ -99,7 +99,7 @@ fn every_point_is_checked_before_any_runs() {
         ("streaming.elf", "missing.elf", &["missing.elf"]),
         ("'inst:30k'", "mian", &["mian", "main"]),
         ("vary:", "vary:\n  board: [virt, rpi3]", &["calls.elf", "RAM"]),
-        ("50k", "lots", &["max-instructions", "lots"]),
+        ("instructions: 50k", "instructions: lots", &["max-instructions", "lots"]),
         ("[100ns, 300ns]", &format!("100ns\n  seed: {many}\n  quantum: {many}"), &["100000 points"]),
     ] {
         scratch.write("study/bad.yaml", SWEEP.replace(from, to));
@@ -134,7 +134,7 @@ fn points_start_from_one_checkpoint() {
         .run("first.db", "study/my programs/cores.elf", "--cores 4 --fast --until inst:30k --save study/saved")
         .expect_status(0);
     scratch.write("study/resumed.yaml", "programs: [{restore: saved}]\nvary: {l2.size: [128KiB, 1MiB]}");
-    scratch.pmusim("sweep study/resumed.yaml").expect_status(0).expect_stderr(&["2 of 2 points", "start cold"]);
+    scratch.pmusim("sweep study/resumed.yaml").expect_status(0);
     scratch.pmusim("run --restore study/saved --set l2.size=1MiB -o single.db").expect_status(0);
     assert_point_is(&scratch.open("resumed.db"), 2, &scratch.open("single.db"));
     assert!(

@@ -1,6 +1,7 @@
 //! What ran, and what was recorded.
 
 use super::select;
+use crate::command::without_env_values;
 use anyhow::{Result, ensure};
 use pmusim_model::Event;
 use rusqlite::Connection;
@@ -44,7 +45,9 @@ impl Run {
                 bus_divider: row.get("bus_divider")?,
                 cores: row.get("cores")?,
                 trace: row.get("trace")?,
-                command: serde_json::from_str(&row.get::<_, String>("command")?).unwrap_or_default(),
+                command: without_env_values(
+                    serde_json::from_str(&row.get::<_, String>("command")?).unwrap_or_default(),
+                ),
                 events,
             })
         })?)

@@ -31,6 +31,7 @@ pub struct Point {
     pub instructions: Option<u64>,
     pub seconds: Option<f64>,
     pub message: Option<String>,
+    pub comparable: bool,
 }
 
 /// What one setting does to the time, with the others held.
@@ -45,10 +46,9 @@ pub struct Effect {
 }
 
 impl Point {
-    /// The time, unless the program failed, which would make it meaningless.
+    /// The time, unless the point failed or was cut short, which would make it meaningless.
     pub fn time(&self) -> Option<f64> {
-        let sound = !matches!(self.status.as_str(), "fault" | "interrupted") && self.exit_code.unwrap_or(0) == 0;
-        self.seconds.filter(|&seconds| sound && seconds > 0.0)
+        self.seconds.filter(|&seconds| self.comparable && seconds > 0.0)
     }
 }
 
@@ -63,11 +63,9 @@ impl Comparison {
         }
         let keys: Vec<String> = settings.first().map(|(_, first)| first.keys().cloned().collect()).unwrap_or_default();
         let mut programs: IndexMap<String, Vec<Point>> = IndexMap::new();
-        let mut statement = connection.prepare(
-            "SELECT point, program, status, exit_code, cycles, instructions, seconds, message FROM sweep_points ORDER BY point",
-        )?;
+        let mut statement = connection.prepare(super::points_query(database))?;
         for row in statement.query_map([], |row| row.try_into())? {
-            let (point, program, status, exit_code, cycles, instructions, seconds, message) = row?;
+            let (point, program, status, exit_code, cycles, instructions, seconds, message, comparable) = row?;
             let value = |key: &String| settings.get(&point).and_then(|own| own.get(key)).cloned().unwrap_or_default();
             let values = keys.iter().map(value).collect();
             programs.entry(program).or_default().push(Point {
@@ -79,6 +77,7 @@ impl Comparison {
                 instructions,
                 seconds,
                 message,
+                comparable,
             });
         }
         let compare = |(program, points): (String, Vec<Point>)| {
@@ -116,7 +115,7 @@ mod tests {
     use super::*;
 
     fn point(values: [&str; 2], status: &str, seconds: f64) -> Point {
-        let (values, status) = (values.map(String::from).into(), status.into());
+        let (values, comparable, status) = (values.map(String::from).into(), status == "exited", status.into());
         Point {
             point: 0,
             values,
@@ -126,6 +125,7 @@ mod tests {
             instructions: None,
             seconds: Some(seconds),
             message: None,
+            comparable,
         }
     }
 

@@ -1,12 +1,14 @@
 //! Joins the shards of a sweep.
 
-use super::{Header, SweepWriter};
+use super::{Header, SweepWriter, points_query};
 use crate::Database;
+use crate::analysis::select;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const TABLES: [&str; 5] = ["sweep_points", "sweep_settings", "sweep_totals", "sweep_cycle_stack", "sweep_metrics"];
+/// Beside `sweep_points`.
+const TABLES: [&str; 4] = ["sweep_settings", "sweep_totals", "sweep_cycle_stack", "sweep_metrics"];
 const MOST_NAMED: usize = 20;
 
 fn header(path: &Path) -> Result<Header> {
@@ -21,6 +23,27 @@ fn header(path: &Path) -> Result<Header> {
     let (file, definition, version, points, shard, shards) =
         row.with_context(|| format!("{} is damaged", path.display()))?;
     Ok(Header { file, definition, version, points, shard, shards })
+}
+
+/// Refuses shards whose points found different contents in one file.
+fn check_inputs(shards: &[PathBuf]) -> Result<()> {
+    let mut first_seen: BTreeMap<String, (String, &Path)> = BTreeMap::new();
+    for path in shards {
+        let shard = Database::open(path)?;
+        if !shard.has_view("_sweep_inputs")? {
+            continue;
+        }
+        let query = "SELECT path, contents FROM _sweep_inputs";
+        for (input, contents) in select(shard.connection(), query, &[], |row| <(String, String)>::try_from(row))? {
+            let (expected, other) = first_seen.entry(input).or_insert((contents.clone(), path));
+            let (name, other) = (path.display(), other.display());
+            ensure!(
+                *expected == contents,
+                "{name} and {other} read different versions of an input or a library; run the older shard again"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Writes the whole sweep, which must be all there, and gives its number of points.
@@ -55,12 +78,15 @@ pub fn merge(shards: &[PathBuf], output: &Path) -> Result<u32> {
         first.file
     );
 
+    check_inputs(shards)?;
+
     let writer = SweepWriter::create(output, &Header { shard: 1, shards: 1, ..first.clone() })?;
     // A shard is a run of consecutive points, so this gives the rows in a whole sweep's order.
     for path in by_number.values() {
         let shard = Database::open(path)?;
-        for table in TABLES {
-            let copied = writer.copy(&shard, &format!("SELECT * FROM {table} ORDER BY rowid"), [], table);
+        let queries = TABLES.map(|table| (table, format!("SELECT * FROM {table} ORDER BY rowid")));
+        for (table, query) in [("sweep_points", points_query(&shard).into())].into_iter().chain(queries) {
+            let copied = writer.copy(&shard, &query, [], table);
             copied.with_context(|| format!("cannot merge {}", path.display()))?;
         }
     }

@@ -5,6 +5,7 @@ use crate::{Database, Output};
 use anyhow::{Context, Result};
 use rusqlite::types::Value;
 use rusqlite::{Connection, params, params_from_iter};
+use sha2::{Digest, Sha256};
 use std::path::Path;
 
 /// The row of `sweep`.
@@ -25,6 +26,7 @@ pub struct PointResult<'a> {
     /// `None` if the point could not run.
     pub database: Option<&'a Path>,
     pub message: Option<&'a str>,
+    pub comparable: bool,
 }
 
 pub struct SweepWriter {
@@ -46,17 +48,18 @@ impl SweepWriter {
     }
 
     pub fn add(&mut self, result: &PointResult) -> Result<()> {
-        let PointResult { point, program, settings, database, message } = *result;
+        let PointResult { point, program, settings, database, message, comparable } = *result;
         for (key, value) in settings {
             self.connection.execute("INSERT INTO sweep_settings VALUES (?, ?, ?)", params![point, key, value])?;
         }
         let Some(database) = database else {
-            let insert = "INSERT INTO sweep_points (point, program, status, message) VALUES (?, ?, 'error', ?)";
+            let insert =
+                "INSERT INTO sweep_points (point, program, status, message, comparable) VALUES (?, ?, 'error', ?, 0)";
             return Ok(self.connection.execute(insert, params![point, program, message]).map(drop)?);
         };
         let run = Database::open(database)?;
-        let summary = "SELECT ?, ?, status, exit_code, cycles, instructions, 1.0 * cycles / clock_hz, ? FROM run";
-        self.copy(&run, summary, params![point, program, message], "sweep_points")?;
+        let summary = "SELECT ?, ?, status, exit_code, cycles, instructions, 1.0 * cycles / clock_hz, ?, ? FROM run";
+        self.copy(&run, summary, params![point, program, message, comparable], "sweep_points")?;
         for (table, query) in [
             ("sweep_totals", "SELECT ?, event, sum(count) FROM totals GROUP BY event"),
             ("sweep_cycle_stack", "SELECT ?, cause, sum(cycles) FROM cycle_stack GROUP BY cause"),
@@ -65,6 +68,13 @@ impl SweepWriter {
             self.copy(&run, query, [point], table)?;
         }
         Ok(())
+    }
+
+    /// Notes a host file that the points read, with a hash of its contents.
+    pub fn add_input(&mut self, path: &Path, contents: &str) -> Result<()> {
+        // A path may have come from `env`.
+        let path = format!("{:x}", Sha256::digest(path.as_os_str().as_encoded_bytes()));
+        Ok(self.connection.execute("INSERT INTO _sweep_inputs VALUES (?, ?)", [&path, contents]).map(drop)?)
     }
 
     /// Appends the rows of a query on another database to `table`.

@@ -6,17 +6,17 @@ use crate::analysis::{Change, Diff};
 use std::io::{Result, Write};
 use std::path::Path;
 
-/// With at most `limit` functions. What did not change is left out.
-pub fn diff(out: &mut dyn Write, diff: &Diff, paths: [&Path; 2], limit: usize) -> Result<()> {
+/// `settings` are those that differ, each with its two values. With at most `limit` functions. What did not change is left out.
+pub fn diff(out: &mut dyn Write, diff: &Diff, paths: [&Path; 2], settings: &[[String; 3]], limit: usize) -> Result<()> {
     let mut sides = Table::new(&["<", "<", "<"]);
     for ((label, path), run) in ["before", "after"].into_iter().zip(paths).zip(&diff.runs) {
         let what = format!("{} on {} {}", run.program, run.board, run.ending());
         sides.row(&[label.into(), path.display().to_string(), what]);
     }
     write!(out, "{sides}")?;
-    if diff.runs[0].config != diff.runs[1].config {
-        writeln!(out, "The boards' settings differ.")?;
-    }
+    let mut differences = Table::new(&["<", ">before", ">after"]);
+    settings.iter().for_each(|setting| differences.row(setting));
+    section(out, "Settings that differ", &differences)?;
     let sections = [
         ("Events".into(), counts(&diff.events, usize::MAX)),
         ("Cycle stack".into(), counts(&diff.causes, usize::MAX)),

@@ -282,5 +282,9 @@ pub fn calls(out: &mut dyn Write, calls: &Calls) -> Result<()> {
     if !calls.follows_scope {
         writeln!(out, "  These functions ran in the part chosen, but their figures cover all their calls.")?;
     }
-    section(out, "To trace the worst call", &commands)
+    section(out, "To trace the worst call", &commands)?;
+    if calls.functions.iter().any(|times| crate::command::has(&times.command, "--env")) {
+        writeln!(out, "  Give each --env its value again: a database does not keep them.")?;
+    }
+    Ok(())
 }

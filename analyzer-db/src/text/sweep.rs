@@ -11,6 +11,11 @@ pub fn sweep(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     for program in &comparison.programs {
         writeln!(out, "{}\n", escape(&program.program))?;
         writeln!(out, "{:2}", points(&comparison.keys, program))?;
+        let left_out = program.points.iter().filter(|point| point.time().is_none()).count();
+        if left_out > 0 {
+            let total = program.points.len();
+            writeln!(out, "  {left_out} of {total} points did not do the whole of the work, and are left out.\n")?;
+        }
         effects(out, program)?;
     }
     Ok(())

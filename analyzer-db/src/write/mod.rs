@@ -85,6 +85,8 @@ pub struct RunInfo {
     pub clock_hz: u64,
     /// The whole command line, from `pmusim` on.
     pub command: Vec<String>,
+    pub restored_at: Option<String>,
+    pub reached_until: bool,
 }
 
 /// When the writer sets down what it has in memory. They change the file's size, never what its views hold.

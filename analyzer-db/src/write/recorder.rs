@@ -365,7 +365,7 @@ impl<'db> Recorder<'db> {
             self.trace.map_or(Ok(0), Trace::finish)
         })?;
 
-        let RunInfo { program, sha256, board, config, version, status, exit_code, clock_hz, command } = info;
+        let RunInfo { program, sha256, board, config, version, status, exit_code, clock_hz, command, .. } = info;
         let (status, command, divider) = (status.name(), serde_json::to_string(command)?, self.bus_clock.divider);
         let row = params![
             program,
@@ -384,8 +384,10 @@ impl<'db> Recorder<'db> {
             is_trace,
             extent.start,
             extent.end,
-            command
+            command,
+            info.restored_at,
+            info.reached_until
         ];
-        insert(db, "INSERT INTO _run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        insert(db, "INSERT INTO _run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
     }
 }

@@ -49,6 +49,7 @@ impl Program {
 
 /// A program, initrd, device tree or symbol file.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    crate::inputs::note_read(path);
     let read = || {
         let file = File::open(path)?;
         let metadata = file.metadata()?;

@@ -6,15 +6,14 @@
 //! | timing | the model's own state, under a tag in the state | no: another tag starts cold |
 //! | memory | each page that is not all zeros, after its address | yes |
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
+use pmusim_db::output::{Draft, Kind};
 use pmusim_isa::Ram;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 
 const MAGIC: &[u8; 18] = b"pmusim checkpoint\n";
 const FORMAT_VERSION: u32 = 1;
@@ -23,39 +22,25 @@ const COMPRESSION_LEVEL: i32 = 1;
 /// The state holds the program's own files, which may be as large as a program.
 const MAX_FRAME_BYTES: u64 = 4 << 30;
 
-/// A checkpoint in the making, beside its target. Dropping it leaves the folder as it was.
-pub struct Saver {
-    target: PathBuf,
-    file: NamedTempFile,
-}
+const CHECKPOINT: Kind = Kind {
+    option: "--save",
+    objection: |_, head| (!head.starts_with(MAGIC)).then_some("not a pmusim checkpoint"),
+    is_blank: |_| false,
+};
+
+/// A checkpoint in the making. Dropping it leaves the folder as it was.
+pub struct Saver(Draft);
 
 impl Saver {
     /// Fails before the run does its work, if it could not be saved.
     pub fn create(target: &Path) -> Result<Saver> {
-        ensure!(
-            !target.exists() || target.is_file() && File::open(target).is_ok_and(|file| may_replace(&file)),
-            "{} is not a pmusim checkpoint, so it will not be replaced: move it, or give --save another name",
-            target.display()
-        );
-        let folder = Path::new(".").join(target).parent().map(Path::to_owned).unwrap_or_default();
-        let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(".pmusim-partial").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-        Ok(Saver {
-            target: target.to_owned(),
-            file: file.with_context(|| format!("cannot write {}", target.display()))?,
-        })
+        Draft::create(target, &CHECKPOINT).map(Saver)
     }
 
     pub fn save(self, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
-        let cannot_write = || format!("cannot write {} (any earlier checkpoint is kept)", self.target.display());
-        write(self.file.as_file(), state, timing, ram).with_context(cannot_write)?;
-        self.file.persist(&self.target).map(drop).with_context(cannot_write)
+        let cannot_write = format!("cannot write {} (any earlier checkpoint is kept)", self.0.name().display());
+        write(self.0.file(), state, timing, ram).and_then(|()| self.0.commit()).context(cannot_write)
     }
-}
-
-fn may_replace(file: &File) -> bool {
-    let mut start = Vec::new();
-    file.take(MAGIC.len() as u64).read_to_end(&mut start).is_ok() && (start.is_empty() || start == MAGIC)
 }
 
 fn write(mut file: &File, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
@@ -72,8 +57,7 @@ fn write(mut file: &File, state: &impl Serialize, timing: &[u8], ram: &Ram) -> R
             }
         }
         Ok(())
-    })?;
-    Ok(file.sync_all()?)
+    })
 }
 
 fn write_frame(mut file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -104,6 +88,7 @@ pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> anyhow::Error {
 }
 
 pub fn open<State: DeserializeOwned>(path: &Path) -> Result<Opened<State>> {
+    crate::inputs::note_read(path);
     let name = path.display();
     let mut file = BufReader::new(File::open(path).with_context(|| format!("cannot read the checkpoint {name}"))?);
     let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);

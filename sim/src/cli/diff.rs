@@ -2,8 +2,9 @@
 
 use super::options::{Filters, Plugins, print};
 use super::{is_closed_pipe, tell};
-use anyhow::Result;
-use pmusim_db::analysis::{self, Threshold};
+use crate::comparable::{self, Recording};
+use anyhow::{Result, bail};
+use pmusim_db::analysis::{self, Breach, Threshold};
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
 use std::path::PathBuf;
@@ -16,7 +17,8 @@ Examples:
   pmusim diff before.db after.db
   pmusim diff main.db branch.db --fail-above CPU_CYCLES=2% --fail-above L2D_CACHE_REFILL=1000
 
-Exit status: 0; 1 if a --fail-above check fails; 2 for an error.")]
+Exit status: 0; 1 if a --fail-above check fails;
+2 for an error, or if --fail-above is given runs that are not comparable.")]
 pub struct Diff {
     /// The database to compare with
     before: PathBuf,
@@ -43,7 +45,19 @@ impl Diff {
         let sides = [&self.filters.apply(&before)?, &self.filters.apply(&after)?];
         let diff = analysis::Diff::new(sides, &self.plugins.library()?, self.event)?;
         let breaches = diff.breaches(&self.fail_above)?;
-        match print(|out| Ok(text::diff(out, &diff, [&self.before, &self.after], self.top)?)) {
+        let recordings = [Recording::of(sides[0])?, Recording::of(sides[1])?];
+        let guarded = Vec::from_iter(self.fail_above.iter().map(|threshold| threshold.event));
+        let obstacle = comparable::obstacle(&recordings, &diff, &guarded).map(|obstacle| text::escape(&obstacle));
+        // Runs that ended differently fail the check, whatever else is wrong.
+        let has_failed = breaches.iter().any(|breach| matches!(breach, Breach::EndedDifferently(_)));
+        if let Some(obstacle) = obstacle.as_ref().filter(|_| !guarded.is_empty() && !has_failed) {
+            bail!("--fail-above cannot compare these runs: {obstacle}");
+        }
+        let printed = print(|out| {
+            text::diff(out, &diff, [&self.before, &self.after], &comparable::differences(&recordings), self.top)?;
+            Ok(obstacle.iter().try_for_each(|obstacle| writeln!(out, "These runs are not comparable: {obstacle}."))?)
+        });
+        match printed {
             // A reader that has seen enough must not turn a failed check into a pass.
             Err(error) if is_closed_pipe(&error) => {}
             other => other?,

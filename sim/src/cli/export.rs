@@ -2,13 +2,13 @@
 
 use super::options::{Filters, print};
 use super::tell;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use pmusim_db::analysis::Analysis;
+use pmusim_db::output::{Draft, EXPORT};
 use pmusim_db::{Database, export};
 use pmusim_model::Event;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -62,27 +62,20 @@ impl Export {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// Replaces `path` only once the export is complete.
     fn save(&self, path: &Path, analysis: &Analysis) -> Result<()> {
-        let cannot_write = || format!("cannot write {}", path.display());
-        let fill = |file: &File| {
-            let mut out = BufWriter::new(file);
-            self.write(&mut out, analysis)?;
-            out.flush().with_context(cannot_write)
-        };
-        if path.exists() && !path.is_file() {
-            return fill(&File::options().write(true).open(path).with_context(cannot_write)?);
-        }
-        ensure!(Database::open(path).is_err(), "{} is a pmusim database: choose another name with -o", path.display());
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let partial = tempfile::Builder::new()
-            .prefix(".pmusim-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(target.parent().unwrap_or(&target))
-            .map_err(|error| io::Error::from(error.kind()))
-            .with_context(cannot_write)?;
-        fill(partial.as_file())?;
-        partial.persist(&target).map(drop).with_context(cannot_write)
+        let name = path.display();
+        ensure!(
+            !is_source_of(analysis.database(), path)?,
+            "{name} is a source file, so it will not be replaced: choose another name with -o"
+        );
+        let draft = Draft::create(path, &EXPORT)?;
+        let fill = |mut out: BufWriter<&File>| self.write(&mut out, analysis).and_then(|()| Ok(out.flush()?));
+        fill(BufWriter::new(draft.file())).and_then(|()| draft.commit()).map_err(|error| {
+            match error.is::<io::Error>() {
+                true => error.context(format!("cannot write {name}")),
+                false => error,
+            }
+        })
     }
 
     fn write(&self, out: &mut dyn Write, analysis: &Analysis) -> Result<()> {
@@ -95,4 +88,12 @@ impl Export {
             Format::PerfCsv => export::perf_csv(out, analysis, &self.events),
         }
     }
+}
+
+/// Whether the run's code came from this file, whatever it is called.
+fn is_source_of(database: &Database, path: &Path) -> Result<bool> {
+    let Ok(path) = path.canonicalize() else { return Ok(false) };
+    let mut files = database.connection().prepare("SELECT DISTINCT file FROM instructions WHERE file NOT NULL")?;
+    let files: Vec<String> = files.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    Ok(files.iter().any(|file| Path::new(file).canonicalize().is_ok_and(|file| file == path)))
 }

@@ -18,14 +18,18 @@ mod view;
 use crate::run::ERROR_STATUS;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressDrawTarget};
+use pmusim_db::output::{INTERRUPTED, Stream};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, LazyLock, Mutex};
 
 /// What every command but `run` exits with on an error.
 const COMMAND_ERROR_STATUS: u8 = 2;
+
+static STDERR: LazyLock<Mutex<Stream<io::Stderr>>> = LazyLock::new(|| Stream::new(io::stderr()).into());
 
 /// A cycle-approximate Arm Cortex-A53 simulator that records every PMU event
 #[derive(Parser)]
@@ -93,17 +97,35 @@ impl Completions {
     }
 }
 
-/// Writes a line to standard error. If that is closed, there is nobody to tell.
+/// Writes a line to standard error.
 fn tell(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "pmusim: {message}");
+    write_to_stderr(&format!("pmusim: {message}\n"));
 }
 
-/// Makes Ctrl-C and its kin set `interrupted`, and gives the signal's number: SIGINT's until one comes.
-fn catch_signals(interrupted: &Arc<AtomicBool>) -> io::Result<Arc<AtomicUsize>> {
+/// If it is closed, or stalled when a signal comes, there is nobody to tell.
+fn write_to_stderr(text: &str) {
+    let _ = STDERR.lock().map(|mut stderr| stderr.write_all(text.as_bytes()));
+}
+
+/// Waits until a progress bar can draw itself without blocking, which no signal would end.
+fn can_draw() -> bool {
+    STDERR.lock().is_ok_and(|mut stderr| stderr.wait_for_room().is_ok())
+}
+
+/// Takes a progress bar off the screen.
+fn erase(bar: &ProgressBar) {
+    if !bar.is_hidden() && !can_draw() {
+        bar.set_draw_target(ProgressDrawTarget::hidden());
+    }
+    bar.finish_and_clear();
+}
+
+/// Makes Ctrl-C and its kin set [`INTERRUPTED`], and gives the signal's number: SIGINT's until one comes.
+fn catch_signals() -> io::Result<Arc<AtomicUsize>> {
     let caught = Arc::new(AtomicUsize::new(SIGINT as usize));
     for number in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register_usize(number, caught.clone(), number as usize)?;
-        signal_hook::flag::register(number, interrupted.clone())?;
+        signal_hook::flag::register(number, INTERRUPTED.clone())?;
     }
     Ok(caught)
 }
@@ -121,7 +143,7 @@ pub fn main() -> ExitCode {
     let failure = ExitCode::from(if is_run { ERROR_STATUS } else { COMMAND_ERROR_STATUS });
     match Arguments::try_parse().map(|arguments| arguments.command.execute()) {
         Ok(Ok(status)) => status,
-        Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(Err(error)) if is_closed_pipe(&error) && !is_run => ExitCode::SUCCESS,
         Ok(Err(error)) => {
             tell(format_args!("error: {error:#}"));
             failure

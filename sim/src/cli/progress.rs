@@ -1,9 +1,11 @@
 //! The progress bar of `pmusim run`.
 
-use super::tell;
+use super::{can_draw, erase, tell};
 use crate::run::{Listener, RunOptions};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use std::io::{self, IsTerminal, Write};
+use pmusim_db::output::Stream;
+use std::io::{self, IsTerminal, LineWriter, Write};
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -33,7 +35,7 @@ struct Guarded<W> {
 impl<W: Write> Write for Guarded<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if let Some(mut screen) = self.screen.as_ref().and_then(|screen| screen.lock().ok()) {
-            screen.bar.take().inspect(|bar| bar.finish_and_clear());
+            screen.bar.take().inspect(erase);
             screen.quiet_since = bytes.ends_with(b"\n").then(Instant::now);
         }
         self.output.write(bytes)
@@ -53,13 +55,14 @@ impl Progress {
         Progress { screen, max_instructions, max_cycles, started }
     }
 
-    pub fn guarding(&self, output: impl Write + IsTerminal + Send + 'static) -> Box<dyn Write + Send> {
-        Box::new(Guarded { screen: self.screen.clone().filter(|_| output.is_terminal()), output })
+    pub fn guarding(&self, output: impl AsFd + IsTerminal + Send + 'static) -> Box<dyn Write + Send> {
+        let screen = self.screen.clone().filter(|_| output.is_terminal());
+        Box::new(Guarded { screen, output: LineWriter::new(Stream::new(output)) })
     }
 
     pub fn hide(&self) {
         if let Some(mut screen) = self.screen.as_ref().and_then(|screen| screen.lock().ok()) {
-            screen.bar.take().inspect(|bar| bar.finish_and_clear());
+            screen.bar.take().inspect(erase);
         }
     }
 }
@@ -67,7 +70,7 @@ impl Progress {
 impl Listener for Progress {
     fn progress(&mut self, instructions: u64, cycle: u64) {
         let Some(mut screen) = self.screen.as_ref().and_then(|screen| screen.lock().ok()) else { return };
-        if screen.quiet_since.is_none_or(|since| since.elapsed() < QUIET_TIME) {
+        if screen.quiet_since.is_none_or(|since| since.elapsed() < QUIET_TIME) || !can_draw() {
             return;
         }
         let goal =

@@ -2,12 +2,13 @@
 
 use super::progress::Progress;
 use super::summary::Summary;
-use super::{catch_signals, tell};
+use super::{catch_signals, tell, write_to_stderr};
 use crate::gdb;
 use crate::machine::Surroundings;
 use crate::run::{Destination, RunOptions, Session};
 use anyhow::Result;
-use std::io::{self, Write};
+use pmusim_db::output::INTERRUPTED;
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
@@ -43,7 +44,8 @@ impl Run {
         });
         let mut progress = Progress::new(&self.options);
         let outside = Surroundings::with_output(progress.guarding(io::stdout()), progress.guarding(io::stderr()));
-        let signal = catch_signals(&outside.interrupted)?;
+        let outside = Surroundings { interrupted: INTERRUPTED.clone(), ..outside };
+        let signal = catch_signals()?;
         let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
         let command = ["pmusim".into()].into_iter().chain(words).collect();
         let destination = Destination { path: &path, command, one_core: false };
@@ -58,7 +60,7 @@ impl Run {
         let outcome = outcome?;
         let summary =
             Summary { options: &self.options, outcome: &outcome, database: &path, elapsed: started.elapsed() };
-        let _ = io::stderr().write_all(summary.to_string().as_bytes());
+        write_to_stderr(&summary.to_string());
         outcome.ending.explanation().into_iter().for_each(tell);
         Ok(outcome.ending.exit_code(signal.load(Ordering::Relaxed) as u8).into())
     }

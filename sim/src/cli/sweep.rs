@@ -1,13 +1,13 @@
 //! `pmusim sweep` and `pmusim merge`.
 
-use super::{catch_signals, tell};
-use crate::sweep::{Plan, Receipt, Shard, Sweep};
+use super::{can_draw, catch_signals, erase, tell};
+use crate::sweep::{Plan, Receipt, Shard, Sweep, default_output};
 use anyhow::Result;
 use indexmap::IndexMap;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use pmusim_db::output::INTERRUPTED;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Run programs under every combination of some board settings
@@ -46,20 +46,18 @@ impl SweepCommand {
     }
 
     fn run(self) -> Result<ExitCode> {
-        let output = self.output.unwrap_or_else(|| {
-            let mut name = self.file.file_stem().unwrap_or_default().to_owned();
-            name.push(self.shard.map_or(".db".into(), |Shard { number, count }| format!("-{number}-of-{count}.db")));
-            name.into()
-        });
+        let output = self.output.unwrap_or_else(|| default_output(&self.file, self.shard));
         let plan = Plan::read(&self.file)?;
-        let interrupted = Arc::default();
-        let signal = catch_signals(&interrupted)?;
-        let sweep = Sweep::prepare(&plan, &self.file, self.shard.unwrap_or(Shard::WHOLE), &output)?;
-        let (total, folder) = (sweep.points.len(), sweep.folder.clone());
+        let signal = catch_signals()?;
+        let sweep = Sweep::prepare(&plan, &self.file, self.shard, &output)?;
+        let (total, folder) = (sweep.points.len(), sweep.folder.path.clone());
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} points, about {eta} left")?;
         let (bar, resumed) = (ProgressBar::new(total as u64).with_style(style), AtomicU32::new(0));
         bar.tick();
-        let receipts = sweep.run(&interrupted, &|point, receipt: &Receipt, was_finished| {
+        let receipts = sweep.run(&INTERRUPTED, &|point, receipt: &Receipt, was_finished| {
+            if !bar.is_hidden() && !can_draw() {
+                bar.set_draw_target(ProgressDrawTarget::hidden());
+            }
             bar.inc(1);
             resumed.fetch_add(was_finished.into(), Ordering::Relaxed);
             if !receipt.sound {
@@ -68,7 +66,7 @@ impl SweepCommand {
                 });
             }
         });
-        bar.finish_and_clear();
+        erase(&bar);
         let Some(receipts) = receipts? else {
             tell(format_args!(
                 "interrupted after {} of {total} points; the same command runs the rest",
@@ -82,6 +80,12 @@ impl SweepCommand {
             .flat_map(|receipt| &receipt.notices)
             .for_each(|notice| *notices.entry(notice).or_default() += 1);
         notices.iter().for_each(|(notice, count)| tell(format_args!("{count} of {total} points: {notice}")));
+        let cut = receipts.iter().filter(|receipt| receipt.sound && !receipt.comparable).count();
+        if cut > 0 {
+            tell(format_args!(
+                "{cut} of {total} points were cut by a limit or recorded nothing: effects leave them out"
+            ));
+        }
         let (failed, resumed) = (receipts.iter().filter(|receipt| !receipt.sound).count(), resumed.into_inner());
         tell(format_args!(
             "wrote {0}: {total} points, {failed} failed, {resumed} kept from an earlier attempt; each point's own database and \

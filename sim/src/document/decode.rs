@@ -61,7 +61,7 @@ impl<'a> Decoder<'a> {
     fn text(&self) -> Result<&'a str, Error> {
         match &self.node.value {
             Value::Text(text) => Ok(text),
-            Value::Empty => self.refuse("has no value"),
+            Value::Empty(_) => self.refuse("has no value"),
             _ => self.refuse("takes a single value, not a list or further keys"),
         }
     }
@@ -69,7 +69,7 @@ impl<'a> Decoder<'a> {
     fn entries(&self, example: &str) -> Result<Vec<(&'a str, &'a Node)>, Error> {
         match &self.node.value {
             Value::Map(entries) => Ok(entries.iter().map(|(key, node)| (key.as_str(), node)).collect()),
-            Value::Empty => Ok(Vec::new()),
+            Value::Empty(_) => Ok(Vec::new()),
             _ => self.refuse(format!("takes keys, as in `{}: ...`", join(&self.path, example))),
         }
     }
@@ -104,7 +104,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.locate(visitor.visit_str(if matches!(self.node.value, Value::Empty) { "" } else { self.text()? }))
+        self.locate(visitor.visit_str(if matches!(self.node.value, Value::Empty(_)) { "" } else { self.text()? }))
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -133,7 +133,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let absent = matches!(self.node.value, Value::Empty) || is_none(self.node);
+        let absent = matches!(self.node.value, Value::Empty(_)) || is_none(self.node);
         if absent { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
@@ -145,7 +145,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let items = match &self.node.value {
             Value::List(items) => items,
-            Value::Empty => &[][..],
+            Value::Empty(_) => &[][..],
             _ if is_none(self.node) => &[],
             _ => std::slice::from_ref(self.node),
         };

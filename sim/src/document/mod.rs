@@ -27,7 +27,8 @@ pub struct Node {
 
 #[derive(Clone, Debug)]
 pub enum Value {
-    Empty,
+    /// With its spelling: nothing, `~` or `null`.
+    Empty(String),
     Text(String),
     List(Vec<Node>),
     Map(IndexMap<String, Node>),
@@ -37,6 +38,7 @@ impl Node {
     pub fn read(path: &Path) -> Result<Node> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
+        crate::inputs::note_read(path);
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {name}"))?;
@@ -45,7 +47,7 @@ impl Node {
     }
 
     pub fn parse(text: &str, origin: &str) -> Result<Node> {
-        yaml::parse(text, &origin.into()).with_context(|| format!("{origin} is not valid YAML"))
+        yaml::parse(text, &origin.into())
     }
 
     pub fn text(text: &str, origin: &str) -> Node {
@@ -82,7 +84,7 @@ impl Node {
     /// Maps merge, and anything else replaces. Returns a key whose value was replaced, if one was.
     pub fn overlay(&mut self, over: Node) -> Option<String> {
         match (&mut self.value, over.value) {
-            (Value::Map(_), Value::Empty) => None,
+            (Value::Map(_), Value::Empty(_)) => None,
             (Value::Map(entries), Value::Map(news)) => {
                 self.origin = over.origin;
                 let mut replaced = None;

@@ -1,48 +1,282 @@
 //! The one place that names the YAML library.
+//!
+//! The library tells what kind a value is, or gives a scalar as it was typed, but not both at once. So it reads the
+//! text twice, and `0x10` and `1.10` reach a guest unchanged.
 
 use super::{Node, Value};
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_yaml::Value as Yaml;
+use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
+use std::cell::Cell;
+use std::fmt;
 use std::sync::Arc;
 
 /// The library takes quadratic time over unclosed brackets before it refuses them.
 const MAX_OPEN_BRACKETS: usize = 1000;
+/// An alias is a copy, so a small file can stand for a huge one.
+const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
 pub(super) fn parse(text: &str, origin: &Arc<str>) -> Result<Node> {
     let open = text.matches(['[', '{']).count().saturating_sub(text.matches([']', '}']).count());
-    ensure!(open <= MAX_OPEN_BRACKETS, "{open} brackets are never closed");
+    ensure!(open <= MAX_OPEN_BRACKETS, "{origin} is not valid YAML: {open} brackets are never closed");
     let advice = if text.contains(['\t', '\u{a0}']) { "; use plain spaces, not tabs or no-break ones" } else { "" };
-    let mut yaml: Yaml =
-        serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| anyhow!("{error}{advice}"))?;
-    yaml.apply_merge()?;
-    convert(yaml, origin)
+    let document = || serde_yaml::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let budget = Budget::new(text);
+    let shape = Survey(&budget).deserialize(document());
+    let tree = shape.and_then(|shape| match shape {
+        // A file with nothing in it has no scalar to ask for.
+        Shape::Empty => Ok(Node { origin: origin.clone(), value: Value::Empty(String::new()) }),
+        _ => Builder { shape: &shape, origin, budget: &budget }.deserialize(document()),
+    });
+    ensure!(
+        !budget.is_spent(),
+        "with its aliases written out, {origin} is over the limit of {} MiB",
+        MAX_EXPANDED_BYTES >> 20
+    );
+    tree.map_err(|error| anyhow!("{origin} is not valid YAML: {error}{advice}"))
 }
 
-fn convert(yaml: Yaml, origin: &Arc<str>) -> Result<Node> {
-    let value = match yaml {
-        Yaml::Null => Value::Empty,
-        Yaml::Bool(flag) => Value::Text(flag.to_string()),
-        Yaml::Number(number) => Value::Text(number.to_string()),
-        Yaml::String(text) => Value::Text(text),
-        Yaml::Tagged(tagged) => bail!("the tag {} has no meaning here", tagged.tag),
-        Yaml::Sequence(items) => {
-            Value::List(items.into_iter().map(|item| convert(item, origin)).collect::<Result<_>>()?)
-        }
-        Yaml::Mapping(mapping) => {
-            let mut entries = IndexMap::new();
-            for (key, value) in mapping {
-                let Value::Text(key) = convert(key, origin)?.value else { bail!("a key must be plain text") };
-                entries.insert(key, convert(value, origin)?);
+/// What is left of [`MAX_EXPANDED_BYTES`].
+struct Budget {
+    left: Cell<Option<usize>>,
+    /// A [`Survey`] is not told how long a number was, so it takes each for the longest that the text could hold.
+    number_cost: usize,
+}
+
+impl Budget {
+    fn new(text: &str) -> Budget {
+        let longest = text.split(|c: char| !c.is_ascii_hexdigit() && !"._".contains(c)).map(str::len).max();
+        // Both passes pay.
+        Budget { left: Some(2 * MAX_EXPANDED_BYTES).into(), number_cost: longest.unwrap_or_default() / 64 }
+    }
+
+    /// Pays for one value of `bytes`.
+    fn spend<E: de::Error>(&self, bytes: usize) -> Result<(), E> {
+        self.left.set(self.left.get().and_then(|left| left.checked_sub(bytes + 2)));
+        if self.is_spent() { Err(E::custom("too large")) } else { Ok(()) }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.left.get().is_none()
+    }
+}
+
+enum Shape {
+    Empty,
+    Integer(i128),
+    Text,
+    List(Vec<Shape>),
+    Map(Vec<(Shape, Shape)>),
+}
+
+/// The first pass, which finds out what each value is.
+#[derive(Clone, Copy)]
+struct Survey<'a>(&'a Budget);
+
+impl Survey<'_> {
+    fn number<E: de::Error>(self, shape: Shape) -> Result<Shape, E> {
+        self.0.spend(self.0.number_cost).map(|()| shape)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Survey<'_> {
+    type Value = Shape;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Shape, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Survey<'_> {
+    type Value = Shape;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a value")
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Shape, E> {
+        self.visit_unit()
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Shape, E> {
+        self.0.spend(0).map(|()| Shape::Empty)
+    }
+
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Shape, E> {
+        self.visit_str("")
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Shape, E> {
+        self.number(Shape::Integer(number.into()))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Shape, E> {
+        self.number(Shape::Integer(number.into()))
+    }
+
+    fn visit_i128<E: de::Error>(self, _: i128) -> Result<Shape, E> {
+        self.number(Shape::Text)
+    }
+
+    fn visit_u128<E: de::Error>(self, _: u128) -> Result<Shape, E> {
+        self.number(Shape::Text)
+    }
+
+    fn visit_f64<E: de::Error>(self, _: f64) -> Result<Shape, E> {
+        self.number(Shape::Text)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Shape, E> {
+        self.0.spend(text.len()).map(|()| Shape::Text)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
+        self.0.spend(0)?;
+        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect::<Result<_, _>>().map(Shape::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
+        self.0.spend(0)?;
+        let entries = std::iter::from_fn(|| entries.next_entry_seed(self, self).transpose());
+        entries.collect::<Result<_, _>>().map(Shape::Map)
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Shape, A::Error> {
+        let (tag, _): (String, _) = tagged.variant()?;
+        Err(de::Error::custom(format!("the tag !{tag} has no meaning here")))
+    }
+}
+
+/// The second pass, which asks for every scalar as text.
+#[derive(Clone, Copy)]
+struct Builder<'a> {
+    shape: &'a Shape,
+    origin: &'a Arc<str>,
+    budget: &'a Budget,
+}
+
+impl<'de> DeserializeSeed<'de> for Builder<'_> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        let value = match self.shape {
+            Shape::List(_) | Shape::Map(_) => deserializer.deserialize_any(self)?,
+            _ => deserializer.deserialize_str(self)?,
+        };
+        Ok(Node { origin: self.origin.clone(), value })
+    }
+}
+
+impl<'de> Visitor<'de> for Builder<'_> {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a value")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
+        self.budget.spend(text.len())?;
+        Ok(if matches!(self.shape, Shape::Empty) { Value::Empty(text.into()) } else { Value::Text(text.into()) })
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let shapes = if let Shape::List(shapes) = self.shape { &shapes[..] } else { &[] };
+        let items = shapes.iter().filter_map(|shape| items.next_element_seed(Builder { shape, ..self }).transpose());
+        items.collect::<Result<_, _>>().map(Value::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let shapes = if let Shape::Map(shapes) = self.shape { &shapes[..] } else { &[] };
+        let mut entries = IndexMap::new();
+        for (key_shape, shape) in shapes {
+            let entry = access.next_entry_seed(Builder { shape: key_shape, ..self }, Builder { shape, ..self })?;
+            let Some((key, node)) = entry else { break };
+            let key = match (key_shape, key.value) {
+                // `0x10` and `16` are one key.
+                (Shape::Integer(number), _) => number.to_string(),
+                (_, Value::Text(key) | Value::Empty(key)) if !key.is_empty() => key,
+                _ => return Err(de::Error::custom("a key must be plain text")),
+            };
+            if entries.insert(key.clone(), node).is_some() {
+                return Err(de::Error::custom(format!("the key `{key}` is given twice")));
             }
-            Value::Map(entries)
         }
+        merge(entries).map(Value::Map).ok_or_else(|| de::Error::custom("`<<` takes a map, or a list of maps"))
+    }
+}
+
+/// Adds what the maps under `<<` have, and `entries` lacks.
+fn merge(mut entries: IndexMap<String, Node>) -> Option<IndexMap<String, Node>> {
+    let parents = match entries.shift_remove("<<") {
+        Some(Node { value: Value::List(parents), .. }) => parents,
+        parent => Vec::from_iter(parent),
     };
-    Ok(Node { origin: origin.clone(), value })
+    for parent in parents {
+        let Value::Map(inherited) = parent.value else { return None };
+        for (key, node) in inherited {
+            entries.entry(key).or_insert(node);
+        }
+    }
+    Some(entries)
 }
 
 /// Panics on what YAML cannot hold, which plain structs never are.
 pub fn to_yaml(value: &impl Serialize) -> String {
     serde_yaml::to_string(value).expect("plain data")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In flow style, with each scalar in quotation marks.
+    fn reprint(node: &Node) -> String {
+        let join = |parts: Vec<String>| parts.join(" ");
+        match &node.value {
+            Value::Empty(spelling) => format!("<{spelling}>"),
+            Value::Text(text) => format!("'{text}'"),
+            Value::List(items) => format!("[{}]", join(items.iter().map(reprint).collect())),
+            Value::Map(map) => {
+                format!("{{{}}}", join(map.iter().map(|(key, node)| format!("{key}:{}", reprint(node))).collect()))
+            }
+        }
+    }
+
+    fn read(text: &str) -> String {
+        parse(text, &"test".into()).map_or_else(|error| error.to_string(), |node| reprint(&node))
+    }
+
+    #[test]
+    fn scalars_stay_as_they_were_typed() {
+        let typed = ["0x10", "1.10", "1e6", "True", "+1", "-0", "0o17", ".inf", "007", "99999999999999999999999"];
+        assert_eq!(read(&format!("[{}]", typed.join(", "))), format!("['{}']", typed.join("' '")));
+        assert_eq!(read("{a: , b: NULL, c: 'null', 0x10: ~, 1.10: x}"), "{a:<> b:<NULL> c:'null' 16:<~> 1.10:'x'}");
+        assert_eq!(read("# nothing"), "<>");
+    }
+
+    #[test]
+    fn aliases_and_merges_work() {
+        let text = "a: &a {x: 0x1, y: 2}\nb: &b {<<: *a, y: 3}\nc: {<<: [*b, {x: 4, z: 5}]}";
+        assert_eq!(read(text), "{a:{x:'0x1' y:'2'} b:{y:'3' x:'0x1'} c:{y:'3' x:'0x1' z:'5'}}");
+    }
+
+    #[test]
+    fn aliases_that_multiply_are_refused() {
+        let list = format!("[{}]", "x,".repeat(20_000));
+        for anchored in [list, "x".repeat(100_000), format!("1.{}", "0".repeat(100_000))] {
+            let error = read(&format!("a: &a {anchored}\nb: [{}]", "*a,".repeat(40_000)));
+            assert!(error.contains("over the limit of 1 MiB"), "{error:.100}");
+        }
+        assert!(read("&a [*a]").contains("recursion limit"));
+    }
+
+    #[test]
+    fn what_has_no_meaning_is_refused() {
+        for (text, cause) in
+            [("{a: 1, a: 2}", "`a` is given twice"), ("a: !x 1", "!x"), ("{[a]: 1}", "plain text"), ("<<: 1", "a map")]
+        {
+            assert!(read(text).contains(cause), "{}", read(text));
+        }
+    }
 }

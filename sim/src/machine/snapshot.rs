@@ -25,6 +25,9 @@ const COLD_START: &str = "the checkpoint was saved with other timing settings or
 pub struct Identity {
     pub path: String,
     pub sha256: String,
+    /// In and after a checkpoint, the `--until` at which it was saved.
+    #[serde(default)]
+    pub saved_at: Option<String>,
 }
 
 /// The stable part of a checkpoint. A field that a later release adds needs `#[serde(default)]`, here and in

@@ -13,6 +13,7 @@ pub use options::RunOptions;
 pub use outcome::{ERROR_STATUS, Ending, Outcome};
 pub use session::{Session, Step};
 pub use start::board_for;
+pub use when::When;
 
 use crate::board::Board;
 use crate::machine::Surroundings;

@@ -92,6 +92,9 @@ pub struct RunOptions {
     /// Restore with empty caches, TLBs and predictors, as a change of timing does
     #[arg(long, requires = "restore", help_heading = "Stopping")]
     pub cold: bool,
+    /// Restore as a change of timing does even where there is none, so that the points of a sweep start alike.
+    #[arg(skip)]
+    pub rewarm: bool,
 
     /// For testing pmusim: cut the code into blocks of one instruction, which must change no count
     #[arg(long, hide = true)]

@@ -63,5 +63,7 @@ pub struct Outcome {
     pub recorded: Recorded,
     /// Of the whole run, recorded or not.
     pub instructions: u64,
+    /// The recording had ended for good at `--until`, so whatever ended the run cut nothing from it.
+    pub reached_until: bool,
     pub findings: Vec<Finding>,
 }

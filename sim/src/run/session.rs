@@ -1,11 +1,12 @@
 //! Drives a machine through its stretch, its limits and its ending, and hands its records on.
 
 use super::stretch::Stretch;
-use super::{Destination, Ending, Listener, Outcome, RunOptions, start};
+use super::{Destination, Ending, Listener, Outcome, RunOptions, When, start};
 use crate::checkpoint::Saver;
-use crate::machine::{End, Identity, Machine, News, Pause, Surroundings, Watch};
+use crate::machine::{Identity, Machine, News, Pause, Surroundings, Watch};
 use anyhow::{Context, Result, ensure};
-use pmusim_db::{RunInfo, Status, Writer};
+use pmusim_db::command::without_env_values;
+use pmusim_db::{RunInfo, Status, Writer, output};
 use pmusim_model::record::Note;
 use pmusim_model::units::Count;
 use std::sync::Arc;
@@ -54,8 +55,11 @@ impl<'run> Session<'run> {
             machine.cluster.use_plain_model();
         }
         if let Some((save, destination)) = options.save.as_ref().zip(destination.as_ref()) {
-            let same = std::path::absolute(save)? == std::path::absolute(destination.path)?;
-            ensure!(!same, "{} cannot be both the checkpoint and the database; change --save or -o", save.display());
+            ensure!(
+                !output::overlap(save, destination.path),
+                "{} cannot hold both the checkpoint and a database; change --save or -o",
+                save.display()
+            );
         }
         let saver = options.save.as_deref().map(Saver::create).transpose()?;
         let create = |Destination { path, command, one_core }: Destination| {
@@ -133,8 +137,8 @@ impl<'run> Session<'run> {
             }
         }
         Ok(match pause {
-            // This is how a Linux program's wait for input ends.
-            Pause::Ended(End::Killed { .. }) if self.is_interrupted() => Step::Over(Ending::Interrupted),
+            // The signal has cut short any wait for input or for room to write, so this is not the guest's own end.
+            Pause::Ended(_) if self.is_interrupted() => Step::Over(Ending::Interrupted),
             Pause::Ended(end) => Step::Over(Ending::Guest(end)),
             pause => Step::Paused(pause),
         })
@@ -174,8 +178,11 @@ impl<'run> Session<'run> {
     }
 
     /// Completes the database and the checkpoint.
-    pub fn finish(mut self, ending: Ending) -> Result<Outcome> {
+    pub fn finish(mut self, mut ending: Ending) -> Result<Outcome> {
         if let Err(error) = self.machine.shut_down() {
+            if self.is_interrupted() {
+                ending = Ending::Interrupted;
+            }
             self.machine.warnings.push(format!("some of the guest's output was lost: {error}"));
         }
         let ran_out = matches!(ending.status(), Status::Exited | Status::Halted);
@@ -192,12 +199,14 @@ impl<'run> Session<'run> {
         let findings = self.machine.findings();
         findings.iter().for_each(|finding| self.machine.note(Note::Finding(finding.clone())));
         self.hand_over(0)?;
+        let repeats = [&self.options.from, &self.options.until] == [&Some(When::Marker); 2] && ending != Ending::Saved;
         let outcome = Outcome {
             program: self.program.clone(),
             board: self.machine.board.clone(),
             recorded: self.machine.recorded(),
             instructions: self.machine.instructions - self.origin[0],
             ending,
+            reached_until: self.stretch.reached_until() && !repeats,
             findings,
         };
         if let Some((writer, command)) = self.database {
@@ -208,8 +217,9 @@ impl<'run> Session<'run> {
                 .news
                 .into_iter()
                 .filter_map(|news| if let News::ProcessStarted(name) = news { Some(name) } else { None });
+            let program = Identity { saved_at: self.options.until.as_ref().map(When::to_string), ..self.program };
             self.machine
-                .save(self.program, started.collect(), saver)
+                .save(program, started.collect(), saver)
                 .context("the database is whole, but there is no checkpoint")?;
             let path = self.options.save.clone().unwrap_or_default();
             self.listener.notice(&format!("saved {0}; go on from it with --restore {0}", path.display()));
@@ -245,6 +255,8 @@ fn run_info(outcome: &Outcome, command: Vec<String>) -> RunInfo {
         status: outcome.ending.status(),
         exit_code: matches!(outcome.ending, Ending::Guest(_)).then(|| outcome.ending.exit_code(0).into()),
         clock_hz: outcome.board.clock.0,
-        command,
+        command: without_env_values(command),
+        restored_at: outcome.program.saved_at.clone(),
+        reached_until: outcome.reached_until,
     }
 }

@@ -23,6 +23,7 @@ fn identify(program: &Program) -> Identity {
     Identity {
         path: program.path.to_string_lossy().into_owned(),
         sha256: format!("{:x}", Sha256::digest(&program.bytes)),
+        saved_at: None,
     }
 }
 
@@ -39,7 +40,7 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         bail!("{checkpoint} was saved from {saved} as it was then, and {given} is different; leave the program out");
     }
     let board = board_for(options, Some(&opened.state.saved_board(path)))?;
-    let mut machine = Machine::restore(path, opened, board, options.cold, outside)?;
+    let mut machine = Machine::restore(path, opened, board, options.cold || options.rewarm, outside)?;
     let RunOptions { arguments, env, append, initrd, dtb, .. } = options;
     if !arguments.is_empty() || !env.is_empty() || append.is_some() || initrd.is_some() || dtb.is_some() {
         machine

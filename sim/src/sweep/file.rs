@@ -5,6 +5,7 @@ use crate::run::RunOptions;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgAction, Args};
 use indexmap::IndexMap;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
@@ -14,6 +15,8 @@ const PROGRAM_KEYS: [&str; 5] = ["path", "name", "args", "files", "stdin"];
 const PATH_OPTIONS: [&str; 5] = ["sysroot", "initrd", "dtb", "restore", "vmlinux"];
 /// Every point would write the same file.
 const REFUSED_OPTIONS: [&str; 1] = ["save"];
+/// Each program has a copy of the shared keys.
+const MAX_COMMAND_BYTES: usize = 8 << 20;
 
 pub struct SweepFile {
     pub programs: Vec<Entry>,
@@ -59,16 +62,20 @@ fn interpret(tree: &Node, folder: &Path) -> Result<SweepFile> {
     let (programs, vary) = (shared.shift_remove("programs"), shared.shift_remove("vary"));
     check_keys(&shared, &["programs", "vary", "args", "files", "stdin"])?;
     let programs = programs.map(|programs| items(&programs)).filter(|programs| !programs.is_empty());
-    let mut entries: Vec<Entry> = Vec::new();
+    let (mut entries, mut names, mut bytes) = (Vec::new(), HashSet::new(), 0);
     for (number, program) in (1..).zip(programs.context("the key `programs` is missing or empty")?) {
         let mut entry = entry(&program, &shared, folder).with_context(|| format!("programs: entry {number}"))?;
-        if entries.iter().any(|earlier| earlier.name == entry.name) {
+        if !names.insert(entry.name.clone()) {
             entry.name += &format!(" #{number}");
         }
+        let files = entry.files.iter().map(|(source, _)| source.as_os_str());
+        bytes += entry.words.iter().map(OsString::as_os_str).chain(files).map(|word| word.len() + 8).sum::<usize>();
+        bytes += entry.name.len();
+        ensure!(bytes <= MAX_COMMAND_BYTES, "the programs' options are over {} MiB in all", MAX_COMMAND_BYTES >> 20);
         entries.push(entry);
     }
     let mut settings = IndexMap::new();
-    if let Some(vary) = vary.filter(|vary| !matches!(vary.value, Value::Empty)) {
+    if let Some(vary) = vary.filter(|vary| !matches!(vary.value, Value::Empty(_))) {
         flatten("", &vary, &mut settings).context("vary")?;
     }
     Ok(SweepFile { programs: entries, vary: settings })
@@ -86,17 +93,20 @@ fn map(node: &Node) -> Result<Map> {
 /// One value stands for a list of one.
 fn items(node: &Node) -> Vec<Node> {
     match &node.value {
-        Value::Empty => Vec::new(),
+        Value::Empty(_) => Vec::new(),
         Value::List(items) => items.clone(),
         _ => vec![node.clone()],
     }
 }
 
+/// A value as it was typed, even `null`.
+fn typed(node: &Node) -> Result<String> {
+    let (Value::Text(text) | Value::Empty(text)) = &node.value else { bail!("expected a value or a list of values") };
+    Ok(text.clone())
+}
+
 fn texts(node: &Node) -> Result<Vec<String>> {
-    let text = |item: Node| {
-        if let Value::Text(text) = item.value { Ok(text) } else { bail!("expected a value or a list of values") }
-    };
-    items(node).into_iter().map(text).collect()
+    items(node).iter().map(typed).collect()
 }
 
 fn one_text(node: &Node) -> Result<String> {
@@ -144,7 +154,8 @@ fn check_keys(keys: &Map, own: &[&str]) -> Result<()> {
 fn option_values(key: &str, node: &Node) -> Result<Vec<String>> {
     let Value::Map(entries) = &node.value else { return texts(node) };
     if key == "env" {
-        return entries.iter().map(|(name, value)| Ok(format!("{name}={}", one_text(value)?))).collect();
+        let variable = |(name, value): (&String, &Node)| Ok(format!("{name}={}", typed(value).or(one_text(value))?));
+        return entries.iter().map(variable).collect();
     }
     let mut settings = IndexMap::new();
     flatten("", node, &mut settings)?;
@@ -198,7 +209,9 @@ fn entry(node: &Node, shared: &Map, folder: &Path) -> Result<Entry> {
     words.push("--".into());
     words.extend(arguments.iter().map(OsString::from));
     spelling.extend(path.iter().chain(&arguments).cloned());
-    let options = RunOptions { called: path.clone().map(OsString::from), ..RunOptions::parse(&words)? };
+    let options = RunOptions::parse(&words)?;
+    let rewarm = options.restore.is_some() && !options.cold;
+    let options = RunOptions { called: path.clone().map(OsString::from), rewarm, ..options };
 
     let stays_inside =
         |name: &Path| name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));

@@ -1,27 +1,32 @@
 //! Runs every combination of some programs and board settings.
 //!
 //! Each point runs in a folder of its own, where it leaves an ordinary database and then a receipt.
-//! A sweep that was killed finds the receipts, and runs only the rest.
+//! A sweep that was killed finds the receipts, and runs only the rest, and any point whose inputs have changed.
 
 mod file;
+mod folder;
 mod plan;
 
 pub use plan::Plan;
 
 use crate::boot::read_file;
+use crate::inputs::{self, Inputs};
 use crate::machine::Surroundings;
-use crate::run::{self, Destination, Ending, Listener};
-use anyhow::{Context, Result};
+use crate::run::{self, Destination, Ending, Listener, Outcome, When};
+use anyhow::{Context, Result, bail};
+use folder::PointsFolder;
 use plan::Point;
+use pmusim_db::output;
 use pmusim_db::sweep::{Header, PointResult, SweepWriter};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 const DATABASE: &str = "run.db";
 const RECEIPT: &str = "receipt.json";
@@ -36,7 +41,7 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub const WHOLE: Shard = Shard { number: 1, count: 1 };
+    const WHOLE: Shard = Shard { number: 1, count: 1 };
 
     fn of(self, points: &[Point]) -> &[Point] {
         let edge = |number: u32| (points.len() as u64 * u64::from(number)).div_ceil(self.count.into()) as usize;
@@ -56,13 +61,16 @@ impl FromStr for Shard {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Receipt {
     fingerprint: String,
+    inputs: Inputs,
     /// It has a database.
     ran: bool,
     /// It ran, and the guest exited with 0, halted or met a limit that the file set.
     pub sound: bool,
+    /// It is sound, and recorded the whole of its stretch.
+    pub comparable: bool,
     pub message: Option<String>,
     /// What `run` would have printed.
     pub notices: Vec<String>,
@@ -74,28 +82,36 @@ impl Listener for Vec<String> {
     }
 }
 
+pub fn default_output(file: &Path, shard: Option<Shard>) -> PathBuf {
+    let mut name = file.file_stem().unwrap_or_default().to_owned();
+    name.push(shard.map_or(".db".into(), |Shard { number, count }| format!("-{number}-of-{count}.db")));
+    name.into()
+}
+
 pub struct Sweep<'a> {
     plan: &'a Plan,
     pub points: &'a [Point],
-    pub folder: PathBuf,
+    pub folder: PointsFolder,
     writer: SweepWriter,
 }
 
 impl<'a> Sweep<'a> {
-    /// Claims the output, so that no other sweep uses its folders.
-    pub fn prepare(plan: &'a Plan, file: &Path, shard: Shard, output: &Path) -> Result<Sweep<'a>> {
+    /// Claims the output and the folder beside it.
+    pub fn prepare(plan: &'a Plan, file: &Path, shard: Option<Shard>, output: &Path) -> Result<Sweep<'a>> {
+        let Shard { number, count } = shard.unwrap_or(Shard::WHOLE);
         let header = Header {
             file: file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             definition: plan.definition(),
             version: env!("CARGO_PKG_VERSION").into(),
             points: plan.points.len() as u32,
-            shard: shard.number,
-            shards: shard.count,
+            shard: number,
+            shards: count,
         };
         let writer = SweepWriter::create(output, &header)?;
-        let mut folder = output.as_os_str().to_owned();
-        folder.push(".points");
-        Ok(Sweep { plan, points: shard.of(&plan.points), folder: folder.into(), writer })
+        // There is no folder beside a pipe or a device.
+        let beside = if output::is_stream(output) { &default_output(file, shard) } else { output };
+        let folder = PointsFolder::claim(beside.with_added_extension("points"))?;
+        Ok(Sweep { plan, points: shard.unwrap_or(Shard::WHOLE).of(&plan.points), folder, writer })
     }
 
     /// Runs the points that have no receipt, and writes the database. Gives `None` if it was interrupted.
@@ -106,16 +122,27 @@ impl<'a> Sweep<'a> {
         done: &(dyn Fn(u32, &Receipt, bool) + Sync),
     ) -> Result<Option<Vec<Receipt>>> {
         let (plan, root) = (self.plan, &self.folder);
-        let folder = |point: &Point| root.join(format!("{:06}", point.number));
+        let folder = |point: &Point| root.of_point(point.number);
+        let versions: Mutex<BTreeMap<PathBuf, BTreeSet<String>>> = Mutex::default();
         let finish = |point: &Point| {
             let earlier = earlier_receipt(point, &folder(point));
             let resumed = earlier.is_some();
-            let receipt = earlier.or_else(|| run_point(plan, point, &folder(point), interrupted))?;
+            let mut receipt = earlier.or_else(|| run_point(plan, point, root, interrupted))?;
+            for (path, hash) in std::mem::take(&mut receipt.inputs).into_files() {
+                versions.lock().unwrap_or_else(PoisonError::into_inner).entry(path).or_default().insert(hash);
+            }
             done(point.number, &receipt, resumed);
             Some(receipt)
         };
         let receipts: Option<Vec<Receipt>> = self.points.par_iter().with_max_len(1).map(finish).collect();
         let Some(receipts) = receipts else { return Ok(None) };
+        for (path, hashes) in versions.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            let [hash] = &Vec::from_iter(hashes)[..] else {
+                let name = path.display();
+                bail!("{name} changed while the sweep ran; the same command runs again the points that it affects");
+            };
+            self.writer.add_input(&path, hash)?;
+        }
         for (point, receipt) in self.points.iter().zip(&receipts) {
             let database = folder(point).join(DATABASE);
             self.writer.add(&PointResult {
@@ -124,10 +151,11 @@ impl<'a> Sweep<'a> {
                 settings: &point.settings,
                 database: receipt.ran.then_some(&database),
                 message: receipt.message.as_deref(),
+                comparable: receipt.comparable,
             })?;
         }
         self.writer.finish()?;
-        // The next sweep starts afresh, since a fingerprint does not cover every file that a guest may read.
+        // Receipts are for finishing this sweep. The next starts afresh.
         self.points.iter().for_each(|point| drop(fs::remove_file(folder(point).join(RECEIPT))));
         Ok(Some(receipts))
     }
@@ -135,38 +163,44 @@ impl<'a> Sweep<'a> {
 
 fn earlier_receipt(point: &Point, folder: &Path) -> Option<Receipt> {
     let receipt: Receipt = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
-    (receipt.fingerprint == point.fingerprint && pmusim_db::Database::open(folder.join(DATABASE)).is_ok())
-        .then_some(receipt)
+    let is_current = receipt.fingerprint == point.fingerprint && receipt.inputs.are_unchanged();
+    (is_current && pmusim_db::Database::open(folder.join(DATABASE)).is_ok()).then_some(receipt)
 }
 
 /// Gives `None` if it was interrupted.
-fn run_point(plan: &Plan, point: &Point, folder: &Path, interrupted: &Arc<AtomicBool>) -> Option<Receipt> {
+fn run_point(plan: &Plan, point: &Point, root: &PointsFolder, interrupted: &Arc<AtomicBool>) -> Option<Receipt> {
     if interrupted.load(Ordering::Relaxed) {
         return None;
     }
-    let (fingerprint, mut notices) = (point.fingerprint.clone(), Vec::new());
-    let receipt = match execute(plan, point, folder, interrupted, &mut notices) {
-        Ok(Ending::Interrupted) => return None,
-        Ok(ending) => {
-            let sound = ending.exit_code(0) == 0 || matches!(ending, Ending::Limit(_));
-            let message =
-                ending.explanation().or_else(|| (!sound).then(|| format!("exited with {}", ending.exit_code(0))));
-            Receipt { fingerprint, ran: true, sound, message, notices }
-        }
+    let (folder, mut notices) = (root.of_point(point.number), Vec::new());
+    let (outcome, inputs) = Inputs::of(&root.canonical, || execute(plan, point, &folder, interrupted, &mut notices));
+    let receipt = Receipt { fingerprint: point.fingerprint.clone(), inputs, notices, ..Receipt::default() };
+    let outcome = match outcome {
+        Ok(Outcome { ending: Ending::Interrupted, .. }) => return None,
+        Ok(outcome) => outcome,
         // With no receipt on disk it is tried again, since the cause may have been a full disk.
-        Err(error) => {
-            return Some(Receipt {
-                fingerprint,
-                ran: false,
-                sound: false,
-                message: Some(format!("{error:#}")),
-                notices,
-            });
-        }
+        Err(error) => return Some(Receipt { message: Some(format!("{error:#}")), ..receipt }),
     };
+    let (ending, status) = (&outcome.ending, outcome.ending.exit_code(0));
+    let sound = status == 0 || matches!(ending, Ending::Limit(_));
+    let flaw = match sound {
+        true => shortfall(&outcome, plan.programs[point.program].options.until.as_ref()),
+        false => Some(ending.explanation().unwrap_or_else(|| format!("exited with {status}"))),
+    };
+    let (comparable, message) = (flaw.is_none(), flaw.or(ending.explanation()));
+    let receipt = Receipt { ran: true, sound, comparable, message, ..receipt };
     // A receipt that is lost or cut short only means that the point runs again.
     let _ = serde_json::to_vec(&receipt).map(|json| fs::write(folder.join(RECEIPT), json));
     Some(receipt)
+}
+
+/// Why a point that did not fail has still not measured the same work as any other.
+fn shortfall(outcome: &Outcome, until: Option<&When>) -> Option<String> {
+    match (&outcome.ending, until) {
+        (Ending::Limit(_), _) if !outcome.reached_until => outcome.ending.explanation(),
+        (_, Some(until @ When::Cycle(_))) if outcome.reached_until => Some(format!("cut at the limit {until}")),
+        _ => (outcome.recorded.cycles == 0).then(|| "recorded nothing".into()),
+    }
 }
 
 fn execute(
@@ -175,7 +209,7 @@ fn execute(
     folder: &Path,
     interrupted: &Arc<AtomicBool>,
     listener: &mut dyn Listener,
-) -> Result<Ending> {
+) -> Result<Outcome> {
     let (entry, work) = (&plan.programs[point.program], folder.join(GUEST_FOLDER));
     let prepare = || {
         for stale in [fs::remove_file(folder.join(RECEIPT)), fs::remove_dir_all(&work)] {
@@ -184,6 +218,7 @@ fn execute(
         fs::create_dir_all(&work)?;
         for (source, name) in &entry.files {
             fs::create_dir_all(work.join(name).parent().unwrap_or(&work))?;
+            inputs::note_read(source);
             fs::copy(source, work.join(name))?;
         }
         std::io::Result::Ok([File::create(folder.join("stdout"))?, File::create(folder.join("stderr"))?])
@@ -203,5 +238,5 @@ fn execute(
     let words = entry.words.iter().map(|word| word.to_string_lossy().into_owned());
     let command = ["pmusim".into(), "run".into()].into_iter().chain(varied).chain(words).collect();
     let destination = Destination { path: &folder.join(DATABASE), command, one_core: true };
-    Ok(run::execute(&plan::options(entry, &point.settings), outside, Some(destination), listener)?.ending)
+    run::execute(&plan::options(entry, &point.settings), outside, Some(destination), listener)
 }

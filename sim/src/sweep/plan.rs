@@ -25,7 +25,7 @@ pub struct Point {
     /// An index into [`Plan::programs`].
     pub program: usize,
     pub settings: Vec<(String, String)>,
-    /// Equal only where the result would be.
+    /// Equal where the result would be, if the host files that the guest reads are too.
     pub fingerprint: String,
 }
 
@@ -116,12 +116,12 @@ fn blame(error: &anyhow::Error, path: &Path, settings: &[(String, String)]) -> a
     anyhow!("{}: {}", path.display(), settings.iter().fold(format!("{error:#}"), reword).replace("--set ", "set: "))
 }
 
-/// Everything but the board that a point's result depends on, shared libraries aside.
+/// The program's options, and the files that they name.
 fn hash_inputs(entry: &Entry) -> Result<Sha256> {
     let mut hash =
         Sha256::new_with_prefix(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), &entry.name, &entry.spelling))?);
     let options = &entry.options;
-    let named = [&options.program, &options.restore, &options.initrd, &options.dtb, &entry.stdin];
+    let named = [&options.program, &options.restore, &options.initrd, &options.dtb, &options.vmlinux, &entry.stdin];
     for path in named.into_iter().flatten().chain(entry.files.iter().map(|(source, _)| source)) {
         hash.update(Sha256::digest(read_file(path)?));
     }

@@ -118,9 +118,9 @@ fn the_command_for_a_worst_call_records_just_that_call() {
 
 #[test]
 fn diff_fails_only_above_the_limit() {
-    let (scratch, before) = short_run("");
+    let (scratch, before) = short_run("--until inst:500k");
     scratch
-        .run("slow.db", workload("matmul_naive.elf"), "--max-instructions 500k --set l2.latency=20")
+        .run("slow.db", workload("matmul_naive.elf"), "--until inst:500k --max-instructions 500k --set l2.latency=20")
         .expect_status(124);
     let growth = scratch.open("slow.db").total("CPU_CYCLES") - before.total("CPU_CYCLES");
     assert!(output(&scratch, "diff a.db a.db --fail-above cycles=0%").contains("Every count is the same"));

@@ -46,7 +46,7 @@ export function startSweep(sweep) {
 }
 
 /**
- * A point that failed has no value.
+ * A point that failed or was cut by a limit has no value.
  * @param {Sweep} sweep
  * @param {import("./api.js").Point} point
  * @returns {Point}

@@ -48,9 +48,10 @@ fn no_other_file_is_replaced() {
     rusqlite::Connection::open(path("other.db")).unwrap().execute_batch("CREATE TABLE t (a)").unwrap();
     finish(create(&path("run.db")).unwrap(), "first").unwrap();
     fs::write(path("run.db.old"), "mine").unwrap();
-    for target in [path("notes"), path("other.db"), path("run.db"), folder.path().into()] {
+    for target in [path("notes"), path("other.db"), path("run.db")] {
         assert!(error(create(&target)).contains("is not a pmusim database"), "{target:?}");
     }
+    assert!(error(create(folder.path())).contains("is a folder"));
     let late = create(&path("late")).unwrap();
     fs::write(path("late"), "mine").unwrap();
     assert!(error(finish(late, "late")).contains("is not a pmusim database"));

@@ -227,6 +227,7 @@ impl Process {
         let mut entries = Vec::new();
         match self.paths.resolve_again(folder)? {
             Place::Host(path) => {
+                crate::inputs::note_read(&path);
                 for entry in fs::read_dir(path)? {
                     let entry = entry?;
                     let kind = entry.file_type()?;

@@ -44,6 +44,7 @@ impl PartialEq for HostFile {
 pub fn open_regular(path: &Path, options: &mut OpenOptions) -> Answer<File> {
     let file = options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
     require(file.metadata()?.is_file(), EACCES)?;
+    crate::inputs::note_open(path, &file);
     Ok(file)
 }
 

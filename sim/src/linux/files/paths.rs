@@ -144,6 +144,7 @@ impl Paths {
             if is_synthetic(&seen_from(root, &here)) {
                 continue;
             }
+            crate::inputs::note_look(&here);
             let kind = match here.symlink_metadata() {
                 Ok(metadata) => metadata.file_type(),
                 Err(_) if names.iter().all(|name| name.is_empty()) => break,
