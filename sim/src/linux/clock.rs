@@ -1,8 +1,6 @@
-//! Simulated time in nanoseconds, and the timers that run on it.
+//! Simulated time in nanoseconds.
 
 use super::Process;
-use super::files::{FileId, Kind};
-use super::signals::Signal;
 use serde::{Deserialize, Serialize};
 
 pub const SECOND: u64 = 1_000_000_000;
@@ -45,37 +43,12 @@ impl Clock {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Source {
     TimeOfDay,
     Uptime,
     ProcessCpu,
     ThreadCpu(u32),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum TimerId {
-    /// `ITIMER_REAL`, `ITIMER_VIRTUAL` or `ITIMER_PROF`.
-    Interval(u32),
-    Posix(u32),
-    File(FileId),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Timer {
-    pub source: Source,
-    /// As `source` will read then.
-    pub expiry: Option<u64>,
-    pub interval: u64,
-    /// What it sends, and to which thread if not to the process.
-    pub signal: Option<(Signal, Option<u32>)>,
-    pub overruns: u64,
-}
-
-impl Timer {
-    pub fn new(source: Source, signal: Option<(Signal, Option<u32>)>) -> Timer {
-        Timer { source, expiry: None, interval: 0, signal, overruns: 0 }
-    }
 }
 
 impl Process {
@@ -86,45 +59,6 @@ impl Process {
             Source::Uptime => now.saturating_add(START_UPTIME),
             Source::ProcessCpu => self.threads.cpu_time,
             Source::ThreadCpu(id) => self.threads.all.get(&id).map_or(0, |thread| thread.cpu_time),
-        }
-    }
-
-    /// The time since the start before which no timer can expire.
-    pub(super) fn next_timer(&self) -> Option<u64> {
-        // Shorter periods are batched into overruns, so that a guest cannot stall its own clock.
-        const SHORTEST_WAIT: u64 = 1000;
-        let due = |timer: &Timer| {
-            let speed = match timer.source {
-                Source::TimeOfDay | Source::Uptime => 1,
-                Source::ProcessCpu => self.threads.running().count(),
-                Source::ThreadCpu(id) => self.threads.running().filter(|&running| running == id).count(),
-            };
-            let left = timer.expiry?.saturating_sub(self.read_clock(timer.source)).checked_div(speed as u64)?;
-            Some(self.clock.now().saturating_add(left.max(SHORTEST_WAIT)))
-        };
-        self.timers.values().filter_map(due).min()
-    }
-
-    pub(super) fn fire_timers(&mut self) {
-        self.timers.retain(|id, _| !matches!(id, TimerId::File(file) if !self.files.open.contains_key(file)));
-        let late = |timer: &Timer| self.read_clock(timer.source).checked_sub(timer.expiry?);
-        let expired: Vec<_> = self.timers.iter().filter_map(|(&id, timer)| Some((id, late(timer)?))).collect();
-        for (id, late) in expired {
-            let Some(timer) = self.timers.get_mut(&id) else { continue };
-            timer.overruns = late.checked_div(timer.interval).unwrap_or(0);
-            let periods = timer.overruns.saturating_add(1);
-            let next = timer.expiry.map(|expiry| expiry.saturating_add(periods.saturating_mul(timer.interval)));
-            timer.expiry = next.filter(|_| timer.interval != 0);
-            if let Some((signal, thread)) = timer.signal {
-                self.send(signal, thread).ok();
-            }
-            if let TimerId::File(file) = id
-                && let Some(Kind::Counter { count, changes, .. }) =
-                    self.files.open.get_mut(&file).map(|file| &mut file.kind)
-            {
-                (*count, *changes) = (count.saturating_add(periods), *changes + 1);
-                self.files.changed = true;
-            }
         }
     }
 }

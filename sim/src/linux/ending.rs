@@ -2,7 +2,8 @@
 
 use super::Process;
 use super::signals::{self, SIGKILL};
-use super::threads::{Awaited, Thread};
+use super::threads::Thread;
+use super::waits::Awaited;
 use serde::{Deserialize, Serialize};
 
 /// How many of a deadlock's threads a message names.
@@ -56,6 +57,7 @@ impl Process {
         if self.deadline.is_none() && self.threads.running().next().is_none() {
             let describe = |(id, thread): (&u32, &Thread)| {
                 let awaited = match thread.wait.map(|wait| wait.on) {
+                    _ if self.signals.stopped => "SIGCONT after SIGSTOP".to_owned(),
                     Some(Awaited::Futex { address, .. }) => format!("futex {address:#x}"),
                     Some(Awaited::Files) => "a descriptor".to_owned(),
                     _ => "a signal".to_owned(),

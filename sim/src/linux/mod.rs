@@ -13,43 +13,51 @@ mod ending;
 mod errno;
 mod files;
 mod launch;
+mod limits;
 mod loader;
 mod memory;
 mod modules;
 mod moved;
 mod random;
+mod ready;
 mod signals;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod timers;
 mod traps;
+mod waits;
 
 pub use elf::Layout;
 pub use ending::Ending;
+pub use files::{Device, Paths, Place, open_regular};
 pub use launch::{Launch, Streams};
+pub use random::Random;
 pub use threads::PID;
 
-use anyhow::{Context as _, Result, ensure};
-use clock::{Clock, Timer, TimerId};
+use anyhow::{Context as _, Result};
+use calls::Settings;
+use clock::Clock;
 use cpu::{Features, Registers};
-use files::{Files, Inodes, Paths};
+use files::{Files, HostFile, Inodes, Kind};
 use loader::Image;
 use memory::{Memory, PAGE};
 use modules::MappedModule;
 use pmusim_isa::{Cpu, Exception, ExceptionKind, Ram, TlbInvalidation};
 use pmusim_model::record::Note;
-use random::Random;
 use serde::{Deserialize, Serialize};
 use signals::Signals;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use threads::{Awaited, Thread, Threads};
+use threads::{Thread, Threads};
+use timers::Timers;
 
 /// The guest's user and group.
 const UID: u32 = 1000;
-const MOST_WARNINGS: usize = 32;
+/// Enough for one about every system call.
+const MOST_WARNINGS: usize = 512;
 /// Past this many pages, one invalidation of the whole address space serves, as in Linux.
 const MOST_INVALIDATIONS: u64 = 512;
 
@@ -83,12 +91,14 @@ pub struct Process {
     threads: Threads,
     signals: Signals,
     clock: Clock,
-    timers: BTreeMap<TimerId, Timer>,
+    timers: Timers,
     deadline: Option<u64>,
     files: Files,
     paths: Paths,
     inodes: Inodes,
     umask: u32,
+    #[serde(default)]
+    settings: Settings,
     input_consumed: u64,
     /// Standard input that the process had read before its checkpoint, and is now given again.
     #[serde(skip)]
@@ -122,12 +132,13 @@ impl Process {
             threads: Threads::new(context.cpus.len()),
             signals: Signals::default(),
             clock: Clock::default(),
-            timers: BTreeMap::new(),
+            timers: Timers::default(),
             deadline: None,
             files: Files::with_standard_streams(),
             paths: Paths::new(canonical_folder(&launch.working_folder, "working folder")?, sysroot),
             inodes: Inodes::default(),
             umask: 0o022,
+            settings: Settings::default(),
             input_consumed: 0,
             input_to_skip: 0,
             limits: BTreeMap::new(),
@@ -149,21 +160,32 @@ impl Process {
         self.paths.move_home(canonical_folder(working_folder, "working folder")?);
         self.memory.attach(ram.clone());
         self.input_to_skip = self.input_consumed;
-        let mut handles = BTreeMap::new();
-        for file in self.host_files().map(|file| file.clone()).collect::<Vec<_>>() {
-            let handle = handles.entry((file.inode, file.readable, file.writable)).or_insert_with(|| {
-                let path = self.inodes.name(file.inode).filter(|path| self.paths.is_ordinary(path))?;
-                files::open_regular(path, OpenOptions::new().read(file.readable).write(file.writable))
-                    .ok()
-                    .map(Arc::new)
-            });
+        let reopen = |file: &HostFile| {
+            let path = self.inodes.name(file.inode).filter(|path| self.paths.is_ordinary(path));
+            let mut options = OpenOptions::new();
+            let handle =
+                path.and_then(|path| open_regular(path, options.read(file.readable).write(file.writable)).ok());
             let name = file.path.display();
-            ensure!(
-                handle.is_some(),
-                "the program had {name} open, which is gone; put it back, or restore in the folder that it has moved to"
-            );
+            handle.map(Arc::new).with_context(|| {
+                format!("the program had {name} open, which is gone; put it back, or restore in the folder that it has moved to")
+            })
+        };
+        // Locks belong to a handle, so each open file has its own.
+        for file in self.files.open.values_mut() {
+            if let Kind::Host(file) = &mut file.kind {
+                file.handle = Some(reopen(file)?);
+            }
         }
-        self.host_files().for_each(|file| file.handle = handles[&(file.inode, file.readable, file.writable)].clone());
+        let mut handles = BTreeMap::new();
+        for file in self.memory.files().chain(self.modules.iter_mut().map(|module| &mut module.file)) {
+            let key = (file.inode, file.readable, file.writable);
+            file.handle = Some(handles.get(&key).cloned().map_or_else(|| reopen(file), Ok)?);
+            handles.extend(file.handle.clone().map(|handle| (key, handle)));
+        }
+        self.threads.index();
+        self.timers.index();
+        self.inodes.index();
+        self.index_files();
         self.note_everything()
     }
 
@@ -172,7 +194,8 @@ impl Process {
         self.threads.on_core(core)
     }
 
-    /// The cycle at which a time slice, a sleep or a timer next ends.
+    /// The cycle at which a time slice, a sleep or a timer next ends. There is none if no thread runs and nothing
+    /// can ever make one.
     pub fn next_deadline(&self) -> Option<u64> {
         self.deadline
     }
@@ -185,6 +208,10 @@ impl Process {
             match exception.kind {
                 ExceptionKind::SupervisorCall(_) => self.system_call(context.streams),
                 kind => self.trap(kind, &context.cpus[core]),
+            }
+            self.note_signal_mask(thread);
+            if self.threads.all.get(&thread).is_some_and(|thread| thread.wait.is_none()) {
+                self.threads.waiters.due.push_back(thread);
             }
         }
         self.leave(context)
@@ -236,8 +263,12 @@ impl Process {
 
     fn leave(&mut self, context: &mut Context) -> Option<Ending> {
         self.fire_timers();
-        while self.attend_to_threads(context.streams) {}
-        self.threads.assign(self.clock.now());
+        self.attend_to_threads(context.streams);
+        if self.signals.stopped {
+            self.threads.running().collect::<Vec<_>>().into_iter().for_each(|id| self.threads.preempt(id));
+        } else {
+            self.threads.assign(self.clock.now());
+        }
         for (core, cpu) in context.cpus.iter_mut().enumerate() {
             let thread = self.threads.on_core(core).and_then(|id| self.threads.all.get_mut(&id));
             if let Some(thread) = thread.filter(|thread| thread.changed) {
@@ -246,8 +277,7 @@ impl Process {
             }
         }
         self.invalidate_translations(context.cpus);
-        let due = self.threads.next_deadline().into_iter().chain(self.next_timer()).min();
-        self.deadline = due.and_then(|time| self.clock.cycle_at(time));
+        self.deadline = self.find_deadline();
         self.check_for_dead_end();
         if self.ending.is_some() {
             self.flush_files();
@@ -255,32 +285,12 @@ impl Process {
         self.ending.clone()
     }
 
-    /// Tries again the calls that may now finish, and delivers signals. Says whether that may have freed yet more.
-    fn attend_to_threads(&mut self, streams: &mut Streams) -> bool {
-        let files_changed = std::mem::take(&mut self.files.changed);
-        let (first, now) = (self.threads.current, self.clock.now());
-        let concerned = self.threads.all.iter().filter(|(_, thread)| {
-            let may_go_on = |wait: threads::Wait| {
-                wait.deadline.is_some_and(|deadline| deadline <= now) || files_changed && wait.on == Awaited::Files
-            };
-            thread.pending.set() | self.signals.pending.set() != 0 || thread.wait.is_some_and(may_go_on)
-        });
-        // A signal that a thread sends to its own process reaches it before the call returns.
-        let mut concerned: Vec<u32> = concerned.map(|(&id, _)| id).collect();
-        concerned.sort_by_key(|&id| id != first || self.threads.all[&id].wait.is_some());
-        for id in concerned {
-            if self.ending.is_some() || !self.threads.all.contains_key(&id) {
-                continue;
-            }
-            self.threads.current = id;
-            if self.thread().wait.is_some() {
-                self.system_call(streams);
-            }
-            if self.threads.all.get(&id).is_some_and(|thread| thread.wait.is_none()) {
-                self.deliver_signals();
-            }
-        }
-        self.files.changed && self.ending.is_none()
+    fn find_deadline(&self) -> Option<u64> {
+        let cycle = |time: Option<u64>| self.clock.cycle_at(time?);
+        let of_threads = cycle(self.threads.next_deadline()).filter(|_| !self.signals.stopped);
+        let goes_on = of_threads.is_some() || self.threads.running().next().is_some();
+        let of_timers = cycle(self.next_timer()).filter(|_| goes_on || self.a_timer_can_wake_a_thread());
+        of_threads.into_iter().chain(of_timers).min()
     }
 
     fn invalidate_translations(&mut self, cpus: &mut [Cpu]) {

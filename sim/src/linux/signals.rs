@@ -1,11 +1,13 @@
 //! Sending signals, and running their handlers on frames laid out as Linux's.
 
 use super::cpu::Registers;
-use super::errno::{Answer, EAGAIN, EFAULT, ESRCH, require};
+use super::errno::{Answer, EAGAIN, EFAULT, EINVAL, ENOMEM, EPERM, ESRCH, require};
+use super::limits::RLIMIT_SIGPENDING;
 use super::memory::{bytes_of, words_of};
 use super::threads::PID;
 use super::{Process, UID};
 use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, VecDeque};
 
 pub const SIGINT: u8 = 2;
 pub const SIGILL: u8 = 4;
@@ -15,18 +17,23 @@ pub const SIGKILL: u8 = 9;
 pub const SIGSEGV: u8 = 11;
 pub const SIGPIPE: u8 = 13;
 pub const SIGALRM: u8 = 14;
+pub const SIGCONT: u8 = 18;
+const SIGSTOP: u8 = 19;
+pub const SIGXCPU: u8 = 24;
+pub const SIGXFSZ: u8 = 25;
 pub const SIGVTALRM: u8 = 26;
 pub const SIGPROF: u8 = 27;
 const FIRST_REAL_TIME: u8 = 32;
 const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP \
                      TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
 
-/// SIGKILL and SIGSTOP.
-pub const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(19);
-/// SIGCHLD to SIGURG, and SIGWINCH. Those that would stop the process are among them, since nothing could continue it.
-const HARMLESS: u64 = (bit(24) - bit(17)) | bit(28);
-/// `RLIMIT_SIGPENDING`, for each queue.
-pub const MOST_PENDING: usize = 1024;
+pub const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(SIGSTOP);
+/// SIGTSTP, SIGTTIN and SIGTTOU. As in any process group that no shell looks after, they stop nothing.
+const FROM_TERMINAL: u64 = bit(20) | bit(21) | bit(22);
+/// Those, and SIGCHLD, SIGCONT, SIGURG and SIGWINCH.
+const HARMLESS: u64 = FROM_TERMINAL | bit(17) | bit(SIGCONT) | bit(23) | bit(28);
+/// `RLIMIT_SIGPENDING`: for each queue of signals, and for the number of timers.
+pub const MOST_PENDING: u64 = 16384;
 
 pub const SI_USER: i32 = 0;
 pub const SI_KERNEL: i32 = 0x80;
@@ -94,32 +101,58 @@ impl Signal {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Pending(Vec<Signal>);
+/// By number, oldest first. No queue is empty.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Signal>", into = "Vec<Signal>")]
+pub struct Pending(BTreeMap<u8, VecDeque<Signal>>);
+
+impl From<Vec<Signal>> for Pending {
+    fn from(signals: Vec<Signal>) -> Pending {
+        let mut pending = Pending::default();
+        signals.into_iter().for_each(|signal| pending.push(signal));
+        pending
+    }
+}
+
+impl From<Pending> for Vec<Signal> {
+    fn from(pending: Pending) -> Vec<Signal> {
+        pending.0.into_values().flatten().collect()
+    }
+}
 
 impl Pending {
     pub fn set(&self) -> u64 {
-        self.0.iter().fold(0, |set, signal| set | bit(signal.number))
+        self.0.keys().fold(0, |set, &number| set | bit(number))
     }
 
-    pub fn discard(&mut self, set: u64) {
-        self.0.retain(|signal| bit(signal.number) & set == 0);
+    fn push(&mut self, signal: Signal) {
+        self.0.entry(signal.number).or_default().push_back(signal);
     }
 
-    fn add(&mut self, signal: Signal) -> Answer<()> {
-        let merges = signal.number < FIRST_REAL_TIME && self.set() & bit(signal.number) != 0;
-        if !(merges || signal.code == SI_TIMER && self.0.contains(&signal)) {
-            require(signal.number < FIRST_REAL_TIME || self.0.len() < MOST_PENDING, EAGAIN)?;
-            self.0.push(signal);
+    fn add(&mut self, signal: Signal, limit: u64) -> Answer<()> {
+        let is_pending = self.0.contains_key(&signal.number);
+        let is_full = self.0.values().map(|queue| queue.len() as u64).sum::<u64>() >= limit;
+        match signal.code {
+            // Timers' signals never merge.
+            SI_TIMER if !is_full => self.push(signal),
+            _ if signal.number < FIRST_REAL_TIME || is_full && signal.code == SI_USER => {
+                if !is_pending {
+                    self.push(signal);
+                }
+            }
+            _ => require(!is_full, EAGAIN).map(|()| self.push(signal))?,
         }
         Ok(())
     }
 
     /// The oldest of those in `set` with the lowest number.
-    fn first(&self, set: u64) -> Option<usize> {
-        (0..self.0.len())
-            .filter(|&index| bit(self.0[index].number) & set != 0)
-            .min_by_key(|&index| self.0[index].number)
+    fn take(&mut self, set: u64) -> Option<Signal> {
+        let (&number, queue) = self.0.iter_mut().find(|&(&number, _)| bit(number) & set != 0)?;
+        let signal = queue.pop_front();
+        if queue.is_empty() {
+            self.0.remove(&number);
+        }
+        signal
     }
 }
 
@@ -136,20 +169,38 @@ pub struct AlternateStack {
     pub base: u64,
     /// 0 if there is none.
     pub size: u64,
+    /// `SS_AUTODISARM`: it is set aside while a handler runs.
+    #[serde(default)]
+    disarms: bool,
 }
 
 impl AlternateStack {
-    pub const IN_USE: u64 = 1;
-    pub const DISABLED: u64 = 2;
+    const IN_USE: u32 = 1;
+    const DISABLED: u32 = 2;
+    const AUTODISARM: u32 = 1 << 31;
+    const MINSIGSTKSZ: u64 = 5120;
 
-    pub fn holds(&self, sp: u64) -> bool {
-        sp > self.base && sp - self.base <= self.size
+    fn holds(&self, sp: u64) -> bool {
+        !self.disarms && sp > self.base && sp - self.base <= self.size
+    }
+
+    /// From a `stack_t`.
+    pub fn replace(&mut self, [base, flags, size]: [u64; 3], sp: u64) -> Answer<()> {
+        require(!self.holds(sp), EPERM)?;
+        let disarms = flags as u32 & Self::AUTODISARM != 0;
+        *self = match flags as u32 & !Self::AUTODISARM {
+            Self::DISABLED => AlternateStack { base: 0, size: 0, disarms },
+            0 | Self::IN_USE if size < Self::MINSIGSTKSZ => return Err(ENOMEM),
+            0 | Self::IN_USE => AlternateStack { base, size, disarms },
+            _ => return Err(EINVAL),
+        };
+        Ok(())
     }
 
     /// As a `stack_t`.
     pub fn describe(&self, sp: u64) -> [u64; 3] {
-        let state = if self.size == 0 { Self::DISABLED } else { u64::from(self.holds(sp)) * Self::IN_USE };
-        [self.base, state, self.size]
+        let state = if self.size == 0 { Self::DISABLED } else { u32::from(self.holds(sp)) * Self::IN_USE };
+        [self.base, (state | if self.disarms { Self::AUTODISARM } else { 0 }).into(), self.size]
     }
 }
 
@@ -161,11 +212,14 @@ pub struct Signals {
     pub pending: Pending,
     /// Code that calls `rt_sigreturn`.
     pub trampoline: u64,
+    /// By SIGSTOP, until SIGCONT.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 impl Default for Signals {
     fn default() -> Signals {
-        Signals { actions: vec![Action::default(); 64], pending: Pending::default(), trampoline: 0 }
+        Signals { actions: vec![Action::default(); 64], pending: Pending::default(), trampoline: 0, stopped: false }
     }
 }
 
@@ -174,22 +228,73 @@ impl Signals {
         &mut self.actions[usize::from(number) - 1]
     }
 
-    pub fn ignored(&self) -> u64 {
-        let ignores = |action: &Action, number| match action.handler {
-            SIG_DFL => HARMLESS & bit(number),
-            SIG_IGN => bit(number),
-            _ => 0,
+    /// Those of `set` that do nothing when they are delivered.
+    pub fn ignored(&self, set: u64) -> u64 {
+        let ignores = |number: &u8| match self.actions[usize::from(*number) - 1].handler {
+            SIG_DFL => HARMLESS & bit(*number) != 0,
+            handler => handler == SIG_IGN,
         };
-        self.actions.iter().zip(1..=64).fold(0, |set, (action, number)| set | ignores(action, number))
+        (1..=64).filter(|&number| bit(number) & set != 0).filter(ignores).map(bit).sum()
     }
 }
 
 impl Process {
-    /// Queues a signal for one thread, or for any.
-    pub(super) fn send(&mut self, signal: Signal, thread: Option<u32>) -> Answer<()> {
-        match thread {
-            Some(id) => self.threads.all.get_mut(&id).ok_or(ESRCH)?.pending.add(signal),
-            None => self.signals.pending.add(signal),
+    /// An ignored signal is thrown away at once, unless it is blocked. For the process, the first thread's mask counts.
+    fn is_thrown_away(&self, number: u8, thread: Option<u32>) -> bool {
+        let blocked = self.threads.all.get(&thread.unwrap_or(PID)).map_or(0, |thread| thread.blocked_signals);
+        self.signals.ignored(bit(number) & !blocked) != 0
+    }
+
+    /// Whether sending the signal now would have a thread run, or end the process.
+    pub(super) fn would_be_taken(&self, number: u8, thread: Option<u32>) -> bool {
+        let taker = thread.or_else(|| self.threads.waiters.listener(bit(number)));
+        let taker = taker.and_then(|id| self.threads.all.get(&id));
+        taker.is_some_and(|taker| taker.listens_for() & bit(number) != 0) && !self.is_thrown_away(number, thread)
+    }
+
+    /// Sends a signal to one thread, or to any, and says whether it is now pending.
+    pub(super) fn send(&mut self, signal: Signal, thread: Option<u32>) -> Answer<bool> {
+        require(thread.is_none_or(|id| self.threads.all.contains_key(&id)), ESRCH)?;
+        match signal.number {
+            SIGKILL => self.kill(SIGKILL, ""),
+            SIGSTOP => self.signals.stopped = true,
+            SIGCONT if std::mem::take(&mut self.signals.stopped) => {
+                self.threads.waiters.due.extend(self.threads.all.keys());
+            }
+            _ => {}
+        }
+        if signal.number == SIGCONT {
+            self.discard_everywhere(FROM_TERMINAL);
+        } else if bit(signal.number) & (FROM_TERMINAL | bit(SIGSTOP)) != 0 {
+            self.discard_everywhere(bit(SIGCONT));
+        }
+        if bit(signal.number) & UNBLOCKABLE != 0 || self.is_thrown_away(signal.number, thread) {
+            return Ok(false);
+        }
+        let limit = if signal.code == SI_TIMER { 2 * MOST_PENDING } else { self.limit(RLIMIT_SIGPENDING) };
+        let own = thread.and_then(|id| self.threads.all.get_mut(&id)).map(|thread| &mut thread.pending);
+        own.unwrap_or(&mut self.signals.pending).add(signal, limit)?;
+        self.threads.waiters.due.extend(thread);
+        Ok(true)
+    }
+
+    /// Tells the current thread that its call went wrong.
+    pub(super) fn raise(&mut self, number: u8) {
+        self.send(Signal::from_self(number, SI_USER), Some(self.threads.current)).ok();
+    }
+
+    /// The thread that is to take a signal that was sent to the process: as on Linux, the first one if it will.
+    pub(super) fn signal_taker(&self) -> Option<u32> {
+        let pending = Some(self.signals.pending.set()).filter(|&pending| pending != 0)?;
+        let first = self.threads.all.get(&PID).filter(|thread| thread.listens_for() & pending != 0);
+        first.map(|_| PID).or_else(|| self.threads.waiters.listener(pending))
+    }
+
+    pub(super) fn discard_everywhere(&mut self, set: u64) {
+        let queues = self.threads.all.values_mut().map(|thread| &mut thread.pending).chain([&mut self.signals.pending]);
+        let discarded: Vec<Signal> = queues.flat_map(|queue| std::iter::from_fn(move || queue.take(set))).collect();
+        for signal in discarded {
+            self.after_signal_is_taken(signal);
         }
     }
 
@@ -203,15 +308,15 @@ impl Process {
         if unblocked == 0 {
             return 0;
         }
-        let ignored = unblocked & self.signals.ignored();
-        self.thread().pending.discard(ignored);
-        self.signals.pending.discard(ignored);
+        let ignored = self.signals.ignored(unblocked);
+        while self.take_signal(ignored).is_some() {}
         unblocked & !ignored
     }
 
     pub(super) fn take_signal(&mut self, set: u64) -> Option<Signal> {
         let own = &mut self.threads.all.get_mut(&self.threads.current)?.pending;
-        [own, &mut self.signals.pending].into_iter().find_map(|queue| queue.first(set).map(|at| queue.0.remove(at)))
+        let signal = own.take(set).or_else(|| self.signals.pending.take(set))?;
+        Some(self.after_signal_is_taken(signal))
     }
 
     /// The signal that is about to be delivered asks for interrupted calls to be repeated.
@@ -276,6 +381,9 @@ impl Process {
         }
 
         let thread = self.thread();
+        if stack.disarms {
+            thread.alternate_stack = AlternateStack::default();
+        }
         let registers = &mut thread.registers;
         registers.x[..3].copy_from_slice(&[signal.number.into(), sp, sp + 8 * frame::CONTEXT as u64]);
         registers.x[29..].copy_from_slice(&[sp + 8 * frame::RECORD as u64, return_address]);
@@ -294,6 +402,7 @@ impl Process {
         let thread = self.thread();
         load_registers(&mut thread.registers, &words);
         thread.blocked_signals = words[frame::MASK] & !UNBLOCKABLE;
+        thread.alternate_stack.replace(std::array::from_fn(|at| words[frame::STACK + at]), thread.registers.sp).ok();
         Ok(thread.registers.x[0])
     }
 }

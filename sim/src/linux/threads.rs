@@ -1,36 +1,47 @@
 //! Threads, and their round-robin scheduling over the cores.
 
 use super::cpu::Registers;
+use super::files::FileId;
+use super::ready::Ready;
 use super::signals::{AlternateStack, Pending};
+use super::waits::{Queue, Wait, Waiters};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The id of the process and of its first thread.
 pub const PID: u32 = 100;
 pub const MOST_THREADS: usize = 4096;
 /// In nanoseconds: one tick of Debian's 250 Hz kernel.
-const TIME_SLICE: u64 = 4_000_000;
+pub const TIME_SLICE: u64 = 4_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Awaited {
-    /// Waiters are woken in the order of their tickets.
-    Futex {
-        address: u64,
-        bitset: u32,
-        ticket: u64,
-    },
-    Files,
-    /// Nothing but the deadline or a signal.
-    Time,
+pub const SCHED_IDLE: u32 = 5;
+
+/// What a thread has asked of the scheduler. New threads inherit it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Scheduling {
+    pub policy: u32,
+    pub resets_on_fork: bool,
+    /// From 0 to 19, since a user may only raise it.
+    pub niceness: u32,
+    /// By how many nanoseconds a sleep may overrun, if not the default. None ever does.
+    pub timer_slack: Option<u64>,
 }
 
-/// A system call that could not finish. It is tried again whenever it might.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Wait {
-    pub on: Awaited,
-    pub deadline: Option<u64>,
-    /// Bytes that a write to a pipe has passed so far.
-    pub progress: u64,
+impl Scheduling {
+    /// Its length gives the thread the share that Linux's weights would: each step of niceness takes a fifth off.
+    fn time_slice(self) -> u64 {
+        match self.policy {
+            SCHED_IDLE => TIME_SLICE * 3 / 1024,
+            _ => (0..self.niceness).fold(TIME_SLICE, |slice, _| slice * 4 / 5),
+        }
+    }
+}
+
+/// How often a core was given up to wait, and how often it was taken away.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Switches {
+    pub voluntary: u64,
+    pub forced: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -51,6 +62,24 @@ pub struct Thread {
     pub alternate_stack: AlternateStack,
     pub clear_tid: u64,
     pub robust_list: u64,
+    /// Those of the files that it waits for, and its place in them.
+    #[serde(default)]
+    pub queues: Vec<Queue>,
+    #[serde(default)]
+    pub ticket: u64,
+    /// The file that its waiting call reads or writes, which stays open even if its descriptor is closed.
+    #[serde(default)]
+    pub held_file: Option<FileId>,
+    /// The priority-inheriting locks that it holds and others have waited for.
+    #[serde(default)]
+    pub contended_locks: BTreeSet<u64>,
+    #[serde(default)]
+    pub scheduling: Scheduling,
+    #[serde(default)]
+    pub switches: Switches,
+    /// The signals under which [`Waiters`] lists it.
+    #[serde(skip)]
+    pub listed_for: u64,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -66,9 +95,14 @@ pub struct Threads {
     pub current: u32,
     /// Summed over all threads, past ones too.
     pub cpu_time: u64,
-    pub futex_tickets: u64,
+    #[serde(default)]
+    pub switches: Switches,
+    #[serde(alias = "futex_tickets")]
+    pub tickets: u64,
+    #[serde(skip)]
+    pub waiters: Waiters,
     cores: Vec<Option<Turn>>,
-    ready: VecDeque<u32>,
+    ready: Ready,
     next_id: u32,
     accounted_until: u64,
 }
@@ -79,12 +113,20 @@ impl Threads {
             all: BTreeMap::new(),
             current: PID,
             cpu_time: 0,
-            futex_tickets: 0,
+            switches: Switches::default(),
+            tickets: 0,
+            waiters: Waiters::default(),
             cores: vec![None; cores],
-            ready: VecDeque::new(),
+            ready: Ready::default(),
             next_id: PID,
             accounted_until: 0,
         }
+    }
+
+    /// Indexes threads that were read from a checkpoint.
+    pub fn index(&mut self) {
+        self.all.iter().for_each(|(&id, thread)| self.ready.change_affinity(id, 0, thread.affinity));
+        self.index_waiters();
     }
 
     pub fn core_count(&self) -> usize {
@@ -107,16 +149,27 @@ impl Threads {
         self.next_id
     }
 
-    pub fn spawn(&mut self, thread: Thread) {
+    pub fn spawn(&mut self, mut thread: Thread) {
+        self.ready.push(self.next_id, thread.affinity);
+        self.waiters.add_listener(self.next_id, &mut thread);
         self.all.insert(self.next_id, thread);
-        self.ready.push_back(self.next_id);
         self.next_id += 1;
     }
 
+    /// Ends a running thread.
     pub fn remove(&mut self, id: u32) {
         self.vacate(id);
-        self.ready.retain(|&other| other != id);
-        self.all.remove(&id);
+        if let Some(thread) = self.all.remove(&id) {
+            self.waiters.remove_listener(id, &thread);
+        }
+    }
+
+    pub fn set_affinity(&mut self, id: u32, affinity: u64) {
+        let Some(thread) = self.all.get_mut(&id) else { return };
+        self.ready.change_affinity(id, std::mem::replace(&mut thread.affinity, affinity), affinity);
+        if affinity >> thread.last_core & 1 == 0 {
+            self.preempt(id);
+        }
     }
 
     /// Takes a thread off its core, if it has one.
@@ -126,8 +179,12 @@ impl Threads {
 
     /// Sends a running thread to the back of the queue.
     pub fn preempt(&mut self, id: u32) {
-        if self.vacate(id) {
-            self.ready.push_back(id);
+        if self.vacate(id)
+            && let Some(thread) = self.all.get_mut(&id)
+        {
+            self.ready.push(id, thread.affinity);
+            thread.switches.forced += 1;
+            self.switches.forced += 1;
         }
     }
 
@@ -135,8 +192,10 @@ impl Threads {
     pub fn finish_call(&mut self, id: u32, result: u64) {
         let Some(thread) = self.all.get_mut(&id) else { return };
         (thread.registers.x[0], thread.changed) = (result, true);
-        if thread.wait.take().is_some() {
-            self.ready.push_back(id);
+        if thread.wait.is_some() {
+            self.waiters.remove(id, thread);
+            thread.wait = None;
+            self.ready.push(id, thread.affinity);
         }
     }
 
@@ -150,16 +209,21 @@ impl Threads {
         }
     }
 
-    fn is_wanted(&self, core: usize) -> bool {
-        self.ready.iter().any(|id| self.all[id].affinity >> core & 1 != 0)
+    pub fn is_wanted(&self, core: usize) -> bool {
+        self.ready.first_for(core).is_some()
+    }
+
+    /// When the thread on `core` must make way for another.
+    fn end_of_turn(&self, core: usize) -> Option<u64> {
+        let turn = self.cores[core].filter(|_| self.is_wanted(core))?;
+        Some(turn.started.saturating_add(self.all[&turn.thread].scheduling.time_slice()))
     }
 
     /// Gives idle cores to ready threads, then those whose threads have had their slice.
     pub fn assign(&mut self, now: u64) {
         self.fill_idle_cores(now);
         for core in 0..self.cores.len() {
-            if let Some(turn) = self.cores[core].filter(|turn| now - turn.started >= TIME_SLICE && self.is_wanted(core))
-            {
+            if let Some(turn) = self.cores[core].filter(|_| self.end_of_turn(core).is_some_and(|end| end <= now)) {
                 self.preempt(turn.thread);
                 self.fill_idle_cores(now);
             }
@@ -167,24 +231,23 @@ impl Threads {
     }
 
     fn fill_idle_cores(&mut self, now: u64) {
-        self.ready.retain(|&id| {
-            let Some(thread) = self.all.get_mut(&id) else { return false };
+        loop {
+            let idle = (0..self.cores.len()).filter(|&core| self.cores[core].is_none());
+            let first = idle.filter_map(|core| Some((self.ready.first_for(core)?, core))).min();
+            let Some(((_, id), lowest)) = first else { return };
+            let Some(thread) = self.all.get_mut(&id) else { return };
             // Its caches may still be warm on the core that it had last.
-            let mut choices = [thread.last_core].into_iter().chain(0..self.cores.len());
-            let core = choices.find(|&core| self.cores[core].is_none() && thread.affinity >> core & 1 != 0);
-            if let Some(core) = core {
-                self.cores[core] = Some(Turn { thread: id, started: now });
-                (thread.last_core, thread.changed) = (core, true);
-            }
-            core.is_none()
-        });
+            let may_return = self.cores[thread.last_core].is_none() && thread.affinity >> thread.last_core & 1 != 0;
+            let core = if may_return { thread.last_core } else { lowest };
+            self.ready.remove(id, thread.affinity);
+            self.cores[core] = Some(Turn { thread: id, started: now });
+            (thread.last_core, thread.changed) = (core, true);
+        }
     }
 
     /// The next end of a contested time slice or of a wait.
     pub fn next_deadline(&self) -> Option<u64> {
-        let contested = (0..self.cores.len()).filter(|&core| self.is_wanted(core)).filter_map(|core| self.cores[core]);
-        let waits = self.all.values().filter_map(|thread| thread.wait?.deadline);
-        contested.map(|turn| turn.started.saturating_add(TIME_SLICE)).chain(waits).min()
+        (0..self.cores.len()).filter_map(|core| self.end_of_turn(core)).chain(self.waiters.next_deadline()).min()
     }
 }
 

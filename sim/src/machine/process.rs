@@ -129,7 +129,7 @@ impl Machine {
         self.finish(match ending {
             Ending::Exited(status) => End::Exited(status),
             Ending::Killed { signal, .. } => End::Killed { signal, message },
-            Ending::Deadlocked(_) => End::Halted(message),
+            Ending::Deadlocked(_) => End::Fault(message),
         });
     }
 }

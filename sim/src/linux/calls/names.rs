@@ -1,5 +1,6 @@
 //! Calls that open, make, list and remove files by name.
 
+use super::status::AT_EMPTY_PATH;
 use crate::linux::Process;
 use crate::linux::clock::Source;
 use crate::linux::errno::{
@@ -7,7 +8,8 @@ use crate::linux::errno::{
 };
 use crate::linux::files::synthetic::{Node, S_IFDIR, S_IFLNK, S_IFREG};
 use crate::linux::files::{
-    Entry, HostFile, Kind, O_ACCMODE, O_APPEND, O_CLOEXEC, O_NONBLOCK, O_WRONLY, Place, open_regular,
+    Entry, HostFile, Kind, O_ACCMODE, O_APPEND, O_CLOEXEC, O_DIRECT, O_DSYNC, O_NOATIME, O_NONBLOCK, O_PATH, O_WRONLY,
+    Place, open_regular,
 };
 use crate::linux::memory::bytes_of;
 use std::ffi::{OsStr, OsString};
@@ -26,7 +28,11 @@ const O_EXCL: u32 = 0o200;
 const O_TRUNC: u32 = 0o1000;
 const O_DIRECTORY: u32 = 0o40000;
 const O_NOFOLLOW: u32 = 0o100000;
+pub const O_LARGEFILE: u32 = 0o400000;
+const O_SYNC: u32 = 0o4000000;
 const O_TMPFILE: u32 = 0o20000000;
+/// Those that an open file remembers.
+const LASTING_FLAGS: u32 = O_ACCMODE | O_APPEND | O_NONBLOCK | O_DSYNC | O_SYNC | O_DIRECTORY | O_NOFOLLOW | O_NOATIME;
 
 impl Process {
     pub(super) fn read_path(&mut self, address: u64) -> Answer<PathBuf> {
@@ -37,14 +43,18 @@ impl Process {
         if descriptor as u32 == AT_FDCWD as u32 {
             return Ok(self.paths.working_folder.clone());
         }
-        match &self.files.get(descriptor)?.kind {
+        match &self.files.by_id(self.files.any_id(descriptor)?)?.kind {
             Kind::Folder { path, .. } => Ok(path.clone()),
             _ => Err(ENOTDIR),
         }
     }
 
+    fn start_of(&mut self, folder: u64, path: &Path) -> Answer<PathBuf> {
+        if path.is_absolute() { Ok(PathBuf::new()) } else { self.folder_of(folder) }
+    }
+
     pub(super) fn locate(&mut self, folder: u64, path: &Path, follow: bool) -> Answer<Place> {
-        let folder = if path.is_absolute() { PathBuf::new() } else { self.folder_of(folder)? };
+        let folder = self.start_of(folder, path)?;
         let place = self.paths.resolve(&folder, path, follow)?;
         let target = match &place {
             Place::Synthetic(path) if follow => match self.synthetic(path)? {
@@ -71,11 +81,20 @@ impl Process {
     }
 
     pub(super) fn openat(&mut self, folder: u64, address: u64, flags: u32, mode: u32) -> Answer {
+        if flags & O_PATH != 0 {
+            return self.open_name(folder, address, flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        }
+        // Some file systems lack it, so C libraries do without.
         require(flags & O_TMPFILE == 0, EOPNOTSUPP)?;
+        if flags & O_DIRECT != 0 {
+            return Err(self.unsupported("with O_DIRECT", EINVAL));
+        }
         self.files.lowest_free(0)?;
         let exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL;
         let writes = flags & O_ACCMODE != 0;
-        let kind = match self.locate_at(folder, address, flags & O_NOFOLLOW == 0 && !exclusive)? {
+        let name = self.read_path(address)?;
+        require(flags & O_CREAT == 0 || !name.as_os_str().as_bytes().ends_with(b"/"), EISDIR)?;
+        let kind = match self.locate(folder, &name, flags & O_NOFOLLOW == 0 && !exclusive)? {
             Place::Host(path) => match path.symlink_metadata() {
                 Ok(_) if exclusive => return Err(EEXIST),
                 Ok(found) if found.is_dir() => Kind::Folder { path, entries: Vec::new() },
@@ -91,7 +110,9 @@ impl Process {
                 _ if exclusive => return Err(EEXIST),
                 Node::Folder(_) => Kind::Folder { path, entries: Vec::new() },
                 _ if flags & O_DIRECTORY != 0 => return Err(ENOTDIR),
-                Node::Text(_) if writes => return Err(EACCES),
+                Node::Text(_) | Node::ThreadText(..) if writes => return Err(EACCES),
+                Node::ThreadText(id, generate) => Kind::Text(generate(self, id)),
+                Node::ThreadName(id) => Kind::ThreadName(id),
                 Node::Text(generate) => Kind::Text(generate(self)),
                 Node::Device(device) => Kind::Device(device),
                 Node::Link(_) => return Err(ELOOP),
@@ -102,15 +123,32 @@ impl Process {
             },
         };
         require(!(matches!(kind, Kind::Folder { .. }) && (writes || flags & O_CREAT != 0)), EISDIR)?;
-        self.files.add(kind, flags & (O_ACCMODE | O_APPEND | O_NONBLOCK | O_CLOEXEC))
+        self.files.add(kind, flags & (LASTING_FLAGS | O_CLOEXEC) | O_LARGEFILE)
+    }
+
+    fn open_name(&mut self, folder: u64, address: u64, flags: u32) -> Answer {
+        let place = self.locate_at(folder, address, flags & O_NOFOLLOW == 0)?;
+        let is_folder = self.status_of(&place)?.is_folder();
+        require(is_folder || flags & O_DIRECTORY == 0, ENOTDIR)?;
+        let (Place::Host(path) | Place::Synthetic(path)) = place;
+        self.files.add(if is_folder { Kind::Folder { path, entries: Vec::new() } } else { Kind::Name(path) }, flags)
     }
 
     pub(in crate::linux) fn open_host(&mut self, path: &Path, flags: u32, mode: u32) -> Answer<HostFile> {
         let (readable, writable) = (flags & O_ACCMODE != O_WRONLY, flags & O_ACCMODE != 0);
-        let (creates, truncates) = (flags & O_CREAT != 0 && !path.exists(), flags & O_TRUNC != 0 && writable);
-        let mode = mode & 0o777 & !self.umask;
+        let (creates, truncates) = (flags & O_CREAT != 0 && !path.exists(), flags & O_TRUNC != 0);
+        if !creates && path.exists() {
+            let inode = self.inodes.number(path);
+            self.check_own_mode(inode, u32::from(readable) << 2 | u32::from(writable || truncates) << 1)?;
+        }
+        let mode = mode & 0o7777 & !self.umask;
         let mut options = OpenOptions::new();
-        options.read(readable).write(writable || creates).create_new(creates).truncate(truncates).mode(mode);
+        options
+            .read(readable)
+            .write(writable || creates || truncates)
+            .create_new(creates)
+            .truncate(truncates)
+            .mode(mode & 0o777);
         let handle = Some(Arc::new(open_regular(path, &mut options)?));
         let inode = if creates { self.created(path, mode) } else { self.inodes.number(path) };
         if truncates {
@@ -122,60 +160,72 @@ impl Process {
     fn created(&mut self, path: &Path, mode: u32) -> u64 {
         let (inode, now) = (self.inodes.number(path), self.read_clock(Source::TimeOfDay));
         let attributes = self.inodes.attributes_mut(inode);
-        (attributes.modified, attributes.mode) = (Some(now), Some(mode));
+        (attributes.accessed, attributes.mode) = (Some(now), Some(mode));
+        self.inodes.note_modification(inode, now);
+        self.note_change_of_name(path);
         inode
+    }
+
+    /// A name has come or gone, which modifies its folder.
+    fn note_change_of_name(&mut self, path: &Path) {
+        let inode = self.inodes.number(path.parent().unwrap_or(path));
+        self.inodes.note_modification(inode, self.read_clock(Source::TimeOfDay));
     }
 
     pub(super) fn mkdirat(&mut self, folder: u64, address: u64, mode: u32) -> Answer {
         let path =
             self.changeable(folder, address, false).map_err(|error| if error == EROFS { EEXIST } else { error })?;
-        let mode = mode & 0o777 & !self.umask;
-        DirBuilder::new().mode(mode).create(&path)?;
+        let mode = mode & 0o1777 & !self.umask;
+        DirBuilder::new().mode(mode & 0o777).create(&path)?;
         self.created(&path, mode);
         Ok(0)
     }
 
-    /// The path of a name that is to be removed or moved, which `.` and `..` cannot be.
     fn removable(&mut self, folder: u64, address: u64) -> Answer<PathBuf> {
-        let name = self.memory.read_string(address)?;
-        let last = name.rsplit(|&byte| byte == b'/').find(|part| !part.is_empty());
-        require(!matches!(last, Some(b"." | b"..")), EINVAL)?;
-        let trimmed = &name[..name.iter().rposition(|&byte| byte != b'/').map_or(name.len(), |last| last + 1)];
-        match self.locate(folder, Path::new(OsStr::from_bytes(trimmed)), false)? {
-            Place::Host(path) => Ok(path),
-            Place::Synthetic(_) => Err(EROFS),
-        }
+        let path = self.read_path(address)?;
+        let folder = self.start_of(folder, &path)?;
+        self.paths.removable(&folder, &path)
     }
 
     pub(super) fn unlinkat(&mut self, folder: u64, address: u64, flags: u32) -> Answer {
+        require(flags & !AT_REMOVEDIR == 0, EINVAL)?;
         let path = self.removable(folder, address)?;
         if flags & AT_REMOVEDIR == 0 { fs::remove_file(&path) } else { fs::remove_dir(&path) }?;
         self.inodes.unlink(&path);
+        self.note_change_of_name(&path);
         Ok(0)
     }
 
     pub(super) fn symlinkat(&mut self, target: u64, folder: u64, address: u64) -> Answer {
-        std::os::unix::fs::symlink(self.read_path(target)?, self.changeable(folder, address, false)?)?;
+        let path = self.changeable(folder, address, false)?;
+        std::os::unix::fs::symlink(self.read_path(target)?, &path)?;
+        self.created(&path, 0o777);
         Ok(0)
     }
 
     pub(super) fn linkat(&mut self, old_folder: u64, old: u64, new_folder: u64, new: u64, flags: u32) -> Answer {
+        require(flags & !(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) == 0, EINVAL)?;
         let old = self.changeable(old_folder, old, flags & AT_SYMLINK_FOLLOW != 0)?;
         let new = self.changeable(new_folder, new, false)?;
         fs::hard_link(&old, &new)?;
         self.inodes.link(&old, &new);
+        self.note_change_of_name(&new);
         Ok(0)
     }
 
     pub(super) fn renameat2(&mut self, old_folder: u64, old: u64, new_folder: u64, new: u64, flags: u32) -> Answer {
         const RENAME_NOREPLACE: u32 = 1;
-        require(flags & !RENAME_NOREPLACE == 0, EINVAL)?;
+        if flags & !RENAME_NOREPLACE != 0 {
+            return Err(self.unsupported(&format!("with flags {flags:#x}"), EINVAL));
+        }
         let (old, new) = (self.removable(old_folder, old)?, self.removable(new_folder, new)?);
         require(flags == 0 || new.symlink_metadata().is_err(), EEXIST)?;
         fs::rename(&old, &new)?;
         self.inodes.rename(&old, &new);
+        self.note_change_of_name(&old);
+        self.note_change_of_name(&new);
         let folders = self.files.open.values_mut().filter_map(|file| match &mut file.kind {
-            Kind::Folder { path, .. } => Some(path),
+            Kind::Folder { path, .. } | Kind::Name(path) => Some(path),
             _ => None,
         });
         for path in folders.chain([&mut self.paths.working_folder]) {
@@ -188,13 +238,19 @@ impl Process {
 
     pub(super) fn readlinkat(&mut self, folder: u64, address: u64, buffer: u64, room: i32) -> Answer {
         require(room > 0, EINVAL)?;
-        let target = match self.locate_at(folder, address, false)? {
+        let path = self.read_path(address)?;
+        let place = match self.files.any_id(folder).map(|id| &self.files.open[&id].kind) {
+            Ok(Kind::Name(name)) if path.as_os_str().is_empty() => self.paths.resolve_name(name)?,
+            _ => self.locate(folder, &path, false)?,
+        };
+        let target = match place {
             Place::Host(path) => path.read_link()?,
             Place::Synthetic(path) => match self.synthetic(&path)? {
                 Node::Link(target) => target,
-                Node::Descriptor(number) => {
-                    self.descriptor_path(number)?.unwrap_or_else(|| format!("pipe:[{number}]").into())
-                }
+                Node::Descriptor(number) => match self.descriptor_path(number)? {
+                    Some(path) => path,
+                    None => self.describe_nameless(number.into())?.into(),
+                },
                 _ => return Err(EINVAL),
             },
         };
@@ -203,7 +259,21 @@ impl Process {
         self.memory.write(buffer, &bytes[..length]).and(Ok(length as u64))
     }
 
+    fn describe_nameless(&mut self, descriptor: u64) -> Answer<String> {
+        let inode = self.status_of_descriptor(descriptor)?.inode;
+        Ok(match &self.files.get(descriptor)?.kind {
+            Kind::Host(file) => format!("{} (deleted)", file.path.display()),
+            Kind::Pipe { from: Some(_), to: Some(_) } => format!("socket:[{inode}]"),
+            Kind::Stream(_) | Kind::Pipe { .. } => format!("pipe:[{inode}]"),
+            Kind::Counter { is_timer: true, .. } => "anon_inode:[timerfd]".to_owned(),
+            Kind::Counter { .. } => "anon_inode:[eventfd]".to_owned(),
+            Kind::Epoll(_) => "anon_inode:[eventpoll]".to_owned(),
+            _ => "anon_inode:[proc]".to_owned(),
+        })
+    }
+
     pub(super) fn getcwd(&mut self, buffer: u64, room: u64) -> Answer {
+        self.status_of(&self.paths.resolve_again(&self.paths.working_folder)?)?;
         let name = [self.paths.working_folder.as_os_str().as_bytes(), b"\0"].concat();
         require(name.len() as u64 <= room, ERANGE)?;
         self.memory.write(buffer, &name).and(Ok(name.len() as u64))
@@ -218,6 +288,7 @@ impl Process {
     }
 
     pub(super) fn fchdir(&mut self, descriptor: u64) -> Answer {
+        self.files.any_id(descriptor)?;
         self.paths.working_folder = self.folder_of(descriptor)?;
         Ok(0)
     }

@@ -1,75 +1,89 @@
 //! Waiting for files: `poll`, `select` and `epoll`.
 
+use super::signals::check_set_size;
 use super::time::timespec;
 use crate::linux::Process;
 use crate::linux::errno::{Answer, EEXIST, EINTR, EINVAL, ELOOP, ENOENT, EPERM, require};
 use crate::linux::files::{
-    Interest, Kind, MOST_DESCRIPTORS, O_CLOEXEC, O_RDWR, POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT,
+    FileId, Interest, Kind, MOST_DESCRIPTORS, O_CLOEXEC, O_RDWR, POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT,
 };
 use crate::linux::memory::{bytes_of, words_of};
-use crate::linux::threads::Awaited;
+use crate::linux::waits::Queue;
 use std::collections::BTreeMap;
 
 const EPOLL_CTL_ADD: u32 = 1;
 const EPOLL_CTL_DEL: u32 = 2;
 const EPOLL_CTL_MOD: u32 = 3;
+const EPOLLEXCLUSIVE: u32 = 1 << 28;
 const EPOLLONESHOT: u32 = 1 << 30;
 
+/// The address of a signal mask to wait under, which may be null, and its size.
+pub type Mask = [u64; 2];
+
 impl Process {
-    /// Passes if the call is to return now. Otherwise it waits under the signal mask at `mask`.
-    fn wait_for_files(&mut self, any_ready: bool, timeout: Option<u64>, mask: u64) -> Answer<()> {
-        let deadline = self.deadline(timeout);
-        if any_ready || self.has_passed(deadline) {
-            return Ok(());
+    fn take_mask(&mut self, [mask, bytes]: Mask) -> Answer<()> {
+        if mask != 0 {
+            check_set_size(bytes)?;
         }
-        self.mask_while_waiting(mask)?;
-        Err(self.block(Awaited::Files, deadline, EINTR))
+        self.mask_while_waiting(mask)
     }
 
-    /// `ppoll` and `pselect6` leave the time that remains where they found the timeout.
-    fn wait_and_count_down(&mut self, any_ready: bool, timeout: u64, mask: u64) -> Answer<()> {
+    /// Passes if `ppoll` or `pselect6` is to return now. They leave the time that remains where they found it.
+    fn wait_for_files(&mut self, any_ready: bool, files: &[FileId], timeout: u64, mask: Mask) -> Answer<()> {
         let duration = self.read_timeout(timeout)?;
+        self.take_mask(mask)?;
         if let Some(deadline) = self.thread().wait.and_then(|wait| wait.deadline) {
             self.memory.write_words(timeout, &timespec(deadline.saturating_sub(self.clock.now()))).ok();
         }
-        self.wait_for_files(any_ready, duration, mask)
+        let deadline = self.deadline(duration);
+        if any_ready || self.has_passed(deadline) && self.deliverable() == 0 {
+            return Ok(());
+        }
+        let queues = files.iter().flat_map(|&file| self.files.channels(file)).map(Queue::Polling).collect();
+        Err(self.block_in(queues, deadline, EINTR))
     }
 
-    pub(super) fn ppoll(&mut self, list: u64, count: u32, timeout: u64, mask: u64) -> Answer {
-        require(count <= MOST_DESCRIPTORS, EINVAL)?;
+    pub(super) fn ppoll(&mut self, list: u64, count: u32, timeout: u64, mask: Mask) -> Answer {
+        require(count <= self.files.limit, EINVAL)?;
+        let mut files = Vec::new();
         let mut entries: Vec<u64> = words_of(&self.memory.read_bytes(list, 8 * count as usize)?).collect();
         for entry in &mut entries {
             let wanted = u32::from((*entry >> 32) as u16) | POLLERR | POLLHUP;
             let found = match self.files.id(*entry) {
-                Ok(file) => self.files.readiness(file).0 & wanted,
+                Ok(file) => {
+                    files.push(file);
+                    self.files.readiness(file, wanted)
+                }
                 Err(_) if (*entry as i32) < 0 => 0,
                 Err(_) => POLLNVAL,
             };
             *entry = *entry << 16 >> 16 | u64::from(found) << 48;
         }
         let ready = entries.iter().filter(|&entry| entry >> 48 != 0).count();
-        self.wait_and_count_down(ready > 0, timeout, mask)?;
+        self.wait_for_files(ready > 0, &files, timeout, mask)?;
         self.memory.write_words(list, &entries).and(Ok(ready as u64))
     }
 
     pub(super) fn pselect6(&mut self, count: u32, sets: [u64; 3], timeout: u64, mask_and_size: u64) -> Answer {
         require(count as i32 >= 0, EINVAL)?;
         let count = count.min(MOST_DESCRIPTORS) as usize;
-        let [mask] = if mask_and_size == 0 { [0] } else { self.memory.read_words(mask_and_size)? };
-        let (mut results, mut ready) = (Vec::new(), 0);
+        let mask = if mask_and_size == 0 { [0; 2] } else { self.memory.read_words(mask_and_size)? };
+        let (mut results, mut files, mut ready) = (Vec::new(), Vec::new(), 0);
         let conditions = [POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, 0];
         for (set, wanted) in sets.into_iter().zip(conditions).filter(|&(set, _)| set != 0) {
             let asked = self.memory.read_bytes(set, count.div_ceil(64) * 8)?;
             let mut found = vec![0; asked.len()];
             for number in (0..count).filter(|number| asked[number / 8] >> (number % 8) & 1 != 0) {
-                if self.files.readiness(self.files.id(number as u64)?).0 & wanted != 0 {
+                let file = self.files.id(number as u64)?;
+                files.push(file);
+                if self.files.readiness(file, wanted) != 0 {
                     found[number / 8] |= 1 << (number % 8);
                     ready += 1;
                 }
             }
             results.push((set, found));
         }
-        self.wait_and_count_down(ready > 0, timeout, mask)?;
+        self.wait_for_files(ready > 0, &files, timeout, mask)?;
         results.iter().try_for_each(|(set, found)| self.memory.write(*set, found)).and(Ok(ready))
     }
 
@@ -78,22 +92,38 @@ impl Process {
         self.files.add(Kind::Epoll(BTreeMap::new()), flags | O_RDWR)
     }
 
-    fn interests(&mut self, epoll: u64) -> Answer<&mut BTreeMap<u32, Interest>> {
-        match &mut self.files.get(epoll)?.kind {
+    fn interests(&mut self, epoll: FileId) -> Answer<&mut BTreeMap<u32, Interest>> {
+        match &mut self.files.by_id(epoll)?.kind {
             Kind::Epoll(interests) => Ok(interests),
             _ => Err(EINVAL),
         }
     }
 
-    pub(super) fn epoll_ctl(&mut self, epoll: u64, operation: u32, descriptor: u64, event: u64) -> Answer {
-        let file = self.files.id(descriptor)?;
-        match self.files.get(descriptor)?.kind {
-            Kind::Stream(_) | Kind::Pipe { .. } | Kind::Counter { .. } => {}
-            Kind::Epoll(_) => return Err(ELOOP),
-            _ => return Err(EPERM),
+    /// Whether `file` is `epoll`, or watches it by way of any others.
+    fn leads_to(&self, file: FileId, epoll: FileId) -> bool {
+        let (mut seen, mut fresh) = (std::collections::BTreeSet::new(), vec![file]);
+        while let Some(file) = fresh.pop() {
+            if let (true, Some(Kind::Epoll(interests))) =
+                (seen.insert(file), self.files.open.get(&file).map(|file| &file.kind))
+            {
+                fresh.extend(interests.values().map(|interest| interest.file));
+            }
         }
+        seen.contains(&epoll)
+    }
+
+    pub(super) fn epoll_ctl(&mut self, epoll: u64, operation: u32, descriptor: u64, event: u64) -> Answer {
         let [events, data] = if operation == EPOLL_CTL_DEL { [0; 2] } else { self.memory.read_words(event)? };
-        let interest = Interest { file, events: events as u32 | POLLERR | POLLHUP, data, reported: None };
+        let (epoll, file) = (self.files.id(epoll)?, self.files.id(descriptor)?);
+        let kind = &self.files.by_id(file)?.kind;
+        require(matches!(kind, Kind::Stream(_) | Kind::Pipe { .. } | Kind::Counter { .. } | Kind::Epoll(_)), EPERM)?;
+        let events = events as u32;
+        require(
+            epoll != file && (events & EPOLLEXCLUSIVE == 0 || operation == EPOLL_CTL_ADD && events & EPOLLONESHOT == 0),
+            EINVAL,
+        )?;
+        require(operation != EPOLL_CTL_ADD || !self.leads_to(file, epoll), ELOOP)?;
+        let interest = Interest { file, events: events | POLLERR | POLLHUP, data, reported: None };
         let (interests, number) = (self.interests(epoll)?, descriptor as u32);
         let present = interests.get(&number).is_some_and(|old| old.file == file);
         match operation {
@@ -103,31 +133,37 @@ impl Process {
             EPOLL_CTL_DEL => interests.remove(&number),
             _ => return Err(EINVAL),
         };
-        self.files.changed = true;
+        self.files.watch(epoll, file);
+        self.files.note_change(epoll);
         Ok(0)
     }
 
-    pub(super) fn epoll_pwait(&mut self, epoll: u64, list: u64, room: i32, timeout: Option<u64>, mask: u64) -> Answer {
+    pub(super) fn epoll_pwait(&mut self, epoll: u64, list: u64, room: i32, timeout: Option<u64>, mask: Mask) -> Answer {
         require(room > 0, EINVAL)?;
-        let interests = self.interests(epoll)?.clone();
-        let news = interests.iter().filter_map(|(&number, interest)| Some((number, self.files.news_for(interest)?)));
+        let epoll = self.file_of_call(epoll)?;
+        self.interests(epoll)?;
+        self.take_mask(mask)?;
         // An instance's offset is where it left off, so that a short list starves no descriptor.
-        let mut news: Vec<_> = news.collect();
-        let resume = self.files.get(epoll)?.offset;
+        let (mut news, resume) = (self.files.news(epoll), self.files.by_id(epoll)?.offset);
         news.sort_by_key(|&(number, _)| u64::from(number) < resume);
         news.truncate(room as usize);
-        self.wait_for_files(!news.is_empty(), timeout, mask)?;
-        let mut events = Vec::new();
-        for &(number, (ready, changes)) in &news {
-            self.files.get(epoll)?.offset = u64::from(number) + 1;
+        let deadline = self.deadline(timeout);
+        if news.is_empty() && !self.has_passed(deadline) {
+            return Err(self.block_on_file(epoll, Queue::Reading(epoll), deadline, EINTR));
+        }
+        let interests = self.interests(epoll)?;
+        let events: Vec<_> =
+            news.iter().map(|(number, (ready, _))| [u64::from(*ready), interests[number].data]).collect();
+        self.memory.write(list, &bytes_of(events.as_flattened()))?;
+        for &(number, (_, changes)) in &news {
+            self.files.by_id(epoll)?.offset = u64::from(number) + 1;
             self.interests(epoll)?.entry(number).and_modify(|interest| {
-                events.extend([ready.into(), interest.data]);
                 interest.reported = Some(changes);
                 if interest.events & EPOLLONESHOT != 0 {
                     interest.events = 0;
                 }
             });
         }
-        self.memory.write(list, &bytes_of(&events)).and(Ok(news.len() as u64))
+        Ok(news.len() as u64)
     }
 }

@@ -1,14 +1,22 @@
 //! Calls that send, block and wait for signals.
 
+use super::process::PARENT;
 use crate::linux::Process;
-use crate::linux::errno::{Answer, EAGAIN, EINTR, EINVAL, ENOMEM, EPERM, ESRCH, require};
-use crate::linux::signals::{Action, AlternateStack, SI_TKILL, SI_USER, Signal, UNBLOCKABLE, bit};
-use crate::linux::threads::{Awaited, PID};
+use crate::linux::errno::{Answer, EAGAIN, EINTR, EINVAL, EPERM, ESRCH, require};
+use crate::linux::signals::{Action, SI_TKILL, SI_USER, Signal, UNBLOCKABLE, bit};
+use crate::linux::threads::PID;
+use crate::linux::waits::Awaited;
 
 const SIG_BLOCK: u32 = 0;
 const SIG_UNBLOCK: u32 = 1;
 const SIG_SETMASK: u32 = 2;
-const MINSIGSTKSZ: u64 = 5120;
+/// The flags of `sigaction` that Linux knows. It clears the rest, so that programs can probe for them.
+const KNOWN_FLAGS: u64 = 0xdc00_0807;
+
+/// Calls that take a set of signals are told its size.
+pub fn check_set_size(bytes: u64) -> Answer<()> {
+    require(bytes == 8, EINVAL)
+}
 
 pub fn signal_number(number: u32) -> Answer<u8> {
     require((1..=64).contains(&number), EINVAL).and(Ok(number as u8))
@@ -21,10 +29,12 @@ impl Process {
         if new != 0 {
             require(bit(number) & UNBLOCKABLE == 0, EINVAL)?;
             let [handler, flags, restorer, mask] = self.memory.read_words(new)?;
-            *self.signals.action(number) = Action { handler, flags, restorer, mask };
-            let ignored = self.signals.ignored() & bit(number);
-            self.signals.pending.discard(ignored);
-            self.threads.all.values_mut().for_each(|thread| thread.pending.discard(ignored));
+            *self.signals.action(number) =
+                Action { handler, flags: flags & KNOWN_FLAGS, restorer, mask: mask & !UNBLOCKABLE };
+            match self.signals.ignored(bit(number)) {
+                0 => self.restart_unheard_timers(bit(number)),
+                ignored => self.discard_everywhere(ignored),
+            }
         }
         self.memory.write_words_if_wanted(old, &[before.handler, before.flags, before.restorer, before.mask]).and(Ok(0))
     }
@@ -72,46 +82,48 @@ impl Process {
         }
         let deadline = self.deadline(timeout);
         require(!self.has_passed(deadline), EAGAIN)?;
-        Err(self.block(Awaited::Time, deadline, EINTR))
+        Err(self.block(Awaited::Signals(set), deadline, EINTR))
     }
 
     pub(super) fn sigaltstack(&mut self, new: u64, old: u64) -> Answer {
         let (stack, sp) = (self.thread().alternate_stack, self.thread().registers.sp);
         if new != 0 {
-            let [base, flags, size] = self.memory.read_words(new)?;
-            require(!stack.holds(sp), EPERM)?;
-            // The top bit is SS_AUTODISARM.
-            self.thread().alternate_stack = match flags & 0x7fff_ffff {
-                AlternateStack::DISABLED => AlternateStack::default(),
-                0 | AlternateStack::IN_USE if size < MINSIGSTKSZ => return Err(ENOMEM),
-                0 | AlternateStack::IN_USE => AlternateStack { base, size },
-                _ => return Err(EINVAL),
-            };
+            let described = self.memory.read_words(new)?;
+            self.thread().alternate_stack.replace(described, sp)?;
         }
         self.memory.write_words_if_wanted(old, &stack.describe(sp)).and(Ok(0))
     }
 
-    /// There is no other process to signal.
-    pub(super) fn kill_call(&mut self, process: i32, number: u32) -> Answer {
-        require(process == 0 || process.unsigned_abs() == PID, ESRCH)?;
+    /// Signal 0 only checks that there is someone to send to.
+    fn send_from_self(&mut self, number: u32, code: i32, thread: Option<u32>) -> Answer {
         if number != 0 {
-            self.send(Signal::from_self(signal_number(number)?, SI_USER), None)?;
+            self.send(Signal::from_self(signal_number(number)?, code), thread)?;
         }
         Ok(0)
+    }
+
+    /// There is no other process to signal.
+    pub(super) fn kill_call(&mut self, process: i32, number: u32) -> Answer {
+        require(process != PARENT as i32, EPERM)?;
+        require(process == 0 || process == -(PID as i32) || self.is_own_id(process as u32), ESRCH)?;
+        self.send_from_self(number, SI_USER, None)
     }
 
     pub(super) fn tgkill(&mut self, process: u32, thread: u32, number: u32) -> Answer {
+        require(process as i32 > 0 && thread as i32 > 0, EINVAL)?;
         require(process == PID && self.threads.all.contains_key(&thread), ESRCH)?;
-        if number != 0 {
-            self.send(Signal::from_self(signal_number(number)?, SI_TKILL), Some(thread))?;
-        }
-        Ok(0)
+        self.send_from_self(number, SI_TKILL, Some(thread))
     }
 
     pub(super) fn rt_sigqueueinfo(&mut self, process: u32, thread: Option<u32>, number: u32, info: u64) -> Answer {
-        require(process == PID, ESRCH)?;
         let [_, code, sender, value] = self.memory.read_words(info)?;
-        self.send(Signal { number: signal_number(number)?, code: code as i32, details: [sender, value] }, thread)
-            .and(Ok(0))
+        let code = code as i32;
+        // A thread may pose as the kernel or as `kill` only to itself.
+        require(code < 0 && code != SI_TKILL || thread.unwrap_or(process) == self.threads.current, EPERM)?;
+        require(self.is_own_id(process) && thread.is_none_or(|id| self.threads.all.contains_key(&id)), ESRCH)?;
+        if number != 0 {
+            self.send(Signal { number: signal_number(number)?, code, details: [sender, value] }, thread)?;
+        }
+        Ok(0)
     }
 }

@@ -3,27 +3,43 @@
 use super::descriptors::CREATION_FLAGS;
 use super::signals::signal_number;
 use crate::linux::Process;
-use crate::linux::clock::{SECOND, Source, Timer, TimerId};
-use crate::linux::errno::{Answer, EAGAIN, EINTR, EINVAL, require};
-use crate::linux::files::Kind;
-use crate::linux::signals::{SI_KERNEL, SI_TIMER, SIGALRM, SIGPROF, SIGVTALRM, Signal};
-use crate::linux::threads::Awaited;
+use crate::linux::clock::{SECOND, Source};
+use crate::linux::errno::{Answer, EAGAIN, EINTR, EINVAL, EOPNOTSUPP, EPERM, require};
+use crate::linux::files::{Kind, O_RDWR};
+use crate::linux::limits::RLIMIT_SIGPENDING;
+use crate::linux::signals::{SI_TIMER, SIGALRM, Signal};
+use crate::linux::threads::{PID, TIME_SLICE};
+use crate::linux::timers::{ITIMER_REAL, Timer, TimerId};
+use crate::linux::waits::Awaited;
 
+const CLOCK_REALTIME: i32 = 0;
 pub const CLOCK_MONOTONIC: i32 = 1;
+const CLOCK_PROCESS_CPUTIME_ID: i32 = 2;
+const CLOCK_THREAD_CPUTIME_ID: i32 = 3;
+const CLOCK_MONOTONIC_RAW: i32 = 4;
+const CLOCK_REALTIME_COARSE: i32 = 5;
+const CLOCK_MONOTONIC_COARSE: i32 = 6;
+const CLOCK_BOOTTIME: i32 = 7;
+const CLOCK_REALTIME_ALARM: i32 = 8;
+const CLOCK_BOOTTIME_ALARM: i32 = 9;
+const CLOCK_TAI: i32 = 11;
+
 const TIMER_ABSTIME: u32 = 1;
-const MOST_POSIX_TIMERS: u32 = 1024;
+const TFD_TIMER_CANCEL_ON_SET: u32 = 2;
 /// The units, in nanoseconds, of the second field of a `timespec` and of a `timeval`.
 const NANOSECONDS: u64 = 1;
-const MICROSECONDS: u64 = 1000;
+pub const MICROSECONDS: u64 = 1000;
 
+const SIGEV_SIGNAL: u32 = 0;
 const SIGEV_NONE: u32 = 1;
+const SIGEV_THREAD: u32 = 2;
 const SIGEV_THREAD_ID: u32 = 4;
 
 fn split(time: u64, unit: u64) -> [u64; 2] {
     [time / SECOND, time % SECOND / unit]
 }
 
-fn join([seconds, fraction]: [u64; 2], unit: u64) -> Answer {
+pub fn join([seconds, fraction]: [u64; 2], unit: u64) -> Answer {
     require(seconds as i64 >= 0 && fraction < SECOND / unit, EINVAL)?;
     Ok(seconds.saturating_mul(SECOND).saturating_add(fraction * unit))
 }
@@ -34,6 +50,11 @@ pub fn timespec(time: u64) -> [u64; 2] {
 
 pub fn timeval(time: u64) -> [u64; 2] {
     split(time, MICROSECONDS)
+}
+
+/// In nanoseconds. The coarse clocks move once a tick.
+fn resolution(clock: i32) -> u64 {
+    if matches!(clock, CLOCK_REALTIME_COARSE | CLOCK_MONOTONIC_COARSE) { TIME_SLICE } else { 1 }
 }
 
 /// A negative timeout means none.
@@ -52,24 +73,34 @@ impl Process {
         // A negative id holds the complement of a process's or thread's.
         let owner = !(clock >> 3) as u32;
         match clock {
-            0 | 5 | 8 | 11 => Ok(Source::TimeOfDay),
-            1 | 4 | 6 | 7 | 9 => Ok(Source::Uptime),
-            2 => Ok(Source::ProcessCpu),
-            3 => Ok(Source::ThreadCpu(self.threads.current)),
-            ..0 if clock & PER_THREAD == 0 => Ok(Source::ProcessCpu),
+            CLOCK_REALTIME | CLOCK_REALTIME_COARSE | CLOCK_REALTIME_ALARM | CLOCK_TAI => Ok(Source::TimeOfDay),
+            CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE => Ok(Source::Uptime),
+            CLOCK_BOOTTIME | CLOCK_BOOTTIME_ALARM => Ok(Source::Uptime),
+            CLOCK_PROCESS_CPUTIME_ID => Ok(Source::ProcessCpu),
+            CLOCK_THREAD_CPUTIME_ID => Ok(Source::ThreadCpu(self.threads.current)),
+            ..0 if clock & 3 == 3 => Err(EINVAL),
+            ..0 if clock & PER_THREAD == 0 => require(matches!(owner, 0 | PID), EINVAL).and(Ok(Source::ProcessCpu)),
             ..0 if owner == 0 => Ok(Source::ThreadCpu(self.threads.current)),
             ..0 if self.threads.all.contains_key(&owner) => Ok(Source::ThreadCpu(owner)),
             _ => Err(EINVAL),
         }
     }
 
+    /// Some clocks can only be read, and those that would wake the machine are not a user's to set.
+    fn source_to_wait_on(&self, clock: i32) -> Answer<Source> {
+        require(!matches!(clock, CLOCK_MONOTONIC_RAW | CLOCK_REALTIME_COARSE | CLOCK_MONOTONIC_COARSE), EOPNOTSUPP)?;
+        require(!matches!(clock, CLOCK_REALTIME_ALARM | CLOCK_BOOTTIME_ALARM), EPERM)?;
+        self.source(clock)
+    }
+
     pub(super) fn clock_gettime(&mut self, clock: i32, result: u64) -> Answer {
-        self.memory.write_words(result, &timespec(self.read_clock(self.source(clock)?))).and(Ok(0))
+        let time = self.read_clock(self.source(clock)?);
+        self.memory.write_words(result, &timespec(time - time % resolution(clock))).and(Ok(0))
     }
 
     pub(super) fn clock_getres(&mut self, clock: i32, result: u64) -> Answer {
         self.source(clock)?;
-        self.memory.write_words_if_wanted(result, &timespec(1)).and(Ok(0))
+        self.memory.write_words_if_wanted(result, &timespec(resolution(clock))).and(Ok(0))
     }
 
     pub(super) fn gettimeofday(&mut self, result: u64, zone: u64) -> Answer {
@@ -85,8 +116,11 @@ impl Process {
     }
 
     pub(super) fn clock_nanosleep(&mut self, clock: i32, flags: u32, request: u64, remainder: u64) -> Answer {
-        let source = self.source(clock)?;
-        require(matches!(source, Source::TimeOfDay | Source::Uptime), EINVAL)?;
+        let source = self.source_to_wait_on(clock)?;
+        require(source != Source::ThreadCpu(self.threads.current), EINVAL)?;
+        if !matches!(source, Source::TimeOfDay | Source::Uptime) {
+            return Err(self.unsupported("on a clock of CPU time", EOPNOTSUPP));
+        }
         let absolute = flags & TIMER_ABSTIME != 0;
         let time = join(self.memory.read_words(request)?, NANOSECONDS)?;
         let deadline = self.deadline(Some(if absolute { time.saturating_sub(self.read_clock(source)) } else { time }));
@@ -102,28 +136,29 @@ impl Process {
 
     /// Writes a timer's interval and the time that it has left.
     fn get_timer(&mut self, id: TimerId, result: u64, unit: u64) -> Answer {
-        let timer = self.timers.get(&id).ok_or(EINVAL)?;
-        let left = timer.expiry.map_or(0, |expiry| expiry.saturating_sub(self.read_clock(timer.source)).max(unit));
-        let setting = [split(timer.interval, unit), split(left, unit)];
+        let timer = self.timers.get(id).ok_or(EINVAL)?;
+        let setting = [split(timer.interval, unit), split(self.time_left(id, unit), unit)];
         self.memory.write_words_if_wanted(result, setting.as_flattened()).and(Ok(0))
     }
 
     fn set_timer(&mut self, id: TimerId, flags: u32, new: u64, old: u64, unit: u64) -> Answer {
-        let [a, b, c, d] = self.memory.read_words(new)?;
+        let [a, b, c, d] =
+            if new == 0 && matches!(id, TimerId::Interval(_)) { [0; 4] } else { self.memory.read_words(new)? };
         let (interval, first) = (join([a, b], unit)?, join([c, d], unit)?);
         self.get_timer(id, old, unit)?;
-        let origin = if flags & TIMER_ABSTIME == 0 { self.read_clock(self.timers[&id].source) } else { 0 };
-        let expiry = (first != 0).then_some(origin.saturating_add(first));
-        self.timers.entry(id).and_modify(|timer| (timer.expiry, timer.interval) = (expiry, interval));
+        let source = self.timers.get(id).ok_or(EINVAL)?.source;
+        let origin = if flags & TIMER_ABSTIME == 0 { self.read_clock(source) } else { 0 };
+        let forgets_interval = first == 0 && matches!(id, ITIMER_REAL | TimerId::Posix(_));
+        self.timers.set(
+            id,
+            (first != 0).then_some(origin.saturating_add(first)),
+            if forgets_interval { 0 } else { interval },
+        );
         Ok(0)
     }
 
     fn interval_timer(&mut self, which: u32) -> Answer<TimerId> {
-        let kinds = [(Source::Uptime, SIGALRM), (Source::ProcessCpu, SIGVTALRM), (Source::ProcessCpu, SIGPROF)];
-        let &(source, number) = kinds.get(which as usize).ok_or(EINVAL)?;
-        let signal = Signal { number, code: SI_KERNEL, details: [0; 2] };
-        self.timers.entry(TimerId::Interval(which)).or_insert(Timer::new(source, Some((signal, None))));
-        Ok(TimerId::Interval(which))
+        self.timers.built_in(TimerId::Interval(which)).ok_or(EINVAL)
     }
 
     pub(super) fn getitimer(&mut self, which: u32, result: u64) -> Answer {
@@ -137,15 +172,17 @@ impl Process {
     }
 
     pub(super) fn timer_create(&mut self, clock: i32, event: u64, result: u64) -> Answer {
-        let source = self.source(clock)?;
-        let id = (0..MOST_POSIX_TIMERS).find(|&id| !self.timers.contains_key(&TimerId::Posix(id))).ok_or(EAGAIN)?;
+        let (source, id) = (self.source_to_wait_on(clock)?, self.timers.next_posix_id());
+        require((self.timers.count() as u64) < self.limit(RLIMIT_SIGPENDING) && id < i32::MAX as u32, EAGAIN)?;
         let [value, number_and_kind, thread] =
             if event == 0 { [id.into(), SIGALRM.into(), 0] } else { self.memory.read_words(event)? };
         let kind = (number_and_kind >> 32) as u32;
+        require(matches!(kind, SIGEV_SIGNAL | SIGEV_NONE | SIGEV_THREAD | SIGEV_THREAD_ID), EINVAL)?;
         let mut signal = None;
         if kind != SIGEV_NONE {
             let number = signal_number(number_and_kind as u32)?;
             let thread = (kind == SIGEV_THREAD_ID).then_some(thread as u32);
+            require(thread.is_none_or(|id| self.threads.all.contains_key(&id)), EINVAL)?;
             signal = Some((Signal { number, code: SI_TIMER, details: [id.into(), value] }, thread));
         }
         self.memory.write_u32(result, id)?;
@@ -162,17 +199,19 @@ impl Process {
     }
 
     pub(super) fn timer_getoverrun(&mut self, id: u32) -> Answer {
-        Ok(self.timers.get(&TimerId::Posix(id)).ok_or(EINVAL)?.overruns.min(i32::MAX as u64))
+        Ok(self.timers.get(TimerId::Posix(id)).ok_or(EINVAL)?.overruns)
     }
 
     pub(super) fn timer_delete(&mut self, id: u32) -> Answer {
-        self.timers.remove(&TimerId::Posix(id)).ok_or(EINVAL).and(Ok(0))
+        self.timers.remove(TimerId::Posix(id)).ok_or(EINVAL).and(Ok(0))
     }
 
     pub(super) fn timerfd_create(&mut self, clock: i32, flags: u32) -> Answer {
         require(flags & !CREATION_FLAGS == 0, EINVAL)?;
-        let timer = Timer::new(self.source(clock)?, None);
-        let descriptor = self.files.add(Kind::Counter { count: 0, semaphore: false, changes: 0 }, flags)?;
+        require(matches!(clock, CLOCK_REALTIME | CLOCK_MONOTONIC | CLOCK_BOOTTIME..=CLOCK_BOOTTIME_ALARM), EINVAL)?;
+        let timer = Timer::new(self.source_to_wait_on(clock)?, None);
+        let counter = Kind::Counter { count: 0, semaphore: false, changes: 0, reads: 0, is_timer: true };
+        let descriptor = self.files.add(counter, flags | O_RDWR)?;
         self.timers.insert(TimerId::File(self.files.id(descriptor)?), timer);
         Ok(descriptor)
     }
@@ -182,6 +221,7 @@ impl Process {
     }
 
     pub(super) fn timerfd_settime(&mut self, descriptor: u64, flags: u32, new: u64, old: u64) -> Answer {
+        require(flags & !(TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET) == 0, EINVAL)?;
         self.set_timer(TimerId::File(self.files.id(descriptor)?), flags, new, old, NANOSECONDS)?;
         if let Kind::Counter { count, .. } = &mut self.files.get(descriptor)?.kind {
             *count = 0;

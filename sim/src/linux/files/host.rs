@@ -1,11 +1,12 @@
 //! Ordinary files of the host, and the made-up identities and times that the guest sees for them.
 
+use super::paths::is_synthetic;
 use crate::linux::errno::{Answer, EACCES, EBADF, require};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -77,10 +78,16 @@ impl HostFile {
 /// What the guest has done to a file that the host's own record would not repeat from run to run.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Attributes {
-    /// Nanoseconds since 1970.
+    /// Nanoseconds since 1970, in two's complement.
     pub modified: Option<u64>,
     /// The permissions that it asked for, whatever the host's umask.
     pub mode: Option<u32>,
+    /// Set by `utimensat` alone, as on a file system mounted with `noatime`.
+    #[serde(default)]
+    pub accessed: Option<u64>,
+    /// When anything about it last changed.
+    #[serde(default)]
+    pub changed: Option<u64>,
 }
 
 /// Inode numbers, given to names in the order in which the guest meets them.
@@ -89,6 +96,15 @@ pub struct Inodes {
     numbers: BTreeMap<OsString, u64>,
     attributes: BTreeMap<u64, Attributes>,
     count: u64,
+    /// A name that has been met for each of the host's files that have several.
+    #[serde(skip)]
+    linked: BTreeMap<(u64, u64), PathBuf>,
+}
+
+/// The host's device and inode of a regular file with several names.
+fn identity_if_linked(path: &Path) -> Option<(u64, u64)> {
+    let found = (!is_synthetic(path)).then(|| path.symlink_metadata().ok())??;
+    (found.is_file() && found.nlink() > 1).then(|| (found.dev(), found.ino()))
 }
 
 impl Inodes {
@@ -102,9 +118,25 @@ impl Inodes {
         if let Some(&number) = self.numbers.get(path.as_os_str()) {
             return number;
         }
-        let number = self.fresh();
+        let identity = identity_if_linked(path);
+        let twin = identity
+            .and_then(|identity| self.linked.get(&identity))
+            .filter(|twin| identity_if_linked(twin) == identity);
+        let number = twin.and_then(|twin| self.numbers.get(twin.as_os_str()).copied()).unwrap_or_else(|| self.fresh());
         self.numbers.insert(path.into(), number);
+        self.linked.extend(identity.map(|identity| (identity, path.to_owned())));
         number
+    }
+
+    /// Indexes names that were read from a checkpoint.
+    pub fn index(&mut self) {
+        let names = self.numbers.keys().map(Path::new);
+        self.linked = names.filter_map(|name| Some((identity_if_linked(name)?, name.to_owned()))).collect();
+    }
+
+    pub fn note_modification(&mut self, inode: u64, now: u64) {
+        let attributes = self.attributes_mut(inode);
+        (attributes.modified, attributes.changed) = (Some(now), Some(now));
     }
 
     pub fn name(&self, inode: u64) -> Option<&Path> {

@@ -1,38 +1,42 @@
 //! The table of open files.
 
+mod devices;
 mod host;
+pub mod locks;
 mod paths;
+mod pipes;
+mod readiness;
 pub mod synthetic;
 
+pub use devices::{DEVICES, Device};
 pub use host::{HostFile, Inodes, any_path, open_regular};
 pub use paths::{Paths, Place};
+pub use pipes::{PIPE_CAPACITY, Pipe, SOCKET_BUFFER, SocketOptions};
+pub use readiness::{Channel, Interest, LOCKS, POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT};
 
+use super::Process;
 use super::errno::{Answer, EBADF, EMFILE, require};
+use super::limits::RLIMIT_NOFILE;
+use super::timers::TimerId;
+use locks::{Locks, Owner};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 /// `RLIMIT_NOFILE`.
 pub const MOST_DESCRIPTORS: u32 = 1024;
-pub const PIPE_CAPACITY: usize = 64 << 10;
 
 pub const O_WRONLY: u32 = 1;
 pub const O_RDWR: u32 = 2;
 pub const O_ACCMODE: u32 = 3;
 pub const O_APPEND: u32 = 0o2000;
 pub const O_NONBLOCK: u32 = 0o4000;
+/// Set by `O_SYNC` too.
+pub const O_DSYNC: u32 = 0o10000;
+pub const O_DIRECT: u32 = 0o200000;
+pub const O_NOATIME: u32 = 0o1000000;
 pub const O_CLOEXEC: u32 = 0o2000000;
-
-pub const POLLIN: u32 = 0x1;
-pub const POLLOUT: u32 = 0x4;
-pub const POLLERR: u32 = 0x8;
-pub const POLLHUP: u32 = 0x10;
-pub const POLLNVAL: u32 = 0x20;
-const POLLRDNORM: u32 = 0x40;
-const POLLWRNORM: u32 = 0x100;
-const POLLRDHUP: u32 = 0x2000;
-const READABLE: u32 = POLLIN | POLLRDNORM;
-const WRITABLE: u32 = POLLOUT | POLLWRNORM;
+pub const O_PATH: u32 = 0o10000000;
 
 /// Names an open file, which several descriptors may share.
 pub type FileId = u64;
@@ -45,29 +49,11 @@ pub enum Stream {
     Errors,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Device {
-    Null,
-    Zero,
-    Full,
-    Random,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub name: Vec<u8>,
     /// The `S_IFMT` bits of its mode.
     pub format: u32,
-}
-
-/// One descriptor that an epoll instance watches.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Interest {
-    pub file: FileId,
-    pub events: u32,
-    pub data: u64,
-    /// The file's count of changes when it was last reported, for edge triggering.
-    pub reported: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,6 +69,10 @@ pub enum Kind {
     },
     /// A synthetic file, as it stood when opened.
     Text(Vec<u8>),
+    /// A thread's `comm` under `/proc`.
+    ThreadName(u32),
+    /// Anything but a folder, opened with `O_PATH`.
+    Name(#[serde(with = "any_path")] PathBuf),
     /// One end of a pipe or, with both, of a socket pair.
     Pipe {
         from: Option<PipeId>,
@@ -92,7 +82,12 @@ pub enum Kind {
     Counter {
         count: u64,
         semaphore: bool,
+        /// `reads` are among them.
         changes: u64,
+        #[serde(default)]
+        reads: u64,
+        #[serde(default)]
+        is_timer: bool,
     },
     Epoll(BTreeMap<u32, Interest>),
 }
@@ -102,15 +97,28 @@ pub struct OpenFile {
     pub kind: Kind,
     pub flags: u32,
     pub offset: u64,
-    descriptors: u32,
+    /// Descriptors, and calls that wait.
+    #[serde(alias = "descriptors")]
+    users: u32,
+    #[serde(default)]
+    pub socket: SocketOptions,
+    /// Set once a lock has been taken through it.
+    #[serde(default)]
+    pub locked_inode: Option<u64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Pipe {
-    pub bytes: VecDeque<u8>,
-    pub reader_left: bool,
-    pub writer_left: bool,
-    pub changes: u64,
+impl OpenFile {
+    pub fn is_readable(&self) -> bool {
+        matches!(self.flags & O_ACCMODE, 0 | O_RDWR)
+    }
+
+    pub fn is_writable(&self) -> bool {
+        matches!(self.flags & O_ACCMODE, O_WRONLY | O_RDWR)
+    }
+
+    fn host(&self) -> Option<&HostFile> {
+        if let Kind::Host(host) = &self.kind { Some(host) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -125,114 +133,153 @@ pub struct Files {
     pub open: BTreeMap<FileId, OpenFile>,
     pub pipes: BTreeMap<PipeId, Pipe>,
     next_id: u64,
-    /// Something has happened that a blocked thread may be waiting for.
-    pub changed: bool,
+    #[serde(default)]
+    pub locks: Locks,
+    /// The soft `RLIMIT_NOFILE`.
+    #[serde(skip)]
+    pub limit: u32,
+    /// What a thread may be waiting for has happened to these.
+    #[serde(skip)]
+    changed: BTreeSet<Channel>,
+    /// The epoll instances that have been interested in each.
+    #[serde(skip)]
+    watchers: BTreeMap<Channel, BTreeSet<FileId>>,
+    /// Timerfds whose timers are yet to be removed.
+    #[serde(skip)]
+    pub closed_timers: Vec<FileId>,
 }
 
 impl Files {
     pub fn with_standard_streams() -> Files {
-        let mut files = Files::default();
+        let mut files = Files { limit: MOST_DESCRIPTORS, ..Files::default() };
         for (stream, flags) in [(Stream::Input, 0), (Stream::Output, O_WRONLY), (Stream::Errors, O_WRONLY)] {
             files.add(Kind::Stream(stream), flags).expect("an empty table has room");
         }
         files
     }
 
-    /// Like Linux, ignores the top half of the register.
-    pub fn id(&self, descriptor: u64) -> Answer<FileId> {
+    /// Like Linux, ignores the top half of the register. The file may have been opened with `O_PATH`.
+    pub fn any_id(&self, descriptor: u64) -> Answer<FileId> {
         self.descriptors.get(&(descriptor as u32)).map(|descriptor| descriptor.file).ok_or(EBADF)
     }
 
+    /// A file that can be worked on, which one opened with `O_PATH` cannot.
+    pub fn id(&self, descriptor: u64) -> Answer<FileId> {
+        let id = self.any_id(descriptor)?;
+        require(self.open.get(&id).is_some_and(|file| file.flags & O_PATH == 0), EBADF).and(Ok(id))
+    }
+
+    pub fn by_id(&mut self, id: FileId) -> Answer<&mut OpenFile> {
+        self.open.get_mut(&id).ok_or(EBADF)
+    }
+
     pub fn get(&mut self, descriptor: u64) -> Answer<&mut OpenFile> {
-        self.open.get_mut(&self.id(descriptor)?).ok_or(EBADF)
+        self.by_id(self.id(descriptor)?)
     }
 
     pub fn lowest_free(&self, from: u32) -> Answer<u32> {
-        (from..MOST_DESCRIPTORS).find(|number| !self.descriptors.contains_key(number)).ok_or(EMFILE)
+        let mut taken = self.descriptors.range(from..).map(|(&number, _)| number);
+        (from..self.limit).find(|&number| taken.next() != Some(number)).ok_or(EMFILE)
     }
 
     pub fn add(&mut self, kind: Kind, flags: u32) -> Answer {
         let number = self.lowest_free(0)?;
         self.next_id += 1;
-        self.open.insert(self.next_id, OpenFile { kind, flags: flags & !O_CLOEXEC, offset: 0, descriptors: 0 });
+        let (offset, users, socket, locked_inode) = Default::default();
+        self.open
+            .insert(self.next_id, OpenFile { kind, flags: flags & !O_CLOEXEC, offset, users, socket, locked_inode });
         self.bind(number, self.next_id, flags & O_CLOEXEC != 0)
     }
 
     /// Points descriptor `number` at an open file, closing what it held.
     pub fn bind(&mut self, number: u32, file: FileId, close_on_exec: bool) -> Answer {
-        require(number < MOST_DESCRIPTORS, EBADF)?;
-        self.open.get_mut(&file).ok_or(EBADF)?.descriptors += 1;
+        require(number < self.limit, EBADF)?;
+        self.hold(file)?;
         self.close(number).ok();
         self.descriptors.insert(number, Descriptor { file, close_on_exec });
         Ok(number.into())
     }
 
-    pub fn add_pipe(&mut self) -> PipeId {
+    pub fn add_pipe(&mut self, capacity: usize) -> PipeId {
         self.next_id += 1;
-        self.pipes.insert(self.next_id, Pipe::default());
+        self.pipes.insert(self.next_id, Pipe { capacity, ..Pipe::default() });
         self.next_id
+    }
+
+    /// For a change that concerns both ends.
+    pub fn change_pipe(&mut self, id: PipeId, change: impl FnOnce(&mut Pipe)) {
+        let Some(pipe) = self.pipes.get_mut(&id) else { return };
+        change(pipe);
+        pipe.changes += 1;
+        if pipe.reader_left && pipe.writer_left {
+            self.pipes.remove(&id);
+            self.watchers.remove(&id);
+        }
+        self.note_change(id);
     }
 
     pub fn close(&mut self, number: u32) -> Answer<()> {
         let id = self.descriptors.remove(&number).ok_or(EBADF)?.file;
-        let file = self.open.get_mut(&id).ok_or(EBADF)?;
-        file.descriptors -= 1;
-        self.changed = true;
-        if file.descriptors == 0
-            && let Some(OpenFile { kind: Kind::Pipe { from, to }, .. }) = self.open.remove(&id)
+        let file = self.open.get(&id).ok_or(EBADF)?;
+        // Closing any descriptor of a file releases the process's locks on it.
+        if let Some(inode) = file.locked_inode.or(file.host().map(|host| host.inode))
+            && self.locks.release(inode, Owner::Process, file.host())
         {
-            self.leave_pipes(from, to);
+            self.note_change(LOCKS);
         }
+        self.release(id);
         Ok(())
     }
 
-    pub fn leave_pipes(&mut self, from: Option<PipeId>, to: Option<PipeId>) {
-        for id in from.into_iter().chain(to) {
-            let Some(pipe) = self.pipes.get_mut(&id) else { continue };
-            *if from == Some(id) { &mut pipe.reader_left } else { &mut pipe.writer_left } = true;
-            pipe.changes += 1;
-            if pipe.reader_left && pipe.writer_left {
-                self.pipes.remove(&id);
-            }
-        }
-        self.changed = true;
+    pub fn hold(&mut self, id: FileId) -> Answer<()> {
+        self.by_id(id).map(|file| file.users += 1)
     }
 
-    /// A file's `poll` bits, and a count that grows whenever they may have changed.
-    pub fn readiness(&self, file: FileId) -> (u32, u64) {
-        let when = |condition: bool, bits: u32| if condition { bits } else { 0 };
-        match self.open.get(&file).map(|file| &file.kind) {
-            None => (0, 0),
-            Some(&Kind::Pipe { from, to }) => {
-                let is_socket = from.is_some() && to.is_some();
-                let (incoming, outgoing) = (from.map(|id| self.pipes.get(&id)), to.map(|id| self.pipes.get(&id)));
-                let ended = incoming.is_some_and(|pipe| pipe.is_none_or(|pipe| pipe.writer_left));
-                let broken = outgoing.is_some_and(|pipe| pipe.is_none_or(|pipe| pipe.reader_left));
-                let (incoming, outgoing) = (incoming.flatten(), outgoing.flatten());
-                let bits = when(incoming.is_some_and(|pipe| !pipe.bytes.is_empty()), READABLE)
-                    | when(outgoing.is_some_and(|pipe| pipe.bytes.len() + 4096 <= PIPE_CAPACITY), WRITABLE)
-                    | when(is_socket && ended, READABLE | POLLRDHUP)
-                    | when(ended && (broken || !is_socket), POLLHUP)
-                    | when(broken && !is_socket, POLLERR);
-                (bits, incoming.into_iter().chain(outgoing).map(|pipe| pipe.changes).sum())
-            }
-            Some(&Kind::Counter { count, changes, .. }) => {
-                (when(count > 0, READABLE) | when(count < u64::MAX - 1, WRITABLE), changes)
-            }
-            Some(Kind::Epoll(interests)) => {
-                (when(interests.values().any(|interest| self.news_for(interest).is_some()), READABLE), 0)
-            }
-            Some(Kind::Stream(Stream::Input)) => (READABLE, 0),
-            Some(Kind::Stream(_)) => (WRITABLE, 0),
-            Some(_) => (READABLE | WRITABLE, 0),
+    pub fn release(&mut self, id: FileId) {
+        let Ok(file) = self.by_id(id) else { return };
+        file.users -= 1;
+        let Some(file) = (file.users == 0).then(|| self.open.remove(&id)).flatten() else { return };
+        self.watchers.remove(&id);
+        if let Some(inode) = file.locked_inode {
+            self.locks.release(inode, Owner::OpenFile(id), file.host());
+            self.locks.release(inode, Owner::Flock(id), file.host());
+            self.note_change(LOCKS);
+        }
+        match file.kind {
+            Kind::Pipe { from, to } => self.leave_pipes(from, to),
+            Kind::Counter { is_timer: true, .. } => self.closed_timers.push(id),
+            Kind::Epoll(_) => self.watchers.values_mut().for_each(|epolls| _ = epolls.remove(&id)),
+            _ => {}
         }
     }
 
-    /// What `epoll_wait` would report for `interest`, with its file's count of changes.
-    pub fn news_for(&self, interest: &Interest) -> Option<(u32, u64)> {
-        const EPOLLET: u32 = 1 << 31;
-        let (ready, changes) = self.readiness(interest.file);
-        let is_new = interest.events & EPOLLET == 0 || interest.reported != Some(changes);
-        (ready & interest.events != 0 && is_new).then_some((ready & interest.events, changes))
+    fn leave_pipes(&mut self, from: Option<PipeId>, to: Option<PipeId>) {
+        let mut leaves_data = false;
+        if let Some(from) = from {
+            self.change_pipe(from, |pipe| {
+                leaves_data = to.is_some() && !std::mem::take(&mut pipe.bytes).is_empty();
+                pipe.reader_left = true;
+            });
+        }
+        if let Some(to) = to {
+            self.change_pipe(to, |pipe| (pipe.writer_left, pipe.is_reset) = (true, leaves_data));
+        }
+    }
+}
+
+impl Process {
+    /// Indexes files that were read from a checkpoint.
+    pub(super) fn index_files(&mut self) {
+        self.files.limit = self.limit(RLIMIT_NOFILE) as u32;
+        let mut watched = Vec::new();
+        for (&id, file) in &mut self.files.open {
+            match &mut file.kind {
+                Kind::Epoll(interests) => watched.extend(interests.values().map(|interest| (id, interest.file))),
+                Kind::Counter { is_timer, .. } => *is_timer = self.timers.get(TimerId::File(id)).is_some(),
+                _ => {}
+            }
+        }
+        watched.into_iter().for_each(|(epoll, file)| self.files.watch(epoll, file));
+        self.lock_again();
     }
 }

@@ -4,7 +4,7 @@
 //! host's `/proc`, `/sys` or `/dev`, and a link inside the sysroot stays inside it.
 
 use super::host::any_path;
-use crate::linux::errno::{Answer, EACCES, ELOOP, ENOENT, ENOTDIR, require};
+use crate::linux::errno::{Answer, EACCES, EINVAL, ELOOP, ENOENT, ENOTDIR, EROFS, require};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -40,7 +40,7 @@ pub struct Paths {
     pub fence: Option<PathBuf>,
 }
 
-fn is_synthetic(path: &Path) -> bool {
+pub(super) fn is_synthetic(path: &Path) -> bool {
     ["/proc", "/sys", "/dev"].iter().any(|top| path.starts_with(top)) && !path.starts_with("/dev/shm")
 }
 
@@ -64,6 +64,11 @@ fn names_reversed(path: &Path) -> Vec<OsString> {
     let names = bytes.rsplit(|&byte| byte == b'/').filter(|name| !name.is_empty());
     let final_slash = bytes.ends_with(b"/").then_some(&b""[..]);
     final_slash.into_iter().chain(names).map(|name| OsStr::from_bytes(name).to_owned()).collect()
+}
+
+/// As a relative path, which the sysroot has no say in.
+fn from_root(path: &Path) -> PathBuf {
+    Path::new(".").join(path.strip_prefix("/").unwrap_or(path))
 }
 
 impl Paths {
@@ -113,6 +118,19 @@ impl Paths {
         Ok(place)
     }
 
+    /// The host's path of a name that is to be removed or moved, which `.` and `..` cannot be. A link is not followed.
+    pub fn removable(&self, folder: &Path, path: &Path) -> Answer<PathBuf> {
+        let name = path.as_os_str().as_bytes();
+        let last = name.rsplit(|&byte| byte == b'/').find(|part| !part.is_empty());
+        require(!matches!(last, Some(b"." | b"..")), EINVAL)?;
+        let trimmed = &name[..name.iter().rposition(|&byte| byte != b'/').map_or(name.len(), |last| last + 1)];
+        let Place::Host(found) = self.resolve(folder, Path::new(OsStr::from_bytes(trimmed)), false)? else {
+            return Err(EROFS);
+        };
+        require(trimmed == name || found.symlink_metadata().ok().is_none_or(|found| found.is_dir()), ENOTDIR)?;
+        Ok(found)
+    }
+
     /// `path` is a host file that the guest could have opened by that very name.
     pub fn is_ordinary(&self, path: &Path) -> bool {
         self.resolve_again(path) == Ok(Place::Host(path.to_owned()))
@@ -120,7 +138,12 @@ impl Paths {
 
     /// Checks a path that was resolved earlier, since links may have been put in its way since.
     pub fn resolve_again(&self, path: &Path) -> Answer<Place> {
-        self.resolve(Path::new("/"), &Path::new(".").join(path.strip_prefix("/").unwrap_or(path)), true)
+        self.resolve(Path::new("/"), &from_root(path), true)
+    }
+
+    /// The same for a path that may be a link's own.
+    pub fn resolve_name(&self, path: &Path) -> Answer<Place> {
+        self.resolve(Path::new("/"), &from_root(path), false)
     }
 
     fn supplies(&self, place: &Place) -> bool {

@@ -1,6 +1,6 @@
 //! The guest's `/proc`, `/sys` and `/dev`, made up from the process and the board. The host's are never read.
 
-use super::{Device, Entry, Kind};
+use super::{DEVICES, Device, Entry, Kind};
 use crate::linux::clock::{SECOND, Source};
 use crate::linux::errno::{Answer, ENOENT};
 use crate::linux::memory::{Area, Backing, PAGE};
@@ -20,7 +20,11 @@ pub const S_IFLNK: u32 = 0o120000;
 pub const S_IFSOCK: u32 = 0o140000;
 
 pub enum Node {
-    Text(fn(&Process) -> Vec<u8>),
+    Text(Generator),
+    /// A thread's `comm`.
+    ThreadName(u32),
+    /// Its `stat` or its `status`.
+    ThreadText(u32, fn(&Process, u32) -> Vec<u8>),
     Device(Device),
     Link(PathBuf),
     /// A name for one of the process's descriptors.
@@ -31,7 +35,7 @@ pub enum Node {
 impl Node {
     pub fn format(&self) -> u32 {
         match self {
-            Node::Text(_) => S_IFREG,
+            Node::Text(_) | Node::ThreadName(_) | Node::ThreadText(..) => S_IFREG,
             Node::Device(_) => S_IFCHR,
             Node::Link(_) | Node::Descriptor(_) => S_IFLNK,
             Node::Folder(_) => S_IFDIR,
@@ -47,14 +51,11 @@ const TEXTS: &[(&str, Generator)] = &[
     ("/proc/meminfo", meminfo),
     ("/proc/self/auxv", |process| process.image.auxiliary_vector.clone()),
     ("/proc/self/cmdline", |process| process.image.arguments.clone()),
-    ("/proc/self/comm", |process| format!("{}\n", name(process)).into()),
     ("/proc/self/environ", |process| process.image.environment.clone()),
     ("/proc/self/maps", maps),
-    ("/proc/self/stat", stat),
     ("/proc/self/statm", |process| {
         format!("{} {} 0 0 0 0 0\n", mapped_bytes(process) / PAGE, process.memory.used_bytes() / PAGE).into()
     }),
-    ("/proc/self/status", status),
     ("/proc/sys/kernel/hostname", |_| format!("{HOSTNAME}\n").into()),
     ("/proc/sys/kernel/osrelease", |_| format!("{RELEASE}\n").into()),
     ("/proc/sys/vm/overcommit_memory", |_| "0\n".into()),
@@ -68,29 +69,42 @@ const TEXTS: &[(&str, Generator)] = &[
 
 impl Process {
     pub(in crate::linux) fn synthetic(&self, path: &Path) -> Answer<Node> {
-        let path = match path.strip_prefix(format!("/proc/{PID}")).or_else(|_| path.strip_prefix("/proc/thread-self")) {
-            Ok(rest) => Path::new("/proc/self").join(rest),
-            Err(_) => path.to_owned(),
+        let aliases = [
+            (format!("/proc/{PID}"), "/proc/self".to_owned()),
+            ("/proc/thread-self".to_owned(), format!("/proc/self/task/{}", self.threads.current)),
+            ("/dev/fd".to_owned(), "/proc/self/fd".to_owned()),
+        ];
+        let renamed =
+            aliases.iter().find_map(|(alias, meant)| Some(Path::new(meant).join(path.strip_prefix(alias).ok()?)));
+        let path = renamed.unwrap_or_else(|| path.to_owned());
+        let listing = |numbers: &mut dyn Iterator<Item = &u32>, format| {
+            Node::Folder(numbers.map(|number| Entry { name: number.to_string().into(), format }).collect())
         };
-        let mut entries: Vec<Entry> = Vec::new();
-        for (name, node) in self.synthetic_leaves() {
-            let Ok(rest) = Path::new(&name).strip_prefix(&path) else { continue };
-            let Some(first) = rest.iter().next() else { return Ok(node) };
-            let format = if rest == first { node.format() } else { S_IFDIR };
-            entries.push(Entry { name: first.as_bytes().to_owned(), format });
+        // These two folders can be large, so a name in them is looked up, not listed.
+        let numbered = |folder: &str| {
+            let mut names = path.strip_prefix(folder).ok()?.iter();
+            Some((names.next()?.to_str()?.parse::<u32>().ok()?, names.as_path()))
+        };
+        if path == Path::new("/proc/self/fd") {
+            Ok(listing(&mut self.files.descriptors.keys(), S_IFLNK))
+        } else if path == Path::new("/proc/self/task") {
+            Ok(listing(&mut self.threads.all.keys(), S_IFDIR))
+        } else if let Some((number, rest)) = numbered("/proc/self/fd") {
+            let exists = self.files.descriptors.contains_key(&number) && rest.as_os_str().is_empty();
+            exists.then_some(Node::Descriptor(number)).ok_or(ENOENT)
+        } else if let Some((id, rest)) = numbered("/proc/self/task").filter(|(id, _)| self.threads.all.contains_key(id))
+        {
+            find(thread_leaves(id).map(|(name, node)| (name.to_owned(), node)).into(), rest)
+        } else {
+            find(self.synthetic_leaves(), &path)
         }
-        entries.sort_by(|a, b| a.name.cmp(&b.name));
-        entries.dedup_by(|a, b| a.name == b.name);
-        if entries.is_empty() { Err(ENOENT) } else { Ok(Node::Folder(entries)) }
     }
 
     fn synthetic_leaves(&self) -> Vec<(String, Node)> {
         let fixed = [
-            ("/dev/full", Node::Device(Device::Full)),
-            ("/dev/null", Node::Device(Device::Null)),
-            ("/dev/random", Node::Device(Device::Random)),
-            ("/dev/urandom", Node::Device(Device::Random)),
-            ("/dev/zero", Node::Device(Device::Zero)),
+            ("/dev/fd", Node::Folder(Vec::new())),
+            ("/proc/self/fd", Node::Folder(Vec::new())),
+            ("/proc/self/task", Node::Folder(Vec::new())),
             ("/dev/stdin", Node::Descriptor(0)),
             ("/dev/stdout", Node::Descriptor(1)),
             ("/dev/stderr", Node::Descriptor(2)),
@@ -98,13 +112,19 @@ impl Process {
             ("/proc/self/exe", Node::Link(self.image.executable.clone())),
         ];
         let texts = TEXTS.iter().map(|&(name, generate)| (name, Node::Text(generate)));
-        let mut leaves: Vec<_> = texts.chain(fixed).map(|(name, node)| (name.to_owned(), node)).collect();
-        for &number in self.files.descriptors.keys() {
-            leaves.extend(["/dev", "/proc/self"].map(|top| (format!("{top}/fd/{number}"), Node::Descriptor(number))));
-        }
-        for id in self.threads.all.keys() {
-            leaves.push((format!("/proc/self/task/{id}"), Node::Folder(Vec::new())));
-        }
+        let devices = DEVICES.map(|(name, device, _)| (name, Node::Device(device)));
+        let mut leaves: Vec<_> =
+            texts.chain(fixed).chain(devices).map(|(name, node)| (name.to_owned(), node)).collect();
+        leaves.extend(
+            thread_leaves(PID)
+                .into_iter()
+                .filter(|(name, _)| *name != "stat")
+                .map(|(name, node)| (format!("/proc/self/{name}"), node)),
+        );
+        leaves.push((
+            "/proc/self/stat".to_owned(),
+            Node::Text(|process| stat_with(process, PID, process.threads.cpu_time)),
+        ));
         for core in 0..self.threads.core_count() {
             leaves.push((format!("/sys/devices/system/cpu/cpu{core}/online"), Node::Text(|_| "1\n".into())));
         }
@@ -113,16 +133,43 @@ impl Process {
 
     /// The file that a descriptor's link under `/proc` leads to, if it has a name.
     pub(in crate::linux) fn descriptor_path(&mut self, number: u32) -> Answer<Option<PathBuf>> {
-        Ok(match &self.files.get(number.into())?.kind {
+        Ok(match &self.files.by_id(self.files.any_id(number.into())?)?.kind {
             Kind::Host(file) => self.inodes.name(file.inode).map(Path::to_owned),
-            Kind::Folder { path, .. } => Some(path.clone()),
+            Kind::Folder { path, .. } | Kind::Name(path) => Some(path.clone()),
+            Kind::Device(device) => Some(device.path().to_owned()),
             _ => None,
         })
     }
 }
 
-fn name(process: &Process) -> String {
-    process.threads.all.get(&PID).map(|thread| String::from_utf8_lossy(&thread.name).into_owned()).unwrap_or_default()
+/// The leaf at `path`, or the folder that leads to some.
+fn find(leaves: Vec<(String, Node)>, path: &Path) -> Answer<Node> {
+    let mut entries: Vec<Entry> = Vec::new();
+    for (name, node) in leaves {
+        let Ok(rest) = Path::new(&name).strip_prefix(path) else { continue };
+        let Some(first) = rest.iter().next() else { return Ok(node) };
+        let format = if rest == first { node.format() } else { S_IFDIR };
+        entries.push(Entry { name: first.as_bytes().to_owned(), format });
+    }
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    entries.dedup_by(|a, b| a.name == b.name);
+    if entries.is_empty() { Err(ENOENT) } else { Ok(Node::Folder(entries)) }
+}
+
+fn thread_leaves(id: u32) -> [(&'static str, Node); 3] {
+    [("comm", Node::ThreadName(id)), ("stat", Node::ThreadText(id, stat)), ("status", Node::ThreadText(id, status))]
+}
+
+fn name(process: &Process, id: u32) -> String {
+    process.threads.all.get(&id).map(|thread| String::from_utf8_lossy(&thread.name).into_owned()).unwrap_or_default()
+}
+
+fn state(process: &Process, id: u32) -> (char, &'static str) {
+    match process.threads.all.get(&id).map(|thread| thread.wait) {
+        None => ('Z', "zombie"),
+        Some(Some(_)) => ('S', "sleeping"),
+        Some(None) => ('R', "running"),
+    }
 }
 
 fn mapped_bytes(process: &Process) -> u64 {
@@ -179,25 +226,37 @@ fn maps(process: &Process) -> Vec<u8> {
     process.memory.areas.iter().map(describe).collect::<String>().into()
 }
 
-fn stat(process: &Process) -> Vec<u8> {
+fn stat(process: &Process, id: u32) -> Vec<u8> {
+    stat_with(process, id, process.threads.all.get(&id).map_or(0, |thread| thread.cpu_time))
+}
+
+fn stat_with(process: &Process, id: u32, cpu_time: u64) -> Vec<u8> {
+    let thread = process.threads.all.get(&id);
+    let (scheduling, core) = thread.map(|thread| (thread.scheduling, thread.last_core)).unwrap_or_default();
     format!(
-        "{PID} ({}) R 1 {PID} {PID} 0 -1 0 0 0 0 0 {} 0 0 0 20 0 {} 0 6000 {} {}{}\n",
-        name(process),
-        process.threads.cpu_time / (SECOND / 100),
+        "{id} ({}) {} 1 {PID} 1 0 -1 0 0 0 0 0 {} 0 0 0 {} {} {} 0 6000 {} {}{} {core} 0 {}{}\n",
+        name(process, id),
+        state(process, id).0,
+        cpu_time / (SECOND / 100),
+        20 + scheduling.niceness,
+        scheduling.niceness,
         process.threads.all.len(),
         mapped_bytes(process),
         process.memory.used_bytes() / PAGE,
-        " 0".repeat(28)
+        " 0".repeat(14),
+        scheduling.policy,
+        " 0".repeat(11)
     )
     .into()
 }
 
-fn status(process: &Process) -> Vec<u8> {
+fn status(process: &Process, id: u32) -> Vec<u8> {
+    let (letter, word) = state(process, id);
     let ids = format!("\t{UID}").repeat(4);
     format!(
-        "Name:\t{}\nState:\tR (running)\nTgid:\t{PID}\nPid:\t{PID}\nPPid:\t1\nTracerPid:\t0\nUid:{ids}\nGid:{ids}\n\
+        "Name:\t{}\nState:\t{letter} ({word})\nTgid:\t{PID}\nPid:\t{id}\nPPid:\t1\nTracerPid:\t0\nUid:{ids}\nGid:{ids}\n\
          VmSize:\t{:8} kB\nVmHWM:\t{:8} kB\nVmRSS:\t{:8} kB\nThreads:\t{}\n",
-        name(process),
+        name(process, id),
         mapped_bytes(process) >> 10,
         process.memory.peak_bytes >> 10,
         process.memory.used_bytes() >> 10,

@@ -1,0 +1,95 @@
+//! Resource limits.
+
+use super::Process;
+use super::clock::SECOND;
+use super::errno::{Answer, EINVAL, EPERM, require};
+use super::files::MOST_DESCRIPTORS;
+use super::loader::STACK_TOP;
+use super::memory::{Area, PAGE};
+use super::signals::MOST_PENDING;
+use super::threads::MOST_THREADS;
+use super::timers::TimerId;
+
+const RLIMIT_CPU: u32 = 0;
+pub const RLIMIT_FSIZE: u32 = 1;
+const RLIMIT_STACK: u32 = 3;
+const RLIMIT_CORE: u32 = 4;
+pub const RLIMIT_NPROC: u32 = 6;
+pub const RLIMIT_NOFILE: u32 = 7;
+pub const RLIMIT_MEMLOCK: u32 = 8;
+pub const RLIMIT_SIGPENDING: u32 = 11;
+const RLIMIT_MSGQUEUE: u32 = 12;
+const RLIMIT_NICE: u32 = 13;
+const RLIMIT_RTPRIO: u32 = 14;
+const RESOURCES: u32 = 16;
+
+const UNLIMITED: u64 = u64::MAX;
+const LARGEST_STACK: u64 = 4 << 30;
+/// What `execve` gives the stack at once, and no lower limit takes away.
+const SMALLEST_STACK: u64 = 132 << 10;
+
+impl Process {
+    /// Soft and hard.
+    fn limits_of(&self, resource: u32) -> [u64; 2] {
+        self.limits.get(&resource).copied().unwrap_or(match resource {
+            RLIMIT_STACK => [self.image.stack_bytes, UNLIMITED],
+            RLIMIT_CORE => [0, UNLIMITED],
+            RLIMIT_NPROC => [MOST_THREADS as u64; 2],
+            RLIMIT_NOFILE => [MOST_DESCRIPTORS.into(); 2],
+            RLIMIT_MEMLOCK => [8 << 20; 2],
+            RLIMIT_SIGPENDING => [MOST_PENDING; 2],
+            RLIMIT_MSGQUEUE => [819_200; 2],
+            RLIMIT_NICE | RLIMIT_RTPRIO => [0; 2],
+            _ => [UNLIMITED; 2],
+        })
+    }
+
+    pub(super) fn limit(&self, resource: u32) -> u64 {
+        self.limits_of(resource)[0]
+    }
+
+    pub(super) fn prlimit64(&mut self, process: u32, resource: u32, new: u64, old: u64) -> Answer {
+        self.named_thread(process)?;
+        require(resource < RESOURCES, EINVAL)?;
+        let before = self.limits_of(resource);
+        if new != 0 {
+            let [soft, hard] = self.memory.read_words(new)?;
+            require(soft <= hard, EINVAL)?;
+            require(hard <= before[1], EPERM)?;
+            self.limits.insert(resource, [soft, hard]);
+            match resource {
+                RLIMIT_CPU => {
+                    self.limit_cpu_time(TimerId::HardCpuLimit, hard, 0);
+                    self.limit_cpu_time(TimerId::SoftCpuLimit, soft, SECOND);
+                }
+                RLIMIT_STACK => self.resize_stack(soft.clamp(SMALLEST_STACK, LARGEST_STACK).next_multiple_of(PAGE))?,
+                RLIMIT_NOFILE => self.files.limit = soft as u32,
+                _ => {}
+            }
+        }
+        self.memory.write_words_if_wanted(old, &before).and(Ok(0))
+    }
+
+    fn limit_cpu_time(&mut self, timer: TimerId, seconds: u64, interval: u64) {
+        self.timers.built_in(timer);
+        self.timers.set(timer, seconds.checked_mul(SECOND), interval);
+    }
+
+    /// A stack keeps what it has grown to already.
+    fn resize_stack(&mut self, bytes: u64) -> Answer<()> {
+        let (old_floor, floor) = (STACK_TOP - self.image.stack_bytes, STACK_TOP - bytes);
+        let Some(protection) = self.memory.areas.find(old_floor).map(|stack| stack.protection) else { return Ok(()) };
+        if floor > old_floor {
+            let deepest_use = (old_floor..floor).step_by(PAGE as usize).find(|&page| self.memory.is_resident(page));
+            let floor = deepest_use.unwrap_or(floor);
+            self.memory.unmap(old_floor..floor)?;
+            self.image.stack_bytes = STACK_TOP - floor;
+        } else if floor < old_floor && self.memory.areas.is_free(floor..old_floor) {
+            let area = Area::anonymous(floor..old_floor, protection, "[stack]");
+            self.note_mapping(&area);
+            self.memory.map(area)?;
+            self.image.stack_bytes = bytes;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+//! What threads wait for, indexed so that an event finds those that it concerns without a look at the rest.
+
+use super::files::Channel;
+use super::threads::{Thread, Threads};
+use super::{Process, Streams};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use syscalls::aarch64::Sysno;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Awaited {
+    /// Waiters are woken in the order of their tickets.
+    Futex { address: u64, bitset: u32, ticket: u64 },
+    /// A change in one of the thread's `queues`.
+    Files,
+    /// Nothing but the deadline or a signal's handler.
+    Time,
+    /// One of a set of signals, blocked or not.
+    Signals(u64),
+}
+
+/// A system call that could not finish. It is tried again whenever it might.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Wait {
+    pub on: Awaited,
+    pub deadline: Option<u64>,
+    /// Bytes that the call has passed so far.
+    pub progress: u64,
+}
+
+/// Readers and writers stand in line: once one must go on waiting, so must those behind it. Pollers all look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Queue {
+    Futex(u64),
+    Reading(Channel),
+    Writing(Channel),
+    Polling(Channel),
+}
+
+/// All of it follows from the threads, so a checkpoint leaves it out.
+#[derive(Default)]
+pub struct Waiters {
+    /// By ticket.
+    queues: BTreeMap<(Queue, u64), u32>,
+    deadlines: BTreeSet<(u64, u32)>,
+    /// Every thread, under the set of signals that it would take. Programs use few such sets.
+    listeners: BTreeSet<(u64, u32)>,
+    /// Threads that have a signal to take or a call to try again before the kernel is left.
+    pub due: VecDeque<u32>,
+}
+
+impl Thread {
+    fn places(&self) -> impl Iterator<Item = (Queue, u64)> {
+        let (futex, files) = match self.wait.map(|wait| wait.on) {
+            Some(Awaited::Futex { address, ticket, .. }) => (Some((Queue::Futex(address), ticket)), &[][..]),
+            Some(Awaited::Files) => (None, &self.queues[..]),
+            _ => (None, &[][..]),
+        };
+        futex.into_iter().chain(files.iter().map(|&queue| (queue, self.ticket)))
+    }
+
+    /// The signals that it has not blocked, and those that it waits for.
+    pub fn listens_for(&self) -> u64 {
+        match self.wait {
+            Some(Wait { on: Awaited::Signals(set), .. }) => set | !self.blocked_signals,
+            _ => !self.blocked_signals,
+        }
+    }
+}
+
+impl Waiters {
+    pub fn add(&mut self, id: u32, thread: &Thread) {
+        self.queues.extend(thread.places().map(|place| (place, id)));
+        self.deadlines.extend(thread.wait.and_then(|wait| Some((wait.deadline?, id))));
+    }
+
+    pub fn remove(&mut self, id: u32, thread: &Thread) {
+        for place in thread.places() {
+            self.queues.remove(&place);
+        }
+        if let Some(deadline) = thread.wait.and_then(|wait| wait.deadline) {
+            self.deadlines.remove(&(deadline, id));
+        }
+    }
+
+    pub fn add_listener(&mut self, id: u32, thread: &mut Thread) {
+        thread.listed_for = thread.listens_for();
+        self.listeners.insert((thread.listed_for, id));
+    }
+
+    pub fn remove_listener(&mut self, id: u32, thread: &Thread) {
+        self.listeners.remove(&(thread.listed_for, id));
+    }
+
+    /// Longest waiting first.
+    pub fn in_queue(&self, queue: Queue) -> impl Iterator<Item = u32> {
+        self.queues.range((queue, 0)..=(queue, u64::MAX)).map(|(_, &id)| id)
+    }
+
+    pub fn next_deadline(&self) -> Option<u64> {
+        self.deadlines.first().map(|&(deadline, _)| deadline)
+    }
+
+    /// A thread that would take one of `signals`.
+    pub fn listener(&self, signals: u64) -> Option<u32> {
+        let next_set = |&&(set, _): &&(u64, u32)| self.listeners.range((set.checked_add(1)?, 0)..).next();
+        std::iter::successors(self.listeners.first(), next_set).find(|(set, _)| set & signals != 0).map(|&(_, id)| id)
+    }
+}
+
+impl Threads {
+    pub fn next_ticket(&mut self) -> u64 {
+        self.tickets += 1;
+        self.tickets
+    }
+
+    /// Starts or changes a thread's wait. One that is waiting already keeps its place in the queues of files.
+    pub fn set_wait(&mut self, id: u32, wait: Wait, queues: Vec<Queue>) {
+        let ticket = self.next_ticket();
+        let Some(thread) = self.all.get_mut(&id) else { return };
+        self.waiters.remove(id, thread);
+        if thread.wait.is_none() {
+            thread.ticket = ticket;
+            thread.switches.voluntary += 1;
+            self.switches.voluntary += 1;
+        }
+        (thread.wait, thread.queues) = (Some(wait), queues);
+        self.waiters.add(id, thread);
+    }
+
+    /// Catches up with a thread's signal mask, and returns the signals that it has stopped listening for.
+    fn relist(&mut self, id: u32) -> u64 {
+        let Some(thread) = self.all.get_mut(&id).filter(|thread| thread.listed_for != thread.listens_for()) else {
+            return 0;
+        };
+        let before = thread.listed_for;
+        self.waiters.remove_listener(id, thread);
+        self.waiters.add_listener(id, thread);
+        before & !thread.listed_for
+    }
+
+    pub(super) fn index_waiters(&mut self) {
+        for (&id, thread) in &mut self.all {
+            self.waiters.add(id, thread);
+            self.waiters.add_listener(id, thread);
+            // A checkpoint of format 1 does not say which files or signals a thread waits for. Another try does.
+            let is_vague = |wait: Wait| match wait.on {
+                Awaited::Files => thread.queues.is_empty(),
+                Awaited::Time => thread.registers.x[8] == Sysno::rt_sigtimedwait as u64,
+                _ => false,
+            };
+            self.waiters.due.extend(thread.wait.is_some_and(is_vague).then_some(id));
+        }
+    }
+}
+
+impl Process {
+    /// Follows whatever the kernel has done on behalf of a thread.
+    pub(super) fn note_signal_mask(&mut self, id: u32) {
+        let blocked = self.threads.relist(id);
+        self.restart_unheard_timers(blocked);
+    }
+
+    /// Tries again the calls that may now finish, and delivers signals.
+    pub(super) fn attend_to_threads(&mut self, streams: &mut Streams) {
+        let Waiters { deadlines, due, .. } = &mut self.threads.waiters;
+        due.extend(deadlines.range(..=(self.clock.now(), u32::MAX)).map(|&(_, id)| id));
+        while self.ending.is_none() && !self.signals.stopped {
+            if let Some(id) = self.signal_taker().or_else(|| self.threads.waiters.due.pop_front()) {
+                self.attend(id, streams);
+            } else if let Some(channel) = self.files.next_change() {
+                self.attend_to_channel(channel, streams);
+            } else {
+                break;
+            }
+        }
+    }
+
+    fn attend_to_channel(&mut self, channel: Channel, streams: &mut Streams) {
+        for queue in [Queue::Reading(channel), Queue::Writing(channel)] {
+            loop {
+                let first = self.threads.waiters.in_queue(queue).next();
+                if first.is_none_or(|id| !self.attend(id, streams)) {
+                    break;
+                }
+            }
+        }
+        for id in self.threads.waiters.in_queue(Queue::Polling(channel)).collect::<Vec<_>>() {
+            self.attend(id, streams);
+        }
+    }
+
+    /// Says whether the thread is free to run.
+    fn attend(&mut self, id: u32, streams: &mut Streams) -> bool {
+        if self.ending.is_some() || !self.threads.all.contains_key(&id) {
+            return false;
+        }
+        self.threads.current = id;
+        if self.thread().wait.is_some() {
+            self.system_call(streams);
+        }
+        let is_free = self.threads.all.get(&id).is_some_and(|thread| thread.wait.is_none());
+        if is_free {
+            self.deliver_signals();
+        }
+        self.note_signal_mask(id);
+        is_free
+    }
+
+    /// Whether a change in `channel` would have a thread try its call again.
+    pub(super) fn is_awaited(&self, channel: Channel) -> bool {
+        let mut channels = self.files.with_watchers(channel).into_iter();
+        channels.any(|channel| {
+            let queues = [Queue::Reading(channel), Queue::Polling(channel)];
+            queues.into_iter().any(|queue| self.threads.waiters.in_queue(queue).next().is_some())
+        })
+    }
+}
