@@ -1,6 +1,9 @@
 //! A guest's open files. A checkpoint keeps their paths and positions, and they are opened again when next used.
+//!
+//! Names follow the rules of a Linux program's, so nothing of the host shows but its regular files.
 
 use super::failure;
+use crate::linux::{Device, Paths, Place, Random, open_regular};
 use serde::{Deserialize, Serialize};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -22,6 +25,7 @@ enum Handle {
     Stream(Stream),
     Features { position: u64 },
     Host(HostFile),
+    Device(Device),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,12 +38,33 @@ struct HostFile {
     file: Option<File>,
 }
 
+/// `folder` is empty for the current one.
+fn paths_from(folder: &Path) -> io::Result<Paths> {
+    Ok(Paths::new(Path::new(".").join(folder).canonicalize()?, None))
+}
+
+fn locate(folder: &Path, name: &Path) -> io::Result<Place> {
+    let paths = paths_from(folder)?;
+    Ok(paths.resolve(&paths.working_folder, name, true)?)
+}
+
+/// The host's path of a name that is to be removed or renamed.
+pub fn removable(folder: &Path, name: &Path) -> io::Result<PathBuf> {
+    let paths = paths_from(folder)?;
+    Ok(paths.removable(&paths.working_folder, name)?)
+}
+
 impl HostFile {
     fn open(&self, truncate: bool) -> io::Result<File> {
         let (letter, update) = (self.mode / 4, self.mode & 2 != 0);
         let mut options = OpenOptions::new();
         options.read(letter == 0 || update).write(letter > 0 || update).create(letter > 0).append(letter == 2);
-        options.truncate(truncate && letter == 1).open(&self.path)
+        match locate(Path::new(""), &self.path)? {
+            Place::Host(path) if path.metadata().ok().is_none_or(|found| found.is_file()) => {
+                Ok(open_regular(&path, options.truncate(truncate && letter == 1))?)
+            }
+            _ => failure(libc::EACCES),
+        }
     }
 
     fn file(&mut self) -> io::Result<&mut File> {
@@ -68,10 +93,19 @@ impl Files {
             (Some(":tt"), _) => Handle::Stream([Stream::Input, Stream::Output, Stream::Error][mode as usize / 4]),
             (Some(":semihosting-features"), 0 | 1) => Handle::Features { position: 0 },
             (Some(":semihosting-features"), _) => return failure(libc::EACCES),
-            _ => {
-                let host = HostFile { path: folder.join(name), mode, position: 0, file: None };
-                Handle::Host(HostFile { file: Some(host.open(true)?), ..host })
-            }
+            _ => match locate(folder, name)? {
+                Place::Host(path) => {
+                    let host = HostFile { path, mode, position: 0, file: None };
+                    Handle::Host(HostFile { file: Some(host.open(true)?), ..host })
+                }
+                Place::Synthetic(path) => match (Device::at(&path), path.to_str()) {
+                    (Some(device), _) => Handle::Device(device),
+                    (_, Some("/dev/stdin")) => Handle::Stream(Stream::Input),
+                    (_, Some("/dev/stdout")) => Handle::Stream(Stream::Output),
+                    (_, Some("/dev/stderr")) => Handle::Stream(Stream::Error),
+                    _ => return failure(libc::ENOENT),
+                },
+            },
         };
         self.0.resize_with(self.0.len().max(index + 1), || None);
         self.0[index] = Some(handle);
@@ -94,10 +128,15 @@ impl Files {
     }
 
     /// Comes up short only at the end of the file.
-    pub fn read(&mut self, handle: u64, length: u64) -> io::Result<Vec<u8>> {
+    pub fn read(&mut self, handle: u64, length: u64, random: &mut Random) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         match self.get(handle)? {
             Handle::Stream(_) => {}
+            Handle::Device(device) => {
+                bytes.resize(length as usize, 0);
+                let count = device.read(&mut bytes, random);
+                bytes.truncate(count);
+            }
             Handle::Features { position } => {
                 let rest = FEATURES.get(*position as usize..).unwrap_or_default();
                 *position += rest.take(length).read_to_end(&mut bytes)? as u64;
@@ -108,7 +147,11 @@ impl Files {
     }
 
     pub fn write(&mut self, handle: u64, bytes: &[u8]) -> io::Result<()> {
-        let Handle::Host(host) = self.get(handle)? else { return failure(libc::EBADF) };
+        let host = match self.get(handle)? {
+            Handle::Host(host) => host,
+            Handle::Device(device) => return Ok(device.write()?),
+            _ => return failure(libc::EBADF),
+        };
         host.file()?.write_all(bytes)?;
         host.position += bytes.len() as u64;
         Ok(())
@@ -117,6 +160,7 @@ impl Files {
     pub fn seek(&mut self, handle: u64, to: u64) -> io::Result<()> {
         match self.get(handle)? {
             Handle::Stream(_) => return failure(libc::ESPIPE),
+            Handle::Device(_) => {}
             Handle::Features { position } => *position = to,
             Handle::Host(host) => host.position = host.file()?.seek(SeekFrom::Start(to))?,
         }
@@ -125,7 +169,7 @@ impl Files {
 
     pub fn length(&mut self, handle: u64) -> io::Result<u64> {
         Ok(match self.get(handle)? {
-            Handle::Stream(_) => 0,
+            Handle::Stream(_) | Handle::Device(_) => 0,
             Handle::Features { .. } => FEATURES.len() as u64,
             Handle::Host(host) => host.file()?.metadata()?.len(),
         })

@@ -1,11 +1,12 @@
 //! Arm semihosting: `hlt #0xf000`, with the operation in w0 and its argument in x1.
 //!
-//! The guest reaches host files with the user's rights, but no host program. Its clocks follow simulated time.
+//! The guest reaches the host's regular files with the user's rights, but no host program. Its clocks follow simulated time.
 
 mod files;
 
 use crate::devices::Console;
-use files::Files;
+use crate::linux::Random;
+use files::{Files, removable};
 use pmusim_isa::Cpu;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
@@ -66,6 +67,8 @@ pub struct Semihosting {
     free_memory: [u64; 4],
     files: Files,
     errno: i32,
+    #[serde(default)]
+    random: Random,
     /// Where relative paths start. Empty for the current folder.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -107,8 +110,8 @@ fn store_text(caller: &mut Caller, address: u64, room: u64, text: &[u8]) -> io::
 impl Semihosting {
     pub fn new(command_line: Vec<u8>, free_memory: std::ops::Range<u64>) -> Semihosting {
         let free_memory = [free_memory.start, free_memory.end, free_memory.end, free_memory.start];
-        let (files, folder, interrupted) = Default::default();
-        Semihosting { command_line, free_memory, files, errno: 0, folder, interrupted }
+        let (files, random, folder, interrupted) = Default::default();
+        Semihosting { command_line, free_memory, files, errno: 0, random, folder, interrupted }
     }
 
     pub fn call(&mut self, caller: &mut Caller) -> SemihostingAction {
@@ -161,12 +164,12 @@ impl Semihosting {
             }
             REMOVE => {
                 let [address, length] = fields(caller, block)?;
-                std::fs::remove_file(self.folder.join(name(caller, address, length)?))?;
+                std::fs::remove_file(removable(&self.folder, &name(caller, address, length)?)?)?;
             }
             RENAME => {
                 let [old, old_length, new, new_length] = fields(caller, block)?;
                 let (old, new) = (name(caller, old, old_length)?, name(caller, new, new_length)?);
-                std::fs::rename(self.folder.join(old), self.folder.join(new))?;
+                std::fs::rename(removable(&self.folder, &old)?, removable(&self.folder, &new)?)?;
             }
             CLOCK => return Ok(caller.nanoseconds / (NANOSECONDS / 100)),
             TIME => return Ok(EPOCH + caller.nanoseconds / NANOSECONDS),
@@ -208,7 +211,7 @@ impl Semihosting {
     fn read(&mut self, handle: u64, address: u64, length: u64, caller: &mut Caller) -> io::Result<u64> {
         let bytes = match self.files.stream(handle)? {
             Some(_) => self.read_console(length as usize, caller),
-            None => self.files.read(handle, length)?,
+            None => self.files.read(handle, length, &mut self.random)?,
         };
         store(caller, address, &bytes).map(|()| bytes.len() as u64)
     }
