@@ -65,7 +65,7 @@ impl Process {
         self.host_files().for_each(|file| rename(&mut file.path));
         rename(&mut self.image.executable);
         for file in self.files.open.values_mut() {
-            if let Kind::Folder { path, .. } = &mut file.kind {
+            if let Kind::Folder { path, .. } | Kind::Name(path) = &mut file.kind {
                 rename(path);
             }
         }
