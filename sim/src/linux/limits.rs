@@ -16,7 +16,6 @@ const RLIMIT_STACK: u32 = 3;
 const RLIMIT_CORE: u32 = 4;
 pub const RLIMIT_NPROC: u32 = 6;
 pub const RLIMIT_NOFILE: u32 = 7;
-pub const RLIMIT_MEMLOCK: u32 = 8;
 pub const RLIMIT_SIGPENDING: u32 = 11;
 const RLIMIT_MSGQUEUE: u32 = 12;
 const RLIMIT_NICE: u32 = 13;
@@ -36,7 +35,6 @@ impl Process {
             RLIMIT_CORE => [0, UNLIMITED],
             RLIMIT_NPROC => [MOST_THREADS as u64; 2],
             RLIMIT_NOFILE => [MOST_DESCRIPTORS.into(); 2],
-            RLIMIT_MEMLOCK => [8 << 20; 2],
             RLIMIT_SIGPENDING => [MOST_PENDING; 2],
             RLIMIT_MSGQUEUE => [819_200; 2],
             RLIMIT_NICE | RLIMIT_RTPRIO => [0; 2],
