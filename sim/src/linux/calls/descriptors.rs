@@ -9,7 +9,6 @@ use crate::linux::files::{
     HostFile, Kind, O_APPEND, O_CLOEXEC, O_DIRECT, O_NOATIME, O_NONBLOCK, O_RDWR, O_WRONLY, PIPE_CAPACITY,
 };
 use crate::linux::memory::PAGE;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 /// The flags that calls which make a descriptor share.
@@ -208,10 +207,13 @@ impl Process {
         }
         let name = self.read_path(name)?;
         require(name.as_os_str().len() < 250, EINVAL)?;
+        let file = self.nameless_file(&format!("/memfd:{}", name.display()))?;
+        self.files.add(Kind::Host(file), O_RDWR | O_LARGEFILE | if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC })
+    }
+
+    pub(super) fn nameless_file(&mut self, label: &str) -> Answer<HostFile> {
         let (handle, inode) = (Some(Arc::new(tempfile::tempfile()?)), self.inodes.fresh());
         self.inodes.attributes_mut(inode).mode = Some(0o777);
-        let path = PathBuf::from(format!("/memfd:{}", name.display()));
-        let file = HostFile { inode, path, readable: true, writable: true, handle };
-        self.files.add(Kind::Host(file), O_RDWR | O_LARGEFILE | if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC })
+        Ok(HostFile { inode, path: label.into(), readable: true, writable: true, handle })
     }
 }
