@@ -101,7 +101,8 @@ fn a_fault_names_its_signal_place_and_address() {
 #[test]
 fn a_deadlock_and_a_full_ram_end_the_run_and_say_so() {
     let scratch = Scratch::default();
-    tour(&scratch, "-- deadlock").expect_stderr(&["deadlock: thread 100 waits for futex 0x4"]);
+    tour(&scratch, "-- deadlock").expect_status(123).expect_stderr(&["deadlock: thread 100 waits for futex 0x4"]);
+    assert_eq!(scratch.open("run.db").value::<String>("SELECT status FROM run"), "fault");
     tour(&scratch, "--set process_memory=16MiB -- hog").expect_status(137).expect_stderr(&["out of memory", "16 MiB"]);
 }
 

@@ -172,6 +172,10 @@ impl Inodes {
     /// Moves a name and, if it is a folder, all those under it.
     pub fn rename(&mut self, old: &Path, new: &Path) {
         let number = self.number(old);
+        // From one name of a file to another, a rename does nothing.
+        if self.numbers.get(new.as_os_str()) == Some(&number) {
+            return;
+        }
         self.unlink(old);
         self.numbers.insert(new.into(), number);
         let inside = self.numbers.range(old.join("").into_os_string()..).map(|(name, _)| PathBuf::from(name));
