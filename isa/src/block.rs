@@ -1,26 +1,26 @@
 //! Decodes straight-line code once, and runs it.
 
 use crate::cpu::Cpu;
+use crate::memory::PAGE_BYTES;
 use crate::op::Op;
-use crate::{Descriptor, Exception, Location, Ram, Stop, decode};
-use rustc_hash::FxHashMap;
+use crate::{Access, AccessKind, Branch, Descriptor, Location, Observation, Stop, decode};
+use std::ops::Range;
 
 /// No block crosses a multiple of this.
 pub const BLOCK_BYTES: u64 = 256;
 pub const MAX_BLOCK_LENGTH: usize = BLOCK_BYTES as usize / 4;
 
-const RECENT_SLOTS: usize = 1 << 16;
-/// About 100 MB of decoded instructions.
-const MAX_CACHED_INSTRUCTIONS: usize = 1_200_000;
-
 /// Consecutive instructions. It runs on past conditional branches that are not taken.
 pub struct Block {
-    /// Dense, and not used again until [`CodeCache::clear`].
+    /// Dense, and not used again until [`CodeCache::clear`](crate::CodeCache::clear).
     pub id: u32,
     pub pc: u64,
     pub location: Location,
     pub words: Box<[u32]>,
     pub descriptors: Box<[Descriptor]>,
+    /// A bit for each instruction that has an [`Access`], and for each conditional branch.
+    accesses: u64,
+    conditionals: u64,
     ops: Box<[Op]>,
     /// The index of the first instruction that needs floating point enabled, or `u8::MAX`.
     first_fp: u8,
@@ -43,7 +43,9 @@ pub struct Executed {
 }
 
 impl Block {
-    fn decode(id: u32, pc: u64, location: Location, ram: &Ram, crypto: bool) -> Block {
+    /// The block at the core's PC. It ends before any later word whose physical address `must_lead` a block.
+    pub(crate) fn decode(id: u32, cpu: &Cpu, location: Location, must_lead: impl Fn(u64) -> bool) -> Block {
+        let (pc, ram, crypto) = (cpu.pc, &cpu.ram, cpu.config.crypto);
         let mut bytes = [0; BLOCK_BYTES as usize];
         let bytes = &mut bytes[(pc % BLOCK_BYTES) as usize..];
         // RAM comes in whole pages, and the fetch found this one.
@@ -58,11 +60,24 @@ impl Block {
             words.push(word);
             descriptors.push(instruction.descriptor);
             ops.push(Op { index, ..instruction.op });
-            if instruction.ends_block {
+            if instruction.ends_block || must_lead(location.address() + 4 * u64::from(index + 1)) {
                 break;
             }
         }
-        Block { id, pc, location, words: words.into(), descriptors: descriptors.into(), ops: ops.into(), first_fp }
+        let bits = |test: fn(&Descriptor) -> bool| {
+            descriptors.iter().rfold(0, |bits, descriptor| bits << 1 | u64::from(test(descriptor)))
+        };
+        Block {
+            id,
+            pc,
+            location,
+            accesses: bits(|descriptor| descriptor.access.is_some()),
+            conditionals: bits(|descriptor| matches!(descriptor.branch, Some(Branch::Conditional { .. }))),
+            words: words.into(),
+            descriptors: descriptors.into(),
+            ops: ops.into(),
+            first_fp,
+        }
     }
 
     /// Runs from the first instruction, for at most `limit`, and leaves the PC at the next one to run.
@@ -93,89 +108,42 @@ impl Block {
         cpu.abort(Stop::Exception(trap));
         Executed { ending: Ending::Stop, ..executed }
     }
-}
 
-/// The decoded blocks of one [`Ram`], shared by its cores.
-pub struct CodeCache {
-    blocks: Vec<Block>,
-    /// The block last found for each hash of a PC, which may be any block or none.
-    recent: Box<[u32; RECENT_SLOTS]>,
-    by_address: FxHashMap<(u64, Location), u32>,
-    by_page: FxHashMap<u64, Vec<u32>>,
-    instructions: usize,
-}
-
-impl Default for CodeCache {
-    fn default() -> CodeCache {
-        CodeCache {
-            blocks: Vec::new(),
-            recent: vec![0; RECENT_SLOTS].try_into().expect("the length is right"),
-            by_address: FxHashMap::default(),
-            by_page: FxHashMap::default(),
-            instructions: 0,
-        }
-    }
-}
-
-fn recent_slot(pc: u64) -> usize {
-    (pc >> 2) as usize % RECENT_SLOTS
-}
-
-impl CodeCache {
-    /// The block at the core's PC, if it was run lately.
-    #[inline(always)]
-    pub fn recent(&self, cpu: &Cpu) -> Option<&Block> {
-        let location = cpu.tlb.fetch_location(cpu.pc)?;
-        let block = self.blocks.get(self.recent[recent_slot(cpu.pc)] as usize)?;
-        (block.pc == cpu.pc && block.location == location).then_some(block)
-    }
-
-    /// The block at the core's PC. Afterwards [`CodeCache::recent`] finds it too.
-    pub fn fetch(&mut self, cpu: &mut Cpu) -> Result<&Block, Exception> {
-        let location = cpu.translate_pc()?;
-        let id = match self.by_address.get(&(cpu.pc, location)) {
-            Some(&id) => id,
-            None => self.insert(cpu, location),
-        };
-        self.recent[recent_slot(cpu.pc)] = id;
-        Ok(&self.blocks[id as usize])
-    }
-
-    pub fn block(&self, id: u32) -> &Block {
-        &self.blocks[id as usize]
-    }
-
-    fn insert(&mut self, cpu: &mut Cpu, location: Location) -> u32 {
-        let id = self.blocks.len() as u32;
-        let block = Block::decode(id, cpu.pc, location, &cpu.ram, cpu.config.crypto);
-        let page = cpu.ram.mark_code(location.address(), 4 * block.words.len());
-        cpu.protect_code();
-        self.instructions += block.words.len();
-        self.by_address.insert((block.pc, location), id);
-        self.by_page.entry(page).or_default().push(id);
-        self.blocks.push(block);
-        id
-    }
-
-    /// Forgets the blocks whose memory has been written. Call it after any [`Stop`], and after writing to `ram`.
+    /// Each of its first `count` instructions that has an access, by its place.
     #[inline]
-    pub fn discard_stale(&mut self, ram: &Ram) {
-        while let Some(page) = ram.take_stale_page() {
-            for id in self.by_page.remove(&page).unwrap_or_default() {
-                let block = &mut self.blocks[id as usize];
-                self.by_address.remove(&(block.pc, block.location));
-                // No fetch gives this location.
-                block.location = Location(u64::MAX);
-            }
-        }
+    pub fn accesses_among(&self, count: usize) -> impl Iterator<Item = (usize, &Access)> {
+        places(self.accesses, count).filter_map(|index| Some((index, self.descriptors[index].access.as_ref()?)))
     }
 
-    /// Whether it is time to [`CodeCache::clear`] it.
-    pub fn is_full(&self) -> bool {
-        self.instructions > MAX_CACHED_INSTRUCTIONS
+    /// The places of the conditional branches among its first `count` instructions.
+    #[inline]
+    pub fn conditionals_among(&self, count: usize) -> impl Iterator<Item = usize> {
+        places(self.conditionals, count)
     }
 
-    pub fn clear(&mut self) {
-        *self = CodeCache::default();
+    /// The physical addresses that its first `count` instructions have just written on `cpu`.
+    pub fn written<'a>(&'a self, cpu: &'a Cpu, count: usize) -> impl Iterator<Item = Range<u64>> + 'a {
+        self.accesses_among(count).filter_map(|(index, access)| written_by(access, &cpu.observations[index])).flatten()
     }
+}
+
+/// The bits of `set` below `count`.
+#[inline]
+fn places(mut set: u64, count: usize) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = set.trailing_zeros() as usize;
+        set &= set.wrapping_sub(1);
+        (lowest < count).then_some(lowest)
+    })
+}
+
+/// The part in each of two pages, of which the second is mostly empty.
+fn written_by(access: &Access, seen: &Observation) -> Option<[Range<u64>; 2]> {
+    if seen.is_abandoned(access) || !matches!(access.kind, AccessKind::Store | AccessKind::ZeroLine) {
+        return None;
+    }
+    let (start, bytes) = (seen.location.address(), u64::from(access.bytes));
+    let in_first = bytes.min(PAGE_BYTES - start % PAGE_BYTES);
+    let next = if in_first < bytes { seen.next_page.address() } else { 0 };
+    Some([start..start + in_first, next..next + bytes - in_first])
 }

@@ -2,6 +2,7 @@
 //! beside the semantics, so nothing downstream looks at opcode bits.
 
 use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
 
 /// A register as the scoreboard sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -280,7 +281,7 @@ pub enum Branch {
     ExceptionReturn,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AccessKind {
     Load,
     Store,
@@ -299,6 +300,11 @@ pub enum AccessKind {
     CleanInvalidate,
     /// `ic ivau`.
     InvalidateInstruction,
+    /// `dc csw`, `dc isw`, `dc cisw`. The register's value stands in for the address.
+    SetWay {
+        clean: bool,
+        invalidate: bool,
+    },
 }
 
 /// How the bytes of an access map to registers.

@@ -8,6 +8,7 @@ mod decode;
 
 mod a64;
 mod block;
+mod code_cache;
 mod cpu;
 mod descriptor;
 mod exception;
@@ -20,7 +21,8 @@ mod stop;
 mod system;
 mod vector;
 
-pub use block::{BLOCK_BYTES, Block, CodeCache, Ending, Executed, MAX_BLOCK_LENGTH};
+pub use block::{BLOCK_BYTES, Block, Ending, Executed, MAX_BLOCK_LENGTH};
+pub use code_cache::CodeCache;
 pub use cpu::{Cpu, CpuConfig, CpuState};
 pub use decode::{Encoding, describe, encoding_of, encodings, later_extension};
 pub use descriptor::{Access, AccessKind, Branch, Class, Descriptor, Reg, Role, Shape, Source};

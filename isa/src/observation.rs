@@ -1,5 +1,6 @@
 //! What only running an instruction can tell a timing model.
 
+use crate::{Access, AccessKind};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ pub enum MemoryType {
 
 /// A physical address with its memory type in the top bits, so that the software TLB makes both with one addition.
 /// A cached location's bits equal its address.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location(pub(crate) u64);
 
 impl Location {
@@ -65,6 +66,15 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// Whether the instruction that left it made no access after all.
+    #[inline]
+    pub fn is_abandoned(&self, access: &Access) -> bool {
+        match access.kind {
+            AccessKind::Prefetch { .. } => self.abandoned,
+            kind => access.exclusive && kind == AccessKind::Store && self.abandoned,
+        }
+    }
+
     /// Rn and Rm of a 64-bit multiply or a divide, extended to 64 bits as the instruction reads them.
     #[inline]
     pub fn operands(&self) -> (u64, u64) {
@@ -110,7 +120,7 @@ pub struct Walk {
 }
 
 /// What a `tlbi` removes. `None` matches everything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TlbInvalidation {
     pub regime: u8,
     /// Bits 55:12 of a virtual address, in place.
@@ -120,7 +130,7 @@ pub struct TlbInvalidation {
 }
 
 /// Maintenance that names no data address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Maintenance {
     Tlb {
         what: TlbInvalidation,
@@ -129,11 +139,5 @@ pub enum Maintenance {
     /// `ic iallu`, `ic ialluis`.
     InstructionCache {
         broadcast: bool,
-    },
-    /// `dc csw`, `dc isw`, `dc cisw`, with the register's value.
-    SetWay {
-        operand: u64,
-        clean: bool,
-        invalidate: bool,
     },
 }

@@ -2,6 +2,7 @@
 //! What the core itself fixes is in named constants beside each mechanism.
 
 use crate::control::Control;
+use crate::memory::LINE_BYTES;
 use crate::units::{Bandwidth, Duration, Size};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
@@ -108,6 +109,19 @@ pub struct ConfigError {
 }
 
 impl Config {
+    /// More cycles than any one instruction can take.
+    pub fn longest_instruction(&self, clock_hz: u64) -> u64 {
+        /// Two-stage walks for its fetch and for both pages of its access, then the accesses themselves.
+        const TRIPS: u64 = 3 * 24 + 8;
+        /// What the cluster adds to a trip, besides L2.
+        const OVERHEAD_CYCLES: u64 = 64;
+        /// The lines that four cores can have queued for memory ahead of it, each with a write-back.
+        const QUEUED_LINES: u64 = 256;
+        let slower = self.dram.read_bandwidth.0.min(self.dram.write_bandwidth.0);
+        let trip = self.dram.latency.cycles(clock_hz) + u64::from(self.l2.latency) + OVERHEAD_CYCLES;
+        TRIPS * trip + QUEUED_LINES * (LINE_BYTES * clock_hz).div_ceil(slower)
+    }
+
     /// The keys of a board file that belong here.
     pub const KEYS: &[&str] = &["seed", "cpuactlr", "l1i", "l1d", "l2", "bus", "dram"];
 

@@ -2,21 +2,15 @@
 
 use crate::predictor::Predictor;
 use crate::{Cause, Event, Totals};
-use pmusim_isa::Maintenance;
 use serde::{Deserialize, Serialize};
 
-/// What waits for the core's next run, since a charge needs an instruction to fall on.
+/// An event that waits for the core's next run, since a charge needs an instruction to fall on.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Deferred {
-    Count(Event),
-    SetWay { operand: u64, clean: bool, invalidate: bool },
-}
-
-impl Deferred {
-    pub fn of(operation: Maintenance) -> Option<Deferred> {
-        let Maintenance::SetWay { operand, clean, invalidate } = operation else { return None };
-        Some(Deferred::SetWay { operand, clean, invalidate })
-    }
+pub enum Deferred {
+    /// One that comes from outside, between two instructions.
+    OnFirst(Event),
+    /// One that the instruction which ends the run causes.
+    OnLast(Event),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,7 +46,7 @@ impl Core {
 
     /// The core for which [`Core::with_cycle_events`] gives `totals`.
     pub fn resumed(totals: &Totals, bus_divider: u64) -> Core {
-        let cycle: u64 = Cause::ALL.iter().map(|&cause| totals[cause]).sum();
+        let cycle = totals.cycles();
         let missed_bus_cycles = cycle.div_ceil(bus_divider).wrapping_sub(totals[Event::BUS_CYCLES]);
         let mut totals = totals.clone();
         let implied = Cause::ALL.iter().flat_map(|cause| cause.events()).chain(&[Event::CPU_CYCLES, Event::BUS_CYCLES]);

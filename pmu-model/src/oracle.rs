@@ -5,7 +5,7 @@ use crate::memory::{Extent, Port};
 use crate::pipeline::{Oracle, Probe, ProbeKind, Variant};
 use crate::predictor::Predictor;
 use crate::run::Run;
-use pmusim_isa::{Branch, Class};
+use pmusim_isa::{AccessKind, Branch, Class};
 
 pub(crate) struct Live<'a> {
     pub run: &'a Run<'a>,
@@ -44,7 +44,8 @@ impl Oracle for Live<'_> {
             (ProbeKind::Fetch, _) => port.fetch(run.pc_at(index), run.location_at(index), time, probe.slack.into()),
             (ProbeKind::Barrier, _) => port.barrier(descriptor.class == Class::SyncBarrier, time),
             (_, Some(access)) => {
-                port.ledger.blame(index, Some(run.observation(index).address));
+                let names_data = !matches!(access.kind, AccessKind::SetWay { .. });
+                port.ledger.blame(index, names_data.then_some(run.observation(index).address));
                 port.access(access, run.observation(index), time)
             }
             (_, None) => 0,

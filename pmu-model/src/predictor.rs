@@ -1,7 +1,7 @@
 //! Branch prediction. It depends on the order of branches alone, never on time.
 //! The table sizes are documented; the index functions are guesses that reproduce the measured capacities.
 
-use pmusim_isa::Branch;
+use pmusim_isa::{Block, Branch};
 use serde::{Deserialize, Serialize};
 
 const PATTERN_ENTRIES: u32 = 3072;
@@ -121,6 +121,20 @@ impl Predictor {
         let predicted = self.returns[self.top % RETURN_ENTRIES];
         self.top = self.top.wrapping_sub(1) % RETURN_ENTRIES;
         predicted != target
+    }
+
+    /// Learns from the first `count` instructions of a block that is not timed. `taken` says that the last was a
+    /// taken branch, to `next_pc`.
+    #[inline]
+    pub fn train(&mut self, block: &Block, count: usize, taken: bool, next_pc: u64) {
+        let (pc_at, last) = (|index: usize| block.pc + 4 * index as u64, count - 1);
+        for index in block.conditionals_among(count) {
+            self.conditional(pc_at(index), taken & (index == last));
+        }
+        if taken {
+            self.repeats(pc_at(last));
+            self.unconditional(block.descriptors[last].branch.into(), pc_at(last), next_pc);
+        }
     }
 
     /// Notes a taken branch, and says whether the BTIC held its target.

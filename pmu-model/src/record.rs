@@ -148,6 +148,8 @@ pub enum Record {
     },
     /// Recording stops on every core until its next [`Record::Context`]; calls in progress end here.
     Pause,
+    /// The same for this core alone.
+    PauseCore(u8),
     Note(Box<Note>),
 }
 

@@ -13,6 +13,11 @@ const LENGTH: usize = Event::COUNT + Cause::COUNT;
 pub struct Totals([u64; LENGTH]);
 
 impl Totals {
+    /// Of every cause.
+    pub fn cycles(&self) -> u64 {
+        Cause::ALL.iter().map(|&cause| self[cause]).sum()
+    }
+
     /// Adds a charge as it stands, without the cycle events that it implies.
     #[inline]
     pub fn add(&mut self, cost: Cost, amount: u64) {

@@ -36,3 +36,21 @@ fn with_the_mmu_off_an_unaligned_load_faults() {
     let mended = scratch.pmusim("run --caches-on program.elf").expect_status(42);
     assert!(!mended.stderr.contains("warning"), "{}", mended.stderr);
 }
+
+#[test]
+#[ignore = "needs the cross compiler and picolibc"]
+fn a_large_bss_is_cleared_with_the_caches_on_or_else_is_a_finding() {
+    let scratch = Scratch::default();
+    let uncached =
+        "SELECT sum(cycles) * 1.0 / (SELECT cycles FROM run) FROM cycle_stack WHERE cause = 'fetch_uncached'";
+    let findings = "SELECT count(*) FROM findings WHERE code = 'caches-off'";
+    build(&scratch, "late_caches.c", "1");
+    let early = scratch.record("early.db", "program.elf", "");
+    assert!(early.value::<f64>(uncached) < 0.01 && early.value::<i64>(findings) == 0);
+    build(&scratch, "late_caches.c", "0");
+    let late = scratch.record("late.db", "program.elf", "");
+    assert!(late.value::<f64>(uncached) > 0.5 && late.value::<i64>(findings) == 1);
+
+    scratch.assemble("quit #0");
+    assert_eq!(scratch.record("brief.db", "program", "").value::<i64>(findings), 0);
+}

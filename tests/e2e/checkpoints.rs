@@ -48,11 +48,11 @@ fn saved() -> Scratch {
 }
 
 #[test]
-fn other_timing_starts_cold_with_a_warning() {
+fn a_restore_may_change_the_timing() {
     let scratch = saved();
     let cycles = |latency: &str| {
         let outcome = scratch.pmusim(&format!("run --restore saved --set dram.latency={latency}")).expect_status(0);
-        assert!(outcome.expect_stderr(&["start cold"]).stdout.starts_with("total: 4000\n"));
+        assert!(outcome.stdout.starts_with("total: 4000\n") && !outcome.stderr.contains("warning"));
         let database = scratch.open("saved.db");
         database.assert_consistent();
         assert!(database.in_function("work", "INST_RETIRED") > 0, "the checkpoint holds the program's symbols");

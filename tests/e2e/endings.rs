@@ -28,7 +28,7 @@ fn a_parked_program_has_halted() {
     ends("-- loop", 0, "halted", &["halted", "endless loop", "in park"]);
     ends("-- wfi", 0, "halted", &["halted", "waiting"]);
     ends("-- masked-timer", 0, "halted", &["halted"]);
-    ends("-- parked-handler", 0, "halted", &["in the handler of", "data abort", "read_unmapped"]);
+    ends("-- parked-handler", 123, "fault", &["whose handler never finished", "data abort", "read_unmapped"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What the end-to-end tests and the benchmarks share.
 
+mod cross;
 mod docs;
 mod invariants;
 pub mod linux;

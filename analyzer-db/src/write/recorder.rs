@@ -120,6 +120,7 @@ impl<'db> Recorder<'db> {
                 Record::ForgetPatterns => self.sites.forget_patterns(),
                 Record::Idle { cause, cycles } => self.idle(cause, cycles)?,
                 Record::Pause => self.close_threads(|_| true)?,
+                Record::PauseCore(core) => self.close_threads(|thread| thread.stack.core == core)?,
                 Record::Note(note) => self.note(*note)?,
             }
         }

@@ -66,7 +66,7 @@ impl Totals {
         for (core, &cycles) in (0..).zip(recorded).filter(|(_, cycles)| **cycles < longest) {
             let last = catalog.owners.iter().rfind(|owner| owner.core == core).copied();
             let who = catalog.who(last.unwrap_or(Owner { core, el: 0, pid: 0 }));
-            self.add_idle(who, if cycles == 0 { Cause::Off } else { Cause::Sleep }, longest - cycles);
+            self.add_idle(who, if cycles == 0 { Cause::Off } else { Cause::Unrecorded }, longest - cycles);
         }
         longest
     }

@@ -117,11 +117,12 @@ fn mask_interrupts(f: &Fields) -> Option<Instruction> {
 }
 
 fn operation(f: &Fields) -> Option<Instruction> {
+    let on_memory = |kind: AccessKind, bytes: u8| {
+        Instruction::memory(Access { element_bytes: 1, registers: 0, ..Access::single(kind, bytes) }, f.x('t'))
+    };
     let instruction = match Operation::decode(SysReg((f.word >> 5) as u16))? {
-        Operation::Line { kind, .. } => {
-            let bytes = if kind == AccessKind::ZeroLine { 64 } else { 1 };
-            Instruction::memory(Access { element_bytes: 1, registers: 0, ..Access::single(kind, bytes) }, f.x('t'))
-        }
+        Operation::Line { kind, .. } => on_memory(kind, if kind == AccessKind::ZeroLine { 64 } else { 1 }),
+        Operation::SetWay { clean, invalidate } => on_memory(AccessKind::SetWay { clean, invalidate }, 1),
         _ => Instruction::new(Class::SystemOperation).n(f.x('t')).ends_block(),
     };
     instruction.imm(f.word.into()).run(|cpu, op| {

@@ -130,9 +130,10 @@ impl Cpu {
     /// Makes this core notice its writes to code that any core has decoded. Call it when the core's turn comes.
     #[inline]
     pub fn protect_code(&mut self) {
-        if self.tlb.code_epoch != self.ram.code_epoch() {
-            self.tlb.code_epoch = self.ram.code_epoch();
-            self.tlb.guard_writes(|address| self.ram.page_holds_code(address));
+        let code = self.ram.code();
+        if self.tlb.code_epoch != code.epoch {
+            self.tlb.code_epoch = code.epoch;
+            self.tlb.guard_writes(|address| code.page_holds_code(address));
         }
     }
 
@@ -142,7 +143,8 @@ impl Cpu {
             return Ok(location);
         }
         let el = if unprivileged && self.el == 1 { 0 } else { self.el };
-        let translation = self.translate(address, if write { Intent::Write } else { Intent::Read }, el)?;
+        let intent = if write { Intent::Write } else { Intent::Read };
+        let translation = self.translate_for_slot(self.tlb.data_slot(address, unprivileged), address, intent, el)?;
         let location = translation.location;
         let page = self.ram.cells(location.address() & PAGE_MASK, PAGE_BYTES as usize);
         let host = page.map_or(0, |page| page.as_ptr().expose_provenance() as u64 + address % PAGE_BYTES);
@@ -155,7 +157,7 @@ impl Cpu {
             (true, false) => Handling::Careful,
             (true, true) => Handling::Direct,
         };
-        let direct_writes = plain && !self.ram.page_holds_code(location.address());
+        let direct_writes = plain && !self.ram.code().page_holds_code(location.address());
         if direct_writes && translation.writable {
             self.ram.mark_written(location.address());
         }
@@ -173,8 +175,9 @@ impl Cpu {
         if let Some(location) = self.tlb.fetch_location(self.pc) {
             return Ok(location);
         }
+        let translation = self.translate_for_slot(self.tlb.fetch_walk_slot(self.pc), self.pc, Intent::Fetch, self.el);
         let abort = |fault: Fault| self.route(ExceptionKind::InstructionAbort(fault));
-        let location = self.translate(self.pc, Intent::Fetch, self.el).map_err(abort)?.location;
+        let location = translation.map_err(abort)?.location;
         if !self.ram.contains(location.address(), 4) {
             return Err(abort(Fault::new(FaultKind::External, self.pc, Intent::Fetch)));
         }
@@ -278,7 +281,7 @@ impl Cpu {
             if split < data.len() {
                 self.ram.write(last.address(), &data[split..]);
             }
-            if self.ram.has_stale_pages() {
+            if !self.ram.code().rewritten.is_empty() {
                 self.finish(Stop::CodeModified);
                 return Executed { ending: Ending::Stop, ..executed };
             }

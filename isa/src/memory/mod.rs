@@ -1,9 +1,11 @@
 //! Guest memory, and how instructions reach it.
 
 mod access;
+mod code_marks;
 mod monitor;
 mod ram;
 mod tlb;
+mod walks;
 mod watch;
 mod zeroed;
 

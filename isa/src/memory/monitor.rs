@@ -1,7 +1,12 @@
-//! The exclusive monitor. Another core's store is noticed by the change of value that it makes.
+//! The exclusive monitor. The machine shows it the stores of the other cores. A write by anything else, such as a
+//! device or an emulated kernel, is noticed by the change of value that it makes.
 
 use crate::{Cpu, Location};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// What a load-exclusive reserves: CTR_EL0.ERG gives a cache line.
+const GRANULE_BYTES: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Monitor {
@@ -31,6 +36,13 @@ impl Cpu {
     /// Whether the location of the last load-exclusive has changed since, which wakes a `wfe`.
     pub fn monitor_is_broken(&self) -> bool {
         self.monitor.is_some_and(|monitor| self.monitored_value(monitor.physical, monitor.bytes) != monitor.value)
+    }
+
+    /// The physical addresses at which a store by another core takes this one's reservation away.
+    #[inline]
+    pub fn reservation(&self) -> Option<Range<u64>> {
+        let start = self.monitor?.physical & !(GRANULE_BYTES - 1);
+        Some(start..start + GRANULE_BYTES)
     }
 
     pub fn clear_monitor(&mut self) {

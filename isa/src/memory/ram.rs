@@ -1,15 +1,14 @@
 //! Physical memory, which also notices writes to code that has been decoded.
 
 use super::PAGE_BYTES;
+use super::code_marks::CodeMarks;
 use super::zeroed::Zeroed;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
 const PAGE: usize = PAGE_BYTES as usize;
-/// Code is tracked in 64 pieces a page.
-const PIECE_BYTES: usize = PAGE / 64;
 
 /// A shared handle. The host commits a page only once it is written.
 #[derive(Clone)]
@@ -20,13 +19,9 @@ struct Shared {
     regions: Vec<(Range<u64>, usize)>,
     /// A scratch page, then the regions.
     bytes: Zeroed<Cell<u8>>,
-    /// For each page of `bytes`, the pieces that hold decoded code.
-    code: RefCell<Zeroed<u64>>,
     /// For each page of `bytes`, whether it may hold anything but zeros.
     written: RefCell<Zeroed<bool>>,
-    /// How often a page has come to hold code.
-    code_epoch: Cell<u64>,
-    stale_pages: RefCell<Vec<u64>>,
+    code: RefCell<CodeMarks>,
 }
 
 impl Ram {
@@ -42,10 +37,8 @@ impl Ram {
         Ok(Ram(Rc::new(Shared {
             regions,
             bytes: Zeroed::new(length)?,
-            code: RefCell::new(Zeroed::new(length / PAGE)?),
             written: RefCell::new(Zeroed::new(length / PAGE)?),
-            code_epoch: Cell::new(0),
-            stale_pages: RefCell::default(),
+            code: RefCell::default(),
         })))
     }
 
@@ -94,14 +87,8 @@ impl Ram {
     pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
         let offset = self.offset(address, bytes.len())?;
         copy_to_cells(bytes, &self.0.bytes[offset..]);
-        let mut code = self.0.code.borrow_mut();
-        for page in offset / PAGE..(offset + bytes.len()).div_ceil(PAGE) {
-            self.0.written.borrow_mut()[page] = true;
-            if code[page] != 0 && code[page] & pieces(page, offset..offset + bytes.len()) != 0 {
-                code[page] = 0;
-                self.0.stale_pages.borrow_mut().push(page as u64);
-            }
-        }
+        self.0.written.borrow_mut()[offset / PAGE..(offset + bytes.len()).div_ceil(PAGE)].fill(true);
+        self.code().note_write(address..address + bytes.len() as u64);
         Some(())
     }
 
@@ -123,41 +110,10 @@ impl Ram {
         }
     }
 
-    /// Notes that a stretch within one page has been decoded, and names the page.
-    pub(crate) fn mark_code(&self, address: u64, length: usize) -> u64 {
-        let offset = self.offset(address, length).unwrap_or_default();
-        let marked = &mut self.0.code.borrow_mut()[offset / PAGE];
-        if *marked == 0 {
-            self.0.code_epoch.set(self.code_epoch() + 1);
-        }
-        *marked |= pieces(offset / PAGE, offset..offset + length);
-        (offset / PAGE) as u64
-    }
-
-    pub(super) fn page_holds_code(&self, address: u64) -> bool {
-        self.offset(address, 1).is_some_and(|offset| self.0.code.borrow()[offset / PAGE] != 0)
-    }
-
     #[inline]
-    pub(super) fn code_epoch(&self) -> u64 {
-        self.0.code_epoch.get()
+    pub(crate) fn code(&self) -> RefMut<'_, CodeMarks> {
+        self.0.code.borrow_mut()
     }
-
-    pub(super) fn has_stale_pages(&self) -> bool {
-        !self.0.stale_pages.borrow().is_empty()
-    }
-
-    #[inline]
-    pub(crate) fn take_stale_page(&self) -> Option<u64> {
-        self.0.stale_pages.borrow_mut().pop()
-    }
-}
-
-/// The pieces of `page` that a stretch of offsets touches.
-fn pieces(page: usize, stretch: Range<usize>) -> u64 {
-    let first = stretch.start.saturating_sub(page * PAGE) / PIECE_BYTES;
-    let last = (stretch.end - 1 - page * PAGE).min(PAGE - 1) / PIECE_BYTES;
-    u64::MAX << first & u64::MAX >> (63 - last)
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! The software TLB: a cache of translations that makes the simulator fast. It has no bearing on timing.
 
+use super::walks::Walks;
 use super::{PAGE_BYTES, PAGE_MASK};
 use crate::Location;
 
@@ -49,8 +50,10 @@ pub(crate) struct Tlb {
     used_fetch: Vec<u16>,
     /// The bank of ordinary accesses, and that of `ldtr` and `sttr`.
     banks: [usize; 2],
-    /// The value of `Ram::code_epoch` up to which pages of code have lost their direct writes.
+    /// The epoch of the RAM's code up to which pages of code have lost their direct writes.
     pub(super) code_epoch: u64,
+    /// For the data slots, then the fetch slots.
+    pub(super) walks: Walks,
 }
 
 impl Default for Tlb {
@@ -62,6 +65,7 @@ impl Default for Tlb {
             used_fetch: Vec::new(),
             banks: [1; 2],
             code_epoch: 0,
+            walks: Walks::new(2 * (DATA_SLOTS + FETCH_SLOTS)),
         }
     }
 }
@@ -72,12 +76,13 @@ impl Tlb {
     }
 
     pub fn flush(&mut self) {
+        self.walks.forget();
         self.used_data.drain(..).for_each(|slot| self.data[usize::from(slot)] = Entry::EMPTY);
         self.used_fetch.drain(..).for_each(|slot| self.fetch[usize::from(slot)] = (NO_TAG, 0));
     }
 
     #[inline(always)]
-    fn data_slot(&self, address: u64, unprivileged: bool) -> usize {
+    pub(super) fn data_slot(&self, address: u64, unprivileged: bool) -> usize {
         ((address / PAGE_BYTES) as usize * 2 + self.banks[usize::from(unprivileged)]) % (2 * DATA_SLOTS)
     }
 
@@ -126,6 +131,10 @@ impl Tlb {
     #[inline(always)]
     fn fetch_slot(&self, pc: u64) -> usize {
         ((pc / PAGE_BYTES) as usize * 2 + self.banks[0]) % (2 * FETCH_SLOTS)
+    }
+
+    pub(super) fn fetch_walk_slot(&self, pc: u64) -> usize {
+        2 * DATA_SLOTS + self.fetch_slot(pc)
     }
 
     #[inline(always)]

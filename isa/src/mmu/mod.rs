@@ -23,8 +23,16 @@ impl Cpu {
         Walker { cpu: self, address, intent, el, privileged: false, trace: None }
     }
 
-    pub(crate) fn translate(&self, address: u64, intent: Intent, el: u8) -> Result<Translation, Fault> {
-        let mut walker = self.walker(address, intent, el);
+    /// Leaves the descriptors that it read in `walk`.
+    pub(crate) fn translate(
+        &self,
+        address: u64,
+        intent: Intent,
+        el: u8,
+        walk: &mut Walk,
+    ) -> Result<Translation, Fault> {
+        walk.steps.clear();
+        let mut walker = Walker { trace: Some(walk), ..self.walker(address, intent, el) };
         let mapping = walker.both_stages()?;
         let (enable, stage_2_disable) = if intent == Intent::Fetch { (sctlr::I, hcr::ID) } else { (sctlr::C, hcr::CD) };
         let cache_enabled = (walker.sctlr() & enable != 0 || walker.hcr() & hcr::DC != 0)
@@ -33,6 +41,7 @@ impl Cpu {
             MemoryType::Device if intent == Intent::Fetch => MemoryType::Uncached,
             memory_type => memory_type,
         };
+        mapping.complete(walk);
         let location = Location::new(mapping.output, memory_type);
         Ok(Translation { location, readable: mapping.readable, writable: mapping.writable })
     }
@@ -56,14 +65,13 @@ impl Cpu {
         }
     }
 
-    /// The descriptors that hardware would read for `address`. It changes nothing.
-    pub fn walk(&self, address: u64) -> Walk {
+    /// The descriptors that hardware would read for `address` now. It changes nothing.
+    pub fn walk_tables(&self, address: u64) -> Walk {
         let mut walk = Walk::default();
         let mut walker =
             Walker { privileged: true, trace: Some(&mut walk), ..self.walker(address, Intent::Read, self.el) };
         if let Ok(mapping) = walker.both_stages() {
-            (walk.size_log2, walk.granule_log2, walk.global) =
-                (mapping.size_log2, mapping.granule_log2, mapping.global);
+            mapping.complete(&mut walk);
         }
         walk
     }

@@ -24,6 +24,13 @@ pub(super) struct Mapping {
     pub global: bool,
 }
 
+impl Mapping {
+    /// Gives the walk that led to it its outcome.
+    pub fn complete(&self, walk: &mut Walk) {
+        (walk.size_log2, walk.granule_log2, walk.global) = (self.size_log2, self.granule_log2, self.global);
+    }
+}
+
 /// Only inner and outer write-back memory is cached on a Cortex-A53.
 pub(super) fn memory_type(attributes: u8, cache_enabled: bool) -> MemoryType {
     let write_back = |half: u8| half & 0b0100 != 0 && half != 0b0100;

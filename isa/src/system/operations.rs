@@ -106,7 +106,10 @@ impl Cpu {
                     Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),
                 };
             }
-            Operation::SetWay { clean, invalidate } => Maintenance::SetWay { operand, clean, invalidate },
+            Operation::SetWay { .. } => {
+                self.observation(op).address = operand;
+                return Flow::Next;
+            }
             Operation::InstructionCache { broadcast } => {
                 Maintenance::InstructionCache { broadcast: broadcast || forced_broadcast }
             }

@@ -2,9 +2,11 @@
 
 #[cfg(test)]
 mod tests;
+mod warming;
 
 use crate::control::Control;
 use crate::core::{Core, Deferred};
+use crate::history::History;
 use crate::ledger::Ledger;
 use crate::memo::{MAX_CORES, Memo};
 use crate::memory::Memory;
@@ -14,7 +16,7 @@ use crate::predictor::Predictor;
 use crate::record::{Charge, Cost, Exit, Record};
 use crate::run::Run;
 use crate::{Cause, Config, Event, Records, Totals};
-use pmusim_isa::{Block, Cpu, Maintenance, Walk};
+use pmusim_isa::{Block, Cpu, Maintenance};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::borrow::Cow;
 
@@ -33,17 +35,19 @@ pub struct Cluster {
     /// Also holds the pipelines' states, and the counts that are not yet in the cores' totals.
     memo: Memo,
     plain: bool,
+    history: Option<History>,
 }
 
 impl Cluster {
     /// Changes whenever the serialised form or its meaning does.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     /// `config` must be valid, and `cores` from 1 to 4.
     pub fn new(config: &Config, cores: usize, clock_hz: u64) -> Cluster {
         let core = (Core::default(), State::new(Control(config.cpuactlr)));
         let memory = Cow::Owned(Memory::new(config, cores, clock_hz));
-        Snapshot { cores: vec![core; cores], memory, bus_divider: config.bus.divider.into() }.into()
+        let (bus_divider, history) = (config.bus.divider.into(), Cow::Owned(None));
+        Snapshot { cores: vec![core; cores], memory, bus_divider, history }.into()
     }
 
     /// Lets a core of a new cluster go on, cold, from the [`Cluster::totals`] of an earlier one.
@@ -97,20 +101,14 @@ impl Cluster {
             self.forget_blocks();
         }
         let core = &mut self.cores[number];
-        let mut port = self.memory.port(number, Ledger::new(&mut core.totals, records), &|_| Walk::default());
+        let mut ledger = Ledger::new(&mut core.totals, records);
         for deferred in core.deferred.drain(..) {
-            match deferred {
-                Deferred::Count(event) => {
-                    port.ledger.blame(last, None);
-                    port.ledger.count(event);
-                }
-                Deferred::SetWay { operand, clean, invalidate } => {
-                    port.ledger.blame(0, None);
-                    let queued = port.maintain_set_way(operand, clean, invalidate, core.cycle);
-                    port.ledger.stall(Cause::Barrier, queued - core.cycle);
-                    core.cycle = queued;
-                }
-            }
+            let (index, event) = match deferred {
+                Deferred::OnFirst(event) => (0, event),
+                Deferred::OnLast(event) => (last, event),
+            };
+            ledger.blame(index, None);
+            ledger.count(event);
         }
     }
 
@@ -167,9 +165,9 @@ impl Cluster {
         self.memo.set_state(core, State::new(self.memory.cores[core].control));
     }
 
-    /// Counts an event that only the simulator sees. It falls on the last instruction of the core's next run.
-    pub fn count(&mut self, core: usize, event: Event) {
-        self.cores[core].deferred.push(Deferred::Count(event));
+    /// Counts an event that only the simulator sees.
+    pub fn count(&mut self, core: usize, event: Deferred) {
+        self.cores[core].deferred.push(event);
     }
 
     /// Lets time pass, in [`Cause::Sleep`] or [`Cause::Off`], if the core has not yet reached the cycle `until`.
@@ -190,14 +188,14 @@ impl Cluster {
         core.totals[Cause::Issue] += instructions;
         core.totals[Event::INST_RETIRED] += instructions;
         while let Some(deferred) = core.deferred.pop() {
-            core.totals[Event::SW_INCR] += u64::from(matches!(deferred, Deferred::Count(Event::SW_INCR)));
+            core.totals[Event::SW_INCR] += u64::from(matches!(deferred, Deferred::OnLast(Event::SW_INCR)));
         }
     }
 
     /// Call it after pricing the instruction.
     pub fn maintain(&mut self, core: usize, operation: Maintenance) {
         self.memory.invalidate(core, &operation);
-        self.cores[core].deferred.extend(Deferred::of(operation));
+        self.history.iter_mut().for_each(|history| history.note_maintenance(core, operation));
     }
 
     pub fn set_cpuactlr(&mut self, core: usize, value: u64) {
@@ -210,6 +208,7 @@ impl Cluster {
     /// The core loses its caches, TLBs and predictors.
     pub fn power_down(&mut self, core: usize) {
         self.memory.power_down(core);
+        self.history.iter_mut().for_each(|history| history.note_power_down(core));
         self.cores[core].predictor = Predictor::default();
         self.empty_pipeline(core);
     }
@@ -218,6 +217,12 @@ impl Cluster {
     #[inline]
     pub fn cycle(&self, core: usize) -> u64 {
         self.cores[core].cycle
+    }
+
+    /// Whether cores have lately fought over a line, so that the order of their accesses matters.
+    #[inline]
+    pub fn is_contended(&self, cycle: u64) -> bool {
+        self.memory.is_contended(cycle)
     }
 
     /// Since reset, recorded or not.
@@ -241,6 +246,7 @@ struct Snapshot<'a> {
     cores: Vec<(Core, State)>,
     memory: Cow<'a, Memory>,
     bus_divider: u64,
+    history: Cow<'a, Option<History>>,
 }
 
 impl From<Snapshot<'_>> for Cluster {
@@ -249,7 +255,8 @@ impl From<Snapshot<'_>> for Cluster {
         let (cores, states): (_, Vec<_>) = snapshot.cores.into_iter().unzip();
         let mut memo = Memo::default();
         states.into_iter().enumerate().for_each(|(core, state)| memo.set_state(core, state));
-        Cluster { cores, memory: snapshot.memory.into_owned(), bus_divider: snapshot.bus_divider, memo, plain: false }
+        let (memory, history) = (snapshot.memory.into_owned(), snapshot.history.into_owned());
+        Cluster { cores, memory, bus_divider: snapshot.bus_divider, memo, plain: false, history }
     }
 }
 
@@ -260,7 +267,8 @@ impl Serialize for Cluster {
             (core, self.memo.state(number).clone())
         };
         let cores = self.cores.iter().cloned().enumerate().map(settled).collect();
-        Snapshot { cores, memory: Cow::Borrowed(&self.memory), bus_divider: self.bus_divider }.serialize(serializer)
+        let (memory, history) = (Cow::Borrowed(&self.memory), Cow::Borrowed(&self.history));
+        Snapshot { cores, memory, bus_divider: self.bus_divider, history }.serialize(serializer)
     }
 }
 

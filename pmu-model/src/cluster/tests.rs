@@ -33,8 +33,9 @@ struct Program {
 
 impl Program {
     fn random(random: &mut Random) -> Program {
-        // ldr x0, [x1]; str q0, [x1]; st1 {v0-v3}, [x1]; b.ne; b; dc zva; prfm pldl1keep; prfm pldl2keep; dmb; dc civac
-        const COMMON: [u32; 10] = [
+        // ldr x0, [x1]; str q0, [x1]; st1 {v0-v3}, [x1]; b.ne; b; dc zva; prfm pldl1keep; prfm pldl2keep; dmb; dc civac;
+        // dc cisw
+        const COMMON: [u32; 11] = [
             0xf940_0020,
             0x3d80_0020,
             0x4c00_2020,
@@ -45,6 +46,7 @@ impl Program {
             0xf980_0022,
             0xd503_3bbf,
             0xd50b_7e20,
+            0xd508_7e40,
         ];
         let encodings: Vec<_> = pmusim_isa::encodings().collect();
         let instructions = std::iter::repeat_with(|| {
@@ -82,6 +84,7 @@ fn observe(descriptor: &Descriptor, stream: &mut u64, random: &mut Random) -> Ob
         1 => *stream - random.below(3) * 2048,
         2 => 0x4ff0 + random.below(32),
         3 if random.below(2) == 0 => 0x9000,
+        4..10 => *stream - 8,
         _ => 0x4000 + random.below(100) * 16,
     };
     (seen.location, seen.next_page) = (location(seen.address), location((seen.address | 0xfff) + 1));
@@ -151,10 +154,7 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
         match random.below(2000) {
             0..10 => cluster.take_exception(core, pc_of(end), Entry::Irq, 0, &mut records),
             10..20 => cluster.idle(core, cluster.cycle(core) + 77, Cause::Sleep, &mut records),
-            20..30 => cluster.maintain(
-                core,
-                Maintenance::SetWay { operand: random.0.next_u64() & !12, clean: true, invalidate: true },
-            ),
+            20..30 => cluster.count(core, Deferred::OnFirst(Event::TLB_ERR)),
             30 => cluster.maintain(core, Maintenance::Tlb { what, broadcast: true }),
             31 => cluster.maintain(core, Maintenance::InstructionCache { broadcast: true }),
             32 => cluster.power_down(core),
@@ -204,7 +204,7 @@ fn flatten(records: &[Record]) -> Flat {
             Record::Bus { index, cycles, start_cycle, address, .. } => {
                 flat.transactions.push((first + usize::from(*index), *address, *start_cycle, *cycles));
             }
-            Record::DataAddress { .. } | Record::Pause | Record::Note(_) => {}
+            Record::DataAddress { .. } | Record::Pause | Record::PauseCore(_) | Record::Note(_) => {}
         }
     }
     flat

@@ -2,7 +2,7 @@
 //!
 //! A *root* node times a run from an entry state as if every access hit and every branch were predicted. Each
 //! other outcome is an *edge* to a node that times the same run with that outcome added. An outcome cannot change
-//! what came before it, and all the nodes of a root have the same list of probes, so a replay that meets one
+//! what came before it, and all the nodes of a root probe the same instructions, so a replay that meets one
 //! carries on from the same place in the new node.
 
 mod patterns;

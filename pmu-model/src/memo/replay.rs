@@ -51,6 +51,8 @@ impl Memo {
 
         let mut passed = 0;
         loop {
+            // An outcome can bring a later load nearer to a store, or part the two, and so change its kind.
+            let shape = self.shapes.all[self.table.nodes[place].shape as usize];
             let checks = &self.shapes.checks[shape.first_check as usize..][passed..shape.checks.into()];
             let (own, mut hits) = (&mut memory.cores[number], false);
             let surprising = checks.iter().position(|&check| {

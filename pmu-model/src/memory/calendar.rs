@@ -86,6 +86,10 @@ impl Buffers {
         self.0[index] > time
     }
 
+    pub fn free_all(&mut self) {
+        self.0.fill(0);
+    }
+
     pub fn all_free(&self) -> u64 {
         self.0.iter().copied().fold(0, u64::max)
     }

@@ -103,7 +103,7 @@ impl Port<'_> {
     fn obtain(&mut self, line: u64, time: u64, unique: bool, kind: BusKind) -> Line {
         let answered = self.look_in_l2(time);
         let in_l2 = self.shared.l2.remove(line);
-        let in_others = self.snoop(line, unique);
+        let in_others = self.snoop(line, unique, time);
         let (ready, source) = match (in_l2, in_others) {
             (Some(_), _) => self.shared.arrival_in_l2(line, answered),
             (None, Some(_)) => (self.take_from_other_core(time), Cause::LoadSnoop),
@@ -126,16 +126,20 @@ impl Port<'_> {
     }
 
     /// If other cores hold a line, says whether they hand over the duty to write it back.
-    pub(super) fn snoop(&mut self, line: u64, invalidate: bool) -> Option<bool> {
-        let mut found = None;
+    pub(super) fn snoop(&mut self, line: u64, invalidate: bool, time: u64) -> Option<bool> {
+        let (mut found, mut moves) = (None, false);
         for other in self.others.iter_mut().flat_map(|cores| cores.iter_mut()) {
             let Some(state) = other.l1d.get(line) else { continue };
+            moves |= invalidate || state.unique && state.written;
             state.unique = false;
             found = Some(found == Some(true) || (invalidate && state.dirty));
             if invalidate {
                 other.l1d.remove(line);
             }
             other.filters[Side::Data as usize].forget_line(line);
+        }
+        if moves {
+            self.shared.contention.note_move(line, time);
         }
         found
     }
@@ -153,7 +157,7 @@ impl Port<'_> {
     /// Removes every other copy of a line that this core is about to write, and returns when that is done.
     pub(super) fn make_unique(&mut self, line: u64, time: u64) -> u64 {
         self.shared.l2.remove(line);
-        time + if self.snoop(line, true).is_some() { SNOOP_CYCLES } else { self.shared.l2_cycles }
+        time + if self.snoop(line, true, time).is_some() { SNOOP_CYCLES } else { self.shared.l2_cycles }
     }
 
     pub(super) fn read_line(&mut self, kind: BusKind, line: u64, time: u64) -> u64 {

@@ -50,8 +50,13 @@ impl Port<'_> {
     pub fn access(&mut self, access: &Access, seen: &Observation, time: u64) -> u64 {
         let is_store = matches!(access.kind, AccessKind::Store | AccessKind::ZeroLine);
         let (address, location, bytes) = match access.kind {
-            AccessKind::Prefetch { level, .. } if level == 0 || seen.abandoned => return 0,
-            AccessKind::Store if access.exclusive && seen.abandoned => return 0,
+            _ if seen.is_abandoned(access) => return 0,
+            AccessKind::Prefetch { level: 0, .. } => return 0,
+            AccessKind::SetWay { clean, invalidate } => {
+                let (mut now, queued) = (time, self.maintain_set_way(seen.address, clean, invalidate, time));
+                self.wait(&mut now, queued, Cause::Barrier);
+                return now - time;
+            }
             AccessKind::Load | AccessKind::Store => (seen.address, seen.location, access.bytes),
             _ => {
                 let line = Location::new(seen.location.address() & !(LINE_BYTES - 1), seen.location.memory_type());
@@ -103,6 +108,7 @@ impl Port<'_> {
             AccessKind::Invalidate => (self.maintain_line(address, false, true, now), Cause::Barrier),
             AccessKind::CleanInvalidate => (self.maintain_line(address, true, true, now), Cause::Barrier),
             AccessKind::InvalidateInstruction => (self.invalidate_instruction_line(address, now), Cause::Barrier),
+            AccessKind::SetWay { .. } => unreachable!("it names no line"),
         }
     }
 

@@ -46,6 +46,10 @@ impl Dram {
         }
     }
 
+    pub fn forget_times(&mut self) {
+        (self.banks, self.channel) = Default::default();
+    }
+
     /// When a transfer starts.
     fn transfer(&mut self, time: u64, bytes: u8, cost: u64) -> u64 {
         let cycles = self.owed + cost * u64::from(bytes.max(SMALLEST_BURST));

@@ -13,7 +13,7 @@ const SEQUENTIAL_INTERVAL: u64 = 18;
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct NextLine {
     line: u64,
-    ready: u64,
+    pub ready: u64,
 }
 
 impl Port<'_> {

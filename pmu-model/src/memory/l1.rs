@@ -66,6 +66,10 @@ impl<T: Copy + Default, const WAYS: usize> Level1<T, WAYS> {
         self.tags.iter().copied().filter(|&line| line != EMPTY).collect()
     }
 
+    pub fn states(&mut self) -> impl Iterator<Item = &mut T> {
+        self.states.iter_mut()
+    }
+
     pub fn clear(&mut self) {
         self.tags.fill(EMPTY);
     }

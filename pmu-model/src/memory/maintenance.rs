@@ -33,7 +33,6 @@ impl Private {
 }
 
 impl Memory {
-    /// Does what raises no event. Operations by set and way are for [`Port::maintain_set_way`].
     pub fn invalidate(&mut self, core: usize, operation: &Maintenance) {
         for (number, private) in self.cores.iter_mut().enumerate() {
             match operation {
@@ -92,7 +91,7 @@ impl Port<'_> {
     }
 
     /// Returns when the operation has been queued.
-    pub fn maintain_set_way(&mut self, operand: u64, clean: bool, invalidate: bool, time: u64) -> u64 {
+    pub(super) fn maintain_set_way(&mut self, operand: u64, clean: bool, invalidate: bool, time: u64) -> u64 {
         let (level, set, way) = ((operand >> 1 & 7) + 1, (operand & 0x0FFF_FFFF) / LINE_BYTES, operand >> 30 & 3);
         let mut done = time + self.shared.l2_cycles;
         if let (1, Some(line)) = (level, self.own.l1d.line_at(set as usize, way as usize)) {

@@ -3,6 +3,7 @@
 
 mod calendar;
 mod coherence;
+mod contention;
 mod data;
 mod dram;
 mod fetch;
@@ -30,7 +31,7 @@ use pmusim_isa::{AddressSpace, Location, Walk};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const LINE_BYTES: u64 = 64;
-const PAGE_BYTES: u64 = 4096;
+pub(crate) const PAGE_BYTES: u64 = 4096;
 const L1I_WAYS: usize = 2;
 const L1D_WAYS: usize = 4;
 /// The load-to-use time of a hit, which the pipeline accounts for.
@@ -114,6 +115,14 @@ impl Private {
         }
     }
 
+    fn forget_times(&mut self) {
+        self.l1d.states().for_each(|line| line.ready = 0);
+        self.next_line.iter_mut().for_each(|next| next.ready = 0);
+        [&mut self.fill_buffers, &mut self.prefetches, &mut self.bus_writes].into_iter().for_each(Buffers::free_all);
+        (self.pace, self.stalls, self.mmu.walker_free) = Default::default();
+        self.stores.forget_times();
+    }
+
     #[cold]
     fn empty_micro_tlbs(&mut self) {
         self.mmu.micro = Default::default();
@@ -130,6 +139,7 @@ struct Shared {
     /// Lines, each with the time at which its data reaches L2.
     l2_arrivals: [(u64, u64); L2_ARRIVALS],
     dram: dram::Dram,
+    contention: contention::Contention,
 }
 
 impl Shared {
@@ -160,8 +170,23 @@ impl Memory {
             l2_rams: Calendar::default(),
             l2_arrivals: Default::default(),
             dram: dram::Dram::new(config, clock_hz),
+            contention: Default::default(),
         };
         Memory { cores: (0..cores as u64).map(|core| Private::new(config, core)).collect(), shared }
+    }
+
+    /// Lets everything that is under way finish at once, and keeps what the caches and TLBs hold.
+    pub fn forget_times(&mut self) {
+        self.cores.iter_mut().for_each(Private::forget_times);
+        let shared = &mut self.shared;
+        (shared.l2_rams, shared.l2_arrivals, shared.contention) = Default::default();
+        shared.dram.forget_times();
+    }
+
+    /// Whether cores have lately fought over a line, so that the order of their accesses matters.
+    #[inline]
+    pub fn is_contended(&self, time: u64) -> bool {
+        self.shared.contention.lasts_at(time)
     }
 
     #[inline]

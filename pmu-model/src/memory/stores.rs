@@ -46,6 +46,11 @@ impl Default for StoreBuffer {
 const NO_MERGE: u64 = u64::MAX;
 
 impl StoreBuffer {
+    pub fn forget_times(&mut self) {
+        self.slots.free_all();
+        self.next_streamed = 0;
+    }
+
     /// Holds a slot `until` then, and returns when it was had.
     fn occupy(&mut self, line: u64, time: u64, until: u64) -> u64 {
         let slot = self.slots.claim(time);
@@ -172,7 +177,7 @@ impl Port<'_> {
     /// Writes a line that L1 does not hold, and returns when the line before it has made way.
     fn write_whole_line(&mut self, line: u64, past_l2: bool, time: u64) -> u64 {
         let start = time.max(self.own.stores.next_streamed);
-        self.snoop(line, true);
+        self.snoop(line, true, start);
         self.look_in_l2(start);
         let taken = if self.shared.l2.is_fitted() && (!past_l2 || self.shared.l2.contains(line)) {
             self.put_in_l2(line, true, start)

@@ -204,6 +204,20 @@ fn translation_costs_two_cycles_from_the_main_tlb_and_more_for_a_walk() {
 }
 
 #[test]
+fn a_clean_victim_is_a_write_back_too() {
+    let mut bench = Bench::new();
+    (0..6).for_each(|way| _ = bench.later().load(way * WAY));
+    assert_eq!(bench.counts([Event::L1D_CACHE_WB, Event::L2D_CACHE_WB]), [2, 0]);
+}
+
+#[test]
+fn uncached_fetch_has_its_own_cause() {
+    let mut bench = Bench::new();
+    bench.step(|port, time| port.fetch(0x1000, Location::new(0x1000, MemoryType::Uncached), time, 0));
+    assert_eq!([Cause::FetchUncached, Cause::InstructionCache].map(|cause| bench.totals[cause]), [112, 0]);
+}
+
+#[test]
 fn the_next_line_of_code_is_prefetched() {
     let mut bench = Bench::new();
     let fetch =

@@ -31,7 +31,7 @@ pub(super) struct Mmu {
     /// Stage 2 walks, by the address of their last descriptor.
     pub stage2: Tlb,
     /// There is one walk at a time.
-    walker_free: u64,
+    pub walker_free: u64,
 }
 
 impl Default for Mmu {

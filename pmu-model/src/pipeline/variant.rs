@@ -35,7 +35,7 @@ impl Variant {
         }
         let beat = beat_bytes(access);
         let (offset, spare) = (seen.address as u8 & (beat - 1), access.bytes.wrapping_neg() & (beat - 1));
-        let failed = access.exclusive && access.kind == AccessKind::Store && seen.abandoned;
+        let failed = seen.is_abandoned(access);
         Variant(0)
             .with(Variant::EXTRA_BEAT, offset > spare)
             .with(Variant::UNALIGNED, seen.address as u8 & (access.element_bytes - 1) != 0)

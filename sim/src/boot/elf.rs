@@ -73,8 +73,9 @@ impl<'a> Executable<'a> {
             let end = start.checked_add(header.p_memsz(LE).max(data.len() as u64)).ok_or_else(damaged)?;
             // Linkers put the file's headers and notes in front of the code, often below RAM. No program needs them.
             let first = match contents.get(contents.partition_point(|address| *address < start)) {
-                _ if contents.is_empty() || header.p_offset(LE) != 0 => start,
-                first => first.map_or(end, |first| end.min(*first)),
+                _ if contents.is_empty() => start,
+                Some(&first) if first < end => if header.p_offset(LE) == 0 { first } else { start },
+                _ => end,
             };
             if first < end {
                 segments.push(Segment {

@@ -64,6 +64,7 @@ pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
     };
     drop(listener);
     connection.set_nonblocking(false)?;
+    session.expect_debugger();
     let mut debugger = Debugger { session, breakpoints: Vec::new(), stepping: Vec::new(), ending: None };
     let (socket, interrupted) = (connection.try_clone()?, debugger.session.interruption());
     let (in_session, over) = mpsc::channel::<()>();

@@ -2,6 +2,7 @@
 
 use super::checkup::Checkup;
 use super::pmu;
+use super::recording::Recording;
 use super::{Activity, Core, Guest, Machine, News};
 use crate::board::Board;
 use crate::boot::{self, Entry, Program};
@@ -104,10 +105,11 @@ impl Machine {
             pmu: pmu::at_reset(&board, cpu),
             ram_errors: Vec::new(),
             entry: Entry::default(),
-            parked: false,
+            parked_in: None,
             exceptions: Default::default(),
             reported: None,
             reported_marker: None,
+            changed_context: false,
         };
         let mut machine = Machine {
             cores: cpus.iter().map(core).collect(),
@@ -120,8 +122,9 @@ impl Machine {
             news: Vec::new(),
             warnings: Vec::new(),
             code: Default::default(),
-            recording: Default::default(),
+            recording: Recording::new(board.cores),
             timed: true,
+            longest_instruction: board.timing.longest_instruction(board.clock.0) + board.quantum,
             end: None,
             board,
             ram,

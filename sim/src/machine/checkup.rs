@@ -12,6 +12,11 @@ const ALL_ON: [bool; 3] = [true; 3];
 
 /// A secondary core that stores less than this is only waiting for work, and needs no caches.
 const BUSY_STORES: u64 = 1000;
+/// The share of a core's cycles from which having its caches off is a finding.
+const COSTLY_PERCENT: u64 = 25;
+/// A program with fewer instructions has no use for caches, and start-up code needs this many to build page tables.
+const FEW_INSTRUCTIONS: u64 = 1000;
+const START_UP_INSTRUCTIONS: u64 = 10_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Checkup {
@@ -21,24 +26,46 @@ pub struct Checkup {
 
 impl Checkup {
     pub fn new(cores: usize) -> Checkup {
-        let chart = CacheChart { bits: ALL_ON, el: 0, since: Site::default(), since_retired: 0, earlier_uncached: 0 };
-        Checkup { doctor: Doctor::new(cores), caches: vec![chart; cores] }
+        Checkup {
+            doctor: Doctor::new(cores),
+            caches: vec![CacheChart { bits: ALL_ON, ..CacheChart::default() }; cores],
+        }
     }
 }
 
 /// A core's [`CACHE_BITS`], and when they became so.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 struct CacheChart {
     bits: [bool; 3],
     el: u8,
     since: Site,
     since_retired: u64,
+    /// Its CPU_CYCLES then.
+    since_cycles: u64,
+    /// The instructions and cycles with any of the bits clear, before then.
     earlier_uncached: u64,
+    earlier_uncached_cycles: u64,
+    /// The cycles of the longest such time, its start, and what was clear.
+    longest_uncached: Option<(u64, Site, Symptom)>,
 }
 
 impl CacheChart {
-    fn uncached_instructions(&self, retired: u64) -> u64 {
-        self.earlier_uncached + if self.bits == ALL_ON { 0 } else { retired.saturating_sub(self.since_retired) }
+    /// Adds the time since the bits were set to the earlier times.
+    fn catch_up(&mut self, retired: u64, cycles: u64) {
+        let (instructions, length) =
+            (retired.saturating_sub(self.since_retired), cycles.saturating_sub(self.since_cycles));
+        (self.since_retired, self.since_cycles) = (retired, cycles);
+        if self.bits == ALL_ON {
+            return;
+        }
+        self.earlier_uncached += instructions;
+        self.earlier_uncached_cycles += length;
+        if self.longest_uncached.as_ref().is_none_or(|(longest, ..)| length > *longest) {
+            let [mmu, data, instruction] = self.bits;
+            self.longest_uncached =
+                Some((length, self.since, Symptom::CachesOff { el: self.el, mmu, data, instruction }));
+        }
     }
 }
 
@@ -48,9 +75,9 @@ impl Machine {
         let (cpu, chart) = (&self.cpus[index], &self.checkup.caches[index]);
         let (bits, el) = (CACHE_BITS.map(|bit| cpu.sctlr() & bit != 0), cpu.el().max(1));
         if bits != chart.bits || bits != ALL_ON && el != chart.el {
-            let (since, since_retired) = (self.site(index, cpu.pc), self.cores[index].retired);
-            let earlier_uncached = chart.uncached_instructions(since_retired);
-            self.checkup.caches[index] = CacheChart { bits, el, since, since_retired, earlier_uncached };
+            let (since, chart) = (self.site(index, cpu.pc), &mut self.checkup.caches[index]);
+            chart.catch_up(self.cores[index].retired, self.cluster.totals(index)[Event::CPU_CYCLES]);
+            (chart.bits, chart.el, chart.since) = (bits, el, since);
         }
     }
 
@@ -66,11 +93,18 @@ impl Machine {
 
     pub fn findings(&mut self) -> Vec<Finding> {
         let mut doctor = self.checkup.doctor.clone();
-        for (index, chart) in self.checkup.caches.iter().enumerate() {
-            let (retired, [mmu, data, instruction]) = (self.cores[index].retired, chart.bits);
-            let has_work = index == 0 || self.cluster.totals(index)[Event::ST_RETIRED] >= BUSY_STORES;
-            if has_work && chart.bits != ALL_ON && chart.uncached_instructions(retired) > retired / 2 {
-                doctor.note(chart.since, Symptom::CachesOff { el: chart.el, mmu, data, instruction });
+        for (index, mut chart) in self.checkup.caches.iter().cloned().enumerate() {
+            let totals = self.cluster.totals(index);
+            chart.catch_up(self.cores[index].retired, totals[Event::CPU_CYCLES]);
+            let has_work = index == 0 || totals[Event::ST_RETIRED] >= BUSY_STORES;
+            let excused = if chart.bits == ALL_ON { START_UP_INSTRUCTIONS } else { FEW_INSTRUCTIONS };
+            let is_costly = chart.earlier_uncached_cycles >= totals[Event::CPU_CYCLES] / 100 * COSTLY_PERCENT;
+            if let Some((_, site, symptom)) = chart.longest_uncached
+                && has_work
+                && is_costly
+                && chart.earlier_uncached > excused
+            {
+                doctor.note(site, symptom);
             }
         }
         doctor.findings()

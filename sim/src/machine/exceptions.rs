@@ -1,5 +1,6 @@
 //! Delivers exceptions and interrupts to the guest, and notices when it has no handler.
 
+use super::faults::OpenFault;
 use super::{End, Machine};
 use crate::devices::{Lines, Pending};
 use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind, describe, undefined_advice};
@@ -7,8 +8,6 @@ use pmusim_model::Entry;
 use pmusim_model::record::{Note, Record};
 use serde::{Deserialize, Serialize};
 
-/// A handler that faults this often without ever returning will not recover.
-const MAX_NESTED_FAULTS: u32 = 1000;
 const MAX_NESTED_INTERRUPTS: usize = 16;
 
 /// The exceptions that a core has taken and not returned from.
@@ -16,14 +15,6 @@ const MAX_NESTED_INTERRUPTS: usize = 16;
 pub struct OpenExceptions {
     pub unfinished_fault: Option<OpenFault>,
     interrupts: Vec<OpenInterrupt>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OpenFault {
-    pub what: String,
-    pub pc: u64,
-    /// Where the latest of the faults since then was, and how many in a row were there.
-    repeats: (u64, u32),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +39,7 @@ impl Machine {
         let lines = self.raised_lines(now);
         let Some(exception) = self.cpu().interrupt(lines.irq.is_some(), lines.fiq.is_some()) else { return false };
         let pc = self.cpu().pc;
+        self.core_mut().exceptions.disturb();
         self.enter_handler(exception);
         let recorded = self.records.enabled;
         let open = &mut self.core_mut().exceptions.interrupts;
@@ -78,16 +70,7 @@ impl Machine {
             self.notice_unaligned_device_access(fault.address);
         }
         self.take_synchronous(exception, pc);
-        let open = &mut self.core_mut().exceptions.unfinished_fault;
-        let open = open.get_or_insert_with(|| OpenFault { what: kind.to_string(), pc, repeats: (pc, 0) });
-        open.repeats = (pc, if open.repeats.0 == pc { open.repeats.1 + 1 } else { 1 });
-        if open.repeats.1 > MAX_NESTED_FAULTS {
-            let (first, first_pc) = (open.what.clone(), open.pc);
-            let [first_place, place] = [first_pc, pc].map(|pc| self.modules.describe(self.core().pid, pc));
-            self.finish(End::Fault(format!(
-                "{first} at {first_place}, whose handler keeps failing: {kind} at {place}"
-            )));
-        }
+        self.note_fault(kind, pc);
     }
 
     /// `pc` is that of the instruction that caused it.
@@ -108,7 +91,9 @@ impl Machine {
             ExceptionKind::SupervisorCall(_) | ExceptionKind::HypervisorCall(_) | ExceptionKind::MonitorCall(_)
         );
         let pc = cpu.pc.wrapping_sub(if called { 4 } else { 0 });
-        self.cores[index].parked = false;
+        let core = &mut self.cores[index];
+        (core.parked_in, core.changed_context) = (None, true);
+        core.exceptions.nest(pc);
         cpu.take_exception(exception);
         if self.timed {
             let entry = match exception.kind {
@@ -142,7 +127,7 @@ impl Machine {
         let (place, advice) = (self.modules.describe(self.core().pid, pc), advice.map(|advice| format!("; {advice}")));
         // A debugger should see where it went wrong.
         self.cpu_mut().pc = pc;
-        self.finish(End::Fault(format!("{kind} at {place}, with no handler{}", advice.unwrap_or_default())));
+        self.fail(format!("{kind} at {place}, with no handler{}", advice.unwrap_or_default()));
     }
 
     pub(super) fn return_from_exception(&mut self) {
@@ -156,8 +141,9 @@ impl Machine {
         {
             *stack_pointer = sp;
         }
-        let open = &mut self.core_mut().exceptions;
-        open.unfinished_fault = None;
+        self.core_mut().changed_context = true;
+        let open = &mut self.cores[index].exceptions;
+        open.unnest(self.cpus[index].pc);
         if let Some(interrupt) = open.interrupts.pop_if(|interrupt| interrupt.nested == 0) {
             self.note_interrupt(index, &interrupt, Some(now));
         } else if let Some(interrupt) = self.core_mut().exceptions.interrupts.last_mut() {

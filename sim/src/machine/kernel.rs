@@ -5,7 +5,7 @@ use crate::kernel::{Sighting, Tracker};
 use pmusim_isa::{Cpu, Sys};
 
 impl Machine {
-    fn tracker(&self) -> Option<&Tracker> {
+    pub(super) fn tracker(&self) -> Option<&Tracker> {
         match &self.guest {
             Guest::System { kernel, .. } => kernel.as_deref(),
             Guest::Process(_) => None,

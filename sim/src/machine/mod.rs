@@ -5,7 +5,10 @@ mod checkup;
 mod debug;
 mod exceptions;
 mod execute;
+mod faults;
 mod firmware;
+mod frame;
+mod halting;
 mod kernel;
 mod modules;
 mod pmu;
@@ -13,11 +16,13 @@ mod process;
 mod recording;
 mod schedule;
 mod snapshot;
+mod spans;
 mod stops;
 
 pub use build::Surroundings;
-pub use recording::Recorded;
-pub use snapshot::{Identity, SavedBoard, Snapshot};
+pub use frame::Frame;
+pub use recording::{Edges, Recorded};
+pub use snapshot::{Identity, SavedBoard, Snapshot, Warmth};
 
 use crate::board::{Board, RamError};
 use crate::boot::{Entry, Psci, Semihosting};
@@ -55,6 +60,8 @@ pub struct Machine {
     code: CodeCache,
     recording: Recording,
     timed: bool,
+    /// More cycles than any one instruction takes on this board.
+    longest_instruction: u64,
     end: Option<End>,
 }
 
@@ -82,8 +89,8 @@ pub struct Core {
     ram_errors: Vec<RamError>,
     /// Where it starts when it is next powered up.
     entry: Entry,
-    /// It is in a loop that only an interrupt can end.
-    parked: bool,
+    #[serde(default)]
+    parked_in: Option<halting::EndlessLoop>,
     exceptions: OpenExceptions,
     /// The PC and `retired` at the last [`Pause::Address`], so that the run can go on from there.
     #[serde(skip)]
@@ -91,6 +98,9 @@ pub struct Core {
     /// The same for [`Pause::Marker`].
     #[serde(skip)]
     reported_marker: Option<(u64, u64)>,
+    /// It has taken an exception or returned from one, since the last taken branch in a watched [`Frame`].
+    #[serde(skip)]
+    changed_context: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,13 +123,16 @@ pub struct Watch {
     /// Virtual addresses, sorted.
     pub addresses: Vec<u64>,
     pub markers: bool,
+    /// At most one for each task.
+    pub frames: Vec<Frame>,
     /// Run blocks of one instruction.
     pub single_step: bool,
 }
 
 impl Default for Watch {
     fn default() -> Watch {
-        Watch { instructions: u64::MAX, cycle: u64::MAX, addresses: Vec::new(), markers: false, single_step: false }
+        let (addresses, frames) = Default::default();
+        Watch { instructions: u64::MAX, cycle: u64::MAX, addresses, markers: false, frames, single_step: false }
     }
 }
 
@@ -133,6 +146,11 @@ pub enum Pause {
     /// It is about to run a marker.
     Marker {
         start: bool,
+    },
+    /// Its last branch has taken it out of a watched frame, or back in. `by_jump`: that was a `br` or a `ret`, with no
+    /// exception or return from one since the branch before.
+    Frame {
+        by_jump: bool,
     },
     /// It is about to make an access that the core watches for.
     Watchpoint(Watchpoint),
@@ -185,6 +203,9 @@ impl Machine {
 
     /// Without timing, an instruction takes one cycle.
     pub fn set_timing(&mut self, timed: bool) {
+        if timed {
+            self.cluster.warm_up(&self.cpus);
+        }
         self.timed = timed;
     }
 
@@ -206,7 +227,7 @@ impl Machine {
     /// Ends the recording and everything else that is still open. The machine must not run again.
     pub fn shut_down(&mut self) -> std::io::Result<()> {
         self.close_interrupts();
-        self.stop_recording();
+        self.end_recording();
         if let Guest::Process(process) = &mut self.guest {
             process.flush_files();
             self.warnings.append(&mut process.requests.warnings);

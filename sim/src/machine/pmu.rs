@@ -3,9 +3,9 @@
 use super::Machine;
 use crate::board::{Board, CoreRam, RamError};
 use pmusim_isa::{Cpu, Exception, RegisterAccess, Sys};
-use pmusim_model::Event;
 use pmusim_model::pmu::doctor::Site;
 use pmusim_model::pmu::{Context, Pmu, Register};
+use pmusim_model::{Deferred, Event};
 use std::cmp::Reverse;
 
 const HCR_TGE: u64 = 1 << 27;
@@ -74,12 +74,12 @@ impl Machine {
     pub(super) fn poll_pmu(&mut self) {
         let (index, now) = (self.turn.core, self.now());
         while let Some(error) = self.core_mut().ram_errors.pop_if(|error| error.cycle <= now) {
-            self.count(Event::MEMORY_ERROR);
-            self.count(match error.ram {
+            self.count(Deferred::OnFirst(Event::MEMORY_ERROR));
+            self.count(Deferred::OnFirst(match error.ram {
                 CoreRam::L1i => Event::L1I_CACHE_ERR,
                 CoreRam::L1d => Event::L1D_CACHE_ERR,
                 CoreRam::Tlb => Event::TLB_ERR,
-            });
+            }));
         }
         if now >= self.core().pmu.deadline() {
             self.cores[index].pmu.poll(&self.cluster.totals(index), now);
@@ -103,7 +103,7 @@ impl Machine {
         let write = access.written.is_some();
         let Err(denied) = self.core().pmu.check(register, write) else {
             if register == Register::SoftwareIncrement {
-                self.count(Event::SW_INCR);
+                self.count(Deferred::OnLast(Event::SW_INCR));
             }
             return Ok(());
         };
@@ -123,7 +123,13 @@ impl Machine {
                 doctor.write(pmu, site, register, value, &totals);
                 0
             }
-            None => doctor.read(pmu, site, register, &totals),
+            None => {
+                let value = doctor.read(pmu, site, register, &totals);
+                if !self.timed {
+                    doctor.read_untimed(pmu, site, register);
+                }
+                value
+            }
         };
         self.drive_pmu_line(index);
         self.ask_attention();

@@ -111,7 +111,7 @@ impl Machine {
             ready = self.cluster.cycle(core);
         }
         for (index, (thread, bill)) in threads.into_iter().enumerate() {
-            self.cores[index].parked = false;
+            self.cores[index].parked_in = None;
             match thread {
                 Some(thread) => {
                     self.wake(index, ready);

@@ -17,8 +17,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-const COLD_START: &str = "the checkpoint was saved with other timing settings or another version, so caches, TLBs and \
-    predictors start cold; to compare such runs fairly, give them all --cold or --warm-up N";
+const COLD_START: &str = "the checkpoint was saved by another version, so caches, TLBs and predictors start cold";
+
+/// What a restored run's caches, TLBs and predictors start with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Warmth {
+    /// Exactly what was saved, if the timing is the same, and otherwise as for `Replayed`.
+    Saved,
+    /// What the latest accesses before the checkpoint would have left in them.
+    Replayed,
+    Cold,
+}
 
 /// Which program a run is of.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,10 +91,14 @@ fn from_names(counts: &BTreeMap<String, u64>) -> Totals {
     totals
 }
 
+/// The start of a [`timing_tag`], equal only where the model's state has the same form.
+fn model_tag() -> String {
+    format!("pmusim {}, model {},", env!("CARGO_PKG_VERSION"), Cluster::FORMAT)
+}
+
 /// Equal only where the model's state means the same.
 fn timing_tag(board: &Board) -> String {
-    let (version, format) = (env!("CARGO_PKG_VERSION"), Cluster::FORMAT);
-    format!("pmusim {version}, model {format}, {}\n{}", board.clock, crate::document::to_yaml(&board.timing))
+    format!("{} {}\n{}", model_tag(), board.clock, crate::document::to_yaml(&board.timing))
 }
 
 /// The first setting in which two boards differ, of those that the guest's state depends on.
@@ -143,7 +156,7 @@ impl Machine {
         path: &Path,
         opened: Opened<Snapshot>,
         board: Board,
-        cold: bool,
+        warmth: Warmth,
         outside: Surroundings,
     ) -> Result<Machine> {
         let Opened { state: mut snapshot, timing, memory } = opened;
@@ -175,12 +188,18 @@ impl Machine {
         let mut machine = Machine::assemble(board, hardware, snapshot.guest, streams);
         (machine.cores, machine.turn) = (snapshot.cores, snapshot.turn);
         (machine.instructions, machine.checkup) = (snapshot.instructions, snapshot.checkup);
-        if !cold && snapshot.timing_tag == timing_tag(&machine.board) {
-            machine.cluster = postcard::from_bytes(&timing).map_err(|error| checkpoint::damaged(path, error))?;
-        } else {
-            machine.warnings.extend((!cold).then(|| COLD_START.into()));
-            machine.start_cold(&snapshot.totals, saved.timing.cpuactlr);
+        let is_readable = snapshot.timing_tag.starts_with(&model_tag());
+        let cluster = (is_readable && warmth != Warmth::Cold).then(|| postcard::from_bytes::<Cluster>(&timing));
+        match cluster.transpose().map_err(|error| checkpoint::damaged(path, error))? {
+            Some(cluster) if warmth == Warmth::Saved && snapshot.timing_tag == timing_tag(&machine.board) => {
+                machine.cluster = cluster
+            }
+            cluster => {
+                machine.start_cold(&snapshot.totals, saved.timing.cpuactlr);
+                cluster.into_iter().for_each(|cluster| machine.cluster.inherit(cluster));
+            }
         }
+        machine.warnings.extend((!is_readable && warmth != Warmth::Cold).then(|| COLD_START.into()));
         if machine.board.ram_errors != saved.ram_errors {
             machine.plan_ram_errors();
         }

@@ -1,10 +1,10 @@
 //! Finishes what a block left undone, once the model has caught up with it.
 
-use super::{Activity, End, Machine, Pause, Watch};
+use super::{Activity, Machine, Pause, Watch};
 use crate::boot::advice_for_address;
 use crate::devices::{Access, Privilege, Refusal};
 use pmusim_isa::{DeviceAccess, Exception, Maintenance, RegisterAccess, Stop, Sys, SysReg};
-use pmusim_model::Event;
+use pmusim_model::{Deferred, Event};
 
 impl Machine {
     pub(super) fn finish_stop(&mut self, block: u32, mut retired: usize, watch: &Watch) -> Option<Pause> {
@@ -32,12 +32,15 @@ impl Machine {
                 return Some(Pause::Watchpoint(watched));
             }
             Stop::WriteRegister { reg, .. } if reg == Sys::CONTEXTIDR_EL1.encoding() => {
-                self.count(Event::CID_WRITE_RETIRED)
+                self.count(Deferred::OnLast(Event::CID_WRITE_RETIRED))
             }
             _ => {}
         }
         self.retire(block, retired, stop == Stop::ExceptionReturn);
         self.turn.at_boundary = true;
+        if !matches!(stop, Stop::Exception(_)) {
+            self.core_mut().exceptions.disturb();
+        }
         self.carry_out(stop);
         self.code.discard_stale(&self.ram);
         None
@@ -49,8 +52,8 @@ impl Machine {
         self.cpu_mut().pc = self.cpu().pc.wrapping_sub(4);
     }
 
-    /// Charges an event that only the machine sees to the last instruction that is priced next.
-    pub(super) fn count(&mut self, event: Event) {
+    /// Charges an event that only the machine sees to the instructions that are priced next.
+    pub(super) fn count(&mut self, event: Deferred) {
         if self.timed {
             self.cluster.count(self.turn.core, event);
         }
@@ -101,11 +104,7 @@ impl Machine {
     }
 
     pub(super) fn maintain(&mut self, maintenance: Maintenance) {
-        let broadcast = match maintenance {
-            Maintenance::Tlb { broadcast, .. } | Maintenance::InstructionCache { broadcast } => broadcast,
-            Maintenance::SetWay { .. } => false,
-        };
-        if matches!(maintenance, Maintenance::Tlb { .. }) {
+        if let Maintenance::Tlb { broadcast, .. } = maintenance {
             let reached = self.cpus.iter_mut().enumerate().filter(|(index, _)| broadcast || *index == self.turn.core);
             reached.for_each(|(_, cpu)| cpu.flush_translations());
         }
@@ -141,9 +140,7 @@ impl Machine {
         let (doing, pc) = if write { ("wrote", self.cpu().pc.wrapping_sub(4)) } else { ("read", self.cpu().pc) };
         let (place, board) = (self.modules.describe(self.core().pid, pc), &self.board.name);
         let advice = advice_for_address(&self.board, address);
-        self.finish(End::Fault(format!(
-            "{place} {doing} address {address:#x}, where board {board} has nothing; {advice}"
-        )));
+        self.fail(format!("{place} {doing} address {address:#x}, where board {board} has nothing; {advice}"));
     }
 
     /// `trap_level` is `None` for an access that is undefined.

@@ -6,6 +6,7 @@ mod outcome;
 mod session;
 mod start;
 mod stretch;
+mod trigger;
 mod when;
 
 pub use counts::write_counts;

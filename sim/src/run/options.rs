@@ -89,7 +89,7 @@ pub struct RunOptions {
     /// Go on from a checkpoint, with its board; --set may change the timing
     #[arg(long, value_name = "FILE", help_heading = "Stopping")]
     pub restore: Option<PathBuf>,
-    /// Restore with empty caches, TLBs and predictors, as a change of timing does
+    /// Restore with empty caches, TLBs and predictors
     #[arg(long, requires = "restore", help_heading = "Stopping")]
     pub cold: bool,
     /// Restore as a change of timing does even where there is none, so that the points of a sweep start alike.

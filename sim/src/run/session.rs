@@ -14,7 +14,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Records go to the database's thread in batches of about this many.
 const BATCH_RECORDS: usize = 8192;
-const MISLEADING_PADDING_PERCENT: u64 = 10;
 
 pub struct Session<'run> {
     pub machine: Machine,
@@ -106,7 +105,11 @@ impl<'run> Session<'run> {
 
     /// For a debugger. It holds until the stretch next starts or ends.
     pub fn set_recording(&mut self, recording: bool) {
-        self.stretch.apply(&mut self.machine, recording, recording);
+        self.stretch.set_recording(&mut self.machine, recording);
+    }
+
+    pub fn expect_debugger(&mut self) {
+        self.stretch.expect_debugger(&mut self.machine);
     }
 
     fn follow(&mut self, pause: &Pause) {
@@ -195,7 +198,9 @@ impl<'run> Session<'run> {
             }
             (None, error) => self.machine.warnings.extend(error.map(|error| error.to_string())),
         }
-        self.warn_of_edges();
+        if let Some(function) = self.stretch.unreturned() {
+            self.machine.warnings.push(format!("the run ended inside a call of {function}"));
+        }
         let findings = self.machine.findings();
         findings.iter().for_each(|finding| self.machine.note(Note::Finding(finding.clone())));
         self.hand_over(0)?;
@@ -225,23 +230,6 @@ impl<'run> Session<'run> {
             self.listener.notice(&format!("saved {0}; go on from it with --restore {0}", path.display()));
         }
         unsaved.map_or(Ok(outcome), Err)
-    }
-
-    /// Says where the recording holds more than was asked for.
-    fn warn_of_edges(&mut self) {
-        if let Some(function) = self.stretch.unreturned() {
-            self.machine
-                .warnings
-                .push(format!("a call of {function} never returned, so all that followed is recorded"));
-        }
-        let recorded = self.machine.recorded();
-        let percent = 100 * recorded.padding / (recorded.cycles * recorded.cores.len() as u64).max(1);
-        if percent >= MISLEADING_PADDING_PERCENT {
-            self.machine.warnings.push(format!(
-                "the stretch is short beside the cycles by which cores run apart, so {percent}% of its time shows as \
-                 sleep though the cores ran; a smaller --set quantum=N lessens that"
-            ));
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::board::Board;
 use crate::boot::{self, Kind, Program};
 use crate::checkpoint;
 use crate::linux::Launch;
-use crate::machine::{Identity, Machine, SavedBoard, Snapshot, Surroundings};
+use crate::machine::{Identity, Machine, SavedBoard, Snapshot, Surroundings, Warmth};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
@@ -40,7 +40,12 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         bail!("{checkpoint} was saved from {saved} as it was then, and {given} is different; leave the program out");
     }
     let board = board_for(options, Some(&opened.state.saved_board(path)))?;
-    let mut machine = Machine::restore(path, opened, board, options.cold || options.rewarm, outside)?;
+    let warmth = match options {
+        RunOptions { cold: true, .. } => Warmth::Cold,
+        RunOptions { rewarm: true, .. } => Warmth::Replayed,
+        _ => Warmth::Saved,
+    };
+    let mut machine = Machine::restore(path, opened, board, warmth, outside)?;
     let RunOptions { arguments, env, append, initrd, dtb, .. } = options;
     if !arguments.is_empty() || !env.is_empty() || append.is_some() || initrd.is_some() || dtb.is_some() {
         machine

@@ -1,105 +1,22 @@
 //! Decides from `--from`, `--until`, `--function`, `--warm-up` and `--fast` what is timed and what is recorded.
 
 use super::options::RunOptions;
+use super::trigger::Trigger;
 use super::when::When;
-use crate::document::nearest;
-use crate::machine::{Machine, News, Pause, Watch};
+use crate::machine::{Edges, Frame, Machine, News, Pause, Watch};
 use anyhow::{Result, anyhow};
 
-/// Linux keeps only this much of a process's name.
-const PROCESS_NAME_BYTES: usize = 15;
-
-/// A moment, and for a symbol or an address, where the modules mapped so far put it.
-struct Trigger {
-    when: When,
-    /// Each with the process that it holds for, unless all.
-    addresses: Vec<(Option<u32>, u64)>,
-    /// Some module has had the symbol.
-    known: bool,
-}
-
-impl Trigger {
-    fn new(when: When) -> Trigger {
-        Trigger { when, addresses: Vec::new(), known: false }
-    }
-
-    fn resolve(&mut self, machine: &Machine) {
-        self.addresses.clear();
-        match &self.when {
-            When::Symbol(name) => {
-                for mapped in machine.modules.iter() {
-                    let placed = mapped.symbols().addresses(name).into_iter().map(|own| own.wrapping_add(mapped.bias));
-                    self.addresses.extend(placed.filter(|pc| mapped.range.contains(pc)).map(|pc| (mapped.pid, pc)));
-                }
-                self.known |= !self.addresses.is_empty();
-            }
-            When::Address(address) => {
-                // A position-independent program's address may be given as its disassembly shows it.
-                let program = machine.modules.iter().next().map(|mapped| (mapped, address.wrapping_add(mapped.bias)));
-                let placed = program.filter(|(mapped, pc)| mapped.range.contains(pc)).map_or(*address, |(_, pc)| pc);
-                self.addresses.push((None, placed));
-            }
-            _ => {}
-        }
-    }
-
-    fn unknown_symbol(&self, machine: &Machine) -> Option<anyhow::Error> {
-        let When::Symbol(name) = &self.when else { return None };
-        (!self.known).then(|| {
-            let names: Vec<_> = machine.modules.iter().flat_map(|mapped| mapped.symbols().names()).collect();
-            match nearest(name, names.iter().map(|name| name.as_ref())) {
-                Some(nearest) => anyhow!("no function or label is called {name:?}; the nearest is {nearest:?}"),
-                None => anyhow!("no function or label is called {name:?}: the program has no symbols; give an address"),
-            }
-        })
-    }
-
-    fn add_to(&self, watch: &mut Watch) {
-        watch.addresses.extend(self.addresses.iter().map(|(_, address)| address));
-        match self.when {
-            When::Cycle(cycle) => watch.cycle = watch.cycle.min(cycle),
-            When::Instruction(count) => watch.instructions = watch.instructions.min(count),
-            When::Marker => watch.markers = true,
-            _ => {}
-        }
-    }
-
-    /// `opening` chooses between a start and an end, for the moments that have both.
-    fn is_hit(&self, machine: &Machine, pause: &Pause, news: &[News], opening: bool) -> bool {
-        let core = machine.core();
-        match &self.when {
-            When::Cycle(cycle) => machine.now() >= *cycle,
-            When::Instruction(count) => machine.instructions >= *count,
-            When::Marker => *pause == Pause::Marker { start: opening },
-            When::Exec(wanted) => {
-                news.iter().any(|news| matches!(news, News::ProcessStarted(name) if is_same_process(wanted, name)))
-            }
-            When::Process(wanted) => news.iter().any(|news| match news {
-                News::ProcessStarted(name) => opening && is_same_process(wanted, name),
-                News::ProcessExited(name) => !opening && is_same_process(wanted, name),
-                News::ModulesChanged => false,
-            }),
-            When::Symbol(_) | When::Address(_) => {
-                let here =
-                    |(pid, pc): &(Option<u32>, u64)| *pc == machine.cpu().pc && pid.is_none_or(|pid| pid == core.pid);
-                *pause == Pause::Address && self.addresses.iter().any(here)
-            }
-        }
-    }
-}
-
-fn is_same_process(wanted: &str, name: &str) -> bool {
-    let kept =
-        |name: &str| name.rsplit('/').next().unwrap_or(name).bytes().take(PROCESS_NAME_BYTES).collect::<Vec<_>>();
-    kept(wanted) == kept(name)
-}
+/// Timing so few instructions takes about a tenth of a second, and is exact where a warm-up is only near. So `--fast`
+/// times this many after reset, and before a stretch that starts at a known count.
+const TIMED_LEAD: u64 = 4_000_000;
+/// It times this many after a stretch, in case the next comes soon. A warm-up would take about as long.
+const TIMED_TRAIL: u64 = 1_000_000;
 
 /// An outermost call of the chosen function that has not returned.
 struct Call {
-    return_address: u64,
-    stack_pointer: u64,
-    /// The thread, or on bare metal the core.
-    caller: (u32, usize),
+    frame: Frame,
+    /// The process, and where in it the call began.
+    entry: (u32, u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,8 +37,14 @@ pub struct Stretch {
     warm_up: u64,
     /// The machine's count of instructions at the last pause, if that was inside the stretch.
     inside_since: Option<u64>,
-    /// Whether the machine was last told to time, and to record.
+    /// Whether the last pause was inside the stretch, and to be recorded.
     applied: Option<(bool, bool)>,
+    /// What a debugger has since asked for: to record, or not to.
+    overridden: Option<bool>,
+    /// A checkpoint or a debugger may start timing at any moment.
+    may_be_timed_anywhere: bool,
+    /// Under `--fast`, instructions are timed until the machine's count reaches this.
+    timed_until: u64,
     began: bool,
     recorded: bool,
     reached_until: bool,
@@ -139,10 +62,16 @@ impl Stretch {
             warm_up: options.warm_up.map_or(0, |count| count.0),
             inside_since: None,
             applied: None,
+            overridden: None,
+            may_be_timed_anywhere: options.save.is_some(),
+            timed_until: 0,
             began: false,
             recorded: false,
             reached_until: false,
         };
+        if !stretch.records_nothing() || options.save.is_some() {
+            stretch.timed_until = TIMED_LEAD;
+        }
         stretch.triggers().for_each(|trigger| trigger.resolve(machine));
         let unknown =
             stretch.triggers().filter(|_| !machine.may_map_more()).find_map(|trigger| trigger.unknown_symbol(machine));
@@ -164,13 +93,18 @@ impl Stretch {
 
     /// What could next change the state.
     pub fn add_to(&self, watch: &mut Watch, machine: &Machine) {
+        let timing_changes = [Some(self.timed_until), self.lead_start()].into_iter().flatten().filter(|_| self.fast);
+        watch.instructions =
+            timing_changes.filter(|&count| count > machine.instructions).fold(watch.instructions, u64::min);
+        watch.frames.clear();
         let awaited = match self.window {
             Window::Before => [&self.from, &None],
             Window::Open => [&self.until, &self.function],
             Window::After => return,
         };
         awaited.into_iter().flatten().for_each(|trigger| trigger.add_to(watch));
-        watch.addresses.extend(self.calls.iter().map(|call| call.return_address));
+        watch.addresses.extend(self.calls.iter().map(|call| call.frame.return_address));
+        watch.frames.extend(self.calls.iter().map(|call| call.frame.clone()));
         if self.inside_since.is_some() && self.warm_up > 0 {
             watch.instructions = watch.instructions.min(machine.instructions.saturating_add(self.warm_up));
         }
@@ -180,6 +114,10 @@ impl Stretch {
     pub fn update(&mut self, machine: &mut Machine, pause: &Pause, news: &[News]) {
         if news.contains(&News::ModulesChanged) {
             self.triggers().for_each(|trigger| trigger.resolve(machine));
+            // A call ends with its process.
+            let entries = self.function.iter().flat_map(|function| &function.addresses);
+            let is_mapped = |(pid, pc)| entries.clone().any(|entry| [(None, pc), (Some(pid), pc)].contains(entry));
+            self.calls.retain(|call| is_mapped(call.entry));
         }
         self.warm_up = self.warm_up.saturating_sub(self.inside_since.map_or(0, |since| machine.instructions - since));
         let is_hit = |trigger: &Option<Trigger>, opening: bool| {
@@ -193,46 +131,98 @@ impl Stretch {
         let ends_at_address = self.until.as_ref().is_some_and(|until| !until.addresses.is_empty());
         let just_opened_here = !was_open && ends_at_address;
         if self.window == Window::Open && !just_opened_here && is_hit(&self.until, false) {
-            let repeats = self.from.as_ref().is_some_and(|from| from.when == When::Marker)
-                && matches!(pause, Pause::Marker { .. });
-            self.window = if repeats { Window::Before } else { Window::After };
+            self.window = if self.is_between_markers() { Window::Before } else { Window::After };
             self.reached_until = true;
             self.calls.clear();
         }
-        if self.window == Window::Open && *pause == Pause::Address {
-            self.follow_calls(machine, is_hit(&self.function, true));
-        }
+        let at_entry = self.window == Window::Open && is_hit(&self.function, true);
+        self.follow_calls(machine, pause, at_entry);
         let inside = self.window == Window::Open
             && !self.records_nothing()
             && (self.function.is_none() || !self.calls.is_empty());
         let recording = inside && self.warm_up == 0;
         self.inside_since = inside.then_some(machine.instructions);
-        // Between changes, a debugger may have its own way.
-        if self.applied.replace((inside, recording)) != Some((inside, recording)) {
-            self.apply(machine, inside, recording);
+        let before = self.applied.replace((inside, recording));
+        if before != Some((inside, recording)) {
+            self.overridden = None;
+            if before.is_some_and(|(was_inside, _)| was_inside && !inside) {
+                self.timed_until = self.timed_until.max(machine.instructions + TIMED_TRAIL);
+            }
+        }
+        let (inside, recording) = self.overridden.map_or((inside, recording), |wanted| (wanted, wanted));
+        self.apply(machine, inside, recording, at_entry);
+    }
+
+    /// For a debugger, which may then [`Stretch::set_recording`].
+    pub fn expect_debugger(&mut self, machine: &mut Machine) {
+        self.may_be_timed_anywhere |= self.fast;
+        self.set_history(machine);
+    }
+
+    /// For a debugger. It holds until the stretch next starts or ends.
+    pub fn set_recording(&mut self, machine: &mut Machine, recording: bool) {
+        self.overridden = Some(recording);
+        self.apply(machine, recording, recording, false);
+    }
+
+    fn is_between_markers(&self) -> bool {
+        [&self.from, &self.until].iter().all(|end| end.as_ref().is_some_and(|end| end.when == When::Marker))
+    }
+
+    /// The count of instructions from which `--fast` times the way to the stretch, if that is known.
+    fn lead_start(&self) -> Option<u64> {
+        let ends = [&self.from, &self.until].map(|end| end.as_ref().map(|end| &end.when));
+        match ends {
+            _ if self.window == Window::After || self.records_nothing() => None,
+            // Only timing can tell where a cycle falls.
+            [Some(When::Cycle(_)), _] | [_, Some(When::Cycle(_))] => Some(0),
+            [Some(When::Instruction(count)), _] if self.window == Window::Before => {
+                Some(count.saturating_sub(TIMED_LEAD))
+            }
+            _ => None,
         }
     }
 
-    pub fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool) {
-        machine.set_timing(inside || !self.fast);
-        if recording {
-            machine.start_recording()
-        } else {
-            machine.stop_recording()
+    /// Has the model keep a history for as long as timing may have to start from one.
+    fn set_history(&self, machine: &mut Machine) {
+        let stretch_may_come = self.fast && !self.records_nothing() && self.window != Window::After;
+        match stretch_may_come || self.may_be_timed_anywhere {
+            true => machine.cluster.keep_history(&machine.board.timing),
+            false => machine.cluster.drop_history(),
+        }
+    }
+
+    fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool, at_entry: bool) {
+        let count = machine.instructions;
+        let is_near = count < self.timed_until || self.lead_start().is_some_and(|start| count >= start);
+        machine.set_timing(inside || !self.fast || is_near);
+        self.set_history(machine);
+        if !recording {
+            machine.stop_recording();
+        } else if at_entry || !machine.is_recording() {
+            let repeats = self.function.is_some() || self.is_between_markers();
+            machine.start_recording(if repeats { Edges::ByClock } else { Edges::Together });
         }
         self.began |= inside;
         self.recorded |= recording;
     }
 
-    fn follow_calls(&mut self, machine: &Machine, at_entry: bool) {
-        let (core, cpu) = (machine.core(), machine.cpu());
-        let caller = (core.thread, if core.thread == 0 { machine.turn.core } else { 0 });
-        self.calls.retain(|call| (call.return_address, call.stack_pointer) != (cpu.pc, cpu.sp()));
+    fn follow_calls(&mut self, machine: &mut Machine, pause: &Pause, at_entry: bool) {
+        let (task, pc, stack_pointer) = (machine.task(), machine.cpu().pc, machine.cpu().sp());
+        match *pause {
+            Pause::Address => {
+                self.calls.retain(|call| (call.frame.return_address, call.frame.stack_pointer) != (pc, stack_pointer))
+            }
+            Pause::Frame { by_jump } => {
+                self.calls.retain_mut(|call| call.frame.task != task || !call.frame.follow(machine, by_jump))
+            }
+            _ => {}
+        }
         if at_entry {
-            // A call whose frame lies below this one was left by `longjmp` or an exception.
-            self.calls.retain(|call| call.caller != caller || call.stack_pointer >= cpu.sp());
-            if self.calls.iter().all(|call| call.caller != caller) {
-                self.calls.push(Call { return_address: cpu.x(30), stack_pointer: cpu.sp(), caller });
+            // A call whose frame lies below this one has been left unnoticed.
+            self.calls.retain(|call| call.frame.task != task || call.frame.stack_pointer >= stack_pointer);
+            if self.calls.iter().all(|call| call.frame.task != task) {
+                self.calls.push(Call { entry: (machine.core().pid, pc), frame: machine.enter_frame() });
             }
         }
     }

@@ -180,6 +180,16 @@ impl Doctor {
         value
     }
 
+    /// Follows a [`Doctor::read`] that was made with no timing, where only instructions and SW_INCR count rightly.
+    pub fn read_untimed(&mut self, pmu: &Pmu, site: Site, register: Register) {
+        if let Some(Register::Count(counter)) = pmu.reach(register)
+            && self.charts[usize::from(site.core)].since_write.counting >> counter & 1 != 0
+            && pmu.source(counter).is_some_and(|event| event != Event::INST_RETIRED)
+        {
+            self.note(site, Symptom::Untimed { counter });
+        }
+    }
+
     /// [`Pmu::write`].
     pub fn write(&mut self, pmu: &mut Pmu, site: Site, register: Register, value: u64, totals: &Totals) {
         pmu.poll(totals, site.cycle);

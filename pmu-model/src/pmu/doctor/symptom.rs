@@ -64,7 +64,11 @@ pub enum Symptom {
     NoPmuNode {
         supplied: bool,
     },
-    /// Most of a program ran at `el` with at least one of SCTLR's M, C and I clear.
+    /// The counter was read while the simulator was not timing.
+    Untimed {
+        counter: u8,
+    },
+    /// A large share of a core's cycles passed at `el` with at least one of SCTLR's M, C and I clear.
     CachesOff {
         el: u8,
         mmu: bool,
@@ -93,6 +97,7 @@ impl Symptom {
             Symptom::Reprogrammed { by, .. } => ("counter-taken", by.el.into()),
             Symptom::Withheld { .. } => ("counter-taken", 4),
             Symptom::Trapped { to, .. } => ("counter-taken", 4 + u16::from(to)),
+            Symptom::Untimed { .. } => ("counter-untimed", 0),
             Symptom::NoPmuNode { .. } => ("no-pmu-in-device-tree", 0),
             Symptom::CachesOff { .. } => ("caches-off", 0),
             Symptom::UnalignedDevice { mmu, .. } => ("unaligned-device-access", mmu.into()),
@@ -163,6 +168,10 @@ impl Symptom {
                     "an access to {register} trapped to EL{to}: the {owner} set MDCR_EL{to}.{bits} and keeps the PMU"
                 )
             }
+            Symptom::Untimed { counter } => format!(
+                "{} was read where --fast times nothing: an instruction there takes one cycle and raises no other event",
+                count(counter)
+            ),
             Symptom::NoPmuNode { .. } => {
                 "the device tree has no enabled PMU node, so perf will find no hardware events".to_owned()
             }
@@ -170,7 +179,7 @@ impl Symptom {
                 let bits = [(mmu, "M (MMU)"), (data, "C (data caches)"), (instruction, "I (instruction cache)")];
                 let clear: Vec<_> = bits.iter().filter(|(on, _)| !on).map(|(_, name)| *name).collect();
                 format!(
-                    "the program ran with its caches off, so it was slow and cache events did not count: SCTLR_EL{el} has {} clear",
+                    "the program spent much of its time with caches off, where it is slow and cache events do not count: SCTLR_EL{el} has {} clear",
                     clear.join(", ")
                 )
             }
@@ -237,6 +246,10 @@ impl Symptom {
             }
             Symptom::Withheld { .. } => "use only as many counters as PMCR_EL0.N shows, or raise MDCR_EL2.HPMN".into(),
             Symptom::Trapped { to, .. } => format!("clear that bit in MDCR_EL{to}, unless EL{to} emulates the PMU"),
+            Symptom::Untimed { .. } => {
+                "leave out --fast, or choose a stretch with --from or --function that holds the whole measurement"
+                    .into()
+            }
             Symptom::NoPmuNode { supplied: true } => {
                 "add pmu { compatible = \"arm,cortex-a53-pmu\"; interrupts = <1 7 4>; }; \
                 to the tree, with the board's own interrupt"
@@ -244,7 +257,7 @@ impl Symptom {
             }
             Symptom::NoPmuNode { .. } => "use --set pmu.device_tree=true".into(),
             Symptom::CachesOff { el, .. } => format!(
-                "map RAM as Normal write-back memory and set M, C and I in SCTLR_EL{el} at start-up, or pass --caches-on"
+                "map RAM as Normal write-back memory and set M, C and I in SCTLR_EL{el} at start-up, before .bss is cleared, or pass --caches-on"
             ),
             Symptom::UnalignedDevice { mmu: true, .. } => {
                 "map RAM as Normal memory, and reach devices only with aligned, volatile accesses".into()

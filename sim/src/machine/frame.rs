@@ -1,0 +1,96 @@
+//! A call's place on a stack, which tells when a `longjmp` or an exception has left the call.
+
+use super::Machine;
+use pmusim_isa::Cpu;
+
+const FRAME_POINTER: u8 = 29;
+const LINK: u8 = 30;
+/// No one function's frame is taken to be larger.
+const MAX_FRAME_BYTES: u64 = 8 << 20;
+
+/// Whose stack it is: a thread's, or on bare metal a core's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    Thread(u32),
+    Core(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub task: Task,
+    pub el: u8,
+    pub return_address: u64,
+    /// As it was at the entry, and will be after the return.
+    pub stack_pointer: u64,
+    /// The caller's.
+    frame_pointer: u64,
+    /// The function keeps its return address in neither x30 nor a frame, as hand-written code may.
+    links_elsewhere: bool,
+    /// What [`Frame::is_left`] last said.
+    pub(super) was_left: bool,
+}
+
+impl Frame {
+    /// Whether the registers no longer look like those of the function, its callees or a function that it jumped to.
+    #[inline]
+    pub(super) fn is_left(&self, cpu: &Cpu) -> bool {
+        let has_lost_link = !self.links_elsewhere && cpu.x(LINK) != self.return_address;
+        cpu.sp() > self.stack_pointer || cpu.sp() == self.stack_pointer && has_lost_link
+    }
+
+    /// Follows a [`Pause::Frame`](super::Pause::Frame), and says whether the call is over. It is not if the core has only
+    /// gone to another stack, as for an interrupt or a coroutine.
+    pub fn follow(&mut self, machine: &Machine, by_jump: bool) -> bool {
+        let cpu = machine.cpu();
+        if by_jump && self.is_left(cpu) && self.holds_caller_at(cpu.sp(), machine) {
+            return true;
+        }
+        self.links_elsewhere |= !by_jump && cpu.sp() == self.stack_pointer && self.is_left(cpu);
+        self.was_left = self.is_left(cpu);
+        false
+    }
+
+    /// Whether a stack pointer lies among the frames of the callers. If they left no frame records, any may.
+    fn holds_caller_at(&self, stack_pointer: u64, machine: &Machine) -> bool {
+        let follows = |record: u64, below: u64| record.wrapping_sub(below) < MAX_FRAME_BYTES;
+        let mut record = self.frame_pointer;
+        if !follows(record, self.stack_pointer) {
+            return true;
+        }
+        while record < stack_pointer {
+            let mut next = [0; 8];
+            if machine.peek(machine.turn.core, record, &mut next).is_none() {
+                return false;
+            }
+            match u64::from_le_bytes(next) {
+                next if next > record && follows(next, record) => record = next,
+                _ => return false,
+            }
+        }
+        true
+    }
+}
+
+impl Machine {
+    pub fn task(&self) -> Task {
+        match self.core().thread {
+            0 => Task::Core(self.turn.core),
+            thread => Task::Thread(thread),
+        }
+    }
+
+    /// Of the function at whose entry the current core is.
+    pub fn enter_frame(&mut self) -> Frame {
+        self.core_mut().changed_context = false;
+        let cpu = self.cpu();
+        Frame {
+            task: self.task(),
+            el: cpu.el(),
+            return_address: cpu.x(LINK),
+            stack_pointer: cpu.sp(),
+            frame_pointer: cpu.x(FRAME_POINTER),
+            links_elsewhere: false,
+            was_left: false,
+        }
+    }
+}

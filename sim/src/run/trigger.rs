@@ -1,0 +1,94 @@
+//! A moment of `--from`, `--until` or `--function`, as the machine can watch for it.
+
+use super::when::When;
+use crate::document::nearest;
+use crate::machine::{Machine, News, Pause, Watch};
+use anyhow::anyhow;
+
+/// Linux keeps only this much of a process's name.
+const PROCESS_NAME_BYTES: usize = 15;
+
+/// A moment, and for a symbol or an address, where the modules mapped so far put it.
+pub struct Trigger {
+    pub when: When,
+    /// Each with the process that it holds for, unless all.
+    pub addresses: Vec<(Option<u32>, u64)>,
+    /// Some module has had the symbol.
+    known: bool,
+}
+
+impl Trigger {
+    pub fn new(when: When) -> Trigger {
+        Trigger { when, addresses: Vec::new(), known: false }
+    }
+
+    pub fn resolve(&mut self, machine: &Machine) {
+        self.addresses.clear();
+        match &self.when {
+            When::Symbol(name) => {
+                for mapped in machine.modules.iter() {
+                    let placed = mapped.symbols().addresses(name).into_iter().map(|own| own.wrapping_add(mapped.bias));
+                    self.addresses.extend(placed.filter(|pc| mapped.range.contains(pc)).map(|pc| (mapped.pid, pc)));
+                }
+                self.known |= !self.addresses.is_empty();
+            }
+            When::Address(address) => {
+                // A position-independent program's address may be given as its disassembly shows it.
+                let program = machine.modules.iter().next().map(|mapped| (mapped, address.wrapping_add(mapped.bias)));
+                let placed = program.filter(|(mapped, pc)| mapped.range.contains(pc)).map_or(*address, |(_, pc)| pc);
+                self.addresses.push((None, placed));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn unknown_symbol(&self, machine: &Machine) -> Option<anyhow::Error> {
+        let When::Symbol(name) = &self.when else { return None };
+        (!self.known).then(|| {
+            let names: Vec<_> = machine.modules.iter().flat_map(|mapped| mapped.symbols().names()).collect();
+            match nearest(name, names.iter().map(|name| name.as_ref())) {
+                Some(nearest) => anyhow!("no function or label is called {name:?}; the nearest is {nearest:?}"),
+                None => anyhow!("no function or label is called {name:?}: the program has no symbols; give an address"),
+            }
+        })
+    }
+
+    pub fn add_to(&self, watch: &mut Watch) {
+        watch.addresses.extend(self.addresses.iter().map(|(_, address)| address));
+        match self.when {
+            When::Cycle(cycle) => watch.cycle = watch.cycle.min(cycle),
+            When::Instruction(count) => watch.instructions = watch.instructions.min(count),
+            When::Marker => watch.markers = true,
+            _ => {}
+        }
+    }
+
+    /// `opening` chooses between a start and an end, for the moments that have both.
+    pub fn is_hit(&self, machine: &Machine, pause: &Pause, news: &[News], opening: bool) -> bool {
+        let core = machine.core();
+        match &self.when {
+            When::Cycle(cycle) => machine.now() >= *cycle,
+            When::Instruction(count) => machine.instructions >= *count,
+            When::Marker => *pause == Pause::Marker { start: opening },
+            When::Exec(wanted) => {
+                news.iter().any(|news| matches!(news, News::ProcessStarted(name) if is_same_process(wanted, name)))
+            }
+            When::Process(wanted) => news.iter().any(|news| match news {
+                News::ProcessStarted(name) => opening && is_same_process(wanted, name),
+                News::ProcessExited(name) => !opening && is_same_process(wanted, name),
+                News::ModulesChanged => false,
+            }),
+            When::Symbol(_) | When::Address(_) => {
+                let here =
+                    |(pid, pc): &(Option<u32>, u64)| *pc == machine.cpu().pc && pid.is_none_or(|pid| pid == core.pid);
+                *pause == Pause::Address && self.addresses.iter().any(here)
+            }
+        }
+    }
+}
+
+fn is_same_process(wanted: &str, name: &str) -> bool {
+    let kept =
+        |name: &str| name.rsplit('/').next().unwrap_or(name).bytes().take(PROCESS_NAME_BYTES).collect::<Vec<_>>();
+    kept(wanted) == kept(name)
+}
