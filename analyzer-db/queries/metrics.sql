@@ -97,13 +97,19 @@ SELECT :bus_write_bytes / :seconds / 1e6;
 
 -- metric: bus_read_use
 -- unit: %
--- description: Bus cycles in which the read channel carried data.
-SELECT 100 * :BUS_ACCESS_RD * :bus_divider / :elapsed_cycles;
+-- description: Time in which the memory's channel carried reads.
+SELECT min(100, 100 * 16 * :BUS_ACCESS_RD / :dram_read_bandwidth / :seconds);
 
 -- metric: bus_write_use
 -- unit: %
--- description: Bus cycles in which the write channel carried data.
-SELECT 100 * :BUS_ACCESS_WR * :bus_divider / :elapsed_cycles;
+-- description: Time in which the memory's channel carried writes.
+SELECT min(100, 100 * 16 * :BUS_ACCESS_WR / :dram_write_bandwidth / :seconds);
+
+-- metric: dram_use
+-- unit: %
+-- description: Time in which the memory's channel, which reads and writes share, was busy.
+-- A beat takes the time of 16 bytes. It counts when it is asked for, so a short range can hold more than fit in it.
+SELECT min(100, 100 * 16 * (:BUS_ACCESS_RD / :dram_read_bandwidth + :BUS_ACCESS_WR / :dram_write_bandwidth) / :seconds);
 
 -- metric: bus_mean_latency
 -- unit: cycles

@@ -51,8 +51,17 @@ CREATE VIEW run (
   reached_until -- 1 if the recording ended for good at `--until`, and so before the run did.
 ) AS SELECT * FROM _run;
 
+CREATE TABLE _periods (start_cycle INTEGER, end_cycle INTEGER, cycles INTEGER);
+
+-- When recording was on, in order. Divide by these cycles, and not by a range's length, to have a rate. Each stretch
+-- has a row, but without `--trace` and past 4,096 stretches, those within one interval of `samples` may share one.
+CREATE VIEW recorded_periods (
+  start_cycle, end_cycle,
+  cycles -- How many of its cycles were recorded. They add up to `run.cycles`.
+) AS SELECT start_cycle, end_cycle, cycles FROM _periods;
+
 -- Events, causes and bus measures share one series of ids, below 256. A column named `counts` is a JSON array
--- with 256 * count + id for each one that is not zero.
+-- with 256 * count + id for each one that is not zero. The ids change between releases, so read them from the file.
 CREATE TABLE _events (
   id INTEGER PRIMARY KEY, code INTEGER, name TEXT UNIQUE, description TEXT, fidelity TEXT, recorded INTEGER
 );
@@ -108,7 +117,7 @@ CROSS JOIN _who AS w ON w.id = s.who
 CROSS JOIN json_each(s.counts) AS j
 CROSS JOIN _events AS e ON e.id = j.value & 255;
 
--- The cycle stack over time, in the intervals of `samples`, without `sleep` and `off`.
+-- The cycle stack over time, in the intervals of `samples`, without the causes that are not `awake`.
 CREATE VIEW sample_stalls (core, el, pid, start_cycle, end_cycle, cause, cycles) AS
 SELECT w.core, w.el, w.pid, s.start_cycle, s.end_cycle, c.name, j.value >> 8
 FROM _samples AS s
@@ -137,7 +146,9 @@ CREATE TABLE _interrupts (
   core INTEGER, intid INTEGER, raised_cycle INTEGER, taken_cycle INTEGER, return_cycle INTEGER, code INTEGER
 );
 
--- Each interrupt that a core took. `module`, `pc` and `function` are those of the interrupted code.
+-- The interrupts that the cores took. `module`, `pc` and `function` are those of the interrupted code. With `--trace`
+-- it has them all. Without, it has the first 10,000, and for each core and `intid` the 100 with the longest latency
+-- and the 100 with the longest handler.
 CREATE VIEW interrupts (
   core,
   intid, -- Its number at the interrupt controller.
@@ -148,6 +159,24 @@ CREATE VIEW interrupts (
 ) AS
 SELECT i.core, i.intid, i.raised_cycle, i.taken_cycle, i.return_cycle, c.pc, c.module, c.function
 FROM _interrupts AS i CROSS JOIN _named_code AS c ON c.id = i.code;
+
+CREATE TABLE _interrupt_totals (
+  core INTEGER, intid INTEGER, taken INTEGER, min_latency INTEGER, total_latency INTEGER, max_latency INTEGER,
+  returned INTEGER, total_handler_cycles INTEGER, max_handler_cycles INTEGER
+);
+
+-- Figures over all interrupts, with or without `--trace`.
+CREATE VIEW interrupt_totals (
+  core,
+  intid, -- As in `interrupts`.
+  taken, -- How often the core took it.
+  min_latency, -- The fewest cycles from pending to taken.
+  total_latency, -- The sum of those cycles.
+  max_latency, -- The most.
+  returned, -- How often its handler returned.
+  total_handler_cycles, -- The sum of the cycles from taken to that return.
+  max_handler_cycles -- The most; NULL if it never returned.
+) AS SELECT * FROM _interrupt_totals;
 
 CREATE TABLE _findings (
   name TEXT, core INTEGER, pid INTEGER, cycle INTEGER, code INTEGER, message TEXT, advice TEXT

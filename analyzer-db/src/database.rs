@@ -3,8 +3,9 @@
 use crate::output::{is_database, plain_path};
 use crate::range::Reader;
 use crate::schema::FORMAT_VERSION;
+use crate::upgrade::upgrade;
 use anyhow::{Context, Result, bail, ensure};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, Row, ToSql};
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,11 @@ impl Database {
         connection.execute_batch("PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY").with_context(damaged)?;
         connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).with_context(damaged)?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Database { connection, path: path.into(), reader: OnceCell::new() })
+        let database = Database { connection, path: path.into(), reader: OnceCell::new() };
+        if database.has_view("run")? {
+            upgrade(&database.connection, version).with_context(damaged)?;
+        }
+        Ok(database)
     }
 
     pub fn connection(&self) -> &Connection {
@@ -58,7 +63,7 @@ impl Database {
 
     /// Whether it has a table or view of this name. A sweep's database has no `run`.
     pub fn has_view(&self, name: &str) -> Result<bool> {
-        Ok(self.connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?")?.exists([name])?)
+        Ok(self.connection.prepare_cached("SELECT 1 FROM pragma_table_info(?)")?.exists([name])?)
     }
 
     pub fn has_trace(&self) -> Result<bool> {
@@ -74,4 +79,32 @@ impl Database {
         );
         Ok(())
     }
+}
+
+pub(crate) fn select<T>(
+    connection: &Connection,
+    sql: &str,
+    parameters: &[&dyn ToSql],
+    read: fn(&Row) -> rusqlite::Result<T>,
+) -> Result<Vec<T>> {
+    let mut rows = Vec::new();
+    each(connection, sql, parameters, &mut |row| {
+        rows.push(read(row)?);
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+pub(crate) fn each(
+    connection: &Connection,
+    sql: &str,
+    parameters: &[&dyn ToSql],
+    take: &mut dyn FnMut(&Row) -> Result<()>,
+) -> Result<()> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let mut rows = statement.query(parameters)?;
+    while let Some(row) = rows.next()? {
+        take(row)?;
+    }
+    Ok(())
 }

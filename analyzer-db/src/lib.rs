@@ -10,11 +10,13 @@ mod names;
 mod nearest;
 pub mod output;
 pub mod peer;
+mod period;
 pub mod range;
 mod schema;
 pub mod sweep;
 mod symbols;
 pub mod text;
+mod upgrade;
 pub mod view;
 mod write;
 

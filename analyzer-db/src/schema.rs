@@ -3,7 +3,7 @@
 /// `PRAGMA application_id`: "PMUS". It is set last, so only a complete file has it.
 pub const APPLICATION_ID: i32 = 0x504d_5553;
 /// `PRAGMA user_version`.
-pub const FORMAT_VERSION: i32 = 1;
+pub const FORMAT_VERSION: i32 = 2;
 
 pub(crate) const FILES: [&str; 5] = [
     include_str!("../schema/run.sql"),

@@ -181,6 +181,10 @@ pub enum Note {
         pid: u32,
         name: String,
     },
+    /// Its last thread has exited. Its pid may be used again.
+    ProcessEnded {
+        pid: u32,
+    },
     Interrupt {
         core: u8,
         intid: u32,

@@ -130,6 +130,40 @@ fn the_timeline_agrees_with_sql_from_the_whole_run_to_single_cycles() {
 }
 
 #[test]
+fn gaps_are_marked_and_take_no_part_in_a_rate() {
+    let scratch = Scratch::default();
+    for options in ["", "--trace"] {
+        let database =
+            scratch.record("run.db", workload("bench/streaming.elf"), &format!("--function sum {options} -- 3"));
+        let viewer = Viewer::start(&scratch, "run.db");
+        let timeline = viewer.json("/api/timeline");
+        assert_eq!(list(&timeline["gaps"]).len(), 2);
+        // The one core never sleeps, so it is awake for just the cycles that were recorded.
+        for (bin, recorded) in list(&timeline["recorded"]).iter().enumerate() {
+            let awake: i64 = list(&timeline["stack"]).iter().map(|layer| layer[1][bin].as_i64().unwrap()).sum();
+            assert_eq!(*recorded, awake);
+        }
+        let [gap_start, gap_end] = [0, 1].map(|end| timeline["gaps"][0][end].as_i64().unwrap());
+        let profile = viewer.json(&format!("/api/profile?until={}", gap_start.midpoint(gap_end)));
+        assert_eq!(profile["elapsed_cycles"], gap_start - database.value::<i64>("SELECT start_cycle FROM run"));
+    }
+}
+
+#[test]
+fn a_database_of_format_1_shows_its_own_counts() {
+    let scratch = Scratch::default();
+    std::fs::copy(repository().join("tests/formats/1/stretches.db"), scratch.path("old.db")).unwrap();
+    let (database, viewer) = (scratch.open("old.db"), Viewer::start(&scratch, "old.db"));
+    let timeline = viewer.json("/api/timeline?series=L1D_TLB_REFILL");
+    assert_eq!(sum(&timeline["series"][0]["values"]), database.total("L1D_TLB_REFILL"));
+    assert_eq!(list(&timeline["stack"]).len(), database.rows("SELECT * FROM cycle_stack").len());
+    for layer in list(&timeline["stack"]) {
+        let cycles = format!("SELECT cycles FROM cycle_stack WHERE cause = '{}'", layer[0].as_str().unwrap());
+        assert_eq!(sum(&layer[1]), database.value::<i64>(&cycles));
+    }
+}
+
+#[test]
 fn the_flame_chart_has_the_calls_in_progress_at_each_pixel() {
     let scratch = Scratch::default();
     let database = scratch.record("run.db", workload("bench/calls.elf"), "--trace -- 1");

@@ -1,7 +1,7 @@
 //! The source lines that took longest, and why.
 
 use super::tally::cause_named;
-use super::{Analysis, FunctionCost, FunctionName, Instruction, Source, Tally};
+use super::{Analysis, FunctionCost, FunctionName, Instruction, Run, Source, Tally};
 use anyhow::Result;
 use indexmap::IndexMap;
 use pmusim_model::{Cause, Event};
@@ -70,7 +70,7 @@ impl Analysis<'_> {
             let instruction = worst.cloned().unwrap_or_default();
             let object = self.main_object(&name.module, instruction.pc, cause)?;
             let (summary, advice) = match cause_named(cause) {
-                Some(known) => (summary(known, &tally, object.as_deref()), advice(known)),
+                Some(known) => (summary(&self.run, known, &tally, object.as_deref()), advice(known)),
                 None => (cause.into(), ""),
             };
             costs.push(Cost { cause: cause.into(), cycles: spent, instruction, object, summary, advice });
@@ -93,7 +93,7 @@ impl Analysis<'_> {
 }
 
 /// Completes "N% of the cycles ...".
-fn summary(cause: Cause, line: &Tally, object: Option<&str>) -> String {
+fn summary(run: &Run, cause: Cause, line: &Tally, object: Option<&str>) -> String {
     let of = object.map_or_else(String::new, |object| format!(" of {object}"));
     let to = object.map_or_else(String::new, |object| format!(" to {object}"));
     let words = match cause {
@@ -121,7 +121,7 @@ fn summary(cause: Cause, line: &Tally, object: Option<&str>) -> String {
         Cause::Sleep | Cause::Off => "asleep".into(),
         Cause::Unrecorded => "outside the recording".into(),
     };
-    match evidence(cause).map(|event| (event, line.count(event))) {
+    match evidence(cause).map(|event| run.stored_as(event)).map(|event| (event, line.count(event))) {
         Some((event, count)) if count > 0 => format!("{words} ({} {event})", crate::text::thousands(count)),
         _ => words,
     }

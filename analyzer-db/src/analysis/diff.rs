@@ -109,6 +109,7 @@ impl fmt::Display for Breach {
 
 impl Diff {
     pub fn new(sides: [&Analysis; 2], library: &Library, event: Event) -> Result<Diff> {
+        let sides = [&sides[0].beside(sides[1]), &sides[1].beside(sides[0])];
         let measures = [sides[0].measures()?, sides[1].measures()?];
         let mut tables: [IndexMap<String, [Option<f64>; 2]>; 4] = Default::default();
         for (side, (analysis, measures)) in sides.iter().zip(&measures).enumerate() {

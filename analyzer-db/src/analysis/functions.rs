@@ -44,7 +44,11 @@ impl Analysis<'_> {
     /// Every function in the scope, with its cycle stack, instructions and `event`, the most of its own `event` first.
     pub fn functions(&self, event: Event) -> Result<Vec<FunctionCost>> {
         self.run.require(event)?;
-        let mut functions = self.by_function(&[event, Event::INST_RETIRED])?;
+        let mut functions = self.by_function(&[self.run.stored_as(event), Event::INST_RETIRED])?;
+        if self.run.stored_as(event) != event {
+            let tallies = functions.iter_mut().flat_map(|cost| [Some(&mut cost.own), cost.inclusive.as_mut()]);
+            tallies.flatten().for_each(|tally| self.run.fill_in(tally));
+        }
         functions.sort_by_cached_key(|cost| (Reverse(cost.own.count(event)), cost.name.clone()));
         Ok(functions)
     }

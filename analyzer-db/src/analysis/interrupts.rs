@@ -1,6 +1,7 @@
 //! How quickly interrupts were taken, and how long their handlers ran.
 
 use super::{Analysis, Scope};
+use crate::text::thousands;
 use anyhow::Result;
 use serde::Serialize;
 use std::ops::Range;
@@ -32,10 +33,17 @@ impl Analysis<'_> {
                WHERE {core} AND taken_cycle >= {start} AND taken_cycle < {end}
              )"
         );
-        let sql = format!(
-            "{taken} SELECT intid, count(*), avg(handler), max(handler), min(latency), avg(latency), max(latency)
-             FROM taken GROUP BY intid ORDER BY 2 DESC, intid"
-        );
+        let sql = match self.scope.has_range() {
+            true => format!(
+                "{taken} SELECT intid, count(*), avg(handler), max(handler), min(latency), avg(latency), max(latency)
+                 FROM taken GROUP BY intid ORDER BY 2 DESC, intid"
+            ),
+            false => format!(
+                "SELECT intid, sum(taken), total(total_handler_cycles) / sum(returned), max(max_handler_cycles),
+                        min(min_latency), total(total_latency) / sum(taken), max(max_latency)
+                 FROM interrupt_totals WHERE {core} GROUP BY intid ORDER BY 2 DESC, intid"
+            ),
+        };
         let mut rows = self.select(&sql, &[], |row| {
             Ok(InterruptTimes {
                 intid: row.get(0)?,
@@ -55,5 +63,19 @@ impl Analysis<'_> {
             (times.worst_raised_cycle, times.worst_function) = worst.into_iter().next().unwrap_or_default();
         }
         Ok(rows)
+    }
+
+    /// What to tell whoever reads the rows of `interrupts`, if it lacks some.
+    pub fn missing_interrupts(&self) -> Result<Option<String>> {
+        let sql = "SELECT (SELECT count(*) FROM interrupts) AS kept, sum(taken) AS all_taken FROM interrupt_totals
+                   HAVING kept < all_taken";
+        Ok(self.select(sql, &[], |row| <(u64, u64)>::try_from(row))?.pop().map(|(kept, taken)| {
+            format!(
+                "of {} interrupts, only the first and the worst {} are listed: `interrupt_totals` counts them all, \
+                 and a run with --trace lists them all",
+                thousands(taken),
+                thousands(kept)
+            )
+        }))
     }
 }

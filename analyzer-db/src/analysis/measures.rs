@@ -1,6 +1,6 @@
 //! Everything that was counted in a scope: what metrics are made from.
 
-use super::{Run, Scope, Tally, select};
+use super::{DramRates, Run, Scope, Tally, select};
 use crate::{BusMeasure, Counts};
 use anyhow::Result;
 use pmusim_model::{Cause, Event};
@@ -22,18 +22,21 @@ pub struct Measures {
     /// Each recorded event, zeros too, and the cycles of each cause.
     pub tally: Tally,
     pub bus: Traffic,
-    /// The time that passed; for a level or a process, no more than it ran.
+    /// The recorded time; for a level or a process, no more than it ran.
     pub elapsed_cycles: u64,
     pub clock_hz: u64,
     pub bus_divider: u64,
+    pub dram: DramRates,
 }
 
 type Measure = (&'static str, fn(&Measures) -> u64);
 
-const MEASURES: [Measure; 7] = [
+const MEASURES: [Measure; 9] = [
     ("elapsed_cycles", |measures| measures.elapsed_cycles),
     ("clock_hz", |measures| measures.clock_hz),
     ("bus_divider", |measures| measures.bus_divider),
+    ("dram_read_bandwidth", |measures| measures.dram.read),
+    ("dram_write_bandwidth", |measures| measures.dram.write),
     (BusMeasure::Transactions.name(), |measures| measures.bus.transactions),
     (BusMeasure::ReadBytes.name(), |measures| measures.bus.read_bytes),
     (BusMeasure::WriteBytes.name(), |measures| measures.bus.write_bytes),
@@ -41,7 +44,7 @@ const MEASURES: [Measure; 7] = [
 ];
 
 impl Measures {
-    /// From what a stretch of a trace counted while `cycles` passed.
+    /// From what a stretch of a trace counted in so many recorded `cycles`.
     pub fn of_stretch(run: &Run, scope: &Scope, counts: &Counts, cycles: u64) -> Measures {
         let bus = Traffic {
             transactions: counts[BusMeasure::Transactions],
@@ -56,13 +59,14 @@ impl Measures {
         for event in &run.events {
             tally.add(event, 0);
         }
+        run.fill_in(&mut tally);
         let elapsed_cycles = if scope.picks_code() { cycles.min(tally.cycles()) } else { cycles };
-        Measures { tally, bus, elapsed_cycles, clock_hz: run.clock_hz, bus_divider: run.bus_divider }
+        Measures { tally, bus, elapsed_cycles, clock_hz: run.clock_hz, bus_divider: run.bus_divider, dram: run.dram }
     }
 
     /// Over the whole run, whatever the scope's range.
-    pub(crate) fn read(connection: &Connection, scope: &Scope) -> Result<Measures> {
-        let (run, who) = (Run::read(connection)?, scope.who());
+    pub(crate) fn read(connection: &Connection, run: &Run, scope: &Scope) -> Result<Measures> {
+        let who = scope.who();
         let events = if scope.picks_code() { "samples" } else { "totals" };
         let sql = format!(
             "SELECT event, sum(count) FROM {events} WHERE {who} GROUP BY event
@@ -84,7 +88,7 @@ impl Measures {
                 latency: row.get(3)?,
             })
         })?;
-        Ok(Measures::new(&run, scope, tally, bus.first().copied().unwrap_or_default(), run.cycles))
+        Ok(Measures::new(run, scope, tally, bus.first().copied().unwrap_or_default(), run.cycles))
     }
 
     pub fn seconds(&self) -> Option<f64> {

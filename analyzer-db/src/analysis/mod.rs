@@ -27,13 +27,16 @@ pub use listing::{Instruction, Listing, Source};
 pub use measures::{Measures, Traffic};
 pub use pipeline::{Pipeline, Step};
 pub use report::{CauseShare, Finding, Part, PluginResult, Report};
-pub use run::{Run, recorded_event};
+pub use run::{DramRates, Run, recorded_event};
 pub use scope::{Scope, resolve_process};
 pub use tally::Tally;
+pub(crate) use tally::is_awake;
 
 use crate::Database;
+use crate::database::each;
+pub(crate) use crate::database::select;
 use anyhow::{Result, ensure};
-use rusqlite::{Connection, Row, ToSql};
+use rusqlite::{Row, ToSql};
 use std::ops::Range;
 
 pub struct Analysis<'db> {
@@ -60,6 +63,13 @@ impl<'db> Analysis<'db> {
             );
         }
         Ok(analysis)
+    }
+
+    /// For a comparison: each event means what it does in `other`, if that has a later format.
+    pub fn beside(&self, other: &Analysis) -> Analysis<'db> {
+        let mut run = self.run.clone();
+        run.translate(other.run.format, |_| true);
+        Analysis { database: self.database, run, scope: self.scope.clone() }
     }
 
     pub fn database(&self) -> &'db Database {
@@ -97,34 +107,6 @@ impl<'db> Analysis<'db> {
     ) -> Result<()> {
         each(self.database.connection(), sql, parameters, take)
     }
-}
-
-pub(crate) fn select<T>(
-    connection: &Connection,
-    sql: &str,
-    parameters: &[&dyn ToSql],
-    read: fn(&Row) -> rusqlite::Result<T>,
-) -> Result<Vec<T>> {
-    let mut rows = Vec::new();
-    each(connection, sql, parameters, &mut |row| {
-        rows.push(read(row)?);
-        Ok(())
-    })?;
-    Ok(rows)
-}
-
-fn each(
-    connection: &Connection,
-    sql: &str,
-    parameters: &[&dyn ToSql],
-    take: &mut dyn FnMut(&Row) -> Result<()>,
-) -> Result<()> {
-    let mut statement = connection.prepare_cached(sql)?;
-    let mut rows = statement.query(parameters)?;
-    while let Some(row) = rows.next()? {
-        take(row)?;
-    }
-    Ok(())
 }
 
 /// SQLite keeps an address as a signed integer.

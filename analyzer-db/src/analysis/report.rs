@@ -74,7 +74,7 @@ pub struct Finding {
 }
 
 impl Measures {
-    /// Largest first, with `sleep` and `off` at the end.
+    /// Largest first, with those that are not awake at the end.
     pub fn cycle_stack(&self) -> Vec<CauseShare> {
         let causes = self.tally.causes.iter().filter(|(_, cycles)| **cycles > 0);
         let mut stack: Vec<CauseShare> = causes
@@ -124,7 +124,8 @@ impl Analysis<'_> {
             for (parts, id) in [(&mut cores, core.into()), (&mut processes, pid)] {
                 let part = parts.entry(id).or_insert_with(|| Part { id, ..Part::default() });
                 part.cycles[usize::from(el & 3)] += tally.cycles();
-                part.idle_cycles += tally.causes.values().sum::<u64>() - tally.cycles();
+                part.idle_cycles +=
+                    [Cause::Sleep, Cause::Off].iter().filter_map(|cause| tally.find(cause.name())).sum::<u64>();
                 part.instructions += tally.count(Event::INST_RETIRED);
             }
         }

@@ -18,10 +18,10 @@ impl Analysis<'_> {
 
     pub fn measures(&self) -> Result<Measures> {
         if let Some(stretch) = self.stretch()? {
-            let cycles = (self.cycles().end - self.cycles().start).min(self.run.cycles);
+            let cycles = self.database.recorded_cycles(&self.cycles())?;
             return Ok(Measures::of_stretch(&self.run, &self.scope, &stretch.totals()?, cycles));
         }
-        Measures::read(self.database.connection(), &self.scope)
+        Measures::read(self.database.connection(), &self.run, &self.scope)
     }
 
     /// The cycle stack and instructions of each core, level and process.

@@ -77,6 +77,6 @@ pub(crate) fn cause_named(name: &str) -> Option<Cause> {
     Cause::ALL.iter().copied().find(|cause| cause.name() == name)
 }
 
-fn is_awake(cause: &str) -> bool {
-    cause != Cause::Sleep.name() && cause != Cause::Off.name()
+pub(crate) fn is_awake(cause: &str) -> bool {
+    Cause::ALL.iter().all(|known| known.is_awake() || known.name() != cause)
 }

@@ -7,7 +7,7 @@ mod tests;
 
 pub use statement::{Arguments, Prepared, Rows};
 
-use crate::analysis::{Measures, Scope};
+use crate::analysis::{Measures, Run, Scope};
 use crate::nearest::suggestion;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
@@ -182,8 +182,8 @@ impl Library {
 
 /// Stores the stock metrics of the whole run in a database that is otherwise complete.
 pub(crate) fn fill_metrics(connection: &Connection) -> Result<()> {
-    let scope = Scope::default();
-    for metric in Library::stock().metrics(connection, &scope, &Measures::read(connection, &scope)?)? {
+    let (run, scope) = (Run::read(connection)?, Scope::default());
+    for metric in Library::stock().metrics(connection, &scope, &Measures::read(connection, &run, &scope)?)? {
         let row = (metric.name, metric.value, metric.unit, metric.description);
         connection.execute("INSERT INTO metrics VALUES (?, ?, ?, ?)", row)?;
     }

@@ -6,6 +6,7 @@
 mod dictionary;
 mod instructions;
 mod reader;
+mod recorded;
 mod timeline;
 
 pub(crate) use reader::Reader;

@@ -3,6 +3,8 @@
 use super::dictionary::{Dictionary, Lookup, Piece, Transfer};
 use super::{Function, Who};
 use crate::counts::{BusClock, BusMeasure, Counts, Id, json_numbers};
+use crate::database::select;
+use crate::period::Period;
 use crate::schema::TRANSFER_PLACES;
 use anyhow::{Context, Result};
 use pmusim_model::{Cause, Event};
@@ -14,6 +16,7 @@ use std::sync::Arc;
 pub struct Reader {
     pub extent: Range<u64>,
     pub max_span: u64,
+    pub periods: Vec<Period>,
     /// By id.
     pub whos: Vec<Who>,
     pub functions: Vec<Arc<Function>>,
@@ -46,6 +49,9 @@ impl Reader {
         Ok(Reader {
             extent: start..end,
             max_span,
+            periods: select(db, "SELECT start_cycle, end_cycle, cycles FROM recorded_periods", &[], |row| {
+                Ok(Period { cycles: row.get(0)?..row.get(1)?, recorded: row.get(2)? })
+            })?,
             whos: whos.collect::<Result<_, _>>()?,
             functions: functions.collect::<Result<_, _>>()?,
             dictionary: Dictionary::new(read_ids(db)?, has_bus_cycles.then_some(BusClock { divider })),

@@ -80,7 +80,7 @@ fn verdict(diff: &Diff) -> String {
         }
         _ => String::new(),
     };
-    let cause = diff.causes.iter().find(|change| !matches!(change.name.as_str(), "sleep" | "off"));
+    let cause = diff.causes.iter().find(|change| crate::analysis::is_awake(&change.name));
     let cause = cause.map_or(String::new(), |change| format!(" The largest change is in {}.", change.name));
     format!("Cycles: {}{factor}.{cause}", relative_change(before, after))
 }

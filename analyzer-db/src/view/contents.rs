@@ -39,7 +39,10 @@ fn run(database: &Database, library: &Library) -> Result<Value> {
     let analysis = Analysis::new(database, Scope::default())?;
     let run = analysis.run();
     let events = Event::ALL.iter().filter(|&&event| run.records(event));
-    let events = events.map(|event| json!({ "name": event.name(), "description": event.description() }));
+    // An earlier release may have counted something else under the same name.
+    let described = analysis.select("SELECT name, description FROM events", &[], |row| row.try_into())?;
+    let described = BTreeMap::<String, String>::from_iter(described);
+    let events = events.map(|event| json!({ "name": event.name(), "description": described.get(event.name()) }));
     let definitions =
         library.definitions().filter(|definition| definition.is_plugin || definition.kind == Kind::Metric);
     let definitions = definitions.map(|definition| {
@@ -58,6 +61,7 @@ fn run(database: &Database, library: &Library) -> Result<Value> {
         "ending": run.ending(),
         "start_cycle": run.start_cycle,
         "end_cycle": run.end_cycle,
+        "cycles": run.cycles,
         "clock_hz": run.clock_hz,
         "cores": run.cores,
         "trace": run.trace,

@@ -60,8 +60,7 @@ fn sampled_sums(analysis: &Analysis, library: &Library, cycles: Range<u64>) -> R
         }
     }
     let scope = Scope { from: Some(sum.cycles.start), until: Some(sum.cycles.end), ..analysis.scope().clone() };
-    let measures =
-        Measures::of_stretch(run, &scope, &sum.totals(), (sum.cycles.end - sum.cycles.start).min(run.cycles));
+    let measures = Measures::of_stretch(run, &scope, &sum.totals(), database.recorded_cycles(&sum.cycles)?);
     let mut metrics = library.metrics(database.connection(), &scope, &measures)?;
     metrics.retain(|metric| library.find(&metric.name).is_ok_and(|found| is_plottable(database, run, found)));
     let by_who = sum.by_who.iter().map(|(who, counts)| (*who, counts.into())).collect();
@@ -93,6 +92,7 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
     let answer = json!({
         "from": sums.cycles.start,
         "until": sums.cycles.end,
+        "elapsed_cycles": sums.measures.elapsed_cycles,
         "tally": sums.measures.tally,
         "metrics": sums.metrics,
         "shares": sums.shares,

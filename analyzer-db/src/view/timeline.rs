@@ -30,6 +30,10 @@ const METRIC_PATIENCE: Duration = Duration::from_secs(2);
 struct Timeline<'a> {
     starts: Vec<u64>,
     ends: Vec<u64>,
+    /// Cycles.
+    recorded: Vec<u64>,
+    /// Where nothing was recorded, for a pixel or more.
+    gaps: Vec<(u64, u64)>,
     stack: Vec<(&'static str, Vec<u64>)>,
     activity: Vec<Activity>,
     series: Vec<Series<'a>>,
@@ -104,6 +108,8 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
     let mut timeline = Timeline {
         starts: bins.iter().map(|bin| bin.cycles.start).collect(),
         ends: bins.iter().map(|bin| bin.cycles.end).collect(),
+        recorded: bins.iter().map(|bin| database.recorded_cycles(&bin.cycles)).collect::<Result<_>>()?,
+        gaps: database.gaps(&cycles, length / pixels)?.into_iter().map(|gap| (gap.start, gap.end)).collect(),
         stack: stack.filter(|(_, cycles)| cycles.iter().any(|&cycles| cycles > 0)).collect(),
         activity: activity(&bins),
         series: series.collect(),
@@ -164,7 +170,7 @@ fn series(
             "{name} is too slow to plot: write it with counts such as :INST_RETIRED, not with tables"
         );
         let scope = Scope { from: Some(cycles.start), until: Some(cycles.end), ..analysis.scope().clone() };
-        metric.value(&scope, &Measures::of_stretch(run, &scope, counts, cycles.end - cycles.start))
+        metric.value(&scope, &Measures::of_stretch(run, &scope, counts, database.recorded_cycles(cycles)?))
     };
     bins.iter().map(value).collect()
 }

@@ -6,10 +6,12 @@ use super::catalog::{Catalog, FunctionId, Owner, WhoId};
 use super::data::{NO_OBJECT, Objects};
 use super::dictionary::Transfer;
 use super::insert::insert;
+use super::interrupts::{Interrupt, Interrupts};
 use super::layout::{Item, steps};
 use super::listing::Listing;
 use super::memory_map::Contents;
 use super::pending::{Pending, Transaction};
+use super::periods::Periods;
 use super::sites::{SiteId, Sites, View};
 use super::stack::{Arrival, Calls};
 use super::summaries::Summaries;
@@ -63,6 +65,8 @@ pub struct Recorder<'db> {
     calls: Calls,
     call_times: CallTimes,
     timeline: Timeline<'db>,
+    periods: Periods<'db>,
+    interrupts: Interrupts<'db>,
     totals: Totals,
     trace: Option<Trace<'db>>,
     instructions: u64,
@@ -94,6 +98,8 @@ impl<'db> Recorder<'db> {
             calls: Calls::default(),
             call_times: CallTimes::default(),
             timeline: Timeline::new(cores, bus_clock, summaries),
+            periods: Periods::new(db, options.trace),
+            interrupts: Interrupts::new(db, options.trace),
             totals: Totals::default(),
             instructions: 0,
             recorded_cycles: vec![0; cores],
@@ -134,19 +140,24 @@ impl<'db> Recorder<'db> {
     fn switch(&mut self, who: Who, cycle: u64) -> Result<()> {
         let core = usize::from(who.core);
         ensure!(core < self.pids.len(), "records came for core {core} of {}", self.pids.len());
-        self.count_time();
+        self.count_time()?;
         self.pids[core] = who.pid;
         self.context = Context { given: who, core, start_cycle: cycle, cycle, ..Context::default() };
         Ok(())
     }
 
     /// Books the cycles since the context began.
-    fn count_time(&mut self) {
+    fn count_time(&mut self) -> Result<()> {
         let Context { core, start_cycle, cycle, .. } = self.context;
         if cycle > start_cycle {
             self.recorded_cycles[core] += cycle - start_cycle;
             self.timeline.extend(start_cycle..cycle);
+            // All cores are recorded for the same cycles.
+            if core == 0 {
+                self.periods.add(start_cycle..cycle, self.timeline.interval)?;
+            }
         }
+        Ok(())
     }
 
     fn who(&mut self) -> WhoId {
@@ -322,11 +333,11 @@ impl<'db> Recorder<'db> {
             Note::Process { pid, name } => {
                 insert(self.db, "INSERT OR REPLACE INTO _processes VALUES (?, ?)", (pid, name))?
             }
+            Note::ProcessEnded { .. } => {}
             Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc } => {
                 let pid = self.pids.get(usize::from(core)).copied().unwrap_or(0);
                 let (code, _) = self.catalog.code(self.catalog.locate(pid, pc), None);
-                let row = (core, intid, raised_cycle, taken_cycle, return_cycle, code);
-                insert(self.db, "INSERT INTO _interrupts VALUES (?, ?, ?, ?, ?, ?)", row)?;
+                self.interrupts.add(Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, code })?;
             }
             Note::Finding(found) => {
                 let (code, _) = self.catalog.code(self.catalog.locate(found.pid, found.pc), None);
@@ -345,7 +356,7 @@ impl<'db> Recorder<'db> {
     }
 
     pub fn finish(mut self, info: &RunInfo) -> Result<()> {
-        self.count_time();
+        self.count_time()?;
         self.close_threads(|_| true)?;
         self.timeline.close_all(&mut self.calls.tree)?;
         let cycles = self.totals.level_cores(&self.recorded_cycles, &mut self.catalog);
@@ -358,6 +369,8 @@ impl<'db> Recorder<'db> {
             let listing = scope.spawn(|| Listing::new(catalog));
             self.sites.drain(db, selection)?;
             self.objects.write(db)?;
+            self.periods.flush()?;
+            self.interrupts.finish()?;
             self.calls.tree.write(db, selection)?;
             self.call_times.write(db, catalog)?;
             self.totals.write(db, self.timeline.write(db, selection)?, cores, catalog, selection)?;

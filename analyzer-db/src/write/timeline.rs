@@ -30,7 +30,8 @@ pub struct Timeline<'db> {
     windows: Vec<Window>,
     /// For each node, one more than the index of its row in its core's window; 0 if it has none.
     open_rows: Vec<u32>,
-    interval: u64,
+    /// The cycles in a sample.
+    pub interval: u64,
     samples: BTreeMap<(u64, WhoId), Box<Counts>>,
     whos: usize,
     pub summaries: Option<Summaries<'db>>,

@@ -195,6 +195,7 @@ impl Tracker {
     fn end_process(&mut self, pid: u32) {
         let Some(process) = self.processes.get_mut(&pid).filter(|process| !process.exited) else { return };
         process.exited = true;
+        self.sightings.push(Sighting::Note(Note::ProcessEnded { pid }));
         self.sightings.extend(process.own_names.drain(..).map(Sighting::Exited));
         self.exited.push_back(pid);
         if self.exited.len() > REMEMBERED_PROCESSES {

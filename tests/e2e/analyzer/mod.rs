@@ -1,8 +1,10 @@
 //! `query`, `report`, `annotate`, `diff` and `export`.
 
 mod commands;
+mod earlier_formats;
 mod exports;
 mod manual;
+mod rates;
 
 use pmusim_tests::{Database, Scratch, workload};
 
@@ -25,4 +27,12 @@ fn output(scratch: &Scratch, arguments: &str) -> String {
 fn row(text: &str, part: &str) -> Vec<String> {
     let line = text.lines().find(|line| line.contains(part)).unwrap_or_else(|| panic!("no {part:?} in:\n{text}"));
     line.split_whitespace().map(|word| word.replace(',', "")).collect()
+}
+
+/// The one number that a query or a metric gives, or `None` for NULL.
+#[track_caller]
+fn number(scratch: &Scratch, arguments: &str) -> Option<f64> {
+    let rows: serde_json::Value =
+        serde_json::from_str(&output(scratch, &format!("query --format json {arguments}"))).unwrap();
+    rows[0]["value"].as_f64()
 }

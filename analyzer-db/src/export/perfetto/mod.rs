@@ -17,6 +17,8 @@ use std::ops::Range;
 
 /// Perfetto's viewer runs in a browser tab, which holds a few million slices at best.
 const MAX_CALLS: usize = 1_000_000;
+/// A counter runs on through gaps that are shorter than this part of a sample.
+const MAX_GAPS_IN_SAMPLE: u64 = 64;
 
 #[derive(Clone, Copy)]
 struct Slice {
@@ -66,7 +68,9 @@ pub fn perfetto(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> R
     }
     Ok(match shortest {
         _ if !analysis.run().trace => {
-            Some("the export has no calls: for those, run the program again with --trace".into())
+            let missing =
+                analysis.missing_interrupts()?.map_or("", |_| ", and only the first and the worst interrupts");
+            Some(format!("the export has no calls{missing}: for all, run the program again with --trace"))
         }
         0 => None,
         cycles => Some(format!(
@@ -76,7 +80,7 @@ pub fn perfetto(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> R
     })
 }
 
-/// Each event's count per thousand cycles, in the intervals of `samples`.
+/// Each event's count per thousand recorded cycles, in the intervals of `samples`.
 fn counters(timeline: &mut Timeline, analysis: &Analysis, events: &[Event]) -> Result<()> {
     let Range { start, end } = analysis.cycles();
     let sql = format!(
@@ -89,8 +93,13 @@ fn counters(timeline: &mut Timeline, analysis: &Analysis, events: &[Event]) -> R
         for (core, from, until, count) in
             analysis.select(&sql, &[&event.name()], |row| <(u8, u64, u64, f64)>::try_from(row))?
         {
-            points.insert((core, from.max(start)), 1000.0 * count / (until - from).max(1) as f64);
-            points.insert((core, until.min(end)), 0.0);
+            let (database, shown) = (analysis.database(), from.max(start)..until.min(end));
+            let rate = 1000.0 * count / database.recorded_cycles(&(from..until))?.max(1) as f64;
+            points.insert((core, shown.start), rate);
+            for gap in database.gaps(&shown, (until - from) / MAX_GAPS_IN_SAMPLE)? {
+                points.extend([((core, gap.start), 0.0), ((core, gap.end), rate)]);
+            }
+            points.insert((core, shown.end), 0.0);
         }
         for ((core, cycle), value) in points {
             let counter = CounterDescriptor { unit_name: "per 1000 cycles".into() };

@@ -17,6 +17,7 @@ import { showError } from "./dom.js";
  * @property {string} ending
  * @property {number} start_cycle
  * @property {number} end_cycle
+ * @property {number} cycles Those that were recorded.
  * @property {number} clock_hz
  * @property {number} cores
  * @property {boolean} trace
@@ -40,6 +41,8 @@ import { showError } from "./dom.js";
  * @typedef {object} Timeline Arrays of numbers have one for each bin.
  * @property {number[]} starts
  * @property {number[]} ends
+ * @property {number[]} recorded Cycles.
+ * @property {Range[]} gaps Where nothing was recorded.
  * @property {[string, number[]][]} stack
  * @property {{ core: number, el: number, pid: number, cycles: [number, number][] }[]} activity
  * @property {Series[]} series
@@ -59,6 +62,7 @@ import { showError } from "./dom.js";
  * @typedef {object} Profile
  * @property {number} from
  * @property {number} until
+ * @property {number} elapsed_cycles Recorded ones; for a level or a process, no more than it ran.
  * @property {Tally} tally
  * @property {(Described & { value: number | null, unit: string, follows_scope: boolean })[]} metrics
  * @property {{ core: number, el: number, pid: number, cycles: number, instructions: number }[]} shares

@@ -11,6 +11,7 @@ const CAUSES = new Map([
   ["fetch", "#c2aee6"],
   ["icache_miss", "#8c6bcb"],
   ["itlb_miss", "#5f4399"],
+  ["fetch_uncached", "#3d2a6e"],
   ["branch_mispredict", "#dd7cc0"],
   ["flush", "#9e4586"],
   ["load_tlb_miss", "#93c6f2"],
@@ -21,6 +22,7 @@ const CAUSES = new Map([
   ["store_tlb_miss", "#93dcd8"],
   ["store_buffer", "#2aa3a3"],
   ["barrier", "#1d6b70"],
+  ["kernel", "#7d6250"],
 ]);
 const ORDER = [...CAUSES.keys()];
 const OTHER = "#98a0ab";
@@ -40,10 +42,10 @@ export const SERIES = ["#3f83d4", "#f2924a", "#4fae6d", "#dc5446", "#8c6bcb", "#
 export const causeColour = (cause) => CAUSES.get(cause) ?? OTHER;
 
 /** @param {string} cause */
-export const isAwake = (cause) => cause !== "sleep" && cause !== "off";
+export const isAwake = (cause) => !["sleep", "off", "unrecorded"].includes(cause);
 
 /**
- * Leaves out `sleep` and `off`.
+ * Leaves out the causes that are not awake.
  * @template Value
  * @param {[string, Value][]} entries
  */

@@ -139,7 +139,7 @@ const note = (text) => element("p", "note", text);
  * @param {Run} run
  * @param {Profile} profile
  */
-function showRange(run, { from, until, tally }) {
+function showRange(run, { from, until, elapsed_cycles, tally }) {
   const { selection } = state;
   const title = selection ? "Selection" : from === extent()[0] && until === extent()[1] ? "Whole run" : "On screen";
   const instructions = tally.events.INST_RETIRED;
@@ -158,8 +158,8 @@ function showRange(run, { from, until, tally }) {
     element(
       "div",
       "figures",
-      figure(compact(until - from), "cycles", thousands(until - from)),
-      figure(duration(until - from, run.clock_hz), "time"),
+      figure(compact(elapsed_cycles), "cycles", thousands(elapsed_cycles)),
+      figure(duration(elapsed_cycles, run.clock_hz), "time"),
       instructions !== undefined && figure(compact(instructions), "instructions", thousands(instructions)),
       instructions !== undefined && figure(ipc(instructions, awakeCycles(tally.causes)), "IPC"),
     ),

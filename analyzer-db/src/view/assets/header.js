@@ -14,8 +14,7 @@ export function levelsOf(run) {
 
 /** @param {import("./api.js").Run} run */
 export function startHeader(run) {
-  const cycles = run.end_cycle - run.start_cycle;
-  const length = `${counted(cycles, "cycle")} (${duration(cycles, run.clock_hz)})`;
+  const length = `${counted(run.cycles, "cycle")} (${duration(run.cycles, run.clock_hz)})`;
   fill("summary", `${fileName(run.program)} on ${run.board} · ${length} · ${run.ending}`);
 
   const cores = Array.from({ length: run.cores }, (_, core) => core);

@@ -1,5 +1,7 @@
 // Drawing on a canvas against the time axis.
 
+import { span } from "./format.js";
+
 /**
  * @typedef {import("./api.js").Range} Range
  * @typedef {import("./api.js").Timeline} Timeline
@@ -123,10 +125,15 @@ export class Painter {
    * @param {number} foot
    * @param {number} pixelsPerUnit Negative for columns that hang.
    */
-  columns({ starts, ends }, layers, foot, pixelsPerUnit) {
+  columns({ starts, ends, gaps }, layers, foot, pixelsPerUnit) {
     const tops = starts.map(() => foot);
     const [lefts, rights] = [starts, ends].map((cycles) => cycles.map((cycle) => this.x(cycle)));
     const gap = this.pixelsPerCycle >= 8 ? 1 : 0;
+    const shown = new Path2D();
+    const edges = [-10, ...gaps.flat().map((cycle) => this.x(cycle)), this.width + 10];
+    for (let at = 0; at < edges.length; at += 2) shown.rect(edges[at], 0, edges[at + 1] - edges[at], this.height);
+    this.context.save();
+    this.context.clip(shown);
     for (const [colour, values] of layers) {
       this.context.fillStyle = colour;
       values.forEach((value, bin) => {
@@ -140,15 +147,29 @@ export class Painter {
         );
       });
     }
+    this.context.restore();
+  }
+
+  /**
+   * Shades the cycles that were not recorded.
+   * @param {Timeline} bins
+   * @param {number} height
+   */
+  gaps({ gaps }, height) {
+    for (const [from, until] of gaps) {
+      const [left, right] = [Math.max(this.x(from), 0), Math.min(this.x(until), this.width)];
+      this.box(this.theme.line, left, 0, right - left, height, 0.5);
+      if (right - left > 80) this.text("not recorded", left + 6, height / 2);
+    }
   }
 }
 
 /**
- * Each bin's count for each of its cycles.
+ * Each bin's count for each of its recorded cycles.
  * @param {Timeline} bins
  * @param {number[]} counts
  */
-export const perCycle = ({ starts, ends }, counts) => counts.map((count, bin) => count / (ends[bin] - starts[bin]));
+export const perCycle = ({ recorded }, counts) => counts.map((count, bin) => count / (recorded[bin] || 1));
 
 /**
  * Makes a track's `hit` out of a description of one bin.
@@ -156,8 +177,10 @@ export const perCycle = ({ starts, ends }, counts) => counts.map((count, bin) =>
  * @param {(bin: number, range: Range) => Child[]} describe
  * @returns {Track["hit"]}
  */
-export function hitBin({ starts, ends }, describe) {
+export function hitBin({ starts, ends, gaps }, describe) {
   return (cycle) => {
+    const gap = gaps.find(([from, until]) => from <= cycle && cycle < until);
+    if (gap) return { lines: [span(gap), "not recorded"] };
     const bin = starts.findLastIndex((start) => start <= cycle);
     return bin >= 0 && cycle < ends[bin] ? { lines: describe(bin, [starts[bin], ends[bin]]) } : null;
   };

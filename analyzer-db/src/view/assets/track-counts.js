@@ -57,6 +57,7 @@ export function stackTrack(data, height) {
     height,
     label: [label("Cycle stack", "where each cycle went", "What is left blank is sleep, or was filtered out")],
     paint(painter) {
+      painter.gaps(data, height);
       painter.columns(data, layers, height - 1, (height - 4) / cores);
       if (cores > 1) painter.scale(counted(cores, "core"));
     },
@@ -93,7 +94,7 @@ export function coreTrack(run, data, core) {
     const until = data.ends[bin];
     const byProcess = new Map();
     parts.forEach(({ pid }, part) => byProcess.set(pid, (byProcess.get(pid) ?? 0) + cycles[part][bin]));
-    const pid = [...byProcess].find(([, count]) => 2 * count > until - from)?.[0];
+    const pid = [...byProcess].find(([, count]) => 2 * count > data.recorded[bin])?.[0];
     const last = reigns.at(-1);
     if (last && last.pid === pid && last.until === from) last.until = until;
     else if (pid !== undefined) reigns.push({ pid, from, until });
@@ -114,7 +115,7 @@ export function coreTrack(run, data, core) {
     },
     hit: hitBin(data, (bin, range) => {
       const lines = parts.map(({ pid, el }, part) => {
-        const share = percent(cycles[part][bin], range[1] - range[0]);
+        const share = percent(cycles[part][bin], data.recorded[bin]);
         return cycles[part][bin] > 0 && keyed(colours[part], `${processName(run, pid)}, ${LEVELS[el]}`, share);
       });
       return [span(range), ...lines, !lines.some(Boolean) && "nothing ran"];

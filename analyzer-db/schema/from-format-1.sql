@@ -1,0 +1,21 @@
+-- Fills the temporary tables that stand in for those which format 1 lacks.
+
+INSERT INTO _periods SELECT start_cycle, end_cycle, cycles FROM run WHERE cycles = end_cycle - start_cycle;
+
+-- A trace shows where its gaps are. Without one, the nearest figure is the time for which the busiest core was awake.
+INSERT INTO _periods
+SELECT start_cycle, end_cycle, max(cycles)
+FROM (
+  SELECT s.start_cycle, s.end_cycle, sum(s.cycles) AS cycles
+  FROM run AS r CROSS JOIN sample_stalls AS s
+  WHERE NOT r.trace AND r.cycles <> r.end_cycle - r.start_cycle
+  GROUP BY s.start_cycle, s.core
+)
+GROUP BY start_cycle
+ORDER BY start_cycle;
+
+DROP TABLE _interrupt_totals;
+CREATE TEMP VIEW _interrupt_totals AS
+SELECT core, intid, count(*), min(latency), sum(latency), max(latency), count(handler), coalesce(sum(handler), 0), max(handler)
+FROM (SELECT *, taken_cycle - raised_cycle AS latency, return_cycle - taken_cycle AS handler FROM _interrupts)
+GROUP BY core, intid;

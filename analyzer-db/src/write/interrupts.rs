@@ -1,0 +1,91 @@
+//! Exact figures for each interrupt, and without a trace, rows for only the first and the worst.
+
+use super::catalog::CodeId;
+use super::insert::insert;
+use anyhow::Result;
+use rusqlite::Connection;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+
+const FIRST_KEPT: u64 = 10_000;
+/// For each core and interrupt number, by latency and by the handler's cycles.
+const WORST_KEPT: usize = 100;
+
+/// A row of `interrupts`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Interrupt {
+    pub taken_cycle: u64,
+    pub core: u8,
+    pub intid: u32,
+    pub raised_cycle: u64,
+    pub return_cycle: Option<u64>,
+    pub code: CodeId,
+}
+
+/// Latencies, or the cycles of a handler.
+#[derive(Default)]
+struct Times {
+    count: u64,
+    sum: u64,
+    min: Option<u64>,
+    max: Option<u64>,
+    /// Those without a row yet. The shortest is on top, and of equals the latest.
+    worst: BinaryHeap<(Reverse<u64>, Interrupt)>,
+}
+
+impl Times {
+    fn add(&mut self, cycles: u64, unwritten: Option<Interrupt>) {
+        self.count += 1;
+        self.sum = self.sum.saturating_add(cycles);
+        self.min = Some(self.min.map_or(cycles, |min| min.min(cycles)));
+        self.max = self.max.max(Some(cycles));
+        self.worst.extend(unwritten.map(|interrupt| (Reverse(cycles), interrupt)));
+        if self.worst.len() > WORST_KEPT {
+            self.worst.pop();
+        }
+    }
+}
+
+pub struct Interrupts<'db> {
+    db: &'db Connection,
+    /// How many more get a row whatever their times.
+    room: u64,
+    /// The latencies and the handler's cycles, by core and interrupt number.
+    times: BTreeMap<(u8, u32), [Times; 2]>,
+}
+
+impl<'db> Interrupts<'db> {
+    pub fn new(db: &'db Connection, keeps_all: bool) -> Interrupts<'db> {
+        Interrupts { db, room: if keeps_all { u64::MAX } else { FIRST_KEPT }, times: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, interrupt: Interrupt) -> Result<()> {
+        let unwritten = (self.room == 0).then_some(interrupt);
+        let [latencies, handlers] = self.times.entry((interrupt.core, interrupt.intid)).or_default();
+        latencies.add(interrupt.taken_cycle.saturating_sub(interrupt.raised_cycle), unwritten);
+        if let Some(return_cycle) = interrupt.return_cycle {
+            handlers.add(return_cycle.saturating_sub(interrupt.taken_cycle), unwritten);
+        }
+        if unwritten.is_none() {
+            self.room -= 1;
+            self.insert(interrupt)?;
+        }
+        Ok(())
+    }
+
+    fn insert(&self, interrupt: Interrupt) -> Result<()> {
+        let Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, code } = interrupt;
+        let row = (core, intid, raised_cycle, taken_cycle, return_cycle, code);
+        insert(self.db, "INSERT INTO _interrupts VALUES (?, ?, ?, ?, ?, ?)", row)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        for ((core, intid), [waits, handlers]) in &self.times {
+            let row =
+                (core, intid, waits.count, waits.min, waits.sum, waits.max, handlers.count, handlers.sum, handlers.max);
+            insert(self.db, "INSERT INTO _interrupt_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        }
+        let worst = self.times.values().flatten().flat_map(|times| &times.worst).map(|(_, interrupt)| *interrupt);
+        BTreeSet::from_iter(worst).into_iter().try_for_each(|interrupt| self.insert(interrupt))
+    }
+}

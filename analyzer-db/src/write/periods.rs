@@ -1,0 +1,69 @@
+//! When recording was on: every stretch of a trace, and otherwise as much as the samples can tell apart.
+
+use super::insert::{Bulk, int};
+use crate::period::Period;
+use anyhow::Result;
+use rusqlite::Connection;
+use std::ops::Range;
+
+const MAX_STRETCHES: usize = 4096;
+
+pub struct Periods<'db> {
+    keeps_all: bool,
+    unwritten: Vec<Period>,
+    limit: usize,
+    rows: Bulk<'db>,
+}
+
+impl<'db> Periods<'db> {
+    pub fn new(db: &'db Connection, keeps_all: bool) -> Periods<'db> {
+        Periods { keeps_all, unwritten: Vec::new(), limit: MAX_STRETCHES, rows: Bulk::new(db, "_periods") }
+    }
+
+    /// Adds the next recorded cycles of one core. `interval` is that of the samples, which only ever doubles.
+    #[inline]
+    pub fn add(&mut self, cycles: Range<u64>, interval: u64) -> Result<()> {
+        if let Some(last) = self.unwritten.last_mut().filter(|last| last.cycles.end == cycles.start) {
+            *last = Period::unbroken(last.cycles.start..cycles.end);
+            return Ok(());
+        }
+        if self.unwritten.len() >= self.limit {
+            if self.keeps_all { self.flush()? } else { self.merge(interval) }
+        }
+        self.unwritten.push(Period::unbroken(cycles));
+        Ok(())
+    }
+
+    /// Leaves one period for all that lie within one sample.
+    fn merge(&mut self, interval: u64) {
+        for part in std::mem::take(&mut self.unwritten).into_iter().flat_map(|period| cut(period, interval)) {
+            match self.unwritten.last_mut() {
+                Some(last) if last.cycles.start / interval == (part.cycles.end - 1) / interval => {
+                    last.cycles.end = last.cycles.end.max(part.cycles.end);
+                    last.recorded += part.recorded;
+                }
+                _ => self.unwritten.push(part),
+            }
+        }
+        self.limit = MAX_STRETCHES.max(2 * self.unwritten.len());
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        for Period { cycles, recorded } in self.unwritten.drain(..) {
+            self.rows.push([int(cycles.start), int(cycles.end), int(recorded)])?;
+        }
+        self.rows.flush()
+    }
+}
+
+/// Cuts off the ends that fill only part of a sample. A broken period lies within one already.
+fn cut(period: Period, interval: u64) -> Vec<Period> {
+    if !period.is_unbroken() {
+        return vec![period];
+    }
+    let Range { start, end } = period.cycles;
+    let head_end = start.next_multiple_of(interval).min(end);
+    let tail_start = (end / interval * interval).max(head_end);
+    let parts = [start..head_end, head_end..tail_start, tail_start..end];
+    parts.into_iter().filter(|part| !part.is_empty()).map(Period::unbroken).collect()
+}
