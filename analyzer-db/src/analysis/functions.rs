@@ -62,7 +62,8 @@ impl Analysis<'_> {
         let mut ranked =
             self.functions(Event::CPU_CYCLES)?.into_iter().filter(|cost| cost.own.cycles() > 0).map(|cost| cost.name);
         let Some(named) = named else { return Ok(vec![ranked.next().context("no function ran in the part chosen")?]) };
-        let ran: Vec<FunctionName> = ranked.filter(|name| named.contains(name)).collect();
+        let wanted = IndexSet::<&FunctionName>::from_iter(&named);
+        let ran: Vec<FunctionName> = ranked.filter(|name| wanted.contains(name)).collect();
         Ok(if ran.is_empty() { named } else { ran })
     }
 }

@@ -59,6 +59,7 @@ pub fn callgrind(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> 
             files.refer(home),
             functions.refer(&name.function)
         )?;
+        let sites = call_sites(&listing, home);
         for (callee, edge) in edges.get(name).into_iter().flatten() {
             let target = entries.get(callee).cloned().unwrap_or_default();
             let file = files.refer(target.file.as_deref().unwrap_or(NO_FILE));
@@ -68,7 +69,7 @@ pub fn callgrind(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> 
                 modules.refer(&callee.module),
                 functions.refer(&callee.function)
             )?;
-            let site = call_site(&listing, callee, home).map_or(entry.position.clone(), position);
+            let site = sites.get(&*callee.function).map_or(entry.position.clone(), |site| position(site));
             writeln!(
                 out,
                 "calls={} {}\n{site}{}",
@@ -119,13 +120,13 @@ fn edges(analysis: &Analysis, events: &[Event]) -> Result<BTreeMap<FunctionName,
     Ok(edges)
 }
 
-/// The call tree does not say where a call was made, so this is the busiest direct branch to the callee.
-fn call_site<'a>(caller: &'a Listing, callee: &FunctionName, file: &str) -> Option<&'a Instruction> {
-    let target = format!("<{}>", callee.function);
-    let sites = caller.instructions.iter().filter(|instruction| {
-        instruction.text.ends_with(&target) && instruction.source.as_ref().is_none_or(|source| source.file == file)
-    });
-    sites.max_by_key(|instruction| instruction.tally.count(Event::INST_RETIRED))
+/// The call tree does not say where a call was made, so this is the busiest direct branch to each callee.
+fn call_sites<'a>(caller: &'a Listing, file: &str) -> BTreeMap<&'a str, &'a Instruction> {
+    let is_at_home = |site: &&Instruction| site.source.as_ref().is_none_or(|source| source.file == file);
+    let target = |site: &'a Instruction| Some((site.text.split_once(" <")?.1.strip_suffix('>')?, site));
+    let mut sites = Vec::from_iter(caller.instructions.iter().filter(is_at_home).filter_map(target));
+    sites.sort_by_key(|(_, site)| site.tally.count(Event::INST_RETIRED));
+    sites.into_iter().collect()
 }
 
 fn position(instruction: &Instruction) -> String {
