@@ -4,6 +4,7 @@ CREATE TABLE _modules (id INTEGER PRIMARY KEY, name TEXT UNIQUE, path TEXT, sha2
 CREATE TABLE _functions (id INTEGER PRIMARY KEY, module INTEGER, name TEXT, pc INTEGER, UNIQUE (name, module));
 CREATE TABLE _files (id INTEGER PRIMARY KEY, path TEXT UNIQUE);
 CREATE TABLE _sources (file INTEGER, line INTEGER, text TEXT, PRIMARY KEY (file, line)) WITHOUT ROWID;
+CREATE TABLE _missing_sources (file INTEGER PRIMARY KEY, reason TEXT);
 CREATE TABLE _code (
   id INTEGER PRIMARY KEY, module INTEGER, pc INTEGER, function INTEGER, word INTEGER, text TEXT,
   file INTEGER, line INTEGER, inlined TEXT
@@ -32,7 +33,7 @@ CREATE VIEW functions (
 SELECT m.name, f.name, f.pc, s.path, c.line
 FROM _functions AS f
 JOIN _modules AS m ON m.id = f.module
-LEFT JOIN _code AS c ON c.pc = f.pc AND c.module = f.module
+LEFT JOIN _code AS c ON c.pc = f.pc AND +c.module = f.module
 LEFT JOIN _files AS s ON s.id = c.file;
 
 -- Every instruction that ran, and the rest of its function if that is at most 16 KiB long.
@@ -45,8 +46,14 @@ CREATE VIEW instructions (
 SELECT c.module, c.pc, c.function, s.path, c.line, c.text, c.word, c.inlined
 FROM _named_code AS c LEFT JOIN _files AS s ON s.id = c.file;
 
--- The source files that could be read when the run ended: short ones whole, long ones around the lines in use.
+-- The lines of `instructions`, and within a function, the 3 on each side of one that ran.
 CREATE VIEW sources (
   file, line,
   text -- The line, without its ending.
 ) AS SELECT f.path, s.line, s.text FROM _files AS f JOIN _sources AS s ON s.file = f.id;
+
+-- The files that `instructions` names and `sources` does not have.
+CREATE VIEW missing_sources (
+  file,
+  reason -- Why, in words that follow the file's name.
+) AS SELECT f.path, m.reason FROM _files AS f JOIN _missing_sources AS m ON m.file = f.id;

@@ -19,3 +19,6 @@ CREATE TEMP VIEW _interrupt_totals AS
 SELECT core, intid, count(*), min(latency), sum(latency), max(latency), count(handler), coalesce(sum(handler), 0), max(handler)
 FROM (SELECT *, taken_cycle - raised_cycle AS latency, return_cycle - taken_cycle AS handler FROM _interrupts)
 GROUP BY core, intid;
+
+INSERT INTO _missing_sources
+SELECT id, 'was not found when the run ended' FROM _files WHERE NOT EXISTS (SELECT 1 FROM _sources WHERE file = id);

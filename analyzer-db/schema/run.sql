@@ -88,11 +88,20 @@ CREATE VIEW causes (
 
 CREATE TABLE _processes (pid INTEGER PRIMARY KEY, name TEXT);
 
--- The guest's processes.
+-- The guest's processes, and the pools of `pooled_processes`.
 CREATE VIEW processes (
   pid,
   name -- The last name that it had.
 ) AS SELECT pid, name FROM _processes;
+
+CREATE TABLE _pooled_processes (pid INTEGER PRIMARY KEY, pool INTEGER);
+
+-- Without `--trace`, many short processes share one profile of their code. Views that name a function, an instruction
+-- or data have the pool's `pid` for them. `samples`, `cycle_stack` and `bus_totals` always have their own.
+CREATE VIEW pooled_processes (
+  pid,
+  pool -- A `pid` from 1,000,000,000. It has the name that its processes share, or else `[other processes]`.
+) AS SELECT pid, pool FROM _pooled_processes;
 
 CREATE TABLE _totals (core INTEGER, event INTEGER, count INTEGER);
 

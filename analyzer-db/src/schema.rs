@@ -21,5 +21,9 @@ pub(crate) const INDEXES: &str = include_str!("../schema/indexes.sql");
 pub(crate) const SUMMARY_LEVELS: [u32; 7] = [14, 17, 20, 23, 26, 29, 32];
 /// The levels that are also kept by function.
 pub(crate) const FUNCTION_SUMMARY_LEVELS: &[u32] = SUMMARY_LEVELS.split_at(2).1;
+/// The pid of the first pool of processes, which is above any that Linux gives.
+pub(crate) const FIRST_POOL: u32 = 1_000_000_000;
+/// `sources` has so many lines on each side of one that ran.
+pub(crate) const CONTEXT_LINES: u32 = 3;
 /// The number of addresses that one row of `_transfers` can stand for.
 pub(crate) const TRANSFER_PLACES: u64 = 1 << 15;

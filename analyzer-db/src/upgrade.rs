@@ -1,7 +1,8 @@
 //! Makes a database of an earlier format look like a new one, without changing its file.
 //!
-//! Its own tables and views stay as they are, and its ids are matched to ours by name. What it lacks is added in
-//! SQLite's temporary schema, and filled from what it has.
+//! Its own tables stay as they are, and its ids are matched to ours by name. Today's views, and the tables that it
+//! lacks, are added in SQLite's temporary schema, and those tables are filled from what it has. A column that has since
+//! been added to the end of a table is NULL.
 
 use crate::database::select;
 use crate::range::Reader;
@@ -15,19 +16,28 @@ const STEPS: [fn(&Connection) -> Result<()>; FORMAT_VERSION as usize - 1] = [fro
 /// For the database of one run.
 pub fn upgrade(connection: &Connection, format: i32) -> Result<()> {
     if format < FORMAT_VERSION {
-        add_what_is_missing(connection)?;
+        add_current_schema(connection)?;
     }
     (1..).zip(STEPS).filter(|(from, _)| *from >= format).try_for_each(|(_, step)| step(connection))
 }
 
-fn add_what_is_missing(connection: &Connection) -> Result<()> {
+fn add_current_schema(connection: &Connection) -> Result<()> {
     let current = Connection::open_in_memory()?;
     FILES.iter().try_for_each(|file| current.execute_batch(file))?;
-    let sql = "SELECT name, sql FROM sqlite_schema WHERE type IN ('table', 'view')";
-    let mut stored = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?")?;
-    for (name, sql) in select(&current, sql, &[], |row| <(String, String)>::try_from(row))? {
-        if !stored.exists([name])? {
+    let columns = |connection: &Connection, table: &str| -> Result<Vec<String>> {
+        select(connection, "SELECT name FROM pragma_table_info(?)", &[&table], |row| row.get(0))
+    };
+    let sql = "SELECT name, type = 'view', sql FROM sqlite_schema WHERE type IN ('table', 'view')";
+    for (name, is_view, sql) in select(&current, sql, &[], |row| <(String, bool, String)>::try_from(row))? {
+        let stored = if is_view { Vec::new() } else { columns(connection, &name)? };
+        if stored.is_empty() {
             connection.execute_batch(&sql.replacen("CREATE", "CREATE TEMP", 1))?;
+            continue;
+        }
+        let added = columns(&current, &name)?.into_iter().filter(|column| !stored.contains(column));
+        let nulls = String::from_iter(added.map(|column| format!(", NULL AS {column}")));
+        if !nulls.is_empty() {
+            connection.execute_batch(&format!("CREATE TEMP VIEW {name} AS SELECT *{nulls} FROM main.{name}"))?;
         }
     }
     Ok(())

@@ -35,6 +35,7 @@ impl Analysis<'_> {
             "data objects are kept for the whole run only: give --from and --until to `pmusim run`"
         );
         self.run.require(event)?;
+        self.require_profile()?;
         let who = self.scope.who();
         let sql = format!(
             "SELECT cause, cycles, object, module, function, pc FROM data_stalls WHERE {who}

@@ -1,7 +1,6 @@
 //! How quickly interrupts were taken, and how long their handlers ran.
 
 use super::{Analysis, Scope};
-use crate::text::thousands;
 use anyhow::Result;
 use serde::Serialize;
 use std::ops::Range;
@@ -63,19 +62,5 @@ impl Analysis<'_> {
             (times.worst_raised_cycle, times.worst_function) = worst.into_iter().next().unwrap_or_default();
         }
         Ok(rows)
-    }
-
-    /// What to tell whoever reads the rows of `interrupts`, if it lacks some.
-    pub fn missing_interrupts(&self) -> Result<Option<String>> {
-        let sql = "SELECT (SELECT count(*) FROM interrupts) AS kept, sum(taken) AS all_taken FROM interrupt_totals
-                   HAVING kept < all_taken";
-        Ok(self.select(sql, &[], |row| <(u64, u64)>::try_from(row))?.pop().map(|(kept, taken)| {
-            format!(
-                "of {} interrupts, only the first and the worst {} are listed: `interrupt_totals` counts them all, \
-                 and a run with --trace lists them all",
-                thousands(taken),
-                thousands(kept)
-            )
-        }))
     }
 }

@@ -10,8 +10,9 @@ use std::collections::BTreeMap;
 pub struct Source {
     pub file: String,
     pub line: u32,
-    /// `None` if the file could not be read when the run ended.
     pub text: Option<String>,
+    /// Why the database has no text of this file, in words that follow its name.
+    pub missing: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -36,7 +37,8 @@ pub struct Listing {
 
 // An outer join would make SQLite copy the whole of `sources` first.
 const INSTRUCTIONS: &str =
-    "SELECT pc, text, file, line, (SELECT s.text FROM sources AS s WHERE s.file = i.file AND s.line = i.line), inlined
+    "SELECT pc, text, file, line, (SELECT s.text FROM sources AS s WHERE s.file = i.file AND s.line = i.line), inlined,
+            (SELECT m.reason FROM missing_sources AS m WHERE m.file = i.file)
      FROM instructions AS i";
 
 impl Analysis<'_> {
@@ -71,10 +73,11 @@ impl Analysis<'_> {
 
 fn read(row: &Row) -> rusqlite::Result<Instruction> {
     let (file, line, text): (Option<String>, Option<u32>, _) = (row.get(2)?, row.get(3)?, row.get(4)?);
+    let missing = row.get(6)?;
     Ok(Instruction {
         pc: address(row, 0)?,
         text: row.get::<_, Option<String>>(1)?.unwrap_or_default(),
-        source: file.zip(line).map(|(file, line)| Source { file, line, text }),
+        source: file.zip(line).map(|(file, line)| Source { file, line, text, missing }),
         inlined: row.get(5)?,
         tally: Tally::default(),
     })

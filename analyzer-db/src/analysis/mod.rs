@@ -8,6 +8,7 @@ mod functions;
 mod interrupts;
 mod listing;
 mod measures;
+mod omissions;
 mod pipeline;
 mod report;
 mod run;

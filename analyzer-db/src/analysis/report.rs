@@ -1,5 +1,6 @@
 //! The overview of a scope.
 
+use super::omissions::PROFILE_VIEWS;
 use super::tally::cause_named;
 use super::{Analysis, CostlyLine, FunctionCost, InterruptTimes, Measures, Run, Scope};
 use crate::library::{Arguments, Definition, Kind, Library, Metric, Prepared, Rows};
@@ -26,6 +27,8 @@ pub struct Report {
     /// What `functions` is ranked by.
     pub event: Event,
     pub functions: Vec<FunctionCost>,
+    /// Why there are no `functions` and `costly_lines`.
+    pub missing_profile: Option<String>,
     pub plugins: Vec<PluginResult>,
     pub findings: Vec<Finding>,
     pub costly_lines: Vec<CostlyLine>,
@@ -93,8 +96,12 @@ impl Analysis<'_> {
     /// With the first `limit` functions by `event`, and as many rows of each plug-in query.
     pub fn report(&self, library: &Library, event: Event, limit: usize) -> Result<Report> {
         let measures = self.measures()?;
-        let mut functions = self.functions(event)?;
-        let costly_lines = self.costly_lines(&functions, COSTLY_LINES)?;
+        let missing_profile = self.missing_profile()?;
+        let (mut functions, mut costly_lines) = (Vec::new(), Vec::new());
+        if missing_profile.is_none() {
+            functions = self.functions(event)?;
+            costly_lines = self.costly_lines(&functions, COSTLY_LINES)?;
+        }
         functions.retain(|function| function.own.count(event) > 0);
         functions.truncate(limit);
         let (cores, processes) = self.parts()?;
@@ -109,6 +116,7 @@ impl Analysis<'_> {
             interrupts: if self.scope.picks_code() { Vec::new() } else { self.interrupts()? },
             event,
             functions,
+            missing_profile,
             plugins: self.plugin_results(library, &measures, limit)?,
             findings: self.select(sql, &[], |row| Ok(Finding { code: row.get(0)?, message: row.get(1)? }))?,
             costly_lines,
@@ -150,7 +158,9 @@ impl Analysis<'_> {
         let (name, description) = (query.name.clone(), query.description.clone());
         let skipped = match query.parameters.iter().find(|(_, default)| default.is_none()) {
             Some((parameter, _)) => Some(format!("it needs `pmusim query --param {parameter}=VALUE`")),
-            None => (query.reads_trace() && !self.run.trace).then(|| "it needs a run with --trace".into()),
+            None if query.reads_trace() && !self.run.trace => Some("it needs a run with --trace".into()),
+            None if query.reads(&PROFILE_VIEWS) => self.missing_profile()?,
+            None => None,
         };
         if skipped.is_some() {
             return Ok(PluginResult { name, description, follows_scope: true, result: Rows::default(), skipped });

@@ -50,7 +50,7 @@ pub fn resolve_process(connection: &Connection, typed: &str) -> Result<Vec<u32>>
                UNION SELECT pid, '' FROM cycle_stack WHERE pid NOT IN (SELECT pid FROM processes)";
     let processes: Vec<(u32, String)> = select(connection, sql, &[], |row| row.try_into())?;
     if let Some((pid, _)) = processes.iter().find(|(pid, _)| typed.parse() == Ok(*pid)) {
-        return Ok(vec![*pid]);
+        return with_members(connection, vec![*pid]);
     }
     // Linux keeps the first 15 bytes of a name.
     let is_named = |name: &str| name == typed || (name.len() == 15 && typed.starts_with(name));
@@ -62,5 +62,12 @@ pub fn resolve_process(connection: &Connection, typed: &str) -> Result<Vec<u32>>
             suggestion(typed, names)
         );
     }
-    Ok(pids)
+    with_members(connection, pids)
+}
+
+/// Adds the processes of each pool among `pids`.
+fn with_members(connection: &Connection, pids: Vec<u32>) -> Result<Vec<u32>> {
+    let sql = "SELECT value FROM json_each(?1)
+               UNION SELECT pid FROM pooled_processes WHERE pool IN (SELECT value FROM json_each(?1))";
+    select(connection, sql, &[&serde_json::to_string(&pids)?], |row| row.get(0))
 }

@@ -51,6 +51,7 @@ impl Analysis<'_> {
             });
             return Ok(costs.collect());
         }
+        self.require_profile()?;
         let who = self.scope.who();
         let events = events.iter().map(|event| format!("'{event}'")).collect::<Vec<_>>().join(", ");
         // The sums of `function_stalls` and `function_profile`, in one pass over their storage and in its own order.
@@ -77,6 +78,7 @@ impl Analysis<'_> {
     /// For each function, the instructions that counted anything.
     pub(super) fn by_instruction(&self, names: &[&FunctionName]) -> Result<Vec<BTreeMap<u64, Tally>>> {
         let Some(stretch) = self.stretch()? else {
+            self.require_profile()?;
             return names.iter().map(|name| self.instruction_profile(name)).collect();
         };
         let names = Vec::from_iter(names.iter().map(|name| (name.module.as_str(), name.function.as_str())));

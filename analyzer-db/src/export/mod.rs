@@ -32,6 +32,7 @@ fn call_tree(analysis: &Analysis, events: &[Event]) -> Result<BTreeMap<u64, Node
         !analysis.scope().has_range(),
         "call stacks are kept for the whole run only: give --from and --until to `pmusim run`, or export to perfetto"
     );
+    analysis.require_profile()?;
     for &event in events {
         ensure!(analysis.run().records(event), "{event} was not recorded: choose one that was with --event");
     }

@@ -76,12 +76,14 @@ impl Definition {
 
     /// Whether it reads a view that is empty without `--trace`.
     pub fn reads_trace(&self) -> bool {
+        self.reads(&["cycle_events", "pipeline", "bus_transactions", "calls", "idle_periods"])
+    }
+
+    /// Whether it reads any of these views.
+    pub(crate) fn reads(&self, views: &[&str]) -> bool {
         let sql = self.sql.to_lowercase();
         let words: Vec<&str> = sql.split(|c: char| !is_word_character(c)).filter(|word| !word.is_empty()).collect();
-        words.windows(2).any(|pair| {
-            matches!(pair[0], "from" | "join")
-                && matches!(pair[1], "cycle_events" | "pipeline" | "bus_transactions" | "calls" | "idle_periods")
-        })
+        words.windows(2).any(|pair| matches!(pair[0], "from" | "join") && views.contains(&pair[1]))
     }
 }
 

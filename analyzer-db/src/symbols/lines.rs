@@ -7,10 +7,16 @@ use addr2line::gimli::{DwarfSections, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection};
 use std::borrow::Cow;
 use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+
+/// The MD5 of a source file.
+pub type Checksum = [u8; 16];
 
 pub struct Line {
     pub file: String,
     pub line: u32,
+    /// From 1; 0 if it is not known.
+    pub column: u32,
     /// The innermost inlined function.
     pub inlined: Option<String>,
 }
@@ -32,20 +38,34 @@ impl Lines<'_> {
     /// For code inlined from a system header, such as an intrinsic, the line that called it.
     pub fn find(&self, address: u64) -> Option<Line> {
         let mut frames = self.0.as_ref()?.find_frames(address).skip_all_loads().ok()?;
-        let (mut innermost, mut depth, mut place) = (None, 0, None);
+        let (mut innermost, mut depth, mut place) = (None, 0, None::<(&str, u32, u32)>);
         while let Ok(Some(frame)) = frames.next() {
             if depth == 0 {
                 innermost = frame.function;
             }
             depth += 1;
-            if place.is_none_or(|(file, _)| is_system_header(file))
+            if place.is_none_or(|(file, ..)| is_system_header(file))
                 && let Some(location) = frame.location
             {
-                place = location.file.zip(location.line).or(place);
+                let column = location.column.unwrap_or(0);
+                place = location.file.zip(location.line).map(|(file, line)| (file, line, column)).or(place);
             }
         }
         let inlined = innermost.filter(|_| depth > 1).and_then(|name| Some(demangle(&name.raw_name().ok()?).into()));
-        place.map(|(file, line)| Line { file: file.into(), line, inlined })
+        place.map(|(file, line, column)| Line { file: file.into(), line, column, inlined })
+    }
+
+    /// What the unit that holds `address` gives for `file`. DWARF 5 may have one: Clang writes it, and GCC does not.
+    pub fn checksum(&self, address: u64, file: &str) -> Option<Checksum> {
+        let unit = self.0.as_ref()?.find_dwarf_and_unit(address).skip_all_loads()?;
+        let header = Some(unit.line_program.as_ref()?.header()).filter(|header| header.file_has_md5())?;
+        let named = header.file_names().iter().filter(|entry| {
+            let folder = entry.directory(header).filter(|_| entry.directory_index() != 0);
+            let own = folder.into_iter().chain([entry.path_name()]).filter_map(|part| unit.attr_string(part).ok());
+            let parts = unit.comp_dir.into_iter().chain(own).map(|part| part.to_string_lossy().into_owned());
+            PathBuf::from_iter(parts) == Path::new(file)
+        });
+        named.map(|entry| *entry.md5()).find(|checksum| *checksum != Checksum::default())
     }
 }
 

@@ -6,7 +6,7 @@ mod encoding;
 mod lines;
 
 pub(crate) use disassembly::disassemble;
-pub(crate) use lines::{Line, with_lines};
+pub(crate) use lines::{Checksum, Line, Lines, with_lines};
 
 use pmusim_model::record::Module;
 use std::borrow::Cow;

@@ -3,7 +3,7 @@
 use super::report::section;
 use super::*;
 use crate::analysis::{Instruction, Listing, Pipeline, Step};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use pmusim_model::{Cause, Event};
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
@@ -55,7 +55,9 @@ pub fn listing(out: &mut dyn Write, listing: &Listing, events: &[Event], show_al
     if listing.instructions.iter().all(|instruction| instruction.source.is_none()) {
         writeln!(out, "\nNo source lines: build it with -g to have them.")?;
     }
-    Ok(())
+    let sources = listing.instructions.iter().filter_map(|instruction| instruction.source.as_ref());
+    let notes = Vec::from_iter(IndexSet::<String>::from_iter(sources.filter_map(missing_source)));
+    if notes.is_empty() { Ok(()) } else { writeln!(out, "\n{}", notes.join("\n")) }
 }
 
 fn hot_lines(listing: &Listing) -> Table {

@@ -133,6 +133,12 @@ fn source_text(source: &Source) -> String {
     shorten(source.text.as_deref().unwrap_or_default().trim(), 100)
 }
 
+/// Such as `No source text: a.c has changed since the program was built.`
+fn missing_source(source: &Source) -> Option<String> {
+    let reason = source.missing.as_ref()?;
+    Some(escape(&format!("No source text: {} {reason}.", source.file.trim_start_matches("./"))))
+}
+
 /// A command that a shell reads back as these words.
 fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quote = |word: &str| {

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::analysis::{Analysis, Calls, CostlyLine, DataObject, Measures, Part, Report};
+use crate::schema::FIRST_POOL;
 use pmusim_model::Event;
 use pmusim_model::units::Frequency;
 use std::io::{Result, Write};
@@ -21,7 +22,7 @@ pub fn heading(out: &mut dyn Write, analysis: &Analysis, measures: &Measures) ->
     let filters = [
         scope.core.map(|core| format!("core {core}")),
         scope.el.map(|el| format!("EL{el}")),
-        scope.pids.as_ref().map(|pids| format!("pid {}", Vec::from_iter(pids.iter().map(u32::to_string)).join(" or "))),
+        scope.pids.as_deref().map(processes),
         scope.has_range().then(|| format!("cycles {} until {}", analysis.cycles().start, analysis.cycles().end)),
     ];
     if filters.iter().any(Option::is_some) {
@@ -32,6 +33,14 @@ pub fn heading(out: &mut dyn Write, analysis: &Analysis, measures: &Measures) ->
     match measures.tally.find(Event::INST_RETIRED.name()) {
         Some(count) => writeln!(out, ", {} instructions, {} per cycle", thousands(count), per_cycle(count, cycles)),
         None => writeln!(out),
+    }
+}
+
+fn processes(pids: &[u32]) -> String {
+    let pids = Vec::from_iter(pids.iter().filter(|&&pid| pid < FIRST_POOL).map(u32::to_string));
+    match pids.split_at_checked(PROCESSES_SHOWN).filter(|(_, rest)| !rest.is_empty()) {
+        Some((shown, rest)) => format!("pid {} or {} more", shown.join(" or "), thousands(rest.len() as u64)),
+        None => format!("pid {}", pids.join(" or ")),
     }
 }
 
@@ -53,6 +62,9 @@ pub fn report(out: &mut dyn Write, report: &Report, database: &Path) -> Result<(
     }
     section(out, "Interrupts, in cycles", &interrupts(report))?;
     section(out, &format!("Functions by {}", report.event), &functions(report))?;
+    if let Some(reason) = &report.missing_profile {
+        writeln!(out, "\nNo functions: {reason}.")?;
+    }
     for plugin in &report.plugins {
         let scope = if plugin.follows_scope { "" } else { " (not filtered)" };
         let title = format!("{}{scope}: {}", plugin.name, plugin.description);
@@ -196,13 +208,17 @@ fn functions(report: &Report) -> Table {
 fn costly_lines(out: &mut dyn Write, lines: &[CostlyLine], cycles: u64, database: &str) -> Result<()> {
     let Some(first) = lines.first() else { return Ok(()) };
     writeln!(out, "\nLargest costs")?;
-    let mut advised = Vec::new();
+    let (mut advised, mut explained) = (Vec::new(), Vec::new());
     for (rank, line) in (1..).zip(lines) {
         let function = function_label(&line.name, line.source.is_none());
         let whence = line.source.as_ref().map_or(String::new(), |source| format!("{}, in ", place(source)));
         writeln!(out, "  {rank}. {} of the cycles: {}", percent(line.cycles, cycles), escape(&(whence + &function)))?;
         if let Some(text) = line.source.as_ref().map(source_text).filter(|text| !text.is_empty()) {
             writeln!(out, "       | {}", escape(&text))?;
+        }
+        if let Some(note) = line.source.as_ref().and_then(missing_source).filter(|note| !explained.contains(note)) {
+            writeln!(out, "       {note}")?;
+            explained.push(note);
         }
         for cost in &line.costs {
             let is_one_place =

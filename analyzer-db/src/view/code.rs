@@ -4,13 +4,11 @@ use super::request::Request;
 use crate::Database;
 use crate::analysis::{Analysis, Listing};
 use crate::library::Library;
+use crate::schema::CONTEXT_LINES;
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// Source lines to show on each side of one that has code.
-const CONTEXT_LINES: u32 = 3;
 
 #[derive(Serialize)]
 struct Code {
@@ -32,7 +30,8 @@ struct Calls {
 #[derive(Serialize)]
 struct SourceFile {
     path: String,
-    /// With no text if the file could not be read.
+    /// Why its lines have no text.
+    missing: Option<String>,
     lines: Vec<(u32, String)>,
 }
 
@@ -51,19 +50,19 @@ pub fn answer(database: &Database, _: &Library, request: &Request) -> Result<Str
 }
 
 fn source_files(analysis: &Analysis, listing: &Listing) -> Result<Vec<SourceFile>> {
-    let mut used: IndexMap<&str, BTreeSet<u32>> = IndexMap::new();
+    let mut used: IndexMap<(&str, &Option<String>), BTreeSet<u32>> = IndexMap::new();
     for source in listing.instructions.iter().filter_map(|instruction| instruction.source.as_ref()) {
-        used.entry(&source.file).or_default().insert(source.line);
+        used.entry((&source.file, &source.missing)).or_default().insert(source.line);
     }
     let sql = "SELECT line, text FROM sources WHERE file = ?1 AND line BETWEEN ?2 - ?3 AND ?2 + ?3";
     let mut files = Vec::new();
-    for (path, numbers) in used {
+    for ((path, missing), numbers) in used {
         let mut lines: BTreeMap<u32, String> = numbers.iter().map(|&number| (number, String::new())).collect();
         for number in numbers {
             lines
                 .extend(analysis.select(sql, &[&path, &number, &CONTEXT_LINES], |row| <(u32, String)>::try_from(row))?);
         }
-        files.push(SourceFile { path: path.into(), lines: lines.into_iter().collect() });
+        files.push(SourceFile { path: path.into(), missing: missing.clone(), lines: lines.into_iter().collect() });
     }
     Ok(files)
 }

@@ -74,7 +74,8 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
     let sums = if is_exact { exact_sums(&analysis, library)? } else { sampled_sums(&analysis, library, cycles)? };
 
     let event = request.event.as_deref().map_or(Ok(Event::CPU_CYCLES), str::parse)?;
-    let mut functions = analysis.functions(event)?;
+    let missing = analysis.missing_profile()?;
+    let mut functions = if missing.is_some() { Vec::new() } else { analysis.functions(event)? };
     let total: u64 = functions.iter().map(|cost| cost.own.count(event)).sum();
     let search = request.search.to_lowercase();
     functions.retain(|cost| cost.name.function.to_lowercase().contains(&search));
@@ -99,6 +100,7 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
         "functions": {
             "event": event.name(),
             "follow_range": is_exact,
+            "missing": missing,
             "total": total,
             "rows": Vec::from_iter(rows),
             "hidden": functions.len().saturating_sub(MAX_FUNCTIONS),

@@ -79,6 +79,20 @@ impl CallTree {
         node
     }
 
+    /// Gives each node to its `who`'s holder, joining paths that become alike. Returns where each node went.
+    pub fn reassign(&mut self, holders: &[WhoId]) -> Vec<NodeId> {
+        let CallTree { nodes, counts, .. } = std::mem::take(self);
+        let mut moved: Vec<NodeId> = Vec::with_capacity(nodes.len());
+        for (node, counts) in nodes.iter().zip(&counts) {
+            let parent = node.parent.map(|parent| moved[parent as usize]);
+            let id = self.child(parent, node.function, holders[node.who as usize]);
+            self.nodes[id as usize].calls += node.calls;
+            self.counts[id as usize] += counts;
+            moved.push(id);
+        }
+        moved
+    }
+
     /// Writes the tree and the profile by function.
     pub fn write(&self, db: &Connection, selection: &Selection) -> Result<()> {
         let mut rows = Bulk::new(db, "_nodes");

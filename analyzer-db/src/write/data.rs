@@ -20,6 +20,9 @@ const STACK: ObjectId = 0;
 const STACK_REACH: Range<i64> = -1024..8192;
 /// Memory that has no name at all is told apart in blocks of this size.
 const BLOCK_BYTES: u64 = 1 << 20;
+/// So many small mappings, and so many large ones, are told apart by their addresses.
+const MAX_ANONYMOUS: usize = 256;
+const LARGE_MAPPING_BYTES: u64 = 1 << 20;
 const RECENT_OBJECTS: usize = 4096;
 
 /// Whether a data access can be the reason for this cost.
@@ -52,6 +55,8 @@ struct Object {
 
 pub struct Objects {
     names: IndexSet<String, FxBuildHasher>,
+    /// How many names there are of small and of large anonymous mappings.
+    anonymous: [usize; 2],
     /// What each instruction accessed last, by its id.
     recent: Vec<Object>,
 }
@@ -59,7 +64,7 @@ pub struct Objects {
 impl Objects {
     pub fn new() -> Objects {
         let names = IndexSet::from_iter(["[stack]".to_owned()]);
-        Objects { names, recent: vec![Object::default(); RECENT_OBJECTS] }
+        Objects { names, anonymous: [0; 2], recent: vec![Object::default(); RECENT_OBJECTS] }
     }
 
     pub fn object(
@@ -72,7 +77,11 @@ impl Objects {
     ) -> ObjectId {
         let object = &mut self.recent[code as usize % RECENT_OBJECTS];
         if !object.addresses.contains(&address) || object.who != who || object.map_version != catalog.map.version {
-            let (name, is_certain, addresses) = identify(catalog, catalog.owner(who).pid, address);
+            let (mut name, is_certain, addresses) = identify(catalog, catalog.owner(who).pid, address);
+            if name.starts_with("[mmap ") && !self.names.contains(&name) {
+                let count = &mut self.anonymous[usize::from(addresses.end - addresses.start >= LARGE_MAPPING_BYTES)];
+                if *count == MAX_ANONYMOUS { name = "[other mappings]".into() } else { *count += 1 }
+            }
             let id = self.names.insert_full(name).0 as ObjectId;
             *object = Object { id, is_certain, addresses, who, map_version: catalog.map.version };
         }

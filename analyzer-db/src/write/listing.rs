@@ -1,19 +1,20 @@
 //! The disassembly, lines and source text of the code that ran.
 
+use super::Options;
 use super::catalog::{Catalog, FunctionId, Image, ModuleId};
 use super::insert::{Bulk, insert, int};
-use crate::symbols::{Line, disassemble, with_lines};
+use super::sources::{Mention, Missing, SourceFile, build_time};
+use crate::schema::CONTEXT_LINES;
+use crate::symbols::{Line, Lines, disassemble, with_lines};
 use anyhow::Result;
 use indexmap::IndexMap;
 use rusqlite::Connection;
-use rustc_hash::FxBuildHasher;
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::SystemTime;
 
 const MAX_WHOLE_FUNCTION_BYTES: u64 = 16 << 10;
-const MAX_SOURCE_BYTES: u64 = 64 << 20;
-const MAX_WHOLE_SOURCE_LINES: usize = 2000;
-const CONTEXT_LINES: u32 = 10;
 
 struct Instruction {
     module: ModuleId,
@@ -26,49 +27,83 @@ struct Instruction {
     inlined: Option<String>,
 }
 
-struct SourceFile {
-    /// The first module that named it.
-    module: ModuleId,
-    lines_in_use: BTreeSet<u32>,
-    text: Vec<(u32, String)>,
-}
+type Text = Result<Vec<(u32, String)>, Missing>;
 
 pub struct Listing {
     /// In the order of their ids.
     instructions: Vec<Instruction>,
-    files: IndexMap<String, SourceFile, FxBuildHasher>,
+    /// Each file's path, with what each module says of it.
+    files: IndexMap<String, BTreeMap<ModuleId, Mention>, FxBuildHasher>,
+    /// For each file.
+    texts: Vec<Text>,
 }
 
 impl Listing {
-    pub fn new(catalog: &Catalog) -> Listing {
-        let mut listing = Listing { instructions: instructions(catalog), files: IndexMap::default() };
+    pub fn new(catalog: &Catalog, options: &Options) -> Listing {
+        let mut listing =
+            Listing { instructions: instructions(catalog), files: IndexMap::default(), texts: Vec::new() };
         let mut by_module = vec![Vec::new(); catalog.images.len()];
         for (index, instruction) in listing.instructions.iter().enumerate() {
             by_module[instruction.module as usize].push(index);
         }
         for (image, indexes) in catalog.images.iter().zip(by_module).filter(|(_, indexes)| !indexes.is_empty()) {
             with_lines(&image.module.bytes, |lines| {
-                for index in indexes {
-                    listing.describe(index, image, lines.find(listing.instructions[index].pc));
-                }
+                indexes.into_iter().for_each(|index| listing.describe(index, image, lines));
             });
         }
-        for (path, file) in &mut listing.files {
-            file.read(Path::new(path), Path::new(&catalog.images[file.module as usize].module.path));
-        }
+        listing.texts = match options.sources {
+            true => listing.read_sources(catalog, options.built_by),
+            false => vec![Err(Missing::LeftOut); listing.files.len()],
+        };
         listing
     }
 
-    fn describe(&mut self, index: usize, image: &Image, line: Option<Line>) {
+    fn describe(&mut self, index: usize, image: &Image, lines: &Lines) {
         let instruction = &mut self.instructions[index];
         instruction.word = instruction.word.or_else(|| image.symbols().word(instruction.pc));
         instruction.text = instruction.word.map(|word| disassemble(instruction.pc, word, image.symbols()));
-        if let Some(Line { file, line, inlined }) = line {
-            let entry = self.files.entry(file);
+        if let Some(Line { file, line, column, inlined }) = lines.find(instruction.pc) {
+            let entry = self.files.entry(file.clone());
             (instruction.file, instruction.line, instruction.inlined) = (Some(entry.index()), Some(line), inlined);
-            let new = SourceFile { module: instruction.module, lines_in_use: BTreeSet::new(), text: Vec::new() };
-            entry.or_insert(new).lines_in_use.insert(line);
+            let new = || Mention { checksum: lines.checksum(instruction.pc, &file), places: BTreeSet::new() };
+            entry.or_default().entry(instruction.module).or_insert_with(new).places.insert((line, column));
         }
+    }
+
+    fn read_sources(&self, catalog: &Catalog, built_by: Option<SystemTime>) -> Vec<Text> {
+        let module = |id: ModuleId| &*catalog.images[id as usize].module;
+        let mut build_times = FxHashMap::default();
+        let mut read = |path: &str, mentions: &BTreeMap<ModuleId, Mention>, wanted: BTreeSet<u32>| {
+            let file = mentions.keys().find_map(|&id| SourceFile::open(Path::new(path), Path::new(&module(id).path)));
+            let file = file.ok_or(Missing::NotFound)?;
+            for (&id, mention) in mentions {
+                file.check(mention, *build_times.entry(id).or_insert_with(|| build_time(module(id)).or(built_by)))?;
+            }
+            let lines = file.lines();
+            let text = |line: u32| Some(String::from_utf8_lossy(lines.get((line as usize).checked_sub(1)?)?).into());
+            Ok(wanted.into_iter().filter_map(|line| Some((line, text(line)?))).collect())
+        };
+        let files = self.files.iter().zip(self.wanted_lines(catalog.code.len()));
+        files.map(|((path, mentions), wanted)| read(path, mentions, wanted)).collect()
+    }
+
+    /// For each file, the lines of the instructions, and of each function those that are near one of the first `ran`.
+    fn wanted_lines(&self, ran: usize) -> Vec<BTreeSet<u32>> {
+        let placed = |all: &'_ Instruction| all.file.zip(all.line);
+        let mut wanted = vec![BTreeSet::new(); self.files.len()];
+        let mut extents = FxHashMap::default();
+        for (instruction, (file, line)) in self.instructions.iter().filter_map(|one| Some((one, placed(one)?))) {
+            wanted[file].insert(line);
+            let (first, last) =
+                extents.entry((instruction.function, &instruction.inlined, file)).or_insert((line, line));
+            (*first, *last) = (line.min(*first), line.max(*last));
+        }
+        for (instruction, (file, line)) in self.instructions[..ran].iter().filter_map(|one| Some((one, placed(one)?))) {
+            let (first, last) = extents[&(instruction.function, &instruction.inlined, file)];
+            let near = line.saturating_sub(CONTEXT_LINES).max(first)..=line.saturating_add(CONTEXT_LINES).min(last);
+            wanted[file].extend(near);
+        }
+        wanted
     }
 
     pub fn write(self, db: &Connection) -> Result<()> {
@@ -81,9 +116,12 @@ impl Listing {
         }
         code.flush()?;
         let mut sources = Bulk::new(db, "_sources");
-        for (id, (path, file)) in self.files.into_iter().enumerate() {
+        for (id, (path, text)) in self.files.keys().zip(self.texts).enumerate() {
             insert(db, "INSERT INTO _files VALUES (?, ?)", (id, path))?;
-            for (line, text) in file.text {
+            if let Err(missing) = text {
+                insert(db, "INSERT INTO _missing_sources VALUES (?, ?)", (id, missing.reason()))?;
+            }
+            for (line, text) in text.unwrap_or_default() {
                 sources.push([int(id as u64), int(line), text.into()])?;
             }
         }
@@ -118,21 +156,4 @@ fn instructions(catalog: &Catalog) -> Vec<Instruction> {
         instructions.extend(rest.map(|pc| new(module, pc, function as FunctionId, None)));
     }
     instructions
-}
-
-impl SourceFile {
-    /// A relative `path` is tried from the current folder, and from each folder above the module.
-    fn read(&mut self, path: &Path, module: &Path) {
-        let module = std::path::absolute(module).unwrap_or_default();
-        let mut candidates = module.ancestors().skip(1).map(|folder| folder.join(path)).chain([PathBuf::from(path)]);
-        let found = candidates.find(|path| path.metadata().is_ok_and(|m| m.is_file() && m.len() <= MAX_SOURCE_BYTES));
-        let Some(bytes) = found.and_then(|path| std::fs::read(path).ok()) else { return };
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
-        let is_wanted = |line: u32| {
-            let nearby = line.saturating_sub(CONTEXT_LINES)..=line + CONTEXT_LINES;
-            lines.len() <= MAX_WHOLE_SOURCE_LINES || self.lines_in_use.range(nearby).next().is_some()
-        };
-        self.text = (1..).zip(&lines).filter(|line| is_wanted(line.0)).map(|(n, text)| (n, text.to_string())).collect();
-    }
 }

@@ -45,6 +45,8 @@ impl MemoryMap {
         }
         if let Some(contents) = contents {
             space.insert(range.start, (range.end, contents));
+        } else if space.is_empty() {
+            self.spaces.remove(&pid);
         }
         code_changed
     }

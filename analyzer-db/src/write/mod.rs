@@ -13,8 +13,10 @@ mod listing;
 mod memory_map;
 mod pending;
 mod periods;
+mod pools;
 mod recorder;
 mod sites;
+mod sources;
 mod stack;
 mod summaries;
 mod thread;
@@ -30,6 +32,7 @@ use recorder::Recorder;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread::{Builder, JoinHandle};
+use std::time::SystemTime;
 
 /// How many batches may wait for the writer's thread.
 const QUEUE_LENGTH: usize = 16;
@@ -43,11 +46,15 @@ pub struct Options {
     pub events: Vec<Event>,
     pub cores: usize,
     pub bus_divider: u32,
+    /// Keep the source text around the code that ran.
+    pub sources: bool,
+    /// When a program that has no file on the host was built, at the latest.
+    pub built_by: Option<SystemTime>,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { trace: false, events: Event::ALL.to_vec(), cores: 1, bus_divider: 2 }
+        Options { trace: false, events: Event::ALL.to_vec(), cores: 1, bus_divider: 2, sources: true, built_by: None }
     }
 }
 
@@ -192,7 +199,7 @@ fn write(
                 let _ = give_back.send(records);
             }
             Message::Finish(info) => {
-                recorder.finish(&info)?;
+                recorder.finish(options, &info)?;
                 connection.execute_batch(crate::schema::INDEXES)?;
                 crate::library::fill_metrics(&connection)?;
                 return output.commit(connection);

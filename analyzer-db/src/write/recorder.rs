@@ -12,6 +12,7 @@ use super::listing::Listing;
 use super::memory_map::Contents;
 use super::pending::{Pending, Transaction};
 use super::periods::Periods;
+use super::pools::Pools;
 use super::sites::{SiteId, Sites, View};
 use super::stack::{Arrival, Calls};
 use super::summaries::Summaries;
@@ -26,11 +27,12 @@ use indexmap::IndexMap;
 use pmusim_model::record::{Exit, Note, PatternId, Record, Who};
 use pmusim_model::{Cause, Event};
 use rusqlite::{Connection, params};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::ops::Range;
 
 const LOOK_AHEAD: usize = 64;
 const MAX_THREADS: usize = 4096;
+const NODES_BETWEEN_POOLINGS: usize = 4096;
 
 /// A process, a thread, and a core for code that has no thread's name.
 type ThreadKey = (u32, u32, u8);
@@ -60,6 +62,9 @@ pub struct Recorder<'db> {
     pending: Pending,
     catalog: Catalog,
     sites: Sites,
+    pools: Pools,
+    /// The size of the call tree at which to look again for processes to pool.
+    next_pooling: usize,
     objects: Objects,
     threads: IndexMap<ThreadKey, Thread, FxBuildHasher>,
     calls: Calls,
@@ -93,6 +98,8 @@ impl<'db> Recorder<'db> {
             pending: Pending::default(),
             catalog: Catalog::new(),
             sites: Sites::new(bus_clock),
+            pools: Pools::default(),
+            next_pooling: NODES_BETWEEN_POOLINGS,
             objects: Objects::new(),
             threads: IndexMap::default(),
             calls: Calls::default(),
@@ -122,7 +129,7 @@ impl<'db> Recorder<'db> {
                     self.pending.transactions.push(Transaction { index, kind, bytes, cycles, start_cycle, address });
                 }
                 Record::Context { who, cycle } => self.switch(who, cycle)?,
-                Record::Pattern(id, pattern) => self.sites.define(id, pattern),
+                Record::Pattern(id, pattern) => self.sites.define(id, *pattern),
                 Record::ForgetPatterns => self.sites.forget_patterns(),
                 Record::Idle { cause, cycles } => self.idle(cause, cycles)?,
                 Record::Pause => self.close_threads(|_| true)?,
@@ -131,7 +138,9 @@ impl<'db> Recorder<'db> {
             }
         }
         if self.sites.size() > self.limits.profile_bytes {
-            self.sites.drain(self.db, &self.selection)?;
+            self.pool_processes(false)?;
+            let holders = self.holders();
+            self.sites.drain(self.db, &self.selection, &holders)?;
             self.trace.iter_mut().for_each(Trace::forget_runs);
         }
         Ok(())
@@ -213,7 +222,7 @@ impl<'db> Recorder<'db> {
             self.context.thread = entry.index();
             entry.or_default().is_named = thread != 0 || pid != 0;
             self.context.who = self.who();
-            self.context.view = self.sites.view(self.context.who);
+            self.context.view = self.sites.view(pid, self.context.who);
         }
         self.sites.find(self.context.view, self.context.who, pattern, &mut self.catalog)
     }
@@ -331,9 +340,15 @@ impl<'db> Recorder<'db> {
             Note::MapData { pid, start, end, name } => self.remap(pid, start..end, Some(Contents::Data(name.into()))),
             Note::Unmap { pid, start, end } => self.remap(pid, start..end, None),
             Note::Process { pid, name } => {
+                self.pools.name(pid, &name);
                 insert(self.db, "INSERT OR REPLACE INTO _processes VALUES (?, ?)", (pid, name))?
             }
-            Note::ProcessEnded { .. } => {}
+            Note::ProcessEnded { pid } => {
+                self.pools.end(pid);
+                if self.calls.tree.nodes.len() >= self.next_pooling {
+                    self.pool_processes(false)?;
+                }
+            }
             Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc } => {
                 let pid = self.pids.get(usize::from(core)).copied().unwrap_or(0);
                 let (code, _) = self.catalog.code(self.catalog.locate(pid, pc), None);
@@ -348,26 +363,61 @@ impl<'db> Recorder<'db> {
         Ok(())
     }
 
+    /// For each `who`, the one under which its code is profiled.
+    fn holders(&mut self) -> Vec<WhoId> {
+        let mut holders = Vec::new();
+        while let Some(&owner) = self.catalog.owners.get_index(holders.len()) {
+            holders.push(self.catalog.who(Owner { pid: self.pools.holder(owner.pid), ..owner }));
+        }
+        holders
+    }
+
+    /// Moves the call paths of pooled processes to their pools. One that runs again starts new paths of its own, which
+    /// keeps its samples its own.
+    fn pool_processes(&mut self, is_run_over: bool) -> Result<()> {
+        if self.trace.is_some() {
+            return Ok(());
+        }
+        self.timeline.close_all(&mut self.calls.tree)?;
+        let mut cycles: FxHashMap<u32, u64> = FxHashMap::default();
+        for (node, counts) in self.calls.tree.nodes.iter().zip(&self.calls.tree.counts) {
+            *cycles.entry(self.catalog.owner(node.who).pid).or_default() += counts.awake_cycles();
+        }
+        self.pools.choose(&cycles, is_run_over);
+        if cycles.keys().any(|&pid| self.pools.holder(pid) != pid) {
+            let holders = self.holders();
+            let nodes = self.calls.tree.reassign(&holders);
+            self.threads.values_mut().for_each(|thread| thread.renumber(&nodes));
+            self.context.function = None;
+        }
+        let nodes = self.calls.tree.nodes.len();
+        self.next_pooling = nodes + NODES_BETWEEN_POOLINGS.max(nodes / 3);
+        Ok(())
+    }
+
     fn remap(&mut self, pid: Option<u32>, addresses: Range<u64>, contents: Option<Contents>) {
         if self.catalog.map.replace(pid, addresses, contents) {
-            self.sites.forget_views(pid, &self.catalog);
+            self.sites.forget_views(pid);
             self.context.view = 0;
         }
     }
 
-    pub fn finish(mut self, info: &RunInfo) -> Result<()> {
+    pub fn finish(mut self, options: &Options, info: &RunInfo) -> Result<()> {
         self.count_time()?;
         self.close_threads(|_| true)?;
         self.timeline.close_all(&mut self.calls.tree)?;
         let cycles = self.totals.level_cores(&self.recorded_cycles, &mut self.catalog);
+        self.pool_processes(true)?;
+        let holders = self.holders();
         let extent = self.timeline.extent.clone().unwrap_or_default();
         let (db, selection, cores, is_trace) = (self.db, &self.selection, self.pids.len(), self.trace.is_some());
         let catalog = &self.catalog;
 
         // The simulator has stopped, so its processor is free to disassemble.
         let max_span = std::thread::scope(|scope| -> Result<u64> {
-            let listing = scope.spawn(|| Listing::new(catalog));
-            self.sites.drain(db, selection)?;
+            let listing = scope.spawn(|| Listing::new(catalog, options));
+            self.sites.drain(db, selection, &holders)?;
+            self.pools.write(db)?;
             self.objects.write(db)?;
             self.periods.flush()?;
             self.interrupts.finish()?;

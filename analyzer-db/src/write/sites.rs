@@ -10,16 +10,19 @@ use super::layout::{Item, normalise};
 use crate::counts::{BusClock, Counts, Id, Selection};
 use crate::symbols::Kind;
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use pmusim_model::Event;
-use pmusim_model::record::{Exit, Pattern, PatternId, Record};
+use pmusim_model::record::{Charge, Exit, Pattern, PatternId, Record};
 use rusqlite::Connection;
-use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub type SiteId = u32;
 
 const MAX_SUMS: usize = 22;
+/// So many shapes outlast their patterns.
+const MAX_KEPT_SHAPES: usize = 1 << 16;
 /// Runs that start fewer cycles than this before a tick of the bus clock are counted by that number.
 const BUS_PHASES: usize = 3;
 
@@ -66,6 +69,15 @@ struct Slot {
     bus_cycles: u64,
 }
 
+/// All of a pattern but its instructions, so that code which is rewritten again and again makes no new sites.
+#[derive(PartialEq, Eq, Hash)]
+struct Shape {
+    pc: u64,
+    instructions: usize,
+    charges: Vec<Charge>,
+    exit: Exit,
+}
+
 /// Stands for one `who` for as long as its code stays where it is.
 pub type View = u64;
 
@@ -73,11 +85,17 @@ const NOT_RECENT: (View, SiteId) = (View::MAX, 0);
 
 pub struct Sites {
     bus_clock: BusClock,
-    patterns: Vec<Option<Box<Pattern>>>,
+    /// Each pattern's place in `shapes`, and its instructions.
+    patterns: Vec<Option<(u32, Vec<u32>)>>,
+    shapes: IndexSet<Shape, FxBuildHasher>,
     /// The site that each pattern had when it last ran.
     recent: Vec<(View, SiteId)>,
-    known: FxHashMap<(View, PatternId), SiteId>,
-    views: FxHashMap<WhoId, View>,
+    /// By view and shape.
+    known: FxHashMap<(View, u32), SiteId>,
+    /// By pid.
+    views: FxHashMap<u32, FxHashMap<WhoId, View>>,
+    /// Those that have rows in the database.
+    drained: BTreeSet<WhoId>,
     last_view: View,
     sites: Vec<Site>,
     slots: Vec<Slot>,
@@ -94,9 +112,11 @@ impl Sites {
         Sites {
             bus_clock,
             patterns: Vec::new(),
+            shapes: IndexSet::default(),
             recent: Vec::new(),
             known: FxHashMap::default(),
             views: FxHashMap::default(),
+            drained: BTreeSet::new(),
             last_view: 0,
             sites: Vec::new(),
             slots: Vec::new(),
@@ -105,31 +125,39 @@ impl Sites {
         }
     }
 
-    pub fn define(&mut self, id: PatternId, pattern: Box<Pattern>) {
+    pub fn define(&mut self, id: PatternId, pattern: Pattern) {
         let index = id as usize;
         if index >= self.patterns.len() {
             self.patterns.resize(index + 1, None);
             self.recent.resize(index + 1, NOT_RECENT);
         }
-        self.patterns[index] = Some(pattern);
+        let Pattern { pc, words, charges, exit } = pattern;
+        let (shape, _) = self.shapes.insert_full(Shape { pc, instructions: words.len(), charges, exit });
+        self.patterns[index] = Some((shape as u32, words));
     }
 
     pub fn forget_patterns(&mut self) {
         self.patterns.clear();
         self.recent.clear();
-        self.known.clear();
+        if self.shapes.len() > MAX_KEPT_SHAPES {
+            self.shapes.clear();
+            self.known.clear();
+        }
     }
 
-    pub fn view(&mut self, who: WhoId) -> View {
-        *self.views.entry(who).or_insert_with(|| {
+    pub fn view(&mut self, pid: u32, who: WhoId) -> View {
+        *self.views.entry(pid).or_default().entry(who).or_insert_with(|| {
             self.last_view += 1;
             self.last_view
         })
     }
 
     /// The code of process `pid`, or of all, has moved.
-    pub fn forget_views(&mut self, pid: Option<u32>, catalog: &Catalog) {
-        self.views.retain(|&who, _| pid.is_some_and(|pid| catalog.owner(who).pid != pid));
+    pub fn forget_views(&mut self, pid: Option<u32>) {
+        match pid {
+            Some(pid) => drop(self.views.remove(&pid)),
+            None => self.views.clear(),
+        }
     }
 
     /// The site that this pattern ran as last, if that was in this view.
@@ -139,18 +167,14 @@ impl Sites {
     }
 
     pub fn find(&mut self, view: View, who: WhoId, id: PatternId, catalog: &mut Catalog) -> Result<SiteId> {
-        let site = match self.known.get(&(view, id)) {
-            Some(&site) => site,
-            None => {
-                let site = self.sites.len() as SiteId;
-                let pattern = self.patterns.get_mut(id as usize).and_then(Option::take);
-                let pattern = pattern.with_context(|| format!("pattern {id} ran before it was defined"))?;
-                self.split(&pattern, who, catalog);
-                self.patterns[id as usize] = Some(pattern);
-                self.known.insert((view, id), site);
-                site
-            }
-        };
+        let pattern = self.patterns.get(id as usize).and_then(Option::as_ref);
+        let (shape, words) = pattern.with_context(|| format!("pattern {id} ran before it was defined"))?;
+        let new = self.sites.len() as SiteId;
+        let site = *self.known.entry((view, *shape)).or_insert(new);
+        if site == new {
+            let Shape { pc, ref charges, exit, .. } = self.shapes[*shape as usize];
+            self.split(&Pattern { pc, words: words.clone(), charges: charges.clone(), exit }, who, catalog);
+        }
         self.recent[id as usize] = (view, site);
         Ok(site)
     }
@@ -278,8 +302,8 @@ impl Sites {
 
     #[inline]
     pub fn count_extra(&mut self, id: SiteId, item: Item, object: ObjectId) {
-        let slot = &mut self.slots[self.sites[id as usize].first_slot as usize + usize::from(item.index)];
-        self.extras.add(&mut slot.extras, object, item.id, item.amount);
+        let slot = self.sites[id as usize].first_slot + u32::from(item.index);
+        self.extras.add(slot, &mut self.slots[slot as usize].extras, object, item.id, item.amount);
     }
 
     /// Roughly, the bytes that [`Sites::drain`] frees.
@@ -290,13 +314,16 @@ impl Sites {
             + self.extras.size()
     }
 
-    /// Adds everything counted so far to the database, and forgets the sites.
-    pub fn drain(&mut self, db: &Connection, selection: &Selection) -> Result<()> {
+    /// Adds everything counted so far to the database, under each `who`'s holder, and forgets the sites.
+    pub fn drain(&mut self, db: &Connection, selection: &Selection, holders: &[WhoId]) -> Result<()> {
+        self.move_rows(db, holders)?;
         self.settle_bus_cycles();
         let mut places = Vec::with_capacity(self.slots.len());
         for (id, site) in self.sites.iter().enumerate() {
             let slots = self.slots[site.slots()].iter().enumerate();
-            places.extend(slots.map(|(index, slot)| (slot.code, site.who, id as SiteId, index as u8)));
+            let who = holders[site.who as usize];
+            self.drained.insert(who);
+            places.extend(slots.map(|(index, slot)| (slot.code, who, id as SiteId, index as u8)));
         }
         places.sort_unstable();
 
@@ -335,6 +362,25 @@ impl Sites {
         self.extras = Extras::default();
         pc_rows.flush()?;
         data_rows.flush()
+    }
+
+    /// Adds the rows of each `who` that has joined a pool since they were written to those of the pool.
+    fn move_rows(&mut self, db: &Connection, holders: &[WhoId]) -> Result<()> {
+        let moved = Vec::from_iter(self.drained.extract_if(.., |&who| holders[who as usize] != who));
+        if moved.is_empty() {
+            return Ok(());
+        }
+        self.drained.extend(moved.iter().map(|&who| holders[who as usize]));
+        let cases = String::from_iter(moved.iter().map(|&who| format!(" WHEN {who} THEN {}", holders[who as usize])));
+        let is_moved = format!("who IN ({})", Vec::from_iter(moved.iter().map(WhoId::to_string)).join(", "));
+        for (table, key) in [("_pc_counts", "id"), ("_data_counts", "object, id")] {
+            db.execute_batch(&format!(
+                "INSERT OR FAIL INTO {table} SELECT code, CASE who{cases} END, {key}, count FROM {table} WHERE {is_moved}
+                 ON CONFLICT DO UPDATE SET count = count + excluded.count;
+                 DELETE FROM {table} WHERE {is_moved}"
+            ))?;
+        }
+        Ok(())
     }
 
     /// Gives each instruction the bus clock's ticks in the phased runs.

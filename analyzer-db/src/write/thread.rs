@@ -218,6 +218,12 @@ impl Thread {
         stack.push(link, resume, arrival, calls);
     }
 
+    /// Follows [`super::call_tree::CallTree::reassign`].
+    pub fn renumber(&mut self, nodes: &[NodeId]) {
+        let frames = self.parked.iter_mut().chain([&mut self.stack]).flat_map(|stack| &mut stack.frames);
+        frames.for_each(|frame| frame.node = nodes[frame.node as usize]);
+    }
+
     pub fn close(&mut self, calls: &mut Calls) {
         self.stack.close(calls);
         self.parked.drain(..).for_each(|mut stack| stack.truncate(0, false, calls));

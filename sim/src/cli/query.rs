@@ -88,6 +88,12 @@ impl Query {
         if let Some((option, parameter)) = prepared.ignored_filter(&scope) {
             bail!("{} does not use :{parameter}, so {option} would change nothing: leave it out", definition.title());
         }
+        if database.has_view("run")? {
+            let whole_run = Analysis::new(database, Scope { from: None, until: None, ..scope.clone() })?;
+            if let Some(warning) = whole_run.check_query(definition, scope.has_range())? {
+                tell(format_args!("warning: {warning}"));
+            }
+        }
         let measures = match prepared.uses_measures() {
             true => Analysis::new(database, scope.clone())?.measures()?,
             false => Measures::default(),

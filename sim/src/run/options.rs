@@ -26,6 +26,9 @@ pub struct RunOptions {
     /// Record only these events: names, aliases or numbers (0x08, r08) [default: all]
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', help_heading = "What to record")]
     pub events: Vec<Event>,
+    /// Store no source text in the database, only file names and line numbers
+    #[arg(long, help_heading = "What to record")]
+    pub no_sources: bool,
     /// Start recording at a symbol, an address, cycle:N, inst:N, process:NAME or marker (the guest's `hint #126`)
     #[arg(long, value_name = "WHEN", help_heading = "What to record")]
     pub from: Option<When>,

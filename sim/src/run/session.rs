@@ -63,7 +63,10 @@ impl<'run> Session<'run> {
         let saver = options.save.as_deref().map(Saver::create).transpose()?;
         let create = |Destination { path, command, one_core }: Destination| {
             let (cores, bus_divider) = (machine.board.cores, machine.board.timing.bus.divider);
-            let kept = pmusim_db::Options { trace: options.trace, events: options.chosen_events(), cores, bus_divider };
+            let (trace, events, sources) = (options.trace, options.chosen_events(), !options.no_sources);
+            let container = options.restore.as_ref().or(options.initrd.as_ref());
+            let built_by = container.and_then(|file| file.metadata().ok()?.modified().ok());
+            let kept = pmusim_db::Options { trace, events, cores, bus_divider, sources, built_by };
             Writer::create(path, kept).map(|writer| (if one_core { writer.in_lockstep() } else { writer }, command))
         };
         let database = destination.map(create).transpose()?;

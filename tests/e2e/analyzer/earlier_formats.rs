@@ -57,8 +57,8 @@ fn a_diff_across_formats_compares_like_with_like() {
     let new = scratch.record("new.db", workload("system/stretches.elf"), "--trace");
     assert!(old.total("L1D_TLB_REFILL") > old.total("L1D_TLB_WALK") && new.total("L1D_TLB_REFILL") > 0);
     let text = output(&scratch, "diff old.db new.db");
-    assert_eq!(row(&text, "INST_RETIRED")[1], old.total("INST_RETIRED").to_string(), "{text}");
-    let shown = |event: &str| text.contains(event).then(|| row(&text, event)[1..].to_vec());
+    assert_eq!(row(&text, "INST_RETIRED")[0], old.total("INST_RETIRED").to_string(), "{text}");
+    let shown = |event: &str| text.contains(event).then(|| row(&text, event)[..2].to_vec());
     assert_eq!(shown("L1D_TLB_REFILL"), shown("L1D_TLB_WALK"), "{text}");
     assert_eq!(shown("L1D_CACHE_WB"), None, "{text}");
 }

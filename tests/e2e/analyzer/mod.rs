@@ -5,6 +5,7 @@ mod earlier_formats;
 mod exports;
 mod manual;
 mod rates;
+mod sources;
 
 use pmusim_tests::{Database, Scratch, workload};
 

@@ -68,8 +68,10 @@ pub fn perfetto(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> R
     }
     Ok(match shortest {
         _ if !analysis.run().trace => {
-            let missing =
-                analysis.missing_interrupts()?.map_or("", |_| ", and only the first and the worst interrupts");
+            let missing = match analysis.unlisted_interrupts()? {
+                0 => "",
+                _ => ", and only the first and the worst interrupts",
+            };
             Some(format!("the export has no calls{missing}: for all, run the program again with --trace"))
         }
         0 => None,

@@ -66,7 +66,8 @@ import { showError } from "./dom.js";
  * @property {Tally} tally
  * @property {(Described & { value: number | null, unit: string, follows_scope: boolean })[]} metrics
  * @property {{ core: number, el: number, pid: number, cycles: number, instructions: number }[]} shares
- * @property {{ event: string, follow_range: boolean, total: number, rows: FunctionCost[], hidden: number }} functions
+ * @property {{ event: string, follow_range: boolean, missing: string | null, total: number, rows: FunctionCost[],
+ *   hidden: number }} functions
  * @typedef {FunctionName & { count: number, inclusive: number | null, instructions: number, causes: Counts }} FunctionCost
  *
  * @typedef {{ file: string, line: number, text: string | null }} Source
@@ -74,7 +75,7 @@ import { showError } from "./dom.js";
  * @typedef {object} Code
  * @property {FunctionName & { tally: Tally, instructions: Instruction[] }} listing
  * @property {{ count: number, least: number, mean: number, most: number, longest: Range } | null} calls
- * @property {{ path: string, lines: [number, string][] }[]} files
+ * @property {{ path: string, missing: string | null, lines: [number, string][] }[]} files
  *
  * @typedef {Described & { follows_scope: boolean, skipped: string | null, result: Rows }} QueryResult
  * @typedef {{ columns: string[], rows: (string | number | null)[][], has_more: boolean }} Rows

@@ -142,7 +142,7 @@ function showSource({ listing, files }) {
 
   /** @type {Line[]} */
   const lines = [];
-  const tables = files.map(({ path, lines: texts }) => {
+  const tables = files.map(({ path, missing, lines: texts }) => {
     const places = texts.map(([number]) => `${number}:${path}`);
     const cells = texts.map(([number, text], at) => {
       const causes = causesByPlace.get(places[at]) ?? {};
@@ -153,8 +153,7 @@ function showSource({ listing, files }) {
         element("code", {}, text),
       ];
     });
-    const isUnread = texts.every(([, text]) => text === "");
-    const list = table([">Cycles", "", ">Line", ` ${path}${isUnread ? " (not found when the run ended)" : ""}`], cells);
+    const list = table([">Cycles", "", ">Line", missing ? ` No source text: ${path} ${missing}` : ` ${path}`], cells);
     [...list.tBodies[0].rows].forEach((row, at) => {
       const instructions = byPlace.get(places[at]);
       row.classList.toggle("after-gap", at > 0 && texts[at][0] > texts[at - 1][0] + 1);

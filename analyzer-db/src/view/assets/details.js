@@ -204,7 +204,8 @@ function showStack(cycles, causes) {
  * @param {Run} _
  * @param {Profile} profile
  */
-function functions(_, { functions: { rows, total, hidden, follow_range, event } }) {
+function functions(_, { functions: { rows, total, hidden, follow_range, missing, event } }) {
+  if (missing) return [note(`No functions: ${missing}.`)];
   const hasInclusive = rows.some((row) => row.inclusive !== null);
   const modules = new Set(rows.map((row) => row.module));
   const isByCycles = event === "CPU_CYCLES";

@@ -29,7 +29,11 @@ fn case(seed: u8, trace: bool, runs: usize, longest_stall: u64) -> Case {
     let records = random.stream(cores, runs, longest_stall);
     let naive = Naive::new(&records, bus_divider.into(), &events);
     let limits = if seed.is_multiple_of(2) { LIMITS } else { TIGHT };
-    Case { written: write(&records, Options { trace, events, cores, bus_divider }, limits), naive, random }
+    Case {
+        written: write(&records, Options { trace, events, cores, bus_divider, ..Options::default() }, limits),
+        naive,
+        random,
+    }
 }
 
 fn who(who: Who) -> String {

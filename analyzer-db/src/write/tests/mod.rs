@@ -3,6 +3,7 @@
 mod calls;
 mod expansion;
 mod files;
+mod growth;
 mod naive;
 mod random;
 

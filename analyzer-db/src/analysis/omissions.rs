@@ -1,0 +1,62 @@
+//! What a database leaves out so as not to grow with its run, and what to tell whoever asks for that.
+
+use super::Analysis;
+use crate::library::Definition;
+use crate::text::{escape, thousands};
+use anyhow::{Result, anyhow};
+use std::collections::BTreeMap;
+
+/// The views in which a pool stands for its processes.
+pub(super) const PROFILE_VIEWS: [&str; 7] =
+    ["pc_events", "pc_stalls", "function_profile", "function_stalls", "call_tree", "data_events", "data_stalls"];
+
+impl Analysis<'_> {
+    /// The pool of each process that is in one.
+    pub(crate) fn pools(&self) -> Result<BTreeMap<u32, u32>> {
+        Ok(self.select("SELECT pid, pool FROM pooled_processes", &[], |row| row.try_into())?.into_iter().collect())
+    }
+
+    /// Why the scope has no profile by function or instruction, if it takes only part of a pool.
+    pub fn missing_profile(&self) -> Result<Option<String>> {
+        let Some(pids) = &self.scope.pids else { return Ok(None) };
+        let pools = self.pools()?;
+        let Some((pid, pool)) = pools.iter().find(|(pid, pool)| pids.contains(pid) && !pids.contains(pool)) else {
+            return Ok(None);
+        };
+        let name = self.process_names()?.remove(pool).unwrap_or_default();
+        Ok(Some(format!(
+            "the code of process {pid} is profiled in one pool of {} short processes, {}: \
+             choose them all with --process {pool}, or run the program again with --trace",
+            thousands(pools.values().filter(|other| *other == pool).count() as u64),
+            escape(&format!("{name:?}"))
+        )))
+    }
+
+    pub(crate) fn require_profile(&self) -> Result<()> {
+        self.missing_profile()?.map_or(Ok(()), |reason| Err(anyhow!(reason)))
+    }
+
+    /// How many interrupts have no row in `interrupts`.
+    pub(crate) fn unlisted_interrupts(&self) -> Result<u64> {
+        let sql = "SELECT coalesce(sum(taken), 0) - (SELECT count(*) FROM interrupts) FROM interrupt_totals";
+        Ok(self.database.connection().query_row(sql, [], |row| row.get(0))?)
+    }
+
+    /// Fails if the scope's part of what `query` reads was not kept. Gives a warning if some of it may not have been.
+    pub fn check_query(&self, query: &Definition, has_range: bool) -> Result<Option<String>> {
+        if query.reads(&PROFILE_VIEWS) {
+            self.require_profile()?;
+        }
+        // The stock query asks for the worst, which are kept.
+        let is_stock = !query.is_plugin && !query.name.is_empty();
+        let needs_all = query.reads(&["interrupts"]) && (has_range || !is_stock);
+        let unlisted = if needs_all { self.unlisted_interrupts()? } else { 0 };
+        Ok((unlisted > 0).then(|| {
+            format!(
+                "`interrupts` lists the first and the worst, and leaves out {}: `interrupt_totals` counts them all, \
+                 and a run with --trace lists them all",
+                thousands(unlisted)
+            )
+        }))
+    }
+}
