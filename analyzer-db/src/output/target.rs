@@ -32,7 +32,7 @@ impl Target {
         let names_folder = path.file_name().is_none_or(|last| !path.as_os_str().as_bytes().ends_with(last.as_bytes()));
         match () {
             () if is_special => Ok(Target::Stream { descriptor: None }),
-            () if names_folder && !path.exists() => Err(ErrorKind::NotFound.into()),
+            () if names_folder && !path.exists() => Err(io::Error::from_raw_os_error(libc::ENOENT)),
             () => Ok(Target::File(path)),
         }
     }

@@ -1,7 +1,9 @@
 //! The folder that holds a sweep's points. A sweep deletes files in it, so it must be one that a sweep made.
 
+use super::{DATABASE, GUEST_FOLDER};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 const MARK: &str = ".pmusim-sweep";
@@ -18,9 +20,8 @@ impl PointsFolder {
         let name = path.display();
         let cannot_write = || format!("cannot write in {name} (choose another place with -o)");
         fs::create_dir_all(&path).with_context(cannot_write)?;
-        let mut entries = path.read_dir().with_context(cannot_write)?;
         ensure!(
-            path.join(MARK).is_file() || entries.all(|entry| entry.is_ok_and(|entry| is_point(&entry.path()))),
+            path.join(MARK).is_file() || holds_only_points(&path).with_context(cannot_write)?,
             "{name} holds files that no sweep made, so it will not be used: move it, or choose another name with -o"
         );
         let mark = File::options().append(true).create(true).open(path.join(MARK)).with_context(cannot_write)?;
@@ -36,7 +37,9 @@ impl PointsFolder {
 }
 
 /// Format 1 has no mark, and a copy may have lost it.
-fn is_point(folder: &Path) -> bool {
-    ["stdout", "stderr"].iter().all(|name| folder.join(name).is_file())
-        && pmusim_db::Database::open(folder.join(super::DATABASE)).is_ok()
+fn holds_only_points(folder: &Path) -> io::Result<bool> {
+    let entries: Vec<PathBuf> = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    let has_begun = |point: &PathBuf| ["stdout", "stderr", GUEST_FOLDER].iter().all(|name| point.join(name).exists());
+    let has_ended = |point: &PathBuf| pmusim_db::Database::open(point.join(DATABASE)).is_ok();
+    Ok(entries.is_empty() || (entries.iter().all(has_begun) && entries.iter().any(has_ended)))
 }
