@@ -74,7 +74,13 @@ impl<'a> Executable<'a> {
             // Linkers put the file's headers and notes in front of the code, often below RAM. No program needs them.
             let first = match contents.get(contents.partition_point(|address| *address < start)) {
                 _ if contents.is_empty() => start,
-                Some(&first) if first < end => if header.p_offset(LE) == 0 { first } else { start },
+                Some(&first) if first < end => {
+                    if header.p_offset(LE) == 0 {
+                        first
+                    } else {
+                        start
+                    }
+                }
                 _ => end,
             };
             if first < end {

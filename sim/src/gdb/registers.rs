@@ -160,7 +160,9 @@ mod tests {
                     Sys::find(encoding).filter(|&sys| sys != Sys::ID_RESERVED_EL1).map(|sys| format!("{sys:?}"))
                 }
             };
-            assert!(ours.as_ref().is_none_or(|ours| ours.eq_ignore_ascii_case(name)), "{name} is {ours:?}");
+            // These two share an encoding: one is read, and the other written.
+            let name = name.replace("DBGDTRTX", "DBGDTRRX");
+            assert!(ours.as_ref().is_none_or(|ours| ours.eq_ignore_ascii_case(&name)), "{name} is {ours:?}");
             assert_eq!(attribute("bitsize").unwrap().parse(), Ok(8 * register.bytes()), "{name}");
             (number, held) = (number + 1, held + usize::from(ours.is_some()));
         }
