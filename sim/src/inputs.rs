@@ -54,10 +54,10 @@ impl Inputs {
         })
     }
 
-    /// Each ordinary file that the run read and did not write, with its hash.
-    pub fn into_files(self) -> impl Iterator<Item = (PathBuf, String)> {
-        let read_only = self.0.into_iter().filter(|(_, input)| !input.is_written && input.status != FOLDER);
-        read_only.filter_map(|(path, input)| Some((path.into(), input.contents?)))
+    /// Each ordinary file that the run read, with its hash, and whether the run went on to write it.
+    pub fn into_files(self) -> impl Iterator<Item = (PathBuf, String, bool)> {
+        let files = self.0.into_iter().filter(|(_, input)| input.status != FOLDER);
+        files.filter_map(|(path, input)| Some((path.into(), input.contents?, input.is_written)))
     }
 }
 
@@ -95,6 +95,13 @@ pub fn note_open(path: &Path, file: &File) {
         }
         input.is_written |= access != OFlags::RDONLY;
     });
+}
+
+/// Copies an input to `copy`, for a run to change as it likes.
+pub fn copy(original: &Path, copy: &Path) -> io::Result<()> {
+    note_read(original);
+    copy.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::copy(original, copy).map(drop)
 }
 
 const FOLDER: &str = "folder";

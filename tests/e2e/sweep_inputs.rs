@@ -1,7 +1,9 @@
 //! What reaches the points of a sweep, and which of their results it trusts.
 
-use pmusim_tests::{Scratch, repository, workload};
+use pmusim_tests::{Scratch, repository, succeed, workload};
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 fn with_programs() -> Scratch {
@@ -90,8 +92,11 @@ fn shards_that_read_different_inputs_are_not_merged() {
 #[test]
 fn points_that_a_limit_cut_are_marked_and_left_out() {
     let scratch = with_programs();
-    let cycles: i64 = scratch.record("a.db", "tour", "--set dram.latency=200ns").value("SELECT cycles FROM run");
-    let file = format!("programs: [tour]\nmax-cycles: {}\nvary: {{dram.latency: [100ns, 200ns, 5us]}}", cycles + 100);
+    let cycles: i64 = scratch.record("a.db", "calls", "--set dram.latency=200ns -- 0").value("SELECT cycles FROM run");
+    let file = format!(
+        "programs: [calls]\nargs: 0\nmax-cycles: {}\nvary: {{dram.latency: [100ns, 200ns, 5us]}}",
+        cycles + 100
+    );
     scratch.write("s.yaml", file);
     scratch.pmusim("sweep s.yaml").expect_status(0).expect_stderr(&["1 of 3 points were cut"]);
     let marks = "SELECT group_concat(status || ' ' || comparable) FROM sweep_points";
@@ -117,4 +122,40 @@ fn the_point_with_the_checkpoints_own_timing_starts_like_the_rest() {
     scratch.write("s.yaml", "programs: [{restore: saved, until: 'inst:25k'}]\nvary: {l2.size: [256KiB, 512KiB, 1MiB]}");
     scratch.pmusim("sweep s.yaml").expect_status(0);
     assert_eq!(scratch.open("s.db").value::<i64>("SELECT count(DISTINCT cycles) FROM sweep_points"), 1);
+}
+
+/// `counter FILE` adds one to the digit in a file, and prints the sum.
+fn with_counter() -> Scratch {
+    let scratch = Scratch::default();
+    let source = repository().join("tests/guests/linux/counter.c");
+    succeed(
+        Command::new("aarch64-linux-gnu-gcc").args(["-O2", "-static", "-o"]).arg(scratch.path("counter")).arg(source),
+    );
+    scratch.write("count", "1");
+    scratch
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn each_point_has_its_own_copy_of_a_file_that_the_checkpoint_was_writing() {
+    let scratch = with_counter();
+    for name in ["count".into(), scratch.path("count")] {
+        scratch.record("a.db", "counter", &format!("--until increment --save saved -- {name:?}"));
+        scratch.write("s.yaml", "programs: [{restore: saved}]\nvary: {seed: [1, 2, 3]}");
+        scratch.pmusim("sweep s.yaml").expect_status(0);
+        assert_eq!([1, 2, 3].map(|point| stdout(&scratch, point)), ["2\n"; 3]);
+        assert_eq!(fs::read(scratch.path("count")).unwrap(), b"1");
+    }
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn points_that_change_one_anothers_input_are_refused() {
+    let scratch = with_counter();
+    let sweep = |name: PathBuf| {
+        scratch.write("s.yaml", format!("programs: [{{path: counter, args: [{name:?}]}}]\nvary: {{seed: [1, 2]}}"));
+        scratch.pmusim("sweep s.yaml -j 1")
+    };
+    sweep("count".into()).expect_status(0);
+    sweep(scratch.path("count")).expect_status(2).expect_stderr(&["did not start alike"]);
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 const MAGIC: &[u8; 18] = b"pmusim checkpoint\n";
 const FORMAT_VERSION: u32 = 1;
@@ -81,6 +81,16 @@ pub struct Opened<State> {
 pub struct Memory {
     path: PathBuf,
     file: BufReader<File>,
+}
+
+/// Copies a file that the guest had open into `folder`, which takes the place of `home`, and gives the copy's path.
+pub fn copy_open_file(path: &Path, home: Option<&Path>, folder: &Path) -> Result<PathBuf> {
+    let inside_home = home.and_then(|home| path.strip_prefix(home).ok());
+    let names = inside_home.unwrap_or(path).components().filter(|name| matches!(name, Component::Normal(_)));
+    let copy = folder.join(PathBuf::from_iter(names));
+    crate::inputs::copy(path, &copy)
+        .with_context(|| format!("cannot copy {}, which the guest had open", path.display()))?;
+    Ok(copy)
 }
 
 pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> anyhow::Error {

@@ -2,7 +2,8 @@
 
 use super::Process;
 use super::files::{HostFile, Kind};
-use std::collections::BTreeSet;
+use crate::checkpoint::copy_open_file;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// A folder's old and new names.
@@ -50,6 +51,19 @@ impl Process {
         if let Some(moved) = found {
             self.rename_files(&|path| *path = moved.apply(path).unwrap_or_else(|| path.clone()));
         }
+    }
+
+    /// Goes on with copies, in `folder`, of the files that are open for writing.
+    pub fn copy_written_files(&mut self, folder: &Path) -> anyhow::Result<()> {
+        let inodes: BTreeSet<u64> = self.host_files().filter(|file| file.writable).map(|file| file.inode).collect();
+        let names = inodes.into_iter().filter_map(|inode| self.inodes.name(inode));
+        let mut copies = BTreeMap::new();
+        for name in names.filter(|name| name.is_file() && self.paths.is_ordinary(name)) {
+            copies.insert(name.to_owned(), copy_open_file(name, Some(self.paths.home()), folder)?);
+        }
+        self.rename_files(&|path| *path = copies.get(path.as_path()).unwrap_or(&*path).clone());
+        self.paths.copies = copies;
+        Ok(())
     }
 
     fn has_its_code(&self, place: impl Fn(&Path) -> PathBuf) -> bool {

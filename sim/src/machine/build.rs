@@ -26,6 +26,8 @@ pub struct Surroundings {
     pub errors: Box<dyn Write + Send>,
     /// Where the guest's relative paths start.
     pub folder: PathBuf,
+    /// Other runs start from the same checkpoint, so files that it has open for writing are copied into `folder`.
+    pub shares_checkpoint: bool,
     /// Ends the run, and any wait for input.
     pub interrupted: Arc<AtomicBool>,
 }
@@ -37,7 +39,14 @@ impl Surroundings {
 
     /// With this process's standard input and folder.
     pub fn with_output(output: Box<dyn Write + Send>, errors: Box<dyn Write + Send>) -> Surroundings {
-        Surroundings { input: None, output, errors, folder: ".".into(), interrupted: Arc::default() }
+        Surroundings {
+            input: None,
+            output,
+            errors,
+            folder: ".".into(),
+            shares_checkpoint: false,
+            interrupted: Arc::default(),
+        }
     }
 
     pub(super) fn into_console(self) -> Console {

@@ -175,11 +175,17 @@ impl Machine {
         let (console, streams) = match &mut snapshot.guest {
             Guest::System { semihosting, .. } => {
                 (semihosting.folder, semihosting.interrupted) = (outside.folder.clone(), outside.interrupted.clone());
+                if outside.shares_checkpoint {
+                    semihosting.copy_written_files()?;
+                }
                 (outside.into_console(), Streams::default())
             }
             Guest::Process(process) => {
                 let (here, checkpoint) = (outside.folder.canonicalize()?, path.canonicalize().unwrap_or_default());
                 process.follow_move(checkpoint.ancestors().skip(1).chain([here.as_path()]));
+                if outside.shares_checkpoint {
+                    process.copy_written_files(&here)?;
+                }
                 process.resume(&hardware.ram, &outside.folder)?;
                 (Console::default(), outside.into_streams())
             }

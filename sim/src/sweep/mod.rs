@@ -123,25 +123,24 @@ impl<'a> Sweep<'a> {
     ) -> Result<Option<Vec<Receipt>>> {
         let (plan, root) = (self.plan, &self.folder);
         let folder = |point: &Point| root.of_point(point.number);
-        let versions: Mutex<BTreeMap<PathBuf, BTreeSet<String>>> = Mutex::default();
+        let versions: Mutex<BTreeMap<PathBuf, Versions>> = Mutex::default();
         let finish = |point: &Point| {
             let earlier = earlier_receipt(point, &folder(point));
             let resumed = earlier.is_some();
             let mut receipt = earlier.or_else(|| run_point(plan, point, root, interrupted))?;
-            for (path, hash) in std::mem::take(&mut receipt.inputs).into_files() {
-                versions.lock().unwrap_or_else(PoisonError::into_inner).entry(path).or_default().insert(hash);
+            for (path, hash, is_written) in std::mem::take(&mut receipt.inputs).into_files() {
+                let mut versions = versions.lock().unwrap_or_else(PoisonError::into_inner);
+                let seen = versions.entry(path).or_default();
+                seen.hashes.insert(hash);
+                seen.is_written |= is_written;
             }
             done(point.number, &receipt, resumed);
             Some(receipt)
         };
         let receipts: Option<Vec<Receipt>> = self.points.par_iter().with_max_len(1).map(finish).collect();
         let Some(receipts) = receipts else { return Ok(None) };
-        for (path, hashes) in versions.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            let [hash] = &Vec::from_iter(hashes)[..] else {
-                let name = path.display();
-                bail!("{name} changed while the sweep ran; the same command runs again the points that it affects");
-            };
-            self.writer.add_input(&path, hash)?;
+        for (path, seen) in versions.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            self.writer.add_input(&path, &seen.only(&path)?)?;
         }
         for (point, receipt) in self.points.iter().zip(&receipts) {
             let database = folder(point).join(DATABASE);
@@ -158,6 +157,26 @@ impl<'a> Sweep<'a> {
         // Receipts are for finishing this sweep. The next starts afresh.
         self.points.iter().for_each(|point| drop(fs::remove_file(folder(point).join(RECEIPT))));
         Ok(Some(receipts))
+    }
+}
+
+/// What the points found in one host file.
+#[derive(Default)]
+struct Versions {
+    hashes: BTreeSet<String>,
+    is_written: bool,
+}
+
+impl Versions {
+    fn only(mut self, path: &Path) -> Result<String> {
+        let name = path.display();
+        match self.hashes.pop_first().filter(|_| self.hashes.is_empty()) {
+            Some(hash) => Ok(hash),
+            None if self.is_written => {
+                bail!("the points read and change {name}, so they did not start alike; name it by a relative path")
+            }
+            None => bail!("{name} changed while the sweep ran; the same command runs again the points that it affects"),
+        }
     }
 }
 
@@ -217,9 +236,7 @@ fn execute(
         }
         fs::create_dir_all(&work)?;
         for (source, name) in &entry.files {
-            fs::create_dir_all(work.join(name).parent().unwrap_or(&work))?;
-            inputs::note_read(source);
-            fs::copy(source, work.join(name))?;
+            inputs::copy(source, &work.join(name))?;
         }
         std::io::Result::Ok([File::create(folder.join("stdout"))?, File::create(folder.join("stderr"))?])
     };
@@ -229,6 +246,7 @@ fn execute(
         output: Box::new(BufWriter::new(output)),
         errors: Box::new(errors),
         folder: work,
+        shares_checkpoint: true,
         interrupted: interrupted.clone(),
     };
     let varied = point.settings.iter().map(|(key, value)| match key.as_str() {

@@ -112,6 +112,18 @@ impl Files {
         Ok(index as u64 + 1)
     }
 
+    /// Goes on with copies, in `folder`, of the files that are open for writing.
+    pub fn copy_written(&mut self, folder: &Path) -> anyhow::Result<()> {
+        for handle in self.0.iter_mut().flatten() {
+            if let Handle::Host(host @ HostFile { mode: 2.., .. }) = handle
+                && let Place::Host(path) = locate(Path::new(""), &host.path)?
+            {
+                host.path = crate::checkpoint::copy_open_file(&path, None, &folder.canonicalize()?)?;
+            }
+        }
+        Ok(())
+    }
+
     fn get(&mut self, handle: u64) -> io::Result<&mut Handle> {
         self.0.get_mut(handle.wrapping_sub(1) as usize).and_then(Option::as_mut).map_or(failure(libc::EBADF), Ok)
     }

@@ -114,6 +114,10 @@ impl Semihosting {
         Semihosting { command_line, free_memory, files, errno: 0, random, folder, interrupted }
     }
 
+    pub fn copy_written_files(&mut self) -> anyhow::Result<()> {
+        self.files.copy_written(&self.folder)
+    }
+
     pub fn call(&mut self, caller: &mut Caller) -> SemihostingAction {
         let (operation, argument) = (caller.cpu.x(0) as u32, caller.cpu.x(1));
         if matches!(operation, EXIT | EXIT_EXTENDED) {

@@ -6,6 +6,7 @@
 use super::host::any_path;
 use crate::linux::errno::{Answer, EACCES, EINVAL, ELOOP, ENOENT, ENOTDIR, EROFS, require};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -34,6 +35,9 @@ pub struct Paths {
     /// `/` if there is none.
     #[serde(with = "any_path")]
     sysroot: PathBuf,
+    /// Files whose place a copy has taken.
+    #[serde(skip)]
+    pub copies: BTreeMap<PathBuf, PathBuf>,
     /// Keeps a test's random calls inside one folder.
     #[cfg(test)]
     #[serde(skip)]
@@ -78,6 +82,7 @@ impl Paths {
             home: working_folder.clone(),
             working_folder,
             sysroot: sysroot.unwrap_or_else(|| "/".into()),
+            copies: BTreeMap::new(),
             #[cfg(test)]
             fence: None,
         }
@@ -114,6 +119,9 @@ impl Paths {
             require(!is_kernel_interface(path), EACCES)?;
             #[cfg(test)]
             require(self.fence.as_ref().is_none_or(|fence| path.starts_with(fence)), EACCES)?;
+            if let Some(copy) = self.copies.get(path) {
+                return Ok(Place::Host(copy.clone()));
+            }
         }
         Ok(place)
     }
