@@ -124,13 +124,18 @@ LIMIT :limit;
 -- parameter: function
 SELECT sum(callee.calls) AS calls, caller.module, caller.function
 FROM (
-  SELECT parent, calls
+  SELECT parent, calls, function
   FROM call_tree
-  WHERE function = :function
+  WHERE function IN (SELECT value FROM json_each(:functions))
     AND (:core IS NULL OR core = :core) AND (:el IS NULL OR el = :el)
       AND (:pids IS NULL OR pid IN (SELECT value FROM json_each(:pids)))
 ) AS callee
 JOIN call_tree AS caller ON caller.node = callee.parent
+-- A function that goes on in a piece of itself has not been called again.
+WHERE NOT (
+  caller.function IN (SELECT value FROM json_each(:functions)) AND caller.function <> callee.function
+  AND (callee.function GLOB '*.part.*' OR callee.function GLOB '*.cold*')
+)
 GROUP BY caller.module, caller.function
 ORDER BY 1 DESC, caller.function;
 

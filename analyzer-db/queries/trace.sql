@@ -30,7 +30,7 @@ ORDER BY start_cycle, core;
 -- parameter: limit = 20
 SELECT active_cycles, start_cycle, end_cycle, core, pid, depth
 FROM calls
-WHERE function = :function
+WHERE function IN (SELECT value FROM json_each(:functions))
   AND (:from IS NULL OR start_cycle >= :from) AND (:until IS NULL OR start_cycle < :until)
   AND (:core IS NULL OR core = :core) AND (:el IS NULL OR el = :el)
     AND (:pids IS NULL OR pid IN (SELECT value FROM json_each(:pids)))

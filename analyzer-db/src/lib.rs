@@ -22,7 +22,8 @@ mod write;
 
 pub use counts::{BusMeasure, Counts};
 pub use database::Database;
+pub use names::{Fit, best_fitting};
 pub use output::Output;
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
-pub use symbols::SymbolTable;
+pub use symbols::{SymbolTable, encoding};
 pub use write::{Options, RunInfo, Status, Writer};

@@ -31,3 +31,31 @@ fn ram_that_the_host_refuses_is_an_error() {
         within(4096, &Scratch::default(), &run).expect_status(125).expect_stderr(&["64GiB", "ulimit -v"]);
     }
 }
+
+/// A zstd frame of blocks that each repeat one zero 128 Ki times.
+fn zstd_of_zeros(gibibytes: usize) -> Vec<u8> {
+    let block = |is_last: u32| ((128 << 10) << 3 | 1 << 1 | is_last).to_le_bytes();
+    [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x38][..], &block(0).repeat((gibibytes << 13) - 1), &block(1)].concat()
+}
+
+#[test]
+fn an_initrd_that_inflates_past_the_limit_is_refused_in_little_memory() {
+    let scratch = Scratch::default();
+    let mut image = vec![0; 4096];
+    image[56..60].copy_from_slice(b"ARM\x64");
+    scratch.write("Image", image);
+    scratch.write("initrd", zstd_of_zeros(1).repeat(3));
+    let run = "run Image --initrd initrd --set memory.ram.size=16MiB";
+    within(1024, &scratch, run).expect_status(125).expect_stderr(&["initrd", "limit of 2 GiB"]);
+}
+
+#[test]
+fn a_program_that_inflates_past_the_limit_is_refused_in_little_memory() {
+    let scratch = Scratch::default();
+    // After a gzip header, each such block holds 16 MiB of zeros.
+    let mut deflate = flate2::Compress::new(flate2::Compression::default(), false);
+    let mut block = Vec::with_capacity(1 << 20);
+    deflate.compress_vec(&vec![0; 16 << 20], &mut block, flate2::FlushCompress::Full).unwrap();
+    scratch.write("Image.gz", [&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3][..], &block.repeat(200)].concat());
+    within(1024, &scratch, "run Image.gz").expect_status(125).expect_stderr(&["Image.gz", "limit of 2 GiB"]);
+}

@@ -2,6 +2,7 @@
 
 use super::{Analysis, Measures, Run};
 use crate::library::Library;
+use crate::names::original;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use pmusim_model::Event;
@@ -35,7 +36,7 @@ pub struct Diff {
     pub metrics: Vec<Change>,
     /// What `functions` compares: each one's own count.
     pub event: Event,
-    /// Matched by name alone, since a rebuilt program may be a file of another name.
+    /// Matched by name alone, since a rebuilt program may be a file of another name, and have other clones.
     pub functions: Vec<Change>,
 }
 
@@ -125,7 +126,8 @@ impl Diff {
             }
             let path = analysis.database.path().display();
             for function in analysis.functions(event).with_context(|| path.to_string())? {
-                let sum = functions.entry(function.name.function).or_default()[side].get_or_insert(0.0);
+                let sum =
+                    functions.entry(original(&function.name.function).into()).or_default()[side].get_or_insert(0.0);
                 *sum += function.own.count(event) as f64;
             }
         }

@@ -1,7 +1,7 @@
 //! The function table, and finding a function by what a user typed.
 
 use super::{Analysis, Tally, select};
-use crate::names::{abbreviated, answers_to, plain};
+use crate::names::{Pattern, abbreviated, best_fitting, is_cold, original, plain};
 use crate::nearest::suggestion;
 use crate::range::Function;
 use crate::text::escape;
@@ -53,7 +53,8 @@ impl Analysis<'_> {
         Ok(functions)
     }
 
-    /// The functions of this name, the most cycles first; with no name, the one with the most cycles. At least one.
+    /// The functions of this name, the most cycles first; with no name, the one with the most cycles and its clones.
+    /// At least one.
     pub fn functions_named(&self, typed: Option<&str>) -> Result<Vec<FunctionName>> {
         let named = typed.map(|typed| resolve_function(self.database.connection(), typed)).transpose()?;
         if let Some(only @ [_]) = named.as_deref() {
@@ -61,29 +62,31 @@ impl Analysis<'_> {
         }
         let mut ranked =
             self.functions(Event::CPU_CYCLES)?.into_iter().filter(|cost| cost.own.cycles() > 0).map(|cost| cost.name);
-        let Some(named) = named else { return Ok(vec![ranked.next().context("no function ran in the part chosen")?]) };
+        let Some(named) = named else {
+            let top = ranked.next().context("no function ran in the part chosen")?;
+            let (module, function) = (top.module.clone(), original(&top.function).to_owned());
+            let pieces = ranked.filter(|name| name.module == module && original(&name.function) == function);
+            return Ok([top].into_iter().chain(pieces).collect());
+        };
         let wanted = IndexSet::<&FunctionName>::from_iter(&named);
         let ran: Vec<FunctionName> = ranked.filter(|name| wanted.contains(name)).collect();
         Ok(if ran.is_empty() { named } else { ran })
     }
 }
 
-/// The functions of this name, at least one. A C++ name needs no parameter list, nor a clone its suffix.
+/// The functions that a user means by `typed`, with their clones and pieces. There is at least one. The one of that
+/// very name comes first, and cold pieces last.
 pub fn resolve_function(connection: &Connection, typed: &str) -> Result<Vec<FunctionName>> {
-    let sql = "SELECT module, function FROM functions WHERE function = ? ORDER BY module";
-    let exact = select(connection, sql, &[&typed], |row| FunctionName::read(row, 0))?;
-    if !exact.is_empty() {
-        return Ok(exact);
-    }
-    let sql = "SELECT module, function FROM functions ORDER BY function, module";
+    let (sql, pattern) = ("SELECT module, function FROM functions ORDER BY function, module", Pattern::new(typed));
     let all = select(connection, sql, &[], |row| FunctionName::read(row, 0))?;
-    let variants: Vec<FunctionName> = all.iter().filter(|name| answers_to(&name.function, typed)).cloned().collect();
+    let mut variants = best_fitting(all.iter().filter_map(|name| Some((pattern.fit(&name.function)?, name.clone()))));
+    variants.sort_by_key(|name| (name.function != typed, is_cold(&name.function)));
     if !variants.is_empty() {
         return Ok(variants);
     }
     let sql = "SELECT DISTINCT inlined, function FROM instructions WHERE inlined IS NOT NULL ORDER BY function";
     let inlined: Vec<(String, String)> = select(connection, sql, &[], |row| row.try_into())?;
-    let hosts = inlined.iter().filter(|(inlined, _)| answers_to(inlined, typed)).map(|(_, host)| abbreviated(host));
+    let hosts = inlined.iter().filter(|(inlined, _)| pattern.fit(inlined).is_some()).map(|(_, host)| abbreviated(host));
     let hosts = Vec::from_iter(IndexSet::<String>::from_iter(hosts).into_iter().take(5));
     if !hosts.is_empty() {
         bail!("{typed:?} was inlined, so give a function that holds it: {}", escape(&hosts.join(", ")));

@@ -145,6 +145,11 @@ fn binding(connection: &Connection, name: &str, given: &IndexMap<String, Option<
             _ => typed_value(text),
         }));
     }
+    if let Some(text) = given.get("function").filter(|_| name == "functions") {
+        let text = text.as_deref().context("give its parameter with --param function=VALUE")?;
+        let names = resolve_function(connection, text)?.into_iter().map(|name| name.function);
+        return Ok(Binding::Given(serde_json::Value::from_iter(names).to_string().into()));
+    }
     if let Some(place) = FILTERS.iter().position(|(filter, _)| *filter == name) {
         return Ok(Binding::Filter(place));
     }

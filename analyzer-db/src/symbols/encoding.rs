@@ -16,7 +16,7 @@ pub fn formed_addresses(words: impl Iterator<Item = (u64, u32)>) -> Vec<u64> {
     for (pc, word) in words {
         let (rd, rn) = (word as usize & 31, (word >> 5) as usize & 31);
         let offset = signed((word >> 5 & 0x7ffff) << 2 | word >> 29 & 3, 21);
-        if word & 0x9f00_0000 == 0x9000_0000 {
+        if is_adrp(word) {
             pages[rd] = Some((pc & !0xfff).wrapping_add_signed(offset << 12));
         } else if word & 0x9f00_0000 == 0x1000_0000 {
             addresses.push(pc.wrapping_add_signed(offset));
@@ -27,6 +27,10 @@ pub fn formed_addresses(words: impl Iterator<Item = (u64, u32)>) -> Vec<u64> {
         }
     }
     addresses
+}
+
+pub fn is_adrp(word: u32) -> bool {
+    word & 0x9f00_0000 == 0x9000_0000
 }
 
 pub fn is_adrp_x16(word: u32) -> bool {

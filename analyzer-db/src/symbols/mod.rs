@@ -2,12 +2,13 @@
 
 mod disassembly;
 mod elf;
-mod encoding;
+pub mod encoding;
 mod lines;
 
 pub(crate) use disassembly::disassemble;
 pub(crate) use lines::{Checksum, Line, Lines, with_lines};
 
+use crate::names::{Fit, Pattern, best_fitting, demangle, is_cold};
 use pmusim_model::record::Module;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -36,7 +37,7 @@ pub(crate) struct Symbol {
 impl Symbol {
     /// The part of a function that a compiler sets aside as cold has a symbol, but is never called.
     pub fn starts_routine_at(&self, address: u64) -> bool {
-        address == self.range.start && !self.name.as_ref().is_some_and(|name| name.contains(".cold"))
+        address == self.range.start && !self.name.as_deref().is_some_and(is_cold)
     }
 
     /// The demangled name, or one made from the address.
@@ -45,15 +46,6 @@ impl Symbol {
             Some(name) => demangle(name),
             None => format!("sub_{:x}", self.range.start).into(),
         }
-    }
-}
-
-fn demangle(name: &str) -> Cow<'_, str> {
-    match name.strip_suffix("@plt") {
-        Some(target) => format!("{}@plt", demangle(target)).into(),
-        // The C++ demangler would also take `f` or `i` for a type.
-        None if name.starts_with("_Z") || name.starts_with("_R") => addr2line::demangle_auto(name.into(), None),
-        None => name.into(),
     }
 }
 
@@ -152,23 +144,26 @@ impl SymbolTable {
         table
     }
 
-    /// Where the code of this name starts. A C++ name needs no parameter list, and may then have several addresses,
-    /// as may a static function, or one that the C library chooses at start-up.
+    /// Where calls of the functions that a user means by `name` start: clones and overloads, static functions of one
+    /// name, and those among which the C library chooses at start-up.
     pub fn addresses(&self, name: &str) -> Vec<u64> {
-        let matches = |symbol: &str| {
-            symbol == name
-                || demangle(symbol).strip_prefix(name).is_some_and(|rest| {
-                    rest.is_empty()
-                        || (rest.starts_with('(') && !rest.contains("[clone .cold") && !rest.contains(")::"))
-                })
-        };
-        let mut found: Vec<u64> =
-            self.names.iter().filter(|(symbol, _)| matches(symbol)).map(|named| named.1).collect();
-        let unnamed = name.strip_prefix("sub_").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        found.extend(unnamed.filter(|&address| self.code.find(address).is_some_and(|symbol| symbol.name() == name)));
+        let mut found = best_fitting(self.entries(name));
         found.sort_unstable();
         found.dedup();
         found
+    }
+
+    /// How well those fit it, for choosing among modules.
+    pub fn fit(&self, name: &str) -> Option<Fit> {
+        self.entries(name).map(|(fit, _)| fit).max()
+    }
+
+    fn entries(&self, name: &str) -> impl Iterator<Item = (Fit, u64)> {
+        let pattern = Pattern::new(name);
+        let named = self.names.iter().filter_map(move |(symbol, at)| Some((pattern.fit_of_entry(symbol)?, *at)));
+        let unnamed = name.strip_prefix("sub_").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let unnamed = unnamed.filter(|&address| self.code.find(address).is_some_and(|symbol| symbol.name() == name));
+        named.chain(unnamed.map(|address| (Fit::Whole, address)))
     }
 
     /// Every name that [`SymbolTable::addresses`] knows, for suggesting the nearest.

@@ -2,7 +2,7 @@
 
 use super::request::Request;
 use crate::Database;
-use crate::analysis::{Analysis, Listing};
+use crate::analysis::{Analysis, Listing, resolve_function};
 use crate::library::Library;
 use crate::schema::CONTEXT_LINES;
 use anyhow::{Result, ensure};
@@ -36,7 +36,10 @@ struct SourceFile {
 }
 
 pub fn answer(database: &Database, _: &Library, request: &Request) -> Result<String> {
-    let (analysis, name) = (request.analysis(database)?, request.function());
+    let (analysis, typed) = (request.analysis(database)?, request.function());
+    // An address that a user wrote may name the function as the command line does.
+    let named = resolve_function(database.connection(), &typed.function).unwrap_or_default();
+    let name = named.into_iter().find(|name| name.module == typed.module).unwrap_or(typed);
     let listing = analysis.listing(&name)?;
     ensure!(!listing.instructions.is_empty(), "no code of {:?} in {:?} was recorded", name.function, name.module);
     let sql = "SELECT calls, min_cycles, mean_cycles, max_cycles, max_start_cycle, max_end_cycle FROM function_calls

@@ -5,6 +5,7 @@ use super::timeline::is_plottable;
 use crate::Database;
 use crate::analysis::{Analysis, Measures, Scope, Tally};
 use crate::library::{Library, Metric};
+use crate::names::Pattern;
 use crate::range::{Bin, Who};
 use anyhow::{Context, Result};
 use pmusim_model::Event;
@@ -78,7 +79,9 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
     let mut functions = if missing.is_some() { Vec::new() } else { analysis.functions(event)? };
     let total: u64 = functions.iter().map(|cost| cost.own.count(event)).sum();
     let search = request.search.to_lowercase();
-    functions.retain(|cost| cost.name.function.to_lowercase().contains(&search));
+    let pattern = Pattern::new(&request.search);
+    let is_sought = |name: &str| name.to_lowercase().contains(&search) || pattern.fit(name).is_some();
+    functions.retain(|cost| is_sought(&cost.name.function));
     functions.retain(|cost| cost.inclusive.as_ref().unwrap_or(&cost.own).count(event) > 0);
     let rows = functions.iter().take(MAX_FUNCTIONS).map(|cost| {
         json!({

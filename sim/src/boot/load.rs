@@ -82,12 +82,15 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
     }
     let psci = Psci::new(board, &entry);
     let initrd = options.initrd.as_deref().map(read_file).transpose()?;
-    let mut chosen = Chosen { arguments: kernel_arguments(options, is_kernel)?, initrd: None };
+    let own_tree = options.dtb.as_deref().map(|path| read_file(path).map(|bytes| (path, bytes))).transpose()?;
+    let in_tree = own_tree.as_ref().and_then(|(_, bytes)| device_tree::amend(bytes, &Chosen::default())?.arguments);
+    let given = options.append.clone().or(in_tree.filter(|_| is_kernel));
+    let mut chosen = Chosen { arguments: kernel_arguments(given, is_kernel)?, initrd: None };
     if let Some(bytes) = &initrd {
         chosen.initrd = Some(layout.put_above("the initrd", bytes)?);
     }
-    let tree = match &options.dtb {
-        Some(path) => Some(supplied_tree(path, &chosen, board, devices)?),
+    let tree = match &own_tree {
+        Some((path, bytes)) => Some(supplied_tree(path, bytes, &chosen, board, devices)?),
         None if board.gic().is_some() && (psci.is_some() || is_kernel) => {
             let tree = device_tree::generate(board, psci.as_ref().map(|psci| psci.conduit), &chosen);
             Some((tree.context("cannot describe the board in a device tree")?, board.pmu.device_tree))
@@ -157,11 +160,10 @@ fn kernel_image(program: &Program) -> Result<Arc<[u8]>> {
 }
 
 /// A panic must end the run, where on a board it would wait for someone to notice.
-fn kernel_arguments(options: &Options, is_kernel: bool) -> Result<Option<String>> {
-    let given = options.append.as_deref();
+fn kernel_arguments(given: Option<String>, is_kernel: bool) -> Result<Option<String>> {
     let arguments = match given {
-        None if !is_kernel || options.dtb.is_some() => return Ok(None),
-        Some(given) if !is_kernel => given.to_owned(),
+        None if !is_kernel => return Ok(None),
+        Some(given) if !is_kernel => given,
         _ => format!("panic=-1 {}", given.unwrap_or_default()),
     };
     ensure!(
@@ -174,12 +176,13 @@ fn kernel_arguments(options: &Options, is_kernel: bool) -> Result<Option<String>
 /// With whether it has a PMU.
 fn supplied_tree(
     path: &std::path::Path,
+    bytes: &[u8],
     chosen: &Chosen,
     board: &Board,
     devices: &mut Devices,
 ) -> Result<(Vec<u8>, bool)> {
     let name = path.display();
-    let tree = device_tree::amend(&read_file(path)?, chosen)
+    let tree = device_tree::amend(bytes, chosen)
         .ok_or_else(|| anyhow!("{name} is not a whole device tree blob; compile a .dts with `dtc -O dtb`"))?;
     ensure!(tree.bytes.len() <= LARGEST_TREE, "{name} is over the limit of {}", Size(LARGEST_TREE as u64));
     if let Some(range) = tree.memory.iter().find(|range| !range.is_empty() && !board.holds(range)) {

@@ -1,6 +1,7 @@
 //! What a loader and firmware do: put a program in RAM, start the cores, and serve PSCI and semihosting.
 
 mod advice;
+mod compression;
 mod device_tree;
 mod elf;
 mod entry;
@@ -13,6 +14,7 @@ mod semihosting;
 mod tests;
 
 pub use advice::advice_for_address;
+pub use compression::{Allowance, inflater};
 pub use entry::Entry;
 pub use load::load;
 pub use program::{Kind, Mode, Program, read_file};

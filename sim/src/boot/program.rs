@@ -1,13 +1,14 @@
 //! Reads a program file and tells what kind it is, or why it cannot run.
 
-use super::elf;
+use super::{Allowance, elf};
 use anyhow::{Context, Result, bail, ensure};
+use object::{CompressionFormat, Object, ObjectSection};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-const MAX_FILE_BYTES: u64 = 2 << 30;
+pub(super) const MAX_FILE_BYTES: u64 = 2 << 30;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 /// Overrides what a file seems to be.
@@ -39,12 +40,27 @@ impl Program {
     pub fn open(path: &Path, mode: Option<Mode>) -> Result<Program> {
         let mut bytes = read_file(path)?;
         if bytes.starts_with(GZIP_MAGIC) {
-            bytes = read_limited(flate2::read::GzDecoder::new(&bytes[..]))
+            let inflated = || flate2::bufread::GzDecoder::new(&bytes[..]);
+            Allowance::default().spend_on(inflated()).with_context(|| format!("cannot read {}", path.display()))?;
+            bytes = read_limited(inflated())
                 .with_context(|| format!("cannot inflate {}; fetch or build it again", path.display()))?;
         }
+        measure_sections(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
         let kind = classify(path, &bytes, mode).map_err(|error| anyhow::anyhow!("{} {error}", path.display()))?;
         Ok(Program { path: path.to_owned(), bytes: bytes.into(), kind })
     }
+}
+
+/// An ELF file may have compressed sections, which are inflated only once its source lines are wanted.
+fn measure_sections(bytes: &[u8]) -> Result<()> {
+    let mut allowance = Allowance::default();
+    let Ok(file) = object::File::parse(bytes) else { return Ok(()) };
+    file.sections().filter_map(|section| section.compressed_data().ok()).try_for_each(|section| match section.format {
+        CompressionFormat::Zlib => allowance.spend(section.uncompressed_size),
+        // Its reader does not stop at the size that the section states.
+        CompressionFormat::Zstandard => allowance.spend_on(zstd::Decoder::with_buffer(section.data)?),
+        _ => Ok(()),
+    })
 }
 
 /// A program, initrd, device tree or symbol file.

@@ -22,7 +22,7 @@ pub struct Annotate {
     /// A database that `pmusim run` wrote
     #[arg(value_name = "DB")]
     database: PathBuf,
-    /// A C++ name needs no parameter list [default: the function with the most cycles]
+    /// Its name, as `run --function` takes it [default: the function with the most cycles]
     function: Option<String>,
     /// Show these events, in place of the misses
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', alias = "event")]

@@ -3,8 +3,8 @@
 use super::word;
 use memchr::memmem;
 
-/// The magic, version 1, no flags, and a 24-byte header.
-const HEADER: &[u8] = &[0x9f, 0xeb, 1, 0, 24, 0, 0, 0];
+/// The magic, version 1 and no flags. The header's length follows, and has grown in Linux 7.
+const MAGIC: &[u8] = &[0x9f, 0xeb, 1, 0];
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
 /// Bounds the search through anonymous members, which a damaged file can nest in a circle.
@@ -17,11 +17,11 @@ pub struct Btf<'a> {
 }
 
 fn kind(record: &[u8]) -> Option<u32> {
-    Some(word(record, 4)? >> 24 & 0x1f)
+    Some(word(record, 4)? >> 24 & 0x7f)
 }
 
 fn record_length(record: &[u8]) -> Option<usize> {
-    let count = word(record, 4)? as usize & 0xffff;
+    let count = word(record, 4)? as usize & 0xff_ffff;
     Some(match kind(record)? {
         2 | 7..=12 | 16 | 18 => 12,
         1 | 14 | 17 => 16,
@@ -35,12 +35,13 @@ fn record_length(record: &[u8]) -> Option<usize> {
 impl<'a> Btf<'a> {
     /// Kernels also embed small BPF programs, with types of their own.
     pub fn find(file: &'a [u8]) -> Option<Btf<'a>> {
-        let mut candidates = memmem::find_iter(file, HEADER).take(16).filter_map(|start| Btf::parse(&file[start..]));
+        let mut candidates = memmem::find_iter(file, MAGIC).take(32).filter_map(|start| Btf::parse(&file[start..]));
         candidates.find(|btf| btf.offset("task_struct", "tgid").is_some())
     }
 
     fn parse(bytes: &'a [u8]) -> Option<Btf<'a>> {
-        let section = |at: usize| bytes.get(24 + word(bytes, at)? as usize..)?.get(..word(bytes, at + 4)? as usize);
+        let body = bytes.get(word(bytes, 4)? as usize..)?;
+        let section = |at: usize| body.get(word(bytes, at)? as usize..)?.get(..word(bytes, at + 4)? as usize);
         let (mut rest, mut types) = (section(8)?, Vec::new());
         while !rest.is_empty() {
             let (record, after) = rest.split_at_checked(record_length(rest)?)?;
@@ -97,7 +98,7 @@ mod tests {
     use proptest::prelude::*;
 
     /// `struct task_struct { int pid; union { int tgid; }; }`
-    fn sample() -> Vec<u8> {
+    fn sample(header_bytes: u32) -> Vec<u8> {
         let strings = b"\0int\0task_struct\0pid\0tgid\0";
         let types = [
             &[1, 1 << 24, 4, 32][..],
@@ -105,15 +106,17 @@ mod tests {
             &[5, STRUCT << 24 | 2, 16, 17, 1, 0, 0, 2, 64],
         ];
         let length = 4 * types.concat().len() as u32;
-        let words = [0, length, length, strings.len() as u32].into_iter().chain(types.concat());
-        [b"code".as_slice(), HEADER, &words.flat_map(u32::to_le_bytes).collect::<Vec<_>>(), strings].concat()
+        let header = [header_bytes, 0, length, length, strings.len() as u32, 0, 0];
+        let words = header.into_iter().take(header_bytes as usize / 4 - 1).chain(types.concat());
+        [b"code".as_slice(), MAGIC, &words.flat_map(u32::to_le_bytes).collect::<Vec<_>>(), strings].concat()
     }
 
     #[test]
     fn fields_are_found_inside_anonymous_members() {
-        let bytes = sample();
-        let btf = Btf::find(&bytes).unwrap();
-        assert_eq!(["pid", "tgid", "pi"].map(|field| btf.offset("task_struct", field)), [Some(0), Some(8), None]);
+        for bytes in [24, 32].map(sample) {
+            let btf = Btf::find(&bytes).unwrap();
+            assert_eq!(["pid", "tgid", "pi"].map(|field| btf.offset("task_struct", field)), [Some(0), Some(8), None]);
+        }
     }
 
     proptest! {
@@ -121,7 +124,7 @@ mod tests {
 
         #[test]
         fn no_damage_panics_or_hangs_the_reader(damage in damage()) {
-            Btf::find(&damaged(sample(), &damage)).map(|btf| btf.offset("task_struct", "absent"));
+            Btf::find(&damaged(sample(24), &damage)).map(|btf| btf.offset("task_struct", "absent"));
         }
     }
 }

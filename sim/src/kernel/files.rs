@@ -1,8 +1,8 @@
 //! The files behind the guest's code: the kernel, its modules, and the programs of the initrd.
 
 use super::structures::Function;
-use super::{initrd, kallsyms};
-use crate::boot::{Kind, LoadedKernel, Program};
+use super::{initrd, kallsyms, panic};
+use crate::boot::{Allowance, Kind, LoadedKernel, Program};
 use anyhow::{Result, ensure};
 use memchr::memmem;
 use object::{Object, ObjectSymbol};
@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub const VDSO: &str = "[vdso]";
+/// Where there is a `vpanic`, `panic` only calls it.
+const PANIC_FUNCTIONS: [&str; 2] = ["vpanic", "panic"];
 const LONGEST_FUNCTION: u64 = 128 << 10;
 const LARGEST_VDSO: usize = 16 << 10;
 
@@ -48,9 +50,13 @@ pub struct Files {
     kernel_modules: BTreeMap<String, Vec<Function>>,
     /// The function that is given each kernel module once it is in place.
     pub module_start: Option<u64>,
+    /// The function that a panic runs in. It is empty if that is unknown.
     pub panic: Range<u64>,
+    /// By path, and by whether the initrd has the file.
     #[serde(skip)]
-    modules: BTreeMap<String, Arc<Module>>,
+    modules: BTreeMap<(String, bool), Arc<Module>>,
+    #[serde(skip)]
+    pub initrd_warning: Option<String>,
 }
 
 fn banner(kernel: &[u8]) -> Option<&[u8]> {
@@ -79,7 +85,7 @@ impl Files {
                 path.display()
             );
         }
-        let mut programs = initrd::programs(&kernel.initrd);
+        let initrd::Unpacked { mut programs, warning } = initrd::unpack(&kernel.initrd, Allowance::default())?;
         programs.extend(vdso(&kernel.image).map(|bytes| (VDSO.to_owned(), bytes.into())));
         Ok(Files {
             path: path.display().to_string(),
@@ -93,6 +99,7 @@ impl Files {
             module_start: None,
             panic: 0..0,
             modules: BTreeMap::new(),
+            initrd_warning: warning,
         })
     }
 
@@ -107,11 +114,10 @@ impl Files {
 
     /// A file that the initrd does not have gets a name but no symbols.
     pub fn module(&mut self, path: &str, from_initrd: bool) -> Arc<Module> {
-        let new = |bytes| Arc::new(Module { path: path.to_owned(), bytes, symbols: Vec::new() });
-        match self.programs.get(path).filter(|_| from_initrd) {
-            Some(contents) => self.modules.entry(path.to_owned()).or_insert_with(|| new(contents.0.clone())).clone(),
-            None => new(Arc::default()),
-        }
+        let contents = self.programs.get(path).filter(|_| from_initrd);
+        let bytes = || contents.map(|contents| contents.0.clone()).unwrap_or_default();
+        let new = || Arc::new(Module { path: path.to_owned(), bytes: bytes(), symbols: Vec::new() });
+        self.modules.entry((path.to_owned(), from_initrd)).or_insert_with(new).clone()
     }
 
     /// The first vectors that a kernel installs are in its Image, which shows where KASLR has put that.
@@ -125,6 +131,10 @@ impl Files {
     pub fn kernel_notes(&mut self) -> Vec<Note> {
         let Some((start, vectors)) = self.placement else { return Vec::new() };
         let (module, bias) = self.read_vmlinux(start).unwrap_or_else(|| (self.read_image(vectors), 0));
+        if self.panic.is_empty() {
+            let offsets = panic::function(&self.image.0).unwrap_or_default();
+            self.panic = start.wrapping_add(offsets.start)..start.wrapping_add(offsets.end);
+        }
         let (module, length, physical) = (Arc::new(module), self.bytes_in_memory, self.physical_address);
         let data = data_between(&module.symbols, start.saturating_add(length));
         // Cores wake, and kernel threads change tables, in code that is mapped at its physical address.
@@ -151,7 +161,8 @@ impl Files {
         let bias = start.wrapping_sub(file.symbol_by_name("_text")?.address());
         let place = |name| file.symbol_by_name(name).map(|symbol| (symbol.address().wrapping_add(bias), symbol.size()));
         self.module_start = place("do_init_module").map(|(address, _)| address);
-        self.panic = place("panic").map_or(0..0, |(address, size)| address..address.saturating_add(size));
+        let panic = PANIC_FUNCTIONS.into_iter().find_map(place);
+        self.panic = panic.map_or(0..0, |(address, size)| address..address.saturating_add(size));
         Some((
             Module { path: program.path.display().to_string(), bytes: program.bytes.clone(), symbols: Vec::new() },
             bias,
@@ -167,7 +178,8 @@ impl Files {
         let placed = offsets.into_iter().filter_map(|(offset, name)| Some((base?.wrapping_add(offset.into()), name)));
         let symbols: Vec<_> = placed.collect();
         self.module_start = symbols.iter().find(|(_, name)| name == "do_init_module").map(|(address, _)| *address);
-        self.panic = symbols.windows(2).find(|pair| pair[0].1 == "panic").map_or(0..0, |pair| pair[0].0..pair[1].0);
+        let panic = PANIC_FUNCTIONS.into_iter().find_map(|name| symbols.windows(2).find(|pair| pair[0].1 == name));
+        self.panic = panic.map_or(0..0, |pair| pair[0].0..pair[1].0);
         Module { path: self.path.clone(), bytes: self.image.0.clone(), symbols }
     }
 

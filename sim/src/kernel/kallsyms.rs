@@ -1,8 +1,13 @@
 //! Reads the compressed symbol table that a kernel carries for its own backtraces.
 //!
-//! Nothing points at its parts, so each is found by its shape. In order, aligned to 8 bytes, they are: the count,
-//! the names, a marker for every 256th name, perhaps an index by name, the tokens, and the tokens' index.
-//! The offsets and their base come first of all, or since Linux 6.4 last.
+//! Nothing points at its parts, so each is found by its shape. In order they are: the count, the names, a marker for
+//! every 256th name, perhaps an index by name, the tokens, and the tokens' index.
+//!
+//! | Linux | the offsets come | each counts from | parts are aligned to |
+//! |---|---|---|---|
+//! | up to 6.3 | first, and then their base | the first symbol | 8 bytes |
+//! | from 6.4 | last | the first symbol | 8 bytes |
+//! | 7 | last | its own place | 4 bytes |
 
 use super::word;
 use memchr::memmem;
@@ -16,12 +21,13 @@ const MAX_ATTEMPTS: usize = 16;
 
 /// Code symbols in rising order, as offsets from a base that the file does not give.
 pub fn read(image: &[u8]) -> Option<Vec<(u32, String)>> {
-    memmem::find_iter(image, DIGIT_TOKENS).take(MAX_ATTEMPTS).find_map(|digits| {
-        let (start, tokens, end) = tokens(image, digits)?;
-        let markers = (0..start).step_by(8).rev().filter(|at| starts_markers(image, *at));
-        let (count_at, names) = markers.take(MAX_ATTEMPTS).find_map(|markers| names(image, markers))?;
+    let mut attempts = memmem::find_iter(image, DIGIT_TOKENS).take(MAX_ATTEMPTS).flat_map(|at| [(at, 8), (at, 4)]);
+    attempts.find_map(|(digits, alignment)| {
+        let (start, tokens, end) = tokens(image, digits, alignment)?;
+        let markers = (0..start).step_by(alignment).rev().filter(|at| starts_markers(image, *at));
+        let (count_at, names) = markers.take(MAX_ATTEMPTS).find_map(|markers| names(image, markers, alignment))?;
         let before = count_at.checked_sub(8 + (4 * names.len()).next_multiple_of(8));
-        let offsets = before.into_iter().chain([end]).find_map(|at| offsets(image, at, names.len()))?;
+        let offsets = [end].into_iter().chain(before).find_map(|at| offsets(image, at, names.len()))?;
         Some(
             offsets
                 .into_iter()
@@ -33,9 +39,9 @@ pub fn read(image: &[u8]) -> Option<Vec<(u32, String)>> {
 }
 
 /// Where the table starts, its tokens, and where its index ends.
-fn tokens(image: &[u8], digits: usize) -> Option<(usize, Vec<&[u8]>, usize)> {
+fn tokens(image: &[u8], digits: usize, alignment: usize) -> Option<(usize, Vec<&[u8]>, usize)> {
     let last_end = memchr::memchr_iter(0, &image[digits..]).nth(255 - usize::from(b'0'))?;
-    let index_at = (digits + last_end + 1).next_multiple_of(8);
+    let index_at = (digits + last_end + 1).next_multiple_of(alignment);
     let index = image.get(index_at..index_at + 512)?.as_chunks().0;
     let index: Vec<usize> = index.iter().map(|entry| u16::from_le_bytes(*entry).into()).collect();
     let start = digits.checked_sub(index[usize::from(b'0')]).filter(|_| index[0] == 0 && index.is_sorted())?;
@@ -56,15 +62,15 @@ fn starts_markers(image: &[u8], at: usize) -> bool {
 }
 
 /// Where the count is, and each name as a list of tokens.
-fn names(image: &[u8], markers_at: usize) -> Option<(usize, Vec<&[u8]>)> {
+fn names(image: &[u8], markers_at: usize, alignment: usize) -> Option<(usize, Vec<&[u8]>)> {
     let markers: Vec<usize> = markers(image, markers_at).collect();
-    let latest = markers_at.checked_sub(markers.last()? + 8)? / 8 * 8;
-    let places = (latest.saturating_sub(GROUP_BYTES.end) / 8..=latest / 8).map(|place| 8 * place);
-    let counted =
-        places.filter_map(|at| Some((at, word(image, at)? as usize)).filter(|_| word(image, at + 4) == Some(0)));
+    let latest = markers_at.checked_sub(markers.last()? + alignment)? / alignment;
+    let places = (latest.saturating_sub(GROUP_BYTES.end / alignment)..=latest).map(|place| alignment * place);
+    let is_padded = |at: &usize| alignment == 4 || word(image, at + 4) == Some(0);
+    let counted = places.filter(is_padded).filter_map(|at| Some((at, word(image, at)? as usize)));
     counted.filter(|(_, count)| count.div_ceil(GROUP) == markers.len() + 1).take(MAX_ATTEMPTS).find_map(
         |(at, count)| {
-            let (all, mut names) = (&image[at + 8..markers_at], Vec::new());
+            let (all, mut names) = (&image[at + alignment..markers_at], Vec::new());
             let mut rest = all;
             for index in 0..count {
                 if index > 0 && index % GROUP == 0 && markers[index / GROUP - 1] != all.len() - rest.len() {
@@ -85,7 +91,10 @@ fn names(image: &[u8], markers_at: usize) -> Option<(usize, Vec<&[u8]>)> {
 
 fn offsets(image: &[u8], at: usize, count: usize) -> Option<Vec<u32>> {
     let words = image.get(at..at + 4 * count)?.as_chunks().0;
-    let offsets: Vec<u32> = words.iter().map(|offset| u32::from_le_bytes(*offset)).collect();
+    // Code lies before the table, so an offset from its own place starts out negative.
+    let first = i32::from_le_bytes(*words.first()?);
+    let places = (0..).step_by(4).map(|place: u32| if first < 0 { place.wrapping_sub(first as u32) } else { 0 });
+    let offsets = Vec::from_iter(words.iter().zip(places).map(|(word, at)| u32::from_le_bytes(*word).wrapping_add(at)));
     (offsets.is_sorted() && offsets.first() != offsets.last()).then_some(offsets)
 }
 
@@ -104,14 +113,33 @@ mod tests {
 
     const COUNT: u32 = 600;
 
-    /// Function N is `function_N`, at 16N. Every tenth symbol is data. Token 1 is `function_`.
-    fn sample(offsets_last: bool) -> Vec<u8> {
+    #[derive(Clone, Copy, Debug)]
+    enum Release {
+        Linux5,
+        Linux6_1,
+        Linux6_4,
+        Linux7,
+    }
+
+    const RELEASES: [Release; 4] = [Release::Linux5, Release::Linux6_1, Release::Linux6_4, Release::Linux7];
+
+    /// Symbols come in pairs at one address. The last few are data that lies after the table.
+    fn offset(number: u32) -> u32 {
+        number / 2 * if number < COUNT - 4 { 16 } else { 1600 }
+    }
+
+    fn is_code(number: u32) -> bool {
+        number % 10 != 9 && number < COUNT - 4
+    }
+
+    /// Symbol N is `function_N`, and token 1 is `function_`. `shift` words of code come first, and move every part.
+    fn sample(release: Release, shift: usize) -> Vec<u8> {
         let (mut names, mut markers) = (Vec::new(), Vec::new());
         for number in 0..COUNT {
             if number % 256 == 0 {
                 markers.extend((names.len() as u32).to_le_bytes());
             }
-            let name = format!("{}\x01{number}", if number % 10 == 9 { 'D' } else { 'T' });
+            let name = format!("{}\x01{number}", if is_code(number) { 'T' } else { 'D' });
             names.extend([name.len() as u8].into_iter().chain(name.bytes()));
         }
         let (mut tokens, mut index) = (Vec::new(), Vec::new());
@@ -119,27 +147,41 @@ mod tests {
             index.extend((tokens.len() as u16).to_le_bytes());
             tokens.extend(if token <= 1 { b"function_\0".to_vec() } else { vec![token, 0] });
         }
-        let offsets = (0..COUNT).flat_map(|number| (16 * number).to_le_bytes()).collect();
-        let mut parts = [offsets, vec![0; 8], COUNT.to_le_bytes().to_vec(), names, markers, tokens, index];
-        parts.rotate_left(if offsets_last { 2 } else { 0 });
-        parts.iter_mut().for_each(|part| part.resize(part.len().next_multiple_of(8), 0));
-        [vec![0xaa; 64], parts.concat()].concat()
+        let offsets: Vec<u8> = (0..COUNT).map(offset).flat_map(u32::to_le_bytes).collect();
+        let by_name: Vec<u8> = (0..COUNT).flat_map(|number| number.to_be_bytes().into_iter().skip(1)).collect();
+        let (count, base) = (COUNT.to_le_bytes().to_vec(), vec![0; 8]);
+        let (alignment, parts) = match release {
+            Release::Linux5 => (8, vec![offsets, base, count, names, markers, tokens, index]),
+            Release::Linux6_1 => (8, vec![offsets, base, count, names, markers, by_name, tokens, index]),
+            Release::Linux6_4 => (8, vec![count, names, markers, tokens, index, offsets, base, by_name]),
+            Release::Linux7 => (4, vec![count, names, markers, tokens, index]),
+        };
+        let mut image = vec![0xaa; 5000 + 4 * shift];
+        for part in parts {
+            image.resize(image.len().next_multiple_of(alignment), 0);
+            image.extend(part);
+        }
+        if let Release::Linux7 = release {
+            (0..COUNT).for_each(|number| image.extend(offset(number).wrapping_sub(image.len() as u32).to_le_bytes()));
+        }
+        image
     }
 
     #[test]
-    fn both_layouts_give_the_code_symbols() {
-        let expected =
-            (0..COUNT).filter(|number| number % 10 != 9).map(|number| (16 * number, format!("function_{number}")));
-        let expected = Some(expected.collect());
-        assert_eq!([false, true].map(|offsets_last| read(&sample(offsets_last))), [expected.clone(), expected]);
+    fn every_layout_gives_the_code_symbols() {
+        let code = (0..COUNT).filter(|number| is_code(*number));
+        let expected = Some(code.map(|number| (offset(number), format!("function_{number}"))).collect());
+        for release in RELEASES {
+            assert!((0..2).all(|shift| read(&sample(release, shift)) == expected), "{release:?}");
+        }
     }
 
     proptest! {
         #![proptest_config(SEEDED.clone())]
 
         #[test]
-        fn no_damage_panics_the_reader(damage in damage(), offsets_last: bool) {
-            read(&damaged(sample(offsets_last), &damage));
+        fn no_damage_panics_the_reader(damage in damage(), release in prop::sample::select(RELEASES.to_vec())) {
+            read(&damaged(sample(release, 0), &damage));
         }
     }
 }

@@ -9,6 +9,7 @@ mod files;
 mod initrd;
 mod kallsyms;
 mod mappings;
+mod panic;
 mod structures;
 
 use crate::board::MAX_CORES;
@@ -28,6 +29,9 @@ const MAX_NAMES: usize = 8;
 /// Past this many mappings, only a change to the executable ones is worth reading them all again.
 const MAX_AREAS_FOLLOWED: u32 = 512;
 const INIT_MODULE_CALLS: [u64; 2] = [105, 273];
+const REBOOT_CALL: u64 = 142;
+/// `LINUX_REBOOT_CMD_RESTART` and `LINUX_REBOOT_CMD_RESTART2`.
+const RESTART_COMMANDS: [u32; 2] = [0x0123_4567, 0xa1b2_c3d4];
 
 /// What the machine should pass on.
 #[derive(Debug, PartialEq)]
@@ -70,6 +74,9 @@ pub struct Tracker {
     exited: VecDeque<u32>,
     /// Threads in a system call that loads a module.
     loading: Vec<u32>,
+    /// A program has asked for it with `reboot`.
+    #[serde(default)]
+    asked_to_restart: bool,
     #[serde(skip)]
     pub sightings: Vec<Sighting>,
 }
@@ -94,15 +101,17 @@ impl Tracker {
             processes: BTreeMap::from([(0, Process { name: "swapper".into(), ..Process::default() })]),
             exited: VecDeque::new(),
             loading: Vec::new(),
+            asked_to_restart: false,
             sightings: Vec::new(),
         })
     }
 
-    /// What the profile will lack, if anything.
-    pub fn warning(&self) -> Option<&'static str> {
-        (self.offsets.is_none() && self.files.is_linux()).then_some(
+    /// What the guest or its profile will lack.
+    pub fn warnings(&self) -> Vec<String> {
+        let no_btf = (self.offsets.is_none() && self.files.is_linux()).then_some(
             "this kernel has no BTF, so processes have no names or symbols; give --vmlinux, or build it with CONFIG_DEBUG_INFO_BTF",
-        )
+        );
+        self.files.initrd_warning.iter().cloned().chain(no_btf.map(String::from)).collect()
     }
 
     /// For a profile that starts here, as after a restore.
@@ -136,14 +145,17 @@ impl Tracker {
         let reader = Reader { cpu, at: self.offsets.as_ref()? };
         let ((pid, thread), name) = (reader.ids(task)?, reader.name(task)?);
         let previous = std::mem::replace(&mut self.running[core], Running { task, pid, thread });
-        // A kernel thread never returns to user code, so this is the only time to read its name.
-        let is_kernel_thread = pid != 0 && reader.is_kernel_thread(task);
-        let (ended, is_ending) = (previous.pid != 0 && reader.ended_process(previous.task), reader.ended_process(task));
+        // A kernel thread never returns to user code, so this is the only time to read its name. A thread that is
+        // exiting has no address space either, but has had one.
+        let has_had_space = self.processes.get(&pid).is_some_and(|process| process.stamp.space != 0);
+        let is_kernel_thread = pid != 0 && !has_had_space && reader.has_no_space(task);
+        // The threads of a process can still run after one of them has seen it end.
+        let (ended, is_ending) = (previous.pid != 0 && reader.ended_process(previous.task), reader.is_ending(task));
         if ended {
             self.end_process(previous.pid);
         }
         self.sightings.push(Sighting::Switched { pid, thread });
-        if self.processes.get(&pid).is_none_or(|process| process.exited && !is_ending) {
+        if self.processes.get(&pid).is_none_or(|process| process.exited) && !is_ending {
             self.forget(pid);
             self.processes.insert(pid, Process { name: name.clone(), ..Process::default() });
             self.sightings.push(Sighting::Note(Note::Process { pid, name }));
@@ -212,6 +224,7 @@ impl Tracker {
 
     /// `cpu` is about to take an SVC.
     pub fn system_call(&mut self, core: usize, cpu: &Cpu) {
+        self.asked_to_restart |= cpu.x(8) == REBOOT_CALL && RESTART_COMMANDS.contains(&(cpu.x(2) as u32));
         if INIT_MODULE_CALLS.contains(&cpu.x(8)) && self.offsets.is_some() {
             self.loading.push(self.running[core].thread);
         }
@@ -230,11 +243,20 @@ impl Tracker {
         }
     }
 
-    /// Whether `panic` is among the callers of the running code.
-    pub fn has_panicked(&self, cpu: &Cpu) -> bool {
+    /// Whether the core runs the kernel's `panic`, or something that it has called.
+    pub fn is_in_panic(&self, cpu: &Cpu) -> bool {
+        if !is_kernel_address(cpu.pc) {
+            return false;
+        }
         let record = |frame: u64| structures::bytes(cpu, frame).map(u128::from_le_bytes);
         let frames = std::iter::successors(record(cpu.x(29)), |outer| record(*outer as u64));
-        frames.take(64).any(|frame| self.files.panic.contains(&((frame >> 64) as u64).wrapping_sub(4)))
+        let calls = frames.take(64).map(|frame| ((frame >> 64) as u64).wrapping_sub(4));
+        [cpu.pc].into_iter().chain(calls).any(|pc| self.files.panic.contains(&pc))
+    }
+
+    /// A kernel with neither symbols nor messages shows a panic only by a reset that no program asked for.
+    pub fn is_reset_a_panic(&self) -> bool {
+        self.files.panic.is_empty() && !self.asked_to_restart && self.files.is_linux()
     }
 }
 

@@ -148,14 +148,18 @@ impl Reader<'_> {
         bytes::<16>(self.cpu, task.wrapping_add(self.at.name)).map(|name| terminated(&name))
     }
 
-    pub fn is_kernel_thread(&self, task: u64) -> bool {
+    pub fn has_no_space(&self, task: u64) -> bool {
         self.long(task, self.at.space) == Some(0)
     }
 
-    /// Whether the task has ended, and was the last of its process.
+    /// Whether every thread of the task's process has begun to exit.
+    pub fn is_ending(&self, task: u64) -> bool {
+        self.long(task, self.at.shared).and_then(|shared| self.int(shared, self.at.live_threads)) == Some(0)
+    }
+
+    /// Whether the task has ended, and with it its process.
     pub fn ended_process(&self, task: u64) -> bool {
-        let live = || self.int(self.long(task, self.at.shared)?, self.at.live_threads);
-        self.int(task, self.at.exit_state).is_some_and(|state| state != 0) && live() == Some(0)
+        self.int(task, self.at.exit_state).is_some_and(|state| state != 0) && self.is_ending(task)
     }
 
     /// None while another thread is changing the mappings.

@@ -154,7 +154,7 @@ impl Machine {
         (loaded.semihosting.folder, loaded.semihosting.interrupted) = host;
         let kernel = loaded.kernel.map(|kernel| Tracker::new(kernel, &program.path, options.vmlinux.as_deref()));
         let kernel = kernel.transpose()?.map(Box::new);
-        let warning = kernel.as_ref().and_then(|tracker| tracker.warning());
+        let warnings = kernel.as_ref().map(|tracker| tracker.warnings()).unwrap_or_default();
         let guest = Guest::System { psci: loaded.psci, semihosting: Box::new(loaded.semihosting), kernel };
         let mut machine = Machine::assemble(board, hardware, guest, Streams::default());
         for (index, entry) in loaded.entries.into_iter().enumerate() {
@@ -165,7 +165,7 @@ impl Machine {
         }
         loaded.notes.into_iter().for_each(|note| machine.note(note));
         machine.track(|tracker, _, _| tracker.describe_everything());
-        machine.warnings.extend(warning.map(String::from));
+        machine.warnings.extend(warnings);
         Ok(machine)
     }
 

@@ -40,6 +40,7 @@ impl Machine {
         let Some(exception) = self.cpu().interrupt(lines.irq.is_some(), lines.fiq.is_some()) else { return false };
         let pc = self.cpu().pc;
         self.core_mut().exceptions.disturb();
+        self.track_interrupt();
         self.enter_handler(exception);
         let recorded = self.records.enabled;
         let open = &mut self.core_mut().exceptions.interrupts;

@@ -50,12 +50,24 @@ impl Machine {
 
     /// There is no second boot. A kernel that panics is told to reset.
     pub(super) fn reset_system(&mut self) {
-        let panicked = self.tracker().is_some_and(|tracker| tracker.has_panicked(self.cpu()));
-        self.finish(match panicked {
-            true => End::Fault(
-                "the kernel panicked; its last lines say why (with no root file system, give --initrd)".into(),
-            ),
-            false => End::Exited(0),
-        });
+        self.finish(if self.tracker().is_some_and(Tracker::is_reset_a_panic) { panicked() } else { End::Exited(0) });
     }
+
+    /// However a kernel stops once it has panicked, by a reset or in a loop, the panic is what ended it.
+    pub(super) fn blame_panic(&self, end: End) -> End {
+        let is_in_panic = |tracker: &Tracker| self.cpus.iter().any(|cpu| tracker.is_in_panic(cpu));
+        if self.tracker().is_some_and(is_in_panic) { panicked() } else { end }
+    }
+
+    /// The current core is about to take an interrupt. A panic lets those in only once it has said everything and
+    /// waits for ever, as with `panic=0`.
+    pub(super) fn track_interrupt(&mut self) {
+        if self.tracker().is_some_and(|tracker| tracker.is_in_panic(self.cpu())) {
+            self.finish(panicked());
+        }
+    }
+}
+
+fn panicked() -> End {
+    End::Fault("the kernel panicked; its last lines say why (with no root file system, give --initrd)".into())
 }

@@ -221,6 +221,7 @@ impl Machine {
     }
 
     fn finish(&mut self, end: End) {
+        let end = self.blame_panic(end);
         self.end.get_or_insert(end);
     }
 

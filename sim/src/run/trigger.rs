@@ -26,10 +26,7 @@ impl Trigger {
         self.addresses.clear();
         match &self.when {
             When::Symbol(name) => {
-                for mapped in machine.modules.iter() {
-                    let placed = mapped.symbols().addresses(name).into_iter().map(|own| own.wrapping_add(mapped.bias));
-                    self.addresses.extend(placed.filter(|pc| mapped.range.contains(pc)).map(|pc| (mapped.pid, pc)));
-                }
+                self.addresses = machine.modules.addresses(name);
                 self.known |= !self.addresses.is_empty();
             }
             When::Address(address) => {

@@ -27,7 +27,7 @@ impl FromStr for When {
         let (kind, rest) = text.split_once(':').unwrap_or((text, ""));
         match kind.to_lowercase().as_str() {
             // As in a C++ name.
-            _ if rest.starts_with(':') => Ok(When::Symbol(text.into())),
+            _ if rest.starts_with(':') || kind.ends_with("[abi") => Ok(When::Symbol(text.into())),
             "marker" if kind == text => Ok(When::Marker),
             "cycle" | "cycles" if kind != text => count(rest).map(When::Cycle),
             "inst" | "instruction" | "instructions" if kind != text => count(rest).map(When::Instruction),
@@ -70,6 +70,7 @@ mod tests {
         for (text, when) in [
             ("main", When::Symbol("main".into())),
             ("process::run", When::Symbol("process::run".into())),
+            ("label[abi:cxx11]", When::Symbol("label[abi:cxx11]".into())),
             ("cycle", When::Symbol("cycle".into())),
             ("0x4020_0000", When::Address(0x4020_0000)),
             ("Cycle:1e6", When::Cycle(1_000_000)),

@@ -14,6 +14,8 @@ const END: u32 = 9;
 #[derive(Debug, Default)]
 pub struct Supplied {
     pub bytes: Vec<u8>,
+    /// The `bootargs` that it came with.
+    pub arguments: Option<String>,
     /// Whether it describes a core's PMU that is not disabled.
     pub has_pmu: bool,
     /// The `reg` ranges of its memory nodes, and of the others.
@@ -103,6 +105,9 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
                 let bus = ancestors.last().filter(|parent| parent.is_transparent);
                 match (depth, name) {
                     (2, _) if node.name == b"chosen" => {
+                        if name == b"bootargs" {
+                            found.arguments = Some(String::from_utf8_lossy(value).trim_end_matches('\0').into());
+                        }
                         keep = properties.iter().all(|(ours, _)| ours.as_bytes() != name)
                     }
                     (_, b"#address-cells") => node.address_bytes = 4 * number(value).clamp(1, 2) as usize,

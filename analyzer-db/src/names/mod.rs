@@ -1,7 +1,34 @@
-//! Shorter ways to write and to type a C++ or Rust function's name.
+//! Functions' names: how they are shown, and what a user may type for them.
+
+mod parts;
+mod pattern;
+
+pub(crate) use pattern::Pattern;
+pub use pattern::{Fit, best_fitting};
+
+use std::borrow::Cow;
 
 /// A name up to this long is shown as it is.
 const READABLE_LENGTH: usize = 60;
+
+pub(crate) fn demangle(name: &str) -> Cow<'_, str> {
+    match name.strip_suffix("@plt") {
+        Some(target) => format!("{}@plt", demangle(target)).into(),
+        // The C++ demangler would also take `f` or `i` for a type.
+        None if name.starts_with("_Z") || name.starts_with("_R") => addr2line::demangle_auto(name.into(), None),
+        None => name.into(),
+    }
+}
+
+/// Whether it is the piece of a function that a compiler set aside as rarely run. It may be mangled.
+pub(crate) fn is_cold(name: &str) -> bool {
+    name.contains(".cold") && parts::split_clone(name).1.split('.').any(|word| word == "cold")
+}
+
+/// The function that a compiler made this clone or piece of, or else the name itself.
+pub(crate) fn original(name: &str) -> &str {
+    parts::split_clone(name).0
+}
 
 /// With `replacement` for each list of template arguments.
 fn replace_templates(name: &str, replacement: &str) -> String {
@@ -45,23 +72,11 @@ pub(crate) fn abbreviated(name: &str) -> String {
 pub(crate) fn plain(name: &str) -> String {
     let short = replace_templates(name, "");
     let Some(open) = parameters_start(&short) else { return name.into() };
-    let unadorned =
-        short[..open].rsplit(' ').next().filter(|word| !short.contains("operator") && answers_to(name, word));
+    let unadorned = short[..open]
+        .rsplit(' ')
+        .next()
+        .filter(|word| !short.contains("operator") && Pattern::new(word).fit(name).is_some());
     unadorned.unwrap_or(name).into()
-}
-
-/// Whether `typed` is `name` without some of its decoration: `sort` for `void std::sort<int>(int*)` or `sort.part.0`.
-pub(crate) fn answers_to(name: &str, typed: &str) -> bool {
-    let is_core = |name: &str| {
-        name.match_indices(typed).any(|(at, _)| {
-            let (before, after) = (&name[..at], &name[at + typed.len()..]);
-            let is_outermost =
-                parameters_start(before).is_none() && before.matches('<').count() == before.matches('>').count();
-            let starts_name = before.is_empty() || before.ends_with(' ') || before.ends_with("::");
-            is_outermost && starts_name && (after.is_empty() || after.starts_with(['(', '<', '.', '[']))
-        })
-    };
-    !typed.is_empty() && (is_core(name) || is_core(&replace_templates(name, "")) || abbreviated(name) == typed)
 }
 
 #[cfg(test)]
@@ -72,25 +87,19 @@ mod tests {
         "int std::tree<std::pair<int, long>, std::less<int> >::find<char>(std::pair<int, long> const&) const";
 
     #[test]
-    fn a_plain_name_finds_its_decorated_forms() {
-        for name in
-            ["sort(int*)", "void sort<int>(int*)", "sort.part.0", "(anonymous namespace)::sort(int*)", "app::sort"]
-        {
-            assert!(answers_to(name, "sort"), "{name}");
-        }
-        for name in ["qsort", "sort_keys", "run(util::sort<int>)", "void run<util::sort<int> >()", "sort@plt"] {
-            assert!(!answers_to(name, "sort"), "{name}");
-        }
-    }
-
-    #[test]
     fn a_long_name_is_shortened_to_forms_that_still_find_it() {
         assert_eq!(abbreviated(LONG), "int std::tree<>::find<>(std::pair<> const&) const");
         assert_eq!(plain(LONG), "std::tree::find");
-        for name in
-            [LONG, "operator<<(std::ostream&, int)", "operator new(unsigned long)", "<Vec<T> as Drop>::drop", "f(<"]
-        {
-            assert!(answers_to(name, &plain(name)) && answers_to(name, &abbreviated(name)), "{name}");
+        for name in [
+            LONG,
+            "core::ptr::drop_in_place::<app::Unit<app::Reader<app::LittleEndian>>>",
+            "operator<<(std::ostream&, int)",
+            "operator new(unsigned long)",
+            "<Vec<T> as Drop>::drop",
+            "f(<",
+        ] {
+            let fits = [plain(name), abbreviated(name)].map(|typed| Pattern::new(&typed).fit(name));
+            assert_eq!(fits, [Some(Fit::Whole); 2], "{name}");
         }
     }
 }
