@@ -1,6 +1,8 @@
 //! Files that an earlier release stored still open. Those in `tests/formats` must never be written again.
 
-use pmusim_tests::{Scratch, repository, workload};
+use pmusim_tests::linux::{boot_options, image, write_initrd};
+use pmusim_tests::{Outcome, Scratch, release, repository, succeed, workload};
+use std::process::Command;
 
 fn with_format_1() -> Scratch {
     let scratch = Scratch::default();
@@ -110,6 +112,33 @@ fn a_threaded_linux_program_of_format_1_runs_to_its_end_wherever_its_folder_is()
     // Another program of the same name is not taken for it.
     std::fs::copy(workload("linux/threads.elf"), scratch.path("waiting.elf")).unwrap();
     scratch.pmusim(&restore).expect_status(125);
+}
+
+/// Such a checkpoint holds Debian's kernel, so it is made afresh by the release that wrote format 1.
+#[test]
+#[ignore = "needs the git history, Debian's arm64 packages and the cross compiler"]
+fn a_kernel_checkpoint_of_format_1_runs_to_its_end() {
+    let scratch = Scratch::default();
+    let mut gcc = Command::new("aarch64-linux-gnu-gcc");
+    succeed(gcc.args(["-O2", "-pthread", "-o"]).arg(scratch.path("sharing")).arg(workload("kernel/sharing.c")));
+    write_initrd(&scratch, &[&scratch.path("sharing")]);
+    let boot = boot_options("kept=42; sleep 1 & sharing; wait; echo $kept on $(nproc)");
+    let save = scratch.command(&format!("run Image --cores 2 --fast --until count --save saved {boot}"));
+    std::fs::copy(image(), scratch.path("Image")).unwrap();
+    let saved = Command::new(release::format_1()).args(save.get_args()).current_dir(scratch.path("")).output();
+    Outcome::from(saved.unwrap()).expect_status(0);
+    ["Image", "initrd.cpio", "sharing"].iter().for_each(|name| std::fs::remove_file(scratch.path(name)).unwrap());
+
+    let restore = "run --restore saved -o a.db --fast --from count --until process:sharing";
+    let console = scratch.pmusim(restore).expect_status(0).stdout;
+    assert!(console.contains("42 on 2") && console.contains("init: exit status 0"), "{console}");
+    let database = scratch.open("a.db");
+    database.assert_consistent();
+    let ran = |condition: &str| {
+        database
+            .value::<bool>(&format!("SELECT count(*) > 0 FROM pc_events JOIN processes USING (pid) WHERE {condition}"))
+    };
+    assert!(ran("name = 'sharing' AND function = 'count'") && ran("name = 'sharing' AND function = 'do_exit'"));
 }
 
 /// From `boards zynqmp`: a whole board with every key, which extends none.

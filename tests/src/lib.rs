@@ -4,6 +4,7 @@ mod cross;
 mod docs;
 mod invariants;
 pub mod linux;
+pub mod release;
 
 pub use docs::assert_page_is_current;
 
