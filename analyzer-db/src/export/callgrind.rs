@@ -1,7 +1,7 @@
 //! The Callgrind format, which KCachegrind and callgrind_annotate read.
 
 use super::{USUAL_EVENTS, call_tree, chosen_or};
-use crate::analysis::{Analysis, FunctionName, Instruction, Listing};
+use crate::analysis::{Analysis, FunctionName, address};
 use crate::text::escape;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -31,6 +31,18 @@ impl Names {
     }
 }
 
+#[derive(Default)]
+struct Instruction {
+    pc: u64,
+    file: Option<String>,
+    /// 0 if it is not known.
+    line: u32,
+    text: String,
+    executed: u64,
+    /// Of each event asked for.
+    counts: Vec<u64>,
+}
+
 /// Where a function starts.
 #[derive(Clone, Default)]
 struct Entry {
@@ -45,12 +57,12 @@ pub fn callgrind(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> 
     writeln!(out, "# callgrind format\nversion: 1\ncreator: pmusim\ncmd: {}", escape(&analysis.run().program))?;
     writeln!(out, "positions: instr line")?;
     writeln!(out, "events: {}", Vec::from_iter(events.iter().map(|event| event.name())).join(" "))?;
-    writeln!(out, "summary:{}", numbers(events.iter().map(|&event| totals.count(event))))?;
+    writeln!(out, "summary:{}", numbers(&Vec::from_iter(events.iter().map(|&event| totals.count(event)))))?;
 
     let entries = entries(analysis)?;
     let (mut modules, mut files, mut functions) = (Names::default(), Names::default(), Names::default());
     for (name, entry) in &entries {
-        let listing = analysis.listing(name)?;
+        let instructions = instructions(analysis, name, &events)?;
         let home = entry.file.as_deref().unwrap_or(NO_FILE);
         writeln!(
             out,
@@ -59,7 +71,7 @@ pub fn callgrind(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> 
             files.refer(home),
             functions.refer(&name.function)
         )?;
-        let sites = call_sites(&listing, home);
+        let sites = call_sites(&instructions, home);
         for (callee, edge) in edges.get(name).into_iter().flatten() {
             let target = entries.get(callee).cloned().unwrap_or_default();
             let file = files.refer(target.file.as_deref().unwrap_or(NO_FILE));
@@ -70,24 +82,15 @@ pub fn callgrind(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> 
                 functions.refer(&callee.function)
             )?;
             let site = sites.get(&*callee.function).map_or(entry.position.clone(), |site| position(site));
-            writeln!(
-                out,
-                "calls={} {}\n{site}{}",
-                edge.calls.max(1),
-                target.position,
-                numbers(edge.inclusive.iter().copied())
-            )?;
+            writeln!(out, "calls={} {}\n{site}{}", edge.calls.max(1), target.position, numbers(&edge.inclusive))?;
         }
         let mut current = home;
-        for instruction in &listing.instructions {
-            let counts = events.iter().map(|&event| instruction.tally.count(event));
-            if counts.clone().any(|count| count > 0) {
-                let file = instruction.source.as_ref().map_or(home, |source| &source.file);
-                if std::mem::replace(&mut current, file) != file {
-                    writeln!(out, "{}={}", if file == home { "fe" } else { "fi" }, files.refer(file))?;
-                }
-                writeln!(out, "{}{}", position(instruction), numbers(counts))?;
+        for instruction in instructions.iter().filter(|instruction| instruction.counts.iter().any(|&count| count > 0)) {
+            let file = instruction.file.as_deref().unwrap_or(home);
+            if std::mem::replace(&mut current, file) != file {
+                writeln!(out, "{}={}", if file == home { "fe" } else { "fi" }, files.refer(file))?;
             }
+            writeln!(out, "{}{}", position(instruction), numbers(&instruction.counts))?;
         }
     }
     Ok(())
@@ -120,19 +123,53 @@ fn edges(analysis: &Analysis, events: &[Event]) -> Result<BTreeMap<FunctionName,
     Ok(edges)
 }
 
+/// Those of a function that counted anything, by address.
+fn instructions(analysis: &Analysis, name: &FunctionName, events: &[Event]) -> Result<Vec<Instruction>> {
+    let names = Vec::from_iter(events.iter().chain(&[Event::INST_RETIRED]).map(|event| format!("'{event}'")));
+    let sql = format!(
+        "SELECT pc, event, count FROM pc_events WHERE module = ? AND function = ? AND +event IN ({}) AND {}",
+        names.join(", "),
+        analysis.scope().who()
+    );
+    let mut by_pc: BTreeMap<u64, Instruction> = BTreeMap::new();
+    analysis.each(&sql, &[&name.module, &name.function], &mut |row| {
+        let (pc, name, count): (_, _, u64) = (address(row, 0)?, row.get_ref(1)?.as_str()?, row.get(2)?);
+        let new = || Instruction { pc, counts: vec![0; events.len()], ..Instruction::default() };
+        let instruction = by_pc.entry(pc).or_insert_with(new);
+        if let Some(place) = events.iter().position(|event| event.name() == name) {
+            instruction.counts[place] += count;
+        }
+        if name == Event::INST_RETIRED.name() {
+            instruction.executed += count;
+        }
+        Ok(())
+    })?;
+    let sql =
+        "SELECT pc, file, coalesce(line, 0), coalesce(text, '') FROM instructions WHERE module = ? AND function = ?";
+    analysis.each(sql, &[&name.module, &name.function], &mut |row| {
+        if let Some(instruction) = by_pc.get_mut(&address(row, 0)?) {
+            (instruction.file, instruction.line, instruction.text) = (row.get(1)?, row.get(2)?, row.get(3)?);
+        }
+        Ok(())
+    })?;
+    Ok(by_pc.into_values().collect())
+}
+
 /// The call tree does not say where a call was made, so this is the busiest direct branch to each callee.
-fn call_sites<'a>(caller: &'a Listing, file: &str) -> BTreeMap<&'a str, &'a Instruction> {
-    let is_at_home = |site: &&Instruction| site.source.as_ref().is_none_or(|source| source.file == file);
+fn call_sites<'a>(caller: &'a [Instruction], file: &str) -> BTreeMap<&'a str, &'a Instruction> {
+    let at_home = caller.iter().filter(|site| site.file.as_ref().is_none_or(|own| own == file));
     let target = |site: &'a Instruction| Some((site.text.split_once(" <")?.1.strip_suffix('>')?, site));
-    let mut sites = Vec::from_iter(caller.instructions.iter().filter(is_at_home).filter_map(target));
-    sites.sort_by_key(|(_, site)| site.tally.count(Event::INST_RETIRED));
-    sites.into_iter().collect()
+    let mut sites = Vec::from_iter(at_home.filter_map(target));
+    sites.sort_by_key(|(_, site)| site.executed);
+    let mut busiest = BTreeMap::new();
+    busiest.extend(sites);
+    busiest
 }
 
 fn position(instruction: &Instruction) -> String {
-    format!("{:#x} {}", instruction.pc, instruction.source.as_ref().map_or(0, |source| source.line))
+    format!("{:#x} {}", instruction.pc, instruction.line)
 }
 
-fn numbers(counts: impl Iterator<Item = u64>) -> String {
-    counts.map(|count| format!(" {count}")).collect()
+fn numbers(counts: &[u64]) -> String {
+    counts.iter().map(|count| format!(" {count}")).collect()
 }
