@@ -8,7 +8,8 @@ SELECT :INST_RETIRED / :CPU_CYCLES;
 -- metric: dual_issue_rate
 -- unit: %
 -- description: Issue cycles in which two instructions issued.
-SELECT 100 * :DUAL_ISSUE / :issue;
+-- A short range can hold the second of a pair without the first.
+SELECT min(100, 100 * :DUAL_ISSUE / :issue);
 
 -- metric: l1i_miss_rate
 -- unit: %
@@ -43,7 +44,8 @@ SELECT 1000 * :L2D_CACHE_REFILL / :INST_RETIRED;
 -- metric: itlb_miss_rate
 -- unit: %
 -- description: Instruction fetches that missed the main TLB, and walked the tables.
-SELECT 100 * :L1I_TLB_REFILL / :L1I_CACHE;
+-- An uncached fetch can walk, and is no access of L1.
+SELECT min(100, 100 * :L1I_TLB_REFILL / :L1I_CACHE);
 
 -- metric: itlb_mpki
 -- unit: per 1000 instructions
@@ -53,7 +55,8 @@ SELECT 1000 * :L1I_TLB_REFILL / :INST_RETIRED;
 -- metric: dtlb_miss_rate
 -- unit: %
 -- description: Data accesses that missed the main TLB, and walked the tables.
-SELECT 100 * :L1D_TLB_REFILL / :MEM_ACCESS;
+-- Cache maintenance can walk, and is no access of memory.
+SELECT min(100, 100 * :L1D_TLB_REFILL / :MEM_ACCESS);
 
 -- metric: dtlb_mpki
 -- unit: per 1000 instructions

@@ -1,18 +1,16 @@
 -- Fills the temporary tables that stand in for those which format 1 lacks.
 
-INSERT INTO _periods SELECT start_cycle, end_cycle, cycles FROM run WHERE cycles = end_cycle - start_cycle;
+CREATE TEMP VIEW _cores AS SELECT DISTINCT core FROM _who;
 
--- A trace shows where its gaps are. Without one, the nearest figure is the time for which the busiest core was awake.
 INSERT INTO _periods
-SELECT start_cycle, end_cycle, max(cycles)
-FROM (
-  SELECT s.start_cycle, s.end_cycle, sum(s.cycles) AS cycles
-  FROM run AS r CROSS JOIN sample_stalls AS s
-  WHERE NOT r.trace AND r.cycles <> r.end_cycle - r.start_cycle
-  GROUP BY s.start_cycle, s.core
-)
-GROUP BY start_cycle
-ORDER BY start_cycle;
+SELECT core, start_cycle, end_cycle, cycles FROM run, _cores WHERE cycles = end_cycle - start_cycle;
+
+-- A trace shows where its gaps are. Without one, the nearest figure is the time for which a core was awake.
+INSERT INTO _periods
+SELECT s.core, s.start_cycle, s.end_cycle, sum(s.cycles)
+FROM run AS r CROSS JOIN sample_stalls AS s
+WHERE NOT r.trace AND r.cycles <> r.end_cycle - r.start_cycle
+GROUP BY s.start_cycle, s.core;
 
 DROP TABLE _interrupt_totals;
 CREATE TEMP VIEW _interrupt_totals AS

@@ -51,14 +51,14 @@ CREATE VIEW run (
   reached_until -- 1 if the recording ended for good at `--until`, and so before the run did.
 ) AS SELECT * FROM _run;
 
-CREATE TABLE _periods (start_cycle INTEGER, end_cycle INTEGER, cycles INTEGER);
+CREATE TABLE _periods (core INTEGER, start_cycle INTEGER, end_cycle INTEGER, cycles INTEGER);
 
--- When recording was on, in order. Divide by these cycles, and not by a range's length, to have a rate. Each stretch
+-- When each core was recorded. Divide by one core's cycles, and not by a range's length, to have a rate. Each stretch
 -- has a row, but without `--trace` and past 4,096 stretches, those within one interval of `samples` may share one.
 CREATE VIEW recorded_periods (
-  start_cycle, end_cycle,
-  cycles -- How many of its cycles were recorded. They add up to `run.cycles`.
-) AS SELECT start_cycle, end_cycle, cycles FROM _periods;
+  core, start_cycle, end_cycle,
+  cycles -- How many of its cycles were recorded. Those of the core with the most add up to `run.cycles`.
+) AS SELECT core, start_cycle, end_cycle, cycles FROM _periods;
 
 -- Events, causes and bus measures share one series of ids, below 256. A column named `counts` is a JSON array
 -- with 256 * count + id for each one that is not zero. The ids change between releases, so read them from the file.

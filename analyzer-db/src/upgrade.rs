@@ -46,7 +46,7 @@ fn add_current_schema(connection: &Connection) -> Result<()> {
 fn from_format_1(connection: &Connection) -> Result<()> {
     connection.execute_batch(include_str!("../schema/from-format-1.sql"))?;
     if connection.prepare("SELECT 1 FROM run WHERE trace AND cycles <> end_cycle - start_cycle")?.exists([])? {
-        let mut insert = connection.prepare("INSERT INTO _periods VALUES (?1, ?2, ?2 - ?1)")?;
+        let mut insert = connection.prepare("INSERT INTO _periods SELECT core, ?1, ?2, ?2 - ?1 FROM _cores")?;
         for cycles in Reader::new(connection)?.traced_cycles(connection)? {
             insert.execute((cycles.start, cycles.end))?;
         }

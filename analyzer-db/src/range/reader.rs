@@ -3,12 +3,13 @@
 use super::dictionary::{Dictionary, Lookup, Piece, Transfer};
 use super::{Function, Who};
 use crate::counts::{BusClock, BusMeasure, Counts, Id, json_numbers};
-use crate::database::select;
+use crate::database::each;
 use crate::period::Period;
 use crate::schema::TRANSFER_PLACES;
 use anyhow::{Context, Result};
 use pmusim_model::{Cause, Event};
 use rusqlite::Connection;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,7 +17,8 @@ use std::sync::Arc;
 pub struct Reader {
     pub extent: Range<u64>,
     pub max_span: u64,
-    pub periods: Vec<Period>,
+    /// By core, in order.
+    pub periods: BTreeMap<u8, Vec<Period>>,
     /// By id.
     pub whos: Vec<Who>,
     pub functions: Vec<Arc<Function>>,
@@ -46,12 +48,16 @@ impl Reader {
         let mut functions = db.prepare("SELECT module, function FROM _named_functions ORDER BY id")?;
         let functions =
             functions.query_map([], |row| Ok(Arc::new(Function { module: row.get(0)?, name: row.get(1)? })))?;
+        let mut periods: BTreeMap<u8, Vec<Period>> = BTreeMap::new();
+        each(db, "SELECT core, start_cycle, end_cycle, cycles FROM _periods ORDER BY rowid", &[], &mut |row| {
+            let period = Period { cycles: row.get(1)?..row.get(2)?, recorded: row.get(3)? };
+            periods.entry(row.get(0)?).or_default().push(period);
+            Ok(())
+        })?;
         Ok(Reader {
             extent: start..end,
             max_span,
-            periods: select(db, "SELECT start_cycle, end_cycle, cycles FROM recorded_periods", &[], |row| {
-                Ok(Period { cycles: row.get(0)?..row.get(1)?, recorded: row.get(2)? })
-            })?,
+            periods,
             whos: whos.collect::<Result<_, _>>()?,
             functions: functions.collect::<Result<_, _>>()?,
             dictionary: Dictionary::new(read_ids(db)?, has_bus_cycles.then_some(BusClock { divider })),

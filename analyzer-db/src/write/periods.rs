@@ -1,4 +1,4 @@
-//! When recording was on: every stretch of a trace, and otherwise as much as the samples can tell apart.
+//! When a core was recorded: every stretch of a trace, and otherwise as much as the samples can tell apart.
 
 use super::insert::{Bulk, int};
 use crate::period::Period;
@@ -9,6 +9,7 @@ use std::ops::Range;
 const MAX_STRETCHES: usize = 4096;
 
 pub struct Periods<'db> {
+    core: u8,
     keeps_all: bool,
     unwritten: Vec<Period>,
     limit: usize,
@@ -16,11 +17,11 @@ pub struct Periods<'db> {
 }
 
 impl<'db> Periods<'db> {
-    pub fn new(db: &'db Connection, keeps_all: bool) -> Periods<'db> {
-        Periods { keeps_all, unwritten: Vec::new(), limit: MAX_STRETCHES, rows: Bulk::new(db, "_periods") }
+    pub fn new(db: &'db Connection, core: u8, keeps_all: bool) -> Periods<'db> {
+        Periods { core, keeps_all, unwritten: Vec::new(), limit: MAX_STRETCHES, rows: Bulk::new(db, "_periods") }
     }
 
-    /// Adds the next recorded cycles of one core. `interval` is that of the samples, which only ever doubles.
+    /// Adds the next recorded cycles. `interval` is that of the samples, which only ever doubles.
     #[inline]
     pub fn add(&mut self, cycles: Range<u64>, interval: u64) -> Result<()> {
         if let Some(last) = self.unwritten.last_mut().filter(|last| last.cycles.end == cycles.start) {
@@ -50,7 +51,7 @@ impl<'db> Periods<'db> {
 
     pub fn flush(&mut self) -> Result<()> {
         for Period { cycles, recorded } in self.unwritten.drain(..) {
-            self.rows.push([int(cycles.start), int(cycles.end), int(recorded)])?;
+            self.rows.push([int(self.core), int(cycles.start), int(cycles.end), int(recorded)])?;
         }
         self.rows.flush()
     }

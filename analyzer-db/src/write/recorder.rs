@@ -70,7 +70,8 @@ pub struct Recorder<'db> {
     calls: Calls,
     call_times: CallTimes,
     timeline: Timeline<'db>,
-    periods: Periods<'db>,
+    /// For each core.
+    periods: Vec<Periods<'db>>,
     interrupts: Interrupts<'db>,
     totals: Totals,
     trace: Option<Trace<'db>>,
@@ -105,7 +106,7 @@ impl<'db> Recorder<'db> {
             calls: Calls::default(),
             call_times: CallTimes::default(),
             timeline: Timeline::new(cores, bus_clock, summaries),
-            periods: Periods::new(db, options.trace),
+            periods: (0..).take(cores).map(|core| Periods::new(db, core, options.trace)).collect(),
             interrupts: Interrupts::new(db, options.trace),
             totals: Totals::default(),
             instructions: 0,
@@ -161,10 +162,7 @@ impl<'db> Recorder<'db> {
         if cycle > start_cycle {
             self.recorded_cycles[core] += cycle - start_cycle;
             self.timeline.extend(start_cycle..cycle);
-            // All cores are recorded for the same cycles.
-            if core == 0 {
-                self.periods.add(start_cycle..cycle, self.timeline.interval)?;
-            }
+            self.periods[core].add(start_cycle..cycle, self.timeline.interval)?;
         }
         Ok(())
     }
@@ -419,7 +417,7 @@ impl<'db> Recorder<'db> {
             self.sites.drain(db, selection, &holders)?;
             self.pools.write(db)?;
             self.objects.write(db)?;
-            self.periods.flush()?;
+            self.periods.iter_mut().try_for_each(Periods::flush)?;
             self.interrupts.finish()?;
             self.calls.tree.write(db, selection)?;
             self.call_times.write(db, catalog)?;

@@ -25,6 +25,15 @@ fn a_gap_adds_no_time_to_a_range() {
 }
 
 #[test]
+fn a_range_over_everything_has_the_runs_time_on_several_cores() {
+    let scratch = Scratch::default();
+    let database = scratch.record("a.db", workload("system/cores.elf"), "--trace --cores 4 --function report");
+    assert!(database.value::<bool>("SELECT cycles < end_cycle - start_cycle FROM run"));
+    let elapsed = number(&scratch, "a.db 'SELECT :elapsed_cycles AS value' --from 0");
+    assert_eq!(elapsed, Some(database.value("SELECT cycles FROM run")));
+}
+
+#[test]
 fn the_memorys_use_is_its_traffic_over_its_bandwidths_whatever_the_bus_clock() {
     let scratch = Scratch::default();
     for divider in [1, 16] {
