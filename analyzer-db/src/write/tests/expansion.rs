@@ -88,7 +88,7 @@ fn profiles_match() {
         case.check("SELECT * FROM totals WHERE count > 0", true, |cell| cell.place.who.core.to_string());
         case.check("SELECT * FROM pc_events", true, code);
         case.check("SELECT * FROM pc_stalls", false, code);
-        case.check("SELECT * FROM cycle_stack WHERE cause NOT IN ('sleep', 'off')", false, owner);
+        case.check("SELECT * FROM cycle_stack WHERE cause IN (SELECT name FROM causes WHERE awake)", false, owner);
         case.check("SELECT module, function, event, self FROM function_events WHERE self > 0", true, function);
         let sql = "SELECT core, el, pid, module, function, cause, self FROM function_stalls WHERE self > 0";
         case.check(sql, false, |cell| format!("{} {}", owner(cell), function(cell)));

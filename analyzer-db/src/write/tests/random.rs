@@ -41,7 +41,7 @@ impl Random {
         let limit = if self.one_in(60) { longest } else { self.pick(&[3, 3, 20]) };
         Charge {
             index,
-            cost: Cost::Cycles(self.pick(&Cause::ALL[..Cause::COUNT - 2])),
+            cost: Cost::Cycles(self.pick(&Cause::ALL[..Cause::Sleep as usize])),
             amount: self.below(limit) as u32,
         }
     }
