@@ -68,11 +68,6 @@ SELECT 1000 * :L1D_TLB_REFILL / :INST_RETIRED;
 -- description: Micro-TLB misses that also missed the main TLB, and walked the tables.
 SELECT 100 * (:L1I_TLB_WALK + :L1D_TLB_WALK) / (:L1I_MICRO_TLB_MISS + :L1D_MICRO_TLB_MISS);
 
--- metric: micro_tlb_mpki
--- unit: per 1000 instructions
--- description: Micro-TLB misses, most of which hit the main TLB.
-SELECT 1000 * (:L1I_MICRO_TLB_MISS + :L1D_MICRO_TLB_MISS) / :INST_RETIRED;
-
 -- metric: main_tlb_mpki
 -- unit: per 1000 instructions
 -- description: Table walks.
@@ -118,3 +113,8 @@ SELECT min(100, 100 * 16 * (:BUS_ACCESS_RD / :dram_read_bandwidth + :BUS_ACCESS_
 -- unit: cycles
 -- description: The mean time from a bus transaction's request to its end.
 SELECT :bus_latency / :bus_transactions;
+
+-- metric: micro_tlb_mpki
+-- unit: per 1000 instructions
+-- description: Micro-TLB misses, most of which hit the main TLB.
+SELECT 1000 * (:L1I_MICRO_TLB_MISS + :L1D_MICRO_TLB_MISS) / :INST_RETIRED;
