@@ -55,6 +55,13 @@ fn compile(scratch: &Scratch, name: &str) -> PathBuf {
     scratch.path(name)
 }
 
+#[test]
+#[ignore = "needs the cross compiler"]
+fn the_kernels_time_shows_in_clocks_and_usage() {
+    let scratch = Scratch::default();
+    scratch.record("run.db", compile(&scratch, "usage"), "--cores 2").assert_consistent();
+}
+
 /// The lines that start with `mark`, as a guest prints them with no kernel and with the booted one.
 fn alone_and_booted(name: &str, options: &str, arguments: &str, mark: &str) -> [Vec<String>; 2] {
     let scratch = Scratch::default();

@@ -200,12 +200,25 @@ impl Threads {
     }
 
     pub fn account(&mut self, now: u64) {
-        let elapsed = now - std::mem::replace(&mut self.accounted_until, now);
-        for turn in self.cores.iter().flatten() {
-            self.cpu_time = self.cpu_time.saturating_add(elapsed);
-            if let Some(thread) = self.all.get_mut(&turn.thread) {
-                thread.cpu_time += elapsed;
+        let since = std::mem::replace(&mut self.accounted_until, now);
+        for core in 0..self.cores.len() {
+            if let Some(turn) = self.cores[core] {
+                self.add_cpu_time(turn.thread, now.saturating_sub(since.max(turn.started)));
             }
+        }
+    }
+
+    pub fn add_cpu_time(&mut self, id: u32, time: u64) {
+        self.cpu_time = self.cpu_time.saturating_add(time);
+        if let Some(thread) = self.all.get_mut(&id) {
+            thread.cpu_time += time;
+        }
+    }
+
+    /// The turn that has just been given on `core` starts only once the kernel has worked for `time`.
+    pub fn delay_turn(&mut self, core: usize, time: u64) {
+        if let Some(turn) = &mut self.cores[core] {
+            turn.started = turn.started.saturating_add(time);
         }
     }
 

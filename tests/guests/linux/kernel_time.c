@@ -323,9 +323,20 @@ static void hand_overs(void) {
     pthread_join(thread, 0);
 }
 
+static void *drain(void *nothing) {
+    static char bytes[64 * KIB];
+    while (read(there[0], bytes, sizeof bytes) > 0) {
+    }
+    return nothing;
+}
+
 static void threads(void) {
     pthread_t thread;
     hand_overs();
+    /* One write that has to wait many times. */
+    pthread_create(&thread, 0, drain, 0);
+    AROUND("pipe_stream", 256 * KIB, FEW, , write(there[1], buffer, 256 * KIB), );
+    close(there[1]), pthread_join(thread, 0);
     TIME("thread", (pthread_create(&thread, 0, leave, 0), pthread_join(thread, 0)));
 }
 

@@ -149,6 +149,9 @@ impl Process {
             .create_new(creates)
             .truncate(truncates)
             .mode(mode & 0o777);
+        if truncates {
+            self.count_loss_of(path);
+        }
         let handle = Some(Arc::new(open_regular(path, &mut options)?));
         let inode = if creates { self.created(path, mode) } else { self.inodes.number(path) };
         if truncates {
@@ -190,6 +193,7 @@ impl Process {
     pub(super) fn unlinkat(&mut self, folder: u64, address: u64, flags: u32) -> Answer {
         require(flags & !AT_REMOVEDIR == 0, EINVAL)?;
         let path = self.removable(folder, address)?;
+        self.count_loss_of(&path);
         if flags & AT_REMOVEDIR == 0 { fs::remove_file(&path) } else { fs::remove_dir(&path) }?;
         self.inodes.unlink(&path);
         self.note_change_of_name(&path);
@@ -220,6 +224,7 @@ impl Process {
         }
         let (old, new) = (self.removable(old_folder, old)?, self.removable(new_folder, new)?);
         require(flags == 0 || new.symlink_metadata().is_err(), EEXIST)?;
+        self.count_loss_of(&new);
         fs::rename(&old, &new)?;
         self.inodes.rename(&old, &new);
         self.note_change_of_name(&old);

@@ -21,6 +21,8 @@ const PR_SET_CHILD_SUBREAPER: u32 = 36;
 const PR_GET_CHILD_SUBREAPER: u32 = 37;
 const PR_SET_NO_NEW_PRIVS: u32 = 38;
 const PR_GET_NO_NEW_PRIVS: u32 = 39;
+const PR_SET_THP_DISABLE: u32 = 41;
+const PR_GET_THP_DISABLE: u32 = 42;
 /// Debian's kernel refuses these on a Cortex-A53 too: SVE, pointer authentication, SME and `PR_SET_VMA`.
 const PR_ABSENT: [u32; 8] = [50, 51, 54, 60, 61, 63, 64, 0x5356_4d41];
 
@@ -63,6 +65,8 @@ impl Process {
             (PR_GET_CHILD_SUBREAPER, _) => self.memory.write_u32(argument, settings.reaps_orphans.into()).and(Ok(0)),
             (PR_SET_NO_NEW_PRIVS, 1) => switch(&mut settings.no_new_privileges, true),
             (PR_GET_NO_NEW_PRIVS, 0) => Ok(settings.no_new_privileges.into()),
+            (PR_SET_THP_DISABLE, _) => switch(&mut self.memory.declines_huge_pages, argument != 0),
+            (PR_GET_THP_DISABLE, 0) => Ok(self.memory.declines_huge_pages.into()),
             (PR_GET_SECCOMP, _) => Ok(0),
             (PR_CAPBSET_READ, 0..=LAST_CAPABILITY) => Ok(1),
             (PR_SET_TIMERSLACK, _) => {

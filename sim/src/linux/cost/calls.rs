@@ -5,147 +5,184 @@ use crate::linux::Process;
 use crate::linux::errno::{Answer, BLOCKED, ENOENT};
 use crate::linux::files::{Device, Kind};
 use crate::linux::memory::PAGE;
+use crate::linux::waits::Awaited;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use syscalls::aarch64::Sysno;
 
 /// All higher numbers share one entry among the kinds of work.
 const LAST_NUMBER: u32 = 512;
 const O_CREAT: u64 = 0o100;
+
+/// What a call's cost depends on. The numbers in some are descriptors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    /// Linux answers it from the vDSO, with no exception.
+    ReadsClock,
+    Reads(u64),
+    Writes(u64),
+    /// From another descriptor.
+    CopiesTo(u64),
+    Resizes(u64),
+    MayCreate,
+    /// It does this work so many times.
+    Counted(Work, u64),
+    /// Its answer says how often it has done this work.
+    Answered(Work),
+    Plain,
+}
 
 /// A call as it stood before it was made.
 pub struct Call {
     thread: u32,
     pc: u64,
     number: u32,
-    arguments: [u64; 3],
-    /// It has waited, and has paid for its first try.
-    is_retry: bool,
+    shape: Shape,
+    /// What it has waited for, if it has. It has then paid for its first try.
+    waited: Option<Awaited>,
     open_files: usize,
     file_pages: Option<u64>,
 }
 
-impl Call {
-    /// The descriptor whose file the call may lengthen or cut.
-    fn resizes(number: u32, arguments: [u64; 3]) -> Option<u64> {
-        match number {
-            46 | 47 | 64 | 66 | 68 | 70 | 71 | 287 => Some(arguments[0]), // ftruncate, fallocate, writes, sendfile
-            76 | 285 => Some(arguments[2]),                               // splice, copy_file_range
-            _ => None,
-        }
-    }
-
-    /// Linux answers it from the vDSO, with no exception.
-    fn stays_in_user_mode(&self) -> bool {
-        match self.number {
-            113 | 114 => matches!(self.arguments[0] as i32, 0 | 1 | 4..=7 | 11), // clock_gettime, clock_getres
-            169 => true,                                                         // gettimeofday
-            _ => false,
-        }
-    }
-}
-
 impl Process {
-    fn file_pages(&mut self, number: u32, arguments: [u64; 3]) -> Option<u64> {
-        let Kind::Host(file) = &self.files.get(Call::resizes(number, arguments)?).ok()?.kind else { return None };
+    fn shape(&mut self, number: u32, [a, b, c, d]: [u64; 4]) -> Shape {
+        use Sysno::*;
+        // Polling looks at no more descriptors than are open.
+        let open = self.files.descriptors.len() as u64;
+        let polls = |count: u32| Shape::Counted(Work::PolledDescriptor, open.min(count.into()));
+        let Some(call) = Sysno::new(number as usize) else { return Shape::Plain };
+        match call {
+            gettimeofday => Shape::ReadsClock,
+            clock_gettime | clock_getres if matches!(a as i32, 0 | 1 | 4..=7 | 11) => Shape::ReadsClock,
+            read | readv | pread64 | preadv | preadv2 | recvfrom | recvmsg => Shape::Reads(a),
+            write | writev | pwrite64 | pwritev | pwritev2 | sendto | sendmsg => Shape::Writes(a),
+            sendfile => Shape::CopiesTo(a),
+            splice | copy_file_range => Shape::CopiesTo(c),
+            ftruncate => Shape::Resizes(a),
+            openat if c & O_CREAT != 0 => Shape::MayCreate,
+            fcntl if matches!(b as u32, 5..=7 | 36..=38) => Shape::Counted(Work::LockFile, 1),
+            ppoll => polls(b as u32),
+            pselect6 => {
+                let (sets, bytes) = ([b, c, d].into_iter().filter(|&set| set != 0), usize::from(a as u16).div_ceil(8));
+                polls(
+                    sets.filter_map(|set| self.memory.read_bytes(set, bytes).ok()).flatten().map(u8::count_ones).sum(),
+                )
+            }
+            // The operations that wake, and all the others.
+            futex if matches!(b & 0x7f, 1 | 3..=5 | 10) => Shape::Answered(Work::Wake),
+            futex => Shape::Counted(Work::CompareFutex, 1),
+            epoll_pwait | epoll_pwait2 => Shape::Answered(Work::ReadyEvent),
+            getdents64 => Shape::Answered(Work::ListedByte),
+            getrandom => Shape::Answered(Work::RandomByte),
+            _ => Shape::Plain,
+        }
+    }
+
+    fn file_pages(&mut self, descriptor: u64) -> Option<u64> {
+        let Kind::Host(file) = &self.files.get(descriptor).ok()?.kind else { return None };
         Some(file.length().ok()?.div_ceil(PAGE))
     }
 
     /// Notes the call in the current thread's registers, for [`Process::charge_call`].
     pub(in crate::linux) fn before_call(&mut self) -> Call {
         let thread = self.thread();
-        let (x, pc, is_retry) = (&thread.registers.x, thread.registers.pc.wrapping_sub(4), thread.wait.is_some());
-        let (number, arguments) = ((x[8] as u32).min(LAST_NUMBER), [x[0], x[1], x[2]]);
-        let (file_pages, open_files) = (self.file_pages(number, arguments), self.files.open.len());
-        Call { thread: self.threads.current, pc, number, arguments, is_retry, open_files, file_pages }
+        let (x, pc) = (&thread.registers.x, thread.registers.pc.wrapping_sub(4));
+        let (number, arguments) = ((x[8] as u32).min(LAST_NUMBER), [x[0], x[1], x[2], x[3]]);
+        let waited = thread.wait.map(|wait| wait.on);
+        let shape = self.shape(number, arguments);
+        let file_pages = match shape {
+            Shape::Writes(file) | Shape::CopiesTo(file) | Shape::Resizes(file) => self.file_pages(file),
+            _ => None,
+        };
+        Call { thread: self.threads.current, pc, number, shape, waited, open_files: self.files.open.len(), file_pages }
     }
 
     pub(in crate::linux) fn charge_call(&mut self, call: Call, answer: Answer) {
-        if call.stays_in_user_mode() {
-            self.accounts.owe(call.thread, call.pc, Work::ReadClock.estimate().cycles).in_user_mode +=
-                Work::ReadClock.estimate().cycles;
-        } else if !call.is_retry {
-            self.memory.work.add(Work::Call(call.number), 1);
-            self.count_request(&call);
-        } else if answer != Err(BLOCKED) {
-            self.accounts.wakes += 1;
-            let waited_for_descriptor = !matches!(call.number, 98 | 101 | 115); // futex, nanosleep, clock_nanosleep
-            self.memory.work.add(Work::Recheck, waited_for_descriptor.into());
+        match call.waited {
+            _ if call.shape == Shape::ReadsClock => {
+                let cycles = Work::ReadClock.estimate().cycles;
+                self.accounts.owe(call.thread, call.pc, cycles).in_user_mode += cycles;
+            }
+            None => self.count_request(&call),
+            Some(_) if answer == Err(BLOCKED) => {}
+            Some(awaited) => {
+                self.accounts.wakes += 1;
+                self.memory.work.add(Work::Recheck, (awaited == Awaited::Files).into());
+            }
         }
-        let mut cycles = 0;
-        match answer {
-            Ok(result) => cycles += self.count_result(&call, result),
-            Err(ENOENT) => self.memory.work.add(Work::MissingName, 1),
-            Err(_) => {}
-        }
+        self.memory.work.add(Work::MissingName, (answer == Err(ENOENT)).into());
         self.memory.work.add(Work::ReleaseFile, call.open_files.saturating_sub(self.files.open.len()) as u64);
-        cycles += self.count_file_pages(&call);
-        cycles += self.price_work(call.thread);
+        let copies = answer.map_or(0, |result| self.count_result(&call, result)) + self.price_file_copies(&call);
+        let cycles = copies + self.price_work(call.thread);
         self.accounts.owe(call.thread, call.pc, cycles);
     }
 
     fn count_request(&mut self, call: &Call) {
-        let [a, b, _] = call.arguments;
-        let (work, count) = match call.number {
-            25 if matches!(b as u32, 5..=7 | 36..=38) => (Work::LockFile, 1), // fcntl
-            63..=70 | 206 | 207 | 211 | 212 | 286 | 287 => match self.files.get(a).map(|file| &file.kind) {
-                Ok(Kind::Device(_)) | Err(_) => return,
-                Ok(Kind::Counter { .. }) => (Work::UseCounter, 1),
-                Ok(Kind::Pipe { from: Some(_), to: Some(_) }) => (Work::UseSocket, 1),
-                Ok(Kind::Pipe { .. } | Kind::Stream(_)) => (Work::UsePipe, 1),
-                Ok(_) if matches!(call.number, 63 | 65 | 67 | 69 | 286) => (Work::ReadFile, 1),
-                Ok(_) => (Work::WriteFile, 1),
-            },
-            // pselect6 and ppoll, which look at no more than is open.
-            72 => (Work::PolledDescriptor, (a as u32 as usize).min(self.files.descriptors.len()) as u64),
-            73 => (Work::PolledDescriptor, (b as u32 as usize).min(self.files.descriptors.len()) as u64),
+        self.memory.work.add(Work::Call(call.number), 1);
+        let (descriptor, on_file) = match call.shape {
+            Shape::Reads(descriptor) => (descriptor, Work::ReadFile),
+            Shape::Writes(descriptor) => (descriptor, Work::WriteFile),
+            Shape::Counted(work, count) => return self.memory.work.add(work, count),
             _ => return,
         };
-        self.memory.work.add(work, count);
+        let work = match self.files.get(descriptor).map(|file| &file.kind) {
+            Ok(Kind::Device(_)) | Err(_) => return,
+            Ok(Kind::Counter { .. }) => Work::UseCounter,
+            Ok(Kind::Pipe { from: Some(_), to: Some(_) }) => Work::UseSocket,
+            Ok(Kind::Pipe { .. } | Kind::Stream(_)) => Work::UsePipe,
+            Ok(_) => on_file,
+        };
+        self.memory.work.add(work, 1);
     }
 
-    /// Returns the cycles of a copy that no file took part in.
+    /// Returns the cycles of copying, but for the side of any file.
     fn count_result(&mut self, call: &Call, result: u64) -> u64 {
-        let [a, b, c] = call.arguments;
-        let work = match call.number {
-            22 | 441 => Work::ReadyEvent, // epoll_pwait, epoll_pwait2
-            56 if c & O_CREAT != 0 => {
-                let is_empty = |kind: &Kind| matches!(kind, Kind::Host(file) if file.length() == Ok(0));
-                let is_new = self.files.get(result).is_ok_and(|file| is_empty(&file.kind));
-                self.memory.work.add(Work::CreateFile, is_new.into());
-                return 0;
+        let (prices, work) = (&mut self.accounts.prices, &mut self.memory.work);
+        match call.shape {
+            Shape::Reads(descriptor) | Shape::Writes(descriptor) => {
+                let reads = call.shape == Shape::Reads(descriptor);
+                match self.files.get(descriptor).map(|file| &file.kind) {
+                    Ok(Kind::Device(Device::Random)) => work.add(Work::RandomByte, result),
+                    Ok(Kind::Device(Device::Zero | Device::Full)) if reads => return prices.of_clearing(result),
+                    Ok(Kind::Device(_)) | Err(_) => {}
+                    Ok(Kind::Host(_)) => return prices.of_buffer(result),
+                    Ok(_) => return prices.of_copy(result),
+                }
             }
-            61 => Work::ListedByte,                                 // getdents64
-            98 if matches!(b & 0x7f, 1 | 3..=5 | 10) => Work::Wake, // futex, which says how many it woke
-            278 => Work::RandomByte,                                // getrandom
-            63..=70 | 206 | 207 | 211 | 212 | 286 | 287 => match self.files.get(a).map(|file| &file.kind) {
-                Ok(Kind::Device(Device::Random)) => Work::RandomByte,
-                Ok(Kind::Device(Device::Zero)) if call.number == 63 => return self.accounts.prices.of_buffer(result),
-                Ok(Kind::Device(_)) | Err(_) => return 0,
-                Ok(Kind::Host(_)) => return self.accounts.prices.of_buffer(result),
-                Ok(_) => return self.accounts.prices.of_copy(result),
-            },
-            71 | 76 | 285 => return self.accounts.prices.of_buffer(result), // sendfile, splice, copy_file_range
-            _ => return 0,
-        };
-        self.memory.work.add(work, result);
+            Shape::CopiesTo(_) => return prices.of_buffer(result),
+            Shape::Answered(kind) => work.add(kind, result),
+            Shape::MayCreate => {
+                let is_new = self.file_pages(result) == Some(0);
+                self.memory.work.add(Work::CreateFile, is_new.into());
+            }
+            Shape::Resizes(descriptor) => {
+                let cut = call.file_pages.zip(self.file_pages(descriptor));
+                self.count_freed_pages(cut.map_or(0, |(before, after)| before.saturating_sub(after)));
+            }
+            _ => {}
+        }
         0
     }
 
-    /// Returns the cycles of the files' side of copies.
-    fn count_file_pages(&mut self, call: &Call) -> u64 {
-        let before = call.file_pages.unwrap_or(u64::MAX);
-        let (mut cycles, mut new) = (0, 0);
+    fn price_file_copies(&mut self, call: &Call) -> u64 {
+        let mut cycles = 0;
         for copy in std::mem::take(&mut self.memory.work.copies) {
-            let first_new = if copy.writes { before } else { u64::MAX };
-            new += copy.range.end.div_ceil(PAGE).saturating_sub(first_new.max(copy.range.start / PAGE));
+            let first_new = call.file_pages.filter(|_| copy.writes).unwrap_or(u64::MAX);
+            let new = copy.range.end.div_ceil(PAGE).saturating_sub(first_new.max(copy.range.start / PAGE));
+            self.memory.work.add(Work::NewFilePage, new);
             cycles += self.accounts.prices.of_file(copy.inode, copy.range, first_new);
         }
-        match (call.number, call.file_pages) {
-            (46 | 47, Some(before)) => {
-                // No more of a file can have been cached than there is RAM; the rest was a hole or on a disk.
-                let (after, most) = (self.file_pages(call.number, call.arguments), self.memory.total_bytes() / PAGE);
-                self.memory.work.add(Work::FreeFilePage, before.saturating_sub(after.unwrap_or(before)).min(most));
-            }
-            _ => self.memory.work.add(Work::NewFilePage, new),
-        }
         cycles
+    }
+
+    /// No more of a file can have been cached than there is RAM.
+    fn count_freed_pages(&mut self, pages: u64) {
+        self.memory.work.add(Work::FreeFilePage, pages.min(self.memory.total_bytes() / PAGE));
+    }
+
+    /// The file at `path`, if there is one, is about to lose its contents or its name.
+    pub(in crate::linux) fn count_loss_of(&mut self, path: &Path) {
+        let file = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() == 1);
+        self.count_freed_pages(file.map_or(0, |file| file.len().div_ceil(PAGE)));
     }
 }

@@ -1,6 +1,7 @@
 //! What the kernel's work costs, fitted to Debian's Linux 6.1 on the model. docs/accuracy.md has the method.
 
 use serde::{Deserialize, Serialize};
+use syscalls::aarch64::Sysno;
 
 /// The cost of work whose code and data the kernel has used a moment ago.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,29 +40,33 @@ work! {
     Fault = 750;
     NewPage = 2150, written: 3000;
     /// Debian clears it twice: as it is allocated, and as it is mapped.
-    NewHugePage = 60_000, written: 4 << 20;
+    NewHugePage = 15_000, written: 4 << 20;
     CopyPage = 1850, misses: 31, written: 6500;
-    MapFilePage = 800, misses: 1;
+    MapFilePage = 700, misses: 1;
+    /// What it adds that the page has not been mapped lately.
+    FindFilePage = 0, misses: 4;
+    DirtyFilePage = 700;
     FreePage = 1300;
     FreeHugePage = 40_000;
     UnmapFilePage = 620;
-    ChangeEntry = 70;
+    ChangeEntry = 60;
     ReadEntry = 22;
     /// Emptying the TLBs and the lists of pages, once some have been unmapped.
-    Flush = 3000;
-    Map = 7800;
-    MapFile = 10_000;
-    Unmap = 10_500;
+    Flush = 2800;
+    Map = 6200;
+    MapFile = 8000;
+    Unmap = 8600;
     SplitOrJoin = 7000;
     SplitToUnmap = 4000;
-    Exit = 100_000;
+    Exit = 45_000;
     AreaAtExit = 5000;
+    FilePageAtExit = 620, misses: 3;
 
     PathComponent = 325;
-    CreateFile = 9000;
+    CreateFile = 4800;
     /// A failed look-up, which on tmpfs is not remembered.
     MissingName = 3000;
-    NewFilePage = 4400, written: 4096;
+    NewFilePage = 4300, written: 4096;
     FreeFilePage = 2000, misses: 2;
     /// An entry of a folder takes 32 bytes or so.
     ListedByte = 19;
@@ -73,20 +78,21 @@ work! {
     UseCounter = 200;
     LockFile = 2300;
     /// Freeing an open file, as its last descriptor is closed.
-    ReleaseFile = 2000;
+    ReleaseFile = 1250;
     PolledDescriptor = 135;
     ReadyEvent = 220;
 
     /// The clocks that the vDSO reads with no system call.
-    ReadClock = 35;
-    Signal = 4500;
-    Wake = 2000;
+    ReadClock = 45;
+    Signal = 3800;
+    CompareFutex = 280;
+    Wake = 1700;
     /// A core's change to another thread.
-    Switch = 3000;
+    Switch = 2700;
     /// What it adds that the core was idle.
-    LeaveIdle = 4000;
+    LeaveIdle = 3200;
     /// A thread that waited for a descriptor looks at it again.
-    Recheck = 2000;
+    Recheck = 900;
 }
 
 /// Copies, for each line of 64 bytes: in L1, and what it adds when one side is further off.
@@ -98,61 +104,62 @@ pub const BUFFER_LINE_FROM_DRAM: u64 = 16;
 
 /// Work that has left L1 takes this many percent longer, and work that has left L2 misses once in so many cycles.
 pub const COLD_L1_PERCENT: u64 = 40;
-pub const CYCLES_PER_COLD_MISS: u64 = 130;
-/// The code and data that work brings into the caches, for each of its cycles. Longer work is made of loops.
-pub const FOOTPRINT_BYTES_PER_CYCLE: u64 = 2;
-pub const LONGEST_STRAIGHT_CYCLES: u64 = 100_000;
+pub const CYCLES_PER_COLD_MISS: u64 = 100;
+/// The code and data that work brings into the caches, for each of its cycles.
+pub const FOOTPRINT_BYTES_PER_CYCLE: u64 = 4;
 /// How fast a program pushes the kernel out of the caches. Guesses: 16 and 1 refills in 1000 instructions.
 pub const INSTRUCTIONS_PER_L1_BYTE: u64 = 1;
 pub const INSTRUCTIONS_PER_L2_BYTE: u64 = 16;
 
-/// A call that is not listed is taken to be as short as `getpid`. Those marked `~` were not measured, and are
-/// guessed from calls like them.
+/// Each figure was measured on the first call of its line, unless it is marked as a guess. The others are taken to be
+/// like that one.
 fn call_cycles(number: u32) -> u64 {
-    match number {
-        5..=16 => 4500,                                    // ~ extended attributes
-        17 => 2300,                                        // getcwd
-        19 | 20 | 85 => 5200,                              // eventfd2, ~ epoll_create1, ~ timerfd_create
-        21 => 2000,                                        // epoll_ctl
-        22 | 441 => 640,                                   // epoll_pwait, epoll_pwait2
-        23..=25 => 660,                                    // dup, dup3, fcntl
-        29 => 900,                                         // ioctl
-        32 => 3000,                                        // ~ flock
-        33 | 34 | 36 | 37 => 10_500,                       // ~ mknodat, mkdirat, symlinkat, ~ linkat
-        35 | 38 | 276 => 11_500,                           // unlinkat, renameat, renameat2
-        43 | 44 | 49 => 3400,                              // ~ statfs, ~ fstatfs, chdir
-        45 | 48 | 53 | 54 | 439 => 5500,                   // ~ truncate, faccessat, fchmodat, ~ fchownat, faccessat2
-        46 | 47 | 52 | 55 => 2750,                         // ftruncate, ~ fallocate, ~ fchmod, ~ fchown
-        56 | 437 => 6900,                                  // openat, ~ openat2
-        57 | 436 => 620,                                   // close, ~ close_range
-        59 => 11_000,                                      // pipe2
-        61 => 2000,                                        // getdents64
-        62 | 82 | 83 => 500,                               // lseek, fsync, fdatasync
-        63 | 64 | 67 | 68 | 206 | 207 => 820,              // read, write, pread64, pwrite64, ~ sendto, ~ recvfrom
-        65 | 66 | 69 | 70 | 211 | 212 | 286 | 287 => 2300, // the same with vectors
-        71 | 76 | 285 => 4000,                             // sendfile, ~ splice, ~ copy_file_range
-        72 => 1300,                                        // pselect6
-        73 => 1100,                                        // ppoll
-        78 => 3900,                                        // readlinkat
-        79 | 88 | 291 => 4600,                             // newfstatat, utimensat, ~ statx
-        80 => 1500,                                        // ~ fstat
-        86 | 103 | 110 => 1500,                            // timerfd_settime, setitimer, ~ timer_settime
-        93 => 22_000,                                      // exit
-        98 => 700,                                         // futex
-        101 | 115 => 2000,                                 // ~ nanosleep, ~ clock_nanosleep
-        113 | 153 => 1220,                                 // clock_gettime of a CPU clock, times
-        122 | 124 => 1150,                                 // ~ sched_setaffinity, sched_yield
-        123 | 134 => 720,                                  // sched_getaffinity, rt_sigaction
-        129..=131 | 138 | 240 => 1280, // kill, tkill, tgkill, ~ rt_sigqueueinfo, ~ rt_tgsigqueueinfo
-        132 | 133 | 135..=137 | 163 | 164 | 261 => 560, // masks and stacks of signals, limits
-        139 => 2400,                   // rt_sigreturn
-        160 | 179 | 227..=233 | 284 => 950, // uname, sysinfo, ~ msync, mlock and its kin, mincore, madvise
-        165 => 1640,                   // getrusage
-        198 | 279 => 11_000,           // ~ socket, ~ memfd_create
-        199 => 22_000,                 // socketpair
-        216 | 226 => 2800,             // mremap, mprotect
-        220 | 435 => 33_000,           // clone, clone3
-        278 => 1480,                   // getrandom
-        _ => 400,
+    use Sysno::*;
+    const SHORTEST: u64 = 390;
+    let Some(call) = Sysno::new(number as usize) else { return SHORTEST };
+    match call {
+        getppid | getpid | gettid | getuid | geteuid | getgid | getegid => 440,
+        prlimit64 | getrlimit | setrlimit | rt_sigprocmask | rt_sigpending | rt_sigsuspend | sigaltstack => 560,
+        sched_getaffinity | rt_sigaction | rt_sigtimedwait | prctl => 700,
+        uname | sysinfo => 950,
+        sched_yield | sched_setaffinity | sched_setscheduler => 1150,
+        clock_gettime | times => 1220,
+        getrandom | setitimer | timerfd_settime | timer_settime => 1500,
+        getrusage => 1640,
+        nanosleep | clock_nanosleep => 2000, // a guess
+
+        futex => 620,
+        kill | tkill | tgkill | rt_sigqueueinfo | rt_tgsigqueueinfo => 1280,
+        rt_sigreturn => 2400,
+        clone | clone3 => 27_000,
+        exit => 18_000,
+
+        madvise | mincore | mlock | mlock2 | munlock | mlockall | munlockall | msync | mremap => 950,
+        mprotect => 3100,
+
+        lseek | fsync | fdatasync => 500,
+        fcntl | dup | dup3 | close | close_range | epoll_pwait | epoll_pwait2 => 640,
+        read | write | pread64 | pwrite64 | sendto | recvfrom | ioctl => 850,
+        pwritev | readv | writev | preadv | preadv2 | pwritev2 | sendmsg | recvmsg => 2300,
+        sendfile | splice | copy_file_range => 4000, // a guess
+        ppoll => 1100,
+        pselect6 => 1750,
+        epoll_ctl | getdents64 => 2000,
+        eventfd2 | epoll_create1 | timerfd_create => 5200,
+        pipe2 | socket | memfd_create => 9800,
+        socketpair => 20_500,
+
+        fstat => 1500, // a guess
+        getcwd => 2300,
+        ftruncate | fallocate | fchmod | fchown | flock => 2750,
+        chdir | statfs | fstatfs => 3400,
+        readlinkat => 3900,
+        fstatat | statx | utimensat | getxattr | lgetxattr | listxattr | llistxattr => 4600,
+        faccessat | faccessat2 | fchmodat | fchownat | truncate => 5500,
+        openat | openat2 => 6500,
+        mkdirat => 7600,
+        unlinkat | symlinkat | linkat => 9000,
+        renameat | renameat2 => 11_500,
+        _ => SHORTEST,
     }
 }

@@ -8,6 +8,7 @@ mod prices;
 pub use estimates::Work;
 
 use super::clock::SECOND;
+use super::memory::PAGE;
 use super::{Ending, Process};
 use crate::board::Board;
 use prices::{Hardware, Prices};
@@ -26,6 +27,8 @@ struct FileCopy {
 pub struct Tally {
     counts: Vec<(Work, u64)>,
     copies: Vec<FileCopy>,
+    /// Pages of files, by inode and number.
+    mapped: Vec<(u64, u64)>,
 }
 
 impl Tally {
@@ -35,6 +38,10 @@ impl Tally {
             None if count > 0 => self.counts.push((work, count)),
             None => {}
         }
+    }
+
+    pub fn map_file(&mut self, inode: u64, offset: u64) {
+        self.mapped.push((inode, offset / PAGE));
     }
 
     pub fn read_file(&mut self, inode: u64, offset: u64, bytes: u64) {
@@ -85,6 +92,9 @@ pub struct Accounts {
     /// The calls of other threads that this entry to the kernel has let finish.
     #[serde(skip)]
     wakes: u64,
+    /// What the entry has cost the thread that made it, in nanoseconds.
+    #[serde(skip)]
+    callers_time: u64,
 }
 
 impl Accounts {
@@ -117,19 +127,20 @@ impl Process {
         self.memory.huge_pages = board.transparent_huge_pages;
         let accounts = &mut self.accounts;
         (accounts.prices.hardware, accounts.prices.instructions) = (Hardware::of(board), instructions);
-        (accounts.clock_hz, accounts.wakes) = (board.clock.0, 0);
+        (accounts.clock_hz, accounts.wakes, accounts.callers_time) = (board.clock.0, 0, 0);
     }
 
     /// The cycles of all the work that has been counted, which was for `thread`.
     fn price_work(&mut self, thread: u32) -> u64 {
-        let mut cycles = 0;
-        for (work, count) in self.memory.work.counts.drain(..) {
-            cycles += self.accounts.prices.of_work(work, count);
-            if work == Work::Fault {
-                self.accounts.count(thread, |usage| usage.faults += count);
-            }
+        let mut tally = std::mem::take(&mut self.memory.work);
+        for (inode, page) in std::mem::take(&mut tally.mapped) {
+            tally.add(Work::MapFilePage, 1);
+            tally.add(Work::FindFilePage, (!self.accounts.prices.has_mapped(inode, page)).into());
         }
-        cycles
+        if let Some(&(_, faults)) = tally.counts.iter().find(|(work, _)| *work == Work::Fault) {
+            self.accounts.count(thread, |usage| usage.faults += faults);
+        }
+        self.accounts.prices.of_work(&tally.counts)
     }
 
     /// Charges `work`, and all else that has been counted, to the current thread's instruction at `pc`.
@@ -150,13 +161,12 @@ impl Process {
         let cycles = self.price_work(thread);
         self.accounts.owe(thread, pc, cycles);
         let charge = self.accounts.collect(thread)?;
+        self.accounts.callers_time = self.accounts.nanoseconds(charge.cycles);
         if self.threads.on_core(core) != Some(thread) {
-            let time = self.accounts.nanoseconds(charge.cycles);
-            self.threads.cpu_time += time;
-            match self.threads.all.get_mut(&thread) {
-                Some(thread) => thread.cpu_time += time,
-                None => drop(self.accounts.threads.remove(&thread)),
-            }
+            self.threads.add_cpu_time(thread, self.accounts.callers_time);
+        }
+        if !self.threads.all.contains_key(&thread) {
+            self.accounts.threads.remove(&thread);
         }
         Some(charge)
     }
@@ -165,6 +175,7 @@ impl Process {
     pub fn bill_core(&mut self, core: usize, before: Option<u32>) -> Option<Charge> {
         let thread = self.threads.on_core(core)?;
         if before != Some(thread) {
+            self.threads.delay_turn(core, self.accounts.callers_time);
             self.memory.work.add(Work::Switch, 1);
             self.memory.work.add(Work::LeaveIdle, before.is_none().into());
             let registers = &self.threads.all[&thread].registers;
@@ -175,10 +186,19 @@ impl Process {
     }
 
     /// Of one thread, or of all that there have been, given its time on the cores.
+    pub(super) fn peek_usage(&self, thread: Option<u32>, cpu_time: u64) -> Usage {
+        let usage =
+            thread.map_or(self.accounts.process, |id| self.accounts.threads.get(&id).copied().unwrap_or_default());
+        // A call is charged as it starts, so another core can see more system time than has passed.
+        let user_time = usage.user_time.max(cpu_time.saturating_sub(usage.system_time));
+        Usage { user_time, system_time: cpu_time.saturating_sub(user_time), ..usage }
+    }
+
+    /// The same, and no later answer will have less user time.
     pub(super) fn usage(&mut self, thread: Option<u32>, cpu_time: u64) -> Usage {
-        let usage = thread.map_or(&mut self.accounts.process, |id| self.accounts.threads.entry(id).or_default());
-        // A call is charged as it starts, so another core can see more system time than has passed. No time goes back.
-        usage.user_time = usage.user_time.max(cpu_time.saturating_sub(usage.system_time));
-        Usage { system_time: cpu_time.saturating_sub(usage.user_time), ..*usage }
+        let usage = self.peek_usage(thread, cpu_time);
+        thread.map_or(&mut self.accounts.process, |id| self.accounts.threads.entry(id).or_default()).user_time =
+            usage.user_time;
+        usage
     }
 }

@@ -7,7 +7,7 @@ use super::estimates::*;
 use crate::board::Board;
 use crate::linux::memory::PAGE;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 const LINE: u64 = 64;
@@ -36,7 +36,7 @@ impl Hardware {
 
     /// The fractions that have left L1 and L2. Replacement is random, so that starts before a cache is full.
     fn coldness(&self, since: Traffic) -> (u64, u64) {
-        let gone = |bytes: u64, size: u64| bytes.saturating_sub(size / 2).min(size) * WHOLE / size.max(1);
+        let gone = |bytes: u64, size: u64| bytes.saturating_sub(size * 7 / 8).min(size) * WHOLE / size.max(1);
         let l2 = gone(since.l2, self.l2_bytes);
         (gone(since.l1, self.l1_bytes).max(l2), l2)
     }
@@ -79,6 +79,7 @@ pub struct Prices {
     /// The traffic at the last use of each kind of work, and of pages of files by inode and number.
     work: BTreeMap<Work, Traffic>,
     file_pages: BTreeMap<(u64, u64), Traffic>,
+    mapped: BTreeSet<(u64, u64)>,
 }
 
 impl Prices {
@@ -93,23 +94,42 @@ impl Prices {
         self.traffic = Traffic { l1: self.traffic.l1 + bytes.l1, l2: self.traffic.l2 + bytes.l2 };
     }
 
-    /// Only the first of `count` can be cold.
-    pub fn of_work(&mut self, work: Work, count: u64) -> u64 {
-        let (Estimate { cycles, misses, written }, hardware) = (work.estimate(), self.hardware);
-        let warm = cycles + misses * hardware.miss_cycles + written * hardware.page_write_cycles / PAGE;
-        let straight = cycles.min(LONGEST_STRAIGHT_CYCLES);
-        let (l1, l2) = hardware.coldness(self.now().since(self.work.get(&work).copied()));
-        let cold = straight * l1 * COLD_L1_PERCENT / 100 + straight * l2 * hardware.miss_cycles / CYCLES_PER_COLD_MISS;
-        let footprint = straight * FOOTPRINT_BYTES_PER_CYCLE;
-        self.pass(Traffic { l1: footprint, l2: footprint * l2 / WHOLE + count * written });
-        self.work.insert(work, self.now());
-        count * warm + cold / WHOLE
+    /// The work of one entry to the kernel. Only the first of each kind can be cold.
+    pub fn of_work(&mut self, counts: &[(Work, u64)]) -> u64 {
+        let (hardware, before, mut total) = (self.hardware, self.now(), 0);
+        for &(work, count) in counts {
+            let Estimate { cycles, misses, written } = work.estimate();
+            total += count * (cycles + misses * hardware.miss_cycles + written * hardware.page_write_cycles / PAGE);
+            let since = before.since(self.work.get(&work).copied());
+            // The instruction cache has only two ways, so code starts to leave it at once.
+            let (l1, l2) = (since.l1.min(hardware.l1_bytes) * WHOLE / hardware.l1_bytes, hardware.coldness(since).1);
+            total += cycles * (l1 * COLD_L1_PERCENT / 100 + l2 * hardware.miss_cycles / CYCLES_PER_COLD_MISS) / WHOLE;
+            let footprint = cycles * FOOTPRINT_BYTES_PER_CYCLE;
+            self.pass(Traffic { l1: footprint, l2: footprint * l2 / WHOLE + count * written });
+        }
+        let after = self.now();
+        self.work.extend(counts.iter().map(|&(work, _)| (work, after)));
+        total
+    }
+
+    /// Whether the kernel's record of a page of a file, which takes a line, is still cached from an earlier mapping.
+    pub fn has_mapped(&mut self, inode: u64, page: u64) -> bool {
+        if self.mapped.len() as u64 > self.hardware.l2_bytes / LINE {
+            self.mapped.clear();
+        }
+        !self.mapped.insert((inode, page))
     }
 
     /// A copy between the program's buffer and the kernel's. Both are taken to be reused by the next such copy.
     pub fn of_copy(&mut self, bytes: u64) -> u64 {
         self.pass(Traffic::both(bytes));
         self.of_buffer(bytes) + self.hardware.side_cycles(bytes / LINE, Traffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
+    }
+
+    pub fn of_clearing(&mut self, bytes: u64) -> u64 {
+        let (_, cold) = self.hardware.coldness(Traffic::both(bytes));
+        self.pass(Traffic { l1: bytes, l2: bytes * cold / WHOLE });
+        (bytes / LINE * LINE_CYCLES).max(bytes / PAGE * self.hardware.page_write_cycles * cold / WHOLE)
     }
 
     /// A copy but for its other side.

@@ -2,6 +2,7 @@
 
 use super::{DEVICES, Device, Entry, Kind};
 use crate::linux::clock::{SECOND, Source};
+use crate::linux::cost::Usage;
 use crate::linux::errno::{Answer, ENOENT};
 use crate::linux::memory::{Area, Backing, PAGE};
 use crate::linux::threads::PID;
@@ -123,7 +124,7 @@ impl Process {
         );
         leaves.push((
             "/proc/self/stat".to_owned(),
-            Node::Text(|process| stat_with(process, PID, process.threads.cpu_time)),
+            Node::Text(|process| stat_with(process, PID, process.peek_usage(None, process.threads.cpu_time))),
         ));
         for core in 0..self.threads.core_count() {
             leaves.push((format!("/sys/devices/system/cpu/cpu{core}/online"), Node::Text(|_| "1\n".into())));
@@ -227,17 +228,20 @@ fn maps(process: &Process) -> Vec<u8> {
 }
 
 fn stat(process: &Process, id: u32) -> Vec<u8> {
-    stat_with(process, id, process.threads.all.get(&id).map_or(0, |thread| thread.cpu_time))
+    let cpu_time = process.threads.all.get(&id).map_or(0, |thread| thread.cpu_time);
+    stat_with(process, id, process.peek_usage(Some(id), cpu_time))
 }
 
-fn stat_with(process: &Process, id: u32, cpu_time: u64) -> Vec<u8> {
+fn stat_with(process: &Process, id: u32, usage: Usage) -> Vec<u8> {
     let thread = process.threads.all.get(&id);
     let (scheduling, core) = thread.map(|thread| (thread.scheduling, thread.last_core)).unwrap_or_default();
     format!(
-        "{id} ({}) {} 1 {PID} 1 0 -1 0 0 0 0 0 {} 0 0 0 {} {} {} 0 6000 {} {}{} {core} 0 {}{}\n",
+        "{id} ({}) {} 1 {PID} 1 0 -1 0 {} 0 0 0 {} {} 0 0 {} {} {} 0 6000 {} {}{} {core} 0 {}{}\n",
         name(process, id),
         state(process, id).0,
-        cpu_time / (SECOND / 100),
+        usage.faults,
+        usage.user_time / (SECOND / 100),
+        usage.system_time / (SECOND / 100),
         20 + scheduling.niceness,
         scheduling.niceness,
         process.threads.all.len(),
@@ -255,9 +259,10 @@ fn status(process: &Process, id: u32) -> Vec<u8> {
     let ids = format!("\t{UID}").repeat(4);
     format!(
         "Name:\t{}\nState:\t{letter} ({word})\nTgid:\t{PID}\nPid:\t{id}\nPPid:\t1\nTracerPid:\t0\nUid:{ids}\nGid:{ids}\n\
-         VmSize:\t{:8} kB\nVmHWM:\t{:8} kB\nVmRSS:\t{:8} kB\nThreads:\t{}\n",
+         VmSize:\t{:8} kB\nVmLck:\t{:8} kB\nVmHWM:\t{:8} kB\nVmRSS:\t{:8} kB\nThreads:\t{}\n",
         name(process, id),
         mapped_bytes(process) >> 10,
+        process.memory.areas.extent().locked >> 10,
         process.memory.peak_bytes >> 10,
         process.memory.used_bytes() >> 10,
         process.threads.all.len()

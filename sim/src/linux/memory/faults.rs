@@ -59,7 +59,10 @@ impl Memory {
                 self.work.add(Work::CopyPage, 1);
                 Leaf { frame, bytes: PAGE, protection: area.protection }
             }
-            Some(_) => self.file_page(&area, page)?,
+            Some(_) => {
+                self.work.add(Work::DirtyFilePage, (touch == Touch::Write).into());
+                self.file_page(&area, page)?
+            }
         };
         self.tables.map(page, leaf).ok_or(Fault::OutOfMemory)?;
         self.work.add(Work::Fault, 1);
@@ -82,7 +85,7 @@ impl Memory {
     fn file_page(&mut self, area: &Area, page: u64) -> Result<Leaf, Fault> {
         let (file, offset) = area.place_in_file(page).ok_or(Fault::Unmapped)?;
         let frame = self.cache.acquire(&mut self.tables, file, offset, area.shared)?;
-        self.work.add(Work::MapFilePage, 1);
+        self.work.map_file(file.inode, offset);
         let leaf = Leaf { frame, bytes: PAGE, protection: area.protection };
         Ok(if area.shared { leaf } else { read_only(leaf) })
     }

@@ -218,7 +218,7 @@ impl Memory {
             self.work.add(Work::AreaAtExit, 1);
             for (address, leaf) in self.tables.leaves(area.range()) {
                 let work = self.work_to_free(area, address, leaf);
-                self.work.add(work, 1);
+                self.work.add(if work == Work::UnmapFilePage { Work::FilePageAtExit } else { work }, 1);
             }
         }
     }
