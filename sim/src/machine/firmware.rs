@@ -96,7 +96,9 @@ impl Machine {
             let undefined = cpu.route(ExceptionKind::Undefined { word: SEMIHOSTING_WORD });
             return self.raise(undefined);
         };
-        match semihosting.call(&mut Caller { cpu, console: self.devices.console(), nanoseconds }) {
+        let action = semihosting.call(&mut Caller { cpu, console: self.devices.console(), nanoseconds });
+        self.warnings.extend(semihosting.warning.take());
+        match action {
             SemihostingAction::Return(result) => cpu.set_x(0, result),
             SemihostingAction::Exit(status) => self.finish(End::Exited(status)),
         }

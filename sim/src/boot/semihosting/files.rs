@@ -48,6 +48,18 @@ fn locate(folder: &Path, name: &Path) -> io::Result<Place> {
     Ok(paths.resolve(&paths.working_folder, name, true)?)
 }
 
+fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// Whether the rules are why a name could not be opened.
+pub fn is_withheld(folder: &Path, name: &Path) -> bool {
+    locate(folder, name).is_ok_and(|place| match place {
+        Place::Host(path) => is_special(&path),
+        Place::Synthetic(_) => true,
+    })
+}
+
 /// The host's path of a name that is to be removed or renamed.
 pub fn removable(folder: &Path, name: &Path) -> io::Result<PathBuf> {
     let paths = paths_from(folder)?;
@@ -60,7 +72,7 @@ impl HostFile {
         let mut options = OpenOptions::new();
         options.read(letter == 0 || update).write(letter > 0 || update).create(letter > 0).append(letter == 2);
         match locate(Path::new(""), &self.path)? {
-            Place::Host(path) if path.metadata().ok().is_none_or(|found| found.is_file()) => {
+            Place::Host(path) if !is_special(&path) => {
                 Ok(open_regular(&path, options.truncate(truncate && letter == 1))?)
             }
             _ => failure(libc::EACCES),
@@ -94,8 +106,8 @@ impl Files {
             (Some(":semihosting-features"), 0 | 1) => Handle::Features { position: 0 },
             (Some(":semihosting-features"), _) => return failure(libc::EACCES),
             _ => match locate(folder, name)? {
-                Place::Host(path) => {
-                    let host = HostFile { path, mode, position: 0, file: None };
+                Place::Host(_) => {
+                    let host = HostFile { path: folder.join(name), mode, position: 0, file: None };
                     Handle::Host(HostFile { file: Some(host.open(true)?), ..host })
                 }
                 Place::Synthetic(path) => match (Device::at(&path), path.to_str()) {

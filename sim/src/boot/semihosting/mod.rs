@@ -6,7 +6,7 @@ mod files;
 
 use crate::devices::Console;
 use crate::linux::Random;
-use files::{Files, removable};
+use files::{Files, is_withheld, removable};
 use pmusim_isa::Cpu;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
@@ -69,6 +69,11 @@ pub struct Semihosting {
     errno: i32,
     #[serde(default)]
     random: Random,
+    /// For the machine to take. Only the first name that is refused gets one.
+    #[serde(skip)]
+    pub warning: Option<String>,
+    #[serde(skip)]
+    has_warned: bool,
     /// Where relative paths start. Empty for the current folder.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -110,8 +115,8 @@ fn store_text(caller: &mut Caller, address: u64, room: u64, text: &[u8]) -> io::
 impl Semihosting {
     pub fn new(command_line: Vec<u8>, free_memory: std::ops::Range<u64>) -> Semihosting {
         let free_memory = [free_memory.start, free_memory.end, free_memory.end, free_memory.start];
-        let (files, random, folder, interrupted) = Default::default();
-        Semihosting { command_line, free_memory, files, errno: 0, random, folder, interrupted }
+        let (files, random, warning, has_warned, folder, interrupted) = Default::default();
+        Semihosting { command_line, free_memory, files, errno: 0, random, warning, has_warned, folder, interrupted }
     }
 
     pub fn copy_written_files(&mut self) -> anyhow::Result<()> {
@@ -140,7 +145,14 @@ impl Semihosting {
         match operation {
             OPEN => {
                 let [address, mode, length] = fields(caller, block)?;
-                return self.files.open(&self.folder, &name(caller, address, length)?, mode);
+                let name = name(caller, address, length)?;
+                let opened = self.files.open(&self.folder, &name, mode);
+                if opened.is_err() && is_withheld(&self.folder, &name) && !std::mem::replace(&mut self.has_warned, true)
+                {
+                    self.warning =
+                        Some(format!("{} is not a regular file, so the program may not open it", name.display()));
+                }
+                return opened;
             }
             CLOSE => self.files.close(fields::<1>(caller, block)?[0])?,
             WRITEC => {
