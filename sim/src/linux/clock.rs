@@ -49,6 +49,8 @@ pub enum Source {
     Uptime,
     ProcessCpu,
     ThreadCpu(u32),
+    /// `ProcessCpu` less the kernel's share.
+    ProcessUser,
 }
 
 impl Process {
@@ -58,6 +60,7 @@ impl Process {
             Source::TimeOfDay => now.saturating_add(START_OF_DAY),
             Source::Uptime => now.saturating_add(START_UPTIME),
             Source::ProcessCpu => self.threads.cpu_time,
+            Source::ProcessUser => self.peek_usage(None, self.threads.cpu_time).user_time,
             Source::ThreadCpu(id) => self.threads.all.get(&id).map_or(0, |thread| thread.cpu_time),
         }
     }

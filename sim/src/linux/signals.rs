@@ -4,7 +4,7 @@ use super::cpu::Registers;
 use super::errno::{Answer, EAGAIN, EFAULT, EINVAL, ENOMEM, EPERM, ESRCH, require};
 use super::limits::RLIMIT_SIGPENDING;
 use super::memory::{bytes_of, words_of};
-use super::threads::PID;
+use super::threads::{PID, Thread};
 use super::{Process, UID};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
@@ -239,17 +239,27 @@ impl Signals {
 }
 
 impl Process {
-    /// An ignored signal is thrown away at once, unless it is blocked. For the process, the first thread's mask counts.
+    /// For the process, the first thread's mask counts.
+    pub(super) fn is_blocked(&self, number: u8, thread: Option<u32>) -> bool {
+        self.threads.all.get(&thread.unwrap_or(PID)).is_some_and(|thread| thread.blocked_signals & bit(number) != 0)
+    }
+
+    /// The thread that would take the signal if it were sent now.
+    fn taker_of(&self, number: u8, thread: Option<u32>) -> Option<&Thread> {
+        let taker = self.threads.all.get(&thread.or_else(|| self.listener(bit(number)))?)?;
+        (taker.listens_for() & bit(number) != 0).then_some(taker)
+    }
+
+    /// An ignored signal is kept only while it is blocked.
     fn is_thrown_away(&self, number: u8, thread: Option<u32>) -> bool {
-        let blocked = self.threads.all.get(&thread.unwrap_or(PID)).map_or(0, |thread| thread.blocked_signals);
-        self.signals.ignored(bit(number) & !blocked) != 0
+        let lets_it_in = |taker: &Thread| taker.blocked_signals & bit(number) == 0;
+        self.signals.ignored(bit(number)) != 0
+            && (!self.is_blocked(number, thread) || self.taker_of(number, thread).is_some_and(lets_it_in))
     }
 
     /// Whether sending the signal now would have a thread run, or end the process.
     pub(super) fn would_be_taken(&self, number: u8, thread: Option<u32>) -> bool {
-        let taker = thread.or_else(|| self.threads.waiters.listener(bit(number)));
-        let taker = taker.and_then(|id| self.threads.all.get(&id));
-        taker.is_some_and(|taker| taker.listens_for() & bit(number) != 0) && !self.is_thrown_away(number, thread)
+        self.taker_of(number, thread).is_some() && !self.is_thrown_away(number, thread)
     }
 
     /// Sends a signal to one thread, or to any, and says whether it is now pending.
@@ -283,11 +293,15 @@ impl Process {
         self.send(Signal::from_self(number, SI_USER), Some(self.threads.current)).ok();
     }
 
-    /// The thread that is to take a signal that was sent to the process: as on Linux, the first one if it will.
+    /// The thread that is to take a signal that was sent to the process.
     pub(super) fn signal_taker(&self) -> Option<u32> {
-        let pending = Some(self.signals.pending.set()).filter(|&pending| pending != 0)?;
-        let first = self.threads.all.get(&PID).filter(|thread| thread.listens_for() & pending != 0);
-        first.map(|_| PID).or_else(|| self.threads.waiters.listener(pending))
+        self.listener(Some(self.signals.pending.set()).filter(|&pending| pending != 0)?)
+    }
+
+    /// As on Linux, the first thread if it will.
+    fn listener(&self, signals: u64) -> Option<u32> {
+        let first = self.threads.all.get(&PID).filter(|thread| thread.listens_for() & signals != 0);
+        first.map(|_| PID).or_else(|| self.threads.waiters.listener(signals))
     }
 
     pub(super) fn discard_everywhere(&mut self, set: u64) {

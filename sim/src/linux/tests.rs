@@ -199,6 +199,36 @@ fn a_robust_lock_is_marked_when_its_owner_exits() {
     assert_eq!((rig.process.memory.read_u32(entry + 8), rig.process.thread_on(1)), (Ok(1 << 30), None));
 }
 
+#[test]
+fn an_event_has_only_the_thread_that_it_frees_try_again() {
+    const READERS: u64 = 300;
+    let mut rig = Rig::new();
+    rig.call(59, &[BUFFER]);
+    for _ in 0..READERS {
+        rig.call(220, &[0x10f00, BUFFER]);
+        rig.call_on(1, 63, &[3, BUFFER, 1]);
+    }
+    for _ in 0..READERS {
+        assert_eq!((rig.call(64, &[4, BUFFER, 1]), rig.cpus[1].x(0)), (1, 1));
+        rig.call_on(1, 93, &[0]);
+    }
+    // Each try that ends in a wait draws a ticket: a reader's first, and a few when its turn is next.
+    assert!(rig.process.threads.tickets <= 3 * READERS, "{}", rig.process.threads.tickets);
+}
+
+#[test]
+fn a_timer_that_can_wake_nobody_sets_no_deadline() {
+    const SIGALRM: u64 = 1 << 13;
+    let pause_under = |blocked: u64| {
+        let mut rig = Rig::new();
+        rig.process.memory.write_words(BUFFER, &[0, 100, 5, 0, blocked]).unwrap();
+        rig.call(135, &[0, BUFFER + 32, 0, 8]);
+        rig.call(103, &[0, BUFFER]);
+        (matches!(rig.call_on(0, 73, &[]), Some(Ending::Deadlocked(_))), rig.process.next_deadline())
+    };
+    assert_eq!([pause_under(SIGALRM), pause_under(0)], [(true, None), (false, Some(5_000_000_000))]);
+}
+
 /// Mostly values that get past the first check: descriptors, flags, good pointers and the edges of ranges.
 fn argument() -> impl Strategy<Value = u64> {
     let edges = [AT_FDCWD, 0x40_0000, 1 << 48, (1 << 48) - PAGE, 1 << 63, u64::MAX >> 1, u64::MAX - 4095, u64::MAX];
@@ -214,8 +244,10 @@ fn argument() -> impl Strategy<Value = u64> {
 }
 
 fn call_number() -> impl Strategy<Value = u64> {
-    let intricate =
-        [21, 22, 25, 46, 56, 62, 63, 64, 65, 66, 68, 71, 72, 73, 98, 134, 139, 215, 216, 220, 222, 226, 233];
+    let intricate = [
+        21, 22, 25, 32, 46, 56, 62, 63, 64, 65, 66, 68, 71, 72, 73, 86, 98, 103, 129, 134, 139, 208, 211, 212, 215,
+        216, 220, 222, 226, 233, 261, 285,
+    ];
     prop_oneof![0..295_u64, 0..450_u64, prop::sample::select(intricate.to_vec())]
 }
 
@@ -234,12 +266,13 @@ proptest! {
     ) {
         let mut rig = Rig::new();
         fs::write(rig.folder.path().join("file"), [7; 10_000]).unwrap();
-        // Descriptors 3 to 9: a file, a folder, a pipe's ends, an eventfd, an epoll instance and a timerfd.
+        // Descriptors 3 to 11: a file, a folder, a pipe's ends, an eventfd, an epoll instance, a timerfd and sockets.
         rig.open("file", 2);
         rig.open(".", 0);
         for (number, argument) in [(59, BUFFER), (19, 1), (20, 0), (85, 1)] {
             rig.call(number, &[argument]);
         }
+        rig.call(199, &[1, 1, 0, BUFFER]);
         for (slot, name) in (0..).zip(["file", "new", "new/../file", "/proc/self/maps"]) {
             rig.process.memory.write(SCRATCH + 64 * slot, format!("{name}\0").as_bytes()).unwrap();
         }

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Shorter periods are batched into overruns, so that a guest cannot stall its own clock.
 const SHORTEST_WAIT: u64 = 1000;
 const WALL_CLOCKS: [Source; 2] = [Source::TimeOfDay, Source::Uptime];
+const PROCESS_CLOCKS: [Source; 2] = [Source::ProcessCpu, Source::ProcessUser];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TimerId {
@@ -27,7 +28,7 @@ pub const ITIMER_REAL: TimerId = TimerId::Interval(0);
 /// The timers of which a process has one each, with their clocks and signals.
 const BUILT_IN: [(TimerId, Source, u8); 5] = [
     (ITIMER_REAL, Source::Uptime, SIGALRM),
-    (TimerId::Interval(1), Source::ProcessCpu, SIGVTALRM),
+    (TimerId::Interval(1), Source::ProcessUser, SIGVTALRM),
     (TimerId::Interval(2), Source::ProcessCpu, SIGPROF),
     (TimerId::HardCpuLimit, Source::ProcessCpu, SIGKILL),
     (TimerId::SoftCpuLimit, Source::ProcessCpu, SIGXCPU),
@@ -183,7 +184,8 @@ impl Process {
 
     /// The clocks that advance now, with their speeds.
     fn moving_clocks(&self) -> impl Iterator<Item = (Source, u64)> {
-        let process = Some((Source::ProcessCpu, self.threads.running().count() as u64)).filter(|&(_, speed)| speed > 0);
+        let speed = self.threads.running().count() as u64;
+        let process = PROCESS_CLOCKS.into_iter().filter(move |_| speed > 0).map(move |source| (source, speed));
         let steady = WALL_CLOCKS.into_iter().chain(self.threads.running().map(Source::ThreadCpu));
         steady.map(|source| (source, 1)).chain(process)
     }
@@ -216,7 +218,7 @@ impl Process {
             return;
         }
         // The thread that entered the kernel may have left its core since.
-        let just_stopped = [Source::ProcessCpu, Source::ThreadCpu(self.threads.current)];
+        let just_stopped = PROCESS_CLOCKS.into_iter().chain([Source::ThreadCpu(self.threads.current)]);
         for source in self.moving_clocks().map(|(source, _)| source).chain(just_stopped).collect::<Vec<_>>() {
             let now = self.read_clock(source);
             let expired = self.timers.running_on(source).take_while(|&(expiry, _)| expiry <= now);
@@ -232,15 +234,15 @@ impl Process {
         if let Some((signal, thread)) = timer.signal.filter(|_| !timer.is_pending) {
             let is_kept = self.send(signal, thread) == Ok(true);
             timer.is_pending = is_kept && matches!(id, TimerId::Posix(_));
-            // On Linux an ignored SIGALRM stops the real-time interval timer for good.
-            if !is_kept && id != ITIMER_REAL {
+            // On Linux a SIGALRM that is never queued stops the real-time interval timer for good.
+            if !is_kept && (id != ITIMER_REAL || self.is_blocked(SIGALRM, None)) {
                 state = State::Unheard;
             }
         }
         if let TimerId::File(file) = id {
             self.add_expiries(file, 1);
         }
-        let profiled = timer.signal.filter(|(_, thread)| thread.is_none() && timer.source == Source::ProcessCpu);
+        let profiled = timer.signal.filter(|(_, thread)| thread.is_none() && PROCESS_CLOCKS.contains(&timer.source));
         let tick = timer.expiry.unwrap_or(0) / timer.interval.max(1);
         (timer.expiry, timer.state) = if timer.interval == 0 { (None, State::Running) } else { (timer.expiry, state) };
         self.timers.insert(id, timer);

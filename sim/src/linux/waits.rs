@@ -119,8 +119,10 @@ impl Threads {
         let ticket = self.next_ticket();
         let Some(thread) = self.all.get_mut(&id) else { return };
         self.waiters.remove(id, thread);
-        if thread.wait.is_none() {
+        if thread.wait.is_none() || thread.queues.is_empty() {
             thread.ticket = ticket;
+        }
+        if thread.wait.is_none() {
             thread.switches.voluntary += 1;
             self.switches.voluntary += 1;
         }
@@ -128,15 +130,15 @@ impl Threads {
         self.waiters.add(id, thread);
     }
 
-    /// Catches up with a thread's signal mask, and returns the signals that it has stopped listening for.
+    /// Catches up with a thread's signal mask, and returns the signals that it may now treat differently.
     fn relist(&mut self, id: u32) -> u64 {
-        let Some(thread) = self.all.get_mut(&id).filter(|thread| thread.listed_for != thread.listens_for()) else {
-            return 0;
-        };
-        let before = thread.listed_for;
-        self.waiters.remove_listener(id, thread);
-        self.waiters.add_listener(id, thread);
-        before & !thread.listed_for
+        let Some(thread) = self.all.get_mut(&id) else { return u64::MAX };
+        let changes = thread.listed_for ^ thread.listens_for();
+        if changes != 0 {
+            self.waiters.remove_listener(id, thread);
+            self.waiters.add_listener(id, thread);
+        }
+        changes
     }
 
     pub(super) fn index_waiters(&mut self) {
@@ -157,8 +159,8 @@ impl Threads {
 impl Process {
     /// Follows whatever the kernel has done on behalf of a thread.
     pub(super) fn note_signal_mask(&mut self, id: u32) {
-        let blocked = self.threads.relist(id);
-        self.restart_unheard_timers(blocked);
+        let changes = self.threads.relist(id);
+        self.restart_unheard_timers(changes);
     }
 
     /// Tries again the calls that may now finish, and delivers signals.

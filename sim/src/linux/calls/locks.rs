@@ -2,8 +2,8 @@
 
 use crate::linux::Process;
 use crate::linux::errno::{Answer, EAGAIN, EBADF, EINVAL, EOVERFLOW, REPEAT, RESTART, require};
+use crate::linux::files::LOCKS;
 use crate::linux::files::locks::{END, Hold, Lock, Owner};
-use crate::linux::files::{Kind, LOCKS};
 use crate::linux::threads::PID;
 use crate::linux::waits::Queue;
 use std::time::Duration;
@@ -55,10 +55,11 @@ impl Process {
             return self.take_lock(descriptor, status.inode, lock, request == Request::Wait);
         }
         require(hold != Hold::Released, EINVAL)?;
-        let host = if let Kind::Host(host) = &file.kind { Some(host.clone()) } else { None };
+        let host = file.host().cloned();
         let own = self.files.locks.in_the_way(status.inode, &lock);
         let holder = if own.is_some_and(|own| own.owner == Owner::Process) { PID } else { u32::MAX };
-        let found = own.map(|own| (own.hold, own.bytes.clone())).or_else(|| lock.in_the_way_on_host(&host?));
+        let own = own.map(|own| (own.hold, own.bytes.clone()));
+        let found = own.or_else(|| self.files.locks.in_the_way_on_host(&lock, &host?));
         match found {
             Some((hold, bytes)) => {
                 let length = if bytes.end == END { 0 } else { bytes.end - bytes.start };
@@ -73,9 +74,8 @@ impl Process {
         if self.files.locks.in_the_way(inode, &lock).is_some() {
             return Err(if waits { self.block_in(vec![Queue::Polling(LOCKS)], None, RESTART) } else { EAGAIN });
         }
-        let file = self.files.get(descriptor)?;
-        if let Kind::Host(host) = &file.kind
-            && !lock.take_on_host(host)
+        if let Some(host) = self.files.get(descriptor)?.host().cloned()
+            && !self.files.locks.take_on_host(&lock, &host)
         {
             require(waits, EAGAIN)?;
             let name = host.path.display().to_string();
@@ -85,7 +85,7 @@ impl Process {
             std::thread::sleep(HOST_PATIENCE);
             return Err(REPEAT);
         }
-        file.locked_inode = Some(inode);
+        self.files.get(descriptor)?.locked_inode = Some(inode);
         self.files.locks.set(inode, lock);
         self.files.note_change(LOCKS);
         Ok(0)
@@ -95,10 +95,11 @@ impl Process {
     pub(in crate::linux) fn lock_again(&mut self) {
         let mut lost = Vec::new();
         for (&id, file) in &self.files.open {
-            let (Kind::Host(host), Some(inode)) = (&file.kind, file.locked_inode) else { continue };
+            let (Some(host), Some(inode)) = (file.host(), file.locked_inode) else { continue };
             let owners = [Owner::Process, Owner::OpenFile(id), Owner::Flock(id)];
-            let mut held = self.files.locks.on(inode).iter().filter(|lock| owners.contains(&lock.owner));
-            lost.extend(held.any(|lock| !lock.take_on_host(host)).then(|| host.path.display().to_string()));
+            let mut held = self.files.locks.on(inode).to_vec();
+            held.retain(|lock| owners.contains(&lock.owner) && !self.files.locks.take_on_host(lock, host));
+            lost.extend(held.first().map(|_| host.path.display().to_string()));
         }
         for name in lost {
             self.warn_once(format!("the program had a lock on {name}, which another process now has"));

@@ -1,12 +1,14 @@
 //! Advisory file locks. The table decides among the program's own; each is also taken on the host, against other
 //! processes there.
 
-use super::{FileId, HostFile};
+use super::{FileId, HostFile, open_regular};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 
 /// The end of a lock that covers the file however far it grows.
 pub const END: u64 = 1 << 63;
@@ -35,13 +37,27 @@ pub struct Lock {
     pub bytes: Range<u64>,
 }
 
-/// By inode, in the order of their starts.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Locks(BTreeMap<u64, Vec<Lock>>);
+pub struct Locks {
+    /// By inode, in the order of their starts.
+    held: BTreeMap<u64, Vec<Lock>>,
+    /// By inode, the handles that hold the process's locks on the host. Locks of the host's process would not do,
+    /// since the points of a sweep share it.
+    #[serde(skip)]
+    stand_ins: BTreeMap<u64, Arc<File>>,
+}
+
+/// A second handle, unless the file has lost its name.
+fn open_again(file: &HostFile) -> Option<Arc<File>> {
+    let open = |writes| open_regular(&file.path, OpenOptions::new().read(true).write(writes));
+    let second = open(true).or_else(|_| open(false)).ok()?;
+    let identity = |handle: &File| handle.metadata().ok().map(|found| (found.dev(), found.ino()));
+    (identity(&second) == identity(file.handle().ok()?)).then(|| Arc::new(second))
+}
 
 impl Locks {
     pub fn on(&self, inode: u64) -> &[Lock] {
-        self.0.get(&inode).map_or(&[], Vec::as_slice)
+        self.held.get(&inode).map_or(&[], Vec::as_slice)
     }
 
     pub fn in_the_way(&self, inode: u64, wanted: &Lock) -> Option<&Lock> {
@@ -56,7 +72,7 @@ impl Locks {
     /// Replaces what the owner holds of those bytes, and joins like neighbours.
     pub fn set(&mut self, inode: u64, mut new: Lock) {
         let mut locks = Vec::new();
-        for held in self.0.remove(&inode).unwrap_or_default() {
+        for held in self.held.remove(&inode).unwrap_or_default() {
             if held.owner != new.owner || held.bytes.end < new.bytes.start || new.bytes.end < held.bytes.start {
                 locks.push(held);
             } else if held.hold == new.hold {
@@ -69,7 +85,7 @@ impl Locks {
         locks.extend(Some(new).filter(|new| new.hold != Hold::Released));
         locks.sort_by_key(|lock| lock.bytes.start);
         if !locks.is_empty() {
-            self.0.insert(inode, locks);
+            self.held.insert(inode, locks);
         }
     }
 
@@ -78,39 +94,51 @@ impl Locks {
         let holds = self.on(inode).iter().any(|lock| lock.owner == owner);
         if holds {
             let release = Lock { owner, hold: Hold::Released, bytes: 0..END };
-            host.map(|host| release.take_on_host(host));
+            if let Some(host) = host {
+                self.take_on_host(&release, host);
+            }
             self.set(inode, release);
+        }
+        if owner == Owner::Process {
+            self.stand_ins.remove(&inode);
         }
         holds
     }
-}
 
-impl Lock {
-    /// False if another process of the host is in the way. A file system without locks has nobody in the way.
-    pub fn take_on_host(&self, file: &HostFile) -> bool {
-        let Ok(handle) = file.handle() else { return true };
-        let outcome = match (self.owner, self.hold) {
+    fn handle_for(&mut self, owner: Owner, file: &HostFile) -> Option<Arc<File>> {
+        if owner != Owner::Process {
+            return file.handle.clone();
+        }
+        let handle = self.stand_ins.get(&file.inode).cloned().or_else(|| open_again(file))?;
+        self.stand_ins.insert(file.inode, handle.clone());
+        Some(handle)
+    }
+
+    /// False if someone else on the host is in the way. A file system without locks has nobody in the way.
+    pub fn take_on_host(&mut self, lock: &Lock, file: &HostFile) -> bool {
+        let Some(handle) = self.handle_for(lock.owner, file) else { return true };
+        let outcome = match (lock.owner, lock.hold) {
             (Owner::Flock(_), Hold::Shared) => handle.try_lock_shared(),
             (Owner::Flock(_), Hold::Exclusive) => handle.try_lock(),
             (Owner::Flock(_), Hold::Released) => handle.unlock().map_err(TryLockError::Error),
             _ => {
-                let command = if self.owner == Owner::Process { libc::F_SETLK } else { libc::F_OFD_SETLK };
-                let error = self.ask_host(handle, command).err().and_then(|error| error.raw_os_error());
+                let error = lock.ask_host(&handle, libc::F_OFD_SETLK).err().and_then(|error| error.raw_os_error());
                 return !matches!(error, Some(libc::EAGAIN | libc::EACCES));
             }
         };
         !matches!(outcome, Err(TryLockError::WouldBlock))
     }
 
-    /// How another process of the host holds which bytes, if it is in the way of this lock on a range.
-    pub fn in_the_way_on_host(&self, file: &HostFile) -> Option<(Hold, Range<u64>)> {
-        let command = if self.owner == Owner::Process { libc::F_GETLK } else { libc::F_OFD_GETLK };
-        let found = self.ask_host(file.handle().ok()?, command).ok()?;
+    /// How someone else on the host holds which bytes, if they are in the way of a lock on a range.
+    pub fn in_the_way_on_host(&mut self, lock: &Lock, file: &HostFile) -> Option<(Hold, Range<u64>)> {
+        let found = lock.ask_host(&*self.handle_for(lock.owner, file)?, libc::F_OFD_GETLK).ok()?;
         let hold = [Hold::Shared, Hold::Exclusive].into_iter().find(|&hold| host_type(hold) == found.l_type)?;
         let start = found.l_start as u64;
         Some((hold, start..if found.l_len == 0 { END } else { start + found.l_len as u64 }))
     }
+}
 
+impl Lock {
     #[allow(unsafe_code)]
     fn ask_host(&self, handle: &File, command: i32) -> std::io::Result<libc::flock> {
         // SAFETY: a flock is plain integers.

@@ -116,7 +116,7 @@ impl OpenFile {
         matches!(self.flags & O_ACCMODE, O_WRONLY | O_RDWR)
     }
 
-    fn host(&self) -> Option<&HostFile> {
+    pub fn host(&self) -> Option<&HostFile> {
         if let Kind::Host(host) = &self.kind { Some(host) } else { None }
     }
 }
