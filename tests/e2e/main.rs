@@ -35,6 +35,7 @@ mod stretches;
 mod sweep_inputs;
 mod sweeps;
 mod system;
+mod system_calls;
 mod view;
 mod warmth;
 mod workloads;
