@@ -16,7 +16,7 @@ fn touch_pages(options: &str) -> Database {
 
 #[test]
 fn the_kernels_cycles_fall_at_el1_on_the_instructions_that_asked() {
-    let database = touch_pages("--board rpi3 --trace");
+    let database = touch_pages("--board rpi3");
     database.assert_consistent();
     assert_eq!(kernel_cycles(&database, "el != 1"), 0);
     let elsewhere = "SELECT count(*) FROM pc_events WHERE el = 1 AND event NOT IN ('CPU_CYCLES', 'BUS_CYCLES')";
@@ -26,6 +26,13 @@ fn the_kernels_cycles_fall_at_el1_on_the_instructions_that_asked() {
     let clearing = (16 << 20) * 1200 / 1720;
     assert!((clearing..3 * clearing).contains(&kernel_cycles(&database, "function = 'touch_pages'")));
     assert_eq!(kernel_cycles(&database, "function = 'visit_pages'"), 0);
+}
+
+#[test]
+fn a_trace_holds_the_kernels_cycles() {
+    let database = Scratch::default().record("run.db", workload("linux/tour.elf"), "--trace -- chance");
+    database.assert_consistent();
+    assert!(kernel_cycles(&database, "el = 1") > 0);
 }
 
 #[test]

@@ -229,7 +229,6 @@ static void memory(void) {
         AROUND("read_faults", size, rounds, start = small_pages(size), read_pages(start, size), munmap(start, size));
         AROUND("munmap", size, rounds, start = written(small_pages(size), size), munmap(start, size), );
         start = written(small_pages(size), size);
-        AROUND("mprotect", size, MANY, , mprotect(start, size, round % 2 ? PROT_READ : DATA), );
         AROUND("dontneed", size, rounds, written(start, size), madvise(start, size, MADV_DONTNEED), );
         munmap(start, size);
     }
@@ -243,6 +242,11 @@ static void memory(void) {
     start = written(small_pages(MIB), MIB);
     TIME("madvise", madvise(start, MIB, MADV_NORMAL));
     AROUND("mincore", MIB, MANY, , mincore(start, MIB, (void *)buffer), );
+    EACH(size, PAGE, 64 * KIB, MIB) {
+        other = written(small_pages(size), size);
+        AROUND("mprotect", size, MANY, , mprotect(other, size, round % 2 ? PROT_READ : DATA), );
+        munmap(other, size);
+    }
     AROUND("mprotect_part", 0, MANY, , mprotect(start + PAGE, PAGE, round % 2 ? PROT_READ : DATA), );
 
     other = mmap(0, 3 * HUGE_PAGE, DATA, ANONYMOUS, -1, 0);

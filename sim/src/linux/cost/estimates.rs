@@ -49,7 +49,8 @@ work! {
     FreePage = 1300;
     FreeHugePage = 40_000;
     UnmapFilePage = 620;
-    ChangeEntry = 60;
+    /// The booted kernel took from 54 to 97 cycles, from one run to another.
+    ChangeEntry = 75;
     ReadEntry = 22;
     /// Emptying the TLBs and the lists of pages, once some have been unmapped.
     Flush = 2800;
