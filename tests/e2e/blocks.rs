@@ -4,7 +4,7 @@
 use pmusim_tests::{Database, Scratch};
 
 fn record_in_every_way(scratch: &Scratch) -> Database {
-    let whole = scratch.record("whole.db", "program", "--caches-on");
+    let whole = scratch.record("whole.db", "program", "--caches-on --trace");
     for way in ["--debug-single-step", "--debug-plain-model"] {
         whole.assert_same_counts(&scratch.record("other.db", "program", &format!("--caches-on {way}")));
     }
@@ -28,8 +28,8 @@ fn a_walk_reads_the_tables_as_they_were_at_its_access() {
              str xzr, [x0, #16]; dsb sy; tlbi vmalle1; dsb sy; isb
              quit #0"
         ));
-        // Two tables' lines, and the data's.
-        assert_eq!(record_in_every_way(&scratch).in_function("using", "L2D_CACHE_REFILL"), 3 + 2, "{between}");
+        let cleaned = "SELECT count(*) FROM bus_transactions WHERE kind = 'table_walk' AND address >> 16 = 0x4060";
+        assert_eq!(record_in_every_way(&scratch).value::<i64>(cleaned), 2, "{between}");
     }
 }
 
@@ -39,7 +39,7 @@ fn write_backs_fall_on_the_operation_by_set_and_way() {
     let scratch = Scratch::default();
     scratch.assemble(
         "ldr x0, =0x40400000; mov x1, #100
-         1: str x1, [x0], #320; subs x1, x1, #1; b.ne 1b
+         1: str x1, [x0]; add x0, x0, #320; subs x1, x1, #1; b.ne 1b
          dsb sy; mov x2, #0
          2: mov x3, #0
          3: orr x4, x2, x3, lsl #30

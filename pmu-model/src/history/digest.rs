@@ -1,8 +1,9 @@
 //! The older part of a history: the last use of each kind of each line, in order.
 
 use super::{Touch, Use};
+use crate::memo::MAX_CORES;
 use crate::memory::LINE_BYTES;
-use pmusim_isa::{AccessKind, Location};
+use pmusim_isa::AccessKind;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::hash::BuildHasher;
@@ -11,24 +12,17 @@ use std::hash::BuildHasher;
 const LEAST_CAPACITY: usize = 64 << 10;
 const FILTER_SLOTS: usize = 16 << 10;
 
-/// A line that stores filled one after another is one store of the whole line, whose `gap` is how long they took.
+/// Stores that follow one another up a line become one, whose `gap` is how long they took.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Digest {
     pub touches: Vec<Touch>,
     /// So many touches are kept, and as many writes of whole lines, which may have gone past the caches.
     capacity: usize,
+    /// For each core, where in `touches` the line is that it last began to write, and the instructions since.
+    bursts: [(usize, u8); MAX_CORES],
     /// By a hash of the line, where in `touches` it may be.
     #[serde(skip)]
     filter: Vec<u32>,
-}
-
-/// The stores to the line that a core last began to write.
-#[derive(Clone, Copy, Default)]
-struct Burst {
-    place: usize,
-    /// A bit for each byte written.
-    bytes: u64,
-    instructions: u8,
 }
 
 impl Use {
@@ -43,26 +37,28 @@ impl Use {
         matches!(self.kind, Some(AccessKind::Store | AccessKind::ZeroLine)) && u64::from(self.bytes) == LINE_BYTES
     }
 
-    fn bytes_of_line(&self) -> u64 {
-        u64::MAX >> (LINE_BYTES - u64::from(self.bytes).clamp(1, LINE_BYTES)) << (self.address % LINE_BYTES)
+    pub(super) fn without_first(self, bytes: u8) -> Use {
+        let (address, location) = (self.address + u64::from(bytes), self.location.offset(bytes.into()));
+        Use { address, location, bytes: self.bytes - bytes, ..self }
     }
 }
 
 impl Digest {
     pub fn new(lines: usize) -> Digest {
-        Digest { touches: Vec::new(), capacity: LEAST_CAPACITY.max(2 * lines), filter: Vec::new() }
+        let (touches, bursts, filter) = Default::default();
+        Digest { touches, capacity: LEAST_CAPACITY.max(2 * lines), bursts, filter }
     }
 
     /// Adds touches, less most of those that repeat one of the others.
     pub fn absorb(&mut self, touches: impl Iterator<Item = Touch>) {
         self.filter.resize(FILTER_SLOTS, 0);
-        let (mut first_comparable, mut bursts) = (self.touches.len(), [Burst::default(); super::MAX_CORES]);
+        let mut first_comparable = self.touches.len();
         for touch in touches {
-            let (new, lane) = match touch {
-                Touch::Use(new @ Use { kind: None, .. }) => (new, 0),
-                Touch::Use(new @ Use { kind: Some(AccessKind::Load), .. }) => (new, 1),
-                Touch::Use(new @ Use { kind: Some(AccessKind::Store | AccessKind::ZeroLine), .. }) => (new, 2),
-                Touch::Use(new @ Use { kind: Some(AccessKind::Prefetch { .. }), .. }) => (new, 3),
+            let (used, lane) = match touch {
+                Touch::Use(used @ Use { kind: None, .. }) => (used, 0),
+                Touch::Use(used @ Use { kind: Some(AccessKind::Load), .. }) => (used, 1),
+                Touch::Use(used @ Use { kind: Some(AccessKind::Store | AccessKind::ZeroLine), .. }) => (used, 2),
+                Touch::Use(used @ Use { kind: Some(AccessKind::Prefetch { .. }), .. }) => (used, 3),
                 // A use after maintenance is no repeat of one before it.
                 maintenance => {
                     self.touches.push(maintenance);
@@ -70,30 +66,39 @@ impl Digest {
                     continue;
                 }
             };
-            let slot = &mut self.filter[(new.location.bits() / LINE_BYTES * 4 + lane) as usize % FILTER_SLOTS];
-            let burst = &mut bursts[usize::from(new.core) % super::MAX_CORES];
-            burst.instructions = burst.instructions.saturating_add(new.gap);
-            let (place, is_store) = (*slot as usize, new.kind == Some(AccessKind::Store));
-            match self.touches.get_mut(place).filter(|_| place >= first_comparable) {
-                Some(Touch::Use(old)) if old.identity() == new.identity() => {
-                    if is_store && burst.place == place && burst.bytes != u64::MAX {
-                        burst.bytes |= new.bytes_of_line();
-                        if burst.bytes == u64::MAX {
-                            *old = whole_line(new, burst.instructions);
-                        }
-                    }
-                }
-                _ => {
-                    *slot = self.touches.len() as u32;
-                    if is_store {
-                        *burst = Burst { place: self.touches.len(), bytes: new.bytes_of_line(), instructions: 0 };
-                    }
-                    self.touches.push(Touch::Use(Use { gap: 0, ..new }));
-                }
+            let (_, instructions) = &mut self.bursts[usize::from(used.core) % MAX_CORES];
+            *instructions = instructions.saturating_add(used.gap);
+            let bytes = used.bytes.min((LINE_BYTES - used.address % LINE_BYTES) as u8);
+            self.add(Use { bytes, ..used }, lane, first_comparable);
+            if bytes < used.bytes {
+                self.add(used.without_first(bytes), lane, first_comparable);
             }
         }
         if self.touches.len() > 4 * self.capacity {
             self.compact();
+        }
+    }
+
+    /// `new` lies in one line. Each kind of use has its own `lane` of the filter.
+    #[inline(always)]
+    fn add(&mut self, new: Use, lane: u64, first_comparable: usize) {
+        let (is_store, burst) = (new.kind == Some(AccessKind::Store), &mut self.bursts[usize::from(new.core) % MAX_CORES]);
+        if is_store
+            && let Some(Touch::Use(begun)) = self.touches.get_mut(burst.0)
+            && begun.identity() == new.identity()
+            && begun.address + u64::from(begun.bytes) == new.address
+        {
+            (begun.bytes, begun.gap) = (begun.bytes + new.bytes, burst.1);
+            return;
+        }
+        let slot = &mut self.filter[(new.location.bits() / LINE_BYTES * 4 + lane) as usize % FILTER_SLOTS];
+        let earlier = self.touches.get(*slot as usize).filter(|_| *slot as usize >= first_comparable);
+        if !matches!(earlier, Some(Touch::Use(old)) if old.identity() == new.identity()) {
+            *slot = self.touches.len() as u32;
+            if is_store {
+                *burst = (self.touches.len(), 0);
+            }
+            self.touches.push(Touch::Use(Use { gap: 0, ..new }));
         }
     }
 
@@ -113,10 +118,9 @@ impl Digest {
             is_kept
         });
         self.touches.reverse();
+        for (core, burst) in (0..).zip(&mut self.bursts) {
+            let is_own_store = |touch: &Touch| matches!(touch, Touch::Use(used) if (used.core, used.kind) == (core, Some(AccessKind::Store)));
+            burst.0 = self.touches.iter().rposition(is_own_store).unwrap_or_default();
+        }
     }
-}
-
-fn whole_line(store: Use, instructions: u8) -> Use {
-    let location = Location::new(store.location.address() & !(LINE_BYTES - 1), store.location.memory_type());
-    Use { address: store.address & !(LINE_BYTES - 1), location, bytes: LINE_BYTES as u8, gap: instructions, ..store }
 }

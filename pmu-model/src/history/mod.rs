@@ -6,6 +6,8 @@
 
 mod digest;
 mod replay;
+#[cfg(test)]
+mod tests;
 
 use crate::memo::MAX_CORES;
 use crate::memory::{LINE_BYTES, PAGE_BYTES};
@@ -92,6 +94,10 @@ impl History {
             if !seen.is_abandoned(access) {
                 let bytes = u64::from(access.bytes).min(PAGE_BYTES - seen.address % PAGE_BYTES) as u8;
                 note(index, seen.address, seen.location, Some(access.kind), bytes);
+                if bytes < access.bytes {
+                    let next = seen.address.wrapping_add(bytes.into());
+                    note(index, next, seen.next_page, Some(access.kind), access.bytes - bytes);
+                }
             }
         }
         let line = (block.pc + 4 * (count as u64 - 1)) / LINE_BYTES;

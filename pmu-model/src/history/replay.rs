@@ -25,10 +25,8 @@ impl History {
             match *touch {
                 // Whether the line is streamed depends on how long its stores took.
                 Touch::Use(whole) if whole.fills_line() && whole.gap > 0 => {
-                    let (offset, bytes) = (FIRST_STORE_BYTES.into(), whole.bytes - FIRST_STORE_BYTES);
-                    let (address, location) = (whole.address + offset, whole.location.offset(offset));
                     replay.use_again(&Use { bytes: FIRST_STORE_BYTES, gap: 1, ..whole });
-                    replay.use_again(&Use { address, location, bytes, ..whole });
+                    replay.use_again(&whole.without_first(FIRST_STORE_BYTES));
                 }
                 _ => replay.touch_again(touch),
             }

@@ -50,12 +50,12 @@ impl Frame {
         false
     }
 
-    /// Whether a stack pointer lies among the frames of the callers. If they left no frame records, any may.
+    /// Whether a stack pointer lies among the frames of the callers. If they left no frame records, any near one may.
     fn holds_caller_at(&self, stack_pointer: u64, machine: &Machine) -> bool {
         let follows = |record: u64, below: u64| record.wrapping_sub(below) < MAX_FRAME_BYTES;
         let mut record = self.frame_pointer;
         if !follows(record, self.stack_pointer) {
-            return true;
+            return follows(stack_pointer, self.stack_pointer);
         }
         while record < stack_pointer {
             let mut next = [0; 8];
