@@ -82,7 +82,8 @@ impl Digest {
     /// `new` lies in one line. Each kind of use has its own `lane` of the filter.
     #[inline(always)]
     fn add(&mut self, new: Use, lane: u64, first_comparable: usize) {
-        let (is_store, burst) = (new.kind == Some(AccessKind::Store), &mut self.bursts[usize::from(new.core) % MAX_CORES]);
+        let (is_store, burst) =
+            (new.kind == Some(AccessKind::Store), &mut self.bursts[usize::from(new.core) % MAX_CORES]);
         if is_store
             && let Some(Touch::Use(begun)) = self.touches.get_mut(burst.0)
             && begun.identity() == new.identity()

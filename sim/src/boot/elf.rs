@@ -59,12 +59,14 @@ impl<'a> Executable<'a> {
         check_header(bytes)?;
         let damaged = || anyhow!("is truncated or damaged; build or copy it again");
         let file = ElfFile64::<LE>::parse(bytes).map_err(|_| damaged())?;
-        let mut contents: Vec<u64> = (file.elf_section_table().iter())
-            .filter(|section| {
-                section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0 && section.sh_type(LE) != elf::SHT_NOTE
-            })
-            .map(|section| section.sh_addr(LE))
-            .collect();
+        let loaded = |are_notes: bool| {
+            let is_chosen = move |section: &&elf::SectionHeader64<LE>| {
+                section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0
+                    && (section.sh_type(LE) == elf::SHT_NOTE) == are_notes
+            };
+            file.elf_section_table().iter().filter(is_chosen).map(|section| section.sh_addr(LE))
+        };
+        let mut contents: Vec<u64> = loaded(false).collect();
         contents.sort_unstable();
         let mut segments = Vec::new();
         for header in file.elf_program_headers().iter().filter(|header| header.p_type(LE) == elf::PT_LOAD) {
@@ -72,16 +74,10 @@ impl<'a> Executable<'a> {
             let start = header.p_vaddr(LE);
             let end = start.checked_add(header.p_memsz(LE).max(data.len() as u64)).ok_or_else(damaged)?;
             // Linkers put the file's headers and notes in front of the code, often below RAM. No program needs them.
+            let is_front = header.p_offset(LE) == 0 || loaded(true).any(|note| note == start);
             let first = match contents.get(contents.partition_point(|address| *address < start)) {
-                _ if contents.is_empty() => start,
-                Some(&first) if first < end => {
-                    if header.p_offset(LE) == 0 {
-                        first
-                    } else {
-                        start
-                    }
-                }
-                _ => end,
+                _ if contents.is_empty() || !is_front => start,
+                first => first.map_or(end, |first| end.min(*first)),
             };
             if first < end {
                 segments.push(Segment {

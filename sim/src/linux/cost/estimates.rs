@@ -23,6 +23,7 @@ macro_rules! work {
         }
 
         impl Work {
+            #[allow(clippy::needless_update, reason = "only some rows give every part")]
             pub fn estimate(self) -> Estimate {
                 match self {
                     $(Work::$name => Estimate { cycles: $cycles, $($part: $amount,)* ..Estimate::default() },)*
