@@ -10,12 +10,14 @@ use std::cmp::Reverse;
 use std::io::{Result, Write};
 
 /// The events that explain a stall, with their column headings.
-const MISSES: [(Event, &str); 7] = [
+const MISSES: [(Event, &str); 9] = [
     (Event::L1I_CACHE_REFILL, "L1I miss"),
     (Event::L1D_CACHE_REFILL, "L1D miss"),
     (Event::L2D_CACHE_REFILL, "L2 miss"),
     (Event::L1I_TLB_REFILL, "ITLB miss"),
     (Event::L1D_TLB_REFILL, "DTLB miss"),
+    (Event::L1I_MICRO_TLB_MISS, "micro-ITLB"),
+    (Event::L1D_MICRO_TLB_MISS, "micro-DTLB"),
     (Event::EXT_SNOOP, "snoop"),
     (Event::BR_MIS_PRED, "mispredict"),
 ];
@@ -132,9 +134,7 @@ pub fn pipeline(out: &mut dyn Write, pipeline: &Pipeline, events: &[Event]) -> R
     };
     let issued = pipeline.steps.iter().filter(|step| step.cause == Cause::Issue.name()).count();
     writeln!(out, "Core {}, cycles {} until {end}: {issued} instructions\n", pipeline.core, first.cycle)?;
-    let misses =
-        MISSES.map(|(event, _)| event).into_iter().chain([Event::L1D_MICRO_TLB_MISS, Event::L1I_MICRO_TLB_MISS]);
-    let events = if events.is_empty() { misses.collect() } else { events.to_vec() };
+    let events = if events.is_empty() { &MISSES.map(|(event, _)| event) } else { events };
     let mut table = Table::new(&[">cycle", "<", "<line", "<instruction", "<events"]);
     let mut previous: Option<&Step> = None;
     for step in &pipeline.steps {
@@ -146,7 +146,7 @@ pub fn pipeline(out: &mut dyn Write, pipeline: &Pipeline, events: &[Event]) -> R
             table.row(&[format!("{}:", shorten(&plain(&step.name.function), 50)), String::new()]);
         }
         previous = Some(step);
-        table.row(&step_cells(step, &events));
+        table.row(&step_cells(step, events));
     }
     write!(out, "{table:2}")?;
 

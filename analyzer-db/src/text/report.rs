@@ -243,7 +243,8 @@ pub fn data(out: &mut dyn Write, objects: &[DataObject], event: Event, cycles: u
     if objects.is_empty() {
         return writeln!(out, "\nNo data missed a cache or a TLB.");
     }
-    let mut events = vec![Event::L1D_CACHE_REFILL, Event::L2D_CACHE_REFILL, Event::L1D_TLB_REFILL];
+    let mut events =
+        vec![Event::L1D_CACHE_REFILL, Event::L2D_CACHE_REFILL, Event::L1D_TLB_REFILL, Event::L1D_MICRO_TLB_MISS];
     events.extend((event != Event::CPU_CYCLES && !events.contains(&event)).then_some(event));
     let mut headings = vec![">share".into(), ">cycles waited".into()];
     headings.extend(events.iter().map(|&event| format!(">{}", annotate::column_name(event))));

@@ -3,11 +3,13 @@
 use super::errno::{EACCES, EAFNOSUPPORT, ENOENT, ENOSYS, EROFS, Errno};
 use super::memory::{Area, Protection};
 use super::*;
+use crate::board::Board;
 use pmusim_isa::CpuConfig;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use tempfile::TempDir;
 
 const AT_FDCWD: u64 = -100_i64 as u64;
@@ -50,6 +52,8 @@ impl Rig {
     }
 
     fn enter(&mut self, core: Option<usize>) -> Option<Ending> {
+        static BOARD: LazyLock<Board> = LazyLock::new(|| Board::load(Board::DEFAULT, &[]).unwrap());
+        self.process.prepare_entry(&BOARD, 0);
         let mut context =
             Context { cpus: &mut self.cpus, now: self.now, clock_hz: 1_000_000_000, streams: &mut self.streams };
         let call = Exception { kind: ExceptionKind::SupervisorCall(0), target: 1 };

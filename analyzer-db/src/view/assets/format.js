@@ -70,6 +70,8 @@ export const MISSES = new Map([
   ["L2D_CACHE_REFILL", "L2 miss"],
   ["L1I_TLB_REFILL", "ITLB miss"],
   ["L1D_TLB_REFILL", "DTLB miss"],
+  ["L1I_MICRO_TLB_MISS", "micro-ITLB"],
+  ["L1D_MICRO_TLB_MISS", "micro-DTLB"],
   ["EXT_SNOOP", "snoop"],
   ["BR_MIS_PRED", "mispredict"],
 ]);
