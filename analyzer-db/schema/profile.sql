@@ -74,7 +74,7 @@ CREATE TABLE _nodes (
 
 -- The paths by which functions were reached. A system call or fault hangs under the code that made it; an interrupt
 -- handler or a task is a root. Recursion that adds no new function folds onto an earlier node. Past 50,000 nodes, new
--- paths keep only their outermost callers.
+-- paths keep only their outermost callers; the inclusive counts of functions stay exact.
 CREATE VIEW call_tree (
   node, -- Larger than its parent.
   parent, -- The caller's node; NULL for a root.

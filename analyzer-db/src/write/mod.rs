@@ -1,5 +1,6 @@
 //! Turns the record stream into a database, on a thread of its own.
 
+mod call_profile;
 mod call_times;
 mod call_tree;
 mod catalog;

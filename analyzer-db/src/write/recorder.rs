@@ -1,5 +1,6 @@
 //! Hands each record to the parts that account for it.
 
+use super::call_profile::CallProfile;
 use super::call_times::CallTimes;
 use super::call_tree::NodeId;
 use super::catalog::{Catalog, FunctionId, Owner, WhoId};
@@ -30,6 +31,7 @@ use rusqlite::{Connection, params};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::ops::Range;
 
+const NODES_BETWEEN_HAND_OVERS: usize = 25_000;
 const LOOK_AHEAD: usize = 64;
 const MAX_THREADS: usize = 4096;
 const NODES_BETWEEN_POOLINGS: usize = 4096;
@@ -68,6 +70,9 @@ pub struct Recorder<'db> {
     objects: Objects,
     threads: IndexMap<ThreadKey, Thread, FxBuildHasher>,
     calls: Calls,
+    profile: CallProfile,
+    /// The size at which the tree of `calls` goes to the `profile`.
+    next_hand_over: usize,
     call_times: CallTimes,
     timeline: Timeline<'db>,
     /// For each core.
@@ -104,6 +109,8 @@ impl<'db> Recorder<'db> {
             objects: Objects::new(),
             threads: IndexMap::default(),
             calls: Calls::default(),
+            profile: CallProfile::new(),
+            next_hand_over: NODES_BETWEEN_HAND_OVERS,
             call_times: CallTimes::default(),
             timeline: Timeline::new(cores, bus_clock, summaries),
             periods: (0..).take(cores).map(|core| Periods::new(db, core, options.trace)).collect(),
@@ -137,6 +144,9 @@ impl<'db> Recorder<'db> {
                 Record::PauseCore(core) => self.close_threads(|thread| thread.stack.core == core)?,
                 Record::Note(note) => self.note(*note)?,
             }
+        }
+        if self.calls.tree.nodes.len() >= self.next_hand_over {
+            self.hand_over_paths()?;
         }
         if self.sites.size() > self.limits.profile_bytes {
             self.pool_processes(false)?;
@@ -343,7 +353,7 @@ impl<'db> Recorder<'db> {
             }
             Note::ProcessEnded { pid } => {
                 self.pools.end(pid);
-                if self.calls.tree.nodes.len() >= self.next_pooling {
+                if self.nodes() >= self.next_pooling {
                     self.pool_processes(false)?;
                 }
             }
@@ -358,6 +368,21 @@ impl<'db> Recorder<'db> {
                 insert(self.db, "INSERT INTO _findings VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
             }
         }
+        Ok(())
+    }
+
+    fn nodes(&self) -> usize {
+        self.calls.tree.nodes.len() + self.profile.paths.nodes.len()
+    }
+
+    /// Starts a new tree, which holds only the calls in progress.
+    fn hand_over_paths(&mut self) -> Result<()> {
+        self.timeline.close_all(&mut self.calls.tree)?;
+        let old = std::mem::take(&mut self.calls.tree);
+        self.profile.add(&old);
+        self.threads.values_mut().for_each(|thread| thread.replant(&old, &mut self.calls.tree));
+        self.context.function = None;
+        self.next_hand_over = 2 * self.calls.tree.nodes.len() + NODES_BETWEEN_HAND_OVERS;
         Ok(())
     }
 
@@ -378,17 +403,19 @@ impl<'db> Recorder<'db> {
         }
         self.timeline.close_all(&mut self.calls.tree)?;
         let mut cycles: FxHashMap<u32, u64> = FxHashMap::default();
-        for (node, counts) in self.calls.tree.nodes.iter().zip(&self.calls.tree.counts) {
+        let trees = [&self.calls.tree, &self.profile.paths];
+        for (node, counts) in trees.iter().flat_map(|tree| tree.nodes.iter().zip(&tree.counts)) {
             *cycles.entry(self.catalog.owner(node.who).pid).or_default() += counts.awake_cycles();
         }
         self.pools.choose(&cycles, is_run_over);
         if cycles.keys().any(|&pid| self.pools.holder(pid) != pid) {
             let holders = self.holders();
+            self.profile.reassign(&holders);
             let nodes = self.calls.tree.reassign(&holders);
             self.threads.values_mut().for_each(|thread| thread.renumber(&nodes));
             self.context.function = None;
         }
-        let nodes = self.calls.tree.nodes.len();
+        let nodes = self.nodes();
         self.next_pooling = nodes + NODES_BETWEEN_POOLINGS.max(nodes / 3);
         Ok(())
     }
@@ -406,6 +433,7 @@ impl<'db> Recorder<'db> {
         self.timeline.close_all(&mut self.calls.tree)?;
         let cycles = self.totals.level_cores(&self.recorded_cycles, &mut self.catalog);
         self.pool_processes(true)?;
+        self.hand_over_paths()?;
         let holders = self.holders();
         let extent = self.timeline.extent.clone().unwrap_or_default();
         let (db, selection, cores, is_trace) = (self.db, &self.selection, self.pids.len(), self.trace.is_some());
@@ -419,7 +447,7 @@ impl<'db> Recorder<'db> {
             self.objects.write(db)?;
             self.periods.iter_mut().try_for_each(Periods::flush)?;
             self.interrupts.finish()?;
-            self.calls.tree.write(db, selection)?;
+            self.profile.write(db, selection)?;
             self.call_times.write(db, catalog)?;
             self.totals.write(db, self.timeline.write(db, selection)?, cores, catalog, selection)?;
             catalog.write(db)?;

@@ -3,7 +3,7 @@
 //! Programs do not always return to their callers. Stack pointers tell a `longjmp` or a C++ exception from a switch to
 //! another task, whose stack waits here until control comes back to the address and stack pointer at which it stopped.
 
-use super::call_tree::NodeId;
+use super::call_tree::{CallTree, NodeId};
 use super::catalog::{Catalog, Owner};
 use super::stack::{Arrival, Calls, Link, Resume, Stack};
 use crate::symbols::Kind;
@@ -218,10 +218,21 @@ impl Thread {
         stack.push(link, resume, arrival, calls);
     }
 
-    /// Follows [`super::call_tree::CallTree::reassign`].
+    /// Follows [`CallTree::reassign`].
     pub fn renumber(&mut self, nodes: &[NodeId]) {
         let frames = self.parked.iter_mut().chain([&mut self.stack]).flat_map(|stack| &mut stack.frames);
         frames.for_each(|frame| frame.node = nodes[frame.node as usize]);
+    }
+
+    /// Gives the calls in progress their paths in a `new` tree.
+    pub fn replant(&mut self, old: &CallTree, new: &mut CallTree) {
+        for stack in self.parked.iter_mut().chain([&mut self.stack]) {
+            for index in 0..stack.frames.len() {
+                let frame = &stack.frames[index];
+                let (parent, who) = (stack.parent(index, frame.link), old.nodes[frame.node as usize].who);
+                stack.frames[index].node = new.child(parent, frame.function, who);
+            }
+        }
     }
 
     pub fn close(&mut self, calls: &mut Calls) {

@@ -175,7 +175,7 @@ fn recording_may_begin_inside_a_call_and_pause_at_a_return() {
 }
 
 #[test]
-fn a_full_tree_keeps_the_outer_callers_right() {
+fn a_full_tree_keeps_inclusive_counts_exact() {
     let mut random = super::random::Random::new(0);
     let mut script = Script::new();
     for _ in 0..1200 {
@@ -196,11 +196,21 @@ fn a_full_tree_keeps_the_outer_callers_right() {
         }
         script = script.run(&[("main", 9, Jump, 9000)]);
     }
-    script.records.splice(0..0, (1..=40).map(|copy| map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES)));
+    // Then a path through twenty functions that have not run before.
+    script = script.run(&[("main", 0, Call, 9000)]);
+    for depth in 0..20 {
+        script = script.run(&[("f", 0, Call, 8984 - 16 * depth)]);
+        if let [.., Record::Pattern(_, pattern), _] = &mut script.records[..] {
+            pattern.pc += 0x1000 * (41 + depth);
+        }
+    }
+    script.records.splice(0..0, (1..=60).map(|copy| map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES)));
     let written = super::write(&script.records, Default::default(), super::LIMITS);
     assert_eq!(written.rows("SELECT count(*) BETWEEN 50000 AND 63000 FROM call_tree"), ["1"]);
     let sql = "SELECT inclusive FROM function_events WHERE function = 'main' AND event = 'CPU_CYCLES'";
-    assert_eq!(written.rows(sql), [(1200 * 82 * 10).to_string()]);
+    assert_eq!(written.rows(sql), [((1200 * 82 + 21) * 10).to_string()]);
+    let sql = "SELECT inclusive FROM function_events WHERE module = 'copy51' AND event = 'CPU_CYCLES'";
+    assert_eq!(written.rows(sql), ["100"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::names::AT_FDCWD;
 use crate::linux::clock::{SECOND, START_OF_DAY, Source};
-use crate::linux::errno::{Answer, EACCES, EINVAL, EOPNOTSUPP, EPERM, require};
+use crate::linux::errno::{Answer, EACCES, EINVAL, EPERM, require};
 use crate::linux::files::synthetic::{Node, S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK};
 use crate::linux::files::{DEVICES, Kind, Place};
 use crate::linux::memory::PAGE;
@@ -207,9 +207,9 @@ impl Process {
         Ok(0)
     }
 
-    /// Files have no extended attributes, as on a file system that lacks them.
-    pub(super) fn read_attributes(&mut self, address: u64, follow: bool) -> Answer {
-        self.status_at(AT_FDCWD, address, if follow { 0 } else { AT_SYMLINK_NOFOLLOW }).and(Err(EOPNOTSUPP))
+    /// For the calls that read extended attributes, of which no file has any.
+    pub(super) fn find_file(&mut self, address: u64, follow: bool) -> Answer {
+        self.status_at(AT_FDCWD, address, if follow { 0 } else { AT_SYMLINK_NOFOLLOW }).and(Ok(0))
     }
 
     pub(super) fn fchownat(&mut self, folder: u64, address: u64, user: u64, group: u64, flags: u32) -> Answer {

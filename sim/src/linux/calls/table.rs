@@ -5,7 +5,7 @@ use super::scheduling::priorities;
 use super::signals::check_set_size;
 use super::time;
 use super::transfer::{Buffers, Manner};
-use crate::linux::errno::{Answer, ECHILD, EFAULT, EINVAL, ENOSYS, EOPNOTSUPP, EPERM, require};
+use crate::linux::errno::{Answer, ECHILD, EFAULT, EINVAL, ENODATA, ENOSYS, EOPNOTSUPP, EPERM, require};
 use crate::linux::{PID, Process, Streams, UID};
 use syscalls::aarch64::Sysno;
 
@@ -40,9 +40,12 @@ impl Process {
             Sysno::fchown => self.fchown(a, b, c),
             Sysno::fchownat => self.fchownat(a, b, c, d, e as u32),
             Sysno::utimensat => self.utimensat(a, b, c, d as u32),
-            Sysno::getxattr | Sysno::listxattr => self.read_attributes(a, true),
-            Sysno::lgetxattr | Sysno::llistxattr => self.read_attributes(a, false),
-            Sysno::fgetxattr | Sysno::flistxattr => self.files.id(a).and(Err(EOPNOTSUPP)),
+            Sysno::getxattr => self.find_file(a, true).and(Err(ENODATA)),
+            Sysno::lgetxattr => self.find_file(a, false).and(Err(ENODATA)),
+            Sysno::fgetxattr => self.files.id(a).and(Err(ENODATA)),
+            Sysno::listxattr => self.find_file(a, true),
+            Sysno::llistxattr => self.find_file(a, false),
+            Sysno::flistxattr => self.files.id(a).and(Ok(0)),
             Sysno::setxattr
             | Sysno::lsetxattr
             | Sysno::fsetxattr

@@ -112,6 +112,9 @@ static void flags(int file) {
 static void storage(int file) {
     char text[16];
     int reader = open("a", O_RDONLY), copy = open("copy", O_CREAT | O_RDWR, 0600), waiting;
+    SHOW(syscall(SYS_fgetxattr, file, "system.posix_acl_access", text, sizeof text));
+    SHOW(syscall(SYS_lgetxattr, "a", "security.selinux", text, sizeof text));
+    SHOW(syscall(SYS_listxattr, "a", text, sizeof text));
     SHOW(lseek(file, 1, SEEK_DATA));
     SHOW(lseek(file, 1, SEEK_HOLE));
     SHOW(lseek(file, 5, SEEK_DATA));

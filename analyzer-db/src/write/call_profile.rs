@@ -1,0 +1,72 @@
+//! The whole run's call paths and each function's counts. The recorder hands over its tree of exact paths whenever
+//! that has grown large, so inclusive counts stay exact after the paths that are kept have had to be shortened.
+
+use super::call_tree::CallTree;
+use super::catalog::{FunctionId, WhoId};
+use super::insert::{Bulk, int};
+use crate::counts::{Counts, Selection};
+use anyhow::Result;
+use rusqlite::Connection;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+struct FunctionCounts {
+    own: Counts,
+    inclusive: Counts,
+}
+
+pub struct CallProfile {
+    pub paths: CallTree,
+    functions: BTreeMap<(FunctionId, WhoId), Box<FunctionCounts>>,
+}
+
+impl CallProfile {
+    pub fn new() -> CallProfile {
+        CallProfile { paths: CallTree::bounded(), functions: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, tree: &CallTree) {
+        self.paths.graft(tree, |who| who);
+        // Children come after their parents, so going backwards finishes each subtree before its root.
+        let mut subtrees: Vec<FxHashMap<WhoId, Box<Counts>>> = vec![FxHashMap::default(); tree.nodes.len()];
+        for (node, own) in tree.nodes.iter().zip(&tree.counts).rev() {
+            let mut subtree = subtrees.pop().unwrap_or_default();
+            **subtree.entry(node.who).or_default() += own;
+            self.functions.entry((node.function, node.who)).or_default().own += own;
+            let is_outermost = node.parent.is_none_or(|parent| tree.nodes[parent as usize].distinct < node.distinct);
+            for (who, counts) in subtree {
+                if is_outermost {
+                    self.functions.entry((node.function, who)).or_default().inclusive += &counts;
+                }
+                if let Some(parent) = node.parent {
+                    subtrees[parent as usize].entry(who).and_modify(|sum| **sum += &counts).or_insert(counts);
+                }
+            }
+        }
+    }
+
+    /// Gives what each `who` has to its holder.
+    pub fn reassign(&mut self, holders: &[WhoId]) {
+        self.paths.reassign(holders);
+        for ((function, who), counts) in std::mem::take(&mut self.functions) {
+            let add = |sum: &mut Box<FunctionCounts>| {
+                sum.own += &counts.own;
+                sum.inclusive += &counts.inclusive;
+            };
+            self.functions.entry((function, holders[who as usize])).and_modify(add).or_insert(counts);
+        }
+    }
+
+    pub fn write(&self, db: &Connection, selection: &Selection) -> Result<()> {
+        self.paths.write(db, selection)?;
+        let mut rows = Bulk::new(db, "_function_counts");
+        for (&(function, who), counts) in &self.functions {
+            let own = selection.complete(&counts.own);
+            for (id, inclusive) in selection.complete(&counts.inclusive).nonzero() {
+                rows.push([int(function), int(id.0), int(who), int(own[id]), int(inclusive)])?;
+            }
+        }
+        rows.flush()
+    }
+}
