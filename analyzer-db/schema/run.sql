@@ -111,7 +111,7 @@ SELECT t.core, e.name, t.count FROM _totals AS t JOIN _events AS e ON e.id = t.e
 
 CREATE TABLE _cycle_stack (who INTEGER, cause INTEGER, cycles INTEGER);
 
--- Where every recorded cycle went. A core that was recorded for less time than another sleeps for the difference.
+-- Where every recorded cycle went. A core that was recorded for less time than another has the difference as `unrecorded`.
 CREATE VIEW cycle_stack (core, el, pid, cause, cycles) AS
 SELECT w.core, w.el, w.pid, c.name, s.cycles
 FROM _cycle_stack AS s JOIN _who AS w ON w.id = s.who JOIN _causes AS c ON c.id = s.cause;

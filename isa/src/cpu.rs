@@ -61,6 +61,8 @@ pub struct Cpu {
     pub(crate) illegal: bool,
     pub(crate) system: SystemRegisters,
     pub(crate) monitor: Option<Monitor>,
+    /// Of the last one.
+    pub(crate) store_exclusive_failed: bool,
     pub(crate) config: CpuConfig,
     pub(crate) ram: Ram,
     pub(crate) watchpoints: Vec<Watchpoint>,
@@ -85,6 +87,8 @@ pub struct CpuState {
     fpsr: u32,
     event: bool,
     monitor: Option<Monitor>,
+    #[serde(default)]
+    store_exclusive_failed: bool,
     system: Vec<(SysReg, u64)>,
 }
 
@@ -105,6 +109,7 @@ impl Cpu {
             illegal: false,
             system: SystemRegisters::at_reset(&config),
             monitor: None,
+            store_exclusive_failed: false,
             config,
             ram,
             watchpoints: Vec::new(),
@@ -263,6 +268,7 @@ impl Cpu {
             fpsr: self.fp.fpsr,
             event: self.event,
             monitor: self.monitor,
+            store_exclusive_failed: self.store_exclusive_failed,
             system: stored.map(|&sys| (sys.encoding(), self.system[sys])).collect(),
         }
     }
@@ -278,6 +284,7 @@ impl Cpu {
         self.vectors = state.vectors.map(Vector::from);
         (self.pc, self.fp.fpcr, self.fp.fpsr) = (state.pc, state.fpcr, state.fpsr);
         (self.event, self.monitor) = (state.event, state.monitor);
+        self.store_exclusive_failed = state.store_exclusive_failed;
         self.flush_translations();
         self.refresh();
     }

@@ -6,11 +6,14 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use pmusim_db::analysis::{Analysis, Diff, Run};
 use pmusim_db::command;
-use pmusim_model::Event;
 use pmusim_model::units::Count;
+use pmusim_model::{Cause, Event};
 
 /// Format 1 counted something else under these names.
 const REDEFINED_EVENTS: [Event; 3] = [Event::L1D_TLB_REFILL, Event::L1I_TLB_REFILL, Event::L1D_CACHE_WB];
+
+/// Besides the program and its arguments, these decide what a guest does.
+const GUEST_OPTIONS: [&str; 3] = ["--append", "--initrd", "--dtb"];
 
 /// What one database says of how it was recorded.
 pub struct Recording<'a> {
@@ -121,7 +124,7 @@ impl<'a> Recording<'a> {
         for option in ["--fast", "--cold", "--caches-on"] {
             settings.insert(option.into(), self.has(option).to_string());
         }
-        settings.insert("--append".into(), self.value("--append").unwrap_or(ABSENT).into());
+        settings.extend(GUEST_OPTIONS.map(|option| (option.into(), self.value(option).unwrap_or(ABSENT).into())));
         let arguments = shlex::try_join(command::guest_arguments(&self.run.command).iter().map(String::as_str));
         settings.insert("arguments".into(), arguments.ok().filter(|line| !line.is_empty()).unwrap_or(ABSENT.into()));
         settings.insert("pmusim".into(), format!("{} (format {})", self.version, self.format));
@@ -167,7 +170,8 @@ pub fn obstacle(sides: &[Recording; 2], diff: &Diff, events: &[Event]) -> Option
         ));
     }
     let work = |side: &'_ Recording| (side.sha256.clone(), command::guest_arguments(&side.run.command).to_vec());
-    let is_same_work = work(before) == work(after);
+    let is_same_work =
+        work(before) == work(after) && GUEST_OPTIONS.iter().all(|option| before.value(option) == after.value(option));
     let moves = |edge: &&When| match edge {
         When::Instruction(_) => !is_same_work,
         When::Cycle(_) => !is_same_work || before.run.config != after.run.config,
@@ -176,7 +180,12 @@ pub fn obstacle(sides: &[Recording; 2], diff: &Diff, events: &[Event]) -> Option
     if let Some(edge) = before.edges().find(moves) {
         return Some(format!("{edge} is not the same place in both runs; name a function or a marker instead"));
     }
-    let redefined = events.iter().find(|event| REDEFINED_EVENTS.contains(event));
-    let old = sides.iter().find(|side| side.format == 1 && before.format != after.format);
-    redefined.zip(old).map(|(event, old)| format!("{event} counted something else when {} was recorded", old.name))
+    let old = sides.iter().find(|side| side.format == 1 && before.format != after.format)?;
+    let has_kernel_time =
+        diff.measures.iter().any(|measures| measures.tally.find(Cause::Kernel.name()).is_some_and(|cycles| cycles > 0));
+    if has_kernel_time && events.iter().any(|event| matches!(event, Event::CPU_CYCLES | Event::BUS_CYCLES)) {
+        return Some(format!("system calls took no time when {} was recorded; compare with --el 0", old.name));
+    }
+    let redefined = events.iter().find(|event| REDEFINED_EVENTS.contains(event))?;
+    Some(format!("{redefined} counted something else when {} was recorded", old.name))
 }

@@ -102,3 +102,11 @@ fn a_save_that_is_never_reached_is_an_error_that_keeps_the_earlier_one() {
     scratch.run("b.db", workload(PROGRAM), "--until main --save b.db").expect_status(125).expect_stderr(&["both"]);
     scratch.run("a.db", workload(PROGRAM), "--save saved").expect_status(125).expect_stderr(&["--until"]);
 }
+
+#[test]
+fn a_restore_may_repeat_the_guests_arguments_but_not_change_them() {
+    let scratch = Scratch::default();
+    scratch.run("a.db", workload("system/endings.elf"), "--until main --save saved -- other").expect_status(0);
+    scratch.pmusim("run --restore saved -- other").expect_status(7);
+    scratch.pmusim("run --restore saved -- loop").expect_status(125).expect_stderr(&["other arguments"]);
+}

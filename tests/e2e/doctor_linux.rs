@@ -17,7 +17,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
 
 struct Boot {
     console: String,
-    /// `code: message`, for each.
+    /// `code: message`, for each but `counter-untimed`: most of these boots read counters under `--fast` alone.
     findings: Vec<String>,
     database: Database,
     _scratch: Scratch,
@@ -29,8 +29,9 @@ fn boot(options: &str, command: &str) -> Boot {
     let options = format!("--fast {options} {}", linux::boot_options(command));
     let console = scratch.run("run.db", linux::image(), &options).expect_status(0).stdout;
     let database = scratch.open("run.db");
-    let all: String =
-        database.value("SELECT coalesce(group_concat(code || ': ' || message, char(10)), '') FROM findings");
+    let all: String = database.value(
+        "SELECT coalesce(group_concat(code || ': ' || message, char(10)), '') FROM findings WHERE code != 'counter-untimed'",
+    );
     Boot { console, findings: all.lines().map(String::from).collect(), database, _scratch: scratch }
 }
 
@@ -56,7 +57,7 @@ fn a_module_that_opens_one_core_leaves_the_other_trapping() {
     assert!(boot.number("instructions at first") > 0);
     boot.expect(SIGILL, "el0-access-denied", "only on core 0, not on core 1");
     let place: String =
-        boot.database.value("SELECT core || ' ' || name || ' ' || function FROM findings JOIN processes USING (pid)");
+        boot.database.value("SELECT core || ' ' || name || ' ' || function FROM findings JOIN processes USING (pid) WHERE code = 'el0-access-denied'");
     assert_eq!(place, "1 count_printf measure_printf");
 }
 

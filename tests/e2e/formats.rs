@@ -59,6 +59,15 @@ fn checkpoints_of_format_1_run_to_their_ends() {
     }
 }
 
+/// From `run threads.elf`, of workloads/linux.
+#[test]
+fn cycles_from_before_the_kernel_took_time_are_no_baseline() {
+    let scratch = with_format_1();
+    scratch.run("new.db", workload("linux/threads.elf"), "").expect_status(0);
+    scratch.pmusim("diff threads.db new.db --fail-above CPU_CYCLES=2%").expect_status(2).expect_stderr(&["--el 0"]);
+    scratch.pmusim("diff threads.db new.db --el 0 --fail-above CPU_CYCLES=50%").expect_status(0);
+}
+
 /// What waiting.c prints under QEMU.
 const AFTER_WAITING: &str = "\
 registers 7077

@@ -115,3 +115,35 @@ fn a_store_of_the_same_value_ends_a_wfe() {
     );
     scratch.run("a.db", "program", "--caches-on --cores 2").expect_status(7);
 }
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_stream_of_stores_does_not_starve_an_exclusive_pair() {
+    let scratch = Scratch::default();
+    scratch.assemble(
+        "ldr x0, =0xc4000003; mov x1, #1; adr x2, second; hvc #0
+         ldr x10, =0x40400000; mov x20, #1000
+      1: ldxr x1, [x10]; b 2f
+      2: stxr w2, x1, [x10]; cbnz w2, 1b
+         subs x20, x20, #1; b.ne 1b
+         quit #7
+      second: ldr x10, =0x40400000
+      3: str xzr, [x10, #8]; b 3b",
+    );
+    scratch.run("a.db", "program", "--caches-on --cores 2 --max-cycles 3M").expect_status(7);
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn another_threads_long_system_call_passes_no_edge() {
+    let scratch = Scratch::default();
+    scratch.compile("timing/sharing.c", "");
+    for stretch in ["--function count_down", "--from count_down --until brief"] {
+        let database = scratch.record("a.db", "program", &format!("--cores 2 {stretch} -- long-call"));
+        database.assert_consistent();
+        let (all, counting) = (database.value::<i64>("SELECT cycles FROM run"), cycles(&database, 0, "awake"));
+        assert!(all - counting < 300 && all - cycles(&database, 1, "cause = 'kernel'") < 300, "{stretch}: {all}");
+    }
+    scratch.run("a.db", "program", "--cores 2 --max-cycles 2M -- long-call").expect_status(124);
+    assert!(scratch.open("a.db").value::<i64>("SELECT cycles FROM run") < 2_000_300);
+}

@@ -12,12 +12,12 @@ fn compile(scratch: &Scratch, source: &str, name: &str) -> PathBuf {
     scratch.path(name)
 }
 
-/// Boots a guest whose command must succeed.
+/// Boots a guest whose command must succeed. It may read counters outside the stretch.
 fn boot(scratch: &Scratch, options: &str, command: &str) -> (String, Database) {
     let outcome = scratch.run("a.db", image(), &format!("--fast {options} {}", boot_options(command))).expect_status(0);
     assert!(outcome.stdout.contains("init: exit status 0"), "{}", outcome.stdout);
     let database = scratch.open("a.db");
-    assert!(database.rows("SELECT * FROM findings").is_empty(), "{}", outcome.stderr);
+    assert!(database.rows("SELECT * FROM findings WHERE code != 'counter-untimed'").is_empty(), "{}", outcome.stderr);
     (outcome.stdout, database)
 }
 

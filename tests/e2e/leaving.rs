@@ -8,7 +8,7 @@ fn a_call_ends_with_an_exception_or_a_longjmp_but_not_with_a_yield() {
     let scratch = Scratch::default();
     for flags in ["", "-fomit-frame-pointer"] {
         scratch.compile("timing/leaving.cpp", &format!("-std=c++20 {flags}"));
-        for way in ["return", "throw", "far-throw", "longjmp", "far-longjmp", "catch", "yield"] {
+        for way in ["return", "throw", "far-throw", "longjmp", "far-longjmp", "catch", "yield", "resume"] {
             let database = scratch.record("a.db", "program", &format!("--function chosen -- {way}"));
             let returns = ["inside", "outside"].map(|function| database.in_function(function, "BR_RETURN_RETIRED"));
             assert_eq!(returns, [3, 0], "{way} {flags}");

@@ -69,6 +69,11 @@ fn parking_fails_only_inside_a_faults_handler() {
     {
         run("brk #1", handler, "").expect_status(123).expect_stderr(&["whose handler never finished"]);
     }
+    let with_own_stack = "ldr x0, =0x40400010; mov sp, x0; bl 1f; b .
+                          1: sub sp, sp, #64; b 2f\n 2: add sp, sp, #64; ret";
+    for handler in [with_own_stack, "ldr x0, =0x84000002; hvc #0"] {
+        run("brk #1", handler, "").expect_status(123).expect_stderr(&["whose handler never finished"]);
+    }
     let on_second_core = format!("{START_SECOND}\n b .\n second: adr x0, vectors; msr vbar_el1, x0; brk #1");
     run(&on_second_core, "b .", "--cores 2").expect_status(123);
     for handler in [SKIP_BY_JUMP, "mrs x0, elr_el1; add x0, x0, #4; msr elr_el1, x0; eret"] {

@@ -16,7 +16,7 @@ fn assert_near(scratch: &Scratch, options: &str, reference: &str) {
 fn fast_gives_a_stretch_the_cycles_of_a_timed_run() {
     let scratch = Scratch::default();
     scratch.compile("timing/warmth.c", "");
-    for state in ["l1", "l2", "evicted", "flushed", "streamed-past", "beside-a-loop"] {
+    for state in ["l1", "l2", "evicted", "flushed", "streamed-past", "copied", "beside-a-loop"] {
         let timed = format!("program --function measured -- {state}");
         assert_near(&scratch, &format!("--fast {timed}"), &timed);
     }

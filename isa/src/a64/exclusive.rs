@@ -72,6 +72,7 @@ fn store(f: &Fields, access: Access) -> Option<Instruction> {
         let observation = cpu.observation(op);
         (observation.address, observation.abandoned) = (address, !passes);
         cpu.clear_monitor();
+        cpu.store_exclusive_failed = !passes;
         cpu.set_x(op.d, u64::from(!passes));
         Ok(())
     })

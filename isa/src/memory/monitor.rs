@@ -45,6 +45,11 @@ impl Cpu {
         Some(start..start + GRANULE_BYTES)
     }
 
+    /// Whether it holds a reservation after a store-exclusive that failed.
+    pub fn is_retrying_exclusive(&self) -> bool {
+        self.store_exclusive_failed && self.monitor.is_some()
+    }
+
     pub fn clear_monitor(&mut self) {
         self.monitor = None;
     }

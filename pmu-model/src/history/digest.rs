@@ -38,7 +38,7 @@ impl Use {
     }
 
     pub(super) fn without_first(self, bytes: u8) -> Use {
-        let (address, location) = (self.address + u64::from(bytes), self.location.offset(bytes.into()));
+        let (address, location) = (self.address.wrapping_add(bytes.into()), self.location.offset(bytes.into()));
         Use { address, location, bytes: self.bytes - bytes, ..self }
     }
 }
@@ -84,12 +84,19 @@ impl Digest {
     fn add(&mut self, new: Use, lane: u64, first_comparable: usize) {
         let (is_store, burst) =
             (new.kind == Some(AccessKind::Store), &mut self.bursts[usize::from(new.core) % MAX_CORES]);
+        let length = self.touches.len();
         if is_store
             && let Some(Touch::Use(begun)) = self.touches.get_mut(burst.0)
             && begun.identity() == new.identity()
-            && begun.address + u64::from(begun.bytes) == new.address
+            && begun.address.wrapping_add(begun.bytes.into()) == new.address
         {
-            (begun.bytes, begun.gap) = (begun.bytes + new.bytes, burst.1);
+            if burst.0 + 1 == length {
+                (begun.bytes, begun.gap) = (begun.bytes + new.bytes, burst.1);
+            } else {
+                // What came between may miss, and so hold up the rest until the line has been allocated.
+                self.touches.push(Touch::Use(Use { gap: burst.1, ..new }));
+                *burst = (length, 0);
+            }
             return;
         }
         let slot = &mut self.filter[(new.location.bits() / LINE_BYTES * 4 + lane) as usize % FILTER_SLOTS];

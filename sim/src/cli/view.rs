@@ -10,7 +10,7 @@ use std::process::ExitCode;
 /// Explore a run's timeline, or plot a sweep, in a browser
 #[derive(clap::Args)]
 #[command(after_help = "\
-It prints the address to open, and serves it to this machine alone until Ctrl-C.
+It prints the address to open, and serves it to you alone, on this machine, until Ctrl-C.
 
 Examples:
   pmusim view bare_metal.db

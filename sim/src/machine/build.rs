@@ -115,6 +115,7 @@ impl Machine {
             ram_errors: Vec::new(),
             entry: Entry::default(),
             parked_in: None,
+            debts: Default::default(),
             exceptions: Default::default(),
             reported: None,
             reported_marker: None,

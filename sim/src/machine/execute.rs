@@ -55,7 +55,12 @@ impl Machine {
             if now >= pause_cycle {
                 return Pause::Periodic;
             }
-            let (block_by_block, exact_cycle) = (self.track_block(), watch.cycle.min(recording_changes));
+            let exact_cycle = watch.cycle.min(recording_changes);
+            if !self.core().debts.is_empty() {
+                self.pay_debt(self.turn.attention.min(exact_cycle));
+                continue;
+            }
+            let block_by_block = self.track_block();
             let longest = if self.timed { self.longest_instruction } else { 1 };
             let last_whole_block = exact_cycle.saturating_sub(longest * MAX_BLOCK_LENGTH as u64);
             let budget = watch.instructions - self.instructions;

@@ -2,15 +2,14 @@
 
 use super::exceptions::OpenExceptions;
 use super::{End, Machine};
-use pmusim_isa::{Block, Branch, Cpu, CpuState, ExceptionKind};
+use pmusim_isa::{Block, Branch, Cpu, CpuState, ExceptionKind, FaultKind};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+const SPSEL: u64 = 1;
 const MAX_NESTED: usize = 16;
 /// A longer way from one fault to the next is not followed.
 const MAX_LAP_INSTRUCTIONS: usize = 10_000;
-/// An address this near the stack pointer is on the stack.
-const STACK_REACH: u64 = 4096;
 
 /// A fault whose handler has not finished.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,8 +81,12 @@ impl OpenExceptions {
         }
         fault.lap.take_if(|lap| lap.instructions > MAX_LAP_INSTRUCTIONS);
         // A handler need not use ERET: it may jump back, or `longjmp` to a caller.
-        let is_back = is_at_or_after(cpu.pc, fault.pc);
+        // The handler may itself call the code that faulted, but then has a frame of its own.
+        let has_frame = fault.frame.as_ref().is_some_and(|frame| cpu.sp() < frame.start && cpu.pstate() & SPSEL != 0);
+        let is_back = is_at_or_after(cpu.pc, fault.pc) && !has_frame;
         let has_unwound = taken && fault.frame.as_mut().is_some_and(|frame| frame.is_unwound(cpu, last));
+        // It has loaded a stack of its own.
+        fault.frame.take_if(|frame| taken && cpu.sp() > frame.start);
         if is_indirect && is_back || has_unwound {
             self.unfinished_fault = None;
         }
@@ -164,8 +167,13 @@ impl Machine {
         let repeats = finished.filter(|lap| lap.pc == pc).is_some_and(|lap| {
             // With no branch to take it elsewhere, only a new address could make the instruction succeed.
             let must_fault = match kind {
+                // A stack that has left the address space is no nearer to coming back for each frame pushed.
                 ExceptionKind::DataAbort(fault) => {
-                    stack_pointer != lap.stack_pointer && fault.address.abs_diff(stack_pointer) < STACK_REACH
+                    let is_astray =
+                        matches!((fault.kind, fault.level), (FaultKind::AddressSize, _) | (FaultKind::Translation, 0));
+                    is_astray
+                        && stack_pointer < lap.stack_pointer
+                        && fault.address.abs_diff(stack_pointer) < lap.stack_pointer - stack_pointer + 1
                 }
                 _ => true,
             };

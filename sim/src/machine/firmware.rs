@@ -82,7 +82,7 @@ impl Machine {
     pub(super) fn power_up(&mut self, index: usize) {
         let (core, cpu) = (&mut self.cores[index], &mut self.cpus[index]);
         core.entry.start(cpu);
-        core.parked_in = None;
+        (core.parked_in, core.exceptions.unfinished_fault) = (None, None);
         cpu.write(Sys::CPUACTLR_EL1, self.board.timing.cpuactlr);
         self.cluster.set_cpuactlr(index, self.board.timing.cpuactlr);
         self.update_pmu_context(index);

@@ -42,7 +42,7 @@ impl Frame {
     /// gone to another stack, as for an interrupt or a coroutine.
     pub fn follow(&mut self, machine: &Machine, by_jump: bool) -> bool {
         let cpu = machine.cpu();
-        if by_jump && self.is_left(cpu) && self.holds_caller_at(cpu.sp(), machine) {
+        if by_jump && self.is_left(cpu) && self.is_in_caller(machine) {
             return true;
         }
         self.links_elsewhere |= !by_jump && cpu.sp() == self.stack_pointer && self.is_left(cpu);
@@ -50,14 +50,15 @@ impl Frame {
         false
     }
 
-    /// Whether a stack pointer lies among the frames of the callers. If they left no frame records, any near one may.
-    fn holds_caller_at(&self, stack_pointer: u64, machine: &Machine) -> bool {
+    /// Whether the core's frame pointer is that of a caller. If they left no frame records, any near stack may be theirs.
+    fn is_in_caller(&self, machine: &Machine) -> bool {
+        let (stack_pointer, frame_pointer) = (machine.cpu().sp(), machine.cpu().x(FRAME_POINTER));
         let follows = |record: u64, below: u64| record.wrapping_sub(below) < MAX_FRAME_BYTES;
         let mut record = self.frame_pointer;
         if !follows(record, self.stack_pointer) {
             return follows(stack_pointer, self.stack_pointer);
         }
-        while record < stack_pointer {
+        while record < frame_pointer {
             let mut next = [0; 8];
             if machine.peek(machine.turn.core, record, &mut next).is_none() {
                 return false;
@@ -67,7 +68,7 @@ impl Frame {
                 _ => return false,
             }
         }
-        true
+        record == frame_pointer && stack_pointer <= record
     }
 }
 

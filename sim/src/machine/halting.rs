@@ -61,16 +61,17 @@ impl Machine {
 
     /// Parking is how bare metal ends. It is a failure in a fault's handler, and for a Linux program.
     pub(super) fn halt(&mut self) {
-        let powered = || (0..self.cores.len()).filter(|&index| self.cores[index].activity != Activity::Off);
         // A kernel may stop a core in the middle of an ordinary page fault.
         let fault_of = |index: usize| self.describe_unfinished_fault(index).filter(|_| self.tracker().is_none());
         let telling = |&index: &usize| (fault_of(index).is_none(), self.cores[index].activity == Activity::NoThread);
-        let Some(index) = powered().min_by_key(telling) else {
+        let matters = |&index: &usize| self.cores[index].activity != Activity::Off || fault_of(index).is_some();
+        let Some(index) = (0..self.cores.len()).filter(matters).min_by_key(telling) else {
             return self.finish(End::Halted("every core is powered off".into()));
         };
         let (core, cpu) = (&self.cores[index], &self.cpus[index]);
         let (doing, pc) = match core.activity {
             Activity::Running => ("in an endless loop", cpu.pc),
+            Activity::Off => ("powered off", cpu.pc.wrapping_sub(4)),
             _ => ("waiting", cpu.pc.wrapping_sub(4)),
         };
         let reason = format!("{doing} at {} with nothing able to wake it", self.modules.describe(core.pid, pc));

@@ -2,6 +2,7 @@
 
 mod build;
 mod checkup;
+mod debts;
 mod debug;
 mod exceptions;
 mod execute;
@@ -38,6 +39,7 @@ use pmusim_model::{Cluster, Records};
 use recording::Recording;
 use schedule::Turn;
 use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
 
 pub struct Machine {
     pub board: Board,
@@ -92,6 +94,8 @@ pub struct Core {
     #[serde(default)]
     parked_in: Option<halting::EndlessLoop>,
     exceptions: OpenExceptions,
+    #[serde(default)]
+    debts: VecDeque<debts::Debt>,
     /// The PC and `retired` at the last [`Pause::Address`], so that the run can go on from there.
     #[serde(skip)]
     reported: Option<(u64, u64)>,

@@ -1,5 +1,6 @@
 //! Joins a Linux program's emulated kernel to the cores.
 
+use super::debts::{Caller, Debt};
 use super::{Activity, End, Guest, Machine};
 use crate::devices::Privilege;
 use crate::linux::{Context, Ending, PID, Process};
@@ -8,14 +9,6 @@ use pmusim_model::Entry;
 
 const CNTKCTL_EL1: SysReg = SysReg::new(3, 0, 14, 1, 0);
 const USER_READS_VIRTUAL_COUNTER: u64 = 1 << 1;
-
-/// The instruction that entered the kernel.
-#[derive(Clone, Copy)]
-struct Caller {
-    core: usize,
-    pc: u64,
-    sp: u64,
-}
 
 impl Machine {
     pub fn runs_process(&self) -> bool {
@@ -57,33 +50,19 @@ impl Machine {
             self.announce();
             self.cluster.take_exception(core, pc, Entry::Synchronous, sp, &mut self.records);
         }
-        let caller = Some(Caller { core, pc, sp });
+        let caller = Some((core, Caller { thread: self.core().thread, pc, sp }));
         self.enter_kernel(self.now(), caller, |process, context| process.handle_exception(core, exception, context));
-        self.wake_idle_cores_meanwhile();
         true
     }
 
-    /// A sleep that ends during a long call ends on time, though no other core runs to notice it.
-    fn wake_idle_cores_meanwhile(&mut self) {
-        let mut last = None;
-        while self.cores.len() > 1
-            && self.end.is_none()
-            && self
-                .cores
-                .iter()
-                .enumerate()
-                .all(|(index, core)| index == self.turn.core || core.activity != Activity::Running)
-            && let Some(due) = self.process_deadline().filter(|&due| due < self.now() && Some(due) > last)
-        {
-            self.schedule_process(due);
-            last = Some(due);
-        }
+    pub(super) fn has_thread(&self, index: usize) -> bool {
+        matches!(&self.guest, Guest::Process(process) if process.thread_on(index).is_some())
     }
 
     fn enter_kernel(
         &mut self,
         now: u64,
-        caller: Option<Caller>,
+        caller: Option<(usize, Caller)>,
         work: impl FnOnce(&mut Process, &mut Context) -> Option<Ending>,
     ) {
         let Guest::Process(process) = &mut self.guest else { return };
@@ -93,7 +72,7 @@ impl Machine {
         let mut context =
             Context { cpus: &mut self.cpus, now, clock_hz: self.board.clock.0, streams: &mut self.streams };
         let ending = work(process, &mut context);
-        let bill = caller.and_then(|Caller { core, pc, .. }| process.bill_caller(core, before[core]?, pc));
+        let bill = caller.and_then(|(core, caller)| process.bill_caller(core, before[core]?, caller.pc));
         let mut requests = std::mem::take(&mut process.requests);
         let threads: Vec<_> =
             cores.map(|index| (process.thread_on(index), process.bill_core(index, before[index]))).collect();
@@ -106,25 +85,32 @@ impl Machine {
         self.code.discard_stale(&self.ram);
         // A thread that the call has woken starts once the call is over.
         let mut ready = now;
-        if let Some((Caller { core, pc, sp }, bill)) = caller.zip(bill) {
-            self.spend_in_kernel(core, pc, sp, bill.cycles);
-            ready = self.cluster.cycle(core);
+        if let Some(((core, caller), bill)) = caller.zip(bill) {
+            self.owe(core, Debt { cycles: bill.cycles, caller: Some(caller) });
+            ready = self.solvent_at(core);
         }
         for (index, (thread, bill)) in threads.into_iter().enumerate() {
             self.cores[index].parked_in = None;
-            match thread {
-                Some(thread) => {
-                    self.wake(index, ready);
-                    self.cores[index].thread = thread;
+            if let Some(thread) = thread {
+                self.wake(index, now);
+                self.cores[index].thread = thread;
+                if before[index].is_none() {
+                    self.owe(index, Debt { cycles: ready.saturating_sub(self.solvent_at(index)), caller: None });
                 }
-                None => self.cores[index].activity = Activity::NoThread,
             }
             if let Some(bill) = bill.filter(|_| ending.is_none()) {
-                self.spend_in_kernel(index, bill.pc, self.cpus[index].sp(), bill.cycles);
+                let caller = Caller { thread: self.cores[index].thread, pc: bill.pc, sp: self.cpus[index].sp() };
+                self.owe(index, Debt { cycles: bill.cycles, caller: Some(caller) });
+            }
+            if thread.is_none() && self.cores[index].debts.is_empty() {
+                self.cores[index].activity = Activity::NoThread;
             }
         }
         self.ask_attention();
         let Some(ending) = ending else { return };
+        while caller.is_some() && !self.core().debts.is_empty() {
+            self.pay_debt(u64::MAX);
+        }
         let message = ending.explain(&|pc| self.modules.describe(PID, pc));
         self.finish(match ending {
             Ending::Exited(status) => End::Exited(status),

@@ -66,7 +66,7 @@ impl Machine {
         self.recording.spans.is_open()
     }
 
-    fn who(&self, index: usize) -> Who {
+    pub(super) fn who(&self, index: usize) -> Who {
         let core = &self.cores[index];
         Who { core: index as u8, el: self.cpus[index].el(), pid: core.pid, thread: core.thread }
     }
@@ -78,24 +78,11 @@ impl Machine {
     }
 
     #[inline]
-    fn announce_as(&mut self, who: Who) {
+    pub(super) fn announce_as(&mut self, who: Who) {
         if self.records.enabled && self.recording.announced != Some(who) {
             self.recording.announced = Some(who);
             self.records.push(Record::Context { who, cycle: self.cluster.cycle(who.core.into()) });
         }
-    }
-
-    /// Lets a running core work in the emulated kernel, at EL1, for the instruction at `pc`.
-    pub(super) fn spend_in_kernel(&mut self, index: usize, pc: u64, sp: u64, cycles: u64) {
-        if cycles == 0 {
-            return;
-        }
-        self.follow_recording(index);
-        self.announce_as(Who { el: 1, ..self.who(index) });
-        self.count_as_level(index, 1);
-        self.cluster.spend_in_kernel(index, pc, cycles, sp, &mut self.records);
-        self.count_as_level(index, self.cpus[index].el());
-        self.records.enabled = self.recording.cores[self.turn.core].open.is_some();
     }
 
     /// Records or stops recording what a core does next, and gives the earliest cycle at which that may change.

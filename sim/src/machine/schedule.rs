@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 /// With no timing, now or later, nothing depends on how far apart the cores run.
 const UNTIMED_QUANTUM_FACTOR: u64 = 16;
 
+/// A core that tries a store-exclusive again may overrun its turn by so many cycles to reach it. Hardware too keeps the
+/// line for a while, or another core's stores could starve it.
+const EXCLUSIVE_GRACE_CYCLES: u64 = 256;
+
 /// While every core sleeps, so many deadlines may pass between two pauses.
 const DEADLINES_PER_PAUSE: u32 = 1000;
 
@@ -53,7 +57,8 @@ impl Machine {
         let others = (0..self.cores.len()).filter(|&other| other != index);
         let rival = others.filter_map(|other| self.ready_cycle(other)).min();
         let turn_end = rival.map_or(u64::MAX, |cycle| cycle.saturating_add(self.quantum(now)));
-        if self.cores[index].activity != Activity::Running || now >= turn_end {
+        let grace = if self.cpus[index].is_retrying_exclusive() { EXCLUSIVE_GRACE_CYCLES } else { 0 };
+        if self.cores[index].activity != Activity::Running || now >= turn_end.saturating_add(grace) {
             return self.pass_turn(watched_cycle);
         }
         if self.take_interrupt(now) {

@@ -34,6 +34,9 @@ pub enum Warmth {
 pub struct Identity {
     pub path: String,
     pub sha256: String,
+    /// Its arguments and the like, which a restore may repeat but not change.
+    #[serde(default)]
+    pub inputs: BTreeMap<String, String>,
     /// In and after a checkpoint, the `--until` at which it was saved.
     #[serde(default)]
     pub saved_at: Option<String>,

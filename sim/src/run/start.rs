@@ -8,6 +8,7 @@ use crate::linux::Launch;
 use crate::machine::{Identity, Machine, SavedBoard, Snapshot, Surroundings, Warmth};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
 
 /// `saved` is the checkpoint's board, if the run restores one.
 pub fn board_for(options: &RunOptions, saved: Option<&SavedBoard>) -> Result<Board> {
@@ -19,10 +20,24 @@ pub fn board_for(options: &RunOptions, saved: Option<&SavedBoard>) -> Result<Boa
     Ok(board)
 }
 
-fn identify(program: &Program) -> Identity {
+/// What the options give the guest at its start.
+fn guest_inputs(options: &RunOptions) -> BTreeMap<String, String> {
+    let RunOptions { arguments, env, append, initrd, dtb, .. } = options;
+    let inputs = [
+        ("arguments", (!arguments.is_empty()).then(|| format!("{arguments:?}"))),
+        ("--env values", (!env.is_empty()).then(|| format!("{env:?}"))),
+        ("--append words", append.clone()),
+        ("--initrd files", initrd.as_ref().map(|path| path.display().to_string())),
+        ("--dtb files", dtb.as_ref().map(|path| path.display().to_string())),
+    ];
+    inputs.into_iter().filter_map(|(what, given)| Some((what.into(), given?))).collect()
+}
+
+fn identify(program: &Program, options: &RunOptions) -> Identity {
     Identity {
         path: program.path.to_string_lossy().into_owned(),
         sha256: format!("{:x}", Sha256::digest(&program.bytes)),
+        inputs: guest_inputs(options),
         saved_at: None,
     }
 }
@@ -31,13 +46,21 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
     let program = options.program.as_deref().map(|path| Program::open(path, options.mode)).transpose()?;
     let Some(path) = &options.restore else {
         let program = program.context("name a program to run")?;
-        return Ok((load(options, &program, outside)?, identify(&program)));
+        return Ok((load(options, &program, outside)?, identify(&program, options)));
     };
     let opened = checkpoint::open::<Snapshot>(path)?;
     let saved = opened.state.program.clone();
-    if let Some(given) = program.as_ref().map(identify).filter(|given| given.sha256 != saved.sha256) {
+    if let Some(given) =
+        program.as_ref().map(|program| identify(program, options)).filter(|given| given.sha256 != saved.sha256)
+    {
         let (checkpoint, given, saved) = (path.display(), given.path, saved.path);
         bail!("{checkpoint} was saved from {saved} as it was then, and {given} is different; leave the program out");
+    }
+    if let Some((what, _)) = guest_inputs(options).iter().find(|(what, given)| saved.inputs.get(*what) != Some(given)) {
+        bail!(
+            "the guest in {} has already started, so it cannot be given other {what}; leave them out",
+            path.display()
+        );
     }
     let board = board_for(options, Some(&opened.state.saved_board(path)))?;
     let warmth = match options {
@@ -45,14 +68,7 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         RunOptions { rewarm: true, .. } => Warmth::Replayed,
         _ => Warmth::Saved,
     };
-    let mut machine = Machine::restore(path, opened, board, warmth, outside)?;
-    let RunOptions { arguments, env, append, initrd, dtb, .. } = options;
-    if !arguments.is_empty() || !env.is_empty() || append.is_some() || initrd.is_some() || dtb.is_some() {
-        machine
-            .warnings
-            .push("a restored guest keeps the arguments, environment and files that it started with".into());
-    }
-    Ok((machine, saved))
+    Ok((Machine::restore(path, opened, board, warmth, outside)?, saved))
 }
 
 fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Result<Machine> {

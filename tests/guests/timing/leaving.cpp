@@ -36,6 +36,8 @@ SEPARATE void chosen() {
         }
     } else if (way == "yield") {
         swapcontext(&coroutine, &caller);
+    } else if (way == "resume") {
+        swapcontext(&caller, &coroutine);
     }
     inside();
 }
@@ -45,7 +47,17 @@ SEPARATE void between() {
     sink = 3;
 }
 
+SEPARATE void generate() {
+    for (;;) {
+        swapcontext(&coroutine, &caller);
+    }
+}
+
 int main(int, char **arguments) {
+    char local_stack[1 << 16];
+    getcontext(&coroutine);
+    coroutine.uc_stack = {local_stack, 0, sizeof local_stack};
+    makecontext(&coroutine, generate, 0);
     way = arguments[1];
     for (volatile int round = 0; round < 3; round = round + 1) {
         if (way == "yield") {

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { ROUNDS = 5000, SLOTS = 64, CALLS = 500 };
 
@@ -63,12 +64,30 @@ static void *calls(void *thread) {
     return NULL;
 }
 
+__attribute__((noipa)) static void count_down(long left) {
+    while (left--) {
+        __asm__ volatile("");
+    }
+}
+
+/* One thread counts while the other is in a system call that takes millions of cycles. */
+static void *long_call(void *thread) {
+    pthread_barrier_wait(&start);
+    if (thread) {
+        return mmap(NULL, 32 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    }
+    for (volatile int pause = 0; pause < 20000; pause++) {
+    }
+    count_down(20000);
+    return (void *)brief(0);
+}
+
 int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void *(*work)(void *);
-    } ways[] = {
-        {"false", false_sharing}, {"atomic", atomic_add}, {"hand-over", hand_over}, {"ring", ring}, {"calls", calls}};
+    } ways[] = {{"false", false_sharing}, {"atomic", atomic_add}, {"hand-over", hand_over},
+                {"ring", ring},           {"calls", calls},       {"long-call", long_call}};
     pthread_barrier_init(&start, NULL, 2);
     for (unsigned way = 0; count > 1 && way < sizeof ways / sizeof *ways; way++) {
         if (strcmp(arguments[1], ways[way].name) == 0) {

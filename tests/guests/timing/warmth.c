@@ -53,6 +53,13 @@ int main(int count, char **arguments) {
             flush(length);
         } else if (strcmp(state, "streamed-past") == 0) {
             memset(other, 2, sizeof other);
+        } else if (strcmp(state, "copied") == 0) {
+            visit(other, LARGE / 4);
+            flush(length);
+            memcpy(data, other + LARGE / 2, length);
+            for (int pass = 0; pass < 50; pass++) {
+                visit(other, SMALL);
+            }
         } else if (strcmp(state, "beside-a-loop") == 0) {
             for (int pass = 0; pass < 40; pass++) {
                 visit(other, 3 * SMALL);
