@@ -63,7 +63,8 @@ fn sleep_passes_in_simulated_time() {
     assert_eq!(tour(&scratch, "--set clock=1GHz -- sleep").expect_status(0).stdout, "milliseconds 3600000\n");
     let asleep: i64 = scratch.open("run.db").value("SELECT sum(cycles) FROM cycle_stack WHERE cause = 'sleep'");
     // The call that starts it takes some microseconds of it.
-    assert!((asleep - 3_600_000_000_000).abs() < 50_000, "{asleep}");
+    // An hour, and the timer slack of 50 us.
+    assert!((asleep - 3_600_000_050_000).abs() < 40_000, "{asleep}");
 }
 
 #[test]

@@ -13,6 +13,8 @@ pub const PID: u32 = 100;
 pub const MOST_THREADS: usize = 4096;
 /// In nanoseconds: one tick of Debian's 250 Hz kernel.
 pub const TIME_SLICE: u64 = 4_000_000;
+const DEFAULT_TIMER_SLACK: u64 = 50_000;
+const MOST_POLLING_SLACK: u64 = 100_000_000;
 
 pub const SCHED_IDLE: u32 = 5;
 
@@ -23,11 +25,28 @@ pub struct Scheduling {
     pub resets_on_fork: bool,
     /// From 0 to 19, since a user may only raise it.
     pub niceness: u32,
-    /// By how many nanoseconds a sleep may overrun, if not the default. None ever does.
+    /// The timer slack that it has set or inherited, and the one that it started with.
     pub timer_slack: Option<u64>,
+    #[serde(default)]
+    pub first_timer_slack: Option<u64>,
 }
 
 impl Scheduling {
+    pub fn inherited(self) -> Scheduling {
+        Scheduling { resets_on_fork: false, first_timer_slack: self.timer_slack, ..self }
+    }
+
+    /// By how many nanoseconds a sleep overruns. Linux ends it sooner only if another timer is due meanwhile.
+    pub fn slack(self) -> u64 {
+        self.timer_slack.unwrap_or(DEFAULT_TIMER_SLACK)
+    }
+
+    /// A wait for descriptors overruns by a share of its length, if that is more.
+    pub fn polling_slack(self, timeout: u64) -> u64 {
+        let share = timeout / if self.niceness > 0 { 200 } else { 1000 };
+        if timeout == 0 { 0 } else { share.min(MOST_POLLING_SLACK).max(self.slack()) }
+    }
+
     /// Its length gives the thread the share that Linux's weights would: each step of niceness takes a fifth off.
     fn time_slice(self) -> u64 {
         match self.policy {
@@ -67,6 +86,9 @@ pub struct Thread {
     pub queues: Vec<Queue>,
     #[serde(default)]
     pub ticket: u64,
+    /// How much of the deadline of its wait for descriptors is slack.
+    #[serde(default)]
+    pub polling_slack: u64,
     /// The file that its waiting call reads or writes, which stays open even if its descriptor is closed.
     #[serde(default)]
     pub held_file: Option<FileId>,

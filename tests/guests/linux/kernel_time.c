@@ -17,6 +17,7 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/select.h>
@@ -113,6 +114,26 @@ static void simple(void) {
     EACH(size, 16, 4096) AROUND("getrandom", size, MANY, , getrandom(buffer, size, 0), );
 }
 
+static void sleeps(void) {
+    struct timespec moment = {.tv_nsec = 20000};
+    int watcher = epoll_create1(0);
+    EACH(size, 1, 200) AROUND("usleep", size, FEW, , usleep(size), );
+    AROUND("poll_timeout", 0, FEW, , ppoll(0, 0, &moment, 0), );
+    AROUND("select_timeout", 0, FEW, , pselect(0, 0, 0, 0, &moment, 0), );
+    AROUND("epoll_timeout", 0, FEW, , epoll_pwait2(watcher, (void *)buffer, 1, &moment, 0), );
+    AROUND("futex_timeout", 0, FEW, , syscall(SYS_futex, &sink, FUTEX_WAIT_PRIVATE, sink, &moment), );
+    EACH(slack, 1, 300000) {
+        prctl(PR_SET_TIMERSLACK, slack);
+        AROUND("timer_slack", slack, FEW, , usleep(100), );
+    }
+    prctl(PR_SET_TIMERSLACK, 0);
+}
+
+static void read_whole(const char *name) {
+    int file = open(name, O_RDONLY);
+    read(file, buffer, PAGE), close(file);
+}
+
 static void names(void) {
     struct stat status;
     int file = file_of("file", PAGE), other;
@@ -131,6 +152,9 @@ static void names(void) {
     AROUND("rename", 0, MANY, , rename("file", "new"), rename("new", "file"));
     TIME("stat", stat("file", &status));
     TIME("stat_deep", stat("a/b/c/d/e/file", &status));
+    TIME("stat_absent_folder", stat("absent/b/c/d/e/file", &status));
+    TIME("proc_maps", read_whole("/proc/self/maps"));
+    TIME("proc_cpuinfo", read_whole("/proc/cpuinfo"));
     TIME("fstat", fstat(file, &status));
     TIME("access", access("file", R_OK));
     TIME("readlink", readlink("link", buffer, 100));
@@ -164,9 +188,14 @@ static void files(void) {
                REPEAT(bytes / size, write(new, buffer, size)), );
         AROUND("read_through", size, 3, lseek(file, 0, SEEK_SET), REPEAT(bytes / size, read(file, buffer, size)), );
     }
-    struct iovec parts[8];
-    REPEAT(8, (parts[index] = (struct iovec){buffer + 64 * index, 64}));
-    TIME("writev", pwritev(file, parts, 8, 0));
+    struct iovec parts[256];
+    EACH(segments, 1, 8, 256) {
+        REPEAT(segments, (parts[index] = (struct iovec){buffer + 64 * index, segments > 8 ? 16 : 64}));
+        AROUND("writev", segments, MANY, , pwritev(file, parts, segments, 0), );
+        AROUND("readv", segments, MANY, , preadv(file, parts, segments, 0), );
+    }
+    EACH(size, 64 * KIB, 512 * KIB) AROUND("fallocate", size, FEW, ftruncate(new, 0), fallocate(new, 0, 0, size), );
+    EACH(size, PAGE, 256 * KIB) AROUND("sendfile_null", size, FEW, , sendfile(null, file, &(off_t){0}, size), );
     AROUND("sendfile", MIB, 3, (ftruncate(new, 0), lseek(new, 0, SEEK_SET), lseek(file, 0, SEEK_SET)),
            for (long done = 0; done < MIB;) done += sendfile(new, file, 0, MIB - done), );
     EACH(size, 1, 64 * KIB) AROUND("read_zero", size, MANY, , read(zero, buffer, size), );
@@ -209,6 +238,10 @@ static char *small_pages(long bytes) {
     return start;
 }
 
+static char *shared_pages(long bytes) {
+    return mmap(0, bytes, DATA, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+}
+
 static char *written(char *start, long bytes) {
     REPEAT(bytes / PAGE, ((volatile char *)start)[index * PAGE] = 1);
     return start;
@@ -232,6 +265,11 @@ static void memory(void) {
         AROUND("dontneed", size, rounds, written(start, size), madvise(start, size, MADV_DONTNEED), );
         munmap(start, size);
     }
+    AROUND("mmap_shared", 0, MANY, , munmap(shared_pages(MIB), MIB), );
+    EACH(size, 256 * KIB, MIB) {
+        AROUND("shared_faults", size, FEW, start = shared_pages(size), written(start, size), munmap(start, size));
+        AROUND("munmap_shared", size, FEW, start = written(shared_pages(size), size), munmap(start, size), );
+    }
     AROUND("fill", MIB, FEW, , (start = small_pages(MIB), memset(start, 1, MIB), munmap(start, MIB)), );
     AROUND("read_then_write", MIB, FEW, read_pages(start = small_pages(MIB), MIB), written(start, MIB),
            munmap(start, MIB));
@@ -244,7 +282,9 @@ static void memory(void) {
     AROUND("mincore", MIB, MANY, , mincore(start, MIB, (void *)buffer), );
     EACH(size, PAGE, 64 * KIB, MIB) {
         other = written(small_pages(size), size);
-        AROUND("mprotect", size, MANY, , mprotect(other, size, round % 2 ? PROT_READ : DATA), );
+        /* The two directions differ, so the median of a mix of them would be either's. */
+        AROUND("protect", size, MANY, , mprotect(other, size, PROT_READ), mprotect(other, size, DATA));
+        AROUND("unprotect", size, MANY, mprotect(other, size, PROT_READ), mprotect(other, size, DATA), );
         munmap(other, size);
     }
     AROUND("mprotect_part", 0, MANY, , mprotect(start + PAGE, PAGE, round % 2 ? PROT_READ : DATA), );
@@ -256,6 +296,9 @@ static void memory(void) {
            madvise(start, HUGE_PAGE, MADV_HUGEPAGE));
 
     int file = file_of("file", MIB);
+    EACH(size, 64 * KIB, 256 * KIB, MIB)
+    AROUND("read_into_untouched", size, FEW, start = small_pages(size), pread(file, start, size, 0),
+           munmap(start, size));
     AROUND("mmap_file", 0, MANY, , start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), munmap(start, MIB));
     AROUND("file_read_faults", MIB, FEW, start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), read_pages(start, MIB),
            munmap(start, MIB));
@@ -353,8 +396,9 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } groups[] = {{"simple", simple}, {"names", names},     {"files", files},     {"channels", channels},
-                  {"memory", memory}, {"signals", signals}, {"threads", threads}, {"two-cores", two_cores}};
+    } groups[] = {{"simple", simple},     {"names", names},   {"files", files},
+                  {"channels", channels}, {"memory", memory}, {"signals", signals},
+                  {"threads", threads},   {"sleeps", sleeps}, {"two-cores", two_cores}};
     /* Printing at the end keeps a console's interrupts out of the times. */
     static char output[16 * KIB];
     setvbuf(stdout, output, _IOFBF, sizeof output);

@@ -61,9 +61,10 @@ impl Process {
             REQUEUE | CMP_REQUEUE | WAKE_OP if !other.is_multiple_of(4) => Err(EINVAL),
             REQUEUE | CMP_REQUEUE if ((value | second_count) as i32) < 0 => Err(EINVAL),
             WAIT | WAIT_BITSET => {
+                let time = self.read_timeout(timeout)?.map(|time| self.with_slack(time));
                 let (timeout, bitset) = match command {
-                    WAIT => (self.read_timeout(timeout)?, ANY_WAITER),
-                    _ => (self.time_until(timeout, clock)?, extra),
+                    WAIT => (time, ANY_WAITER),
+                    _ => (self.time_until(time, clock), extra),
                 };
                 require(self.memory.read_u32(address)? == value, EAGAIN)?;
                 self.futex_wait(address, bitset, timeout, command)
@@ -80,7 +81,7 @@ impl Process {
                 Ok(woken + self.futex_wake(other, ANY_WAITER, second_count))
             }
             LOCK_PI | LOCK_PI2 => {
-                let timeout = self.time_until(timeout, clock)?;
+                let timeout = self.read_timeout(timeout).map(|time| self.time_until(time, clock))?;
                 match self.try_lock(address) {
                     Err(EAGAIN) => self.futex_wait(address, ANY_WAITER, timeout, command),
                     result => result,
@@ -106,8 +107,8 @@ impl Process {
         }
     }
 
-    fn time_until(&mut self, timeout: u64, clock: Source) -> Answer<Option<u64>> {
-        Ok(self.read_timeout(timeout)?.map(|time| time.saturating_sub(self.read_clock(clock))))
+    fn time_until(&self, time: Option<u64>, clock: Source) -> Option<u64> {
+        time.map(|time| time.saturating_sub(self.read_clock(clock)))
     }
 
     fn futex_wait(&mut self, address: u64, bitset: u32, timeout: Option<u64>, command: u32) -> Answer {

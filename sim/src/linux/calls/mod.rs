@@ -18,6 +18,7 @@ mod time;
 mod transfer;
 
 pub use settings::Settings;
+pub use transfer::IOV_MAX;
 
 use super::errno::{Answer, BLOCKED, EINTR, ENOSYS, Errno, REPEAT, RESTART};
 use super::files::FileId;
@@ -115,6 +116,10 @@ impl Process {
     fn deadline(&mut self, timeout: Option<u64>) -> Option<u64> {
         let now = self.clock.now();
         self.thread().wait.map_or(timeout.map(|timeout| now.saturating_add(timeout)), |wait| wait.deadline)
+    }
+
+    fn with_slack(&mut self, time: u64) -> u64 {
+        time.saturating_add(self.thread().scheduling.slack())
     }
 
     fn has_passed(&self, deadline: Option<u64>) -> bool {

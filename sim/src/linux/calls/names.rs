@@ -3,6 +3,7 @@
 use super::status::AT_EMPTY_PATH;
 use crate::linux::Process;
 use crate::linux::clock::Source;
+use crate::linux::cost::Work;
 use crate::linux::errno::{
     Answer, EACCES, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR, EOPNOTSUPP, ERANGE, EROFS, require,
 };
@@ -55,7 +56,11 @@ impl Process {
 
     pub(super) fn locate(&mut self, folder: u64, path: &Path, follow: bool) -> Answer<Place> {
         let folder = self.start_of(folder, path)?;
-        let place = self.paths.resolve(&folder, path, follow)?;
+        let place = self.paths.resolve(&folder, path, follow);
+        if place == Err(ENOENT) {
+            self.memory.work.take_back(Work::PathComponent, self.paths.names_never_reached(&folder, path) as u64);
+        }
+        let place = place?;
         let target = match &place {
             Place::Synthetic(path) if follow => match self.synthetic(path)? {
                 Node::Link(target) => Some(target),
@@ -122,6 +127,10 @@ impl Process {
                 }
             },
         };
+        if let Kind::Text(text) = &kind {
+            self.memory.work.add(Work::GenerateFile, 1);
+            self.memory.work.add(Work::GeneratedByte, text.len() as u64);
+        }
         require(!(matches!(kind, Kind::Folder { .. }) && (writes || flags & O_CREAT != 0)), EISDIR)?;
         self.files.add(kind, flags & (LASTING_FLAGS | O_CLOEXEC) | O_LARGEFILE)
     }

@@ -28,14 +28,24 @@ impl Process {
         self.mask_while_waiting(mask)
     }
 
+    fn polling_deadline(&mut self, timeout: Option<u64>) -> Option<u64> {
+        let thread = self.thread();
+        if thread.wait.is_none() {
+            thread.polling_slack = thread.scheduling.polling_slack(timeout.unwrap_or(0));
+        }
+        let slack = thread.polling_slack;
+        self.deadline(timeout.map(|timeout| timeout.saturating_add(slack)))
+    }
+
     /// Passes if `ppoll` or `pselect6` is to return now. They leave the time that remains where they found it.
     fn wait_for_files(&mut self, any_ready: bool, files: &[FileId], timeout: u64, mask: Mask) -> Answer<()> {
         let duration = self.read_timeout(timeout)?;
         self.take_mask(mask)?;
         if let Some(deadline) = self.thread().wait.and_then(|wait| wait.deadline) {
-            self.memory.write_words(timeout, &timespec(deadline.saturating_sub(self.clock.now()))).ok();
+            let left = deadline.saturating_sub(self.thread().polling_slack).saturating_sub(self.clock.now());
+            self.memory.write_words(timeout, &timespec(left)).ok();
         }
-        let deadline = self.deadline(duration);
+        let deadline = self.polling_deadline(duration);
         if any_ready || self.has_passed(deadline) && self.deliverable() == 0 {
             return Ok(());
         }
@@ -147,7 +157,7 @@ impl Process {
         let (mut news, resume) = (self.files.news(epoll), self.files.by_id(epoll)?.offset);
         news.sort_by_key(|&(number, _)| u64::from(number) < resume);
         news.truncate(room as usize);
-        let deadline = self.deadline(timeout);
+        let deadline = self.polling_deadline(timeout);
         if news.is_empty() && !self.has_passed(deadline) {
             return Err(self.block_on_file(epoll, Queue::Reading(epoll), deadline, EINTR));
         }

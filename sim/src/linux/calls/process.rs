@@ -6,7 +6,7 @@ use crate::linux::clock::{SECOND, Source};
 use crate::linux::errno::{Answer, EAGAIN, EINVAL, ENOSYS, EPERM, ESRCH, require};
 use crate::linux::files::synthetic::{HOSTNAME, RELEASE};
 use crate::linux::limits::RLIMIT_NPROC;
-use crate::linux::threads::{PID, Scheduling, Thread};
+use crate::linux::threads::{PID, Thread};
 use crate::linux::{Ending, Process, UID};
 
 /// The process's parent, which also leads its session. The process leads a group of its own.
@@ -59,7 +59,7 @@ impl Process {
             registers,
             name: parent.name.clone(),
             affinity: parent.affinity,
-            scheduling: Scheduling { resets_on_fork: false, ..parent.scheduling },
+            scheduling: parent.scheduling.inherited(),
             blocked_signals: parent.blocked_signals,
             clear_tid: if flags & CLONE_CHILD_CLEARTID == 0 { 0 } else { child_tid },
             ..Thread::default()

@@ -27,7 +27,6 @@ const PR_GET_THP_DISABLE: u32 = 42;
 const PR_ABSENT: [u32; 8] = [50, 51, 54, 60, 61, 63, 64, 0x5356_4d41];
 
 const LAST_CAPABILITY: u64 = 40;
-const DEFAULT_TIMER_SLACK: u64 = 50_000;
 const LONGEST_NAME: usize = 15;
 
 /// All but the last concern other processes, privileges or core dumps, of which there are none.
@@ -70,10 +69,11 @@ impl Process {
             (PR_GET_SECCOMP, _) => Ok(0),
             (PR_CAPBSET_READ, 0..=LAST_CAPABILITY) => Ok(1),
             (PR_SET_TIMERSLACK, _) => {
-                self.thread().scheduling.timer_slack = (argument != 0).then_some(argument);
+                let scheduling = &mut self.thread().scheduling;
+                scheduling.timer_slack = (argument != 0).then_some(argument).or(scheduling.first_timer_slack);
                 Ok(0)
             }
-            (PR_GET_TIMERSLACK, _) => Ok(self.thread().scheduling.timer_slack.unwrap_or(DEFAULT_TIMER_SLACK)),
+            (PR_GET_TIMERSLACK, _) => Ok(self.thread().scheduling.slack()),
             (PR_SET_NAME, _) => {
                 let name = self.memory.read_string(argument)?;
                 self.name_thread(self.threads.current, &name).and(Ok(0))

@@ -76,7 +76,7 @@ impl Process {
 
     pub(super) fn rt_sigtimedwait(&mut self, set: u64, info: u64, timeout: u64) -> Answer {
         let set = self.memory.read_words::<1>(set)?[0] & !UNBLOCKABLE;
-        let timeout = self.read_timeout(timeout)?;
+        let timeout = self.read_timeout(timeout)?.map(|time| if time == 0 { 0 } else { self.with_slack(time) });
         if let Some(signal) = self.take_signal(set) {
             return self.memory.write_words_if_wanted(info, &signal.siginfo()).and(Ok(signal.number.into()));
         }

@@ -123,6 +123,7 @@ impl Process {
         }
         let absolute = flags & TIMER_ABSTIME != 0;
         let time = join(self.memory.read_words(request)?, NANOSECONDS)?;
+        let time = self.with_slack(time);
         let deadline = self.deadline(Some(if absolute { time.saturating_sub(self.read_clock(source)) } else { time }));
         if self.has_passed(deadline) {
             return Ok(0);

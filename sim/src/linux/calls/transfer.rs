@@ -16,7 +16,7 @@ use std::io::{self, Read};
 const PIECE: u64 = 256 << 10;
 /// Linux's limits: for one call, and for its number of buffers.
 const MAX_RW_COUNT: u64 = 0x7fff_f000;
-const IOV_MAX: u64 = 1024;
+pub const IOV_MAX: u64 = 1024;
 
 pub const MSG_OOB: u32 = 0x1;
 const MSG_PEEK: u32 = 0x2;

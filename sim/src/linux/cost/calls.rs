@@ -2,10 +2,11 @@
 
 use super::Work;
 use crate::linux::Process;
+use crate::linux::calls::IOV_MAX;
 use crate::linux::errno::{Answer, BLOCKED, ENOENT};
 use crate::linux::files::{Device, Kind};
 use crate::linux::memory::PAGE;
-use crate::linux::waits::Awaited;
+use crate::linux::waits::{Awaited, Wait};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use syscalls::aarch64::Sysno;
@@ -24,6 +25,7 @@ enum Shape {
     /// From another descriptor.
     CopiesTo(u64),
     Resizes(u64),
+    Reserves(u64),
     MayCreate,
     /// It does this work so many times.
     Counted(Work, u64),
@@ -38,8 +40,9 @@ pub struct Call {
     pc: u64,
     number: u32,
     shape: Shape,
+    segments: u64,
     /// What it has waited for, if it has. It has then paid for its first try.
-    waited: Option<Awaited>,
+    waited: Option<Wait>,
     open_files: usize,
     file_pages: Option<u64>,
 }
@@ -59,6 +62,7 @@ impl Process {
             sendfile => Shape::CopiesTo(a),
             splice | copy_file_range => Shape::CopiesTo(c),
             ftruncate => Shape::Resizes(a),
+            fallocate => Shape::Reserves(a),
             openat if c & O_CREAT != 0 => Shape::MayCreate,
             fcntl if matches!(b as u32, 5..=7 | 36..=38) => Shape::Counted(Work::LockFile, 1),
             ppoll => polls(b as u32),
@@ -78,6 +82,17 @@ impl Process {
         }
     }
 
+    /// The number of buffers in a call's vector.
+    fn segments(&mut self, number: u32, [_, b, c, _]: [u64; 4]) -> u64 {
+        use Sysno::*;
+        let count = match Sysno::new(number as usize) {
+            Some(readv | writev | preadv | pwritev | preadv2 | pwritev2) => c,
+            Some(sendmsg | recvmsg) => self.memory.read_words(b).map_or(0, |[_, _, _, count]| count),
+            _ => 0,
+        };
+        if count > IOV_MAX { 0 } else { count }
+    }
+
     fn file_pages(&mut self, descriptor: u64) -> Option<u64> {
         let Kind::Host(file) = &self.files.get(descriptor).ok()?.kind else { return None };
         Some(file.length().ok()?.div_ceil(PAGE))
@@ -88,13 +103,24 @@ impl Process {
         let thread = self.thread();
         let (x, pc) = (&thread.registers.x, thread.registers.pc.wrapping_sub(4));
         let (number, arguments) = ((x[8] as u32).min(LAST_NUMBER), [x[0], x[1], x[2], x[3]]);
-        let waited = thread.wait.map(|wait| wait.on);
-        let shape = self.shape(number, arguments);
+        let waited = thread.wait;
+        let (shape, segments) = (self.shape(number, arguments), self.segments(number, arguments));
         let file_pages = match shape {
-            Shape::Writes(file) | Shape::CopiesTo(file) | Shape::Resizes(file) => self.file_pages(file),
+            Shape::Writes(file) | Shape::CopiesTo(file) | Shape::Resizes(file) | Shape::Reserves(file) => {
+                self.file_pages(file)
+            }
             _ => None,
         };
-        Call { thread: self.threads.current, pc, number, shape, waited, open_files: self.files.open.len(), file_pages }
+        Call {
+            thread: self.threads.current,
+            pc,
+            number,
+            shape,
+            segments,
+            waited,
+            open_files: self.files.open.len(),
+            file_pages,
+        }
     }
 
     pub(in crate::linux) fn charge_call(&mut self, call: Call, answer: Answer) {
@@ -104,13 +130,24 @@ impl Process {
                 self.accounts.owe(call.thread, call.pc, cycles).in_user_mode += cycles;
             }
             None => self.count_request(&call),
-            Some(_) if answer == Err(BLOCKED) => {}
-            Some(awaited) => {
+            Some(before) if answer == Err(BLOCKED) => {
+                // To pass more bytes, Linux wakes the thread, which wakes its partner and gives the core up again.
+                if self.thread().wait.is_some_and(|wait| wait.progress > before.progress) {
+                    [Work::Wake, Work::Switch, Work::Recheck]
+                        .into_iter()
+                        .for_each(|work| self.memory.work.add(work, 2));
+                }
+            }
+            Some(wait) => {
                 self.accounts.wakes += 1;
-                self.memory.work.add(Work::Recheck, (awaited == Awaited::Files).into());
+                self.memory.work.add(Work::Recheck, (wait.on == Awaited::Files).into());
             }
         }
-        self.memory.work.add(Work::MissingName, (answer == Err(ENOENT)).into());
+        if answer == Err(ENOENT) {
+            self.memory.work.add(Work::MissingName, 1);
+            // Linux makes the open file before it looks for the name.
+            self.memory.work.add(Work::ReleaseFile, (call.number == Sysno::openat as u32).into());
+        }
         self.memory.work.add(Work::ReleaseFile, call.open_files.saturating_sub(self.files.open.len()) as u64);
         let copies = answer.map_or(0, |result| self.count_result(&call, result)) + self.price_file_copies(&call);
         let cycles = copies + self.price_work(call.thread);
@@ -119,9 +156,9 @@ impl Process {
 
     fn count_request(&mut self, call: &Call) {
         self.memory.work.add(Work::Call(call.number), 1);
-        let (descriptor, on_file) = match call.shape {
-            Shape::Reads(descriptor) => (descriptor, Work::ReadFile),
-            Shape::Writes(descriptor) => (descriptor, Work::WriteFile),
+        let (descriptor, on_file, segment) = match call.shape {
+            Shape::Reads(descriptor) => (descriptor, Work::ReadFile, Work::ReadSegment),
+            Shape::Writes(descriptor) => (descriptor, Work::WriteFile, Work::WriteSegment),
             Shape::Counted(work, count) => return self.memory.work.add(work, count),
             _ => return,
         };
@@ -133,6 +170,7 @@ impl Process {
             Ok(_) => on_file,
         };
         self.memory.work.add(work, 1);
+        self.memory.work.add(segment, call.segments);
     }
 
     /// Returns the cycles of copying, but for the side of any file.
@@ -145,11 +183,17 @@ impl Process {
                     Ok(Kind::Device(Device::Random)) => work.add(Work::RandomByte, result),
                     Ok(Kind::Device(Device::Zero | Device::Full)) if reads => return prices.of_clearing(result),
                     Ok(Kind::Device(_)) | Err(_) => {}
-                    Ok(Kind::Host(_)) => return prices.of_buffer(result),
+                    Ok(Kind::Host(_)) => return prices.of_buffer(result, work.count(Work::NewPage)),
                     Ok(_) => return prices.of_copy(result),
                 }
             }
-            Shape::CopiesTo(_) => return prices.of_buffer(result),
+            Shape::CopiesTo(descriptor) => {
+                work.add(Work::SplicePage, result.div_ceil(PAGE));
+                match self.files.get(descriptor).map(|file| &file.kind) {
+                    Ok(Kind::Device(_)) => work.copies.clear(),
+                    _ => return prices.of_buffer(result, 0),
+                }
+            }
             Shape::Answered(kind) => work.add(kind, result),
             Shape::MayCreate => {
                 let is_new = self.file_pages(result) == Some(0);
@@ -157,7 +201,15 @@ impl Process {
             }
             Shape::Resizes(descriptor) => {
                 let cut = call.file_pages.zip(self.file_pages(descriptor));
-                self.count_freed_pages(cut.map_or(0, |(before, after)| before.saturating_sub(after)));
+                self.count_file_pages(
+                    Work::FreeFilePage,
+                    cut.map_or(0, |(before, after)| before.saturating_sub(after)),
+                );
+            }
+            Shape::Reserves(descriptor) => {
+                let sizes = call.file_pages.zip(self.file_pages(descriptor));
+                let added = sizes.map_or(0, |(before, after)| after.saturating_sub(before));
+                self.count_file_pages(Work::ReserveFilePage, added);
             }
             _ => {}
         }
@@ -176,13 +228,13 @@ impl Process {
     }
 
     /// No more of a file can have been cached than there is RAM.
-    fn count_freed_pages(&mut self, pages: u64) {
-        self.memory.work.add(Work::FreeFilePage, pages.min(self.memory.total_bytes() / PAGE));
+    fn count_file_pages(&mut self, work: Work, pages: u64) {
+        self.memory.work.add(work, pages.min(self.memory.total_bytes() / PAGE));
     }
 
     /// The file at `path`, if there is one, is about to lose its contents or its name.
     pub(in crate::linux) fn count_loss_of(&mut self, path: &Path) {
         let file = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() == 1);
-        self.count_freed_pages(file.map_or(0, |file| file.len().div_ceil(PAGE)));
+        self.count_file_pages(Work::FreeFilePage, file.map_or(0, |file| file.len().div_ceil(PAGE)));
     }
 }

@@ -50,14 +50,18 @@ work! {
     FreePage = 1300;
     FreeHugePage = 40_000;
     UnmapFilePage = 620;
-    /// The booted kernel took from 54 to 97 cycles, from one run to another.
-    ChangeEntry = 75;
+    FreeSharedPage = 2350, misses: 2;
+    ChangeEntry = 60;
+    /// What it adds to look at the page's record, to see whether it may be written at once.
+    AllowWrites = 50;
     ReadEntry = 22;
     /// Emptying the TLBs and the lists of pages, once some have been unmapped.
     Flush = 2800;
     Map = 6200;
     MapFile = 8000;
     Unmap = 8600;
+    /// Removing the nameless file that holds shared anonymous memory.
+    UnmapShared = 5000;
     SplitOrJoin = 7000;
     SplitToUnmap = 4000;
     Exit = 45_000;
@@ -67,14 +71,24 @@ work! {
     PathComponent = 325;
     CreateFile = 4800;
     /// A failed look-up, which on tmpfs is not remembered.
-    MissingName = 3000;
+    MissingName = 1500;
     NewFilePage = 4300, written: 4096;
+    /// One that `fallocate` adds, and nothing is written to.
+    ReserveFilePage = 2800, written: 4096;
+    /// Handing a page of a file on with no copy.
+    SplicePage = 770;
+    /// A file under `/proc` or `/sys`, and each byte of its text.
+    GenerateFile = 7300;
+    GeneratedByte = 19;
     FreeFilePage = 2000, misses: 2;
     /// An entry of a folder takes 32 bytes or so.
     ListedByte = 19;
     RandomByte = 14;
     ReadFile = 1050;
     WriteFile = 1800;
+    /// Each buffer of a vector.
+    ReadSegment = 88;
+    WriteSegment = 160;
     UsePipe = 800;
     UseSocket = 2900;
     UseCounter = 200;
@@ -142,8 +156,9 @@ fn call_cycles(number: u32) -> u64 {
         lseek | fsync | fdatasync => 500,
         fcntl | dup | dup3 | close | close_range | epoll_pwait | epoll_pwait2 => 640,
         read | write | pread64 | pwrite64 | sendto | recvfrom | ioctl => 850,
-        pwritev | readv | writev | preadv | preadv2 | pwritev2 | sendmsg | recvmsg => 2300,
-        sendfile | splice | copy_file_range => 4000, // a guess
+        pwritev | readv | writev | preadv | preadv2 | pwritev2 => 1250,
+        sendmsg | recvmsg => 2300, // a guess
+        sendfile | splice | copy_file_range => 2800,
         ppoll => 1100,
         pselect6 => 1750,
         epoll_ctl | getdents64 => 2000,

@@ -40,6 +40,16 @@ impl Tally {
         }
     }
 
+    fn count(&self, work: Work) -> u64 {
+        self.counts.iter().find(|(counted, _)| *counted == work).map_or(0, |&(_, total)| total)
+    }
+
+    pub fn take_back(&mut self, work: Work, count: u64) {
+        if let Some((_, total)) = self.counts.iter_mut().find(|(counted, _)| *counted == work) {
+            *total = total.saturating_sub(count);
+        }
+    }
+
     pub fn map_file(&mut self, inode: u64, offset: u64) {
         self.mapped.push((inode, offset / PAGE));
     }

@@ -123,7 +123,8 @@ impl Prices {
     /// A copy between the program's buffer and the kernel's. Both are taken to be reused by the next such copy.
     pub fn of_copy(&mut self, bytes: u64) -> u64 {
         self.pass(Traffic::both(bytes));
-        self.of_buffer(bytes) + self.hardware.side_cycles(bytes / LINE, Traffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
+        self.of_buffer(bytes, 0)
+            + self.hardware.side_cycles(bytes / LINE, Traffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
     }
 
     pub fn of_clearing(&mut self, bytes: u64) -> u64 {
@@ -132,12 +133,14 @@ impl Prices {
         (bytes / LINE * LINE_CYCLES).max(bytes / PAGE * self.hardware.page_write_cycles * cold / WHOLE)
     }
 
-    /// A copy but for its other side.
-    pub fn of_buffer(&mut self, bytes: u64) -> u64 {
-        let (lines, since) = (bytes / LINE, Traffic::both(2 * bytes));
+    /// A copy but for its other side. The buffer's `new_pages` pass through the caches once more as they are cleared,
+    /// and a guess that fits the times is that the zeros which do not stay are written to DRAM.
+    pub fn of_buffer(&mut self, bytes: u64, new_pages: u64) -> u64 {
+        let (lines, since) = (bytes / LINE, Traffic::both(2 * bytes + new_pages * PAGE));
         let (_, cold) = self.hardware.coldness(since);
         self.pass(Traffic { l1: bytes, l2: bytes * cold / WHOLE });
-        lines * LINE_CYCLES + self.hardware.side_cycles(lines, since, BUFFER_LINE_FROM_DRAM)
+        let zeros = new_pages * self.hardware.page_write_cycles * cold / WHOLE;
+        zeros + lines * LINE_CYCLES + self.hardware.side_cycles(lines, since, BUFFER_LINE_FROM_DRAM)
     }
 
     /// The file's side of a copy. Pages from `first_new` on have just been cleared, which leaves them in L2.

@@ -126,6 +126,17 @@ impl Paths {
         Ok(place)
     }
 
+    /// How many names of `path` come after one that is missing. Where the sysroot has the top folder, the host has no
+    /// say in it.
+    pub fn names_never_reached(&self, folder: &Path, path: &Path) -> usize {
+        let top: PathBuf = path.iter().take(2).collect();
+        let in_sysroot =
+            path.is_absolute() && self.walk(&self.sysroot, &top, true).is_ok_and(|top| self.supplies(&top));
+        let root = if in_sysroot { &self.sysroot } else { Path::new("/") };
+        let longest_first: Vec<_> = path.ancestors().collect();
+        longest_first.partition_point(|start| self.walk(root, &folder.join(start), true) == Err(ENOENT))
+    }
+
     /// The host's path of a name that is to be removed or moved, which `.` and `..` cannot be. A link is not followed.
     pub fn removable(&self, folder: &Path, path: &Path) -> Answer<PathBuf> {
         let name = path.as_os_str().as_bytes();

@@ -85,6 +85,10 @@ impl Area {
         !self.shared && matches!(self.backing, Backing::Anonymous(_))
     }
 
+    pub fn is_shared_anonymous(&self) -> bool {
+        self.shared && matches!(self.backing, Backing::Anonymous(_))
+    }
+
     /// The first thread's, which is mapped up to its limit from the start.
     pub fn is_stack(&self) -> bool {
         matches!(&self.backing, Backing::Anonymous(name) if name == "[stack]")

@@ -117,7 +117,10 @@ impl Memory {
         if only_reads {
             return Some(read_only(leaf(self.zero_frame, PAGE)));
         }
-        self.work.add(Work::NewPage, 1);
+        // Linux keeps shared memory in a file with no name.
+        let work: &[Work] =
+            if area.shared { &[Work::NewFilePage, Work::MapFilePage, Work::DirtyFilePage] } else { &[Work::NewPage] };
+        work.iter().for_each(|&work| self.work.add(work, 1));
         Some(leaf(self.tables.zeroed(PAGE)?, PAGE))
     }
 

@@ -179,14 +179,18 @@ impl Memory {
     pub fn map(&mut self, area: Area) -> Answer<()> {
         require(self.areas.count() < MOST_AREAS, ENOMEM)?;
         self.unmap(area.range())?;
-        self.work.add(if matches!(area.backing, Backing::File { .. }) { Work::MapFile } else { Work::Map }, 1);
+        self.work.add(if area.is_private_anonymous() { Work::Map } else { Work::MapFile }, 1);
+        self.work.add(Work::CreateFile, area.is_shared_anonymous().into());
         self.areas.insert(area);
         Ok(())
     }
 
     pub fn unmap(&mut self, range: Range<u64>) -> Answer<()> {
         require(self.areas.count() <= MOST_AREAS, ENOMEM)?;
-        self.work.add(Work::Unmap, self.areas.within(range.clone()).len() as u64);
+        for area in self.areas.within(range.clone()) {
+            self.work.add(Work::Unmap, 1);
+            self.work.add(Work::UnmapShared, area.is_shared_anonymous().into());
+        }
         self.discard(range.clone())?;
         self.areas.remove(range);
         Ok(())
@@ -227,6 +231,7 @@ impl Memory {
         match leaf.bytes {
             _ if self.is_zeros(leaf) => Work::ChangeEntry,
             _ if self.cached_place(area, address, leaf).is_some() => Work::UnmapFilePage,
+            PAGE if area.shared => Work::FreeSharedPage,
             PAGE => Work::FreePage,
             _ => Work::FreeHugePage,
         }
@@ -267,6 +272,7 @@ impl Memory {
                 let protection = Protection { write: protection.write && !borrowed, ..protection };
                 self.tables.map(address, Leaf { protection, ..leaf });
                 self.work.add(Work::ChangeEntry, 1);
+                self.work.add(Work::AllowWrites, (protection.write && !leaf.protection.write).into());
             }
         }
         Ok(())
