@@ -39,7 +39,7 @@ static void flush(long length) {
 
 int main(int count, char **arguments) {
     const char *state = count > 1 ? arguments[1] : "";
-    long length = strcmp(state, "l1") == 0 ? SMALL : MEDIUM;
+    long length = strcmp(state, "l1") == 0 || strcmp(state, "copied") == 0 ? SMALL : MEDIUM;
     memset(data, 1, sizeof data);
     memset(other, 1, sizeof other);
     wait(4);
