@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
 
 /// Kernel arguments that leave out the slowest parts of a boot.
 pub const QUICK_BOOT: &str = "quiet cryptomgr.notests initcall_blacklist=tracer_init_tracefs,trace_eval_init,\
@@ -27,6 +28,8 @@ pub fn image() -> PathBuf {
 pub fn write_initrd(scratch: &Scratch, files: &[&Path]) {
     let initrd = scratch.write("initrd.cpio", std::fs::read(FOLDER.join("initrd.cpio")).expect("make-linux wrote it"));
     for file in files {
+        // A file's time is in the archive, and would make every boot a little different.
+        File::open(file).and_then(|file| file.set_modified(UNIX_EPOCH)).expect("the test made the file");
         let list = scratch.write("initrd.list", file.file_name().expect("a file").as_encoded_bytes());
         let mut cpio = Command::new("cpio");
         cpio.args("--quiet -o -H newc -R 0:0 --reproducible".split(' ')).current_dir(file.parent().expect("a folder"));
