@@ -3,7 +3,7 @@
 
 use crate::control::Control;
 use crate::memory::LINE_BYTES;
-use crate::units::{Bandwidth, Duration, Size};
+use pmusim_notation::units::{Bandwidth, Duration, Size};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::ops::RangeInclusive;

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::str::FromStr;
 
 /// How far a count can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,7 +189,8 @@ impl Event {
         admitted.filter_map(|event| 1u64.checked_shl(event.code()?.into())).sum()
     }
 
-    fn spellings(self) -> impl Iterator<Item = &'static str> {
+    /// Its name, then its aliases.
+    pub fn spellings(self) -> impl Iterator<Item = &'static str> {
         std::iter::once(self.name()).chain(self.aliases().iter().copied())
     }
 }
@@ -198,36 +198,6 @@ impl Event {
 impl fmt::Display for Event {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(self.name())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum UnknownEvent {
-    #[error("no event is called {name:?}; the nearest is {nearest} (`pmusim events` lists them all)")]
-    Name { name: String, nearest: &'static str },
-    #[error("the Cortex-A53 has no event {code:#04x}; {}", crate::foreign::advice(*code))]
-    Code { code: u16 },
-}
-
-impl FromStr for Event {
-    type Err = UnknownEvent;
-
-    /// Takes a name or an alias in any letter case, or a number as `0x08` or as perf's `r08`.
-    fn from_str(text: &str) -> Result<Event, UnknownEvent> {
-        let fold = |spelling: &str| spelling.trim().to_ascii_lowercase().replace('-', "_");
-        let wanted = fold(text);
-        let digits = wanted.strip_prefix("0x").or_else(|| wanted.strip_prefix('r'));
-        if let Some(code) = digits.and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
-            return Event::from_code(code).ok_or(UnknownEvent::Code { code });
-        }
-        let spellings = Event::ALL.iter().flat_map(|&event| event.spellings().map(move |spelling| (event, spelling)));
-        let (event, nearest, _) = spellings
-            .map(|(event, spelling)| {
-                (event, spelling, strsim::normalized_damerau_levenshtein(&wanted, &fold(spelling)))
-            })
-            .max_by(|a, b| a.2.total_cmp(&b.2))
-            .expect("the catalog is not empty");
-        if fold(nearest) == wanted { Ok(event) } else { Err(UnknownEvent::Name { name: text.to_owned(), nearest }) }
     }
 }
 
@@ -243,37 +213,6 @@ mod tests {
     #[test]
     fn pmceid_reads_as_on_a_board() {
         assert_eq!(Event::advertised(), 0x67ff_bfff);
-    }
-
-    #[test]
-    fn every_spelling_names_its_own_event() {
-        for &event in Event::ALL {
-            for spelling in event.spellings() {
-                assert_eq!(spelling.parse(), Ok(event));
-                assert_eq!(spelling.to_lowercase().parse(), Ok(event));
-            }
-            if let Some(code) = event.code() {
-                for number in
-                    [format!("{code:#04x}"), format!("0X{code:X}"), format!("r{code:02x}"), format!("R{code:04X}")]
-                {
-                    assert_eq!(number.parse(), Ok(event));
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn a_misspelt_name_gets_the_nearest() {
-        let error = |text: &str| text.parse::<Event>().unwrap_err().to_string();
-        assert!(error("L1D_CACHE_REFIL").contains("nearest is L1D_CACHE_REFILL "));
-        assert!(error("cylces").contains("nearest is cycles "));
-        assert!(error("").contains("no event is called \"\""));
-    }
-
-    #[test]
-    fn another_cores_number_gets_its_counterpart() {
-        let error = "r1b".parse::<Event>().unwrap_err().to_string();
-        assert!(error.contains("INST_SPEC") && error.contains("0x08 (INST_RETIRED)"), "{error}");
     }
 
     #[test]

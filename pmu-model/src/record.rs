@@ -1,16 +1,15 @@
 //! The stream that tells a database, or any other observer, everything that a run counted.
 //!
-//! A *run* is a stretch of consecutive instructions on one core. What it cost is the sum of its
-//! [`Pattern`]'s charges, which repeat, and of the [`Record::Charge`]s sent since the run before,
+//! A *pass* is one execution of a block, or of its start, on one core. What it cost is the sum of its
+//! [`Pattern`]'s charges, which repeat, and of the [`Record::Charge`]s sent since the pass before,
 //! which do not. Charges are laid out in time by instruction, then in the order of [`Cause`].
 //! An instruction's events fall in its [`Cause::Issue`] cycle. One that has none (the second of a
-//! pair) has them in the last cycle before its later causes, which may be the last of the run before.
+//! pair) has them in the last cycle before its later causes, which may be the last of the pass before.
 //!
 //! Cycle events are implied, never charged: each awake cycle counts CPU_CYCLES, its cause's
 //! [`Cause::events`], and BUS_CYCLES if its number is a multiple of the bus divider.
 
 use crate::{Cause, Event};
-use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cost {
@@ -18,7 +17,7 @@ pub enum Cost {
     Event(Event),
 }
 
-/// So many cycles or events, on the instruction at `index` in its run.
+/// So many cycles or events, on the instruction at `index` in its pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Charge {
     pub index: u8,
@@ -26,7 +25,7 @@ pub struct Charge {
     pub amount: u32,
 }
 
-/// How control leaves a run. The next run of the same core shows where it went.
+/// How control leaves a pass. The next pass of the same core shows where it went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exit {
     FallThrough,
@@ -34,7 +33,7 @@ pub enum Exit {
     Jump,
     Call,
     Return,
-    /// The run holds no instruction, only the entry to an exception that was taken at `pc`.
+    /// The pass holds no instruction, only the entry to an exception that was taken at `pc`.
     Exception,
     /// The same for an IRQ or FIQ.
     Interrupt,
@@ -52,6 +51,14 @@ pub struct Pattern {
     pub words: Vec<u32>,
     pub charges: Vec<Charge>,
     pub exit: Exit,
+}
+
+impl Pattern {
+    /// The address of an instruction, or with their number, of the one after the last.
+    #[inline]
+    pub fn pc_at(&self, index: u8) -> u64 {
+        self.pc.wrapping_add(4 * u64::from(index))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -111,23 +118,23 @@ impl BusKind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
-    /// The records that follow belong to `who`, whose next run or idle time starts at `cycle`.
+    /// The records that follow belong to `who`, whose next pass or idle time starts at `cycle`.
     /// Cycles that a core skips this way were not recorded.
     Context {
         who: Who,
         cycle: u64,
     },
-    /// Sent before the first run that uses it.
+    /// Sent before the first pass that uses it.
     Pattern(PatternId, Box<Pattern>),
     ForgetPatterns,
-    /// Part of the next run.
+    /// Part of the next pass.
     Charge(Charge),
-    /// The virtual address that instruction `index` of the next run accessed. Sent before the charges that it explains.
+    /// The virtual address that instruction `index` of the next pass accessed. Sent before the charges that it explains.
     DataAddress {
         index: u8,
         address: u64,
     },
-    /// A transaction that instruction `index` of the next run caused, at a physical address.
+    /// A transaction that instruction `index` of the next pass caused, at a physical address.
     Bus {
         index: u8,
         kind: BusKind,
@@ -136,8 +143,8 @@ pub enum Record {
         start_cycle: u64,
         address: u64,
     },
-    /// Ends a run. The stack pointer is the one after its last instruction.
-    Run {
+    /// Ends a pass. The stack pointer is the one after its last instruction.
+    Pass {
         pattern: PatternId,
         stack_pointer: u64,
     },
@@ -150,71 +157,6 @@ pub enum Record {
     Pause,
     /// The same for this core alone.
     PauseCore(u8),
-    Note(Box<Note>),
-}
-
-/// What the simulator knows beyond timing. Notes are sent whether or not the run is being recorded.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Note {
-    /// Addresses `start..end` now hold `module`, `bias` above its own addresses. With no `pid`, in every process.
-    MapModule {
-        pid: Option<u32>,
-        start: u64,
-        end: u64,
-        bias: u64,
-        module: Arc<Module>,
-    },
-    /// Addresses `start..end` now hold data with no symbol of its own, such as `[stack]` or `[heap]`.
-    MapData {
-        pid: Option<u32>,
-        start: u64,
-        end: u64,
-        name: String,
-    },
-    Unmap {
-        pid: Option<u32>,
-        start: u64,
-        end: u64,
-    },
-    /// A later name replaces an earlier one.
-    Process {
-        pid: u32,
-        name: String,
-    },
-    /// Its last thread has exited. Its pid may be used again.
-    ProcessEnded {
-        pid: u32,
-    },
-    Interrupt {
-        core: u8,
-        intid: u32,
-        raised_cycle: u64,
-        taken_cycle: u64,
-        return_cycle: Option<u64>,
-        pc: u64,
-    },
-    Finding(Finding),
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Module {
-    pub path: String,
-    /// The file: ELF, unless `symbols` stands in for its symbol table.
-    pub bytes: Arc<[u8]>,
-    /// Code addresses and names, for a file that is not ELF.
-    pub symbols: Vec<(u64, String)>,
-}
-
-/// Something that the guest did which its author probably did not mean.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
-    pub code: &'static str,
-    pub core: u8,
-    pub pid: u32,
-    pub cycle: u64,
-    pub pc: u64,
-    pub message: String,
-    pub advice: String,
 }
 
 /// Where the model leaves its records. While not `enabled` it leaves none, and counts all the same.

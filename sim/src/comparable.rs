@@ -6,8 +6,8 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use pmusim_db::analysis::{Analysis, Diff, Run};
 use pmusim_db::command;
-use pmusim_model::units::Count;
 use pmusim_model::{Cause, Event};
+use pmusim_notation::units::Count;
 
 /// Format 1 counted something else under these names.
 const REDEFINED_EVENTS: [Event; 3] = [Event::L1D_TLB_REFILL, Event::L1I_TLB_REFILL, Event::L1D_CACHE_WB];

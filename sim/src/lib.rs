@@ -14,18 +14,19 @@
 mod api;
 mod board;
 mod boot;
+mod booted_kernel;
 mod checkpoint;
 #[doc(hidden)]
 pub mod cli;
 mod comparable;
 mod devices;
+mod doctor;
 mod document;
+mod emulated_kernel;
 #[cfg(test)]
 mod fuzzing;
 mod gdb;
 mod inputs;
-mod kernel;
-mod linux;
 mod machine;
 mod run;
 mod sweep;

@@ -2,11 +2,11 @@
 
 use super::{Analysis, Measures, Run};
 use crate::library::Library;
-use crate::names::original;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use pmusim_model::Event;
-use pmusim_model::units::Count;
+use pmusim_notation::units::Count;
+use pmusim_symbols::names::original;
 use serde::Serialize;
 use std::fmt;
 use std::str::FromStr;
@@ -63,7 +63,7 @@ impl FromStr for Threshold {
             Some(percent) => percent.trim().parse().ok().filter(|value: &f64| value.is_finite()).map(Growth::Percent),
             None => limit.parse().ok().map(|Count(count)| Growth::Count(count)),
         };
-        Ok(Threshold { event: event.parse()?, growth: growth.context(form)? })
+        Ok(Threshold { event: crate::event_names::parse_event(event)?, growth: growth.context(form)? })
     }
 }
 

@@ -1,13 +1,13 @@
 //! The function table, and finding a function by what a user typed.
 
 use super::{Analysis, Tally, select};
-use crate::names::{Pattern, abbreviated, best_fitting, is_cold, original, plain};
-use crate::nearest::suggestion;
 use crate::range::Function;
 use crate::text::escape;
 use anyhow::{Context, Result, bail};
 use indexmap::IndexSet;
 use pmusim_model::Event;
+use pmusim_notation::suggestion;
+use pmusim_symbols::names::{Pattern, abbreviated, best_fitting, is_cold, original, plain};
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;

@@ -5,7 +5,7 @@ use crate::command::without_env_values;
 use crate::schema::FORMAT_VERSION;
 use anyhow::{Result, ensure};
 use pmusim_model::Event;
-use pmusim_model::units::Bandwidth;
+use pmusim_notation::units::Bandwidth;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
@@ -153,7 +153,7 @@ impl Run {
 
 /// The event that a user typed, if the database has it.
 pub fn recorded_event(connection: &Connection, typed: &str) -> Result<Event> {
-    let event = typed.parse()?;
+    let event = crate::event_names::parse_event(typed)?;
     Run::read(connection)?.require(event)?;
     Ok(event)
 }

@@ -1,8 +1,8 @@
 //! The part of a run that a question is about.
 
 use super::select;
-use crate::nearest::suggestion;
 use anyhow::{Result, bail};
+use pmusim_notation::suggestion;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,11 @@
 
 use super::*;
 use crate::library::Library;
+use crate::{Batch, Note};
 use crate::{Options, RunInfo, Writer, export, text};
-use pmusim_model::record::{BusKind, Charge, Cost, Exit, Module, Note, Pattern, Record, Who};
+use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
+use pmusim_symbols::Module;
 use std::sync::Arc;
 
 const NOP: u32 = 0xd503_201f;
@@ -38,10 +40,11 @@ fn database(folder: &tempfile::TempDir) -> Database {
         Note::Process { pid: 7, name: "chaser".into() },
         Note::Process { pid: 8, name: HOSTILE.into() },
     ];
-    let mut records = Vec::from(notes.map(|note| Record::Note(Box::new(note))));
+    let mut batch = Batch { records: Vec::new(), notes: notes.map(|note| (0, note)).into() };
+    let records = &mut batch.records;
     records.extend([pattern(0, 0x1000, 99), pattern(1, 0x2000, 0), pattern(2, 0x3000, 0)]);
     let context = |core, el, pid, cycle| Record::Context { who: Who { core, el, pid, thread: pid }, cycle };
-    let run = |pattern| Record::Run { pattern, stack_pointer: 0 };
+    let run = |pattern| Record::Pass { pattern, stack_pointer: 0 };
     records.push(context(0, 0, 7, 0));
     for start_cycle in (0..1000).step_by(100) {
         records.push(Record::Bus { index: 0, kind: BusKind::Linefill, bytes: 64, cycles: 90, start_cycle, address: 0 });
@@ -52,11 +55,12 @@ fn database(folder: &tempfile::TempDir) -> Database {
     records.push(context(1, 0, 8, 0));
     records.extend(vec![run(1); 400]);
     records.push(Record::Idle { cause: Cause::Sleep, cycles: 800 });
-    records.extend([interrupt(990, 1000, 1050), interrupt(1060, 1100, 1190)].map(|note| Record::Note(Box::new(note))));
+    batch.note(interrupt(990, 1000, 1050));
+    batch.note(interrupt(1060, 1100, 1190));
 
     let path = folder.path().join("made-up.db");
     let mut writer = Writer::create(&path, Options { trace: true, cores: 2, ..Options::default() }).unwrap();
-    writer.send(records).unwrap();
+    writer.send(batch).unwrap();
     writer.finish(RunInfo { clock_hz: 1_200_000_000, ..RunInfo::default() }).unwrap();
     Database::open(path).unwrap()
 }

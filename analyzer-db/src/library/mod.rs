@@ -8,9 +8,9 @@ mod tests;
 pub use statement::{Arguments, Prepared, Rows};
 
 use crate::analysis::{Measures, Run, Scope};
-use crate::nearest::suggestion;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
+use pmusim_notation::suggestion;
 use rusqlite::Connection;
 use serde::Serialize;
 use std::fs::File;

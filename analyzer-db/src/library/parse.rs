@@ -1,8 +1,8 @@
 //! The form of a `.sql` file: statements, each under a header of `-- key: value` comments.
 
 use super::{Definition, Kind, fold, is_word_character};
-use crate::nearest::suggestion;
 use anyhow::{Context, Result, bail, ensure};
+use pmusim_notation::suggestion;
 use std::path::Path;
 
 const OPENING_KEYS: [&str; 2] = ["query", "metric"];

@@ -2,11 +2,11 @@
 
 use super::{Definition, fold};
 use crate::analysis::{Measures, Scope, recorded_event, resolve_function};
-use crate::nearest::suggestion;
 use crate::text::escape;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use pmusim_model::Event;
+use pmusim_notation::suggestion;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, Statement};
 use serde::Serialize;
@@ -154,7 +154,7 @@ fn binding(connection: &Connection, name: &str, given: &IndexMap<String, Option<
         return Ok(Binding::Filter(place));
     }
     let count = Measures::names().find(|count| count.eq_ignore_ascii_case(name));
-    if let Some(count) = count.or_else(|| name.parse().ok().map(Event::name)) {
+    if let Some(count) = count.or_else(|| crate::event_names::parse_event(name).ok().map(Event::name)) {
         return Ok(Binding::Measure(count));
     }
     let own = given.keys().map(String::as_str).chain(FILTERS.map(|(filter, _)| filter));

@@ -4,7 +4,7 @@ use super::*;
 use crate::analysis::{Analysis, Calls, CostlyLine, DataObject, Measures, Part, Report};
 use crate::schema::FIRST_POOL;
 use pmusim_model::Event;
-use pmusim_model::units::Frequency;
+use pmusim_notation::units::Frequency;
 use std::io::{Result, Write};
 use std::path::Path;
 

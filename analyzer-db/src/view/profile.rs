@@ -5,10 +5,10 @@ use super::timeline::is_plottable;
 use crate::Database;
 use crate::analysis::{Analysis, Measures, Scope, Tally};
 use crate::library::{Library, Metric};
-use crate::names::Pattern;
 use crate::range::{Bin, Who};
 use anyhow::{Context, Result};
 use pmusim_model::Event;
+use pmusim_symbols::names::Pattern;
 use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -74,7 +74,7 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
     let is_exact = cycles == analysis.cycles();
     let sums = if is_exact { exact_sums(&analysis, library)? } else { sampled_sums(&analysis, library, cycles)? };
 
-    let event = request.event.as_deref().map_or(Ok(Event::CPU_CYCLES), str::parse)?;
+    let event = request.event.as_deref().map_or(Ok(Event::CPU_CYCLES), crate::event_names::parse_event)?;
     let missing = analysis.missing_profile()?;
     let mut functions = if missing.is_some() { Vec::new() } else { analysis.functions(event)? };
     let total: u64 = functions.iter().map(|cost| cost.own.count(event)).sum();

@@ -2,10 +2,10 @@
 
 use super::insert::{Bulk, insert, int};
 use super::memory_map::{Contents, MemoryMap};
-use crate::symbols::{Kind, SymbolTable};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
-use pmusim_model::record::Module;
+use pmusim_symbols::Module;
+use pmusim_symbols::{Kind, SymbolTable};
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sha2::{Digest, Sha256};

@@ -3,11 +3,11 @@
 use super::catalog::{Catalog, CodeId, WhoId};
 use super::insert::insert;
 use super::memory_map::Contents;
-use crate::symbols::Kind;
 use anyhow::Result;
 use indexmap::IndexSet;
 use pmusim_model::record::Cost;
 use pmusim_model::{Cause, Event};
+use pmusim_symbols::Kind;
 use rusqlite::Connection;
 use rustc_hash::FxBuildHasher;
 use std::ops::Range;

@@ -25,10 +25,10 @@ mod timeline;
 mod totals;
 mod trace;
 
-use crate::Output;
+use crate::{Batch, Output};
 use anyhow::{Context, Result, anyhow, ensure};
-use pmusim_model::Event;
 use pmusim_model::record::Record;
+use pmusim_model::{Event, Totals};
 use recorder::Recorder;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
@@ -97,6 +97,8 @@ pub struct RunInfo {
     pub command: Vec<String>,
     pub restored_at: Option<String>,
     pub reached_until: bool,
+    /// What the model counted on each core while it was recorded.
+    pub recorded: Vec<Totals>,
 }
 
 /// When the writer sets down what it has in memory. They change the file's size, never what its views hold.
@@ -109,7 +111,7 @@ struct Limits {
 const LIMITS: Limits = Limits { profile_bytes: 96 << 20, dictionary_entries: 400_000 };
 
 enum Message {
-    Records(Vec<Record>),
+    Batch(Batch),
     Finish(Box<RunInfo>),
 }
 
@@ -149,9 +151,9 @@ impl Writer {
     }
 
     /// Queues a batch, which may end anywhere, and returns an empty buffer for the next. Waits if the queue is full.
-    pub fn send(&mut self, records: Vec<Record>) -> Result<Vec<Record>> {
-        let capacity = records.capacity();
-        self.queue(Message::Records(records))?;
+    pub fn send(&mut self, batch: Batch) -> Result<Vec<Record>> {
+        let capacity = batch.records.capacity();
+        self.queue(Message::Batch(batch))?;
         let emptied = if self.lockstep { self.emptied.recv().ok() } else { self.emptied.try_recv().ok() };
         Ok(emptied.unwrap_or_else(|| Vec::with_capacity(capacity)))
     }
@@ -194,10 +196,10 @@ fn write(
     let mut recorder = Recorder::new(&connection, options, limits)?;
     for message in messages {
         match message {
-            Message::Records(mut records) => {
-                recorder.consume(&mut records)?;
+            Message::Batch(mut batch) => {
+                recorder.consume(&mut batch)?;
                 // The other end is gone only when nobody needs the buffer.
-                let _ = give_back.send(records);
+                let _ = give_back.send(batch.records);
             }
             Message::Finish(info) => {
                 recorder.finish(options, &info)?;

@@ -23,9 +23,10 @@ use super::totals::{Totals, write_catalogs};
 use super::trace::Trace;
 use super::{Limits, Options, RunInfo};
 use crate::counts::{BusClock, Selection};
+use crate::{Batch, Note};
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
-use pmusim_model::record::{Exit, Note, PatternId, Record, Who};
+use pmusim_model::record::{Exit, PatternId, Record, Who};
 use pmusim_model::{Cause, Event};
 use rusqlite::{Connection, params};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -122,15 +123,18 @@ impl<'db> Recorder<'db> {
         })
     }
 
-    pub fn consume(&mut self, records: &mut Vec<Record>) -> Result<()> {
-        let mut records = records.drain(..);
+    pub fn consume(&mut self, batch: &mut Batch) -> Result<()> {
+        let (mut records, mut notes) = (batch.records.drain(..), batch.notes.drain(..).peekable());
         for position in 0.. {
+            while let Some((_, note)) = notes.next_if(|(before, _)| *before == position) {
+                self.note(note)?;
+            }
             if position % LOOK_AHEAD == 0 {
                 self.sites.warm(&records.as_slice()[..records.len().min(LOOK_AHEAD)]);
             }
             let Some(record) = records.next() else { break };
             match record {
-                Record::Run { pattern, stack_pointer } => self.run(pattern, stack_pointer)?,
+                Record::Pass { pattern, stack_pointer } => self.run(pattern, stack_pointer)?,
                 Record::Charge(charge) => self.pending.charge(charge),
                 Record::DataAddress { index, address } => self.pending.addresses.push((index, address)),
                 Record::Bus { index, kind, bytes, cycles, start_cycle, address } => {
@@ -142,7 +146,6 @@ impl<'db> Recorder<'db> {
                 Record::Idle { cause, cycles } => self.idle(cause, cycles)?,
                 Record::Pause => self.close_threads(|_| true)?,
                 Record::PauseCore(core) => self.close_threads(|thread| thread.stack.core == core)?,
-                Record::Note(note) => self.note(*note)?,
             }
         }
         if self.calls.tree.nodes.len() >= self.next_hand_over {

@@ -8,11 +8,11 @@ use super::extras::{Chain, Extras};
 use super::insert::{Bulk, int};
 use super::layout::{Item, normalise};
 use crate::counts::{BusClock, Counts, Id, Selection};
-use crate::symbols::Kind;
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use pmusim_model::Event;
 use pmusim_model::record::{Charge, Exit, Pattern, PatternId, Record};
+use pmusim_symbols::Kind;
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::{BTreeMap, BTreeSet};
@@ -243,7 +243,7 @@ impl Sites {
     pub fn warm(&self, records: &[Record]) {
         let mut sum = 0u64;
         for record in records {
-            if let Record::Run { pattern, .. } = record
+            if let Record::Pass { pattern, .. } = record
                 && let Some(site) =
                     self.recent.get(*pattern as usize).and_then(|recent| self.sites.get(recent.1 as usize))
             {

@@ -1,8 +1,8 @@
 //! The source text to store: only that around code which ran, from files that are what the program was built from.
 
-use crate::symbols::Checksum;
 use md5::{Digest, Md5};
-use pmusim_model::record::Module;
+use pmusim_symbols::Checksum;
+use pmusim_symbols::Module;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};

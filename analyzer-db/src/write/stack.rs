@@ -2,8 +2,8 @@
 
 use super::call_tree::{CallTree, NodeId};
 use super::catalog::{FunctionId, WhoId};
-use crate::symbols::Kind;
 use pmusim_model::record::Exit;
+use pmusim_symbols::Kind;
 
 /// Past this, the outer half is let go: the program calls without ever returning.
 const MAX_FRAMES: usize = 1 << 16;

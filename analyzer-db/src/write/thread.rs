@@ -6,8 +6,8 @@
 use super::call_tree::{CallTree, NodeId};
 use super::catalog::{Catalog, Owner};
 use super::stack::{Arrival, Calls, Link, Resume, Stack};
-use crate::symbols::Kind;
 use pmusim_model::record::Exit;
+use pmusim_symbols::Kind;
 
 const MAX_PARKED: usize = 256;
 /// Past this many jumps from function to function with no return, each replaces the last.

@@ -16,5 +16,5 @@ pub(crate) use tlb::Tlb;
 pub use watch::Watchpoint;
 
 /// The smallest granule, and the unit of the software TLB.
-pub(crate) const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BYTES: u64 = 4096;
 pub(crate) const PAGE_MASK: u64 = !(PAGE_BYTES - 1);

@@ -59,7 +59,7 @@ impl fmt::Display for SysReg {
     }
 }
 
-pub(crate) mod sctlr {
+pub mod sctlr {
     pub const M: u64 = 1;
     pub const A: u64 = 1 << 1;
     pub const C: u64 = 1 << 2;
@@ -77,7 +77,7 @@ pub(crate) mod sctlr {
     pub const UCI: u64 = 1 << 26;
 }
 
-pub(crate) mod hcr {
+pub mod hcr {
     pub const VM: u64 = 1;
     pub const PTW: u64 = 1 << 2;
     pub const FMO: u64 = 1 << 3;

@@ -124,7 +124,7 @@ impl Cluster {
         self.memo.set_state(number, state);
         if records.enabled {
             let pattern = self.memo.announce(Some(run), run.pc, run.exit(), timing.charges, &mut records.buffer);
-            records.push(Record::Run { pattern, stack_pointer: run.stack_pointer });
+            records.push(Record::Pass { pattern, stack_pointer: run.stack_pointer });
         }
     }
 
@@ -143,7 +143,7 @@ impl Cluster {
         self.empty_pipeline(core);
         if records.enabled {
             let pattern = self.memo.announce(None, pc, exit, charges, &mut records.buffer);
-            records.push(Record::Run { pattern, stack_pointer });
+            records.push(Record::Pass { pattern, stack_pointer });
         }
     }
 
@@ -157,7 +157,7 @@ impl Cluster {
         self.empty_pipeline(core);
         if records.enabled {
             let pattern = self.memo.announce(None, pc, Exit::Exception, Vec::new(), &mut records.buffer);
-            records.push(Record::Run { pattern, stack_pointer });
+            records.push(Record::Pass { pattern, stack_pointer });
         }
     }
 

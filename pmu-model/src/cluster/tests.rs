@@ -3,8 +3,8 @@
 use super::*;
 use crate::memory::tests::{SPACE, four_levels};
 use crate::record::Pattern;
-use crate::units::Size;
 use pmusim_isa::{AccessKind, Branch, Descriptor, Location, MemoryType, Observation, TlbInvalidation};
+use pmusim_notation::units::Size;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use std::collections::BTreeMap;
@@ -196,7 +196,7 @@ fn flatten(records: &[Record]) -> Flat {
             }
             Record::Charge(charge) => add(charge.index, charge.cost, charge.amount.into()),
             Record::Idle { cause, cycles } => add(0, Cost::Cycles(*cause), *cycles),
-            Record::Run { pattern, .. } => {
+            Record::Pass { pattern, .. } => {
                 let pattern = patterns[*pattern as usize];
                 pattern.charges.iter().for_each(|charge| add(charge.index, charge.cost, charge.amount.into()));
                 retired[usize::from(core)] += pattern.words.len();
@@ -204,7 +204,7 @@ fn flatten(records: &[Record]) -> Flat {
             Record::Bus { index, cycles, start_cycle, address, .. } => {
                 flat.transactions.push((first + usize::from(*index), *address, *start_cycle, *cycles));
             }
-            Record::DataAddress { .. } | Record::Pause | Record::PauseCore(_) | Record::Note(_) => {}
+            Record::DataAddress { .. } | Record::Pause | Record::PauseCore(_) => {}
         }
     }
     flat

@@ -86,7 +86,7 @@ impl Memo {
             if pattern == UNANNOUNCED {
                 pattern = self.announce_node(place, run, records);
             }
-            records.buffer.push(Record::Run { pattern, stack_pointer: run.stack_pointer });
+            records.buffer.push(Record::Pass { pattern, stack_pointer: run.stack_pointer });
         }
     }
 

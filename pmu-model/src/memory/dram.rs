@@ -2,7 +2,7 @@
 
 use super::calendar::Calendar;
 use crate::Config;
-use crate::units::Bandwidth;
+use pmusim_notation::units::Bandwidth;
 use serde::{Deserialize, Serialize};
 
 /// Even a smaller transfer takes the time of this many bytes.

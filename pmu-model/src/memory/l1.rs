@@ -1,7 +1,7 @@
 //! A first-level cache's tags, with pseudo-random replacement.
 
 use super::{LINE_BYTES, way_where};
-use crate::units::Size;
+use pmusim_notation::units::Size;
 use serde::{Deserialize, Serialize};
 
 const EMPTY: u64 = u64::MAX;

@@ -1,7 +1,7 @@
 //! The shared second-level cache's tags. It replaces the least recently used line.
 
 use super::{LINE_BYTES, way_where};
-use crate::units::Size;
+use pmusim_notation::units::Size;
 use serde::{Deserialize, Serialize};
 
 const WAYS: usize = 16;

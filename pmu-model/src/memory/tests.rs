@@ -1,9 +1,9 @@
 //! Single accesses at chosen times. At 1 GHz, L2 adds 12 cycles to a hit and DRAM 100 more; a line takes 16.
 
 use super::*;
-use crate::units::{Bandwidth, Duration};
 use crate::{Event, Records, Totals};
 use pmusim_isa::{Access, AccessKind, MemoryType, Observation, WalkStep};
+use pmusim_notation::units::{Bandwidth, Duration};
 
 pub(crate) const SPACE: AddressSpace = AddressSpace { regime: 1, secure: false, translated: true, asid: 1, vmid: 0 };
 

@@ -4,7 +4,7 @@ use super::{CYCLE_COUNTER, EVENT_COUNTERS};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Context {
+pub struct PmuContext {
     pub el: u8,
     /// True at EL3.
     pub secure: bool,
@@ -14,20 +14,20 @@ pub struct Context {
     pub mdcr_el3: u64,
 }
 
-impl Default for Context {
+impl Default for PmuContext {
     /// Non-secure EL1, with MDCR_EL2 and MDCR_EL3 as they reset.
-    fn default() -> Context {
-        Context { el: 1, secure: false, tge: false, mdcr_el2: EVENT_COUNTERS.into(), mdcr_el3: 0 }
+    fn default() -> PmuContext {
+        PmuContext { el: 1, secure: false, tge: false, mdcr_el2: EVENT_COUNTERS.into(), mdcr_el3: 0 }
     }
 }
 
-impl Context {
+impl PmuContext {
     pub(super) fn is_under_el2(&self) -> bool {
         self.el < 2 && !self.secure
     }
 
     /// MDCR_EL2.HPMN as it acts: the counters from this one up belong to EL2.
-    pub(super) fn hpmn(&self) -> u8 {
+    pub fn hpmn(&self) -> u8 {
         (self.mdcr_el2 as u8 & 31).min(EVENT_COUNTERS)
     }
 
@@ -45,7 +45,7 @@ impl Context {
     }
 
     /// The bits of the mask registers that can be reached from here.
-    pub(super) fn visible(&self) -> u32 {
+    pub fn visible(&self) -> u32 {
         1 << CYCLE_COUNTER | ((1 << self.visible_counters()) - 1)
     }
 

@@ -4,13 +4,12 @@
 //! grown by whenever it is looked at or stops. So the guest and the database cannot disagree.
 
 mod context;
-pub mod doctor;
 mod register;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Authentication, Context};
-pub use register::{Denied, Register};
+pub use context::{Authentication, PmuContext};
+pub use register::{Denied, PmuRegister};
 
 use crate::{Cause, Event, Fidelity, Totals};
 use serde::{Deserialize, Serialize};
@@ -19,7 +18,7 @@ pub const EVENT_COUNTERS: u8 = 6;
 /// The cycle counter's number in PMSELR_EL0 and its bit in the mask registers.
 pub const CYCLE_COUNTER: u8 = 31;
 
-const COUNTERS: [u8; 7] = [0, 1, 2, 3, 4, 5, CYCLE_COUNTER];
+pub const COUNTERS: [u8; 7] = [0, 1, 2, 3, 4, 5, CYCLE_COUNTER];
 const CYCLE_BIT: u32 = 1 << CYCLE_COUNTER;
 const EVENT_BITS: u32 = (1 << EVENT_COUNTERS) - 1;
 const FILTER_FIELD: u32 = 0xfc00_0000;
@@ -40,42 +39,42 @@ mod control {
     pub const IDENTITY: u64 = 0x4103_0000;
 }
 
-fn slot(counter: u8) -> usize {
+pub fn slot(counter: u8) -> usize {
     counter.min(EVENT_COUNTERS).into()
 }
 
-fn counters_in(mask: u32) -> impl Iterator<Item = u8> {
+pub fn counters_in(mask: u32) -> impl Iterator<Item = u8> {
     COUNTERS.into_iter().filter(move |counter| mask >> counter & 1 != 0)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Counter {
-    event_type: u32,
-    value: u64,
+pub struct Counter {
+    pub event_type: u32,
+    pub value: u64,
     /// Its event's running total when `value` was last right. Meaningful only while it counts.
-    seen: u64,
+    pub seen: u64,
 }
 
 /// Which counters pass each test on the way to counting. Each mask lies within the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Gates {
+pub struct Gates {
     /// Set in PMCNTENSET_EL0.
-    switched_on: u32,
+    pub switched_on: u32,
     /// With PMCR_EL0.E or MDCR_EL2.HPME too.
-    enabled: u32,
-    permitted: u32,
-    counting: u32,
+    pub enabled: u32,
+    pub permitted: u32,
+    pub counting: u32,
 }
 
 impl Gates {
-    fn include(&mut self, other: Gates) {
+    pub fn include(&mut self, other: Gates) {
         self.switched_on |= other.switched_on;
         self.enabled |= other.enabled;
         self.permitted |= other.permitted;
         self.counting |= other.counting;
     }
 
-    fn only(self, mask: u32) -> Gates {
+    pub fn only(self, mask: u32) -> Gates {
         let Gates { switched_on, enabled, permitted, counting } = self;
         Gates {
             switched_on: switched_on & mask,
@@ -88,33 +87,33 @@ impl Gates {
 
 /// What happened between two accesses. No guest can see it; the doctor does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct History {
+pub struct Interim {
     /// Every gate that was open at some time.
-    gates: Gates,
+    pub gates: Gates,
     /// The event counters that wrapped with neither an interrupt nor a chained counter to take note.
-    silent_wraps: u32,
+    pub silent_wraps: u32,
 }
 
 /// Registers that the architecture leaves unknown at reset come up as zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pmu {
-    authentication: Authentication,
-    context: Context,
-    control: u8,
-    select: u8,
-    user_enable: u8,
-    overflows: u32,
-    interrupts: u32,
-    counters: [Counter; COUNTERS.len()],
+    pub authentication: Authentication,
+    pub context: PmuContext,
+    pub control: u8,
+    pub select: u8,
+    pub user_enable: u8,
+    pub overflows: u32,
+    pub interrupts: u32,
+    pub counters: [Counter; COUNTERS.len()],
     /// Cycles towards the divided cycle counter's next step.
-    undivided: u64,
-    gates: Gates,
-    deadline: Option<u64>,
-    history: History,
+    pub undivided: u64,
+    pub gates: Gates,
+    pub deadline: Option<u64>,
+    pub interim: Interim,
 }
 
 impl Pmu {
-    pub fn new(authentication: Authentication, context: Context) -> Pmu {
+    pub fn new(authentication: Authentication, context: PmuContext) -> Pmu {
         Pmu { authentication, context, ..Pmu::default() }
     }
 
@@ -131,10 +130,10 @@ impl Pmu {
         *self = Pmu::new(self.authentication, self.context);
     }
 
-    /// Call after each exception entry and return and each write to a register in [`Context`], once the instructions
+    /// Call after each exception entry and return and each write to a register in [`PmuContext`], once the instructions
     /// that ran before it are priced. `totals` is called only if a counter starts or stops.
     #[inline]
-    pub fn set_context(&mut self, context: Context, cycle: u64, totals: impl FnOnce() -> Totals) {
+    pub fn set_context(&mut self, context: PmuContext, cycle: u64, totals: impl FnOnce() -> Totals) {
         self.context = context;
         if self.gates.switched_on == 0 {
             return;
@@ -142,7 +141,7 @@ impl Pmu {
         let gates = self.present_gates();
         if gates.counting == self.gates.counting {
             self.gates = gates;
-            self.history.gates.include(gates);
+            self.interim.gates.include(gates);
         } else {
             self.poll(&totals(), cycle);
         }
@@ -168,102 +167,102 @@ impl Pmu {
     }
 
     /// Whether the present context may make the access. Ask first: an instruction that is denied does not retire.
-    pub fn check(&self, register: Register, write: bool) -> Result<(), Denied> {
+    pub fn check(&self, register: PmuRegister, write: bool) -> Result<(), Denied> {
         register.check(write, self.user_enable, &self.context)
     }
 
     /// An `mrs` that passed [`Pmu::check`].
-    pub fn read(&mut self, register: Register, totals: &Totals, cycle: u64) -> u64 {
+    pub fn read(&mut self, register: PmuRegister, totals: &Totals, cycle: u64) -> u64 {
         self.poll(totals, cycle);
         let visible = self.context.visible();
         match self.reach(register) {
-            Some(Register::Control) => {
+            Some(PmuRegister::Control) => {
                 control::IDENTITY | u64::from(self.context.visible_counters()) << 11 | u64::from(self.control)
             }
-            Some(Register::EnableSet | Register::EnableClear) => (self.gates.switched_on & visible).into(),
-            Some(Register::OverflowSet | Register::OverflowClear) => (self.overflows & visible).into(),
-            Some(Register::InterruptSet | Register::InterruptClear) => (self.interrupts & visible).into(),
-            Some(Register::Select) => self.select.into(),
-            Some(Register::CommonEvents(half)) => Event::advertised() >> (32 * half) & 0xffff_ffff,
-            Some(Register::UserEnable) => self.user_enable.into(),
-            Some(Register::Count(counter)) => self.counter(counter).value,
-            Some(Register::Type(counter)) => self.counter(counter).event_type.into(),
-            Some(Register::SoftwareIncrement | Register::SelectedCount | Register::SelectedType) | None => 0,
+            Some(PmuRegister::EnableSet | PmuRegister::EnableClear) => (self.gates.switched_on & visible).into(),
+            Some(PmuRegister::OverflowSet | PmuRegister::OverflowClear) => (self.overflows & visible).into(),
+            Some(PmuRegister::InterruptSet | PmuRegister::InterruptClear) => (self.interrupts & visible).into(),
+            Some(PmuRegister::Select) => self.select.into(),
+            Some(PmuRegister::CommonEvents(half)) => Event::advertised() >> (32 * half) & 0xffff_ffff,
+            Some(PmuRegister::UserEnable) => self.user_enable.into(),
+            Some(PmuRegister::Count(counter)) => self.counter(counter).value,
+            Some(PmuRegister::Type(counter)) => self.counter(counter).event_type.into(),
+            Some(PmuRegister::SoftwareIncrement | PmuRegister::SelectedCount | PmuRegister::SelectedType) | None => 0,
         }
     }
 
     /// An `msr` that passed [`Pmu::check`].
-    pub fn write(&mut self, register: Register, value: u64, totals: &Totals, cycle: u64) {
+    pub fn write(&mut self, register: PmuRegister, value: u64, totals: &Totals, cycle: u64) {
         self.catch_up(totals);
         let mask = value as u32 & self.context.visible();
         match self.reach(register) {
-            Some(Register::Control) => {
+            Some(PmuRegister::Control) => {
                 self.control = value as u8 & control::KEPT;
                 counters_in(self.reset_by(value)).for_each(|counter| self.set_value(counter, 0));
             }
-            Some(Register::EnableSet) => self.gates.switched_on |= mask,
-            Some(Register::EnableClear) => self.gates.switched_on &= !mask,
-            Some(Register::OverflowSet) => self.overflows |= mask,
-            Some(Register::OverflowClear) => self.overflows &= !mask,
-            Some(Register::InterruptSet) => self.interrupts |= mask,
-            Some(Register::InterruptClear) => self.interrupts &= !mask,
-            Some(Register::SoftwareIncrement) => {
+            Some(PmuRegister::EnableSet) => self.gates.switched_on |= mask,
+            Some(PmuRegister::EnableClear) => self.gates.switched_on &= !mask,
+            Some(PmuRegister::OverflowSet) => self.overflows |= mask,
+            Some(PmuRegister::OverflowClear) => self.overflows &= !mask,
+            Some(PmuRegister::InterruptSet) => self.interrupts |= mask,
+            Some(PmuRegister::InterruptClear) => self.interrupts &= !mask,
+            Some(PmuRegister::SoftwareIncrement) => {
                 for counter in counters_in(mask & self.gates.counting) {
                     if self.event(counter) == Some(Event::SW_INCR) {
                         self.advance(counter, 1);
                     }
                 }
             }
-            Some(Register::Select) => self.select = value as u8 & 31,
-            Some(Register::UserEnable) => self.user_enable = value as u8 & register::user::ALL,
-            Some(Register::Count(counter)) => self.set_value(counter, value),
-            Some(Register::Type(counter)) => {
+            Some(PmuRegister::Select) => self.select = value as u8 & 31,
+            Some(PmuRegister::UserEnable) => self.user_enable = value as u8 & register::user::ALL,
+            Some(PmuRegister::Count(counter)) => self.set_value(counter, value),
+            Some(PmuRegister::Type(counter)) => {
                 let kept = if counter == CYCLE_COUNTER { FILTER_FIELD } else { FILTER_FIELD | EVENT_FIELD };
                 self.counters[slot(counter)].event_type = value as u32 & kept;
             }
-            Some(Register::CommonEvents(_) | Register::SelectedCount | Register::SelectedType) | None => {}
+            Some(PmuRegister::CommonEvents(_) | PmuRegister::SelectedCount | PmuRegister::SelectedType) | None => {}
         }
         self.restart(totals, cycle);
     }
 
     /// The register that PMSELR_EL0 makes of `register`; `None` if that is PMXEVCNTR_EL0 with the cycle counter selected.
-    fn resolve(&self, register: Register) -> Option<Register> {
+    pub fn resolve(&self, register: PmuRegister) -> Option<PmuRegister> {
         match register {
-            Register::SelectedCount => (self.select != CYCLE_COUNTER).then_some(Register::Count(self.select)),
-            Register::SelectedType => Some(Register::Type(self.select)),
+            PmuRegister::SelectedCount => (self.select != CYCLE_COUNTER).then_some(PmuRegister::Count(self.select)),
+            PmuRegister::SelectedType => Some(PmuRegister::Type(self.select)),
             _ => Some(register),
         }
     }
 
     /// The register that an access ends at; `None` for a counter out of reach, which reads 0 and ignores writes.
-    fn reach(&self, register: Register) -> Option<Register> {
+    pub fn reach(&self, register: PmuRegister) -> Option<PmuRegister> {
         self.resolve(register).filter(|register| match register {
-            Register::Count(counter) | Register::Type(counter) => self.context.visible() >> counter & 1 != 0,
+            PmuRegister::Count(counter) | PmuRegister::Type(counter) => self.context.visible() >> counter & 1 != 0,
             _ => true,
         })
     }
 
     /// The counters that writing `value` to PMCR_EL0 sets to zero.
-    fn reset_by(&self, value: u64) -> u32 {
+    pub fn reset_by(&self, value: u64) -> u32 {
         let events = if value as u8 & control::P != 0 { EVENT_BITS } else { 0 };
         let cycles = if value as u8 & control::C != 0 { CYCLE_BIT } else { 0 };
         (events | cycles) & self.context.visible()
     }
 
-    fn counter(&self, counter: u8) -> &Counter {
+    pub fn counter(&self, counter: u8) -> &Counter {
         &self.counters[slot(counter)]
     }
 
-    fn event_code(&self, counter: u8) -> u16 {
+    pub fn event_code(&self, counter: u8) -> u16 {
         (self.counter(counter).event_type & EVENT_FIELD) as u16
     }
 
-    fn event(&self, counter: u8) -> Option<Event> {
+    pub fn event(&self, counter: u8) -> Option<Event> {
         if counter == CYCLE_COUNTER { Some(Event::CPU_CYCLES) } else { Event::from_code(self.event_code(counter)) }
     }
 
     /// The event whose running total drives a counter.
-    fn source(&self, counter: u8) -> Option<Event> {
+    pub fn source(&self, counter: u8) -> Option<Event> {
         self.event(counter).filter(|event| !matches!(event, Event::SW_INCR | Event::CHAIN))
     }
 
@@ -283,7 +282,7 @@ impl Pmu {
         if counter == CYCLE_COUNTER && self.control & control::LC != 0 { 64 } else { 32 }
     }
 
-    fn master_enabled(&self) -> u32 {
+    pub fn master_enabled(&self) -> u32 {
         let hypervisors = EVENT_BITS >> self.context.hpmn() << self.context.hpmn();
         let by_e = if self.control & control::E != 0 { (CYCLE_BIT | EVENT_BITS) & !hypervisors } else { 0 };
         by_e | if self.context.hpme() { hypervisors } else { 0 }
@@ -335,7 +334,7 @@ impl Pmu {
             if self.is_chained(counter) {
                 self.advance(counter + 1, carries);
             } else {
-                self.history.silent_wraps |= 1 << counter & EVENT_BITS & !self.interrupts;
+                self.interim.silent_wraps |= 1 << counter & EVENT_BITS & !self.interrupts;
             }
         }
     }
@@ -343,7 +342,7 @@ impl Pmu {
     /// Works out which counters count from now on, and when one could first interrupt.
     fn restart(&mut self, totals: &Totals, cycle: u64) {
         self.gates = self.present_gates();
-        self.history.gates.include(self.gates);
+        self.interim.gates.include(self.gates);
         self.deadline = None;
         for counter in counters_in(self.gates.counting) {
             let Some(event) = self.source(counter) else { continue };

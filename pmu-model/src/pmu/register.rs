@@ -1,6 +1,6 @@
 //! The PMU's system registers and who may reach them.
 
-use super::{CYCLE_COUNTER, Context, EVENT_COUNTERS};
+use super::{CYCLE_COUNTER, EVENT_COUNTERS, PmuContext};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -14,7 +14,7 @@ pub(super) mod user {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Register {
+pub enum PmuRegister {
     Control,
     EnableSet,
     EnableClear,
@@ -58,58 +58,60 @@ impl Denied {
     }
 }
 
-impl Register {
+impl PmuRegister {
     /// Takes op0, op1, CRn, CRm and op2. Counters that the core lacks decode too, and are undefined on access.
-    pub fn decode(fields: (u8, u8, u8, u8, u8)) -> Option<Register> {
+    pub fn decode(fields: (u8, u8, u8, u8, u8)) -> Option<PmuRegister> {
         Some(match fields {
-            (3, 3, 9, 12, 0) => Register::Control,
-            (3, 3, 9, 12, 1) => Register::EnableSet,
-            (3, 3, 9, 12, 2) => Register::EnableClear,
-            (3, 3, 9, 12, 3) => Register::OverflowClear,
-            (3, 3, 9, 12, 4) => Register::SoftwareIncrement,
-            (3, 3, 9, 12, 5) => Register::Select,
-            (3, 3, 9, 12, op2 @ (6 | 7)) => Register::CommonEvents(op2 - 6),
-            (3, 3, 9, 13, 0) => Register::Count(CYCLE_COUNTER),
-            (3, 3, 9, 13, 1) => Register::SelectedType,
-            (3, 3, 9, 13, 2) => Register::SelectedCount,
-            (3, 3, 9, 14, 0) => Register::UserEnable,
-            (3, 0, 9, 14, 1) => Register::InterruptSet,
-            (3, 0, 9, 14, 2) => Register::InterruptClear,
-            (3, 3, 9, 14, 3) => Register::OverflowSet,
+            (3, 3, 9, 12, 0) => PmuRegister::Control,
+            (3, 3, 9, 12, 1) => PmuRegister::EnableSet,
+            (3, 3, 9, 12, 2) => PmuRegister::EnableClear,
+            (3, 3, 9, 12, 3) => PmuRegister::OverflowClear,
+            (3, 3, 9, 12, 4) => PmuRegister::SoftwareIncrement,
+            (3, 3, 9, 12, 5) => PmuRegister::Select,
+            (3, 3, 9, 12, op2 @ (6 | 7)) => PmuRegister::CommonEvents(op2 - 6),
+            (3, 3, 9, 13, 0) => PmuRegister::Count(CYCLE_COUNTER),
+            (3, 3, 9, 13, 1) => PmuRegister::SelectedType,
+            (3, 3, 9, 13, 2) => PmuRegister::SelectedCount,
+            (3, 3, 9, 14, 0) => PmuRegister::UserEnable,
+            (3, 0, 9, 14, 1) => PmuRegister::InterruptSet,
+            (3, 0, 9, 14, 2) => PmuRegister::InterruptClear,
+            (3, 3, 9, 14, 3) => PmuRegister::OverflowSet,
             (3, 3, 14, 11, 7) => return None,
-            (3, 3, 14, crm @ 8..=11, op2 @ 0..8) => Register::Count((crm - 8) << 3 | op2),
-            (3, 3, 14, crm @ 12..=15, op2 @ 0..8) => Register::Type((crm - 12) << 3 | op2),
+            (3, 3, 14, crm @ 8..=11, op2 @ 0..8) => PmuRegister::Count((crm - 8) << 3 | op2),
+            (3, 3, 14, crm @ 12..=15, op2 @ 0..8) => PmuRegister::Type((crm - 12) << 3 | op2),
             _ => return None,
         })
     }
 
     fn is_undefined(self, write: bool, el: u8) -> bool {
         match self {
-            Register::CommonEvents(_) => write,
-            Register::SoftwareIncrement => !write,
-            Register::UserEnable => write && el == 0,
-            Register::InterruptSet | Register::InterruptClear => el == 0,
-            Register::Count(counter) | Register::Type(counter) => (EVENT_COUNTERS..CYCLE_COUNTER).contains(&counter),
+            PmuRegister::CommonEvents(_) => write,
+            PmuRegister::SoftwareIncrement => !write,
+            PmuRegister::UserEnable => write && el == 0,
+            PmuRegister::InterruptSet | PmuRegister::InterruptClear => el == 0,
+            PmuRegister::Count(counter) | PmuRegister::Type(counter) => {
+                (EVENT_COUNTERS..CYCLE_COUNTER).contains(&counter)
+            }
             _ => false,
         }
     }
 
     /// Whether this value of PMUSERENR_EL0 lets EL0 make the access.
-    pub(super) fn is_granted(self, write: bool, user_enable: u8) -> bool {
+    pub fn is_granted(self, write: bool, user_enable: u8) -> bool {
         let besides_en = match (self, write) {
-            (Register::UserEnable, _) => return true,
-            (Register::SoftwareIncrement, _) => user::SW,
-            (Register::Count(CYCLE_COUNTER), false) => user::CR,
-            (Register::Count(_) | Register::SelectedCount, false) | (Register::Select, _) => user::ER,
+            (PmuRegister::UserEnable, _) => return true,
+            (PmuRegister::SoftwareIncrement, _) => user::SW,
+            (PmuRegister::Count(CYCLE_COUNTER), false) => user::CR,
+            (PmuRegister::Count(_) | PmuRegister::SelectedCount, false) | (PmuRegister::Select, _) => user::ER,
             _ => 0,
         };
         user_enable & (user::EN | besides_en) != 0
     }
 
-    pub(super) fn check(self, write: bool, user_enable: u8, context: &Context) -> Result<(), Denied> {
+    pub(super) fn check(self, write: bool, user_enable: u8, context: &PmuContext) -> Result<(), Denied> {
         const TPMCR: u64 = 1 << 5;
         const TPM: u64 = 1 << 6;
-        let hypervisor_traps = if self == Register::Control { TPM | TPMCR } else { TPM };
+        let hypervisor_traps = if self == PmuRegister::Control { TPM | TPMCR } else { TPM };
         if self.is_undefined(write, context.el) {
             Err(Denied::Undefined)
         } else if context.el == 0 && !self.is_granted(write, user_enable) {
@@ -124,26 +126,26 @@ impl Register {
     }
 }
 
-impl fmt::Display for Register {
+impl fmt::Display for PmuRegister {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {
-            Register::Control => "PMCR_EL0",
-            Register::EnableSet => "PMCNTENSET_EL0",
-            Register::EnableClear => "PMCNTENCLR_EL0",
-            Register::OverflowSet => "PMOVSSET_EL0",
-            Register::OverflowClear => "PMOVSCLR_EL0",
-            Register::InterruptSet => "PMINTENSET_EL1",
-            Register::InterruptClear => "PMINTENCLR_EL1",
-            Register::SoftwareIncrement => "PMSWINC_EL0",
-            Register::Select => "PMSELR_EL0",
-            Register::UserEnable => "PMUSERENR_EL0",
-            Register::SelectedCount => "PMXEVCNTR_EL0",
-            Register::SelectedType => "PMXEVTYPER_EL0",
-            Register::Count(CYCLE_COUNTER) => "PMCCNTR_EL0",
-            Register::Type(CYCLE_COUNTER) => "PMCCFILTR_EL0",
-            Register::CommonEvents(half) => return write!(formatter, "PMCEID{half}_EL0"),
-            Register::Count(counter) => return write!(formatter, "PMEVCNTR{counter}_EL0"),
-            Register::Type(counter) => return write!(formatter, "PMEVTYPER{counter}_EL0"),
+            PmuRegister::Control => "PMCR_EL0",
+            PmuRegister::EnableSet => "PMCNTENSET_EL0",
+            PmuRegister::EnableClear => "PMCNTENCLR_EL0",
+            PmuRegister::OverflowSet => "PMOVSSET_EL0",
+            PmuRegister::OverflowClear => "PMOVSCLR_EL0",
+            PmuRegister::InterruptSet => "PMINTENSET_EL1",
+            PmuRegister::InterruptClear => "PMINTENCLR_EL1",
+            PmuRegister::SoftwareIncrement => "PMSWINC_EL0",
+            PmuRegister::Select => "PMSELR_EL0",
+            PmuRegister::UserEnable => "PMUSERENR_EL0",
+            PmuRegister::SelectedCount => "PMXEVCNTR_EL0",
+            PmuRegister::SelectedType => "PMXEVTYPER_EL0",
+            PmuRegister::Count(CYCLE_COUNTER) => "PMCCNTR_EL0",
+            PmuRegister::Type(CYCLE_COUNTER) => "PMCCFILTR_EL0",
+            PmuRegister::CommonEvents(half) => return write!(formatter, "PMCEID{half}_EL0"),
+            PmuRegister::Count(counter) => return write!(formatter, "PMEVCNTR{counter}_EL0"),
+            PmuRegister::Type(counter) => return write!(formatter, "PMEVTYPER{counter}_EL0"),
         })
     }
 }

@@ -6,7 +6,8 @@ pub use observer::{BusTransaction, EventRecord, Observer, Stall};
 
 use crate::machine::Surroundings;
 use crate::run::{self, Destination, Listener, Outcome, RunOptions};
-use pmusim_model::{Cause, Event, Totals};
+use pmusim_db::event_names::parse_event;
+use pmusim_model::{Cause, Totals};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -85,7 +86,7 @@ impl Counts {
 
     /// The count of an event, by any name or number that `--events` takes. `None` if there is no such event.
     pub fn event(&self, name: &str) -> Option<u64> {
-        name.parse::<Event>().ok().map(|event| self.totals[event])
+        parse_event(name).ok().map(|event| self.totals[event])
     }
 
     /// Each cause of the cycle stack, with its cycles.

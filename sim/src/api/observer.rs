@@ -132,7 +132,7 @@ impl Listener for Expander<'_> {
                     self.transactions
                         .push((index, BusTransaction { core, start_cycle, end_cycle, kind, address, bytes, pc: 0 }));
                 }
-                Record::Run { pattern, .. } => self.run(pattern),
+                Record::Pass { pattern, .. } => self.run(pattern),
                 Record::Idle { cause, cycles } => self.pass(None, cause, cycles),
                 _ => {}
             }

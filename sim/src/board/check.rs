@@ -1,7 +1,7 @@
 //! Refuses boards that could not exist, or that pass our limits.
 
 use super::{Board, DeviceKind, FIRST_SHARED_INTERRUPT, Hex, MAIN_MEMORY, MAX_CORES};
-use pmusim_model::units::{Duration, Frequency, Size};
+use pmusim_notation::units::{Duration, Frequency, Size};
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 

@@ -8,7 +8,7 @@ mod tests;
 use indexmap::IndexMap;
 use pmusim_model::Config;
 use pmusim_model::pmu::Authentication;
-use pmusim_model::units::{Count, Duration, Frequency, Size};
+use pmusim_notation::units::{Count, Duration, Frequency, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::ops::Range;

@@ -7,9 +7,10 @@ use super::{advice, identity_map, overlap, read_file};
 use crate::board::{Board, MAX_CORES};
 use crate::devices::Devices;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use pmusim_db::Note;
 use pmusim_isa::Ram;
-use pmusim_model::record::{Module, Note};
-use pmusim_model::units::Size;
+use pmusim_notation::units::Size;
+use pmusim_symbols::Module;
 use std::ops::Range;
 use std::sync::Arc;
 

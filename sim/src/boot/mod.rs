@@ -21,7 +21,7 @@ pub use program::{Kind, Mode, Program, read_file};
 pub use psci::{Psci, PsciAction};
 pub use semihosting::{Caller, Semihosting, SemihostingAction};
 
-use pmusim_model::record::Note;
+use pmusim_db::Note;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 
 use super::options::{Filters, print};
 use anyhow::Result;
+use pmusim_db::event_names::parse_event;
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
 use std::path::PathBuf;
@@ -25,7 +26,7 @@ pub struct Annotate {
     /// Its name, as `run --function` takes it [default: the function with the most cycles]
     function: Option<String>,
     /// Show these events, in place of the misses
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',', alias = "event")]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = parse_event, alias = "event")]
     events: Vec<Event>,
     /// Also show the instructions that did not run
     #[arg(long, conflicts_with = "pipeline")]

@@ -5,6 +5,7 @@ use super::{is_closed_pipe, tell};
 use crate::comparable::{self, Recording};
 use anyhow::{Result, bail};
 use pmusim_db::analysis::{self, Breach, Threshold};
+use pmusim_db::event_names::parse_event;
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
 use std::path::PathBuf;
@@ -28,7 +29,7 @@ pub struct Diff {
     #[arg(long, value_name = "EVENT=LIMIT")]
     fail_above: Vec<Threshold>,
     /// Compare functions by this event
-    #[arg(short, long, default_value_t = Event::CPU_CYCLES)]
+    #[arg(short, long, default_value_t = Event::CPU_CYCLES, value_parser = parse_event)]
     event: Event,
     /// How many functions to list
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]

@@ -1,6 +1,7 @@
 //! `pmusim events`.
 
 use anyhow::Result;
+use pmusim_db::event_names::parse_event;
 use pmusim_model::{Event, Fidelity};
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -52,7 +53,7 @@ impl Events {
     pub fn execute(self) -> Result<ExitCode> {
         let mut output = io::stdout().lock();
         match self.name {
-            Some(name) => explain(&mut output, name.parse()?)?,
+            Some(name) => explain(&mut output, parse_event(&name)?)?,
             None => list(&mut output)?,
         }
         Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ use super::options::{Filters, print};
 use super::tell;
 use anyhow::{Result, ensure};
 use pmusim_db::analysis::Analysis;
+use pmusim_db::event_names::parse_event;
 use pmusim_db::output::{Draft, EXPORT};
 use pmusim_db::{Database, export};
 use pmusim_model::Event;
@@ -29,7 +30,7 @@ pub struct Export {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The events to write [default: cycles for folded, all for perf-csv, otherwise the usual ones]
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',', alias = "event")]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = parse_event, alias = "event")]
     events: Vec<Event>,
     #[command(flatten)]
     filters: Filters,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use pmusim_db::Database;
 use pmusim_db::analysis::{Analysis, Scope, resolve_process};
 use pmusim_db::library::Library;
-use pmusim_model::units::{Count, UnitError};
+use pmusim_notation::units::{Count, UnitError};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 

@@ -3,6 +3,7 @@
 use super::options::{Filters, Plugins, print};
 use anyhow::Result;
 use pmusim_db::analysis::resolve_function;
+use pmusim_db::event_names::parse_event;
 use pmusim_db::sweep::Comparison;
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
@@ -22,7 +23,7 @@ pub struct Report {
     #[arg(value_name = "DB")]
     database: PathBuf,
     /// Rank functions or data by this event
-    #[arg(short, long, default_value_t = Event::CPU_CYCLES)]
+    #[arg(short, long, default_value_t = Event::CPU_CYCLES, value_parser = parse_event)]
     event: Event,
     /// How many functions or objects to list
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]

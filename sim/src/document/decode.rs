@@ -1,7 +1,7 @@
 //! Turns a tree into typed settings. Names match in any letter case, and errors say where and what to write.
 
 use super::{Node, Value, canonical, join, nearest};
-use pmusim_model::units::Count;
+use pmusim_notation::units::Count;
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 use std::fmt;

@@ -5,6 +5,7 @@ use crate::run::write_counts;
 use anyhow::Result;
 use gdbstub::output;
 use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd};
+use pmusim_db::event_names::parse_event;
 use pmusim_model::Event;
 
 const HELP: &str = "\
@@ -25,7 +26,7 @@ impl Debugger<'_, '_> {
             ["counts", names @ ..] => {
                 let events: Vec<Event> = match names {
                     ["all"] => Event::ALL.to_vec(),
-                    _ => names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
+                    _ => names.iter().map(|name| parse_event(name)).collect::<Result<_, _>>()?,
                 };
                 let mut text = String::new();
                 write_counts(&mut text, &events, &machine.recorded().all_cores())?;

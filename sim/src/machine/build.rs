@@ -6,13 +6,13 @@ use super::recording::Recording;
 use super::{Activity, Core, Guest, Machine, News};
 use crate::board::Board;
 use crate::boot::{self, Entry, Program};
+use crate::booted_kernel::Tracker;
 use crate::devices::{Console, Devices};
-use crate::kernel::Tracker;
-use crate::linux::{Context, Launch, Process, Streams};
+use crate::emulated_kernel::{Context, Launch, Process, Streams};
 use anyhow::{Context as _, Result};
 use pmusim_isa::{Cpu, CpuConfig, Ram, Sys};
 use pmusim_model::Cluster;
-use pmusim_model::units::Size;
+use pmusim_notation::units::Size;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -129,6 +129,7 @@ impl Machine {
             instructions: 0,
             records: Default::default(),
             modules: Default::default(),
+            notes: Vec::new(),
             news: Vec::new(),
             warnings: Vec::new(),
             code: Default::default(),

@@ -1,9 +1,9 @@
 //! The doctor's findings that do not come from the PMU's registers.
 
 use super::Machine;
+use crate::doctor::{Doctor, Site, Symptom};
+use pmusim_db::Finding;
 use pmusim_model::Event;
-use pmusim_model::pmu::doctor::{Doctor, Site, Symptom};
-use pmusim_model::record::Finding;
 use serde::{Deserialize, Serialize};
 
 /// SCTLR's M, C and I.

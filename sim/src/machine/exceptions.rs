@@ -3,9 +3,10 @@
 use super::faults::OpenFault;
 use super::{End, Machine};
 use crate::devices::{Lines, Pending};
+use pmusim_db::Note;
 use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind, describe, undefined_advice};
 use pmusim_model::Entry;
-use pmusim_model::record::{Note, Record};
+use pmusim_model::record::Record;
 use serde::{Deserialize, Serialize};
 
 const MAX_NESTED_INTERRUPTS: usize = 16;
@@ -138,7 +139,8 @@ impl Machine {
             return self.finish(End::Fault(message));
         }
         let (index, now, sp) = (self.turn.core, self.now(), self.cpu().sp());
-        if let Some(Record::Run { stack_pointer, .. }) = self.records.buffer.last_mut().filter(|_| self.records.enabled)
+        if let Some(Record::Pass { stack_pointer, .. }) =
+            self.records.buffer.last_mut().filter(|_| self.records.enabled)
         {
             *stack_pointer = sp;
         }

@@ -3,8 +3,8 @@
 use super::{Activity, End, Guest, Machine};
 use crate::board::Conduit;
 use crate::boot::{Caller, Entry, PsciAction, SemihostingAction};
+use crate::booted_kernel::Tracker;
 use crate::devices::Request;
-use crate::kernel::Tracker;
 use pmusim_isa::{Exception, ExceptionKind, Sys};
 
 const SEMIHOSTING_WORD: u32 = 0xd45e_0000;

@@ -1,7 +1,7 @@
 //! Joins the tracker of a Linux kernel to the run.
 
 use super::{End, Guest, Machine, News};
-use crate::kernel::{Sighting, Tracker};
+use crate::booted_kernel::{Sighting, Tracker};
 use pmusim_isa::{Cpu, Sys};
 
 impl Machine {

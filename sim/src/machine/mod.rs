@@ -27,14 +27,14 @@ pub use snapshot::{Identity, SavedBoard, Snapshot, Warmth};
 
 use crate::board::{Board, RamError};
 use crate::boot::{Entry, Psci, Semihosting};
+use crate::booted_kernel::Tracker;
 use crate::devices::Devices;
-use crate::kernel::Tracker;
-use crate::linux::{Process, Streams};
+use crate::emulated_kernel::{Process, Streams};
 use exceptions::OpenExceptions;
 use modules::Modules;
+use pmusim_db::Note;
 use pmusim_isa::{CodeCache, Cpu, Ram, Watchpoint};
 use pmusim_model::pmu::Pmu;
-use pmusim_model::record::{Note, Record};
 use pmusim_model::{Cluster, Records};
 use recording::Recording;
 use schedule::Turn;
@@ -52,6 +52,7 @@ pub struct Machine {
     /// Retired since reset by all cores, recorded or not.
     pub instructions: u64,
     pub records: Records,
+    pub notes: Vec<(usize, Note)>,
     pub modules: Modules,
     /// For the driver to take after [`Pause::News`].
     pub news: Vec<News>,
@@ -217,7 +218,7 @@ impl Machine {
         if self.modules.update(&note) && !self.news.contains(&News::ModulesChanged) {
             self.news.push(News::ModulesChanged);
         }
-        self.records.buffer.push(Record::Note(Box::new(note)));
+        self.notes.push((self.records.buffer.len(), note));
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,7 +1,9 @@
 //! Which file's code lies where, for naming addresses and finding symbols.
 
-use pmusim_db::{Fit, SymbolTable, best_fitting};
-use pmusim_model::record::{Module, Note};
+use pmusim_db::Note;
+use pmusim_symbols::Module;
+use pmusim_symbols::SymbolTable;
+use pmusim_symbols::names::{Fit, best_fitting};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

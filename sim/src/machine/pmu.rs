@@ -2,16 +2,16 @@
 
 use super::Machine;
 use crate::board::{Board, CoreRam, RamError};
+use crate::doctor::Site;
 use pmusim_isa::{Cpu, Exception, RegisterAccess, Sys};
-use pmusim_model::pmu::doctor::Site;
-use pmusim_model::pmu::{Context, Pmu, Register};
+use pmusim_model::pmu::{Pmu, PmuContext, PmuRegister};
 use pmusim_model::{Deferred, Event};
 use std::cmp::Reverse;
 
 const HCR_TGE: u64 = 1 << 27;
 
-fn context(cpu: &Cpu) -> Context {
-    Context {
+fn context(cpu: &Cpu) -> PmuContext {
+    PmuContext {
         el: cpu.el(),
         secure: cpu.secure(),
         tge: cpu.read(Sys::HCR_EL2) & HCR_TGE != 0,
@@ -58,7 +58,7 @@ impl Machine {
     pub(super) fn count_as_level(&mut self, index: usize, el: u8) {
         let (pmu, cycle) = (&mut self.cores[index].pmu, self.cluster.cycle(index));
         let before = (pmu.deadline(), pmu.interrupt());
-        pmu.set_context(Context { el, ..context(&self.cpus[index]) }, cycle, || self.cluster.totals(index));
+        pmu.set_context(PmuContext { el, ..context(&self.cpus[index]) }, cycle, || self.cluster.totals(index));
         if before != (pmu.deadline(), pmu.interrupt()) {
             self.drive_pmu_line(index);
             self.ask_attention();
@@ -99,10 +99,10 @@ impl Machine {
 
     /// Call it before the instruction is priced.
     pub(super) fn check_pmu(&mut self, access: RegisterAccess) -> Result<(), Exception> {
-        let register = Register::decode(access.reg.fields()).ok_or_else(|| self.refusal(access, None))?;
+        let register = PmuRegister::decode(access.reg.fields()).ok_or_else(|| self.refusal(access, None))?;
         let write = access.written.is_some();
         let Err(denied) = self.core().pmu.check(register, write) else {
-            if register == Register::SoftwareIncrement {
+            if register == PmuRegister::SoftwareIncrement {
                 self.count(Deferred::OnLast(Event::SW_INCR));
             }
             return Ok(());
@@ -114,7 +114,7 @@ impl Machine {
 
     /// An access that passed [`Machine::check_pmu`]; gives what a read reads.
     pub(super) fn access_pmu(&mut self, access: RegisterAccess) -> u64 {
-        let Some(register) = Register::decode(access.reg.fields()) else { return 0 };
+        let Some(register) = PmuRegister::decode(access.reg.fields()) else { return 0 };
         let index = self.turn.core;
         let (site, totals) = (self.last_site(index), self.cluster.totals(index));
         let (doctor, pmu) = (&mut self.checkup.doctor, &mut self.cores[index].pmu);

@@ -3,7 +3,7 @@
 use super::debts::{Caller, Debt};
 use super::{Activity, End, Guest, Machine};
 use crate::devices::Privilege;
-use crate::linux::{Context, Ending, PID, Process};
+use crate::emulated_kernel::{Context, Ending, PID, Process};
 use pmusim_isa::{Exception, ExceptionKind, Maintenance, SysReg};
 use pmusim_model::Entry;
 

@@ -3,8 +3,9 @@
 use super::when::When;
 use crate::boot::Mode;
 use clap::{Args, FromArgMatches};
+use pmusim_db::event_names::parse_event;
 use pmusim_model::Event;
-use pmusim_model::units::Count;
+use pmusim_notation::units::Count;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +25,7 @@ pub struct RunOptions {
     #[arg(long, help_heading = "What to record")]
     pub trace: bool,
     /// Record only these events: names, aliases or numbers (0x08, r08) [default: all]
-    #[arg(short, long, value_name = "LIST", value_delimiter = ',', help_heading = "What to record")]
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = parse_event, help_heading = "What to record")]
     pub events: Vec<Event>,
     /// Store no source text in the database, only file names and line numbers
     #[arg(long, help_heading = "What to record")]

@@ -2,8 +2,8 @@
 
 use crate::board::Board;
 use crate::machine::{End, Identity, Recorded};
+use pmusim_db::Finding;
 use pmusim_db::Status;
-use pmusim_model::record::Finding;
 
 const FAULT_STATUS: u8 = 123;
 const LIMIT_STATUS: u8 = 124;

@@ -6,9 +6,9 @@ use crate::checkpoint::Saver;
 use crate::machine::{Identity, Machine, News, Pause, Surroundings, Watch};
 use anyhow::{Context, Result, ensure};
 use pmusim_db::command::without_env_values;
+use pmusim_db::{Batch, Note};
 use pmusim_db::{RunInfo, Status, Writer, output};
-use pmusim_model::record::Note;
-use pmusim_model::units::Count;
+use pmusim_notation::units::Count;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -173,10 +173,11 @@ impl<'run> Session<'run> {
     fn hand_over(&mut self, least: usize) -> Result<()> {
         self.machine.warnings.drain(..).for_each(|warning| self.listener.notice(&format!("warning: {warning}")));
         let buffer = &mut self.machine.records.buffer;
-        if buffer.len() >= least {
+        if buffer.len() + self.machine.notes.len() >= least {
+            let notes = std::mem::take(&mut self.machine.notes);
             self.listener.records(buffer);
             match &mut self.database {
-                Some((writer, _)) => *buffer = writer.send(std::mem::take(buffer))?,
+                Some((writer, _)) => *buffer = writer.send(Batch { records: std::mem::take(buffer), notes })?,
                 None => buffer.clear(),
             }
         }
@@ -249,5 +250,6 @@ fn run_info(outcome: &Outcome, command: Vec<String>) -> RunInfo {
         command: without_env_values(command),
         restored_at: outcome.program.saved_at.clone(),
         reached_until: outcome.reached_until,
+        recorded: outcome.recorded.cores.clone(),
     }
 }

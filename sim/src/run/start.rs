@@ -4,7 +4,7 @@ use super::RunOptions;
 use crate::board::Board;
 use crate::boot::{self, Kind, Program};
 use crate::checkpoint;
-use crate::linux::Launch;
+use crate::emulated_kernel::Launch;
 use crate::machine::{Identity, Machine, SavedBoard, Snapshot, Surroundings, Warmth};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};

@@ -1,6 +1,6 @@
 //! A moment in a run, as `--from` and `--until` name it.
 
-use pmusim_model::units::Count;
+use pmusim_notation::units::Count;
 use std::fmt;
 use std::str::FromStr;
 

@@ -1,14 +1,15 @@
 //! Call stacks, from scripts in which every run is one instruction of ten cycles.
 
-use super::{Written, map, trace};
+use super::{Written, map, starting_with, trace};
+use crate::{Batch, Note};
 use pmusim_model::record::Exit::{self, *};
-use pmusim_model::record::{Charge, Cost, Note, Pattern, Record, Who};
+use pmusim_model::record::{Charge, Cost, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
 
 const NAMES: [&str; 6] = ["main", "f", "g", "h", "vector", "task"];
 
 struct Script {
-    records: Vec<Record>,
+    batch: Batch,
     patterns: u32,
 }
 
@@ -17,7 +18,7 @@ type Line = (&'static str, u64, Exit, u64);
 
 impl Script {
     fn new() -> Script {
-        Script { records: vec![map(None, "program", 0, 0x100, &NAMES)], patterns: 0 }.on(0, 0, 0)
+        Script { batch: starting_with([map(None, "program", 0, 0x100, &NAMES)]), patterns: 0 }.on(0, 0, 0)
     }
 
     fn on(self, core: u8, thread: u32, cycle: u64) -> Script {
@@ -25,7 +26,12 @@ impl Script {
     }
 
     fn then(mut self, record: Record) -> Script {
-        self.records.push(record);
+        self.batch.records.push(record);
+        self
+    }
+
+    fn note(mut self, note: Note) -> Script {
+        self.batch.note(note);
         self
     }
 
@@ -34,15 +40,15 @@ impl Script {
             let pc = 0x1000 + 0x100 * NAMES.iter().position(|name| *name == function).unwrap() as u64 + 4 * instruction;
             let words = if matches!(exit, Exception | Interrupt) { vec![] } else { vec![0] };
             let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-            self.records.push(Record::Pattern(self.patterns, Box::new(Pattern { pc, words, charges, exit })));
-            self.records.push(Record::Run { pattern: self.patterns, stack_pointer });
+            self.batch.records.push(Record::Pattern(self.patterns, Box::new(Pattern { pc, words, charges, exit })));
+            self.batch.records.push(Record::Pass { pattern: self.patterns, stack_pointer });
             self.patterns += 1;
         }
         self
     }
 
     fn write(&self) -> Written {
-        trace(&self.records)
+        trace(&self.batch)
     }
 }
 
@@ -190,7 +196,7 @@ fn a_full_tree_keeps_inclusive_counts_exact() {
                 if depth < 79 { Call } else { Jump },
                 9000 - if depth < 79 { 16 + 16 * depth as u64 } else { 0 },
             )]);
-            if let [.., Record::Pattern(_, pattern), _] = &mut script.records[..] {
+            if let [.., Record::Pattern(_, pattern), _] = &mut script.batch.records[..] {
                 pattern.pc += bias;
             }
         }
@@ -200,12 +206,13 @@ fn a_full_tree_keeps_inclusive_counts_exact() {
     script = script.run(&[("main", 0, Call, 9000)]);
     for depth in 0..20 {
         script = script.run(&[("f", 0, Call, 8984 - 16 * depth)]);
-        if let [.., Record::Pattern(_, pattern), _] = &mut script.records[..] {
+        if let [.., Record::Pattern(_, pattern), _] = &mut script.batch.records[..] {
             pattern.pc += 0x1000 * (41 + depth);
         }
     }
-    script.records.splice(0..0, (1..=60).map(|copy| map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES)));
-    let written = super::write(&script.records, Default::default(), super::LIMITS);
+    let copies = (1..=60).map(|copy| (0, map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES)));
+    script.batch.notes.splice(0..0, copies);
+    let written = super::write(&script.batch, Default::default(), super::LIMITS);
     assert_eq!(written.rows("SELECT count(*) BETWEEN 50000 AND 63000 FROM call_tree"), ["1"]);
     let sql = "SELECT inclusive FROM function_events WHERE function = 'main' AND event = 'CPU_CYCLES'";
     assert_eq!(written.rows(sql), [((1200 * 82 + 21) * 10).to_string()]);
@@ -217,7 +224,7 @@ fn a_full_tree_keeps_inclusive_counts_exact() {
 fn a_miss_is_charged_to_the_data_that_it_touched() {
     let heap = Note::MapData { pid: None, start: 0x8000, end: 0x9000, name: "[heap]".into() };
     let charge = |cost, amount| Record::Charge(Charge { index: 0, cost, amount });
-    let mut script = Script::new().then(Record::Note(Box::new(heap)));
+    let mut script = Script::new().note(heap);
     for address in [0x8000, 0x8fff, 0x9000, 0x7000_0008] {
         script = script
             .then(charge(Cost::Event(Event::L2D_CACHE_REFILL), 1))
@@ -238,12 +245,12 @@ fn a_miss_is_charged_to_the_data_that_it_touched() {
 #[test]
 fn an_address_means_what_is_mapped_there_at_the_time() {
     let unmap = Note::Unmap { pid: None, start: 0x1100, end: 0x1200 };
-    let again = || Record::Run { pattern: 0, stack_pointer: 0 };
+    let again = || Record::Pass { pattern: 0, stack_pointer: 0 };
     let written = Script::new()
         .run(&[("f", 0, Jump, 0)])
-        .then(Record::Note(Box::new(unmap)))
+        .note(unmap)
         .then(again())
-        .then(map(None, "/other/program", 0x100, 0x10, &["new"]))
+        .note(map(None, "/other/program", 0x100, 0x10, &["new"]))
         .then(again())
         .run(&[("g", 0, Jump, 0)])
         .write();

@@ -26,11 +26,11 @@ fn case(seed: u8, trace: bool, runs: usize, longest_stall: u64) -> Case {
         4 => some[1..].to_vec(),
         _ => Event::ALL.to_vec(),
     };
-    let records = random.stream(cores, runs, longest_stall);
-    let naive = Naive::new(&records, bus_divider.into(), &events);
+    let batch = random.stream(cores, runs, longest_stall);
+    let naive = Naive::new(&batch.records, bus_divider.into(), &events);
     let limits = if seed.is_multiple_of(2) { LIMITS } else { TIGHT };
     Case {
-        written: write(&records, Options { trace, events, cores, bus_divider, ..Options::default() }, limits),
+        written: write(&batch, Options { trace, events, cores, bus_divider, ..Options::default() }, limits),
         naive,
         random,
     }

@@ -1,18 +1,15 @@
 //! Without a trace, ten times the run makes about as many rows, and the sums stay exact.
 
 use super::super::recorder::Recorder;
-use super::{LIMITS, Limits, Options, Written, map, write};
+use super::{LIMITS, Limits, Options, Written, map, starting_with, write};
 use crate::analysis::{Analysis, Scope, resolve_process};
 use crate::library::Library;
-use pmusim_model::record::{Charge, Cost, Exit, Note, Pattern, Record, Who};
+use crate::{Batch, Note};
+use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
 
-fn profile(records: &[Record], limits: Limits) -> Written {
-    write(records, Options::default(), limits)
-}
-
-fn note(note: Note) -> Record {
-    Record::Note(Box::new(note))
+fn profile(batch: &Batch, limits: Limits) -> Written {
+    write(batch, Options::default(), limits)
 }
 
 fn context(pid: u32, cycle: u64) -> Record {
@@ -26,7 +23,7 @@ fn pattern(id: u32, pc: u64, word: u32, exit: Exit) -> Record {
 }
 
 fn run(pattern: u32) -> Record {
-    Record::Run { pattern, stack_pointer: 0 }
+    Record::Pass { pattern, stack_pointer: 0 }
 }
 
 impl Written {
@@ -37,15 +34,16 @@ impl Written {
 
 #[test]
 fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
-    let mut records = vec![map(None, "program", 0, 0x100, &["f", "g"]), context(0, 0)];
+    let mut batch = starting_with([map(None, "program", 0, 0x100, &["f", "g"])]);
+    batch.records.push(context(0, 0));
     for number in 0..100_000 {
         let (latency, pc) = if number == 77_777 { (900, 0x1100) } else { (10 + number % 2, 0x1000) };
         let (raised_cycle, handler) = (2000 * number, if number == 88_888 { 700 } else { 50 });
         let (taken_cycle, return_cycle) = (raised_cycle + latency, Some(raised_cycle + latency + handler));
-        records.push(note(Note::Interrupt { core: 0, intid: 27, raised_cycle, taken_cycle, return_cycle, pc }));
+        batch.note(Note::Interrupt { core: 0, intid: 27, raised_cycle, taken_cycle, return_cycle, pc });
     }
-    records.push(Record::Idle { cause: Cause::Sleep, cycles: 200_000_000 });
-    let written = profile(&records, LIMITS);
+    batch.records.push(Record::Idle { cause: Cause::Sleep, cycles: 200_000_000 });
+    let written = profile(&batch, LIMITS);
     assert!(written.number("SELECT count(*) FROM interrupts") <= 10_200);
     assert_eq!(written.number("SELECT max(return_cycle - taken_cycle) FROM interrupts"), 700);
 
@@ -58,11 +56,11 @@ fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
 
 #[test]
 fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
-    let mut records = vec![pattern(0, 0x1000, 0, Exit::Jump)];
+    let mut batch = Batch { records: vec![pattern(0, 0x1000, 0, Exit::Jump)], notes: Vec::new() };
     for stretch in 0..100_000 {
-        records.extend([context(0, 1 + 77 * stretch), run(0), run(0), Record::Pause]);
+        batch.records.extend([context(0, 1 + 77 * stretch), run(0), run(0), Record::Pause]);
     }
-    let written = profile(&records, LIMITS);
+    let written = profile(&batch, LIMITS);
     assert!(written.number("SELECT count(*) FROM recorded_periods") < 5000);
     assert_eq!(written.number("SELECT sum(cycles) FROM recorded_periods"), 2_000_000);
     for sample in written.database.samples(&(0..u64::MAX >> 1), &|_, _, _| true).unwrap() {
@@ -72,15 +70,18 @@ fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
 
 /// Process 1 waits in `main` while each of the others goes from `main` to `f` to `g`, in 10 cycles each.
 fn processes(count: u32, name: impl Fn(u32) -> String, limits: Limits) -> Written {
-    let mut records = vec![map(None, "program", 0, 0x100, &["main", "f", "g"])];
-    records.extend([(0, 0x1000), (1, 0x1100), (2, 0x1200)].map(|(id, pc)| pattern(id, pc, 0, Exit::Call)));
-    records.extend([note(Note::Process { pid: 1, name: "shell".into() }), context(1, 0), run(0)]);
+    let mut batch = starting_with([map(None, "program", 0, 0x100, &["main", "f", "g"])]);
+    batch.records.extend([(0, 0x1000), (1, 0x1100), (2, 0x1200)].map(|(id, pc)| pattern(id, pc, 0, Exit::Call)));
+    batch.note(Note::Process { pid: 1, name: "shell".into() });
+    batch.records.extend([context(1, 0), run(0)]);
     for pid in 2..2 + count {
-        records.extend([note(Note::Process { pid, name: name(pid) }), context(pid, 10 + 30 * u64::from(pid - 2))]);
-        records.extend([run(0), run(1), run(2), note(Note::ProcessEnded { pid })]);
+        batch.note(Note::Process { pid, name: name(pid) });
+        batch.records.extend([context(pid, 10 + 30 * u64::from(pid - 2))]);
+        batch.records.extend([run(0), run(1), run(2)]);
+        batch.note(Note::ProcessEnded { pid });
     }
-    records.extend([context(1, 10 + 30 * u64::from(count)), run(1)]);
-    profile(&records, limits)
+    batch.records.extend([context(1, 10 + 30 * u64::from(count)), run(1)]);
+    profile(&batch, limits)
 }
 
 #[test]
@@ -134,25 +135,27 @@ fn a_function_that_is_rewritten_takes_no_more_memory() {
     let db = rusqlite::Connection::open_in_memory().unwrap();
     crate::schema::FILES.iter().for_each(|file| db.execute_batch(file).unwrap());
     let mut recorder = Recorder::new(&db, &Options::default(), Limits { profile_bytes: 4096, ..LIMITS }).unwrap();
-    let mut records = vec![context(0, 0)];
+    let mut batch = Batch { records: vec![context(0, 0)], notes: Vec::new() };
     for version in 0..10_000 {
-        records.extend((version % 100 == 0).then_some(Record::ForgetPatterns));
-        records.extend([pattern(version % 100, 0x1000, version, Exit::Jump), run(version % 100)]);
+        batch.records.extend((version % 100 == 0).then_some(Record::ForgetPatterns));
+        batch.records.extend([pattern(version % 100, 0x1000, version, Exit::Jump), run(version % 100)]);
     }
-    recorder.consume(&mut records).unwrap();
+    recorder.consume(&mut batch).unwrap();
     let set_down = db.prepare("SELECT 1 FROM _pc_counts").unwrap().exists([]).unwrap();
     assert!(!set_down, "the profile outgrew 4 KiB");
 }
 
 #[test]
 fn one_instruction_may_touch_any_number_of_mappings() {
-    let mut records = vec![pattern(0, 0x1000, 0, Exit::Jump), context(0, 0)];
+    let mut batch = Batch { records: vec![pattern(0, 0x1000, 0, Exit::Jump), context(0, 0)], notes: Vec::new() };
     for start in (1..=2000).chain(1..=2000).map(|page| page << 16) {
         let name = format!("[mmap {start:#x}]");
-        records.push(note(Note::MapData { pid: None, start, end: start + 4096, name }));
-        records.push(Record::DataAddress { index: 0, address: start });
-        records.extend([Record::Charge(Charge { index: 0, cost: Cost::Cycles(Cause::LoadDram), amount: 7 }), run(0)]);
+        batch.note(Note::MapData { pid: None, start, end: start + 4096, name });
+        batch.records.push(Record::DataAddress { index: 0, address: start });
+        batch
+            .records
+            .extend([Record::Charge(Charge { index: 0, cost: Cost::Cycles(Cause::LoadDram), amount: 7 }), run(0)]);
     }
     let sql = "SELECT count(*), cycles FROM data_stalls GROUP BY cycles ORDER BY cycles";
-    assert_eq!(profile(&records, LIMITS).rows(sql), ["256 14".into(), format!("1 {}", 14 * (2000 - 256))]);
+    assert_eq!(profile(&batch, LIMITS).rows(sql), ["256 14".into(), format!("1 {}", 14 * (2000 - 256))]);
 }

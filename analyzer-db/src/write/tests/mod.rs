@@ -9,7 +9,8 @@ mod random;
 
 use super::{LIMITS, Limits, Options, RunInfo, Writer};
 use crate::Database;
-use pmusim_model::record::{Module, Note, Record};
+use crate::{Batch, Note};
+use pmusim_symbols::Module;
 use rusqlite::types::ValueRef;
 use std::sync::Arc;
 use tempfile::TempDir;
@@ -19,19 +20,22 @@ struct Written {
     _folder: TempDir,
 }
 
-fn write(records: &[Record], options: Options, limits: Limits) -> Written {
+fn write(batch: &Batch, options: Options, limits: Limits) -> Written {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("test.db");
     let mut writer = Writer::with_limits(&path, options, limits).unwrap();
-    for batch in records.chunks(101) {
-        writer.send(batch.to_vec()).unwrap();
+    let mut notes = batch.notes.iter().peekable();
+    for start in (0..=batch.records.len()).step_by(101) {
+        let among = std::iter::from_fn(|| notes.next_if(|(before, _)| *before < start + 101));
+        let notes = among.map(|(before, note)| (before - start, note.clone())).collect();
+        writer.send(Batch { records: batch.records[start..].iter().take(101).cloned().collect(), notes }).unwrap();
     }
     writer.finish(RunInfo::default()).unwrap();
     Written { database: Database::open(path).unwrap(), _folder: folder }
 }
 
-fn trace(records: &[Record]) -> Written {
-    write(records, Options { trace: true, cores: 2, ..Options::default() }, LIMITS)
+fn trace(batch: &Batch) -> Written {
+    write(batch, Options { trace: true, cores: 2, ..Options::default() }, LIMITS)
 }
 
 impl Written {
@@ -52,10 +56,14 @@ impl Written {
 }
 
 /// Maps a module that has the named functions `size` bytes apart, from its own address 0x1000.
-fn map(pid: Option<u32>, path: &str, bias: u64, size: u64, names: &[&str]) -> Record {
+fn map(pid: Option<u32>, path: &str, bias: u64, size: u64, names: &[&str]) -> Note {
     let symbols = names.iter().zip(0..).map(|(name, index)| (0x1000 + size * index, name.to_string())).collect();
     let length = size * names.len() as u64;
     let module = Arc::new(Module { path: path.into(), bytes: vec![0; length as usize].into(), symbols });
     let start = 0x1000 + bias;
-    Record::Note(Box::new(Note::MapModule { pid, start, end: start + length, bias, module }))
+    Note::MapModule { pid, start, end: start + length, bias, module }
+}
+
+fn starting_with(notes: impl IntoIterator<Item = Note>) -> Batch {
+    Batch { records: Vec::new(), notes: notes.into_iter().map(|note| (0, note)).collect() }
 }

@@ -64,7 +64,7 @@ impl Naive {
                     naive.idle.push((who, *cause, now..now + cycles));
                     now += cycles;
                 }
-                Record::Run { pattern, .. } => {
+                Record::Pass { pattern, .. } => {
                     let pattern = patterns[pattern];
                     let place = |index: u8| place(who, pattern.pc + 4 * u64::from(index));
                     extras.extend(&pattern.charges);

@@ -1,7 +1,8 @@
 //! Streams that keep to the rules of the records, and to nothing else.
 
 use super::map;
-use pmusim_model::record::{BusKind, Charge, Cost, Exit, Note, Pattern, Record, Who};
+use crate::{Batch, Note};
+use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -72,12 +73,13 @@ impl Random {
     }
 
     /// `longest` bounds a stall. Process 2 has a module of its own where the others have `shared`.
-    pub fn stream(&mut self, cores: usize, runs: usize, longest: u64) -> Vec<Record> {
-        let mut records = vec![
+    pub fn stream(&mut self, cores: usize, runs: usize, longest: u64) -> Batch {
+        let mut batch = super::starting_with([
             map(None, "/lib/shared", 0x10000, FUNCTION_BYTES, &FUNCTIONS),
             map(Some(2), "/bin/own", 0x10000, FUNCTION_BYTES, &FUNCTIONS),
-            Record::Note(Box::new(Note::MapData { pid: None, start: 0x8000, end: 0x9000, name: "[heap]".into() })),
-        ];
+            Note::MapData { pid: None, start: 0x8000, end: 0x9000, name: "[heap]".into() },
+        ]);
+        let records = &mut batch.records;
         let mut patterns: Vec<Pattern> = Vec::new();
         let mut clocks = vec![1 + self.below(100_000); cores];
         let mut current = None;
@@ -120,9 +122,9 @@ impl Random {
             }
             let stalls = pattern.charges.iter().chain(&extras).filter(|charge| matches!(charge.cost, Cost::Cycles(_)));
             *now += stalls.map(|charge| u64::from(charge.amount)).sum::<u64>();
-            records.push(Record::Run { pattern: id as u32, stack_pointer: 0x9000_0000 - 16 * self.below(4) });
+            records.push(Record::Pass { pattern: id as u32, stack_pointer: 0x9000_0000 - 16 * self.below(4) });
         }
-        records
+        batch
     }
 
     fn transaction(&mut self, index: u8, now: u64) -> Record {

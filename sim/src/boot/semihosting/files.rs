@@ -3,7 +3,7 @@
 //! Names follow the rules of a Linux program's, so nothing of the host shows but its regular files.
 
 use super::failure;
-use crate::linux::{Device, Paths, Place, Random, open_regular};
+use crate::emulated_kernel::{Device, Paths, Place, Random, open_regular};
 use serde::{Deserialize, Serialize};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};

@@ -5,7 +5,7 @@
 mod files;
 
 use crate::devices::Console;
-use crate::linux::Random;
+use crate::emulated_kernel::Random;
 use files::{Files, is_withheld, removable};
 use pmusim_isa::Cpu;
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,75 @@
+//! What the writer is told besides the model's records.
+
+use pmusim_model::record::Record;
+use pmusim_symbols::Module;
+use std::sync::Arc;
+
+/// A part of a run's records, with the notes that fall among them.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub records: Vec<Record>,
+    /// Each with the number of records before it.
+    pub notes: Vec<(usize, Note)>,
+}
+
+impl Batch {
+    /// Adds a note after the records so far.
+    pub fn note(&mut self, note: Note) {
+        self.notes.push((self.records.len(), note));
+    }
+}
+
+/// What the simulator knows beyond timing. Notes are sent whether or not the run is being recorded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// Addresses `start..end` now hold `module`, `bias` above its own addresses. With no `pid`, in every process.
+    MapModule {
+        pid: Option<u32>,
+        start: u64,
+        end: u64,
+        bias: u64,
+        module: Arc<Module>,
+    },
+    /// Addresses `start..end` now hold data with no symbol of its own, such as `[stack]` or `[heap]`.
+    MapData {
+        pid: Option<u32>,
+        start: u64,
+        end: u64,
+        name: String,
+    },
+    Unmap {
+        pid: Option<u32>,
+        start: u64,
+        end: u64,
+    },
+    /// A later name replaces an earlier one.
+    Process {
+        pid: u32,
+        name: String,
+    },
+    /// Its last thread has exited. Its pid may be used again.
+    ProcessEnded {
+        pid: u32,
+    },
+    Interrupt {
+        core: u8,
+        intid: u32,
+        raised_cycle: u64,
+        taken_cycle: u64,
+        return_cycle: Option<u64>,
+        pc: u64,
+    },
+    Finding(Finding),
+}
+
+/// Something that the guest did which its author probably did not mean.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub code: &'static str,
+    pub core: u8,
+    pub pid: u32,
+    pub cycle: u64,
+    pub pc: u64,
+    pub message: String,
+    pub advice: String,
+}

@@ -1,0 +1,64 @@
+//! Instructions as text.
+
+use super::SymbolTable;
+use pmusim_model::pmu::PmuRegister;
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand};
+
+/// The disassembler knows the PMU's registers only by their encodings.
+fn with_pmu_register(text: String, word: u32) -> String {
+    let [op0, op1, crn, crm, op2] =
+        [(19, 3), (16, 7), (12, 15), (8, 15), (5, 7)].map(|(at, mask)| (word >> at) as u8 & mask);
+    match PmuRegister::decode((op0, op1, crn, crm, op2)) {
+        Some(register) => {
+            text.replace(&format!("s{op0}_{op1}_c{crn}_c{crm}_{op2}"), &register.to_string().to_lowercase())
+        }
+        None => text,
+    }
+}
+
+/// Writes a PC-relative operand as its address and, if that is code, its name: `bl 0x4005d0 <main>`.
+pub fn disassemble(pc: u64, word: u32, symbols: &SymbolTable) -> String {
+    let Ok(instruction) = InstDecoder::default().decode(&mut U8Reader::new(&word.to_le_bytes())) else {
+        return format!(".inst {word:#010x}");
+    };
+    let text = with_pmu_register(instruction.to_string(), word);
+    // The decoder takes the UXTW of a 64-bit ADD or SUB for LSL.
+    if word & 0x9fe0_e000 == 0x8b20_4000 {
+        let operands = text.split(", lsl").next().and_then(|rest| rest.split(", uxtw").next()).unwrap_or_default();
+        return match word >> 10 & 7 {
+            0 => format!("{operands}, uxtw"),
+            shift => format!("{operands}, uxtw #{shift}"),
+        };
+    }
+    let offset = instruction.operands.iter().find_map(|operand| match operand {
+        Operand::PCOffset(offset) => Some(*offset),
+        _ => None,
+    });
+    let (Some(offset), Some((head, _))) = (offset, text.split_once('$')) else { return text };
+    if instruction.opcode == Opcode::ADRP {
+        return format!("{head}{:#x}", (pc & !0xfff).wrapping_add_signed(offset));
+    }
+    let target = pc.wrapping_add_signed(offset);
+    match symbols.place(target) {
+        Some(place) => format!("{head}{target:#x} <{place}>"),
+        None => format!("{head}{target:#x}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Module;
+
+    #[test]
+    fn operands_read_as_an_assembler_takes_them() {
+        let module = Module { path: String::new(), bytes: [].into(), symbols: vec![(0x2000, "_ZN1a1bEi".into())] };
+        let text = |word| disassemble(0x2010, word, &SymbolTable::new(&module));
+        assert_eq!(text(0x97ff_fffc), "bl 0x2000 <a::b(int)>");
+        assert_eq!(text(0xb400_0040), "cbz x0, 0x2018 <a::b(int)+0x18>");
+        assert_eq!(text(0xb000_0010), "adrp x16, 0x3000");
+        assert_eq!(text(0x8b21_5041), "add x1, x2, w1, uxtw #4");
+        assert_eq!(text(0x8b21_4041), "add x1, x2, w1, uxtw");
+    }
+}

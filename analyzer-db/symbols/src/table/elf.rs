@@ -1,0 +1,189 @@
+//! Reads an ELF file's symbols, linkage stubs and unwind entries.
+
+use super::{Area, Kind, Symbol, SymbolTable};
+use crate::encoding;
+use addr2line::gimli::{self, UnwindSection};
+use object::elf::{self, Rela64};
+use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex};
+use rustc_hash::FxHashMap;
+
+pub type Elf<'file> = ElfFile64<'file, LittleEndian>;
+
+/// An entry of .symtab or .dynsym.
+struct Entry<'file> {
+    name: &'file str,
+    address: u64,
+    size: u64,
+    kind: u8,
+    binding: u8,
+}
+
+impl Entry<'_> {
+    /// Of several names for one address, the one that a programmer would write comes first.
+    fn preference(&self) -> impl Ord {
+        let underscores = self.name.bytes().take_while(|&byte| byte == b'_').count();
+        let is_linker_mark = self.name.ends_with("start") && self.name != "_start" || self.name.ends_with("end");
+        let is_untyped = self.kind == elf::STT_NOTYPE;
+        (is_untyped, is_untyped && is_linker_mark, underscores, self.binding != elf::STB_GLOBAL, self.name.len())
+    }
+
+    fn symbol(&self, name: &str, area: &Area) -> Symbol {
+        let end = if self.size == 0 { area.range.end } else { self.address.saturating_add(self.size) };
+        let kind = if self.size == 0 && self.kind == elf::STT_NOTYPE { Kind::Label } else { Kind::Whole };
+        Symbol { range: self.address..end, kind, name: Some(name.into()) }
+    }
+}
+
+/// `None` if the file is not ELF.
+pub fn read(bytes: &[u8], table: &mut SymbolTable) -> Option<()> {
+    let file = Elf::parse(bytes).ok()?;
+    let (code_areas, data_areas) = areas(&file);
+    table.code_areas = code_areas;
+    let entries = entries(&file);
+
+    let (mut sized, mut sizeless, mut chosen) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut objects, mut data_labels) = (Vec::new(), Vec::new());
+    for entry in &entries {
+        let holds = |area: &&Area| area.range.contains(&entry.address);
+        if let Some(area) = table.code_areas.iter().find(holds) {
+            let symbols = if entry.size == 0 { &mut sizeless } else { &mut sized };
+            if entry.kind == elf::STT_GNU_IFUNC {
+                symbols.push(entry.symbol(&format!("{}.resolver", entry.name), area));
+                chosen.extend(implementations(table, entry).into_iter().map(|address| (address, entry.name)));
+            } else {
+                symbols.push(entry.symbol(entry.name, area));
+                table.names.push((entry.name.into(), entry.address));
+            }
+        } else if let Some(area) = data_areas.iter().find(holds) {
+            if entry.size == 0 { &mut data_labels } else { &mut objects }.push(entry.symbol(entry.name, area));
+        }
+    }
+    table.names.extend(chosen.iter().map(|&(address, name)| (name.into(), address)));
+
+    let mut unwound = unwind_entries(&file);
+    unwound.retain(|symbol| table.code_area(symbol.range.start).is_some());
+    // Reversed, so that the preferred alias is the one that stays.
+    let chosen: FxHashMap<u64, &str> = chosen.into_iter().rev().collect();
+    for symbol in &mut unwound {
+        symbol.name = chosen.get(&symbol.range.start).map(|&name| name.into());
+    }
+    sized.extend(stubs(&file, table, &entries));
+    table.code.fill(sized);
+    table.code.fill(sizeless.into_iter().chain(unwound).collect());
+
+    data_labels.retain(|label| label.name.as_ref().is_some_and(|name| !name.starts_with('_') || name.contains("heap")));
+    table.data.fill(objects);
+    table.data.fill(data_labels);
+    table.data.fill_gaps(&data_areas, [], Kind::Section);
+    Some(())
+}
+
+/// The loaded sections with code, and those without.
+fn areas(file: &Elf) -> (Vec<Area>, Vec<Area>) {
+    let (mut code, mut data) = (Vec::new(), Vec::new());
+    let mut add = |is_code: bool, name: &str, start: u64, size: u64, offset: u64| {
+        let area = Area { name: name.into(), range: start..start.saturating_add(size), offset };
+        if is_code { &mut code } else { &mut data }.push(area);
+    };
+    for section in file.sections() {
+        let header = section.elf_section_header();
+        let has = |flag: u32| header.sh_flags(LittleEndian) & u64::from(flag) != 0;
+        if has(elf::SHF_ALLOC) && !has(elf::SHF_TLS) {
+            let (name, offset) = (section.name().unwrap_or_default(), header.sh_offset(LittleEndian));
+            add(has(elf::SHF_EXECINSTR), name, section.address(), section.size(), offset);
+        }
+    }
+    if file.sections().next().is_none() {
+        for segment in file.elf_program_headers().iter().filter(|header| header.p_type(LittleEndian) == elf::PT_LOAD) {
+            let is_code = segment.p_flags(LittleEndian) & elf::PF_X != 0;
+            let (start, size) = (segment.p_vaddr(LittleEndian), segment.p_memsz(LittleEndian));
+            add(is_code, "data", start, size, segment.p_offset(LittleEndian));
+        }
+    }
+    (code, data)
+}
+
+/// The symbols that name places, by address and then preference.
+fn entries<'file>(file: &Elf<'file>) -> Vec<Entry<'file>> {
+    let named = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| {
+        symbol.section_index()?;
+        let (kind, binding) = (symbol.elf_symbol().st_type(), symbol.elf_symbol().st_bind());
+        let name = symbol.name().ok()?.split('@').next()?;
+        let is_mapping_symbol = matches!(name.split('.').next(), Some("$x" | "$d"));
+        let names_place = matches!(kind, elf::STT_NOTYPE | elf::STT_OBJECT | elf::STT_FUNC | elf::STT_GNU_IFUNC);
+        (names_place && !is_mapping_symbol && !name.is_empty() && !name.starts_with(".L")).then(|| Entry {
+            name,
+            address: symbol.address(),
+            size: symbol.size(),
+            kind,
+            binding,
+        })
+    });
+    let mut entries: Vec<Entry> = named.collect();
+    entries.sort_by(|a, b| a.address.cmp(&b.address).then_with(|| a.preference().cmp(&b.preference())));
+    entries
+}
+
+/// The functions among which an indirect function's resolver chooses. In a stripped C library they have no other name.
+fn implementations(table: &SymbolTable, resolver: &Entry) -> Vec<u64> {
+    let pcs = (0..resolver.size.min(1024) / 4).map(|index| resolver.address.wrapping_add(4 * index));
+    let mut addresses = encoding::formed_addresses(pcs.map_while(|pc| Some((pc, table.word(pc)?))));
+    addresses.retain(|&address| table.code_area(address).is_some());
+    addresses
+}
+
+/// Each stub of the procedure linkage table, named after the relocation of the slot that it loads.
+fn stubs(file: &Elf, table: &SymbolTable, entries: &[Entry]) -> Vec<Symbol> {
+    let relocations = [".rela.plt", ".rela.iplt"].into_iter().filter_map(|name| {
+        object::pod::slice_from_all_bytes::<Rela64<LittleEndian>>(file.section_by_name(name)?.data().ok()?).ok()
+    });
+    let slots: FxHashMap<u64, &Rela64<LittleEndian>> =
+        relocations.flatten().map(|relocation| (relocation.r_offset.get(LittleEndian), relocation)).collect();
+    let target = |relocation: &Rela64<LittleEndian>| match relocation.r_sym(LittleEndian, false) {
+        0 => {
+            let resolver = relocation.r_addend.get(LittleEndian) as u64;
+            let here = entries[entries.partition_point(|entry| entry.address < resolver)..].iter();
+            let mut here = here.take_while(|entry| entry.address == resolver);
+            here.find(|entry| entry.kind == elf::STT_GNU_IFUNC).map(|entry| entry.name)
+        }
+        index => file.dynamic_symbol_table()?.symbol_by_index(SymbolIndex(index as usize)).ok()?.name().ok(),
+    };
+
+    let mut stubs = Vec::new();
+    for area in table.code_areas.iter().filter(|area| matches!(area.name.as_str(), ".plt" | ".iplt")) {
+        let words: Vec<(u64, u32)> = area.words(&table.file).collect();
+        for (index, &(pc, _)) in words.iter().enumerate().filter(|(_, (_, word))| encoding::is_adrp_x16(*word)) {
+            let slot = encoding::formed_addresses(words[index..].iter().copied().take(3)).pop();
+            if let Some(relocation) = slot.and_then(|slot| slots.get(&slot)) {
+                let start = if index > 0 && words[index - 1].1 == encoding::BTI_C { pc - 4 } else { pc };
+                let name = target(relocation).map(|name| format!("{name}@plt").into());
+                stubs.push(Symbol { range: start..area.range.end, kind: Kind::Stub, name });
+            }
+        }
+        stubs.push(Symbol { range: area.range.clone(), kind: Kind::Stub, name: Some("[.plt]".into()) });
+    }
+    stubs
+}
+
+/// The extent of each function that has unwind information, which stripping leaves in place.
+fn unwind_entries(file: &Elf) -> Vec<Symbol> {
+    let Some(section) = file.section_by_name(".eh_frame") else { return Vec::new() };
+    let mut frames = gimli::EhFrame::new(section.data().unwrap_or_default(), gimli::LittleEndian);
+    frames.set_address_size(8);
+    let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
+    let mut entries = frames.entries(&bases);
+    let mut symbols = Vec::new();
+    while let Ok(Some(entry)) = entries.next() {
+        if let gimli::CieOrFde::Fde(partial) = entry
+            && let Ok(function) = partial.parse(gimli::EhFrame::cie_from_offset)
+        {
+            symbols.push(Symbol {
+                range: function.initial_address()..function.end_address(),
+                kind: Kind::Whole,
+                name: None,
+            });
+        }
+    }
+    symbols
+}

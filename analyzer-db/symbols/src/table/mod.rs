@@ -1,0 +1,205 @@
+//! Names for addresses: functions, data objects and source lines of one module, at the module's own addresses.
+
+pub(crate) mod elf;
+
+use crate::names::{Fit, Pattern, best_fitting, demangle, is_cold};
+use crate::{Module, encoding, with_lines};
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A function or data object that states its size, or a function found by its unwind entry or its callers.
+    Whole,
+    /// A symbol without a size, which reaches to the next one.
+    Label,
+    /// An entry of the procedure linkage table.
+    Stub,
+    /// The part of a data section that has no symbol.
+    Section,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub range: Range<u64>,
+    pub kind: Kind,
+    /// As the file spells it.
+    name: Option<Box<str>>,
+}
+
+impl Symbol {
+    /// The part of a function that a compiler sets aside as cold has a symbol, but is never called.
+    pub fn starts_routine_at(&self, address: u64) -> bool {
+        address == self.range.start && !self.name.as_deref().is_some_and(is_cold)
+    }
+
+    /// The demangled name, or one made from the address.
+    pub fn name(&self) -> Cow<'_, str> {
+        match &self.name {
+            Some(name) => demangle(name),
+            None => format!("sub_{:x}", self.range.start).into(),
+        }
+    }
+}
+
+/// Sorted symbols that do not overlap.
+#[derive(Default)]
+struct Layout(Vec<Symbol>);
+
+impl Layout {
+    fn find(&self, address: u64) -> Option<&Symbol> {
+        let after = self.0.partition_point(|symbol| symbol.range.start <= address);
+        self.0[..after].last().filter(|symbol| symbol.range.contains(&address))
+    }
+
+    /// Adds those of `symbols` that start where nothing is yet, the first for each address, and cuts them to fit.
+    fn fill(&mut self, mut symbols: Vec<Symbol>) {
+        symbols.retain(|symbol| !symbol.range.is_empty() && self.find(symbol.range.start).is_none());
+        self.0.append(&mut symbols);
+        self.0.sort_by_key(|symbol| symbol.range.start);
+        self.0.dedup_by_key(|symbol| symbol.range.start);
+        let mut next = u64::MAX;
+        for symbol in self.0.iter_mut().rev() {
+            symbol.range.end = symbol.range.end.min(next);
+            next = symbol.range.start;
+        }
+    }
+
+    /// Covers the rest of `areas`, starting a symbol at each of `starts` and wherever a known one ends.
+    fn fill_gaps(&mut self, areas: &[Area], starts: impl IntoIterator<Item = u64>, kind: Kind) {
+        let ends = self.0.iter().map(|symbol| symbol.range.end);
+        let starts = starts.into_iter().chain(ends).chain(areas.iter().map(|area| area.range.start));
+        let symbols = starts.filter_map(|start| {
+            let area = areas.iter().find(|area| area.range.contains(&start))?;
+            let name = (kind == Kind::Section).then(|| area.name.as_str().into());
+            Some(Symbol { range: start..area.range.end, kind, name })
+        });
+        self.fill(symbols.collect());
+    }
+}
+
+/// A section, or failing that a segment.
+struct Area {
+    name: String,
+    range: Range<u64>,
+    /// Where its contents are in the file.
+    offset: u64,
+}
+
+impl Area {
+    fn words<'file>(&self, file: &'file [u8]) -> impl Iterator<Item = (u64, u32)> + 'file {
+        let start = self.range.start;
+        let bytes = file.get(self.offset as usize..).unwrap_or_default();
+        let words = bytes.as_chunks().0.iter().take(((self.range.end - start) / 4) as usize);
+        words.enumerate().map(move |(index, word)| (start + 4 * index as u64, u32::from_le_bytes(*word)))
+    }
+}
+
+/// The symbols of one module. Addresses are the module's own: subtract its bias first.
+#[derive(Default)]
+pub struct SymbolTable {
+    file: Arc<[u8]>,
+    code_areas: Vec<Area>,
+    code: Layout,
+    data: Layout,
+    /// Every name of a code address, aliases and labels inside functions included.
+    names: Vec<(Box<str>, u64)>,
+}
+
+impl SymbolTable {
+    /// A damaged or stripped file gives fewer names, never an error.
+    pub fn new(module: &Module) -> SymbolTable {
+        SymbolTable::load(module, None)
+    }
+
+    /// `flat_base` is the address of the first byte, if the file turns out not to be ELF.
+    pub fn load(module: &Module, flat_base: Option<u64>) -> SymbolTable {
+        let mut table = SymbolTable { file: module.bytes.clone(), ..SymbolTable::default() };
+        if elf::read(&module.bytes, &mut table).is_none()
+            && let Some(base) = flat_base
+        {
+            let range = base..base.saturating_add(module.bytes.len() as u64);
+            table.code_areas.push(Area { name: String::new(), range, offset: 0 });
+        }
+        let given = module.symbols.iter().map(|(address, name)| {
+            let end = table.code_area(*address).map_or(address.saturating_add(1 << 20), |area| area.range.end);
+            Symbol { range: *address..end, kind: Kind::Whole, name: Some(name.as_str().into()) }
+        });
+        table.code.fill(given.collect());
+        table.names.extend(module.symbols.iter().map(|(address, name)| (name.as_str().into(), *address)));
+
+        // Whatever is called is a function, even if nothing else says so.
+        let scanned = if module.symbols.is_empty() { &table.code_areas[..] } else { &[] };
+        let words = scanned.iter().flat_map(|area| area.words(&module.bytes));
+        let called = words.filter_map(|(pc, word)| encoding::call_target(pc, word));
+        let unnamed: Vec<u64> = called.filter(|&target| table.code.find(target).is_none()).collect();
+        table.code.fill_gaps(&table.code_areas, unnamed, Kind::Whole);
+        table
+    }
+
+    /// Where calls of the functions that a user means by `name` start: clones and overloads, static functions of one
+    /// name, and those among which the C library chooses at start-up.
+    pub fn addresses(&self, name: &str) -> Vec<u64> {
+        let mut found = best_fitting(self.entries(name));
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// How well those fit it, for choosing among modules.
+    pub fn fit(&self, name: &str) -> Option<Fit> {
+        self.entries(name).map(|(fit, _)| fit).max()
+    }
+
+    fn entries(&self, name: &str) -> impl Iterator<Item = (Fit, u64)> {
+        let pattern = Pattern::new(name);
+        let named = self.names.iter().filter_map(move |(symbol, at)| Some((pattern.fit_of_entry(symbol)?, *at)));
+        let unnamed = name.strip_prefix("sub_").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let unnamed = unnamed.filter(|&address| self.code.find(address).is_some_and(|symbol| symbol.name() == name));
+        named.chain(unnamed.map(|address| (Fit::Whole, address)))
+    }
+
+    /// Every name that [`SymbolTable::addresses`] knows, for suggesting the nearest.
+    pub fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.names.iter().map(|(name, _)| demangle(name))
+    }
+
+    /// The function that holds `address`, and the offset in it.
+    pub fn function(&self, address: u64) -> Option<(String, u64)> {
+        self.code.find(address).map(|symbol| (symbol.name().into_owned(), address - symbol.range.start))
+    }
+
+    /// Such as `main+0x1c (main.c:12)`.
+    pub fn describe(&self, address: u64) -> Option<String> {
+        let place = self.place(address)?;
+        Some(match with_lines(&self.file, |lines| lines.find(address)) {
+            Some(line) => format!("{place} ({}:{})", line.file, line.line),
+            None => place,
+        })
+    }
+
+    /// Such as `main+0x1c`.
+    pub fn place(&self, address: u64) -> Option<String> {
+        self.function(address).map(|(name, offset)| if offset == 0 { name } else { format!("{name}+{offset:#x}") })
+    }
+
+    pub fn code_symbol(&self, address: u64) -> Option<&Symbol> {
+        self.code.find(address)
+    }
+
+    pub fn data_symbol(&self, address: u64) -> Option<&Symbol> {
+        self.data.find(address).or_else(|| self.code.find(address))
+    }
+
+    /// The instruction that the file has at `address`.
+    pub fn word(&self, address: u64) -> Option<u32> {
+        let area = self.code_area(address)?;
+        let offset = area.offset.checked_add(address - area.range.start)?;
+        Some(u32::from_le_bytes(*self.file.get(offset as usize..)?.first_chunk()?))
+    }
+
+    fn code_area(&self, address: u64) -> Option<&Area> {
+        self.code_areas.iter().find(|area| area.range.contains(&address))
+    }
+}

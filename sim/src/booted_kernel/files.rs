@@ -1,0 +1,216 @@
+//! The files behind the guest's code: the kernel, its modules, and the programs of the initrd.
+
+use super::structures::Function;
+use super::{initrd, kallsyms, panic};
+use crate::boot::{Allowance, Kind, LoadedKernel, Program};
+use anyhow::{Result, ensure};
+use memchr::memmem;
+use object::{Object, ObjectSymbol};
+use pmusim_db::Note;
+use pmusim_isa::Cpu;
+use pmusim_symbols::Module;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub const VDSO: &str = "[vdso]";
+/// Where there is a `vpanic`, `panic` only calls it.
+const PANIC_FUNCTIONS: [&str; 2] = ["vpanic", "panic"];
+const LONGEST_FUNCTION: u64 = 128 << 10;
+const LARGEST_VDSO: usize = 16 << 10;
+
+/// Goes into a checkpoint in one piece.
+#[derive(Clone)]
+struct Contents(Arc<[u8]>);
+
+impl Serialize for Contents {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Contents {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Contents, D::Error> {
+        serde_bytes::ByteBuf::deserialize(deserializer).map(|bytes| Contents(bytes.into_vec().into()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Files {
+    path: String,
+    image: Contents,
+    physical_address: u64,
+    bytes_in_memory: u64,
+    /// Too large for a checkpoint. If it has gone by the time of a restore, the Image's own symbols serve.
+    vmlinux: Option<PathBuf>,
+    /// The virtual addresses of the Image and of its exception vectors, once it has chosen them.
+    placement: Option<(u64, u64)>,
+    programs: BTreeMap<String, Contents>,
+    kernel_modules: BTreeMap<String, Vec<Function>>,
+    /// The function that is given each kernel module once it is in place.
+    pub module_start: Option<u64>,
+    /// The function that a panic runs in. It is empty if that is unknown.
+    pub panic: Range<u64>,
+    /// By path, and by whether the initrd has the file.
+    #[serde(skip)]
+    modules: BTreeMap<(String, bool), Arc<Module>>,
+    #[serde(skip)]
+    pub initrd_warning: Option<String>,
+}
+
+fn banner(kernel: &[u8]) -> Option<&[u8]> {
+    kernel[memmem::find(kernel, b"Linux version ")?..].split(|byte| *byte == 0).next()
+}
+
+fn vdso(image: &[u8]) -> Option<&[u8]> {
+    let pages = (0..image.len()).step_by(4096).map(|start| &image[start..image.len().min(start + LARGEST_VDSO)]);
+    pages
+        .filter(|page| page.starts_with(&object::elf::ELFMAG))
+        .find(|page| memmem::find(page, b"__kernel_rt_sigreturn").is_some())
+}
+
+impl Files {
+    pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> Result<Files> {
+        if let Some(vmlinux) = vmlinux {
+            let (file, name) = (Program::open(vmlinux, None)?, vmlinux.display());
+            ensure!(
+                file.kind == Kind::Kernel && file.bytes.starts_with(&object::elf::ELFMAG),
+                "{name} is not a vmlinux"
+            );
+            let matches = banner(&file.bytes) == banner(&kernel.image);
+            ensure!(
+                matches,
+                "{name} is from another build than {}; leave it out to use the Image's own symbols",
+                path.display()
+            );
+        }
+        let initrd::Unpacked { mut programs, warning } = initrd::unpack(&kernel.initrd, Allowance::default())?;
+        programs.extend(vdso(&kernel.image).map(|bytes| (VDSO.to_owned(), bytes.into())));
+        Ok(Files {
+            path: path.display().to_string(),
+            vmlinux: vmlinux.or(kernel.is_vmlinux.then_some(path)).map(std::path::absolute).transpose()?,
+            image: Contents(kernel.image),
+            physical_address: kernel.addresses.start,
+            bytes_in_memory: kernel.addresses.end - kernel.addresses.start,
+            placement: None,
+            programs: programs.into_iter().map(|(path, bytes)| (path, Contents(bytes))).collect(),
+            kernel_modules: BTreeMap::new(),
+            module_start: None,
+            panic: 0..0,
+            modules: BTreeMap::new(),
+            initrd_warning: warning,
+        })
+    }
+
+    /// Other programs borrow the Image format.
+    pub fn is_linux(&self) -> bool {
+        banner(&self.image.0).is_some()
+    }
+
+    pub fn program(&self, path: &str) -> Option<&[u8]> {
+        self.programs.get(path).map(|contents| &*contents.0)
+    }
+
+    /// A file that the initrd does not have gets a name but no symbols.
+    pub fn module(&mut self, path: &str, from_initrd: bool) -> Arc<Module> {
+        let contents = self.programs.get(path).filter(|_| from_initrd);
+        let bytes = || contents.map(|contents| contents.0.clone()).unwrap_or_default();
+        let new = || Arc::new(Module { path: path.to_owned(), bytes: bytes(), symbols: Vec::new() });
+        self.modules.entry((path.to_owned(), from_initrd)).or_insert_with(new).clone()
+    }
+
+    /// The first vectors that a kernel installs are in its Image, which shows where KASLR has put that.
+    pub fn place_kernel(&mut self, cpu: &Cpu, vectors: u64) -> bool {
+        let offset = cpu.physical_address(vectors).ok().and_then(|address| address.checked_sub(self.physical_address));
+        let offset = offset.filter(|offset| self.placement.is_none() && *offset < self.image.0.len() as u64);
+        self.placement = self.placement.or(offset.map(|offset| (vectors - offset, vectors)));
+        offset.is_some()
+    }
+
+    pub fn kernel_notes(&mut self) -> Vec<Note> {
+        let Some((start, vectors)) = self.placement else { return Vec::new() };
+        let (module, bias) = self.read_vmlinux(start).unwrap_or_else(|| (self.read_image(vectors), 0));
+        if self.panic.is_empty() {
+            let offsets = panic::function(&self.image.0).unwrap_or_default();
+            self.panic = start.wrapping_add(offsets.start)..start.wrapping_add(offsets.end);
+        }
+        let (module, length, physical) = (Arc::new(module), self.bytes_in_memory, self.physical_address);
+        let data = data_between(&module.symbols, start.saturating_add(length));
+        // Cores wake, and kernel threads change tables, in code that is mapped at its physical address.
+        let physical_bias = bias.wrapping_add(physical).wrapping_sub(start);
+        let mut notes = vec![
+            Note::MapModule { pid: None, start, end: start.saturating_add(length), bias, module: module.clone() },
+            Note::MapModule { pid: Some(0), start: physical, end: physical + length, bias: physical_bias, module },
+        ];
+        notes.extend(data);
+        notes.extend(self.kernel_modules.iter().flat_map(|(name, functions)| kernel_module_notes(name, functions)));
+        notes
+    }
+
+    pub fn vmlinux(&self) -> Option<Program> {
+        Program::open(self.vmlinux.as_ref()?, None)
+            .ok()
+            .filter(|program| banner(&program.bytes) == banner(&self.image.0))
+    }
+
+    /// With its bias.
+    fn read_vmlinux(&mut self, start: u64) -> Option<(Module, u64)> {
+        let program = self.vmlinux()?;
+        let file = object::File::parse(&*program.bytes).ok()?;
+        let bias = start.wrapping_sub(file.symbol_by_name("_text")?.address());
+        let place = |name| file.symbol_by_name(name).map(|symbol| (symbol.address().wrapping_add(bias), symbol.size()));
+        self.module_start = place("do_init_module").map(|(address, _)| address);
+        let panic = PANIC_FUNCTIONS.into_iter().find_map(place);
+        self.panic = panic.map_or(0..0, |(address, size)| address..address.saturating_add(size));
+        Some((
+            Module { path: program.path.display().to_string(), bytes: program.bytes.clone(), symbols: Vec::new() },
+            bias,
+        ))
+    }
+
+    fn read_image(&mut self, vectors: u64) -> Module {
+        let offsets = kallsyms::read(&self.image.0).unwrap_or_default();
+        let base = offsets
+            .iter()
+            .find(|(_, name)| name == "vectors")
+            .map(|(offset, _)| vectors.wrapping_sub((*offset).into()));
+        let placed = offsets.into_iter().filter_map(|(offset, name)| Some((base?.wrapping_add(offset.into()), name)));
+        let symbols: Vec<_> = placed.collect();
+        self.module_start = symbols.iter().find(|(_, name)| name == "do_init_module").map(|(address, _)| *address);
+        let panic = PANIC_FUNCTIONS.into_iter().find_map(|name| symbols.windows(2).find(|pair| pair[0].1 == name));
+        self.panic = panic.map_or(0..0, |pair| pair[0].0..pair[1].0);
+        Module { path: self.path.clone(), bytes: self.image.0.clone(), symbols }
+    }
+
+    pub fn add_kernel_module(&mut self, name: &str, mut functions: Vec<Function>) -> Vec<Note> {
+        functions.sort_by_key(|function| (function.section, function.range.start));
+        // An earlier module's start-up code has been freed by now, and this one's may lie in its place.
+        for earlier in self.kernel_modules.values_mut() {
+            let replaced = |old: &Function| functions.iter().any(|new| new.range.start >> 12 == old.range.start >> 12);
+            earlier.retain(|old| !replaced(old));
+        }
+        let notes = kernel_module_notes(name, &functions);
+        self.kernel_modules.insert(name.to_owned(), functions);
+        notes
+    }
+}
+
+/// kallsyms has no sizes and no data, so the last symbol of each section would seem to hold all that follows it.
+fn data_between(symbols: &[(u64, String)], end: u64) -> Vec<Note> {
+    let starts = symbols.iter().map(|(address, _)| *address);
+    let gaps = starts
+        .clone()
+        .zip(starts.skip(1).chain([end]))
+        .filter(|(start, end)| end.saturating_sub(*start) > LONGEST_FUNCTION);
+    gaps.map(|(start, end)| Note::MapData { pid: None, start, end, name: "[kernel data]".into() }).collect()
+}
+
+fn kernel_module_notes(name: &str, functions: &[Function]) -> Vec<Note> {
+    let symbols = functions.iter().map(|function| (function.range.start, function.name.clone())).collect();
+    let module = Arc::new(Module { path: format!("{name}.ko"), bytes: Arc::default(), symbols });
+    let sections = functions.chunk_by(|first, second| first.section == second.section);
+    let spans = sections.filter_map(|section| Some((section.first()?.range.start, section.last()?.range.end)));
+    spans.map(|(start, end)| Note::MapModule { pid: None, start, end, bias: 0, module: module.clone() }).collect()
+}

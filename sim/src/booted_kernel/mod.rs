@@ -1,0 +1,265 @@
+//! Follows an unmodified Linux kernel from outside: which task runs, what it is called, and what it has mapped.
+//!
+//! Inside the kernel SP_EL0 points at the running task, so a write to it is a context switch. On the way back
+//! to user code the kernel puts the user's stack pointer there, and that is when to look for an exec or an mmap.
+
+mod btf;
+mod dwarf;
+mod files;
+mod initrd;
+mod kallsyms;
+mod mappings;
+mod panic;
+mod structures;
+
+use crate::board::MAX_CORES;
+use crate::boot::LoadedKernel;
+use files::Files;
+use mappings::Mapping;
+use pmusim_db::Note;
+use pmusim_isa::{Cpu, Sys};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+use structures::{Offsets, Reader, Stamp};
+
+/// Findings name their code only at the end of a run, so a process's mappings outlive it for a while.
+const REMEMBERED_PROCESSES: usize = 64;
+const MAX_NAMES: usize = 8;
+/// Past this many mappings, only a change to the executable ones is worth reading them all again.
+const MAX_AREAS_FOLLOWED: u32 = 512;
+const INIT_MODULE_CALLS: [u64; 2] = [105, 273];
+const REBOOT_CALL: u64 = 142;
+/// `LINUX_REBOOT_CMD_RESTART` and `LINUX_REBOOT_CMD_RESTART2`.
+const RESTART_COMMANDS: [u32; 2] = [0x0123_4567, 0xa1b2_c3d4];
+
+/// What the machine should pass on.
+#[derive(Debug, PartialEq)]
+pub enum Sighting {
+    /// Another thread now runs on the core that was looked at.
+    Switched {
+        pid: u32,
+        thread: u32,
+    },
+    /// A process took this name, by exec or otherwise. A child that only inherits it does not count.
+    Started(String),
+    Exited(String),
+    Note(Note),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Process {
+    name: String,
+    /// Those that were reported as [`Sighting::Started`].
+    own_names: Vec<String>,
+    stamp: Stamp,
+    mappings: Vec<Mapping>,
+    exited: bool,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Running {
+    task: u64,
+    pid: u32,
+    thread: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Tracker {
+    files: Files,
+    /// None for a kernel with neither BTF nor DWARF.
+    offsets: Option<Offsets>,
+    running: [Running; MAX_CORES],
+    processes: BTreeMap<u32, Process>,
+    exited: VecDeque<u32>,
+    /// Threads in a system call that loads a module.
+    loading: Vec<u32>,
+    /// A program has asked for it with `reboot`.
+    #[serde(default)]
+    asked_to_restart: bool,
+    #[serde(skip)]
+    pub sightings: Vec<Sighting>,
+}
+
+fn is_kernel_address(address: u64) -> bool {
+    address >> 63 == 1
+}
+
+impl Tracker {
+    pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> anyhow::Result<Tracker> {
+        let from_btf =
+            btf::Btf::find(&kernel.image).and_then(|btf| Offsets::new(&|name, field| btf.offset(name, field)));
+        let files = Files::new(kernel, path, vmlinux)?;
+        let offsets = from_btf.or_else(|| {
+            let structures = dwarf::structures(&files.vmlinux()?.bytes, Offsets::STRUCTURES)?;
+            Offsets::new(&|name, field| structures.get(name)?.get(field).copied())
+        });
+        Ok(Tracker {
+            files,
+            offsets,
+            running: Default::default(),
+            processes: BTreeMap::from([(0, Process { name: "swapper".into(), ..Process::default() })]),
+            exited: VecDeque::new(),
+            loading: Vec::new(),
+            asked_to_restart: false,
+            sightings: Vec::new(),
+        })
+    }
+
+    /// What the guest or its profile will lack.
+    pub fn warnings(&self) -> Vec<String> {
+        let no_btf = (self.offsets.is_none() && self.files.is_linux()).then_some(
+            "this kernel has no BTF, so processes have no names or symbols; give --vmlinux, or build it with CONFIG_DEBUG_INFO_BTF",
+        );
+        self.files.initrd_warning.iter().cloned().chain(no_btf.map(String::from)).collect()
+    }
+
+    /// For a profile that starts here, as after a restore.
+    pub fn describe_everything(&mut self) {
+        let mut notes = self.files.kernel_notes();
+        for (pid, process) in self.processes.iter().filter(|(_, process)| !process.exited) {
+            notes.push(Note::Process { pid: *pid, name: process.name.clone() });
+            notes.extend(process.mappings.iter().map(|mapping| mapping.note(*pid, &mut self.files)));
+        }
+        self.sightings.extend(notes.into_iter().map(Sighting::Note));
+    }
+
+    /// Follows a write, which has been made, to a system register.
+    pub fn register_written(&mut self, core: usize, cpu: &Cpu, register: Sys, value: u64) {
+        match register {
+            Sys::SP_EL0 if value == self.running[core].task => {}
+            Sys::SP_EL0 if is_kernel_address(value) => drop(self.switch(core, cpu, value)),
+            Sys::SP_EL0 => drop(self.return_to_user(core, cpu)),
+            Sys::VBAR_EL1 if is_kernel_address(value) && self.files.place_kernel(cpu, value) => {
+                self.sightings.extend(self.files.kernel_notes().into_iter().map(Sighting::Note));
+            }
+            // With CONFIG_PID_IN_CONTEXTIDR this is the thread, which must then stand for its process.
+            Sys::CONTEXTIDR_EL1 if self.offsets.is_none() => {
+                self.sightings.push(Sighting::Switched { pid: value as u32, thread: value as u32 });
+            }
+            _ => {}
+        }
+    }
+
+    fn switch(&mut self, core: usize, cpu: &Cpu, task: u64) -> Option<()> {
+        let reader = Reader { cpu, at: self.offsets.as_ref()? };
+        let ((pid, thread), name) = (reader.ids(task)?, reader.name(task)?);
+        let previous = std::mem::replace(&mut self.running[core], Running { task, pid, thread });
+        // A kernel thread never returns to user code, so this is the only time to read its name. A thread that is
+        // exiting has no address space either, but has had one.
+        let has_had_space = self.processes.get(&pid).is_some_and(|process| process.stamp.space != 0);
+        let is_kernel_thread = pid != 0 && !has_had_space && reader.has_no_space(task);
+        // The threads of a process can still run after one of them has seen it end.
+        let (ended, is_ending) = (previous.pid != 0 && reader.ended_process(previous.task), reader.is_ending(task));
+        if ended {
+            self.end_process(previous.pid);
+        }
+        self.sightings.push(Sighting::Switched { pid, thread });
+        if self.processes.get(&pid).is_none_or(|process| process.exited) && !is_ending {
+            self.forget(pid);
+            self.processes.insert(pid, Process { name: name.clone(), ..Process::default() });
+            self.sightings.push(Sighting::Note(Note::Process { pid, name }));
+        } else if is_kernel_thread && pid == thread {
+            self.rename(pid, name);
+        }
+        Some(())
+    }
+
+    fn return_to_user(&mut self, core: usize, cpu: &Cpu) -> Option<()> {
+        let Running { task, pid, thread } = self.running[core];
+        self.loading.retain(|loader| *loader != thread);
+        let reader = Reader { cpu, at: self.offsets.as_ref()? };
+        let (name, stamp, process) = (reader.name(task)?, reader.stamp(task), self.processes.get_mut(&pid)?);
+        let is_news = |stamp: &Stamp| {
+            let code_changed = (stamp.space, stamp.code_pages) != (process.stamp.space, process.stamp.code_pages);
+            code_changed || (*stamp != process.stamp && stamp.areas <= MAX_AREAS_FOLLOWED)
+        };
+        let mut executed = false;
+        if let Some((stamp, areas)) = stamp.filter(is_news).and_then(|stamp| Some((stamp, reader.areas(stamp.space)?)))
+        {
+            executed = process.stamp.space != 0 && process.stamp.space != stamp.space;
+            let mappings = mappings::describe(&areas, &self.files);
+            let notes = mappings::changes(pid, &process.mappings, &mappings, &mut self.files);
+            self.sightings.extend(notes.into_iter().map(Sighting::Note));
+            (process.stamp, process.mappings) = (stamp, mappings);
+        }
+        // The name of a process is that of its first thread, which an exec makes of any.
+        if executed || (pid == thread && process.name != name) {
+            self.rename(pid, name);
+        }
+        Some(())
+    }
+
+    fn rename(&mut self, pid: u32, name: String) {
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        if process.name != name {
+            process.name.clone_from(&name);
+            self.sightings.push(Sighting::Note(Note::Process { pid, name: name.clone() }));
+        } else if process.stamp.space == 0 {
+            return;
+        }
+        if !process.own_names.contains(&name) && process.own_names.len() < MAX_NAMES {
+            process.own_names.push(name.clone());
+            self.sightings.push(Sighting::Started(name));
+        }
+    }
+
+    fn end_process(&mut self, pid: u32) {
+        let Some(process) = self.processes.get_mut(&pid).filter(|process| !process.exited) else { return };
+        process.exited = true;
+        self.sightings.push(Sighting::Note(Note::ProcessEnded { pid }));
+        self.sightings.extend(process.own_names.drain(..).map(Sighting::Exited));
+        self.exited.push_back(pid);
+        if self.exited.len() > REMEMBERED_PROCESSES {
+            self.forget(self.exited[0]);
+        }
+    }
+
+    fn forget(&mut self, pid: u32) {
+        self.exited.retain(|exited| *exited != pid);
+        if self.processes.remove(&pid).is_some_and(|process| !process.mappings.is_empty()) {
+            self.sightings.push(Sighting::Note(Note::Unmap { pid: Some(pid), start: 0, end: u64::MAX }));
+        }
+    }
+
+    /// `cpu` is about to take an SVC.
+    pub fn system_call(&mut self, core: usize, cpu: &Cpu) {
+        self.asked_to_restart |= cpu.x(8) == REBOOT_CALL && RESTART_COMMANDS.contains(&(cpu.x(2) as u32));
+        if INIT_MODULE_CALLS.contains(&cpu.x(8)) && self.offsets.is_some() {
+            self.loading.push(self.running[core].thread);
+        }
+    }
+
+    /// While there is one, the machine must call [`Tracker::address_reached`] before running the code there.
+    #[inline]
+    pub fn awaited_address(&self) -> Option<u64> {
+        self.files.module_start.filter(|_| !self.loading.is_empty())
+    }
+
+    pub fn address_reached(&mut self, core: usize, cpu: &Cpu) {
+        self.loading.retain(|loader| *loader != self.running[core].thread);
+        if let Some((name, functions)) = self.offsets.as_ref().and_then(|at| Reader { cpu, at }.module(cpu.x(0))) {
+            self.sightings.extend(self.files.add_kernel_module(&name, functions).into_iter().map(Sighting::Note));
+        }
+    }
+
+    /// Whether the core runs the kernel's `panic`, or something that it has called.
+    pub fn is_in_panic(&self, cpu: &Cpu) -> bool {
+        if !is_kernel_address(cpu.pc) {
+            return false;
+        }
+        let record = |frame: u64| structures::bytes(cpu, frame).map(u128::from_le_bytes);
+        let frames = std::iter::successors(record(cpu.x(29)), |outer| record(*outer as u64));
+        let calls = frames.take(64).map(|frame| ((frame >> 64) as u64).wrapping_sub(4));
+        [cpu.pc].into_iter().chain(calls).any(|pc| self.files.panic.contains(&pc))
+    }
+
+    /// A kernel with neither symbols nor messages shows a panic only by a reset that no program asked for.
+    pub fn is_reset_a_panic(&self) -> bool {
+        self.files.panic.is_empty() && !self.asked_to_restart && self.files.is_linux()
+    }
+}
+
+fn word(bytes: &[u8], offset: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
+}

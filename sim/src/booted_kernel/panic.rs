@@ -1,0 +1,49 @@
+//! Finds the function that a kernel panics in, with no help from its symbols.
+
+use memchr::memmem;
+use pmusim_symbols::encoding::{call_target, formed_addresses, is_adrp};
+use std::ops::Range;
+
+const MESSAGE: &[u8] = b"Kernel panic - not syncing: %s\n\0";
+/// A message starts with its level: this byte and a digit.
+const LEVEL: &[u8] = b"\x010";
+/// How many instructions a compiler may put between an `adrp` and its `add`.
+const REACH: usize = 16;
+
+/// The offsets in `image` of the function that prints the message. It reaches from one that is called to the next.
+pub fn function(image: &[u8]) -> Option<Range<u64>> {
+    let message = memmem::find(image, &[LEVEL, MESSAGE].concat())? as u64;
+    let words = || (0..).step_by(4).zip(image.as_chunks().0.iter().copied().map(u32::from_le_bytes));
+    let forms_message = |&(pc, word): &(u64, u32)| {
+        let following =
+            (pc..).step_by(4).zip(image[pc as usize..].as_chunks().0.iter().copied().map(u32::from_le_bytes));
+        is_adrp(word) && formed_addresses(following.take(REACH)).contains(&message)
+    };
+    let (inside, _) = words().filter(forms_message).last()?;
+    let called = || words().filter_map(|(pc, word)| call_target(pc, word));
+    Some(called().filter(|start| *start <= inside).max()?..called().filter(|start| *start > inside).min()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_function_that_uses_the_message_is_found() {
+        let code: [u32; 8] = [
+            0x9400_0003, // bl 0xc
+            0xb000_0000, // adrp x0, 0x1000
+            0x9100_4000, // add x0, x0, #0x10
+            0xd503_201f, // 0xc: nop
+            0xb000_0001, // adrp x1, 0x1000
+            0x9400_0002, // bl 0x1c
+            0x9100_8020, // add x0, x1, #0x20
+            0xd65f_03c0, // 0x1c: ret
+        ];
+        let mut image = code.map(u32::to_le_bytes).concat();
+        image.resize(0x1020, 0);
+        assert_eq!(function(&image), None);
+        image.extend([LEVEL, MESSAGE].concat());
+        assert_eq!(function(&image), Some(0xc..0x1c));
+    }
+}

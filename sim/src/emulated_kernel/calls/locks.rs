@@ -1,0 +1,108 @@
+//! `flock`, and the record locks of `fcntl`.
+
+use crate::emulated_kernel::Process;
+use crate::emulated_kernel::errno::{Answer, EAGAIN, EBADF, EINVAL, EOVERFLOW, REPEAT, RESTART, require};
+use crate::emulated_kernel::files::LOCKS;
+use crate::emulated_kernel::files::locks::{END, Hold, Lock, Owner};
+use crate::emulated_kernel::threads::PID;
+use crate::emulated_kernel::waits::Queue;
+use std::time::Duration;
+
+/// By their values of `l_type`.
+const HOLDS: [Hold; 3] = [Hold::Shared, Hold::Exclusive, Hold::Released];
+/// Between two tries for a lock that a process of the host has.
+const HOST_PATIENCE: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Request {
+    Test,
+    Try,
+    Wait,
+}
+
+impl Process {
+    pub(super) fn flock(&mut self, descriptor: u64, operation: u32) -> Answer {
+        const LOCK_NB: u32 = 4;
+        let hold = match operation & !LOCK_NB {
+            1 => Hold::Shared,
+            2 => Hold::Exclusive,
+            8 => Hold::Released,
+            _ => return Err(EINVAL),
+        };
+        let (inode, owner) = (self.status_of_descriptor(descriptor)?.inode, Owner::Flock(self.files.id(descriptor)?));
+        // As on Linux, a lock is given up before it is converted.
+        if self.files.locks.on(inode).iter().any(|held| held.owner == owner && held.hold != hold) {
+            self.take_lock(descriptor, inode, Lock { owner, hold: Hold::Released, bytes: 0..END }, false)?;
+        }
+        self.take_lock(descriptor, inode, Lock { owner, hold, bytes: 0..END }, operation & LOCK_NB == 0)
+    }
+
+    /// `address` is that of a `struct flock`.
+    pub(super) fn lock_record(&mut self, descriptor: u64, owner: Owner, request: Request, address: u64) -> Answer {
+        let [type_and_whence, start, length, process] = self.memory.read_words(address)?;
+        let status = self.status_of_descriptor(descriptor)?;
+        let file = self.files.get(descriptor)?;
+        let hold = *HOLDS.get(usize::from(type_and_whence as u16)).ok_or(EINVAL)?;
+        let origin = *[0, file.offset, status.size].get(usize::from((type_and_whence >> 16) as u16)).ok_or(EINVAL)?;
+        let start = i128::from(origin) + i128::from(start as i64);
+        let other_end = if length == 0 { END.into() } else { start + i128::from(length as i64) };
+        require(start.min(other_end) >= 0 && (owner == Owner::Process || process as u32 == 0), EINVAL)?;
+        require(start < END.into() && other_end <= END.into(), EOVERFLOW)?;
+        let lock = Lock { owner, hold, bytes: start.min(other_end) as u64..start.max(other_end) as u64 };
+        if request != Request::Test {
+            require(hold != Hold::Shared || file.is_readable(), EBADF)?;
+            require(hold != Hold::Exclusive || file.is_writable(), EBADF)?;
+            return self.take_lock(descriptor, status.inode, lock, request == Request::Wait);
+        }
+        require(hold != Hold::Released, EINVAL)?;
+        let host = file.host().cloned();
+        let own = self.files.locks.in_the_way(status.inode, &lock);
+        let holder = if own.is_some_and(|own| own.owner == Owner::Process) { PID } else { u32::MAX };
+        let own = own.map(|own| (own.hold, own.bytes.clone()));
+        let found = own.or_else(|| self.files.locks.in_the_way_on_host(&lock, &host?));
+        match found {
+            Some((hold, bytes)) => {
+                let length = if bytes.end == END { 0 } else { bytes.end - bytes.start };
+                self.memory.write_words(address, &[hold as u64, bytes.start, length, holder.into()])
+            }
+            None => self.memory.write(address, &(Hold::Released as u16).to_le_bytes()),
+        }
+        .and(Ok(0))
+    }
+
+    fn take_lock(&mut self, descriptor: u64, inode: u64, lock: Lock, waits: bool) -> Answer {
+        if self.files.locks.in_the_way(inode, &lock).is_some() {
+            return Err(if waits { self.block_in(vec![Queue::Polling(LOCKS)], None, RESTART) } else { EAGAIN });
+        }
+        if let Some(host) = self.files.get(descriptor)?.host().cloned()
+            && !self.files.locks.take_on_host(&lock, &host)
+        {
+            require(waits, EAGAIN)?;
+            let name = host.path.display().to_string();
+            self.warn_once(format!(
+                "the program waited for another process's lock on {name}, which adds to its counts"
+            ));
+            std::thread::sleep(HOST_PATIENCE);
+            return Err(REPEAT);
+        }
+        self.files.get(descriptor)?.locked_inode = Some(inode);
+        self.files.locks.set(inode, lock);
+        self.files.note_change(LOCKS);
+        Ok(0)
+    }
+
+    /// Takes on the host what the program held at its checkpoint.
+    pub(in crate::emulated_kernel) fn lock_again(&mut self) {
+        let mut lost = Vec::new();
+        for (&id, file) in &self.files.open {
+            let (Some(host), Some(inode)) = (file.host(), file.locked_inode) else { continue };
+            let owners = [Owner::Process, Owner::OpenFile(id), Owner::Flock(id)];
+            let mut held = self.files.locks.on(inode).to_vec();
+            held.retain(|lock| owners.contains(&lock.owner) && !self.files.locks.take_on_host(lock, host));
+            lost.extend(held.first().map(|_| host.path.display().to_string()));
+        }
+        for name in lost {
+            self.warn_once(format!("the program had a lock on {name}, which another process now has"));
+        }
+    }
+}

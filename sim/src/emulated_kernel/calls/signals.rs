@@ -1,0 +1,129 @@
+//! Calls that send, block and wait for signals.
+
+use super::process::PARENT;
+use crate::emulated_kernel::Process;
+use crate::emulated_kernel::errno::{Answer, EAGAIN, EINTR, EINVAL, EPERM, ESRCH, require};
+use crate::emulated_kernel::signals::{Action, SI_TKILL, SI_USER, Signal, UNBLOCKABLE, bit};
+use crate::emulated_kernel::threads::PID;
+use crate::emulated_kernel::waits::Awaited;
+
+const SIG_BLOCK: u32 = 0;
+const SIG_UNBLOCK: u32 = 1;
+const SIG_SETMASK: u32 = 2;
+/// The flags of `sigaction` that Linux knows. It clears the rest, so that programs can probe for them.
+const KNOWN_FLAGS: u64 = 0xdc00_0807;
+
+/// Calls that take a set of signals are told its size.
+pub fn check_set_size(bytes: u64) -> Answer<()> {
+    require(bytes == 8, EINVAL)
+}
+
+pub fn signal_number(number: u32) -> Answer<u8> {
+    require((1..=64).contains(&number), EINVAL).and(Ok(number as u8))
+}
+
+impl Process {
+    pub(super) fn rt_sigaction(&mut self, number: u32, new: u64, old: u64) -> Answer {
+        let number = signal_number(number)?;
+        let before = *self.signals.action(number);
+        if new != 0 {
+            require(bit(number) & UNBLOCKABLE == 0, EINVAL)?;
+            let [handler, flags, restorer, mask] = self.memory.read_words(new)?;
+            *self.signals.action(number) =
+                Action { handler, flags: flags & KNOWN_FLAGS, restorer, mask: mask & !UNBLOCKABLE };
+            match self.signals.ignored(bit(number)) {
+                0 => self.restart_unheard_timers(bit(number)),
+                ignored => self.discard_everywhere(ignored),
+            }
+        }
+        self.memory.write_words_if_wanted(old, &[before.handler, before.flags, before.restorer, before.mask]).and(Ok(0))
+    }
+
+    pub(super) fn rt_sigprocmask(&mut self, how: u32, new: u64, old: u64) -> Answer {
+        let before = self.thread().blocked_signals;
+        if new != 0 {
+            let [set] = self.memory.read_words(new)?;
+            self.thread().blocked_signals = !UNBLOCKABLE
+                & match how {
+                    SIG_BLOCK => before | set,
+                    SIG_UNBLOCK => before & !set,
+                    SIG_SETMASK => set,
+                    _ => return Err(EINVAL),
+                };
+        }
+        self.memory.write_words_if_wanted(old, &[before]).and(Ok(0))
+    }
+
+    pub(super) fn rt_sigpending(&mut self, result: u64) -> Answer {
+        let set = self.pending_signals() & self.thread().blocked_signals;
+        self.memory.write_words(result, &[set]).and(Ok(0))
+    }
+
+    /// Takes the mask at `address`, if there is one, until the call ends.
+    pub(super) fn mask_while_waiting(&mut self, address: u64) -> Answer<()> {
+        if address != 0 && self.thread().saved_mask.is_none() {
+            let [mask] = self.memory.read_words(address)?;
+            let thread = self.thread();
+            thread.saved_mask = Some(std::mem::replace(&mut thread.blocked_signals, mask & !UNBLOCKABLE));
+        }
+        Ok(())
+    }
+
+    pub(super) fn rt_sigsuspend(&mut self, mask: u64) -> Answer {
+        self.mask_while_waiting(mask)?;
+        Err(self.block(Awaited::Time, None, EINTR))
+    }
+
+    pub(super) fn rt_sigtimedwait(&mut self, set: u64, info: u64, timeout: u64) -> Answer {
+        let set = self.memory.read_words::<1>(set)?[0] & !UNBLOCKABLE;
+        let timeout = self.read_timeout(timeout)?.map(|time| if time == 0 { 0 } else { self.with_slack(time) });
+        if let Some(signal) = self.take_signal(set) {
+            return self.memory.write_words_if_wanted(info, &signal.siginfo()).and(Ok(signal.number.into()));
+        }
+        let deadline = self.deadline(timeout);
+        require(!self.has_passed(deadline), EAGAIN)?;
+        Err(self.block(Awaited::Signals(set), deadline, EINTR))
+    }
+
+    pub(super) fn sigaltstack(&mut self, new: u64, old: u64) -> Answer {
+        let (stack, sp) = (self.thread().alternate_stack, self.thread().registers.sp);
+        if new != 0 {
+            let described = self.memory.read_words(new)?;
+            self.thread().alternate_stack.replace(described, sp)?;
+        }
+        self.memory.write_words_if_wanted(old, &stack.describe(sp)).and(Ok(0))
+    }
+
+    /// Signal 0 only checks that there is someone to send to.
+    fn send_from_self(&mut self, number: u32, code: i32, thread: Option<u32>) -> Answer {
+        if number != 0 {
+            self.send(Signal::from_self(signal_number(number)?, code), thread)?;
+        }
+        Ok(0)
+    }
+
+    /// There is no other process to signal.
+    pub(super) fn kill_call(&mut self, process: i32, number: u32) -> Answer {
+        require(process != PARENT as i32, EPERM)?;
+        require(process == 0 || process == -(PID as i32) || self.is_own_id(process as u32), ESRCH)?;
+        self.send_from_self(number, SI_USER, None)
+    }
+
+    pub(super) fn tgkill(&mut self, process: u32, thread: u32, number: u32) -> Answer {
+        require(process as i32 > 0 && thread as i32 > 0, EINVAL)?;
+        require(process == PID && self.threads.all.contains_key(&thread), ESRCH)?;
+        self.send_from_self(number, SI_TKILL, Some(thread))
+    }
+
+    pub(super) fn rt_sigqueueinfo(&mut self, process: u32, thread: Option<u32>, number: u32, info: u64) -> Answer {
+        let [_, code, sender, value] = self.memory.read_words(info)?;
+        let code = code as i32;
+        // A thread may pose as the kernel or as `kill` only to itself.
+        require(code < 0 && code != SI_TKILL || thread.unwrap_or(process) == self.threads.current, EPERM)?;
+        require(self.is_own_id(process) && thread.is_none_or(|id| self.threads.all.contains_key(&id)), ESRCH)?;
+        if number != 0 {
+            self.send(Signal { number: signal_number(number)?, code, details: [sender, value] }, thread)?;
+        }
+        Ok(0)
+    }
+}

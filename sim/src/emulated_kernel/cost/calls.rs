@@ -1,0 +1,240 @@
+//! The work of a system call that shows in its arguments and its answer.
+
+use super::Work;
+use crate::emulated_kernel::Process;
+use crate::emulated_kernel::calls::IOV_MAX;
+use crate::emulated_kernel::errno::{Answer, BLOCKED, ENOENT};
+use crate::emulated_kernel::files::{Device, Kind};
+use crate::emulated_kernel::memory::PAGE;
+use crate::emulated_kernel::waits::{Awaited, Wait};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use syscalls::aarch64::Sysno;
+
+/// All higher numbers share one entry among the kinds of work.
+const LAST_NUMBER: u32 = 512;
+const O_CREAT: u64 = 0o100;
+
+/// What a call's cost depends on. The numbers in some are descriptors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    /// Linux answers it from the vDSO, with no exception.
+    ReadsClock,
+    Reads(u64),
+    Writes(u64),
+    /// From another descriptor.
+    CopiesTo(u64),
+    Resizes(u64),
+    Reserves(u64),
+    MayCreate,
+    /// It does this work so many times.
+    Counted(Work, u64),
+    /// Its answer says how often it has done this work.
+    Answered(Work),
+    Plain,
+}
+
+/// A call as it stood before it was made.
+pub struct Call {
+    thread: u32,
+    pc: u64,
+    number: u32,
+    shape: Shape,
+    segments: u64,
+    /// What it has waited for, if it has. It has then paid for its first try.
+    waited: Option<Wait>,
+    open_files: usize,
+    file_pages: Option<u64>,
+}
+
+impl Process {
+    fn shape(&mut self, number: u32, [a, b, c, d]: [u64; 4]) -> Shape {
+        use Sysno::*;
+        // Polling looks at no more descriptors than are open.
+        let open = self.files.descriptors.len() as u64;
+        let polls = |count: u32| Shape::Counted(Work::PolledDescriptor, open.min(count.into()));
+        let Some(call) = Sysno::new(number as usize) else { return Shape::Plain };
+        match call {
+            gettimeofday => Shape::ReadsClock,
+            clock_gettime | clock_getres if matches!(a as i32, 0 | 1 | 4..=7 | 11) => Shape::ReadsClock,
+            read | readv | pread64 | preadv | preadv2 | recvfrom | recvmsg => Shape::Reads(a),
+            write | writev | pwrite64 | pwritev | pwritev2 | sendto | sendmsg => Shape::Writes(a),
+            sendfile => Shape::CopiesTo(a),
+            splice | copy_file_range => Shape::CopiesTo(c),
+            ftruncate => Shape::Resizes(a),
+            fallocate => Shape::Reserves(a),
+            openat if c & O_CREAT != 0 => Shape::MayCreate,
+            fcntl if matches!(b as u32, 5..=7 | 36..=38) => Shape::Counted(Work::LockFile, 1),
+            ppoll => polls(b as u32),
+            pselect6 => {
+                let (sets, bytes) = ([b, c, d].into_iter().filter(|&set| set != 0), usize::from(a as u16).div_ceil(8));
+                polls(
+                    sets.filter_map(|set| self.memory.read_bytes(set, bytes).ok()).flatten().map(u8::count_ones).sum(),
+                )
+            }
+            // The operations that wake, and all the others.
+            futex if matches!(b & 0x7f, 1 | 3..=5 | 10) => Shape::Answered(Work::Wake),
+            futex => Shape::Counted(Work::CompareFutex, 1),
+            epoll_pwait | epoll_pwait2 => Shape::Answered(Work::ReadyEvent),
+            getdents64 => Shape::Answered(Work::ListedByte),
+            getrandom => Shape::Answered(Work::RandomByte),
+            _ => Shape::Plain,
+        }
+    }
+
+    /// The number of buffers in a call's vector.
+    fn segments(&mut self, number: u32, [_, b, c, _]: [u64; 4]) -> u64 {
+        use Sysno::*;
+        let count = match Sysno::new(number as usize) {
+            Some(readv | writev | preadv | pwritev | preadv2 | pwritev2) => c,
+            Some(sendmsg | recvmsg) => self.memory.read_words(b).map_or(0, |[_, _, _, count]| count),
+            _ => 0,
+        };
+        if count > IOV_MAX { 0 } else { count }
+    }
+
+    fn file_pages(&mut self, descriptor: u64) -> Option<u64> {
+        let Kind::Host(file) = &self.files.get(descriptor).ok()?.kind else { return None };
+        Some(file.length().ok()?.div_ceil(PAGE))
+    }
+
+    /// Notes the call in the current thread's registers, for [`Process::charge_call`].
+    pub(in crate::emulated_kernel) fn before_call(&mut self) -> Call {
+        let thread = self.thread();
+        let (x, pc) = (&thread.registers.x, thread.registers.pc.wrapping_sub(4));
+        let (number, arguments) = ((x[8] as u32).min(LAST_NUMBER), [x[0], x[1], x[2], x[3]]);
+        let waited = thread.wait;
+        let (shape, segments) = (self.shape(number, arguments), self.segments(number, arguments));
+        let file_pages = match shape {
+            Shape::Writes(file) | Shape::CopiesTo(file) | Shape::Resizes(file) | Shape::Reserves(file) => {
+                self.file_pages(file)
+            }
+            _ => None,
+        };
+        Call {
+            thread: self.threads.current,
+            pc,
+            number,
+            shape,
+            segments,
+            waited,
+            open_files: self.files.open.len(),
+            file_pages,
+        }
+    }
+
+    pub(in crate::emulated_kernel) fn charge_call(&mut self, call: Call, answer: Answer) {
+        match call.waited {
+            _ if call.shape == Shape::ReadsClock => {
+                let cycles = Work::ReadClock.estimate().cycles;
+                self.accounts.owe(call.thread, call.pc, cycles).in_user_mode += cycles;
+            }
+            None => self.count_request(&call),
+            Some(before) if answer == Err(BLOCKED) => {
+                // To pass more bytes, Linux wakes the thread, which wakes its partner and gives the core up again.
+                if self.thread().wait.is_some_and(|wait| wait.progress > before.progress) {
+                    [Work::Wake, Work::Switch, Work::Recheck]
+                        .into_iter()
+                        .for_each(|work| self.memory.work.add(work, 2));
+                }
+            }
+            Some(wait) => {
+                self.accounts.wakes += 1;
+                self.memory.work.add(Work::Recheck, (wait.on == Awaited::Files).into());
+            }
+        }
+        if answer == Err(ENOENT) {
+            self.memory.work.add(Work::MissingName, 1);
+            // Linux makes the open file before it looks for the name.
+            self.memory.work.add(Work::ReleaseFile, (call.number == Sysno::openat as u32).into());
+        }
+        self.memory.work.add(Work::ReleaseFile, call.open_files.saturating_sub(self.files.open.len()) as u64);
+        let copies = answer.map_or(0, |result| self.count_result(&call, result)) + self.price_file_copies(&call);
+        let cycles = copies + self.price_work(call.thread);
+        self.accounts.owe(call.thread, call.pc, cycles);
+    }
+
+    fn count_request(&mut self, call: &Call) {
+        self.memory.work.add(Work::Call(call.number), 1);
+        let (descriptor, on_file, segment) = match call.shape {
+            Shape::Reads(descriptor) => (descriptor, Work::ReadFile, Work::ReadSegment),
+            Shape::Writes(descriptor) => (descriptor, Work::WriteFile, Work::WriteSegment),
+            Shape::Counted(work, count) => return self.memory.work.add(work, count),
+            _ => return,
+        };
+        let work = match self.files.get(descriptor).map(|file| &file.kind) {
+            Ok(Kind::Device(_)) | Err(_) => return,
+            Ok(Kind::Counter { .. }) => Work::UseCounter,
+            Ok(Kind::Pipe { from: Some(_), to: Some(_) }) => Work::UseSocket,
+            Ok(Kind::Pipe { .. } | Kind::Stream(_)) => Work::UsePipe,
+            Ok(_) => on_file,
+        };
+        self.memory.work.add(work, 1);
+        self.memory.work.add(segment, call.segments);
+    }
+
+    /// Returns the cycles of copying, but for the side of any file.
+    fn count_result(&mut self, call: &Call, result: u64) -> u64 {
+        let (prices, work) = (&mut self.accounts.prices, &mut self.memory.work);
+        match call.shape {
+            Shape::Reads(descriptor) | Shape::Writes(descriptor) => {
+                let reads = call.shape == Shape::Reads(descriptor);
+                match self.files.get(descriptor).map(|file| &file.kind) {
+                    Ok(Kind::Device(Device::Random)) => work.add(Work::RandomByte, result),
+                    Ok(Kind::Device(Device::Zero | Device::Full)) if reads => return prices.of_clearing(result),
+                    Ok(Kind::Device(_)) | Err(_) => {}
+                    Ok(Kind::Host(_)) => return prices.of_buffer(result, work.count(Work::NewPage)),
+                    Ok(_) => return prices.of_copy(result),
+                }
+            }
+            Shape::CopiesTo(descriptor) => {
+                work.add(Work::SplicePage, result.div_ceil(PAGE));
+                match self.files.get(descriptor).map(|file| &file.kind) {
+                    Ok(Kind::Device(_)) => work.copies.clear(),
+                    _ => return prices.of_buffer(result, 0),
+                }
+            }
+            Shape::Answered(kind) => work.add(kind, result),
+            Shape::MayCreate => {
+                let is_new = self.file_pages(result) == Some(0);
+                self.memory.work.add(Work::CreateFile, is_new.into());
+            }
+            Shape::Resizes(descriptor) => {
+                let cut = call.file_pages.zip(self.file_pages(descriptor));
+                self.count_file_pages(
+                    Work::FreeFilePage,
+                    cut.map_or(0, |(before, after)| before.saturating_sub(after)),
+                );
+            }
+            Shape::Reserves(descriptor) => {
+                let sizes = call.file_pages.zip(self.file_pages(descriptor));
+                let added = sizes.map_or(0, |(before, after)| after.saturating_sub(before));
+                self.count_file_pages(Work::ReserveFilePage, added);
+            }
+            _ => {}
+        }
+        0
+    }
+
+    fn price_file_copies(&mut self, call: &Call) -> u64 {
+        let mut cycles = 0;
+        for copy in std::mem::take(&mut self.memory.work.copies) {
+            let first_new = call.file_pages.filter(|_| copy.writes).unwrap_or(u64::MAX);
+            let new = copy.range.end.div_ceil(PAGE).saturating_sub(first_new.max(copy.range.start / PAGE));
+            self.memory.work.add(Work::NewFilePage, new);
+            cycles += self.accounts.prices.of_file(copy.inode, copy.range, first_new);
+        }
+        cycles
+    }
+
+    /// No more of a file can have been cached than there is RAM.
+    fn count_file_pages(&mut self, work: Work, pages: u64) {
+        self.memory.work.add(work, pages.min(self.memory.total_bytes() / PAGE));
+    }
+
+    /// The file at `path`, if there is one, is about to lose its contents or its name.
+    pub(in crate::emulated_kernel) fn count_loss_of(&mut self, path: &Path) {
+        let file = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() == 1);
+        self.count_file_pages(Work::FreeFilePage, file.map_or(0, |file| file.len().div_ceil(PAGE)));
+    }
+}

@@ -1,0 +1,164 @@
+//! Turns work into cycles of one board, allowing for what has left the caches since the kernel last used it.
+//!
+//! What is still cached is judged from the bytes that have passed through since. That takes nothing from the timing
+//! model, so a call costs the same whether or not the run has been timed so far.
+
+use super::estimates::*;
+use crate::board::Board;
+use crate::emulated_kernel::memory::PAGE;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+const LINE: u64 = 64;
+/// The unit of fractions.
+const WHOLE: u64 = 1024;
+
+#[derive(Clone, Copy, Default)]
+pub struct Hardware {
+    miss_cycles: u64,
+    page_write_cycles: u64,
+    l1_bytes: u64,
+    l2_bytes: u64,
+}
+
+impl Hardware {
+    pub fn of(board: &Board) -> Hardware {
+        let (timing, hz) = (&board.timing, board.clock.0);
+        let l1_bytes = (timing.l1i.size.0 + timing.l1d.size.0) / 2;
+        Hardware {
+            miss_cycles: timing.dram.latency.cycles(hz),
+            page_write_cycles: PAGE * hz / timing.dram.write_bandwidth.0,
+            l1_bytes,
+            l2_bytes: timing.l2.size.0.max(l1_bytes),
+        }
+    }
+
+    /// The fractions that have left L1 and L2. Replacement is random, so that starts before a cache is full.
+    fn coldness(&self, since: Traffic) -> (u64, u64) {
+        let gone = |bytes: u64, size: u64| bytes.saturating_sub(size * 7 / 8).min(size) * WHOLE / size.max(1);
+        let l2 = gone(since.l2, self.l2_bytes);
+        (gone(since.l1, self.l1_bytes).max(l2), l2)
+    }
+
+    /// What one side of a copy adds for `lines`.
+    fn side_cycles(&self, lines: u64, since: Traffic, dram_percent: u64) -> u64 {
+        let (l1, l2) = self.coldness(since);
+        let from_dram = (self.miss_cycles * dram_percent / 100).max(LINE_FROM_L2_CYCLES);
+        lines * ((l1 - l2) * LINE_FROM_L2_CYCLES + l2 * from_dram) / WHOLE
+    }
+}
+
+/// Bytes that have come into each cache.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Traffic {
+    l1: u64,
+    l2: u64,
+}
+
+impl Traffic {
+    fn both(bytes: u64) -> Traffic {
+        Traffic { l1: bytes, l2: bytes }
+    }
+
+    fn since(self, earlier: Option<Traffic>) -> Traffic {
+        let between = |earlier: Traffic| Traffic { l1: self.l1 - earlier.l1, l2: self.l2 - earlier.l2 };
+        earlier.map_or(Traffic::both(u64::MAX), between)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Prices {
+    #[serde(skip)]
+    pub hardware: Hardware,
+    /// What the cores have retired.
+    #[serde(skip)]
+    pub instructions: u64,
+    /// The kernel's own.
+    traffic: Traffic,
+    /// The traffic at the last use of each kind of work, and of pages of files by inode and number.
+    work: BTreeMap<Work, Traffic>,
+    file_pages: BTreeMap<(u64, u64), Traffic>,
+    mapped: BTreeSet<(u64, u64)>,
+}
+
+impl Prices {
+    fn now(&self) -> Traffic {
+        Traffic {
+            l1: self.traffic.l1 + self.instructions / INSTRUCTIONS_PER_L1_BYTE,
+            l2: self.traffic.l2 + self.instructions / INSTRUCTIONS_PER_L2_BYTE,
+        }
+    }
+
+    fn pass(&mut self, bytes: Traffic) {
+        self.traffic = Traffic { l1: self.traffic.l1 + bytes.l1, l2: self.traffic.l2 + bytes.l2 };
+    }
+
+    /// The work of one entry to the kernel. Only the first of each kind can be cold.
+    pub fn of_work(&mut self, counts: &[(Work, u64)]) -> u64 {
+        let (hardware, before, mut total) = (self.hardware, self.now(), 0);
+        for &(work, count) in counts {
+            let Estimate { cycles, misses, written } = work.estimate();
+            total += count * (cycles + misses * hardware.miss_cycles + written * hardware.page_write_cycles / PAGE);
+            let since = before.since(self.work.get(&work).copied());
+            // The instruction cache has only two ways, so code starts to leave it at once.
+            let (l1, l2) = (since.l1.min(hardware.l1_bytes) * WHOLE / hardware.l1_bytes, hardware.coldness(since).1);
+            total += cycles * (l1 * COLD_L1_PERCENT / 100 + l2 * hardware.miss_cycles / CYCLES_PER_COLD_MISS) / WHOLE;
+            let footprint = cycles * FOOTPRINT_BYTES_PER_CYCLE;
+            self.pass(Traffic { l1: footprint, l2: footprint * l2 / WHOLE + count * written });
+        }
+        let after = self.now();
+        self.work.extend(counts.iter().map(|&(work, _)| (work, after)));
+        total
+    }
+
+    /// Whether the kernel's record of a page of a file, which takes a line, is still cached from an earlier mapping.
+    pub fn has_mapped(&mut self, inode: u64, page: u64) -> bool {
+        if self.mapped.len() as u64 > self.hardware.l2_bytes / LINE {
+            self.mapped.clear();
+        }
+        !self.mapped.insert((inode, page))
+    }
+
+    /// A copy between the program's buffer and the kernel's. Both are taken to be reused by the next such copy.
+    pub fn of_copy(&mut self, bytes: u64) -> u64 {
+        self.pass(Traffic::both(bytes));
+        self.of_buffer(bytes, 0)
+            + self.hardware.side_cycles(bytes / LINE, Traffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
+    }
+
+    pub fn of_clearing(&mut self, bytes: u64) -> u64 {
+        let (_, cold) = self.hardware.coldness(Traffic::both(bytes));
+        self.pass(Traffic { l1: bytes, l2: bytes * cold / WHOLE });
+        (bytes / LINE * LINE_CYCLES).max(bytes / PAGE * self.hardware.page_write_cycles * cold / WHOLE)
+    }
+
+    /// A copy but for its other side. The buffer's `new_pages` pass through the caches once more as they are cleared,
+    /// and a guess that fits the times is that the zeros which do not stay are written to DRAM.
+    pub fn of_buffer(&mut self, bytes: u64, new_pages: u64) -> u64 {
+        let (lines, since) = (bytes / LINE, Traffic::both(2 * bytes + new_pages * PAGE));
+        let (_, cold) = self.hardware.coldness(since);
+        self.pass(Traffic { l1: bytes, l2: bytes * cold / WHOLE });
+        let zeros = new_pages * self.hardware.page_write_cycles * cold / WHOLE;
+        zeros + lines * LINE_CYCLES + self.hardware.side_cycles(lines, since, BUFFER_LINE_FROM_DRAM)
+    }
+
+    /// The file's side of a copy. Pages from `first_new` on have just been cleared, which leaves them in L2.
+    pub fn of_file(&mut self, inode: u64, range: Range<u64>, first_new: u64) -> u64 {
+        let mut cycles = 0;
+        for page in range.start / PAGE..range.end.div_ceil(PAGE) {
+            let bytes = range.end.min((page + 1) * PAGE) - range.start.max(page * PAGE);
+            self.pass(Traffic::both(bytes.max(LINE)));
+            let now = self.now();
+            let since = now.since(self.file_pages.insert((inode, page), now));
+            let since = if page < first_new { since } else { Traffic { l1: u64::MAX, l2: 0 } };
+            cycles += self.hardware.side_cycles(bytes / LINE, since, FILE_LINE_FROM_DRAM);
+        }
+        let remembered = 2 * self.hardware.l2_bytes;
+        if self.file_pages.len() as u64 > 2 * remembered / LINE {
+            let now = self.now();
+            self.file_pages.retain(|_, used| now.l2 - used.l2 < remembered);
+        }
+        cycles
+    }
+}
