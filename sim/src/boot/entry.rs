@@ -1,10 +1,11 @@
 //! The state in which firmware leaves a core.
 
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
 use pmusim_isa::{Cpu, SysReg};
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct EntryState {
     pub pc: u64,
     pub x: [u64; 4],
     pub el: u8,
@@ -12,13 +13,15 @@ pub struct Entry {
     pub(super) system_registers: Vec<(SysReg, u64)>,
 }
 
-impl Entry {
-    pub fn new(el: u8, secure: bool) -> Entry {
-        Entry { el, secure, ..Entry::default() }
+stored_as!(struct EntryState => stored::EntryState { pc, x, el, secure, system_registers } then EntryState::check);
+
+impl EntryState {
+    pub fn new(el: u8, secure: bool) -> EntryState {
+        EntryState { el, secure, ..EntryState::default() }
     }
 
-    pub fn at(&self, pc: u64, x0: u64) -> Entry {
-        Entry { pc, x: [x0, 0, 0, 0], ..self.clone() }
+    pub fn at(&self, pc: u64, x0: u64) -> EntryState {
+        EntryState { pc, x: [x0, 0, 0, 0], ..self.clone() }
     }
 
     /// Resets `cpu` into this state.
@@ -26,5 +29,10 @@ impl Entry {
         cpu.reset_to(self.el, self.secure, self.pc);
         (0..).zip(self.x).for_each(|(slot, value)| cpu.set_x(slot, value));
         self.system_registers.iter().for_each(|(register, value)| cpu.write_register(*register, *value));
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.el <= 3, "there is no EL{}", self.el);
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Translation tables for `--caches-on`: RAM is write-back memory, and all else is Device memory.
 
 use crate::board::Board;
-use pmusim_isa::SysReg;
+use pmusim_isa::{PAGE_BYTES, SysReg, sctlr};
 
 const TABLE: u64 = 0b11;
 const BLOCK: u64 = 0b01;
@@ -21,7 +21,7 @@ pub fn tables(board: &Board, base: u64) -> Vec<u8> {
 }
 
 fn add_table(board: &Board, base: u64, level: u32, start: u64, descriptors: &mut Vec<u64>) -> u64 {
-    let (first, size) = (descriptors.len(), 1u64 << (39 - 9 * level));
+    let (first, size) = (descriptors.len(), PAGE_BYTES << (9 * (3 - level)));
     descriptors.resize(first + 512, 0);
     for index in 0..512.min((1 << ADDRESS_BITS) / size) {
         let range = start + index * size..start + (index + 1) * size;
@@ -39,7 +39,9 @@ fn add_table(board: &Board, base: u64, level: u32, start: u64, descriptors: &mut
 pub fn registers(el: u8, base: u64) -> impl Iterator<Item = (SysReg, u64)> {
     // 40-bit addresses, 4 KiB granule, cached walks, no upper half.
     const TCR: [u64; 2] = [0x2_8080_3518, 0x8082_3518];
-    const SCTLR: [u64; 2] = [0x30d5_1805, 0x30c5_1835];
+    const RESERVED_ONES: [u64; 2] = [0x30d0_0800, 0x30c5_0830];
+    const ON: u64 = sctlr::M | sctlr::C | sctlr::I;
+    const SCTLR: [u64; 2] = [RESERVED_ONES[0] | sctlr::NTWI | sctlr::NTWE | ON, RESERVED_ONES[1] | ON];
     (1..=el).flat_map(move |el| {
         let banked = |crn, crm, op2| SysReg::new(3, [0, 4, 6][usize::from(el) - 1], crn, crm, op2);
         let form = usize::from(el > 1);

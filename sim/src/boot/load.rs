@@ -2,13 +2,13 @@
 
 use super::device_tree::{self, Chosen};
 use super::elf::{self, Executable};
-use super::{Entry, Kind, Loaded, LoadedKernel, Options, Program, Psci, Semihosting};
+use super::{BootOptions, EntryState, Kind, LoadedKernel, LoadedProgram, Program, Psci, Semihosting};
 use super::{advice, identity_map, overlap, read_file};
 use crate::board::{Board, MAX_CORES};
 use crate::devices::Devices;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pmusim_db::Note;
-use pmusim_isa::Ram;
+use pmusim_isa::{PAGE_BYTES, Ram};
 use pmusim_notation::units::Size;
 use pmusim_symbols::Module;
 use std::ops::Range;
@@ -29,19 +29,25 @@ const SPIN_LOOP: [u32; 6] = [
     0xd61f_0080, // br x4
 ];
 
-struct Layout<'a> {
+struct RamLayout<'a> {
     board: &'a Board,
     ram: &'a Ram,
     taken: Vec<Range<u64>>,
 }
 
 /// For any program but a Linux one.
-pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devices: &mut Devices) -> Result<Loaded> {
-    let mut layout = Layout { board, ram, taken: Vec::new() };
+pub fn load(
+    program: &Program,
+    options: &BootOptions,
+    board: &Board,
+    ram: &Ram,
+    devices: &mut Devices,
+) -> Result<LoadedProgram> {
+    let mut layout = RamLayout { board, ram, taken: Vec::new() };
     let is_kernel = program.kind == Kind::Kernel;
     let mut entry = match is_kernel {
-        true => Entry::new(board.entry.el.min(2), false),
-        false => Entry::new(board.entry.el, board.entry.secure()),
+        true => EntryState::new(board.entry.el.min(2), false),
+        false => EntryState::new(board.entry.el, board.entry.secure()),
     };
     let (mut notes, mut image, mut arguments) = (Vec::new(), None, options.arguments.clone());
     ensure!(is_kernel || options.vmlinux.is_none(), "--vmlinux applies only to a kernel Image");
@@ -111,7 +117,7 @@ pub fn load(program: &Program, options: &Options, board: &Board, ram: &Ram, devi
             _ => layout.put_above("the device tree", bytes)?.start,
         };
     }
-    Ok(Loaded {
+    Ok(LoadedProgram {
         entries: layout.start_cores(&entry),
         psci,
         semihosting: Semihosting::new(arguments.join(" ").into_bytes(), free),
@@ -195,7 +201,7 @@ fn supplied_tree(
     Ok((tree.bytes, tree.has_pmu))
 }
 
-impl Layout<'_> {
+impl RamLayout<'_> {
     fn is_free(&self, range: &Range<u64>) -> bool {
         self.board.holds(range) && !self.taken.iter().any(|taken| overlap(taken, range))
     }
@@ -238,7 +244,7 @@ impl Layout<'_> {
         let [_, offset, size] = [0, 1, 2].map(|index| u64::from_le_bytes(image.as_chunks().0[index]));
         ensure!(!is_cut_short(image), "{} is truncated; build or copy it again", program.path.display());
         // The first page is the firmware's.
-        let offset = if offset < 0x1000 { offset + KERNEL_ALIGNMENT } else { offset };
+        let offset = if offset < PAGE_BYTES { offset + KERNEL_ALIGNMENT } else { offset };
         let start = self.board.main_memory().start.next_multiple_of(KERNEL_ALIGNMENT).saturating_add(offset);
         self.put_program(program, &[(start..start.saturating_add(size.max(image.len() as u64)), image)], start)?;
         Ok(start)
@@ -260,15 +266,15 @@ impl Layout<'_> {
     fn put_identity_map(&mut self) -> Result<u64> {
         let memory = self.board.main_memory();
         let length = identity_map::tables(self.board, 0).len() as u64;
-        let high = (memory.end - (memory.end - memory.start) / 64) & !0xfff;
-        let starts = [high, self.end_of_program().next_multiple_of(0x1000), memory.start + 0x1_0000];
+        let high = (memory.end - (memory.end - memory.start) / 64) & !(PAGE_BYTES - 1);
+        let starts = [high, self.end_of_program().next_multiple_of(PAGE_BYTES), memory.start + 0x1_0000];
         let base = starts.into_iter().find(|start| self.is_free(&(*start..start + length)));
         let base =
             base.context("the program leaves no RAM for --caches-on's tables; give more with --set memory.ram.size")?;
         Ok(self.put(base..base + length, &identity_map::tables(self.board, base)).start)
     }
 
-    fn start_cores(&mut self, entry: &Entry) -> Vec<Option<Entry>> {
+    fn start_cores(&mut self, entry: &EntryState) -> Vec<Option<EntryState>> {
         let mut entries = vec![None; self.board.cores];
         if let Some(table) = self.board.entry.spin_table {
             let code = SPIN_LOOP.map(u32::to_le_bytes);
@@ -279,7 +285,7 @@ impl Layout<'_> {
             if self.is_free(&(table.0..end)) {
                 self.put(start..end, code.as_flattened());
                 for (core, waiting) in (0..).zip(&mut entries) {
-                    *waiting = Some(Entry { pc: start, x: [0, 0, 0, table.0 + 8 * core], ..entry.clone() });
+                    *waiting = Some(EntryState { pc: start, x: [0, 0, 0, table.0 + 8 * core], ..entry.clone() });
                 }
             }
         }

@@ -15,19 +15,23 @@ mod tests;
 
 pub use advice::advice_for_address;
 pub use compression::{Allowance, inflater};
-pub use entry::Entry;
+pub use entry::EntryState;
 pub use load::load;
 pub use program::{Kind, Mode, Program, read_file};
 pub use psci::{Psci, PsciAction};
-pub use semihosting::{Caller, Semihosting, SemihostingAction};
+pub use semihosting::{Semihosting, SemihostingAction, SemihostingCaller};
 
 use pmusim_db::Note;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub type Entry = EntryState; // SEAM: say `EntryState`.
+pub type Options = BootOptions; // SEAM: say `BootOptions`.
+pub type Caller<'a> = SemihostingCaller<'a>; // SEAM: say `SemihostingCaller`.
+
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct BootOptions {
     /// For semihosting's command line.
     pub arguments: Vec<String>,
     pub caches_on: bool,
@@ -38,9 +42,9 @@ pub struct Options {
 }
 
 /// A program that is in RAM and ready to start.
-pub struct Loaded {
+pub struct LoadedProgram {
     /// None for a core that starts powered off.
-    pub entries: Vec<Option<Entry>>,
+    pub entries: Vec<Option<EntryState>>,
     pub psci: Option<Psci>,
     pub semihosting: Semihosting,
     /// Where the program's symbols apply.

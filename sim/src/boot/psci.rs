@@ -1,19 +1,20 @@
 //! The Power State Coordination Interface, version 1.1, served as if by firmware above the program.
 
-use super::Entry;
-use crate::board::{Board, Conduit};
-use serde::{Deserialize, Serialize};
+use super::EntryState;
+use crate::board::{Board, Conduit, MAX_CORES};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
 
 /// What the machine must do for the calling core. It is then after the call, with the result in x0.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PsciAction {
     Return(u64),
     /// Start another core, and return 0.
-    StartCore(usize, Entry),
+    StartCore(usize, EntryState),
     /// Wait for an interrupt, and return 0.
     Standby,
     /// Lose all state but the timers', and start at the entry when an interrupt comes.
-    PowerDown(Entry),
+    PowerDown(EntryState),
     CoreOff,
     SystemOff,
     SystemReset,
@@ -40,16 +41,19 @@ const NO_TRUSTED_OS: i64 = 2;
 pub const POWER_DOWN: u32 = 1 << 16;
 const POWER_STATE_RESERVED: u64 = 0xfcfe_0000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Psci {
     pub conduit: Conduit,
     cores: usize,
-    entry: Entry,
+    entry: EntryState,
 }
+
+stored_as!(enum Conduit => stored::Conduit { Hvc, Smc });
+stored_as!(struct Psci => stored::Psci { conduit, cores, entry } then Psci::check);
 
 impl Psci {
     /// None if the board has none, or if the program starts at the level that would serve it.
-    pub fn new(board: &Board, entry: &Entry) -> Option<Psci> {
+    pub fn new(board: &Board, entry: &EntryState) -> Option<Psci> {
         let conduit = match (board.psci?, entry.el) {
             (conduit, 1) => conduit,
             (_, 2) => Conduit::Smc,
@@ -82,6 +86,11 @@ impl Psci {
             _ => result(NOT_SUPPORTED),
         }
     }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.cores <= MAX_CORES, "the firmware has too many cores");
+        Ok(())
+    }
 }
 
 fn known(function: u32) -> Option<u32> {
@@ -98,7 +107,7 @@ mod tests {
 
     #[test]
     fn calls_answer_as_the_specification_says() {
-        let (board, entry) = (Board::load("pine64", &[]).unwrap(), Entry::new(1, false));
+        let (board, entry) = (Board::load("pine64", &[]).unwrap(), EntryState::new(1, false));
         let psci = Psci::new(&board, &entry).unwrap();
         let call = |x| psci.call(x, &|core| core == 0);
         let code = |value: i64| PsciAction::Return(value as u64);
@@ -110,7 +119,7 @@ mod tests {
         assert_eq!(call([0xc400_0001, 1, 0x1000, 7]), PsciAction::Standby);
         assert_eq!(call([0xc400_0001, 0x1_0000, 0x1000, 7]), PsciAction::PowerDown(entry.at(0x1000, 7)));
         assert_eq!([0xc400_0001, 0x8000_0000].map(|id| call([0x8400_000a, id, 0, 0])), [code(0), code(-1)]);
-        assert_eq!(Psci::new(&board, &Entry::new(2, false)).unwrap().conduit, Conduit::Smc);
-        assert!(Psci::new(&board, &Entry::new(3, true)).is_none());
+        assert_eq!(Psci::new(&board, &EntryState::new(2, false)).unwrap().conduit, Conduit::Smc);
+        assert!(Psci::new(&board, &EntryState::new(3, true)).is_none());
     }
 }

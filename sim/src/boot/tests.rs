@@ -1,6 +1,7 @@
 use super::device_tree::{Chosen, amend, generate};
 use super::*;
 use crate::board::Board;
+use crate::checkpoint::StoredAs;
 use crate::devices::{Console, Devices};
 use crate::fuzzing::{SEEDED, damage, damaged};
 use pmusim_isa::{Cpu, CpuConfig, Ram};
@@ -30,7 +31,7 @@ fn open(name: &str, bytes: &[u8]) -> anyhow::Result<Program> {
     Program::open(&folder.path().join(name), None)
 }
 
-fn boot(program: &Program, board: &str, options: &Options) -> anyhow::Result<(Loaded, Cpu)> {
+fn boot(program: &Program, board: &str, options: &BootOptions) -> anyhow::Result<(LoadedProgram, Cpu)> {
     let board = Board::load(board, &[("memory.ram.size".into(), "64MiB".into())])?;
     let ram = Ram::new(&board.memory.values().map(|region| (region.base.0, region.size.0)).collect::<Vec<_>>());
     let loaded = load(program, options, &board, &ram, &mut Devices::new(&board, Console::default()))?;
@@ -76,7 +77,8 @@ fn what_cannot_run_gets_one_line_with_the_way_out() {
         ("a", elf(0xfffc_0000, &[NOP]), "--board zynqmp"),
         ("a", elf(0x43ff_fffc, &[NOP, NOP]), "memory.ram.size=65MiB"),
     ] {
-        let error = open(name, &bytes).and_then(|program| boot(&program, "virt", &Options::default())).err().unwrap();
+        let error =
+            open(name, &bytes).and_then(|program| boot(&program, "virt", &BootOptions::default())).err().unwrap();
         let message = format!("{error:#}");
         assert!(message.contains(words) && !message.contains('\n'), "{message}");
     }
@@ -88,7 +90,7 @@ fn what_cannot_run_gets_one_line_with_the_way_out() {
 #[test]
 fn caches_on_maps_every_address_to_itself() {
     for (board, address) in [("virt", 0x4000_0000), ("rpi3", 0x8_0000), ("zynqmp", 0xfffc_0000)] {
-        let options = Options { caches_on: true, ..Options::default() };
+        let options = BootOptions { caches_on: true, ..BootOptions::default() };
         let (_, cpu) = boot(&open("a", &elf(address, &[NOP])).unwrap(), board, &options).unwrap();
         assert!(cpu.address_space().translated);
         for address in [address, 0x900_0000, 0xfffb_f000, (1 << 40) - 8] {
@@ -99,7 +101,7 @@ fn caches_on_maps_every_address_to_itself() {
 
 #[test]
 fn a_kernel_gets_its_tree_in_x0_and_non_secure_state() {
-    let (loaded, cpu) = boot(&open("Image", &image()).unwrap(), "zynqmp", &Options::default()).unwrap();
+    let (loaded, cpu) = boot(&open("Image", &image()).unwrap(), "zynqmp", &BootOptions::default()).unwrap();
     assert_eq!((cpu.pc, cpu.el(), cpu.secure()), (0x20_0000, 2, false));
     assert_eq!(cpu.ram().read_u64(cpu.x(0)).map(|magic| (magic as u32).swap_bytes()), Some(0xd00d_feed));
     assert_eq!((loaded.pmu_in_device_tree, loaded.entries[1].is_none()), (Some(true), true));
@@ -130,7 +132,7 @@ fn semihost(host: &mut Semihosting, cpu: &mut Cpu, operation: u64, fields: &[u64
     cpu.ram().write(BLOCK, &fields.iter().flat_map(|field| field.to_le_bytes()).collect::<Vec<_>>());
     cpu.set_x(0, operation);
     cpu.set_x(1, BLOCK);
-    host.call(&mut Caller { cpu, console: &mut Console::default(), nanoseconds: 2_500_000_000 })
+    host.call(&mut SemihostingCaller { cpu, console: &mut Console::default(), nanoseconds: 2_500_000_000 })
 }
 
 #[test]
@@ -145,7 +147,7 @@ fn semihosting_keeps_a_file_open_across_a_checkpoint_and_runs_no_command() {
     assert_eq!(semihost(&mut host, &mut cpu, 0x13, &[]), Return(2));
     assert_eq!(semihost(&mut host, &mut cpu, 0x01, &[BUFFER, 6, 4]), Return(1));
     assert_eq!(semihost(&mut host, &mut cpu, 0x05, &[1, BUFFER, 4]), Return(0));
-    let mut host = postcard::from_bytes(&postcard::to_stdvec(&host).unwrap()).unwrap();
+    let mut host = Semihosting::from_stored(host.to_stored()).unwrap();
     assert_eq!(semihost(&mut host, &mut cpu, 0x05, &[1, BUFFER, 2]), Return(0));
     assert_eq!(std::fs::read(folder.path().join("name")).unwrap(), b"namena");
     assert_eq!(semihost(&mut host, &mut cpu, 0x0a, &[1, 1]), Return(0));
@@ -162,7 +164,7 @@ proptest! {
     fn no_damaged_file_panics_the_loader(damage in damage(), caches_on: bool) {
         for bytes in [elf(0x4000_0000, &[NOP]), image()] {
             if let Ok(program) = open("a", &damaged(bytes, &damage)) {
-                let _ = boot(&program, "virt", &Options { caches_on, ..Options::default() });
+                let _ = boot(&program, "virt", &BootOptions { caches_on, ..BootOptions::default() });
             }
         }
         amend(&damaged(tree(true, ""), &damage), &Chosen { arguments: Some("a".into()), initrd: Some(1..2) });

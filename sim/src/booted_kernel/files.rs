@@ -1,15 +1,15 @@
 //! The files behind the guest's code: the kernel, its modules, and the programs of the initrd.
 
-use super::structures::Function;
+use super::structures::ModuleFunction;
 use super::{initrd, kallsyms, panic};
 use crate::boot::{Allowance, Kind, LoadedKernel, Program};
+use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use memchr::memmem;
 use object::{Object, ObjectSymbol};
 use pmusim_db::Note;
-use pmusim_isa::Cpu;
+use pmusim_isa::{Cpu, PAGE_BYTES};
 use pmusim_symbols::Module;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -21,58 +21,44 @@ const PANIC_FUNCTIONS: [&str; 2] = ["vpanic", "panic"];
 const LONGEST_FUNCTION: u64 = 128 << 10;
 const LARGEST_VDSO: usize = 16 << 10;
 
-/// Goes into a checkpoint in one piece.
-#[derive(Clone)]
-struct Contents(Arc<[u8]>);
-
-impl Serialize for Contents {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.0)
-    }
-}
-
-impl<'de> Deserialize<'de> for Contents {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Contents, D::Error> {
-        serde_bytes::ByteBuf::deserialize(deserializer).map(|bytes| Contents(bytes.into_vec().into()))
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Files {
+pub struct CodeFiles {
     path: String,
-    image: Contents,
+    image: Arc<[u8]>,
     physical_address: u64,
     bytes_in_memory: u64,
     /// Too large for a checkpoint. If it has gone by the time of a restore, the Image's own symbols serve.
     vmlinux: Option<PathBuf>,
     /// The virtual addresses of the Image and of its exception vectors, once it has chosen them.
     placement: Option<(u64, u64)>,
-    programs: BTreeMap<String, Contents>,
-    kernel_modules: BTreeMap<String, Vec<Function>>,
+    programs: BTreeMap<String, Arc<[u8]>>,
+    kernel_modules: BTreeMap<String, Vec<ModuleFunction>>,
     /// The function that is given each kernel module once it is in place.
     pub module_start: Option<u64>,
     /// The function that a panic runs in. It is empty if that is unknown.
     pub panic: Range<u64>,
     /// By path, and by whether the initrd has the file.
-    #[serde(skip)]
     modules: BTreeMap<(String, bool), Arc<Module>>,
-    #[serde(skip)]
     pub initrd_warning: Option<String>,
 }
+
+stored_as!(struct CodeFiles => stored::CodeFiles {
+    path, image, physical_address, bytes_in_memory, vmlinux, placement, programs, kernel_modules, module_start, panic,
+} transient { modules, initrd_warning });
 
 fn banner(kernel: &[u8]) -> Option<&[u8]> {
     kernel[memmem::find(kernel, b"Linux version ")?..].split(|byte| *byte == 0).next()
 }
 
 fn vdso(image: &[u8]) -> Option<&[u8]> {
-    let pages = (0..image.len()).step_by(4096).map(|start| &image[start..image.len().min(start + LARGEST_VDSO)]);
+    let pages =
+        (0..image.len()).step_by(PAGE_BYTES as usize).map(|start| &image[start..image.len().min(start + LARGEST_VDSO)]);
     pages
         .filter(|page| page.starts_with(&object::elf::ELFMAG))
         .find(|page| memmem::find(page, b"__kernel_rt_sigreturn").is_some())
 }
 
-impl Files {
-    pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> Result<Files> {
+impl CodeFiles {
+    pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> Result<CodeFiles> {
         if let Some(vmlinux) = vmlinux {
             let (file, name) = (Program::open(vmlinux, None)?, vmlinux.display());
             ensure!(
@@ -88,14 +74,14 @@ impl Files {
         }
         let initrd::Unpacked { mut programs, warning } = initrd::unpack(&kernel.initrd, Allowance::default())?;
         programs.extend(vdso(&kernel.image).map(|bytes| (VDSO.to_owned(), bytes.into())));
-        Ok(Files {
+        Ok(CodeFiles {
             path: path.display().to_string(),
             vmlinux: vmlinux.or(kernel.is_vmlinux.then_some(path)).map(std::path::absolute).transpose()?,
-            image: Contents(kernel.image),
+            image: kernel.image,
             physical_address: kernel.addresses.start,
             bytes_in_memory: kernel.addresses.end - kernel.addresses.start,
             placement: None,
-            programs: programs.into_iter().map(|(path, bytes)| (path, Contents(bytes))).collect(),
+            programs: programs.into_iter().collect(),
             kernel_modules: BTreeMap::new(),
             module_start: None,
             panic: 0..0,
@@ -106,17 +92,17 @@ impl Files {
 
     /// Other programs borrow the Image format.
     pub fn is_linux(&self) -> bool {
-        banner(&self.image.0).is_some()
+        banner(&self.image).is_some()
     }
 
     pub fn program(&self, path: &str) -> Option<&[u8]> {
-        self.programs.get(path).map(|contents| &*contents.0)
+        self.programs.get(path).map(|bytes| &**bytes)
     }
 
     /// A file that the initrd does not have gets a name but no symbols.
     pub fn module(&mut self, path: &str, from_initrd: bool) -> Arc<Module> {
         let contents = self.programs.get(path).filter(|_| from_initrd);
-        let bytes = || contents.map(|contents| contents.0.clone()).unwrap_or_default();
+        let bytes = || contents.cloned().unwrap_or_default();
         let new = || Arc::new(Module { path: path.to_owned(), bytes: bytes(), symbols: Vec::new() });
         self.modules.entry((path.to_owned(), from_initrd)).or_insert_with(new).clone()
     }
@@ -124,7 +110,7 @@ impl Files {
     /// The first vectors that a kernel installs are in its Image, which shows where KASLR has put that.
     pub fn place_kernel(&mut self, cpu: &Cpu, vectors: u64) -> bool {
         let offset = cpu.physical_address(vectors).ok().and_then(|address| address.checked_sub(self.physical_address));
-        let offset = offset.filter(|offset| self.placement.is_none() && *offset < self.image.0.len() as u64);
+        let offset = offset.filter(|offset| self.placement.is_none() && *offset < self.image.len() as u64);
         self.placement = self.placement.or(offset.map(|offset| (vectors - offset, vectors)));
         offset.is_some()
     }
@@ -133,7 +119,7 @@ impl Files {
         let Some((start, vectors)) = self.placement else { return Vec::new() };
         let (module, bias) = self.read_vmlinux(start).unwrap_or_else(|| (self.read_image(vectors), 0));
         if self.panic.is_empty() {
-            let offsets = panic::function(&self.image.0).unwrap_or_default();
+            let offsets = panic::function(&self.image).unwrap_or_default();
             self.panic = start.wrapping_add(offsets.start)..start.wrapping_add(offsets.end);
         }
         let (module, length, physical) = (Arc::new(module), self.bytes_in_memory, self.physical_address);
@@ -150,9 +136,7 @@ impl Files {
     }
 
     pub fn vmlinux(&self) -> Option<Program> {
-        Program::open(self.vmlinux.as_ref()?, None)
-            .ok()
-            .filter(|program| banner(&program.bytes) == banner(&self.image.0))
+        Program::open(self.vmlinux.as_ref()?, None).ok().filter(|program| banner(&program.bytes) == banner(&self.image))
     }
 
     /// With its bias.
@@ -171,7 +155,7 @@ impl Files {
     }
 
     fn read_image(&mut self, vectors: u64) -> Module {
-        let offsets = kallsyms::read(&self.image.0).unwrap_or_default();
+        let offsets = kallsyms::read(&self.image).unwrap_or_default();
         let base = offsets
             .iter()
             .find(|(_, name)| name == "vectors")
@@ -181,14 +165,16 @@ impl Files {
         self.module_start = symbols.iter().find(|(_, name)| name == "do_init_module").map(|(address, _)| *address);
         let panic = PANIC_FUNCTIONS.into_iter().find_map(|name| symbols.windows(2).find(|pair| pair[0].1 == name));
         self.panic = panic.map_or(0..0, |pair| pair[0].0..pair[1].0);
-        Module { path: self.path.clone(), bytes: self.image.0.clone(), symbols }
+        Module { path: self.path.clone(), bytes: self.image.clone(), symbols }
     }
 
-    pub fn add_kernel_module(&mut self, name: &str, mut functions: Vec<Function>) -> Vec<Note> {
+    pub fn add_kernel_module(&mut self, name: &str, mut functions: Vec<ModuleFunction>) -> Vec<Note> {
         functions.sort_by_key(|function| (function.section, function.range.start));
         // An earlier module's start-up code has been freed by now, and this one's may lie in its place.
         for earlier in self.kernel_modules.values_mut() {
-            let replaced = |old: &Function| functions.iter().any(|new| new.range.start >> 12 == old.range.start >> 12);
+            let replaced = |old: &ModuleFunction| {
+                functions.iter().any(|new| new.range.start / PAGE_BYTES == old.range.start / PAGE_BYTES)
+            };
             earlier.retain(|old| !replaced(old));
         }
         let notes = kernel_module_notes(name, &functions);
@@ -207,7 +193,7 @@ fn data_between(symbols: &[(u64, String)], end: u64) -> Vec<Note> {
     gaps.map(|(start, end)| Note::MapData { pid: None, start, end, name: "[kernel data]".into() }).collect()
 }
 
-fn kernel_module_notes(name: &str, functions: &[Function]) -> Vec<Note> {
+fn kernel_module_notes(name: &str, functions: &[ModuleFunction]) -> Vec<Note> {
     let symbols = functions.iter().map(|function| (function.range.start, function.name.clone())).collect();
     let module = Arc::new(Module { path: format!("{name}.ko"), bytes: Arc::default(), symbols });
     let sections = functions.chunk_by(|first, second| first.section == second.section);

@@ -1,86 +1,94 @@
 //! Turns a process's memory areas into the modules and data that a profile names.
 
-use super::files::{Files, VDSO};
-use super::structures::{Area, Backing};
+use super::files::{CodeFiles, VDSO};
+use super::structures::{VmArea, VmBacking};
+use crate::checkpoint::{stored, stored_as};
 use crate::emulated_kernel::Layout;
 use pmusim_db::Note;
-use serde::{Deserialize, Serialize};
+use rangemap::RangeSet;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Mapping {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NamedMapping {
     start: u64,
     end: u64,
     name: String,
-    contents: Contents,
+    contents: MappingContents,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Contents {
+stored_as!(struct NamedMapping => stored::NamedMapping { start, end, name, contents });
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum MappingContents {
     Code { bias: u64, from_initrd: bool },
     Data,
 }
 
-impl Mapping {
-    pub fn note(&self, pid: u32, files: &mut Files) -> Note {
+stored_as!(enum MappingContents => stored::MappingContents { Code { bias, from_initrd }, Data });
+
+impl NamedMapping {
+    pub fn note(&self, pid: u32, files: &mut CodeFiles) -> Note {
         let (pid, start, end) = (Some(pid), self.start, self.end);
         match self.contents {
-            Contents::Code { bias, from_initrd } => {
+            MappingContents::Code { bias, from_initrd } => {
                 Note::MapModule { pid, start, end, bias, module: files.module(&self.name, from_initrd) }
             }
-            Contents::Data => Note::MapData { pid, start, end, name: self.name.clone() },
+            MappingContents::Data => Note::MapData { pid, start, end, name: self.name.clone() },
         }
     }
 }
 
 /// The whole of a known file, data included, of which `area` is the code.
-fn whole_file(area: &Area, files: &Files) -> Option<Mapping> {
+fn whole_file(area: &VmArea, files: &CodeFiles) -> Option<NamedMapping> {
     let (name, offset, bytes) = match &area.backing {
-        Backing::File { path, size, offset } => {
+        VmBacking::File { path, size, offset } => {
             (path.as_str(), *offset, files.program(path).filter(|bytes| bytes.len() as u64 == *size)?)
         }
-        Backing::Vdso => (VDSO, 0, files.program(VDSO)?),
+        VmBacking::Vdso => (VDSO, 0, files.program(VDSO)?),
         _ => return None,
     };
     let layout = Layout::parse(bytes).ok()?;
     let bias = layout.bias(area.range.start, offset)?;
     let (start, end) = (layout.span().start.wrapping_add(bias), layout.span().end.wrapping_add(bias));
-    (start < end).then(|| Mapping {
+    (start < end).then(|| NamedMapping {
         start,
         end,
         name: name.into(),
-        contents: Contents::Code { bias, from_initrd: true },
+        contents: MappingContents::Code { bias, from_initrd: true },
     })
 }
 
+/// For a part of `area` that is no known file's.
+fn part_of(area: &VmArea, Range { start, end }: Range<u64>) -> NamedMapping {
+    let (name, contents) = match &area.backing {
+        VmBacking::File { path, offset, .. } if area.executable => {
+            (path.clone(), MappingContents::Code { bias: area.range.start.wrapping_sub(*offset), from_initrd: false })
+        }
+        VmBacking::File { path, .. } => (path.clone(), MappingContents::Data),
+        VmBacking::Heap => ("[heap]".into(), MappingContents::Data),
+        VmBacking::Stack => ("[stack]".into(), MappingContents::Data),
+        VmBacking::Anonymous | VmBacking::Vdso => (format!("[mmap {start:#x}]"), MappingContents::Data),
+    };
+    NamedMapping { start, end, name, contents }
+}
+
 /// Sorted, and none overlaps another.
-pub fn describe(areas: &[Area], files: &Files) -> Vec<Mapping> {
-    let mut known: Vec<Mapping> =
+pub fn describe(areas: &[VmArea], files: &CodeFiles) -> Vec<NamedMapping> {
+    let mut known: Vec<NamedMapping> =
         areas.iter().filter(|area| area.executable).filter_map(|area| whole_file(area, files)).collect();
     known.sort();
     known.dedup_by(|later, earlier| later.start < earlier.end);
-    let others = areas.iter().filter_map(|area| {
-        // The heap can start in the same area as a program's zeroed data.
-        let before = known[..known.partition_point(|file| file.start < area.range.end)].last();
-        let (start, end) = (area.range.start.max(before.map_or(0, |file| file.end)), area.range.end);
-        let (name, contents) = match &area.backing {
-            Backing::File { path, offset, .. } if area.executable => {
-                (path.clone(), Contents::Code { bias: area.range.start.wrapping_sub(*offset), from_initrd: false })
-            }
-            Backing::File { path, .. } => (path.clone(), Contents::Data),
-            Backing::Heap => ("[heap]".into(), Contents::Data),
-            Backing::Stack => ("[stack]".into(), Contents::Data),
-            Backing::Anonymous | Backing::Vdso => (format!("[mmap {start:#x}]"), Contents::Data),
-        };
-        (start < end).then_some(Mapping { start, end, name, contents })
-    });
-    let mut all: Vec<Mapping> = others.collect();
-    all.extend(known);
+    let taken: RangeSet<u64> = known.iter().map(|file| file.start..file.end).collect();
+    // The heap can start in the same area as a program's zeroed data.
+    let others = areas.iter().filter(|area| !area.range.is_empty());
+    let others = others.flat_map(|area| taken.gaps(&area.range).map(|range| part_of(area, range)));
+    let mut all: Vec<NamedMapping> = others.chain(known).collect();
     all.sort();
     all
 }
 
-pub fn changes(pid: u32, old: &[Mapping], new: &[Mapping], files: &mut Files) -> Vec<Note> {
+pub fn changes(pid: u32, old: &[NamedMapping], new: &[NamedMapping], files: &mut CodeFiles) -> Vec<Note> {
     let (old, new) = (BTreeSet::from_iter(old), BTreeSet::from_iter(new));
     let gone =
         old.difference(&new).map(|mapping| Note::Unmap { pid: Some(pid), start: mapping.start, end: mapping.end });

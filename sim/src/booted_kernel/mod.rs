@@ -14,28 +14,29 @@ mod structures;
 
 use crate::board::MAX_CORES;
 use crate::boot::LoadedKernel;
-use files::Files;
-use mappings::Mapping;
+use crate::checkpoint::{stored, stored_as};
+use files::CodeFiles;
+use mappings::NamedMapping;
 use pmusim_db::Note;
 use pmusim_isa::{Cpu, Sys};
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
-use structures::{Offsets, Reader, Stamp};
+use structures::{FieldOffsets, MappingsStamp, StructureReader};
+use syscalls::aarch64::Sysno;
 
 /// Findings name their code only at the end of a run, so a process's mappings outlive it for a while.
 const REMEMBERED_PROCESSES: usize = 64;
 const MAX_NAMES: usize = 8;
 /// Past this many mappings, only a change to the executable ones is worth reading them all again.
 const MAX_AREAS_FOLLOWED: u32 = 512;
-const INIT_MODULE_CALLS: [u64; 2] = [105, 273];
-const REBOOT_CALL: u64 = 142;
 /// `LINUX_REBOOT_CMD_RESTART` and `LINUX_REBOOT_CMD_RESTART2`.
 const RESTART_COMMANDS: [u32; 2] = [0x0123_4567, 0xa1b2_c3d4];
 
+pub type Sighting = KernelChange; // SEAM: say `KernelChange`.
+
 /// What the machine should pass on.
 #[derive(Debug, PartialEq)]
-pub enum Sighting {
+pub enum KernelChange {
     /// Another thread now runs on the core that was looked at.
     Switched {
         pid: u32,
@@ -47,39 +48,45 @@ pub enum Sighting {
     Note(Note),
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Process {
+#[derive(Default)]
+struct TrackedProcess {
     name: String,
-    /// Those that were reported as [`Sighting::Started`].
+    /// Those that were reported as [`KernelChange::Started`].
     own_names: Vec<String>,
-    stamp: Stamp,
-    mappings: Vec<Mapping>,
+    stamp: MappingsStamp,
+    mappings: Vec<NamedMapping>,
     exited: bool,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Running {
+stored_as!(struct TrackedProcess => stored::TrackedProcess { name, own_names, stamp, mappings, exited });
+
+#[derive(Clone, Copy, Default)]
+struct RunningTask {
     task: u64,
     pid: u32,
     thread: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+stored_as!(struct RunningTask => stored::RunningTask { task, pid, thread });
+
 pub struct Tracker {
-    files: Files,
+    files: CodeFiles,
     /// None for a kernel with neither BTF nor DWARF.
-    offsets: Option<Offsets>,
-    running: [Running; MAX_CORES],
-    processes: BTreeMap<u32, Process>,
+    offsets: Option<FieldOffsets>,
+    running: [RunningTask; MAX_CORES],
+    processes: BTreeMap<u32, TrackedProcess>,
     exited: VecDeque<u32>,
     /// Threads in a system call that loads a module.
     loading: Vec<u32>,
     /// A program has asked for it with `reboot`.
-    #[serde(default)]
     asked_to_restart: bool,
-    #[serde(skip)]
-    pub sightings: Vec<Sighting>,
+    // SEAM: call it `changes`.
+    pub sightings: Vec<KernelChange>,
 }
+
+stored_as!(struct Tracker => stored::Tracker {
+    files, offsets, running, processes, exited, loading, asked_to_restart,
+} transient { sightings });
 
 fn is_kernel_address(address: u64) -> bool {
     address >> 63 == 1
@@ -88,17 +95,17 @@ fn is_kernel_address(address: u64) -> bool {
 impl Tracker {
     pub fn new(kernel: LoadedKernel, path: &Path, vmlinux: Option<&Path>) -> anyhow::Result<Tracker> {
         let from_btf =
-            btf::Btf::find(&kernel.image).and_then(|btf| Offsets::new(&|name, field| btf.offset(name, field)));
-        let files = Files::new(kernel, path, vmlinux)?;
+            btf::Btf::find(&kernel.image).and_then(|btf| FieldOffsets::new(&|name, field| btf.offset(name, field)));
+        let files = CodeFiles::new(kernel, path, vmlinux)?;
         let offsets = from_btf.or_else(|| {
-            let structures = dwarf::structures(&files.vmlinux()?.bytes, Offsets::STRUCTURES)?;
-            Offsets::new(&|name, field| structures.get(name)?.get(field).copied())
+            let structures = dwarf::structures(&files.vmlinux()?.bytes, FieldOffsets::STRUCTURES)?;
+            FieldOffsets::new(&|name, field| structures.get(name)?.get(field).copied())
         });
         Ok(Tracker {
             files,
             offsets,
             running: Default::default(),
-            processes: BTreeMap::from([(0, Process { name: "swapper".into(), ..Process::default() })]),
+            processes: BTreeMap::from([(0, TrackedProcess { name: "swapper".into(), ..TrackedProcess::default() })]),
             exited: VecDeque::new(),
             loading: Vec::new(),
             asked_to_restart: false,
@@ -121,7 +128,7 @@ impl Tracker {
             notes.push(Note::Process { pid: *pid, name: process.name.clone() });
             notes.extend(process.mappings.iter().map(|mapping| mapping.note(*pid, &mut self.files)));
         }
-        self.sightings.extend(notes.into_iter().map(Sighting::Note));
+        self.sightings.extend(notes.into_iter().map(KernelChange::Note));
     }
 
     /// Follows a write, which has been made, to a system register.
@@ -131,20 +138,20 @@ impl Tracker {
             Sys::SP_EL0 if is_kernel_address(value) => drop(self.switch(core, cpu, value)),
             Sys::SP_EL0 => drop(self.return_to_user(core, cpu)),
             Sys::VBAR_EL1 if is_kernel_address(value) && self.files.place_kernel(cpu, value) => {
-                self.sightings.extend(self.files.kernel_notes().into_iter().map(Sighting::Note));
+                self.sightings.extend(self.files.kernel_notes().into_iter().map(KernelChange::Note));
             }
             // With CONFIG_PID_IN_CONTEXTIDR this is the thread, which must then stand for its process.
             Sys::CONTEXTIDR_EL1 if self.offsets.is_none() => {
-                self.sightings.push(Sighting::Switched { pid: value as u32, thread: value as u32 });
+                self.sightings.push(KernelChange::Switched { pid: value as u32, thread: value as u32 });
             }
             _ => {}
         }
     }
 
     fn switch(&mut self, core: usize, cpu: &Cpu, task: u64) -> Option<()> {
-        let reader = Reader { cpu, at: self.offsets.as_ref()? };
+        let reader = StructureReader { cpu, at: self.offsets.as_ref()? };
         let ((pid, thread), name) = (reader.ids(task)?, reader.name(task)?);
-        let previous = std::mem::replace(&mut self.running[core], Running { task, pid, thread });
+        let previous = std::mem::replace(&mut self.running[core], RunningTask { task, pid, thread });
         // A kernel thread never returns to user code, so this is the only time to read its name. A thread that is
         // exiting has no address space either, but has had one.
         let has_had_space = self.processes.get(&pid).is_some_and(|process| process.stamp.space != 0);
@@ -154,11 +161,11 @@ impl Tracker {
         if ended {
             self.end_process(previous.pid);
         }
-        self.sightings.push(Sighting::Switched { pid, thread });
+        self.sightings.push(KernelChange::Switched { pid, thread });
         if self.processes.get(&pid).is_none_or(|process| process.exited) && !is_ending {
             self.forget(pid);
-            self.processes.insert(pid, Process { name: name.clone(), ..Process::default() });
-            self.sightings.push(Sighting::Note(Note::Process { pid, name }));
+            self.processes.insert(pid, TrackedProcess { name: name.clone(), ..TrackedProcess::default() });
+            self.sightings.push(KernelChange::Note(Note::Process { pid, name }));
         } else if is_kernel_thread && pid == thread {
             self.rename(pid, name);
         }
@@ -166,11 +173,11 @@ impl Tracker {
     }
 
     fn return_to_user(&mut self, core: usize, cpu: &Cpu) -> Option<()> {
-        let Running { task, pid, thread } = self.running[core];
+        let RunningTask { task, pid, thread } = self.running[core];
         self.loading.retain(|loader| *loader != thread);
-        let reader = Reader { cpu, at: self.offsets.as_ref()? };
+        let reader = StructureReader { cpu, at: self.offsets.as_ref()? };
         let (name, stamp, process) = (reader.name(task)?, reader.stamp(task), self.processes.get_mut(&pid)?);
-        let is_news = |stamp: &Stamp| {
+        let is_news = |stamp: &MappingsStamp| {
             let code_changed = (stamp.space, stamp.code_pages) != (process.stamp.space, process.stamp.code_pages);
             code_changed || (*stamp != process.stamp && stamp.areas <= MAX_AREAS_FOLLOWED)
         };
@@ -180,7 +187,7 @@ impl Tracker {
             executed = process.stamp.space != 0 && process.stamp.space != stamp.space;
             let mappings = mappings::describe(&areas, &self.files);
             let notes = mappings::changes(pid, &process.mappings, &mappings, &mut self.files);
-            self.sightings.extend(notes.into_iter().map(Sighting::Note));
+            self.sightings.extend(notes.into_iter().map(KernelChange::Note));
             (process.stamp, process.mappings) = (stamp, mappings);
         }
         // The name of a process is that of its first thread, which an exec makes of any.
@@ -194,21 +201,21 @@ impl Tracker {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         if process.name != name {
             process.name.clone_from(&name);
-            self.sightings.push(Sighting::Note(Note::Process { pid, name: name.clone() }));
+            self.sightings.push(KernelChange::Note(Note::Process { pid, name: name.clone() }));
         } else if process.stamp.space == 0 {
             return;
         }
         if !process.own_names.contains(&name) && process.own_names.len() < MAX_NAMES {
             process.own_names.push(name.clone());
-            self.sightings.push(Sighting::Started(name));
+            self.sightings.push(KernelChange::Started(name));
         }
     }
 
     fn end_process(&mut self, pid: u32) {
         let Some(process) = self.processes.get_mut(&pid).filter(|process| !process.exited) else { return };
         process.exited = true;
-        self.sightings.push(Sighting::Note(Note::ProcessEnded { pid }));
-        self.sightings.extend(process.own_names.drain(..).map(Sighting::Exited));
+        self.sightings.push(KernelChange::Note(Note::ProcessEnded { pid }));
+        self.sightings.extend(process.own_names.drain(..).map(KernelChange::Exited));
         self.exited.push_back(pid);
         if self.exited.len() > REMEMBERED_PROCESSES {
             self.forget(self.exited[0]);
@@ -218,15 +225,18 @@ impl Tracker {
     fn forget(&mut self, pid: u32) {
         self.exited.retain(|exited| *exited != pid);
         if self.processes.remove(&pid).is_some_and(|process| !process.mappings.is_empty()) {
-            self.sightings.push(Sighting::Note(Note::Unmap { pid: Some(pid), start: 0, end: u64::MAX }));
+            self.sightings.push(KernelChange::Note(Note::Unmap { pid: Some(pid), start: 0, end: u64::MAX }));
         }
     }
 
     /// `cpu` is about to take an SVC.
     pub fn system_call(&mut self, core: usize, cpu: &Cpu) {
-        self.asked_to_restart |= cpu.x(8) == REBOOT_CALL && RESTART_COMMANDS.contains(&(cpu.x(2) as u32));
-        if INIT_MODULE_CALLS.contains(&cpu.x(8)) && self.offsets.is_some() {
-            self.loading.push(self.running[core].thread);
+        match Sysno::new(cpu.x(8) as usize) {
+            Some(Sysno::reboot) => self.asked_to_restart |= RESTART_COMMANDS.contains(&(cpu.x(2) as u32)),
+            Some(Sysno::init_module | Sysno::finit_module) if self.offsets.is_some() => {
+                self.loading.push(self.running[core].thread);
+            }
+            _ => {}
         }
     }
 
@@ -238,8 +248,10 @@ impl Tracker {
 
     pub fn address_reached(&mut self, core: usize, cpu: &Cpu) {
         self.loading.retain(|loader| *loader != self.running[core].thread);
-        if let Some((name, functions)) = self.offsets.as_ref().and_then(|at| Reader { cpu, at }.module(cpu.x(0))) {
-            self.sightings.extend(self.files.add_kernel_module(&name, functions).into_iter().map(Sighting::Note));
+        if let Some((name, functions)) =
+            self.offsets.as_ref().and_then(|at| StructureReader { cpu, at }.module(cpu.x(0)))
+        {
+            self.sightings.extend(self.files.add_kernel_module(&name, functions).into_iter().map(KernelChange::Note));
         }
     }
 

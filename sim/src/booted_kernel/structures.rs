@@ -1,30 +1,30 @@
 //! Reads the running kernel's own structures out of guest memory, and trusts none of it.
 
-use pmusim_isa::Cpu;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use pmusim_isa::{Cpu, PAGE_BYTES};
 use std::ops::Range;
 
 const MAX_AREAS: usize = 1 << 17;
 const MAX_PATH_PARTS: usize = 64;
 const MAX_MODULE_SYMBOLS: u32 = 1 << 18;
-const PAGE_BYTES: u64 = 4096;
 const VM_EXEC: u64 = 4;
 
 macro_rules! offsets {
     (needed { $($name:ident: $structure:ident.$field:ident,)* } optional { $($maybe:ident: $outer:ident.$inner:ident,)* }) => {
-        #[derive(Serialize, Deserialize)]
-        pub struct Offsets {
+        pub struct FieldOffsets {
             $($name: u64,)*
             $($maybe: Option<u64>,)*
             vdso: Option<u64>,
         }
 
-        impl Offsets {
+        stored_as!(struct FieldOffsets => stored::FieldOffsets { $($name,)* $($maybe,)* vdso });
+
+        impl FieldOffsets {
             /// Some appear more than once.
             pub const STRUCTURES: &[&str] = &[$(stringify!($structure),)* $(stringify!($outer),)*];
 
-            pub fn new(offset: &dyn Fn(&str, &str) -> Option<u64>) -> Option<Offsets> {
-                Some(Offsets {
+            pub fn new(offset: &dyn Fn(&str, &str) -> Option<u64>) -> Option<FieldOffsets> {
+                Some(FieldOffsets {
                     $($name: offset(stringify!($structure), stringify!($field))?,)*
                     $($maybe: offset(stringify!($outer), stringify!($inner)),)*
                     vdso: offset("mm_struct", "context.vdso"),
@@ -78,21 +78,23 @@ offsets! {
 }
 
 /// Changes whenever a process's mappings do, near enough.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct MappingsStamp {
     pub space: u64,
     pub code_pages: u64,
     pub all_pages: u64,
     pub areas: u32,
 }
 
-pub struct Area {
+stored_as!(struct MappingsStamp => stored::MappingsStamp { space, code_pages, all_pages, areas });
+
+pub struct VmArea {
     pub range: Range<u64>,
     pub executable: bool,
-    pub backing: Backing,
+    pub backing: VmBacking,
 }
 
-pub enum Backing {
+pub enum VmBacking {
     File { path: String, size: u64, offset: u64 },
     Heap,
     Vdso,
@@ -100,16 +102,17 @@ pub enum Backing {
     Anonymous,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Function {
+pub struct ModuleFunction {
     pub section: u16,
     pub range: Range<u64>,
     pub name: String,
 }
 
-pub struct Reader<'a> {
+stored_as!(struct ModuleFunction => stored::ModuleFunction { section, range, name });
+
+pub struct StructureReader<'a> {
     pub cpu: &'a Cpu,
-    pub at: &'a Offsets,
+    pub at: &'a FieldOffsets,
 }
 
 pub fn bytes<const N: usize>(cpu: &Cpu, address: u64) -> Option<[u8; N]> {
@@ -121,7 +124,7 @@ fn terminated(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned()
 }
 
-impl Reader<'_> {
+impl StructureReader<'_> {
     fn long(&self, base: u64, offset: u64) -> Option<u64> {
         bytes(self.cpu, base.wrapping_add(offset)).map(u64::from_le_bytes)
     }
@@ -163,17 +166,17 @@ impl Reader<'_> {
     }
 
     /// None while another thread is changing the mappings.
-    pub fn stamp(&self, task: u64) -> Option<Stamp> {
+    pub fn stamp(&self, task: u64) -> Option<MappingsStamp> {
         const WRITE_LOCKED: u64 = 1;
         let space = self.long(task, self.at.space)?;
         if self.at.lock.and_then(|lock| self.long(space, lock)).is_some_and(|lock| lock & WRITE_LOCKED != 0) {
             return None;
         }
         let (code_pages, all_pages) = (self.long(space, self.at.code_pages)?, self.long(space, self.at.all_pages)?);
-        Some(Stamp { space, code_pages, all_pages, areas: self.int(space, self.at.area_count)? })
+        Some(MappingsStamp { space, code_pages, all_pages, areas: self.int(space, self.at.area_count)? })
     }
 
-    pub fn areas(&self, space: u64) -> Option<Vec<Area>> {
+    pub fn areas(&self, space: u64) -> Option<Vec<VmArea>> {
         let addresses = match self.at.area_tree.zip(self.at.tree_root) {
             Some((tree, root)) => self.tree_entries(self.long(space, tree + root)?)?,
             None => {
@@ -213,25 +216,25 @@ impl Reader<'_> {
         None
     }
 
-    fn area(&self, space: u64, area: u64) -> Option<Area> {
+    fn area(&self, space: u64, area: u64) -> Option<VmArea> {
         let range = self.long(area, self.at.area_start)?..self.long(area, self.at.area_end)?;
         let backing = match self.long(area, self.at.area_file)? {
-            0 if range.contains(&self.long(space, self.at.stack)?) => Backing::Stack,
+            0 if range.contains(&self.long(space, self.at.stack)?) => VmBacking::Stack,
             0 if range.start < self.long(space, self.at.heap_end)?
                 && range.end > self.long(space, self.at.heap_start)? =>
             {
-                Backing::Heap
+                VmBacking::Heap
             }
-            0 if Some(range.start) == self.at.vdso.and_then(|vdso| self.long(space, vdso)) => Backing::Vdso,
-            0 => Backing::Anonymous,
+            0 if Some(range.start) == self.at.vdso.and_then(|vdso| self.long(space, vdso)) => VmBacking::Vdso,
+            0 => VmBacking::Anonymous,
             file => {
                 let entry = self.long(file, self.at.file_path + self.at.path_entry)?;
                 let size = self.long(self.long(entry, self.at.entry_inode)?, self.at.file_size)?;
                 let offset = self.long(area, self.at.area_page)?.wrapping_mul(PAGE_BYTES);
-                Backing::File { path: self.path(entry)?, size, offset }
+                VmBacking::File { path: self.path(entry)?, size, offset }
             }
         };
-        Some(Area { range, executable: self.long(area, self.at.area_flags)? & VM_EXEC != 0, backing })
+        Some(VmArea { range, executable: self.long(area, self.at.area_flags)? & VM_EXEC != 0, backing })
     }
 
     /// From the root of the file's own file system.
@@ -249,7 +252,7 @@ impl Reader<'_> {
     }
 
     /// A kernel module's name and functions.
-    pub fn module(&self, module: u64) -> Option<(String, Vec<Function>)> {
+    pub fn module(&self, module: u64) -> Option<(String, Vec<ModuleFunction>)> {
         let table = self.long(module, self.at.module_symbols?)?;
         let (symbols, names) = (self.long(table, self.at.symbol_table?)?, self.long(table, self.at.symbol_names?)?);
         let count = self.int(table, self.at.symbol_count?)?.min(MAX_MODULE_SYMBOLS);
@@ -259,7 +262,7 @@ impl Reader<'_> {
             let range = start..start.checked_add(self.long(symbol, 16)?)?;
             let is_function = kind as u8 & 0xf == object::elf::STT_FUNC && !range.is_empty();
             let name = is_function.then(|| self.text(names.wrapping_add(self.int(symbol, 0)?.into())))??;
-            Some(Function { section: (kind >> 16) as u16, range, name })
+            Some(ModuleFunction { section: (kind >> 16) as u16, range, name })
         });
         Some((self.text(module.wrapping_add(self.at.module_name?))?, functions.collect()))
     }

@@ -2,9 +2,16 @@
 //!
 //! | frame | holds | stable across releases |
 //! |---|---|---|
-//! | state | CBOR, whose named fields let later releases add more | yes |
+//! | state | CBOR of the types in [`stored`] | yes: an earlier format is migrated |
 //! | timing | the model's own state, under a tag in the state | no: another tag starts cold |
 //! | memory | each page that is not all zeros, after its address | yes |
+
+mod convert;
+mod seam;
+
+pub use convert::StoredAs;
+pub(crate) use convert::stored_as;
+pub use pmusim_stored as stored;
 
 use anyhow::{Context, Result, anyhow, bail};
 use pmusim_db::output::{Draft, Kind};
@@ -14,9 +21,10 @@ use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
+use stored::FORMAT_VERSION;
 
 const MAGIC: &[u8; 18] = b"pmusim checkpoint\n";
-const FORMAT_VERSION: u32 = 1;
+/// Part of the format, whatever pages the guest uses.
 const PAGE_BYTES: usize = 4096;
 const COMPRESSION_LEVEL: i32 = 1;
 /// The state holds the program's own files, which may be as large as a program.
@@ -46,7 +54,7 @@ impl Saver {
 fn write(mut file: &File, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
     file.write_all(MAGIC)?;
     file.write_all(&FORMAT_VERSION.to_le_bytes())?;
-    write_frame(file, |frame| Ok(ciborium::into_writer(state, frame)?))?;
+    write_frame(file, |frame| stored::encode(state, frame))?;
     write_frame(file, |frame| Ok(frame.write_all(timing)?))?;
     write_frame(file, |frame| {
         let mut page = [0; PAGE_BYTES];
@@ -75,10 +83,10 @@ fn write_frame(mut file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>)
 pub struct Opened<State> {
     pub state: State,
     pub timing: Vec<u8>,
-    pub memory: Memory,
+    pub memory: SavedMemory,
 }
 
-pub struct Memory {
+pub struct SavedMemory {
     path: PathBuf,
     file: BufReader<File>,
 }
@@ -106,9 +114,10 @@ pub fn open<State: DeserializeOwned>(path: &Path) -> Result<Opened<State>> {
         bail!("{name} is not a pmusim checkpoint; `pmusim run --until WHEN --save FILE` writes one");
     }
     file.read_exact(&mut version).map_err(|error| damaged(path, error))?;
-    match u32::from_le_bytes(version) {
+    let version = u32::from_le_bytes(version);
+    match version {
         0 => return Err(damaged(path, "it has no format")),
-        FORMAT_VERSION => {}
+        1..=FORMAT_VERSION => {}
         newer => {
             bail!("{name} has format {newer}, and this pmusim reads up to format {FORMAT_VERSION}: upgrade pmusim")
         }
@@ -120,8 +129,8 @@ pub fn open<State: DeserializeOwned>(path: &Path) -> Result<Opened<State>> {
     };
     let state = whole_frame().map_err(|error| damaged(path, error))?;
     let timing = whole_frame().map_err(|error| damaged(path, error))?;
-    let state = ciborium::from_reader(&state[..]).map_err(|error| damaged(path, error))?;
-    Ok(Opened { state, timing, memory: Memory { path: path.to_owned(), file } })
+    let state = stored::decode(version, state).map_err(|error| damaged(path, error))?;
+    Ok(Opened { state, timing, memory: SavedMemory { path: path.to_owned(), file } })
 }
 
 /// `drain` must read to the end, where the checksum is.
@@ -136,7 +145,7 @@ fn read_frame(file: &mut BufReader<File>, drain: impl FnOnce(&mut dyn BufRead) -
     if is_drained && stored.limit() == 0 { Ok(()) } else { Err(io::Error::other("a part has the wrong length")) }
 }
 
-impl Memory {
+impl SavedMemory {
     pub fn load_into(mut self, ram: &Ram) -> Result<()> {
         let loaded = read_frame(&mut self.file, |frame| {
             let (mut address, mut page) = ([0; 8], [0; PAGE_BYTES]);

@@ -1,20 +1,30 @@
 //! Converts between the cluster's cycles and the ticks of other clocks.
 
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
 
 /// Further off than this is never.
 const HORIZON: i128 = 1 << 62;
+/// Well above what a board may have, and low enough for the arithmetic here.
+const FASTEST_HZ: u64 = 1 << 40;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Clock {
     hz: u64,
     /// Added to a cycle number, so that time runs on smoothly when a restored run changes the frequency.
     offset: i128,
 }
 
+stored_as!(struct Clock => stored::Clock { hz, offset } then Clock::check);
+
 impl Clock {
     pub fn new(hz: u64) -> Clock {
         Clock { hz, offset: 0 }
+    }
+
+    /// One whose time starts at `cycle`.
+    pub fn starting_at(cycle: u64, hz: u64) -> Clock {
+        Clock { hz, offset: -i128::from(cycle) }
     }
 
     pub fn hz(&self) -> u64 {
@@ -35,6 +45,11 @@ impl Clock {
     pub fn set_frequency(&mut self, hz: u64, now: u64) {
         let scaled = ((i128::from(now) + self.offset).max(0) as u128 * u128::from(hz)).div_ceil(self.hz.into());
         *self = Clock { hz, offset: scaled as i128 - i128::from(now) };
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!((1..=FASTEST_HZ).contains(&self.hz) && self.offset.unsigned_abs() < 1 << 80, "a clock is out of range");
+        Ok(())
     }
 }
 

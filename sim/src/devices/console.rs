@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const SHORTEST_IDLE_POLL: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Input {
+pub enum ConsoleInput {
     Byte(u8),
     NotYet,
     Ended,
@@ -24,18 +24,18 @@ pub enum Input {
 pub struct Console {
     output: Box<dyn Write + Send>,
     output_error: Option<io::Error>,
-    source: Source,
+    source: InputSource,
     received: VecDeque<u8>,
 }
 
-enum Source {
+enum InputSource {
     /// Standard input is left alone until the guest listens.
     Unopened,
-    Open(Stream),
+    Open(OpenInput),
     Ended,
 }
 
-struct Stream {
+struct OpenInput {
     chunks: Receiver<Vec<u8>>,
     terminal: Option<Terminal>,
     interactive: bool,
@@ -51,11 +51,11 @@ impl Default for Console {
 impl Console {
     /// With this process's standard input.
     pub fn on_stdin(output: Box<dyn Write + Send>) -> Console {
-        Console { source: Source::Unopened, ..Console::new(Vec::new(), output) }
+        Console { source: InputSource::Unopened, ..Console::new(Vec::new(), output) }
     }
 
     pub fn new(input: Vec<u8>, output: Box<dyn Write + Send>) -> Console {
-        Console { output, output_error: None, source: Source::Ended, received: input.into() }
+        Console { output, output_error: None, source: InputSource::Ended, received: input.into() }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
@@ -77,23 +77,23 @@ impl Console {
 
     /// Also gives a terminal its usual settings back.
     pub fn close_input(&mut self) {
-        self.source = Source::Ended;
+        self.source = InputSource::Ended;
     }
 
     /// Whether someone is working at the guest's console, who would not want anything drawn over it.
     pub fn is_attended(&self) -> bool {
-        matches!(&self.source, Source::Open(Stream { terminal: Some(terminal), .. }) if terminal.has_been_typed_at())
+        matches!(&self.source, InputSource::Open(OpenInput { terminal: Some(terminal), .. }) if terminal.has_been_typed_at())
     }
 
     pub fn has_ended(&self) -> bool {
-        self.received.is_empty() && matches!(self.source, Source::Ended)
+        self.received.is_empty() && matches!(self.source, InputSource::Ended)
     }
 
     /// The next byte for a UART. `idle` says that the guest is not spinning for it.
-    pub fn poll(&mut self, idle: bool) -> Input {
+    pub fn poll(&mut self, idle: bool) -> ConsoleInput {
         if self.received.is_empty() {
             self.open(true);
-            if let Source::Open(stream) = &mut self.source {
+            if let InputSource::Open(stream) = &mut self.source {
                 let wait = match (stream.interactive, idle) {
                     (false, _) => PATIENCE,
                     (true, true) => SHORTEST_IDLE_POLL.saturating_sub(stream.last_idle_poll.elapsed()),
@@ -102,7 +102,9 @@ impl Console {
                 self.receive(wait);
             }
         }
-        self.received.pop_front().map_or(if self.has_ended() { Input::Ended } else { Input::NotYet }, Input::Byte)
+        self.received
+            .pop_front()
+            .map_or(if self.has_ended() { ConsoleInput::Ended } else { ConsoleInput::NotYet }, ConsoleInput::Byte)
     }
 
     /// Waits for a whole line, or as much of it as `limit` allows. Gives up once `cancelled` says so.
@@ -126,7 +128,7 @@ impl Console {
     }
 
     fn open(&mut self, raw: bool) {
-        if !matches!(self.source, Source::Unopened) {
+        if !matches!(self.source, InputSource::Unopened) {
             return;
         }
         let interactive = io::stdin().is_terminal();
@@ -143,12 +145,12 @@ impl Console {
                 }
             }
         });
-        self.source = Source::Open(Stream { chunks, terminal, interactive, last_idle_poll: Instant::now() });
+        self.source = InputSource::Open(OpenInput { chunks, terminal, interactive, last_idle_poll: Instant::now() });
     }
 
     fn receive(&mut self, wait: Duration) {
         self.show_prompt();
-        let Source::Open(stream) = &mut self.source else { return };
+        let InputSource::Open(stream) = &mut self.source else { return };
         let outcome = stream.chunks.recv_timeout(wait);
         stream.last_idle_poll = Instant::now();
         match outcome {

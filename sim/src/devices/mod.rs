@@ -3,12 +3,23 @@
 //! Nothing ticks. Each device works out its state from the cycle of an access, and says when it next has
 //! an interrupt to raise. Cores call in slightly out of order, so an interrupt carries the cycle at which
 //! it was raised, and a core must not take it sooner.
+//!
+//! A new device takes these, and the build fails until the last two follow the first two:
+//!
+//! 1. A [`DeviceKind`](crate::board::DeviceKind), by which board files name it, with its footprint.
+//! 2. A file here that implements [`Peripheral`](peripheral::Peripheral), and lists its state in a `stored_as!`.
+//!    `bcm2837/watchdog.rs` is a short one.
+//! 3. Its name and its constructor in [`model`].
+//! 4. The stored form of that state, and a variant for it, in `sim/stored/src/state/devices.rs`.
+//!
+//! An interrupt controller implements [`Controller`](controller::Controller) instead, and is listed beside that.
 
 mod bcm2837;
 mod clock;
 mod console;
 mod controller;
 mod gic;
+mod model;
 mod peripheral;
 mod pl011;
 mod serial;
@@ -25,17 +36,23 @@ pub use console::Console;
 pub use timer::{Privilege, Refusal};
 
 use crate::board::{Board, MAX_CORES};
+use crate::checkpoint::{stored, stored_as};
 use controller::ControllerModel;
-use peripheral::{Model, SECOND_BLOCK, World};
+use model::DeviceModel;
+use peripheral::{SECOND_BLOCK, World};
 use pmusim_isa::{Ram, SysReg};
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use stub::{Periodic, Stub};
+use stub::{PeriodicSource, StubRegisters};
 use timer::GenericTimers;
+
+pub type Access = DeviceAccess; // SEAM: say `DeviceAccess`.
+pub type Lines = InterruptLines; // SEAM: say `InterruptLines`.
+pub type Pending = PendingInterrupt; // SEAM: say `PendingInterrupt`.
+pub type Request = DeviceRequest; // SEAM: say `DeviceRequest`.
 
 /// A load or store of 1, 2, 4 or 8 bytes at a physical address.
 #[derive(Clone, Copy, Debug)]
-pub struct Access {
+pub struct DeviceAccess {
     pub core: usize,
     pub secure: bool,
     pub address: u64,
@@ -43,21 +60,25 @@ pub struct Access {
     pub now: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lines {
-    pub irq: Option<Pending>,
-    pub fiq: Option<Pending>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InterruptLines {
+    pub irq: Option<PendingInterrupt>,
+    pub fiq: Option<PendingInterrupt>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pending {
+stored_as!(struct InterruptLines => stored::InterruptLines { irq, fiq });
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PendingInterrupt {
     pub intid: u32,
     pub raised_cycle: u64,
 }
 
+stored_as!(struct PendingInterrupt => stored::PendingInterrupt { intid, raised_cycle });
+
 /// What a device asks of the machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Request {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceRequest {
     /// Ends the run.
     SystemReset,
     /// Releases a core from reset, at the highest level.
@@ -68,47 +89,54 @@ pub enum Request {
     StopCore(usize),
 }
 
-#[derive(Serialize, Deserialize)]
-struct Window {
+stored_as!(enum DeviceRequest => stored::DeviceRequest { SystemReset, StartCore { core, pc }, StopCore(core) });
+
+struct AddressWindow {
     range: Range<u64>,
     first_offset: u64,
     /// None for the interrupt controller.
     device: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Wired {
-    model: Model,
+stored_as!(struct AddressWindow => stored::AddressWindow { range, first_offset, device });
+
+struct WiredDevice {
+    model: DeviceModel,
     interrupts: Range<u32>,
 }
 
-#[derive(Serialize, Deserialize)]
+stored_as!(struct WiredDevice => stored::WiredDevice { model, interrupts });
+
 pub struct Devices {
     world: World,
     /// The first match wins.
-    windows: Vec<Window>,
-    devices: Vec<Wired>,
-    periodic: Vec<Periodic>,
+    windows: Vec<AddressWindow>,
+    devices: Vec<WiredDevice>,
+    periodic: Vec<PeriodicSource>,
     timers: GenericTimers,
     controller: Option<ControllerModel>,
     pmu_interrupt: u32,
     pmu_lines: [bool; MAX_CORES],
     /// What the controller has been told is high.
-    high: Vec<wiring::Input>,
-    lines: Vec<Lines>,
+    high: Vec<wiring::HighInput>,
+    lines: Vec<InterruptLines>,
     deadline: Option<u64>,
 }
+
+stored_as!(struct Devices => stored::Devices {
+    world, windows, devices, periodic, timers, controller, pmu_interrupt, pmu_lines, high, lines, deadline,
+} then Devices::check);
 
 impl Devices {
     pub fn new(board: &Board, console: Console) -> Devices {
         let (mut windows, mut devices, mut controller) = (Vec::new(), Vec::new(), None);
         for device in board.devices.values() {
-            let model = Model::new(device, board);
+            let model = DeviceModel::new(device, board);
             let index = model.is_some().then_some(devices.len());
             let blocks = device.windows().zip([0, SECOND_BLOCK]);
-            windows.extend(blocks.map(|(range, first_offset)| Window { range, first_offset, device: index }));
+            windows.extend(blocks.map(|(range, first_offset)| AddressWindow { range, first_offset, device: index }));
             let interrupts = device.interrupt.map_or(0..0, |first| first..first + device.kind.footprint().interrupts);
-            devices.extend(model.map(|model| Wired { model, interrupts }));
+            devices.extend(model.map(|model| WiredDevice { model, interrupts }));
             controller = controller.or_else(|| ControllerModel::new(device, board));
         }
         let clock = Clock::new(board.clock.0);
@@ -116,16 +144,16 @@ impl Devices {
             world: World { now: 0, clock, console, polls_before_input: 16, requests: Vec::new() },
             windows,
             devices,
-            periodic: board.periodic_interrupts.values().map(Periodic::new).collect(),
+            periodic: board.periodic_interrupts.values().map(PeriodicSource::new).collect(),
             timers: GenericTimers::new(board),
             controller,
             pmu_interrupt: board.pmu.interrupt,
             pmu_lines: [false; MAX_CORES],
             high: Vec::new(),
-            lines: vec![Lines::default(); board.cores],
+            lines: vec![InterruptLines::default(); board.cores],
             deadline: None,
         };
-        board.stubs.values().for_each(|stub| all.add_stub(stub.base.span(stub.size.0), Stub::new(stub)));
+        board.stubs.values().for_each(|stub| all.add_stub(stub.base.span(stub.size.0), StubRegisters::new(stub)));
         let acknowledgements = board.periodic_interrupts.values().filter_map(|source| source.acknowledge);
         acknowledgements.for_each(|address| all.add_blank(address.span(4)));
         all
@@ -133,12 +161,12 @@ impl Devices {
 
     /// Whatever has no device in `range` reads as 0 and ignores writes.
     pub fn add_blank(&mut self, range: Range<u64>) {
-        self.add_stub(range, Stub::default());
+        self.add_stub(range, StubRegisters::default());
     }
 
-    fn add_stub(&mut self, range: Range<u64>, stub: Stub) {
-        self.windows.push(Window { range, first_offset: 0, device: Some(self.devices.len()) });
-        self.devices.push(Wired { model: Model::Stub(stub), interrupts: 0..0 });
+    fn add_stub(&mut self, range: Range<u64>, stub: StubRegisters) {
+        self.windows.push(AddressWindow { range, first_offset: 0, device: Some(self.devices.len()) });
+        self.devices.push(WiredDevice { model: DeviceModel::StubRegisters(stub), interrupts: 0..0 });
     }
 
     /// Leaves things as firmware does for a Linux kernel.
@@ -150,7 +178,7 @@ impl Devices {
         }
     }
 
-    /// Completes deserialisation. The cluster's clock may differ from the one that was saved.
+    /// Readies devices that were read from a checkpoint. The cluster's clock may differ from the one that was saved.
     pub fn restore(&mut self, console: Console, clock_hz: u64, now: u64) {
         self.world.console = console;
         if clock_hz != self.world.clock.hz() {
@@ -158,6 +186,10 @@ impl Devices {
             (0..self.lines.len()).for_each(|core| self.timers.schedule(core, &self.world.clock, now));
         }
         self.settle(self.world.now);
+    }
+
+    pub fn core_count(&self) -> usize {
+        self.lines.len()
     }
 
     pub fn console(&mut self) -> &mut Console {
@@ -169,7 +201,7 @@ impl Devices {
     }
 
     #[inline]
-    pub fn lines(&self, core: usize) -> Lines {
+    pub fn lines(&self, core: usize) -> InterruptLines {
         self.lines[core]
     }
 
@@ -187,12 +219,12 @@ impl Devices {
     }
 
     /// To be asked after each write.
-    pub fn take_request(&mut self) -> Option<Request> {
+    pub fn take_request(&mut self) -> Option<DeviceRequest> {
         self.world.requests.pop()
     }
 
     /// None if nothing is there.
-    pub fn read(&mut self, access: Access) -> Option<u64> {
+    pub fn read(&mut self, access: DeviceAccess) -> Option<u64> {
         let (device, offset) = self.begin(&access)?;
         let mut value = 0;
         for word in 0..words(offset, access.bytes) {
@@ -208,7 +240,7 @@ impl Devices {
     }
 
     /// None if nothing is there.
-    pub fn write(&mut self, access: Access, value: u64, ram: &Ram) -> Option<()> {
+    pub fn write(&mut self, access: DeviceAccess, value: u64, ram: &Ram) -> Option<()> {
         let (device, offset) = self.begin(&access)?;
         let lanes = u128::from(byte_mask(access.bytes)) << (offset % 4 * 8);
         let value = u128::from(value) << (offset % 4 * 8) & lanes;
@@ -274,7 +306,7 @@ impl Devices {
     }
 
     /// Finds what an access reaches, and brings everything up to its time.
-    fn begin(&mut self, access: &Access) -> Option<(Option<usize>, u64)> {
+    fn begin(&mut self, access: &DeviceAccess) -> Option<(Option<usize>, u64)> {
         let end = access.address.checked_add(access.bytes as u64)?;
         let window =
             self.windows.iter().find(|window| window.range.start <= access.address && end <= window.range.end)?;

@@ -2,7 +2,7 @@
 
 use super::peripheral::{Peripheral, World};
 use super::serial::Serial;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
 
 const DATA: u64 = 0x00;
 const FLAGS: u64 = 0x18;
@@ -21,7 +21,6 @@ const TRANSMIT_EMPTY: u32 = 1 << 7;
 const RECEIVED: u32 = 1 << 4 | 1 << 6;
 const TRANSMITTED: u32 = 1 << 5;
 
-#[derive(Serialize, Deserialize)]
 pub struct Pl011 {
     serial: Serial,
     settings: [u16; 6],
@@ -29,6 +28,8 @@ pub struct Pl011 {
     transmitted: bool,
     receive_cleared: bool,
 }
+
+stored_as!(struct Pl011 => stored::Pl011 { serial, settings, mask, transmitted, receive_cleared });
 
 impl Pl011 {
     pub fn new() -> Pl011 {

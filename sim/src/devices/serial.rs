@@ -1,8 +1,8 @@
 //! The line between a UART and the console. Sending takes no time, and input is never overrun.
 
-use super::console::Input;
+use super::console::ConsoleInput;
 use super::peripheral::World;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
 
 /// 115200 baud.
 const BYTES_A_SECOND: u64 = 11_520;
@@ -10,13 +10,15 @@ const KEYBOARD_POLLS_A_SECOND: u64 = 100;
 
 /// A byte is taken from the console only when the guest shows that it wants one, by polling or by
 /// enabling the interrupt. So none is lost to a driver that empties its FIFO as it starts.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Serial {
     held: Option<u8>,
     spare_polls: u32,
     /// None until the guest first listens.
     next_arrival: Option<u64>,
 }
+
+stored_as!(struct Serial => stored::Serial { held, spare_polls, next_arrival });
 
 impl Serial {
     pub fn send(&mut self, value: u32, world: &mut World) {
@@ -34,7 +36,7 @@ impl Serial {
         if self.spare_polls >= world.polls_before_input {
             self.spare_polls = 0;
             if let (None, false) = (self.held, world.console.has_ended())
-                && let Input::Byte(byte) = world.console.poll(false)
+                && let ConsoleInput::Byte(byte) = world.console.poll(false)
             {
                 self.held = Some(byte);
             }
@@ -57,9 +59,9 @@ impl Serial {
             return false;
         }
         match world.console.poll(true) {
-            Input::Byte(byte) => self.held = Some(byte),
-            Input::NotYet => self.next_arrival = Some(pause),
-            Input::Ended => {}
+            ConsoleInput::Byte(byte) => self.held = Some(byte),
+            ConsoleInput::NotYet => self.next_arrival = Some(pause),
+            ConsoleInput::Ended => {}
         }
         self.has_byte()
     }

@@ -2,22 +2,25 @@
 
 use super::peripheral::{Peripheral, World};
 use crate::board;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
 
 const PICOSECONDS_A_SECOND: u64 = 1_000_000_000_000;
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Stub {
+#[derive(Default)]
+pub struct StubRegisters {
     value: u32,
     fixed: BTreeMap<u64, u32>,
     /// None if writes are ignored.
     written: Option<BTreeMap<u64, u32>>,
 }
 
-impl Stub {
-    pub fn new(stub: &board::Stub) -> Stub {
-        Stub {
+stored_as!(struct StubRegisters => stored::StubRegisters { value, fixed, written });
+
+impl StubRegisters {
+    pub fn new(stub: &board::Stub) -> StubRegisters {
+        StubRegisters {
             value: stub.value.0 as u32,
             fixed: stub.values.iter().map(|(offset, value)| (offset.0, value.0 as u32)).collect(),
             written: stub.writable.then(BTreeMap::new),
@@ -25,7 +28,7 @@ impl Stub {
     }
 }
 
-impl Peripheral for Stub {
+impl Peripheral for StubRegisters {
     fn read(&mut self, offset: u64, _: &mut World) -> u32 {
         *self.fixed.get(&offset).or_else(|| self.written.as_ref()?.get(&offset)).unwrap_or(&self.value)
     }
@@ -38,8 +41,7 @@ impl Peripheral for Stub {
 }
 
 /// Raises an interrupt at every multiple of a period.
-#[derive(Serialize, Deserialize)]
-pub struct Periodic {
+pub struct PeriodicSource {
     pub interrupt: u32,
     pub acknowledge: Option<u64>,
     /// The line, for a source that waits to be acknowledged.
@@ -48,10 +50,20 @@ pub struct Periodic {
     periods: u64,
 }
 
-impl Periodic {
-    pub fn new(source: &board::PeriodicInterrupt) -> Periodic {
+stored_as!(struct PeriodicSource => stored::PeriodicSource {
+    interrupt, acknowledge, high, picoseconds, periods,
+} then PeriodicSource::check);
+
+impl PeriodicSource {
+    pub fn new(source: &board::PeriodicInterrupt) -> PeriodicSource {
         let acknowledge = source.acknowledge.map(|address| address.0);
-        Periodic { interrupt: source.interrupt, acknowledge, high: false, picoseconds: source.period.0, periods: 0 }
+        PeriodicSource {
+            interrupt: source.interrupt,
+            acknowledge,
+            high: false,
+            picoseconds: source.period.0,
+            periods: 0,
+        }
     }
 
     /// Whether a period has ended since the last call.
@@ -64,5 +76,10 @@ impl Periodic {
 
     pub fn deadline(&self, world: &World) -> Option<u64> {
         world.clock.cycle((self.periods + 1).checked_mul(self.picoseconds)?, PICOSECONDS_A_SECOND)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.picoseconds > 0, "a periodic interrupt has no period");
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::checkpoint::StoredAs;
 use proptest::prelude::*;
 
 const GICD: u64 = 0x800_0000;
@@ -18,7 +19,7 @@ fn at(el: u8) -> Privilege {
 struct Bench {
     devices: Devices,
     ram: Ram,
-    next: Access,
+    next: DeviceAccess,
 }
 
 impl Bench {
@@ -27,16 +28,16 @@ impl Bench {
             settings.iter().chain(&[("clock", "1GHz")]).map(|(key, value)| (key.to_string(), value.to_string()));
         let board = Board::load(board, &settings.collect::<Vec<_>>()).unwrap();
         let devices = Devices::new(&board, Console::new(input.to_vec(), Box::new(std::io::sink())));
-        let next = Access { core: 0, secure: board.entry.secure(), address: 0, bytes: 4, now: 0 };
+        let next = DeviceAccess { core: 0, secure: board.entry.secure(), address: 0, bytes: 4, now: 0 };
         Bench { devices, ram: Ram::new(&[(0, 4096)]), next }
     }
 
     fn read(&mut self, address: u64) -> u64 {
-        self.devices.read(Access { address, ..self.next }).unwrap()
+        self.devices.read(DeviceAccess { address, ..self.next }).unwrap()
     }
 
     fn write(&mut self, address: u64, value: u64) {
-        self.devices.write(Access { address, ..self.next }, value, &self.ram).unwrap();
+        self.devices.write(DeviceAccess { address, ..self.next }, value, &self.ram).unwrap();
     }
 
     fn enable_gic(&mut self, interrupts: &[u64]) {
@@ -126,7 +127,7 @@ fn only_a_more_urgent_interrupt_preempts() {
 #[test]
 fn a_software_interrupt_names_its_sender() {
     let mut bench = Bench::new("virt", &[("cores", "4")], b"");
-    bench.next = Access { core: 2, now: 70, ..bench.next };
+    bench.next = DeviceAccess { core: 2, now: 70, ..bench.next };
     bench.write(GICD + 0xf00, 1 << 24 | 5);
     bench.enable_gic(&[]);
     assert_eq!(bench.irq(), None, "it was for the others");
@@ -177,9 +178,9 @@ fn stubs_read_as_told_and_nothing_else_answers() {
     let mut bench = Bench::new("virt", &[("stubs.fpga", stub)], b"");
     bench.write(0xa00_0000, 1);
     assert_eq!([0xa00_0000, 0xa00_0010].map(|address| bench.read(address)), [7, 0x1122_3344]);
-    assert_eq!(bench.devices.read(Access { address: 0xa00_0012, bytes: 1, ..bench.next }), Some(0x22));
-    assert_eq!(bench.devices.read(Access { address: 0xa00_0010, bytes: 8, ..bench.next }), Some(0x7_1122_3344));
-    assert_eq!(bench.devices.read(Access { address: 0xa00_1000, ..bench.next }), None);
+    assert_eq!(bench.devices.read(DeviceAccess { address: 0xa00_0012, bytes: 1, ..bench.next }), Some(0x22));
+    assert_eq!(bench.devices.read(DeviceAccess { address: 0xa00_0010, bytes: 8, ..bench.next }), Some(0x7_1122_3344));
+    assert_eq!(bench.devices.read(DeviceAccess { address: 0xa00_1000, ..bench.next }), None);
 }
 
 #[test]
@@ -197,6 +198,22 @@ fn a_triple_timer_interval_is_one_more_than_its_register() {
     assert_eq!(bench.devices.next_deadline(), Some(8000));
 }
 
+#[test]
+fn stored_devices_that_no_run_could_have_saved_are_refused() {
+    let refusal = |board: &str, damage: fn(&mut stored::Devices)| {
+        let mut stored = Bench::new(board, &[], b"").devices.to_stored();
+        damage(&mut stored);
+        Devices::from_stored(stored).err().map(|error| error.to_string()).unwrap_or_default()
+    };
+    assert_eq!(refusal("virt", |_| {}), "");
+    assert!(refusal("virt", |stored| stored.world.clock.hz = 0).contains("clock"));
+    assert!(refusal("virt", |stored| stored.timers.frequency = 0).contains("no frequency"));
+    assert!(refusal("virt", |stored| stored.devices.clear()).contains("no device"));
+    assert!(refusal("rpi3", |stored| stored.timers.cores.truncate(1)).contains("cores"));
+    assert!(refusal("rpi3", |stored| stored.pmu_interrupt = 12).contains("does not fit"));
+    assert!(refusal("zynqmp", |stored| stored.devices[0].interrupts = 192..193).contains("does not fit"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
@@ -209,14 +226,14 @@ proptest! {
         let mut now = 0;
         for (step, (window, offset, value, choice, delay)) in steps.into_iter().enumerate() {
             if step == 300 {
-                benches[1].devices = postcard::from_bytes(&postcard::to_stdvec(&benches[1].devices).unwrap()).unwrap();
+                benches[1].devices = Devices::from_stored(benches[1].devices.to_stored()).unwrap();
                 benches[1].devices.restore(Console::default(), 1_000_000_000, now);
             }
             now += u64::from(delay);
             let (core, bytes) = (usize::from(choice % 4), [1, 4, 4, 8][usize::from(choice >> 2) % 4]);
             let offset = u64::from(offset) % [0x80, 0x1004][usize::from(offset >> 15)] / bytes * bytes;
             let address = window.get(&benches[0].devices.windows).range.start + offset;
-            let access = Access { core, secure: choice & 16 != 0, address, bytes: bytes as usize, now: now.saturating_sub(value % 999) };
+            let access = DeviceAccess { core, secure: choice & 16 != 0, address, bytes: bytes as usize, now: now.saturating_sub(value % 999) };
             let timer = SysReg::new(3, [3, 4][step % 2], 14, choice >> 6, (delay % 4) as u8);
             let [first, second] = benches.each_mut().map(|Bench { devices, ram, .. }| {
                 devices.write(access, value >> (delay % 64), ram);

@@ -2,8 +2,9 @@
 
 use super::Clock;
 use crate::board::Board;
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
 use pmusim_isa::{Cpu, Sys, SysReg};
-use serde::{Deserialize, Serialize};
 
 /// Who accesses a timer register.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,49 +29,51 @@ pub enum Refusal {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum TimerKind {
     Secure,
     Physical,
     Virtual,
     Hypervisor,
 }
 
-const KINDS: [Kind; 4] = [Kind::Secure, Kind::Physical, Kind::Virtual, Kind::Hypervisor];
+const KINDS: [TimerKind; 4] = [TimerKind::Secure, TimerKind::Physical, TimerKind::Virtual, TimerKind::Hypervisor];
 
 #[derive(Clone, Copy)]
-enum Register {
+enum TimerRegister {
     Frequency,
-    Count(Kind),
+    Count(TimerKind),
     KernelControl,
     HypervisorControl,
     VirtualOffset,
-    Remaining(Kind),
-    Control(Kind),
-    Compare(Kind),
+    Remaining(TimerKind),
+    Control(TimerKind),
+    Compare(TimerKind),
 }
 
-impl Register {
+impl TimerRegister {
     /// With the lowest level that may name it.
-    fn decode(register: SysReg) -> Option<(Register, u8)> {
-        let of = |kind, op2: u8| [Register::Remaining, Register::Control, Register::Compare][usize::from(op2)](kind);
+    fn decode(register: SysReg) -> Option<(TimerRegister, u8)> {
+        let of = |kind, op2: u8| {
+            [TimerRegister::Remaining, TimerRegister::Control, TimerRegister::Compare][usize::from(op2)](kind)
+        };
         Some(match register.fields() {
-            (3, 3, 14, 0, 0) => (Register::Frequency, 0),
-            (3, 3, 14, 0, 1) => (Register::Count(Kind::Physical), 0),
-            (3, 3, 14, 0, 2) => (Register::Count(Kind::Virtual), 0),
-            (3, 3, 14, 2, op2 @ 0..3) => (of(Kind::Physical, op2), 0),
-            (3, 3, 14, 3, op2 @ 0..3) => (of(Kind::Virtual, op2), 0),
-            (3, 0, 14, 1, 0) => (Register::KernelControl, 1),
-            (3, 7, 14, 2, op2 @ 0..3) => (of(Kind::Secure, op2), 1),
-            (3, 4, 14, 0, 3) => (Register::VirtualOffset, 2),
-            (3, 4, 14, 1, 0) => (Register::HypervisorControl, 2),
-            (3, 4, 14, 2, op2 @ 0..3) => (of(Kind::Hypervisor, op2), 2),
+            (3, 3, 14, 0, 0) => (TimerRegister::Frequency, 0),
+            (3, 3, 14, 0, 1) => (TimerRegister::Count(TimerKind::Physical), 0),
+            (3, 3, 14, 0, 2) => (TimerRegister::Count(TimerKind::Virtual), 0),
+            (3, 3, 14, 2, op2 @ 0..3) => (of(TimerKind::Physical, op2), 0),
+            (3, 3, 14, 3, op2 @ 0..3) => (of(TimerKind::Virtual, op2), 0),
+            (3, 0, 14, 1, 0) => (TimerRegister::KernelControl, 1),
+            (3, 7, 14, 2, op2 @ 0..3) => (of(TimerKind::Secure, op2), 1),
+            (3, 4, 14, 0, 3) => (TimerRegister::VirtualOffset, 2),
+            (3, 4, 14, 1, 0) => (TimerRegister::HypervisorControl, 2),
+            (3, 4, 14, 2, op2 @ 0..3) => (of(TimerKind::Hypervisor, op2), 2),
             _ => return None,
         })
     }
 
-    fn timer(self) -> Option<Kind> {
+    fn timer(self) -> Option<TimerKind> {
         match self {
-            Register::Remaining(kind) | Register::Control(kind) | Register::Compare(kind) => Some(kind),
+            TimerRegister::Remaining(kind) | TimerRegister::Control(kind) | TimerRegister::Compare(kind) => Some(kind),
             _ => None,
         }
     }
@@ -78,10 +81,10 @@ impl Register {
     /// The bits of CNTKCTL_EL1, any of which lets EL0 in, and the bit of CNTHCTL_EL2 that lets EL1 in.
     fn gates(self) -> (u64, Option<u64>) {
         match (self, self.timer()) {
-            (Register::Frequency, _) => (3, None),
-            (Register::Count(Kind::Physical), _) => (1, Some(1)),
-            (Register::Count(_), _) => (2, None),
-            (_, Some(Kind::Physical)) => (1 << 9, Some(2)),
+            (TimerRegister::Frequency, _) => (3, None),
+            (TimerRegister::Count(TimerKind::Physical), _) => (1, Some(1)),
+            (TimerRegister::Count(_), _) => (2, None),
+            (_, Some(TimerKind::Physical)) => (1 << 9, Some(2)),
             _ => (1 << 8, None),
         }
     }
@@ -92,22 +95,28 @@ const MASKED: u64 = 2;
 const EXPIRED: u64 = 4;
 const EVENT_STREAM: u64 = 4;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Timer {
+#[derive(Clone, Copy, Default)]
+struct GenericTimer {
     control: u64,
     compare: u64,
     /// The cycle from which its line is high.
     due: Option<u64>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+stored_as!(struct GenericTimer => stored::GenericTimer { control, compare, due });
+
+#[derive(Clone)]
 struct CoreTimers {
     reported_frequency: u64,
     kernel_control: u64,
     hypervisor_control: u64,
     virtual_offset: u64,
-    timers: [Timer; 4],
+    timers: [GenericTimer; 4],
 }
+
+stored_as!(struct CoreTimers => stored::CoreTimers {
+    reported_frequency, kernel_control, hypervisor_control, virtual_offset, timers,
+});
 
 impl CoreTimers {
     fn new(frequency: u64) -> CoreTimers {
@@ -121,20 +130,23 @@ impl CoreTimers {
         }
     }
 
-    fn count(&self, kind: Kind, physical: u64) -> u64 {
-        if kind == Kind::Virtual { physical.wrapping_sub(self.virtual_offset) } else { physical }
+    fn count(&self, kind: TimerKind, physical: u64) -> u64 {
+        if kind == TimerKind::Virtual { physical.wrapping_sub(self.virtual_offset) } else { physical }
     }
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct GenericTimers {
     frequency: u64,
     highest_el: u8,
-    interrupts: [u32; 4],
+    pub interrupts: [u32; 4],
     cores: Vec<CoreTimers>,
     /// Cores run a little apart, but software must never see the counter go back.
     highest_count_seen: u64,
 }
+
+stored_as!(struct GenericTimers => stored::GenericTimers {
+    frequency, highest_el, interrupts, cores, highest_count_seen,
+} then GenericTimers::check_frequency);
 
 impl GenericTimers {
     pub fn new(board: &Board) -> GenericTimers {
@@ -148,6 +160,10 @@ impl GenericTimers {
         }
     }
 
+    pub fn core_count(&self) -> usize {
+        self.cores.len()
+    }
+
     pub fn reset(&mut self, core: usize) {
         self.cores[core] = CoreTimers::new(self.frequency);
     }
@@ -157,18 +173,19 @@ impl GenericTimers {
         self.interrupts.iter().zip(&self.cores[core].timers).filter_map(|(id, timer)| Some((*id, timer.due?)))
     }
 
-    fn admit(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<Register, Refusal> {
-        let (register, _) = Register::decode(register).filter(|(_, el)| who.el >= *el).ok_or(Refusal::Undefined)?;
+    fn admit(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<TimerRegister, Refusal> {
+        let (register, _) =
+            TimerRegister::decode(register).filter(|(_, el)| who.el >= *el).ok_or(Refusal::Undefined)?;
         let (state, (el0_gates, el1_gate)) = (&self.cores[core], register.gates());
         let under_hypervisor = who.el < 2 && !who.secure;
         let read_only = match register {
-            Register::Frequency => who.el < self.highest_el,
-            _ => matches!(register, Register::Count(_)),
+            TimerRegister::Frequency => who.el < self.highest_el,
+            _ => matches!(register, TimerRegister::Count(_)),
         };
         match register.timer() {
             _ if write && read_only => Err(Refusal::Undefined),
-            Some(Kind::Secure) if !who.secure => Err(Refusal::Undefined),
-            Some(Kind::Secure) if who.el == 1 && !who.secure_timer => Err(Refusal::Trap(3)),
+            Some(TimerKind::Secure) if !who.secure => Err(Refusal::Undefined),
+            Some(TimerKind::Secure) if who.el == 1 && !who.secure_timer => Err(Refusal::Trap(3)),
             _ if who.el == 0 && state.kernel_control & el0_gates == 0 => Err(Refusal::Trap(1)),
             _ if under_hypervisor && el1_gate.is_some_and(|gate| state.hypervisor_control & gate == 0) => {
                 Err(Refusal::Trap(2))
@@ -195,22 +212,24 @@ impl GenericTimers {
     ) -> Result<u64, Refusal> {
         let register = self.admit(core, register, false, who)?;
         let (physical, state) = (self.count(clock, now), &self.cores[core]);
-        let timer = |kind: Kind| state.timers[kind as usize];
+        let timer = |kind: TimerKind| state.timers[kind as usize];
         Ok(match register {
-            Register::Frequency => state.reported_frequency,
-            Register::Count(kind) => {
+            TimerRegister::Frequency => state.reported_frequency,
+            TimerRegister::Count(kind) => {
                 self.highest_count_seen = physical;
                 state.count(kind, physical)
             }
-            Register::KernelControl => state.kernel_control,
-            Register::HypervisorControl => state.hypervisor_control,
-            Register::VirtualOffset => state.virtual_offset,
-            Register::Remaining(kind) => timer(kind).compare.wrapping_sub(state.count(kind, physical)) & 0xffff_ffff,
-            Register::Control(kind) => {
+            TimerRegister::KernelControl => state.kernel_control,
+            TimerRegister::HypervisorControl => state.hypervisor_control,
+            TimerRegister::VirtualOffset => state.virtual_offset,
+            TimerRegister::Remaining(kind) => {
+                timer(kind).compare.wrapping_sub(state.count(kind, physical)) & 0xffff_ffff
+            }
+            TimerRegister::Control(kind) => {
                 let expired = timer(kind).control & ENABLED != 0 && state.count(kind, physical) >= timer(kind).compare;
                 timer(kind).control | (u64::from(expired) * EXPIRED)
             }
-            Register::Compare(kind) => timer(kind).compare,
+            TimerRegister::Compare(kind) => timer(kind).compare,
         })
     }
 
@@ -227,16 +246,16 @@ impl GenericTimers {
         let physical = self.count(clock, now);
         let state = &mut self.cores[core];
         match register {
-            Register::Frequency => state.reported_frequency = value & 0xffff_ffff,
-            Register::Count(_) => {}
-            Register::KernelControl => state.kernel_control = value & 0x3ff,
-            Register::HypervisorControl => state.hypervisor_control = value & 0xff,
-            Register::VirtualOffset => state.virtual_offset = value,
-            Register::Remaining(kind) => {
+            TimerRegister::Frequency => state.reported_frequency = value & 0xffff_ffff,
+            TimerRegister::Count(_) => {}
+            TimerRegister::KernelControl => state.kernel_control = value & 0x3ff,
+            TimerRegister::HypervisorControl => state.hypervisor_control = value & 0xff,
+            TimerRegister::VirtualOffset => state.virtual_offset = value,
+            TimerRegister::Remaining(kind) => {
                 state.timers[kind as usize].compare = state.count(kind, physical).wrapping_add(value as i32 as u64);
             }
-            Register::Control(kind) => state.timers[kind as usize].control = value & (ENABLED | MASKED),
-            Register::Compare(kind) => state.timers[kind as usize].compare = value,
+            TimerRegister::Control(kind) => state.timers[kind as usize].control = value & (ENABLED | MASKED),
+            TimerRegister::Compare(kind) => state.timers[kind as usize].compare = value,
         }
         self.schedule(core, clock, now);
         Ok(())
@@ -259,7 +278,7 @@ impl GenericTimers {
     /// The next cycle at which an event stream ends a WFE.
     pub fn next_event(&self, core: usize, clock: &Clock, now: u64) -> Option<u64> {
         let (physical, state) = (clock.ticks(now, self.frequency), &self.cores[core]);
-        let streams = [(state.kernel_control, Kind::Virtual), (state.hypervisor_control, Kind::Physical)];
+        let streams = [(state.kernel_control, TimerKind::Virtual), (state.hypervisor_control, TimerKind::Physical)];
         let enabled = streams.into_iter().filter(|(control, _)| control & EVENT_STREAM != 0);
         let events = enabled.filter_map(|(control, kind)| {
             let period = 2 << (control >> 4 & 0xf);
@@ -268,5 +287,10 @@ impl GenericTimers {
             clock.cycle(physical.checked_add(remaining)?, self.frequency)
         });
         events.min()
+    }
+
+    fn check_frequency(&self) -> Result<()> {
+        ensure!(self.frequency > 0, "the generic timers have no frequency");
+        Ok(())
     }
 }

@@ -1,13 +1,14 @@
 //! Carries interrupt lines from their sources, through the controller, to the cores.
 
 use super::controller::ControllerModel;
-use super::{Devices, Wired};
-use crate::board::FIRST_SHARED_INTERRUPT;
-use serde::{Deserialize, Serialize};
+use super::{Devices, WiredDevice};
+use crate::board::{FIRST_SHARED_INTERRUPT, MAX_CORES};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
 
 /// An input of the controller that is high.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Input {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct HighInput {
     /// 0 for a shared interrupt.
     core: usize,
     interrupt: u32,
@@ -16,9 +17,11 @@ pub struct Input {
     since: Option<u64>,
 }
 
-impl Input {
-    fn shared(interrupt: u32) -> Input {
-        Input { core: 0, interrupt, since: None }
+stored_as!(struct HighInput => stored::HighInput { core, interrupt, since });
+
+impl HighInput {
+    fn shared(interrupt: u32) -> HighInput {
+        HighInput { core: 0, interrupt, since: None }
     }
 }
 
@@ -49,21 +52,47 @@ impl Devices {
         self.deadline = earlier(own, self.next_source_deadline()).map(|due| due.max(self.world.now + 1));
     }
 
-    fn high_inputs(&mut self) -> Vec<Input> {
-        let mut high = Vec::new();
-        for Wired { model, interrupts } in &mut self.devices {
-            let lines = model.get().lines();
-            high.extend(interrupts.clone().filter(|id| lines >> (id - interrupts.start) & 1 != 0).map(Input::shared));
+    /// Whether everything that a checkpoint has wired up is there.
+    pub(super) fn check(&mut self) -> Result<()> {
+        let cores = self.core_count();
+        let has_cores = (1..=MAX_CORES).contains(&cores) && self.timers.core_count() == cores;
+        ensure!(has_cores && self.high.iter().all(|input| input.core < cores), "its devices disagree about the cores");
+        let mut targets = self.windows.iter().filter_map(|window| window.device);
+        ensure!(targets.all(|index| index < self.devices.len()), "an address leads to no device");
+
+        let outputs = self.devices.iter().map(|device| device.interrupts.clone());
+        ensure!(outputs.clone().all(|lines| lines.len() <= u32::BITS as usize), "a device has too many interrupts");
+        let mut interrupts: Vec<u32> = outputs.flatten().chain(self.timers.interrupts).collect();
+        interrupts.extend(self.periodic.iter().map(|source| source.interrupt));
+        interrupts.extend(self.high.iter().map(|input| input.interrupt));
+        interrupts.extend((0..cores).map(|core| self.pmu_input(core).interrupt));
+        let fits = self.controller.as_mut().is_none_or(|controller| controller.get().fits(cores, &interrupts));
+        ensure!(fits, "its interrupt controller does not fit its devices");
+        Ok(())
+    }
+
+    fn pmu_input(&self, core: usize) -> HighInput {
+        match self.pmu_interrupt {
+            first @ FIRST_SHARED_INTERRUPT.. => HighInput::shared(first.saturating_add(core as u32)),
+            interrupt => HighInput { core, interrupt, since: None },
         }
-        high.extend(self.periodic.iter().filter(|source| source.high).map(|source| Input::shared(source.interrupt)));
+    }
+
+    fn high_inputs(&mut self) -> Vec<HighInput> {
+        let mut high = Vec::new();
+        for WiredDevice { model, interrupts } in &mut self.devices {
+            let lines = model.get().lines();
+            high.extend(
+                interrupts.clone().filter(|id| lines >> (id - interrupts.start) & 1 != 0).map(HighInput::shared),
+            );
+        }
+        high.extend(
+            self.periodic.iter().filter(|source| source.high).map(|source| HighInput::shared(source.interrupt)),
+        );
         for core in 0..self.lines.len() {
             let expired = self.timers.armed(core).filter(|(_, due)| *due <= self.world.now);
-            high.extend(expired.map(|(interrupt, due)| Input { core, interrupt, since: Some(due) }));
-            match self.pmu_interrupt {
-                _ if !self.pmu_lines[core] => {}
-                first @ FIRST_SHARED_INTERRUPT.. => high.push(Input::shared(first + core as u32)),
-                interrupt => high.push(Input { core, interrupt, since: None }),
-            }
+            high.extend(expired.map(|(interrupt, due)| HighInput { core, interrupt, since: Some(due) }));
+            high.extend(self.pmu_lines[core].then(|| self.pmu_input(core)));
         }
         high
     }
@@ -72,7 +101,7 @@ impl Devices {
     fn next_source_deadline(&mut self) -> Option<u64> {
         let (controller, world) = (self.controller.as_mut()?.get(), &self.world);
         let mut deadline = None;
-        for Wired { model, interrupts } in &mut self.devices {
+        for WiredDevice { model, interrupts } in &mut self.devices {
             let awaited = interrupts.clone().filter(|id| controller.awaits(0, *id));
             let awaited = awaited.map(|id| 1 << (id - interrupts.start)).sum();
             if awaited != 0 {

@@ -1,12 +1,13 @@
 //! A core as Linux sets it up for user code, and the part of it that belongs to a thread.
 
+use crate::checkpoint::{stored, stored_as};
+use pmusim_isa::sctlr::{C, DZE, I, M, SA, SA0, UCI, UCT};
 use pmusim_isa::{Cpu, Sys, Vector};
-use serde::{Deserialize, Serialize};
 
 pub const ASID: u16 = 1;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Registers {
+#[derive(Clone, Default)]
+pub struct ThreadRegisters {
     pub x: [u64; 31],
     pub sp: u64,
     pub pc: u64,
@@ -18,9 +19,11 @@ pub struct Registers {
     pub thread_pointer: u64,
 }
 
-impl Registers {
-    pub fn of(cpu: &Cpu) -> Registers {
-        Registers {
+stored_as!(struct ThreadRegisters => stored::ThreadRegisters { x, sp, pc, nzcv, v, fpcr, fpsr, thread_pointer });
+
+impl ThreadRegisters {
+    pub fn of(cpu: &Cpu) -> ThreadRegisters {
+        ThreadRegisters {
             x: std::array::from_fn(|number| cpu.x(number as u8)),
             sp: cpu.sp(),
             pc: cpu.pc,
@@ -53,9 +56,10 @@ pub fn enter_user_mode(cpu: &mut Cpu, root_table: u64) {
     const MAIR: u64 = 0xff;
     /// 48-bit addresses with a tag byte, cached walks, no upper half, 40-bit physical addresses, 16-bit ASIDs.
     const TCR: u64 = 16 | 0x3500 | 16 << 16 | 1 << 23 | 2 << 30 | 2 << 32 | 1 << 36 | 1 << 37;
-    /// The reserved ones; MMU, caches and stack alignment checks on; EL0 may use DC ZVA, CTR_EL0 and cache
-    /// maintenance, but WFI and WFE trap.
-    const SCTLR: u64 = 0x30d0_0800 | 0x101d | 1 << 14 | 1 << 15 | 1 << 26;
+    /// MMU, caches and stack alignment checks on. EL0 may use DC ZVA, CTR_EL0 and cache maintenance, but WFI and WFE
+    /// trap.
+    const SCTLR: u64 = RESERVED_ONES | M | C | I | SA | SA0 | DZE | UCT | UCI;
+    const RESERVED_ONES: u64 = 0x30d0_0800;
     const FLOATING_POINT_ON: u64 = 3 << 20;
     cpu.reset_to(0, false, 0);
     cpu.write(Sys::MAIR_EL1, MAIR);
@@ -67,15 +71,17 @@ pub fn enter_user_mode(cpu: &mut Cpu, root_table: u64) {
 }
 
 /// What the kernel tells programs about the core.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Features {
+#[derive(Clone, Copy)]
+pub struct CpuFeatures {
     pub midr: u64,
     crypto: bool,
 }
 
-impl Features {
-    pub fn of(cpu: &Cpu) -> Features {
-        Features { midr: cpu.read(Sys::MIDR_EL1), crypto: cpu.config().crypto }
+stored_as!(struct CpuFeatures => stored::CpuFeatures { midr, crypto });
+
+impl CpuFeatures {
+    pub fn of(cpu: &Cpu) -> CpuFeatures {
+        CpuFeatures { midr: cpu.read(Sys::MIDR_EL1), crypto: cpu.config().crypto }
     }
 
     /// Each bit of `AT_HWCAP` that is set, with its name in `/proc/cpuinfo`.

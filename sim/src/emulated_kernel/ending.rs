@@ -4,13 +4,13 @@ use super::Process;
 use super::signals::{self, SIGKILL};
 use super::threads::Thread;
 use super::waits::Awaited;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
 
 /// How many of a deadlock's threads a message names.
 const MOST_WAITERS_NAMED: usize = 8;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProcessEnding {
     Exited(u8),
     /// `cause` is empty unless the signal was the kernel's own idea.
     Killed {
@@ -22,16 +22,20 @@ pub enum Ending {
     Deadlocked(Vec<(String, u64)>),
 }
 
-impl Ending {
+stored_as!(enum ProcessEnding => stored::ProcessEnding {
+    Exited(status), Killed { signal, pc, cause }, Deadlocked(waits),
+});
+
+impl ProcessEnding {
     /// `place` puts a PC into words.
     pub fn explain(&self, place: &dyn Fn(u64) -> String) -> String {
         match self {
-            Ending::Exited(status) => format!("exited with {status}"),
-            Ending::Killed { signal, pc, cause } => {
+            ProcessEnding::Exited(status) => format!("exited with {status}"),
+            ProcessEnding::Killed { signal, pc, cause } => {
                 let separator = if cause.is_empty() { "" } else { ": " };
                 format!("killed by {} at {}{separator}{cause}", signals::name(*signal), place(*pc))
             }
-            Ending::Deadlocked(waits) => {
+            ProcessEnding::Deadlocked(waits) => {
                 let waits: Vec<_> = waits.iter().map(|(wait, pc)| format!("{wait}, at {}", place(*pc))).collect();
                 format!("deadlock: {}", waits.join("; "))
             }
@@ -42,7 +46,7 @@ impl Ending {
 impl Process {
     pub(super) fn kill(&mut self, signal: u8, cause: &str) {
         let pc = self.threads.all.get(&self.threads.current).map_or(0, |thread| thread.registers.pc);
-        self.ending.get_or_insert(Ending::Killed { signal, pc, cause: cause.to_owned() });
+        self.ending.get_or_insert(ProcessEnding::Killed { signal, pc, cause: cause.to_owned() });
     }
 
     /// Ends a process that cannot go on.
@@ -65,7 +69,7 @@ impl Process {
                 (format!("thread {id} waits for {awaited}"), thread.registers.pc)
             };
             let waits = self.threads.all.iter().take(MOST_WAITERS_NAMED).map(describe).collect();
-            self.ending.get_or_insert(Ending::Deadlocked(waits));
+            self.ending.get_or_insert(ProcessEnding::Deadlocked(waits));
         }
     }
 }

@@ -5,10 +5,11 @@ use super::clock::SECOND;
 use super::errno::{Answer, EINVAL, EPERM, require};
 use super::files::MOST_DESCRIPTORS;
 use super::loader::STACK_TOP;
-use super::memory::{Area, PAGE};
+use super::memory::MemoryArea;
 use super::signals::MOST_PENDING;
 use super::threads::MOST_THREADS;
 use super::timers::TimerId;
+use pmusim_isa::PAGE_BYTES;
 
 const RLIMIT_CPU: u32 = 0;
 pub const RLIMIT_FSIZE: u32 = 1;
@@ -60,7 +61,9 @@ impl Process {
                     self.limit_cpu_time(TimerId::HardCpuLimit, hard, 0);
                     self.limit_cpu_time(TimerId::SoftCpuLimit, soft, SECOND);
                 }
-                RLIMIT_STACK => self.resize_stack(soft.clamp(SMALLEST_STACK, LARGEST_STACK).next_multiple_of(PAGE))?,
+                RLIMIT_STACK => {
+                    self.resize_stack(soft.clamp(SMALLEST_STACK, LARGEST_STACK).next_multiple_of(PAGE_BYTES))?
+                }
                 RLIMIT_NOFILE => self.files.limit = soft as u32,
                 _ => {}
             }
@@ -78,12 +81,13 @@ impl Process {
         let (old_floor, floor) = (STACK_TOP - self.image.stack_bytes, STACK_TOP - bytes);
         let Some(protection) = self.memory.areas.find(old_floor).map(|stack| stack.protection) else { return Ok(()) };
         if floor > old_floor {
-            let deepest_use = (old_floor..floor).step_by(PAGE as usize).find(|&page| self.memory.is_resident(page));
+            let deepest_use =
+                (old_floor..floor).step_by(PAGE_BYTES as usize).find(|&page| self.memory.is_resident(page));
             let floor = deepest_use.unwrap_or(floor);
             self.memory.unmap(old_floor..floor)?;
             self.image.stack_bytes = STACK_TOP - floor;
         } else if floor < old_floor && self.memory.areas.is_free(floor..old_floor) {
-            let area = Area::anonymous(floor..old_floor, protection, "[stack]");
+            let area = MemoryArea::anonymous(floor..old_floor, protection, "[stack]");
             self.note_mapping(&area);
             self.memory.map(area)?;
             self.image.stack_bytes = bytes;

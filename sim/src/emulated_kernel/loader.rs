@@ -1,15 +1,16 @@
 //! What `execve` does: maps a program and its dynamic linker, and builds the first stack.
 
-use super::cpu::Registers;
+use super::cpu::ThreadRegisters;
 use super::elf::{Layout, Segment};
 use super::errno::{Answer, ENOMEM};
-use super::files::{HostFile, Place, any_path};
-use super::memory::{ADDRESS_LIMIT, Area, Backing, LOWEST_ADDRESS, MAPPING_CEILING, PAGE, Protection, bytes_of};
+use super::files::{HostFile, ResolvedPath};
+use super::memory::{ADDRESS_LIMIT, AreaBacking, LOWEST_ADDRESS, MAPPING_CEILING, MemoryArea, Protection, bytes_of};
 use super::modules::read_elf;
 use super::threads::Thread;
 use super::{Launch, Process, UID};
+use crate::checkpoint::{stored, stored_as};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::{Deserialize, Serialize};
+use pmusim_isa::PAGE_BYTES;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -23,9 +24,8 @@ pub const DEFAULT_STACK_BYTES: u64 = 8 << 20;
 const SIGRETURN_CODE: u64 = 0xd400_0001_d280_1168;
 
 /// What `/proc/self` tells of the program.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Image {
-    #[serde(with = "any_path")]
+#[derive(Default)]
+pub struct ProcessImage {
     pub executable: PathBuf,
     /// Each string ends with a NUL.
     pub arguments: Vec<u8>,
@@ -35,12 +35,16 @@ pub struct Image {
     pub stack_bytes: u64,
 }
 
-struct Loaded {
+stored_as!(struct ProcessImage => stored::ProcessImage {
+    executable, arguments, environment, auxiliary_vector, heap, stack_bytes,
+});
+
+struct LoadedElf {
     layout: Layout,
     bias: u64,
 }
 
-impl Loaded {
+impl LoadedElf {
     fn entry(&self) -> u64 {
         self.layout.entry.wrapping_add(self.bias)
     }
@@ -60,7 +64,7 @@ impl Process {
             Some(interpreter) => Some(self.load_interpreter(interpreter).map_err(|error| anyhow!("{name} {error}"))?),
             None => None,
         };
-        self.image = Image {
+        self.image = ProcessImage {
             executable: path,
             arguments: joined(&launch.arguments),
             environment: joined(&launch.environment),
@@ -76,7 +80,7 @@ impl Process {
         let sp = sp.map_err(|_| anyhow!("{name} cannot start in so little memory; raise process_memory"))?;
         let pc = interpreter.unwrap_or(program).entry();
         let name = launch.program.file_name().unwrap_or_default().as_bytes().iter().copied().take(15).collect();
-        let registers = Registers { sp, pc, ..Registers::default() };
+        let registers = ThreadRegisters { sp, pc, ..ThreadRegisters::default() };
         self.threads.spawn(Thread { registers, name, affinity: self.threads.every_core(), ..Thread::default() });
         self.note_name();
         // The run starts where `execve` returns.
@@ -84,9 +88,9 @@ impl Process {
         Ok(())
     }
 
-    fn load_interpreter(&mut self, name: &Path) -> Result<Loaded> {
+    fn load_interpreter(&mut self, name: &Path) -> Result<LoadedElf> {
         match self.paths.resolve(&self.paths.working_folder, name, true) {
-            Ok(Place::Host(path)) if path.exists() => {
+            Ok(ResolvedPath::Host(path)) if path.exists() => {
                 self.load_file(&path, None).map_err(|error| anyhow!("needs {}, but {error}", path.display()))
             }
             _ => bail!(
@@ -97,7 +101,7 @@ impl Process {
     }
 
     /// A movable file goes at `base`, or among the other mappings.
-    fn load_file(&mut self, path: &Path, base: Option<u64>) -> Result<Loaded> {
+    fn load_file(&mut self, path: &Path, base: Option<u64>) -> Result<LoadedElf> {
         let file = self.open_host(path, 0, 0).ok().context("it is not a readable file")?;
         let bytes = read_elf(&file).context("it is not an ELF file")?;
         let layout = Layout::parse(&bytes)?;
@@ -116,18 +120,18 @@ impl Process {
             self.map_segment(&file, segment, bias).ok().context("it does not fit in memory; raise process_memory")?;
         }
         self.note_module(&file, bytes, &layout, bias);
-        Ok(Loaded { layout, bias })
+        Ok(LoadedElf { layout, bias })
     }
 
     fn map_segment(&mut self, file: &HostFile, segment: &Segment, bias: u64) -> Answer<()> {
         let address = segment.address.wrapping_add(bias);
-        let (start, file_end) = (address & !(PAGE - 1), address + segment.file_bytes);
-        let end = (address + segment.memory_bytes).next_multiple_of(PAGE);
-        self.memory.map(Area::anonymous(start..end, segment.protection, ""))?;
+        let (start, file_end) = (address & !(PAGE_BYTES - 1), address + segment.file_bytes);
+        let end = (address + segment.memory_bytes).next_multiple_of(PAGE_BYTES);
+        self.memory.map(MemoryArea::anonymous(start..end, segment.protection, ""))?;
         if segment.file_bytes > 0 {
-            let pages = start..file_end.next_multiple_of(PAGE);
-            let backing = Backing::File { file: file.clone(), offset: segment.offset & !(PAGE - 1) };
-            self.memory.map(Area { backing, ..Area::anonymous(pages.clone(), Protection::DATA, "") })?;
+            let pages = start..file_end.next_multiple_of(PAGE_BYTES);
+            let backing = AreaBacking::File { file: file.clone(), offset: segment.offset & !(PAGE_BYTES - 1) };
+            self.memory.map(MemoryArea { backing, ..MemoryArea::anonymous(pages.clone(), Protection::DATA, "") })?;
             if segment.memory_bytes > segment.file_bytes {
                 self.memory.write(file_end, &vec![0; (pages.end - file_end) as usize])?;
             }
@@ -137,19 +141,19 @@ impl Process {
     }
 
     fn map_trampoline(&mut self) -> Answer<()> {
-        let start = self.memory.areas.find_gap(PAGE).ok_or(ENOMEM)?;
-        let area = Area::anonymous(start..start + PAGE, Protection::DATA, "[sigpage]");
+        let start = self.memory.areas.find_gap(PAGE_BYTES).ok_or(ENOMEM)?;
+        let area = MemoryArea::anonymous(start..start + PAGE_BYTES, Protection::DATA, "[sigpage]");
         self.note_mapping(&area);
         self.memory.map(area)?;
         self.memory.write_words(start, &[SIGRETURN_CODE])?;
         self.signals.trampoline = start;
-        self.memory.protect(start..start + PAGE, Protection { read: true, write: false, execute: true })
+        self.memory.protect(start..start + PAGE_BYTES, Protection { read: true, write: false, execute: true })
     }
 
     /// Returns the stack pointer. The strings get whole pages, so their lengths do not move the program's stack.
-    fn build_stack(&mut self, program: &Loaded, interpreter: Option<&Loaded>) -> Answer {
+    fn build_stack(&mut self, program: &LoadedElf, interpreter: Option<&LoadedElf>) -> Answer {
         let protection = Protection { execute: program.layout.executable_stack, ..Protection::DATA };
-        let stack = Area::anonymous(STACK_TOP - self.image.stack_bytes..STACK_TOP, protection, "[stack]");
+        let stack = MemoryArea::anonymous(STACK_TOP - self.image.stack_bytes..STACK_TOP, protection, "[stack]");
         self.note_mapping(&stack);
         self.memory.map(stack)?;
 
@@ -159,7 +163,7 @@ impl Process {
         let (random, platform, first_argument) = (0, 16, strings.len() as u64);
         let base = STACK_TOP
             - ((strings.len() + self.image.arguments.len() + self.image.environment.len() + 8) as u64)
-                .next_multiple_of(PAGE);
+                .next_multiple_of(PAGE_BYTES);
         let mut table = vec![self.image.arguments.iter().filter(|&&byte| byte == 0).count() as u64];
         for list in [&self.image.arguments, &self.image.environment] {
             for string in list.split_inclusive(|&byte| byte == 0) {
@@ -172,7 +176,7 @@ impl Process {
         let uid = UID.into();
         let auxiliary = [
             [aux::HWCAP, self.features.hwcap()],
-            [aux::PAGESZ, PAGE],
+            [aux::PAGESZ, PAGE_BYTES],
             [aux::CLKTCK, 100],
             [aux::PHDR, program.layout.headers.wrapping_add(program.bias)],
             [aux::PHENT, 56],

@@ -17,9 +17,9 @@ mod limits;
 mod loader;
 mod memory;
 mod modules;
-mod moved;
 mod random;
 mod ready;
+mod resume;
 mod signals;
 #[cfg(test)]
 mod tests;
@@ -29,30 +29,31 @@ mod traps;
 mod waits;
 
 pub use elf::Layout;
-pub use ending::Ending;
-pub use files::{Device, Paths, Place, open_regular};
+pub use ending::ProcessEnding;
+pub use files::{DeviceFile, Paths, ResolvedPath, StandardStream, open_regular};
 pub use launch::{Launch, Streams};
-pub use random::Random;
+pub use random::GuestRandom;
 pub use threads::PID;
 
+use crate::checkpoint::{stored, stored_as};
 use anyhow::{Context as _, Result};
-use calls::Settings;
-use clock::Clock;
-use cpu::{Features, Registers};
-use files::{Files, HostFile, Inodes, Kind};
-use loader::Image;
-use memory::{Memory, PAGE};
-use modules::MappedModule;
+use calls::ProcessSettings;
+use clock::Timekeeper;
+use cpu::{CpuFeatures, ThreadRegisters};
+use files::{FileTable, Inodes};
+use loader::ProcessImage;
+use memory::ProcessMemory;
+use modules::LoadedModules;
 use pmusim_db::Note;
-use pmusim_isa::{Cpu, Exception, ExceptionKind, Ram, TlbInvalidation};
-use serde::{Deserialize, Serialize};
+use pmusim_isa::{Cpu, Exception, ExceptionKind, PAGE_BYTES, TlbInvalidation};
 use signals::Signals;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use threads::{Thread, Threads};
-use timers::Timers;
+use timers::ProcessTimers;
+
+pub type Context<'a> = MachineView<'a>; // SEAM: say `MachineView`.
+pub type Ending = ProcessEnding; // SEAM: say `ProcessEnding`.
 
 /// The guest's user and group.
 const UID: u32 = 1000;
@@ -62,7 +63,7 @@ const MOST_WARNINGS: usize = 512;
 const MOST_INVALIDATIONS: u64 = 512;
 
 /// What the kernel borrows from the machine.
-pub struct Context<'a> {
+pub struct MachineView<'a> {
     pub cpus: &'a mut [Cpu],
     /// The cycle.
     pub now: u64,
@@ -79,37 +80,37 @@ pub struct Requests {
     pub warnings: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Process {
-    #[serde(skip)]
     pub requests: Requests,
-    ending: Option<Ending>,
-    image: Image,
-    features: Features,
-    memory: Memory,
-    modules: Vec<MappedModule>,
+    ending: Option<ProcessEnding>,
+    image: ProcessImage,
+    features: CpuFeatures,
+    memory: ProcessMemory,
+    modules: LoadedModules,
     threads: Threads,
     signals: Signals,
-    clock: Clock,
-    timers: Timers,
+    clock: Timekeeper,
+    timers: ProcessTimers,
     deadline: Option<u64>,
-    files: Files,
+    files: FileTable,
     paths: Paths,
     inodes: Inodes,
     umask: u32,
-    #[serde(default)]
-    settings: Settings,
+    settings: ProcessSettings,
     input_consumed: u64,
     /// Standard input that the process had read before its checkpoint, and is now given again.
-    #[serde(skip)]
     input_to_skip: u64,
     /// Soft and hard, for those that the program has set.
     limits: BTreeMap<u32, [u64; 2]>,
-    random: Random,
+    random: GuestRandom,
     warned: BTreeSet<String>,
-    #[serde(default)]
     accounts: cost::Accounts,
 }
+
+stored_as!(struct Process => stored::Process {
+    ending, image, features, memory, modules, threads, signals, clock, timers, deadline, files, paths, inodes, umask,
+    settings, input_consumed, limits, random, warned, accounts,
+} transient { requests, input_to_skip });
 
 fn canonical_folder(path: &Path, role: &str) -> Result<PathBuf> {
     let found = path.canonicalize().ok().filter(|found| found.is_dir());
@@ -118,75 +119,46 @@ fn canonical_folder(path: &Path, role: &str) -> Result<PathBuf> {
 
 impl Process {
     /// Takes over the first region of the cores' RAM, sets them all up for EL0, and starts the program on the first.
-    pub fn load(launch: &Launch, context: &mut Context) -> Result<Process> {
+    pub fn load(launch: &Launch, machine: &mut MachineView) -> Result<Process> {
         let sysroot = launch.sysroot.as_deref().map(|sysroot| canonical_folder(sysroot, "sysroot")).transpose()?;
-        let ram = context.cpus[0].ram().clone();
+        let ram = machine.cpus[0].ram().clone();
         let region = ram.regions().next().unwrap_or_default();
         let mut process = Process {
             requests: Requests::default(),
             ending: None,
-            image: Image::default(),
-            features: Features::of(&context.cpus[0]),
-            memory: Memory::new(ram, region, launch.seed).context("a Linux program needs at least 2 MiB of RAM")?,
-            modules: Vec::new(),
-            threads: Threads::new(context.cpus.len()),
+            image: ProcessImage::default(),
+            features: CpuFeatures::of(&machine.cpus[0]),
+            memory: ProcessMemory::new(ram, region, launch.seed)
+                .context("a Linux program needs at least 2 MiB of RAM")?,
+            modules: LoadedModules::default(),
+            threads: Threads::new(machine.cpus.len()),
             signals: Signals::default(),
-            clock: Clock::default(),
-            timers: Timers::default(),
+            clock: Timekeeper::new(machine.clock_hz),
+            timers: ProcessTimers::default(),
             deadline: None,
-            files: Files::with_standard_streams(),
+            files: FileTable::with_standard_streams(),
             paths: Paths::new(canonical_folder(&launch.working_folder, "working folder")?, sysroot),
             inodes: Inodes::default(),
             umask: 0o022,
-            settings: Settings::default(),
+            settings: ProcessSettings::default(),
             input_consumed: 0,
             input_to_skip: 0,
             limits: BTreeMap::new(),
-            random: Random(0),
+            random: GuestRandom(0),
             warned: BTreeSet::new(),
             accounts: cost::Accounts::default(),
         };
         process.exec(launch)?;
-        for cpu in context.cpus.iter_mut() {
+        for cpu in machine.cpus.iter_mut() {
             cpu::enter_user_mode(cpu, process.memory.root_table());
         }
-        process.schedule(context);
+        process.schedule(machine);
         Ok(process)
     }
 
-    /// Readies a process read from a checkpoint, whose RAM and cores the machine restores. Unless it has left the
-    /// folder that it started in, its relative paths now start from `working_folder`.
-    pub fn resume(&mut self, ram: &Ram, working_folder: &Path) -> Result<()> {
-        self.paths.move_home(canonical_folder(working_folder, "working folder")?);
-        self.memory.attach(ram.clone());
-        self.input_to_skip = self.input_consumed;
-        let reopen = |file: &HostFile| {
-            let path = self.inodes.name(file.inode).filter(|path| self.paths.is_ordinary(path));
-            let mut options = OpenOptions::new();
-            let handle =
-                path.and_then(|path| open_regular(path, options.read(file.readable).write(file.writable)).ok());
-            let name = file.path.display();
-            handle.map(Arc::new).with_context(|| {
-                format!("the program had {name} open, which is gone; put it back, or restore in the folder that it has moved to")
-            })
-        };
-        // Locks belong to a handle, so each open file has its own.
-        for file in self.files.open.values_mut() {
-            if let Kind::Host(file) = &mut file.kind {
-                file.handle = Some(reopen(file)?);
-            }
-        }
-        let mut handles = BTreeMap::new();
-        for file in self.memory.files().chain(self.modules.iter_mut().map(|module| &mut module.file)) {
-            let key = (file.inode, file.readable, file.writable);
-            file.handle = Some(handles.get(&key).cloned().map_or_else(|| reopen(file), Ok)?);
-            handles.extend(file.handle.clone().map(|handle| (key, handle)));
-        }
-        self.threads.index();
-        self.timers.index();
-        self.inodes.index();
-        self.index_files();
-        self.note_everything()
+    #[allow(dead_code)] // SEAM: a restore should compare this, and `Devices::core_count`, with the cores of its board.
+    pub fn core_count(&self) -> usize {
+        self.threads.core_count()
     }
 
     /// The id of the thread that a core is to run. Without one it idles.
@@ -201,25 +173,30 @@ impl Process {
     }
 
     /// The core's PC is that of the instruction that faulted, or of the one after an `svc`.
-    pub fn handle_exception(&mut self, core: usize, exception: Exception, context: &mut Context) -> Option<Ending> {
-        self.enter(context);
+    pub fn handle_exception(
+        &mut self,
+        core: usize,
+        exception: Exception,
+        machine: &mut MachineView,
+    ) -> Option<ProcessEnding> {
+        self.enter(machine);
         if let Some(thread) = self.threads.on_core(core) {
             self.threads.current = thread;
             match exception.kind {
-                ExceptionKind::SupervisorCall(_) => self.system_call(context.streams),
-                kind => self.trap(kind, &context.cpus[core]),
+                ExceptionKind::SupervisorCall(_) => self.system_call(machine.streams),
+                kind => self.trap(kind, &machine.cpus[core]),
             }
             self.note_signal_mask(thread);
             if self.threads.all.get(&thread).is_some_and(|thread| thread.wait.is_none()) {
-                self.threads.waiters.due.push_back(thread);
+                self.threads.due.push_back(thread);
             }
         }
-        self.leave(context)
+        self.leave(machine)
     }
 
-    pub fn schedule(&mut self, context: &mut Context) -> Option<Ending> {
-        self.enter(context);
-        self.leave(context)
+    pub fn schedule(&mut self, machine: &mut MachineView) -> Option<ProcessEnding> {
+        self.enter(machine);
+        self.leave(machine)
     }
 
     /// For a debugger: the byte that a page which is not resident would bring with it.
@@ -251,32 +228,32 @@ impl Process {
         }
     }
 
-    fn enter(&mut self, context: &Context) {
-        self.clock.advance(context.now, context.clock_hz);
+    fn enter(&mut self, machine: &MachineView) {
+        self.clock.advance(machine.now, machine.clock_hz);
         self.threads.account(self.clock.now());
-        for (core, cpu) in context.cpus.iter().enumerate() {
+        for (core, cpu) in machine.cpus.iter().enumerate() {
             if let Some(thread) = self.threads.on_core(core).and_then(|id| self.threads.all.get_mut(&id)) {
-                thread.registers = Registers::of(cpu);
+                thread.registers = ThreadRegisters::of(cpu);
             }
         }
     }
 
-    fn leave(&mut self, context: &mut Context) -> Option<Ending> {
+    fn leave(&mut self, machine: &mut MachineView) -> Option<ProcessEnding> {
         self.fire_timers();
-        self.attend_to_threads(context.streams);
+        self.attend_to_threads(machine.streams);
         if self.signals.stopped {
             self.threads.running().collect::<Vec<_>>().into_iter().for_each(|id| self.threads.preempt(id));
         } else {
             self.threads.assign(self.clock.now());
         }
-        for (core, cpu) in context.cpus.iter_mut().enumerate() {
+        for (core, cpu) in machine.cpus.iter_mut().enumerate() {
             let thread = self.threads.on_core(core).and_then(|id| self.threads.all.get_mut(&id));
             if let Some(thread) = thread.filter(|thread| thread.changed) {
                 thread.registers.load_into(cpu);
                 thread.changed = false;
             }
         }
-        self.invalidate_translations(context.cpus);
+        self.invalidate_translations(machine.cpus);
         self.deadline = self.find_deadline();
         self.check_for_dead_end();
         if self.ending.is_some() {
@@ -300,10 +277,10 @@ impl Process {
         cpus.iter_mut().for_each(Cpu::flush_translations);
         let of = |address| TlbInvalidation { regime: 1, address, asid: Some(cpu::ASID), vmid: None };
         let stale = std::mem::take(&mut self.memory.stale);
-        if stale.iter().map(|range| (range.end - range.start) / PAGE).sum::<u64>() >= MOST_INVALIDATIONS {
+        if stale.iter().map(|range| (range.end - range.start) / PAGE_BYTES).sum::<u64>() >= MOST_INVALIDATIONS {
             self.requests.invalidations.push(of(None));
         } else {
-            let pages = stale.into_iter().flat_map(|range| range.step_by(PAGE as usize));
+            let pages = stale.into_iter().flat_map(|range| range.step_by(PAGE_BYTES as usize));
             self.requests.invalidations.extend(pages.map(Some).map(of));
         }
     }

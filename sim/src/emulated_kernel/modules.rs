@@ -3,12 +3,14 @@
 use super::Process;
 use super::elf::Layout;
 use super::files::{HostFile, open_regular};
-use super::memory::{Area, Backing};
+use super::memory::{AreaBacking, MemoryArea};
 use super::threads::PID;
-use anyhow::{Context, Result};
+use crate::checkpoint::{StoredAs, stored};
+use anyhow::{Context, Result, ensure};
 use pmusim_db::Note;
 use pmusim_symbols::Module;
-use serde::{Deserialize, Serialize};
+use rangemap::RangeMap;
+use std::collections::BTreeMap;
 use std::fs::OpenOptions;
 use std::ops::Range;
 use std::path::Path;
@@ -16,12 +18,19 @@ use std::sync::Arc;
 
 const LARGEST_MODULE: u64 = 4 << 30;
 
-#[derive(Serialize, Deserialize)]
-pub struct MappedModule {
-    span: Range<u64>,
-    bias: u64,
+/// A program or a library, of which some part is mapped.
+pub struct LoadedModule {
     pub file: HostFile,
+    bias: u64,
     checksum: u32,
+    mapped_bytes: u64,
+}
+
+/// The modules, numbered in the order in which they came, and where they lie. Unmapping a part of one leaves the rest.
+#[derive(Default)]
+pub struct LoadedModules {
+    by_number: BTreeMap<u64, LoadedModule>,
+    numbers: RangeMap<u64, u64>,
 }
 
 fn checksum(bytes: &[u8]) -> u32 {
@@ -40,15 +49,80 @@ pub fn read_elf(file: &HostFile) -> Option<Arc<[u8]>> {
     Some(bytes.into())
 }
 
-impl MappedModule {
+impl LoadedModule {
     pub fn is_stored_at(&self, path: &Path) -> bool {
         let handle = open_regular(path, OpenOptions::new().read(true)).ok().map(Arc::new);
         read_elf(&HostFile { handle, ..self.file.clone() }).is_some_and(|bytes| checksum(&bytes) == self.checksum)
     }
 
-    fn note(&self, bytes: Arc<[u8]>) -> Note {
+    fn notes(&self, bytes: Arc<[u8]>, ranges: Vec<Range<u64>>) -> Vec<Note> {
         let module = Arc::new(Module { path: self.file.path.display().to_string(), bytes, symbols: Vec::new() });
-        Note::MapModule { pid: Some(PID), start: self.span.start, end: self.span.end, bias: self.bias, module }
+        let (pid, bias) = (Some(PID), self.bias);
+        let note = |Range { start, end }| Note::MapModule { pid, start, end, bias, module: module.clone() };
+        ranges.into_iter().map(note).collect()
+    }
+}
+
+impl LoadedModules {
+    pub fn iter(&self) -> impl Iterator<Item = &LoadedModule> {
+        self.by_number.values()
+    }
+
+    pub fn files(&mut self) -> impl Iterator<Item = &mut HostFile> {
+        self.by_number.values_mut().map(|module| &mut module.file)
+    }
+
+    /// Each with the addresses that it still has.
+    fn with_ranges(&self) -> impl Iterator<Item = (&LoadedModule, Vec<Range<u64>>)> {
+        let mut ranges = BTreeMap::<u64, Vec<_>>::new();
+        self.numbers.iter().for_each(|(range, &number)| ranges.entry(number).or_default().push(range.clone()));
+        ranges.into_iter().map(|(number, ranges)| (&self.by_number[&number], ranges))
+    }
+
+    /// `ranges` are apart, and neither they nor any of them is empty.
+    fn add(&mut self, file: HostFile, bias: u64, checksum: u32, ranges: &[Range<u64>]) -> &LoadedModule {
+        ranges.iter().for_each(|range| self.unmap(range.clone()));
+        let number = self.by_number.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.numbers.extend(ranges.iter().map(|range| (range.clone(), number)));
+        let mapped_bytes = ranges.iter().map(|range| range.end - range.start).sum();
+        self.by_number.entry(number).or_insert(LoadedModule { file, bias, checksum, mapped_bytes })
+    }
+
+    fn unmap(&mut self, range: Range<u64>) {
+        if range.is_empty() {
+            return;
+        }
+        for (part, number) in self.numbers.overlapping(&range) {
+            let Some(module) = self.by_number.get_mut(number) else { continue };
+            module.mapped_bytes -= part.end.min(range.end) - part.start.max(range.start);
+            if module.mapped_bytes == 0 {
+                self.by_number.remove(number);
+            }
+        }
+        self.numbers.remove(range);
+    }
+
+    fn one_holds(&self, range: Range<u64>) -> bool {
+        self.numbers.get_key_value(&range.start).is_some_and(|(part, _)| range.end <= part.end)
+    }
+}
+
+impl StoredAs<Vec<stored::LoadedModule>> for LoadedModules {
+    fn to_stored(&self) -> Vec<stored::LoadedModule> {
+        let store = |(LoadedModule { file, bias, checksum, mapped_bytes: _ }, ranges): (&LoadedModule, _)| {
+            stored::LoadedModule { file: file.to_stored(), bias: *bias, checksum: *checksum, ranges }
+        };
+        self.with_ranges().map(store).collect()
+    }
+
+    fn from_stored(stored: Vec<stored::LoadedModule>) -> Result<LoadedModules> {
+        let mut modules = LoadedModules::default();
+        for stored::LoadedModule { file, bias, checksum, ranges } in stored {
+            let edges = ranges.iter().flat_map(|range| [range.start, range.end]);
+            ensure!(!ranges.is_empty() && edges.is_sorted_by(|a, b| a < b), "a module's addresses are out of order");
+            modules.add(HostFile::from_stored(file)?, bias, checksum, &ranges);
+        }
+        Ok(modules)
     }
 }
 
@@ -58,18 +132,16 @@ impl Process {
         if span.is_empty() {
             return;
         }
-        self.modules.retain(|other| other.span.end <= span.start || span.end <= other.span.start);
-        let module = MappedModule { span, bias, file: file.clone(), checksum: checksum(&bytes) };
-        self.requests.notes.push(module.note(bytes));
-        self.modules.push(module);
+        let module = self.modules.add(file.clone(), bias, checksum(&bytes), std::slice::from_ref(&span));
+        self.requests.notes.extend(module.notes(bytes, vec![span]));
     }
 
     /// A dynamic linker maps a library piece by piece. The first piece of code announces all of it.
-    pub(super) fn note_mapping(&mut self, area: &Area) {
-        if self.modules.iter().any(|module| module.span.start <= area.start && area.end <= module.span.end) {
+    pub(super) fn note_mapping(&mut self, area: &MemoryArea) {
+        if self.modules.one_holds(area.range()) {
             return;
         }
-        if let Backing::File { file, offset } = &area.backing
+        if let AreaBacking::File { file, offset } = &area.backing
             && area.protection.execute
             && let Some(bytes) = read_elf(file)
             && let Ok(layout) = Layout::parse(&bytes)
@@ -83,7 +155,7 @@ impl Process {
     }
 
     pub(super) fn note_unmapping(&mut self, range: Range<u64>) {
-        self.modules.retain(|module| !range.contains(&module.span.start));
+        self.modules.unmap(range.clone());
         self.requests.notes.push(Note::Unmap { pid: Some(PID), start: range.start, end: range.end });
     }
 
@@ -97,15 +169,41 @@ impl Process {
     pub(super) fn note_everything(&mut self) -> Result<()> {
         self.note_name();
         for area in self.memory.areas.iter().cloned().collect::<Vec<_>>() {
-            self.note_mapping(&Area { protection: Default::default(), ..area });
+            self.note_mapping(&MemoryArea { protection: Default::default(), ..area });
         }
-        for module in &self.modules {
+        for (module, ranges) in self.modules.with_ranges() {
             let bytes =
                 read_elf(&module.file).filter(|bytes| checksum(bytes) == module.checksum).with_context(|| {
                     format!("{} has changed since the checkpoint was saved; save it again", module.file.path.display())
                 })?;
-            self.requests.notes.push(module.note(bytes));
+            self.requests.notes.extend(module.notes(bytes, ranges));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_is_split_by_a_partial_unmap_and_lasts_as_long_as_any_of_it() {
+        let file = |inode| HostFile { inode, path: "a".into(), readable: true, writable: false, handle: None };
+        let outline = |modules: &LoadedModules| -> Vec<_> {
+            let restored = LoadedModules::from_stored(modules.to_stored()).unwrap();
+            let pieces = restored
+                .with_ranges()
+                .flat_map(|(module, ranges)| ranges.into_iter().map(|range| (module.file.inode, range)));
+            pieces.collect()
+        };
+        let mut modules = LoadedModules::default();
+        modules.add(file(1), 0, 0, std::slice::from_ref(&(10..50)));
+        modules.unmap(0..15);
+        modules.unmap(20..30);
+        modules.add(file(2), 0, 0, std::slice::from_ref(&(40..60)));
+        assert_eq!(outline(&modules), [(1, 15..20), (1, 30..40), (2, 40..60)]);
+        assert_eq!([15..20, 15..35, 35..45].map(|range| modules.one_holds(range)), [true, false, false]);
+        modules.unmap(15..45);
+        assert_eq!((outline(&modules), modules.iter().count()), (vec![(2, 45..60)], 1));
     }
 }

@@ -1,11 +1,21 @@
 //! The only source of chance that a guest meets: SplitMix64, so that runs repeat.
 
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::StoredAs;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Random(pub u64);
+#[derive(Clone, Debug, Default)]
+pub struct GuestRandom(pub u64);
 
-impl Random {
+impl StoredAs<u64> for GuestRandom {
+    fn to_stored(&self) -> u64 {
+        self.0
+    }
+
+    fn from_stored(state: u64) -> anyhow::Result<GuestRandom> {
+        Ok(GuestRandom(state))
+    }
+}
+
+impl GuestRandom {
     pub fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -1,12 +1,10 @@
 //! The queue of threads that wait for a core.
 
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::StoredAs;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A checkpoint holds only the order.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<u32>", into = "Vec<u32>")]
-pub struct Ready {
+#[derive(Default)]
+pub struct ReadyQueue {
     places: BTreeMap<u32, u64>,
     /// A core, with the place and the id of a thread that may run on it.
     by_core: BTreeSet<(usize, u64, u32)>,
@@ -17,7 +15,7 @@ fn cores_in(affinity: u64) -> impl Iterator<Item = usize> {
     (0..affinity.checked_ilog2().map_or(0, |last| last as usize + 1)).filter(move |core| affinity >> core & 1 != 0)
 }
 
-impl Ready {
+impl ReadyQueue {
     pub fn push(&mut self, id: u32, affinity: u64) {
         self.places.insert(id, self.next_place);
         self.next_place += 1;
@@ -44,14 +42,15 @@ impl Ready {
     }
 }
 
-impl From<Vec<u32>> for Ready {
-    fn from(order: Vec<u32>) -> Ready {
-        Ready { next_place: order.len() as u64, places: order.into_iter().zip(0..).collect(), ..Ready::default() }
+/// Only the order is stored. The threads then give their affinities again.
+impl StoredAs<Vec<u32>> for ReadyQueue {
+    fn to_stored(&self) -> Vec<u32> {
+        self.places.iter().map(|(&id, &place)| (place, id)).collect::<BTreeMap<_, _>>().into_values().collect()
     }
-}
 
-impl From<Ready> for Vec<u32> {
-    fn from(ready: Ready) -> Vec<u32> {
-        ready.places.into_iter().map(|(id, place)| (place, id)).collect::<BTreeMap<_, _>>().into_values().collect()
+    fn from_stored(order: Vec<u32>) -> anyhow::Result<ReadyQueue> {
+        let mut queue = ReadyQueue::default();
+        order.into_iter().for_each(|id| queue.push(id, 0));
+        Ok(queue)
     }
 }

@@ -1,15 +1,17 @@
 //! The process on a bare core, with system calls made straight from its registers.
 
 use super::errno::{EACCES, EAFNOSUPPORT, ENOENT, ENOSYS, EROFS, Errno};
-use super::memory::{Area, Protection};
+use super::memory::{MemoryArea, Protection};
 use super::*;
 use crate::board::Board;
-use pmusim_isa::CpuConfig;
+use crate::checkpoint::StoredAs;
+use pmusim_isa::{CpuConfig, Ram};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use syscalls::aarch64::Sysno;
 use tempfile::TempDir;
 
 const AT_FDCWD: u64 = -100_i64 as u64;
@@ -38,8 +40,8 @@ impl Rig {
         let mut cpus: Vec<_> = (0..2).map(|core| Cpu::new(config(core), ram.clone())).collect();
         let mut streams = Streams::default();
         let launch = Launch { sysroot: None, working_folder: folder.path().into(), ..Launch::new(program) };
-        let mut context = Context { cpus: &mut cpus, now: 0, clock_hz: 1_000_000_000, streams: &mut streams };
-        let process = Process::load(&launch, &mut context)?;
+        let mut machine = MachineView { cpus: &mut cpus, now: 0, clock_hz: 1_000_000_000, streams: &mut streams };
+        let process = Process::load(&launch, &mut machine)?;
         Ok(Rig { folder, cpus, streams, process, now: 0 })
     }
 
@@ -47,23 +49,27 @@ impl Rig {
     fn new() -> Rig {
         let mut rig = Rig::load(&tour(), true).unwrap();
         rig.process.paths.fence = Some(rig.process.paths.working_folder.clone());
-        rig.process.memory.map(Area::anonymous(SCRATCH..SCRATCH + 0x10000, Protection::DATA, "")).unwrap();
+        rig.process.memory.map(MemoryArea::anonymous(SCRATCH..SCRATCH + 0x10000, Protection::DATA, "")).unwrap();
         rig
     }
 
-    fn enter(&mut self, core: Option<usize>) -> Option<Ending> {
+    fn enter(&mut self, core: Option<usize>) -> Option<ProcessEnding> {
         static BOARD: LazyLock<Board> = LazyLock::new(|| Board::load(Board::DEFAULT, &[]).unwrap());
         self.process.prepare_entry(&BOARD, 0);
-        let mut context =
-            Context { cpus: &mut self.cpus, now: self.now, clock_hz: 1_000_000_000, streams: &mut self.streams };
+        let mut machine =
+            MachineView { cpus: &mut self.cpus, now: self.now, clock_hz: 1_000_000_000, streams: &mut self.streams };
         let call = Exception { kind: ExceptionKind::SupervisorCall(0), target: 1 };
         match core {
-            Some(core) => self.process.handle_exception(core, call, &mut context),
-            None => self.process.schedule(&mut context),
+            Some(core) => self.process.handle_exception(core, call, &mut machine),
+            None => self.process.schedule(&mut machine),
         }
     }
 
-    fn call_on(&mut self, core: usize, number: u64, arguments: &[u64]) -> Option<Ending> {
+    fn call_on(&mut self, core: usize, call: Sysno, arguments: &[u64]) -> Option<ProcessEnding> {
+        self.call_by_number(core, call as u64, arguments)
+    }
+
+    fn call_by_number(&mut self, core: usize, number: u64, arguments: &[u64]) -> Option<ProcessEnding> {
         self.cpus[core].set_x(8, number);
         for register in 0..6 {
             self.cpus[core].set_x(register, arguments.get(usize::from(register)).copied().unwrap_or(0));
@@ -71,8 +77,8 @@ impl Rig {
         self.enter(Some(core))
     }
 
-    fn call(&mut self, number: u64, arguments: &[u64]) -> u64 {
-        assert_eq!(self.call_on(0, number, arguments), None);
+    fn call(&mut self, call: Sysno, arguments: &[u64]) -> u64 {
+        assert_eq!(self.call_on(0, call, arguments), None);
         self.cpus[0].x(0)
     }
 
@@ -83,22 +89,22 @@ impl Rig {
 
     fn open(&mut self, path: &str, flags: u64) -> u64 {
         let path = self.string(path);
-        self.call(56, &[AT_FDCWD, path, flags, 0o600])
+        self.call(Sysno::openat, &[AT_FDCWD, path, flags, 0o600])
     }
 
     /// What a call such as `read` leaves in a buffer.
-    fn fetch(&mut self, number: u64, descriptor: u64, length: u64) -> Vec<u8> {
-        let count = self.call(number, &[descriptor, BUFFER, length]);
+    fn fetch(&mut self, call: Sysno, descriptor: u64, length: u64) -> Vec<u8> {
+        let count = self.call(call, &[descriptor, BUFFER, length]);
         self.process.memory.read_bytes(BUFFER, count as usize).unwrap()
     }
 
     fn read_file(&mut self, path: &str) -> String {
         let descriptor = self.open(path, 0);
-        String::from_utf8(self.fetch(63, descriptor, 4096)).unwrap()
+        String::from_utf8(self.fetch(Sysno::read, descriptor, 4096)).unwrap()
     }
 
     fn checkpoint_and_restore(&mut self) -> Result<()> {
-        self.process = postcard::from_bytes(&postcard::to_stdvec(&self.process).unwrap()).unwrap();
+        self.process = Process::from_stored(self.process.to_stored())?;
         self.process.resume(self.cpus[0].ram(), self.folder.path())
     }
 }
@@ -112,8 +118,8 @@ fn folders_look_the_same_whatever_the_hosts_order_inodes_and_times() {
             fs::File::create(rig.folder.path().join(name)).unwrap().set_modified(modified).unwrap();
         }
         let (folder, file) = (rig.open(".", 0), rig.open("b", 0));
-        let listing = rig.fetch(61, folder, 4096);
-        rig.call(80, &[file, BUFFER]);
+        let listing = rig.fetch(Sysno::getdents64, folder, 4096);
+        rig.call(Sysno::fstat, &[file, BUFFER]);
         (listing, rig.process.memory.read_bytes(BUFFER, 128).unwrap())
     };
     let (listing, status) = view(["c", "a", "b"], 1);
@@ -151,8 +157,12 @@ fn the_hosts_processes_devices_and_network_are_out_of_reach() {
     assert_eq!(rig.read_file("link/environ"), "");
     assert_eq!(rig.open("socket", 0), EACCES.negated());
     let null = rig.string("/dev/null");
-    let results =
-        [rig.call(35, &[AT_FDCWD, null]), rig.call(198, &[2, 1]), rig.call(221, &[null]), rig.call(220, &[17])];
+    let results = [
+        rig.call(Sysno::unlinkat, &[AT_FDCWD, null]),
+        rig.call(Sysno::socket, &[2, 1]),
+        rig.call(Sysno::execve, &[null]),
+        rig.call(Sysno::clone, &[17]),
+    ];
     assert_eq!(results, [EROFS, EAFNOSUPPORT, ENOSYS, ENOSYS].map(Errno::negated));
     assert_eq!(rig.process.requests.warnings.len(), 4);
 }
@@ -162,7 +172,7 @@ fn input_that_arrives_in_dribs_is_read_whole() {
     use std::io::Read;
     let mut rig = Rig::new();
     rig.streams.input = Box::new(b"ab".chain(&b"c"[..]).chain(&b"def"[..]));
-    assert_eq!([rig.fetch(63, 0, 4), rig.fetch(63, 0, 4)], [&b"abcd"[..], b"ef"]);
+    assert_eq!([rig.fetch(Sysno::read, 0, 4), rig.fetch(Sysno::read, 0, 4)], [&b"abcd"[..], b"ef"]);
 }
 
 #[test]
@@ -171,14 +181,36 @@ fn a_restored_process_reads_on_from_where_it_was() {
     fs::write(rig.folder.path().join("data"), "0123456789").unwrap();
     rig.streams.input = Box::new(&b"abcdef"[..]);
     let file = rig.open("data", 0);
-    assert_eq!([rig.fetch(63, file, 4), rig.fetch(63, 0, 2)], [&b"0123"[..], b"ab"]);
+    assert_eq!([rig.fetch(Sysno::read, file, 4), rig.fetch(Sysno::read, 0, 2)], [&b"0123"[..], b"ab"]);
     rig.checkpoint_and_restore().unwrap();
     rig.streams.input = Box::new(&b"abcdef"[..]);
-    assert_eq!([rig.fetch(63, file, 2), rig.fetch(63, 0, 2)], [b"45", b"cd"]);
+    assert_eq!([rig.fetch(Sysno::read, file, 2), rig.fetch(Sysno::read, 0, 2)], [b"45", b"cd"]);
     assert!(rig.process.requests.notes.iter().any(|note| matches!(note, Note::MapModule { start: 0x40_0000, .. })));
 
     fs::remove_file(rig.folder.path().join("data")).unwrap();
     assert!(rig.checkpoint_and_restore().unwrap_err().to_string().contains("data open, which is gone"));
+}
+
+#[test]
+fn a_stored_process_that_no_run_could_have_saved_is_refused() {
+    let process = Rig::new().process;
+    let refusal = |damage: fn(&mut stored::Process)| {
+        let mut stored = process.to_stored();
+        damage(&mut stored);
+        Process::from_stored(stored).err().map(|error| error.to_string()).unwrap_or_default()
+    };
+    assert_eq!(refusal(|_| {}), "");
+    assert!(refusal(|stored| stored.threads.all.clear()).contains("thread that does not exist"));
+    assert!(refusal(|stored| stored.threads.all.values_mut().for_each(|thread| thread.last_core = 2)).contains("core"));
+    assert!(refusal(|stored| stored.signals.actions.truncate(63)).contains("no action"));
+    let nameless = |stored: &mut stored::Process| {
+        stored.signals.pending.push(stored::Signal { number: 0, code: 0, details: [0; 2] });
+    };
+    assert!(refusal(nameless).contains("no signal 0"));
+    assert!(refusal(|stored| stored.memory.areas[0].end = 1 << 48).contains("overlap"));
+    assert!(refusal(|stored| stored.memory.areas[0].end = 0).contains("outside"));
+    assert!(refusal(|stored| stored.memory.tables.frames.total_bytes = 0).contains("free"));
+    assert!(refusal(|stored| stored.modules[0].ranges[0].end = 0).contains("out of order"));
 }
 
 #[test]
@@ -195,11 +227,11 @@ fn a_restore_refuses_a_program_that_was_rebuilt() {
 #[test]
 fn a_robust_lock_is_marked_when_its_owner_exits() {
     let mut rig = Rig::new();
-    let child = rig.call(220, &[0x10f00, BUFFER]);
+    let child = rig.call(Sysno::clone, &[0x10f00, BUFFER]);
     let (head, entry) = (SCRATCH, SCRATCH + 32);
     rig.process.memory.write_words(head, &[entry, 8, 0, 0, head, child]).unwrap();
-    rig.call_on(1, 99, &[head, 24]);
-    assert_eq!(rig.call_on(1, 93, &[0]), None);
+    rig.call_on(1, Sysno::set_robust_list, &[head, 24]);
+    assert_eq!(rig.call_on(1, Sysno::exit, &[0]), None);
     assert_eq!((rig.process.memory.read_u32(entry + 8), rig.process.thread_on(1)), (Ok(1 << 30), None));
 }
 
@@ -207,14 +239,14 @@ fn a_robust_lock_is_marked_when_its_owner_exits() {
 fn an_event_has_only_the_thread_that_it_frees_try_again() {
     const READERS: u64 = 300;
     let mut rig = Rig::new();
-    rig.call(59, &[BUFFER]);
+    rig.call(Sysno::pipe2, &[BUFFER]);
     for _ in 0..READERS {
-        rig.call(220, &[0x10f00, BUFFER]);
-        rig.call_on(1, 63, &[3, BUFFER, 1]);
+        rig.call(Sysno::clone, &[0x10f00, BUFFER]);
+        rig.call_on(1, Sysno::read, &[3, BUFFER, 1]);
     }
     for _ in 0..READERS {
-        assert_eq!((rig.call(64, &[4, BUFFER, 1]), rig.cpus[1].x(0)), (1, 1));
-        rig.call_on(1, 93, &[0]);
+        assert_eq!((rig.call(Sysno::write, &[4, BUFFER, 1]), rig.cpus[1].x(0)), (1, 1));
+        rig.call_on(1, Sysno::exit, &[0]);
     }
     // Each try that ends in a wait draws a ticket: a reader's first, and a few when its turn is next.
     assert!(rig.process.threads.tickets <= 3 * READERS, "{}", rig.process.threads.tickets);
@@ -226,20 +258,21 @@ fn a_timer_that_can_wake_nobody_sets_no_deadline() {
     let pause_under = |blocked: u64| {
         let mut rig = Rig::new();
         rig.process.memory.write_words(BUFFER, &[0, 100, 5, 0, blocked]).unwrap();
-        rig.call(135, &[0, BUFFER + 32, 0, 8]);
-        rig.call(103, &[0, BUFFER]);
-        (matches!(rig.call_on(0, 73, &[]), Some(Ending::Deadlocked(_))), rig.process.next_deadline())
+        rig.call(Sysno::rt_sigprocmask, &[0, BUFFER + 32, 0, 8]);
+        rig.call(Sysno::setitimer, &[0, BUFFER]);
+        (matches!(rig.call_on(0, Sysno::ppoll, &[]), Some(ProcessEnding::Deadlocked(_))), rig.process.next_deadline())
     };
     assert_eq!([pause_under(SIGALRM), pause_under(0)], [(true, None), (false, Some(5_000_000_000))]);
 }
 
 /// Mostly values that get past the first check: descriptors, flags, good pointers and the edges of ranges.
 fn argument() -> impl Strategy<Value = u64> {
-    let edges = [AT_FDCWD, 0x40_0000, 1 << 48, (1 << 48) - PAGE, 1 << 63, u64::MAX >> 1, u64::MAX - 4095, u64::MAX];
+    let edges =
+        [AT_FDCWD, 0x40_0000, 1 << 48, (1 << 48) - PAGE_BYTES, 1 << 63, u64::MAX >> 1, u64::MAX - 4095, u64::MAX];
     prop_oneof![
         8 => 0..12_u64,
         8 => (0..16_u64).prop_map(|slot| SCRATCH + 64 * slot),
-        2 => (0..20_u64).prop_map(|page| SCRATCH + PAGE * page),
+        2 => (0..20_u64).prop_map(|page| SCRATCH + PAGE_BYTES * page),
         2 => (0..64_u32, 0..64_u32).prop_map(|(a, b)| 1 << a | 1 << b),
         2 => prop::sample::select(vec![0x22, 0x32, 0x42, 0x64, 0x1000, 0x2000, 0x10f00, 0x20_0000]),
         3 => prop::sample::select(edges.to_vec()),
@@ -248,11 +281,14 @@ fn argument() -> impl Strategy<Value = u64> {
 }
 
 fn call_number() -> impl Strategy<Value = u64> {
+    use Sysno::*;
+    #[rustfmt::skip]
     let intricate = [
-        21, 22, 25, 32, 46, 56, 62, 63, 64, 65, 66, 68, 71, 72, 73, 86, 98, 103, 129, 134, 139, 208, 211, 212, 215,
-        216, 220, 222, 226, 233, 261, 285,
+        epoll_ctl, epoll_pwait, fcntl, flock, ftruncate, openat, lseek, read, write, readv, writev, pwrite64, sendfile,
+        pselect6, ppoll, timerfd_settime, futex, setitimer, kill, rt_sigaction, rt_sigreturn, setsockopt, sendmsg,
+        recvmsg, munmap, mremap, clone, mmap, mprotect, madvise, prlimit64, copy_file_range,
     ];
-    prop_oneof![0..295_u64, 0..450_u64, prop::sample::select(intricate.to_vec())]
+    prop_oneof![0..295_u64, 0..450_u64, prop::sample::select(intricate.map(|call| call as u64).to_vec())]
 }
 
 fn config(cases: u32) -> ProptestConfig {
@@ -273,10 +309,12 @@ proptest! {
         // Descriptors 3 to 11: a file, a folder, a pipe's ends, an eventfd, an epoll instance, a timerfd and sockets.
         rig.open("file", 2);
         rig.open(".", 0);
-        for (number, argument) in [(59, BUFFER), (19, 1), (20, 0), (85, 1)] {
-            rig.call(number, &[argument]);
+        let openers =
+            [(Sysno::pipe2, BUFFER), (Sysno::eventfd2, 1), (Sysno::epoll_create1, 0), (Sysno::timerfd_create, 1)];
+        for (call, argument) in openers {
+            rig.call(call, &[argument]);
         }
-        rig.call(199, &[1, 1, 0, BUFFER]);
+        rig.call(Sysno::socketpair, &[1, 1, 0, BUFFER]);
         for (slot, name) in (0..).zip(["file", "new", "new/../file", "/proc/self/maps"]) {
             rig.process.memory.write(SCRATCH + 64 * slot, format!("{name}\0").as_bytes()).unwrap();
         }
@@ -285,14 +323,17 @@ proptest! {
             let core = (0..2).find(|&core| rig.process.thread_on(core).is_some());
             rig.now = if core.is_some() { rig.now + 1000 } else { rig.process.next_deadline().unwrap() };
             let ending = match core {
-                Some(core) => rig.call_on(core, number, &arguments),
+                Some(core) => rig.call_by_number(core, number, &arguments),
                 None => rig.enter(None),
             };
             if ending.is_some() {
                 break;
             }
         }
-        prop_assert!(postcard::to_stdvec(&rig.process).unwrap().len() < 1 << 20);
+        // Whatever state the calls have left, a restore takes it and would save the same again.
+        let encoded = |process: &Process| postcard::to_stdvec(&process.to_stored()).unwrap();
+        let (saved, restored) = (encoded(&rig.process), Process::from_stored(rig.process.to_stored()).unwrap());
+        prop_assert!(saved.len() < 1 << 20 && saved == encoded(&restored));
     }
 
     #[test]

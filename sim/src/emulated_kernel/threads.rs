@@ -1,12 +1,14 @@
 //! Threads, and their round-robin scheduling over the cores.
 
-use super::cpu::Registers;
+use super::cpu::ThreadRegisters;
 use super::files::FileId;
-use super::ready::Ready;
-use super::signals::{AlternateStack, Pending};
-use super::waits::{Queue, Wait, Waiters};
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use super::ready::ReadyQueue;
+use super::signals::{AlternateStack, PendingSignals};
+use super::waits::{Wait, WaitQueue, Waiters};
+use crate::board::MAX_CORES;
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// The id of the process and of its first thread.
 pub const PID: u32 = 100;
@@ -19,7 +21,7 @@ const MOST_POLLING_SLACK: u64 = 100_000_000;
 pub const SCHED_IDLE: u32 = 5;
 
 /// What a thread has asked of the scheduler. New threads inherit it.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Scheduling {
     pub policy: u32,
     pub resets_on_fork: bool,
@@ -27,9 +29,12 @@ pub struct Scheduling {
     pub niceness: u32,
     /// The timer slack that it has set or inherited, and the one that it started with.
     pub timer_slack: Option<u64>,
-    #[serde(default)]
     pub first_timer_slack: Option<u64>,
 }
+
+stored_as!(struct Scheduling => stored::Scheduling {
+    policy, resets_on_fork, niceness, timer_slack, first_timer_slack,
+});
 
 impl Scheduling {
     pub fn inherited(self) -> Scheduling {
@@ -57,16 +62,18 @@ impl Scheduling {
 }
 
 /// How often a core was given up to wait, and how often it was taken away.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Switches {
     pub voluntary: u64,
     pub forced: u64,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+stored_as!(struct Switches => stored::Switches { voluntary, forced });
+
+#[derive(Default)]
 pub struct Thread {
     /// While the thread runs, a copy taken at the last entry to the kernel.
-    pub registers: Registers,
+    pub registers: ThreadRegisters,
     /// The core must be loaded from `registers`.
     pub changed: bool,
     pub wait: Option<Wait>,
@@ -77,57 +84,59 @@ pub struct Thread {
     pub blocked_signals: u64,
     /// The mask to go back to after a call that waits under another.
     pub saved_mask: Option<u64>,
-    pub pending: Pending,
+    pub pending: PendingSignals,
     pub alternate_stack: AlternateStack,
     pub clear_tid: u64,
     pub robust_list: u64,
     /// Those of the files that it waits for, and its place in them.
-    #[serde(default)]
-    pub queues: Vec<Queue>,
-    #[serde(default)]
+    pub queues: Vec<WaitQueue>,
     pub ticket: u64,
     /// How much of the deadline of its wait for descriptors is slack.
-    #[serde(default)]
     pub polling_slack: u64,
     /// The file that its waiting call reads or writes, which stays open even if its descriptor is closed.
-    #[serde(default)]
     pub held_file: Option<FileId>,
     /// The priority-inheriting locks that it holds and others have waited for.
-    #[serde(default)]
     pub contended_locks: BTreeSet<u64>,
-    #[serde(default)]
     pub scheduling: Scheduling,
-    #[serde(default)]
     pub switches: Switches,
     /// The signals under which [`Waiters`] lists it.
-    #[serde(skip)]
     pub listed_for: u64,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Turn {
+stored_as!(struct Thread => stored::Thread {
+    registers, changed, wait, name, affinity, last_core, cpu_time, blocked_signals, saved_mask, pending,
+    alternate_stack, clear_tid, robust_list, queues, ticket, polling_slack, held_file, contended_locks, scheduling,
+    switches,
+} transient { listed_for });
+
+#[derive(Clone, Copy)]
+struct TimeSlice {
     thread: u32,
     started: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+stored_as!(struct TimeSlice => stored::TimeSlice { thread, started });
+
 pub struct Threads {
     pub all: BTreeMap<u32, Thread>,
     /// The thread on whose behalf the kernel is working.
     pub current: u32,
     /// Summed over all threads, past ones too.
     pub cpu_time: u64,
-    #[serde(default)]
     pub switches: Switches,
-    #[serde(alias = "futex_tickets")]
     pub tickets: u64,
-    #[serde(skip)]
     pub waiters: Waiters,
-    cores: Vec<Option<Turn>>,
-    ready: Ready,
+    /// Threads that have a signal to take or a call to try again before the kernel is left.
+    pub due: VecDeque<u32>,
+    cores: Vec<Option<TimeSlice>>,
+    ready: ReadyQueue,
     next_id: u32,
     accounted_until: u64,
 }
+
+stored_as!(struct Threads => stored::Threads {
+    all, current, cpu_time, switches, tickets, due, cores, ready, next_id, accounted_until,
+} transient { waiters } then Threads::reindex);
 
 impl Threads {
     pub fn new(cores: usize) -> Threads {
@@ -138,17 +147,26 @@ impl Threads {
             switches: Switches::default(),
             tickets: 0,
             waiters: Waiters::default(),
+            due: VecDeque::new(),
             cores: vec![None; cores],
-            ready: Ready::default(),
+            ready: ReadyQueue::default(),
             next_id: PID,
             accounted_until: 0,
         }
     }
 
-    /// Indexes threads that were read from a checkpoint.
-    pub fn index(&mut self) {
-        self.all.iter().for_each(|(&id, thread)| self.ready.change_affinity(id, 0, thread.affinity));
-        self.index_waiters();
+    /// For threads that were read from a checkpoint.
+    fn reindex(&mut self) -> Result<()> {
+        let cores = self.cores.len();
+        let has_cores = (1..=MAX_CORES).contains(&cores) && self.all.values().all(|thread| thread.last_core < cores);
+        ensure!(has_cores, "a thread is on a core that does not exist");
+        ensure!(self.running().all(|id| self.all.contains_key(&id)), "a core runs a thread that does not exist");
+        for (&id, thread) in &mut self.all {
+            self.ready.change_affinity(id, 0, thread.affinity);
+            self.waiters.add(id, thread);
+            self.waiters.add_listener(id, thread);
+        }
+        Ok(())
     }
 
     pub fn core_count(&self) -> usize {
@@ -160,11 +178,11 @@ impl Threads {
     }
 
     pub fn on_core(&self, core: usize) -> Option<u32> {
-        self.cores.get(core).copied().flatten().map(|turn| turn.thread)
+        self.cores.get(core).copied().flatten().map(|slice| slice.thread)
     }
 
     pub fn running(&self) -> impl Iterator<Item = u32> {
-        self.cores.iter().flatten().map(|turn| turn.thread)
+        self.cores.iter().flatten().map(|slice| slice.thread)
     }
 
     pub fn next_id(&self) -> u32 {
@@ -196,7 +214,7 @@ impl Threads {
 
     /// Takes a thread off its core, if it has one.
     pub fn vacate(&mut self, id: u32) -> bool {
-        self.cores.iter_mut().any(|turn| turn.take_if(|turn| turn.thread == id).is_some())
+        self.cores.iter_mut().any(|slice| slice.take_if(|slice| slice.thread == id).is_some())
     }
 
     /// Sends a running thread to the back of the queue.
@@ -224,8 +242,8 @@ impl Threads {
     pub fn account(&mut self, now: u64) {
         let since = std::mem::replace(&mut self.accounted_until, now);
         for core in 0..self.cores.len() {
-            if let Some(turn) = self.cores[core] {
-                self.add_cpu_time(turn.thread, now.saturating_sub(since.max(turn.started)));
+            if let Some(slice) = self.cores[core] {
+                self.add_cpu_time(slice.thread, now.saturating_sub(since.max(slice.started)));
             }
         }
     }
@@ -237,10 +255,10 @@ impl Threads {
         }
     }
 
-    /// The turn that has just been given on `core` starts only once the kernel has worked for `time`.
-    pub fn delay_turn(&mut self, core: usize, time: u64) {
-        if let Some(turn) = &mut self.cores[core] {
-            turn.started = turn.started.saturating_add(time);
+    /// The slice that has just been given on `core` starts only once the kernel has worked for `time`.
+    pub fn delay_slice(&mut self, core: usize, time: u64) {
+        if let Some(slice) = &mut self.cores[core] {
+            slice.started = slice.started.saturating_add(time);
         }
     }
 
@@ -249,17 +267,17 @@ impl Threads {
     }
 
     /// When the thread on `core` must make way for another.
-    fn end_of_turn(&self, core: usize) -> Option<u64> {
-        let turn = self.cores[core].filter(|_| self.is_wanted(core))?;
-        Some(turn.started.saturating_add(self.all[&turn.thread].scheduling.time_slice()))
+    fn end_of_slice(&self, core: usize) -> Option<u64> {
+        let slice = self.cores[core].filter(|_| self.is_wanted(core))?;
+        Some(slice.started.saturating_add(self.all[&slice.thread].scheduling.time_slice()))
     }
 
     /// Gives idle cores to ready threads, then those whose threads have had their slice.
     pub fn assign(&mut self, now: u64) {
         self.fill_idle_cores(now);
         for core in 0..self.cores.len() {
-            if let Some(turn) = self.cores[core].filter(|_| self.end_of_turn(core).is_some_and(|end| end <= now)) {
-                self.preempt(turn.thread);
+            if let Some(slice) = self.cores[core].filter(|_| self.end_of_slice(core).is_some_and(|end| end <= now)) {
+                self.preempt(slice.thread);
                 self.fill_idle_cores(now);
             }
         }
@@ -275,14 +293,14 @@ impl Threads {
             let may_return = self.cores[thread.last_core].is_none() && thread.affinity >> thread.last_core & 1 != 0;
             let core = if may_return { thread.last_core } else { lowest };
             self.ready.remove(id, thread.affinity);
-            self.cores[core] = Some(Turn { thread: id, started: now });
+            self.cores[core] = Some(TimeSlice { thread: id, started: now });
             (thread.last_core, thread.changed) = (core, true);
         }
     }
 
     /// The next end of a contested time slice or of a wait.
     pub fn next_deadline(&self) -> Option<u64> {
-        (0..self.cores.len()).filter_map(|core| self.end_of_turn(core)).chain(self.waiters.next_deadline()).min()
+        (0..self.cores.len()).filter_map(|core| self.end_of_slice(core)).chain(self.waiters.next_deadline()).min()
     }
 }
 

@@ -1,18 +1,18 @@
 //! Timers. One whose next expiry could change nothing stands still, and its overruns are worked out when asked for.
 
 use super::Process;
-use super::clock::Source;
-use super::files::{FileId, Kind};
+use super::clock::ClockId;
+use super::files::{FileId, FileKind};
 use super::signals::{SI_KERNEL, SI_TIMER, SIGALRM, SIGCONT, SIGKILL, SIGPROF, SIGVTALRM, SIGXCPU, Signal, bit};
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{StoredAs, stored, stored_as};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Shorter periods are batched into overruns, so that a guest cannot stall its own clock.
 const SHORTEST_WAIT: u64 = 1000;
-const WALL_CLOCKS: [Source; 2] = [Source::TimeOfDay, Source::Uptime];
-const PROCESS_CLOCKS: [Source; 2] = [Source::ProcessCpu, Source::ProcessUser];
+const WALL_CLOCKS: [ClockId; 2] = [ClockId::TimeOfDay, ClockId::Uptime];
+const PROCESS_CLOCKS: [ClockId; 2] = [ClockId::ProcessCpu, ClockId::ProcessUser];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TimerId {
     /// `ITIMER_REAL`, `ITIMER_VIRTUAL` or `ITIMER_PROF`.
     Interval(u32),
@@ -23,20 +23,21 @@ pub enum TimerId {
     SoftCpuLimit,
 }
 
+stored_as!(enum TimerId => stored::TimerId { Interval(which), Posix(id), File(file), HardCpuLimit, SoftCpuLimit });
+
 pub const ITIMER_REAL: TimerId = TimerId::Interval(0);
 
 /// The timers of which a process has one each, with their clocks and signals.
-const BUILT_IN: [(TimerId, Source, u8); 5] = [
-    (ITIMER_REAL, Source::Uptime, SIGALRM),
-    (TimerId::Interval(1), Source::ProcessUser, SIGVTALRM),
-    (TimerId::Interval(2), Source::ProcessCpu, SIGPROF),
-    (TimerId::HardCpuLimit, Source::ProcessCpu, SIGKILL),
-    (TimerId::SoftCpuLimit, Source::ProcessCpu, SIGXCPU),
+const BUILT_IN: [(TimerId, ClockId, u8); 5] = [
+    (ITIMER_REAL, ClockId::Uptime, SIGALRM),
+    (TimerId::Interval(1), ClockId::ProcessUser, SIGVTALRM),
+    (TimerId::Interval(2), ClockId::ProcessCpu, SIGPROF),
+    (TimerId::HardCpuLimit, ClockId::ProcessCpu, SIGKILL),
+    (TimerId::SoftCpuLimit, ClockId::ProcessCpu, SIGXCPU),
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-enum State {
-    #[default]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum TimerState {
     Running,
     /// It goes on once the program has taken its signal or read its count.
     Expired,
@@ -44,9 +45,11 @@ enum State {
     Unheard,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Timer {
-    pub source: Source,
+stored_as!(enum TimerState => stored::TimerState { Running, Expired, Unheard });
+
+#[derive(Clone, Debug)]
+pub struct ProcessTimer {
+    pub source: ClockId,
     /// As `source` will read then. For a timer that stands still, the expiry at which it stopped.
     expiry: Option<u64>,
     pub interval: u64,
@@ -54,51 +57,70 @@ pub struct Timer {
     signal: Option<(Signal, Option<u32>)>,
     /// Those of the signal that was taken last.
     pub overruns: u64,
-    #[serde(default)]
-    state: State,
+    state: TimerState,
     /// A POSIX timer has at most one signal pending.
-    #[serde(default)]
     is_pending: bool,
 }
 
-impl Timer {
-    pub fn new(source: Source, signal: Option<(Signal, Option<u32>)>) -> Timer {
-        Timer { source, expiry: None, interval: 0, signal, overruns: 0, state: State::Running, is_pending: false }
+stored_as!(struct ProcessTimer => stored::ProcessTimer {
+    source, expiry, interval, signal, overruns, state, is_pending,
+});
+
+impl ProcessTimer {
+    pub fn new(source: ClockId, signal: Option<(Signal, Option<u32>)>) -> ProcessTimer {
+        ProcessTimer {
+            source,
+            expiry: None,
+            interval: 0,
+            signal,
+            overruns: 0,
+            state: TimerState::Running,
+            is_pending: false,
+        }
     }
 
     /// Runs on from the first expiry after `now`, and returns how many it passed without a word.
     fn restart(&mut self, now: u64) -> u64 {
-        let Some(expiry) = self.expiry.filter(|_| self.state != State::Running) else { return 0 };
+        let Some(expiry) = self.expiry.filter(|_| self.state != TimerState::Running) else { return 0 };
         let missed = now.saturating_sub(expiry) / self.interval.max(1);
         self.expiry = Some(expiry.saturating_add(missed.saturating_add(1).saturating_mul(self.interval)));
-        self.state = State::Running;
+        self.state = TimerState::Running;
         missed
     }
 
     /// When it must be looked at. A POSIX timer without a signal is only ever read.
     fn due(&self, id: TimerId) -> Option<u64> {
         self.expiry
-            .filter(|_| self.state == State::Running && (self.signal.is_some() || matches!(id, TimerId::File(_))))
+            .filter(|_| self.state == TimerState::Running && (self.signal.is_some() || matches!(id, TimerId::File(_))))
     }
 
     fn unheard_signal(&self) -> Option<u8> {
-        self.signal.filter(|_| self.state == State::Unheard).map(|(signal, _)| signal.number)
+        self.signal.filter(|_| self.state == TimerState::Unheard).map(|(signal, _)| signal.number)
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Timers {
-    all: BTreeMap<TimerId, Timer>,
-    #[serde(skip)]
-    running: BTreeSet<(Source, u64, TimerId)>,
+#[derive(Default)]
+pub struct ProcessTimers {
+    all: BTreeMap<TimerId, ProcessTimer>,
+    running: BTreeSet<(ClockId, u64, TimerId)>,
     /// By signal.
-    #[serde(skip)]
     unheard: BTreeMap<u8, BTreeSet<TimerId>>,
 }
 
-impl Timers {
-    pub fn get(&self, id: TimerId) -> Option<&Timer> {
+impl StoredAs<BTreeMap<stored::TimerId, stored::ProcessTimer>> for ProcessTimers {
+    fn to_stored(&self) -> BTreeMap<stored::TimerId, stored::ProcessTimer> {
+        self.all.to_stored()
+    }
+
+    fn from_stored(stored: BTreeMap<stored::TimerId, stored::ProcessTimer>) -> anyhow::Result<ProcessTimers> {
+        let mut timers = ProcessTimers::default();
+        BTreeMap::from_stored(stored)?.into_iter().for_each(|(id, timer)| timers.insert(id, timer));
+        Ok(timers)
+    }
+}
+
+impl ProcessTimers {
+    pub fn get(&self, id: TimerId) -> Option<&ProcessTimer> {
         self.all.get(&id)
     }
 
@@ -106,7 +128,7 @@ impl Timers {
         self.all.len()
     }
 
-    pub fn insert(&mut self, id: TimerId, timer: Timer) {
+    pub fn insert(&mut self, id: TimerId, timer: ProcessTimer) {
         self.running.extend(timer.due(id).map(|expiry| (timer.source, expiry, id)));
         if let Some(number) = timer.unheard_signal() {
             self.unheard.entry(number).or_default().insert(id);
@@ -114,7 +136,7 @@ impl Timers {
         self.all.insert(id, timer);
     }
 
-    pub fn remove(&mut self, id: TimerId) -> Option<Timer> {
+    pub fn remove(&mut self, id: TimerId) -> Option<ProcessTimer> {
         let timer = self.all.remove(&id)?;
         if let Some(expiry) = timer.due(id) {
             self.running.remove(&(timer.source, expiry, id));
@@ -125,23 +147,18 @@ impl Timers {
         Some(timer)
     }
 
-    fn update<T>(&mut self, id: TimerId, change: impl FnOnce(&mut Timer) -> T) -> Option<T> {
+    fn update<T>(&mut self, id: TimerId, change: impl FnOnce(&mut ProcessTimer) -> T) -> Option<T> {
         let mut timer = self.remove(id)?;
         let result = change(&mut timer);
         self.insert(id, timer);
         Some(result)
     }
 
-    /// Indexes timers that were read from a checkpoint.
-    pub fn index(&mut self) {
-        std::mem::take(&mut self.all).into_iter().for_each(|(id, timer)| self.insert(id, timer));
-    }
-
     /// Makes one of the process's own timers at its first use.
     pub fn built_in(&mut self, id: TimerId) -> Option<TimerId> {
         let &(_, source, number) = BUILT_IN.iter().find(|(known, ..)| *known == id)?;
         let signal = Signal { number, code: SI_KERNEL, details: [0; 2] };
-        self.all.entry(id).or_insert(Timer::new(source, Some((signal, None))));
+        self.all.entry(id).or_insert(ProcessTimer::new(source, Some((signal, None))));
         Some(id)
     }
 
@@ -154,12 +171,12 @@ impl Timers {
 
     pub fn set(&mut self, id: TimerId, expiry: Option<u64>, interval: u64) {
         self.update(id, |timer| {
-            (timer.expiry, timer.interval, timer.overruns, timer.state) = (expiry, interval, 0, State::Running);
+            (timer.expiry, timer.interval, timer.overruns, timer.state) = (expiry, interval, 0, TimerState::Running);
         });
     }
 
     /// Soonest first.
-    fn running_on(&self, source: Source) -> impl Iterator<Item = (u64, TimerId)> {
+    fn running_on(&self, source: ClockId) -> impl Iterator<Item = (u64, TimerId)> {
         let from_first = self.running.range((source, 0, ITIMER_REAL)..);
         from_first.take_while(move |&&(other, ..)| other == source).map(|&(_, expiry, id)| (expiry, id))
     }
@@ -183,10 +200,10 @@ impl Process {
     }
 
     /// The clocks that advance now, with their speeds.
-    fn moving_clocks(&self) -> impl Iterator<Item = (Source, u64)> {
+    fn moving_clocks(&self) -> impl Iterator<Item = (ClockId, u64)> {
         let speed = self.threads.running().count() as u64;
         let process = PROCESS_CLOCKS.into_iter().filter(move |_| speed > 0).map(move |source| (source, speed));
-        let steady = WALL_CLOCKS.into_iter().chain(self.threads.running().map(Source::ThreadCpu));
+        let steady = WALL_CLOCKS.into_iter().chain(self.threads.running().map(ClockId::ThreadCpu));
         steady.map(|source| (source, 1)).chain(process)
     }
 
@@ -218,7 +235,7 @@ impl Process {
             return;
         }
         // The thread that entered the kernel may have left its core since.
-        let just_stopped = PROCESS_CLOCKS.into_iter().chain([Source::ThreadCpu(self.threads.current)]);
+        let just_stopped = PROCESS_CLOCKS.into_iter().chain([ClockId::ThreadCpu(self.threads.current)]);
         for source in self.moving_clocks().map(|(source, _)| source).chain(just_stopped).collect::<Vec<_>>() {
             let now = self.read_clock(source);
             let expired = self.timers.running_on(source).take_while(|&(expiry, _)| expiry <= now);
@@ -230,13 +247,13 @@ impl Process {
 
     fn fire(&mut self, id: TimerId) {
         let Some(mut timer) = self.timers.remove(id) else { return };
-        let mut state = State::Expired;
+        let mut state = TimerState::Expired;
         if let Some((signal, thread)) = timer.signal.filter(|_| !timer.is_pending) {
             let is_kept = self.send(signal, thread) == Ok(true);
             timer.is_pending = is_kept && matches!(id, TimerId::Posix(_));
             // On Linux a SIGALRM that is never queued stops the real-time interval timer for good.
             if !is_kept && (id != ITIMER_REAL || self.is_blocked(SIGALRM, None)) {
-                state = State::Unheard;
+                state = TimerState::Unheard;
             }
         }
         if let TimerId::File(file) = id {
@@ -244,7 +261,8 @@ impl Process {
         }
         let profiled = timer.signal.filter(|(_, thread)| thread.is_none() && PROCESS_CLOCKS.contains(&timer.source));
         let tick = timer.expiry.unwrap_or(0) / timer.interval.max(1);
-        (timer.expiry, timer.state) = if timer.interval == 0 { (None, State::Running) } else { (timer.expiry, state) };
+        (timer.expiry, timer.state) =
+            if timer.interval == 0 { (None, TimerState::Running) } else { (timer.expiry, state) };
         self.timers.insert(id, timer);
         if let Some((signal, _)) = profiled {
             self.interrupt_a_running_thread(signal.number, tick);
@@ -263,7 +281,9 @@ impl Process {
     }
 
     fn add_expiries(&mut self, file: FileId, expiries: u64) {
-        if let Some(Kind::Counter { count, changes, .. }) = self.files.open.get_mut(&file).map(|file| &mut file.kind) {
+        if let Some(FileKind::Counter { count, changes, .. }) =
+            self.files.open.get_mut(&file).map(|file| &mut file.kind)
+        {
             (*count, *changes) = (count.saturating_add(expiries), *changes + 1);
             self.files.note_change(file);
         }
@@ -288,7 +308,7 @@ impl Process {
             self.restart_timer(id);
         }
         let id = TimerId::Posix(signal.details[0] as u32);
-        let is_its_own = |timer: &Timer| timer.is_pending && timer.signal.is_some_and(|(own, _)| own == signal);
+        let is_its_own = |timer: &ProcessTimer| timer.is_pending && timer.signal.is_some_and(|(own, _)| own == signal);
         if signal.code == SI_TIMER && self.timers.get(id).is_some_and(is_its_own) {
             let overruns = self.restart_timer(id).min(i32::MAX as u64);
             self.timers.update(id, |timer| (timer.overruns, timer.is_pending) = (overruns, false));

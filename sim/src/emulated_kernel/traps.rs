@@ -3,7 +3,7 @@
 use super::Process;
 use super::cost::Work;
 use super::loader::STACK_TOP;
-use super::memory::{self, Touch, untagged};
+use super::memory::{self, PageAccess, PageFault, untagged};
 use super::signals::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP, Signal};
 use pmusim_isa::{Cpu, ExceptionKind, Fault, FaultKind, Intent, Sys, SysReg, undefined_advice};
 
@@ -72,9 +72,9 @@ impl Process {
     /// Pages the address in, or gives the signal, its code and the reason.
     fn page_fault(&mut self, fault: Fault) -> Result<(), (u8, i32, String)> {
         let (touch, doing, right) = match fault.intent {
-            Intent::Read | Intent::Maintenance => (Touch::Read, "read of", "readable"),
-            Intent::Write => (Touch::Write, "write to", "writable"),
-            Intent::Fetch => (Touch::Execute, "jump to", "executable"),
+            Intent::Read | Intent::Maintenance => (PageAccess::Read, "read of", "readable"),
+            Intent::Write => (PageAccess::Write, "write to", "writable"),
+            Intent::Fetch => (PageAccess::Execute, "jump to", "executable"),
         };
         let what = || format!("{doing} address {:#x}", fault.address);
         if matches!(fault.kind, FaultKind::Alignment | FaultKind::DeviceAlignment) {
@@ -85,8 +85,8 @@ impl Process {
             ));
         }
         match self.memory.touch(fault.address, touch) {
-            Ok(_) | Err(memory::Fault::OutOfMemory) => Ok(()),
-            Err(memory::Fault::Unmapped) => {
+            Ok(_) | Err(PageFault::OutOfMemory) => Ok(()),
+            Err(PageFault::Unmapped) => {
                 let (floor, sp) = (STACK_TOP - self.image.stack_bytes, self.thread().registers.sp);
                 let overflowed = fault.address < floor && sp.saturating_sub(4096) <= fault.address;
                 let reason = if overflowed && fault.address > memory::MAPPING_CEILING {
@@ -96,8 +96,8 @@ impl Process {
                 };
                 Err((SIGSEGV, SEGV_MAPERR, format!("{}, {reason}", what())))
             }
-            Err(memory::Fault::Forbidden) => Err((SIGSEGV, SEGV_ACCERR, format!("{}, which is not {right}", what()))),
-            Err(memory::Fault::PastEndOfFile) => {
+            Err(PageFault::Forbidden) => Err((SIGSEGV, SEGV_ACCERR, format!("{}, which is not {right}", what()))),
+            Err(PageFault::PastEndOfFile) => {
                 Err((SIGBUS, BUS_ADRERR, format!("{}, past the end of the mapped file", what())))
             }
         }

@@ -3,11 +3,10 @@
 use super::files::Channel;
 use super::threads::{Thread, Threads};
 use super::{Process, Streams};
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use syscalls::aarch64::Sysno;
+use crate::checkpoint::{stored, stored_as};
+use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaited {
     /// Waiters are woken in the order of their tickets.
     Futex { address: u64, bitset: u32, ticket: u64 },
@@ -19,8 +18,10 @@ pub enum Awaited {
     Signals(u64),
 }
 
+stored_as!(enum Awaited => stored::Awaited { Futex { address, bitset, ticket }, Files, Time, Signals(set) });
+
 /// A system call that could not finish. It is tried again whenever it might.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Wait {
     pub on: Awaited,
     pub deadline: Option<u64>,
@@ -28,31 +29,35 @@ pub struct Wait {
     pub progress: u64,
 }
 
+stored_as!(struct Wait => stored::Wait { on, deadline, progress });
+
 /// Readers and writers stand in line: once one must go on waiting, so must those behind it. Pollers all look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Queue {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WaitQueue {
     Futex(u64),
     Reading(Channel),
     Writing(Channel),
     Polling(Channel),
 }
 
+stored_as!(enum WaitQueue => stored::WaitQueue {
+    Futex(address), Reading(channel), Writing(channel), Polling(channel),
+});
+
 /// All of it follows from the threads, so a checkpoint leaves it out.
 #[derive(Default)]
 pub struct Waiters {
     /// By ticket.
-    queues: BTreeMap<(Queue, u64), u32>,
+    queues: BTreeMap<(WaitQueue, u64), u32>,
     deadlines: BTreeSet<(u64, u32)>,
     /// Every thread, under the set of signals that it would take. Programs use few such sets.
     listeners: BTreeSet<(u64, u32)>,
-    /// Threads that have a signal to take or a call to try again before the kernel is left.
-    pub due: VecDeque<u32>,
 }
 
 impl Thread {
-    fn places(&self) -> impl Iterator<Item = (Queue, u64)> {
+    fn places(&self) -> impl Iterator<Item = (WaitQueue, u64)> {
         let (futex, files) = match self.wait.map(|wait| wait.on) {
-            Some(Awaited::Futex { address, ticket, .. }) => (Some((Queue::Futex(address), ticket)), &[][..]),
+            Some(Awaited::Futex { address, ticket, .. }) => (Some((WaitQueue::Futex(address), ticket)), &[][..]),
             Some(Awaited::Files) => (None, &self.queues[..]),
             _ => (None, &[][..]),
         };
@@ -93,7 +98,7 @@ impl Waiters {
     }
 
     /// Longest waiting first.
-    pub fn in_queue(&self, queue: Queue) -> impl Iterator<Item = u32> {
+    pub fn in_queue(&self, queue: WaitQueue) -> impl Iterator<Item = u32> {
         self.queues.range((queue, 0)..=(queue, u64::MAX)).map(|(_, &id)| id)
     }
 
@@ -115,7 +120,7 @@ impl Threads {
     }
 
     /// Starts or changes a thread's wait. One that is waiting already keeps its place in the queues of files.
-    pub fn set_wait(&mut self, id: u32, wait: Wait, queues: Vec<Queue>) {
+    pub fn set_wait(&mut self, id: u32, wait: Wait, queues: Vec<WaitQueue>) {
         let ticket = self.next_ticket();
         let Some(thread) = self.all.get_mut(&id) else { return };
         self.waiters.remove(id, thread);
@@ -140,20 +145,6 @@ impl Threads {
         }
         changes
     }
-
-    pub(super) fn index_waiters(&mut self) {
-        for (&id, thread) in &mut self.all {
-            self.waiters.add(id, thread);
-            self.waiters.add_listener(id, thread);
-            // A checkpoint of format 1 does not say which files or signals a thread waits for. Another try does.
-            let is_vague = |wait: Wait| match wait.on {
-                Awaited::Files => thread.queues.is_empty(),
-                Awaited::Time => thread.registers.x[8] == Sysno::rt_sigtimedwait as u64,
-                _ => false,
-            };
-            self.waiters.due.extend(thread.wait.is_some_and(is_vague).then_some(id));
-        }
-    }
 }
 
 impl Process {
@@ -165,10 +156,10 @@ impl Process {
 
     /// Tries again the calls that may now finish, and delivers signals.
     pub(super) fn attend_to_threads(&mut self, streams: &mut Streams) {
-        let Waiters { deadlines, due, .. } = &mut self.threads.waiters;
-        due.extend(deadlines.range(..=(self.clock.now(), u32::MAX)).map(|&(_, id)| id));
+        let Threads { waiters, due, .. } = &mut self.threads;
+        due.extend(waiters.deadlines.range(..=(self.clock.now(), u32::MAX)).map(|&(_, id)| id));
         while self.ending.is_none() && !self.signals.stopped {
-            if let Some(id) = self.signal_taker().or_else(|| self.threads.waiters.due.pop_front()) {
+            if let Some(id) = self.signal_taker().or_else(|| self.threads.due.pop_front()) {
                 self.attend(id, streams);
             } else if let Some(channel) = self.files.next_change() {
                 self.attend_to_channel(channel, streams);
@@ -179,7 +170,7 @@ impl Process {
     }
 
     fn attend_to_channel(&mut self, channel: Channel, streams: &mut Streams) {
-        for queue in [Queue::Reading(channel), Queue::Writing(channel)] {
+        for queue in [WaitQueue::Reading(channel), WaitQueue::Writing(channel)] {
             loop {
                 let first = self.threads.waiters.in_queue(queue).next();
                 if first.is_none_or(|id| !self.attend(id, streams)) {
@@ -187,7 +178,7 @@ impl Process {
                 }
             }
         }
-        for id in self.threads.waiters.in_queue(Queue::Polling(channel)).collect::<Vec<_>>() {
+        for id in self.threads.waiters.in_queue(WaitQueue::Polling(channel)).collect::<Vec<_>>() {
             self.attend(id, streams);
         }
     }
@@ -213,7 +204,7 @@ impl Process {
     pub(super) fn is_awaited(&self, channel: Channel) -> bool {
         let mut channels = self.files.with_watchers(channel).into_iter();
         channels.any(|channel| {
-            let queues = [Queue::Reading(channel), Queue::Polling(channel)];
+            let queues = [WaitQueue::Reading(channel), WaitQueue::Polling(channel)];
             queues.into_iter().any(|queue| self.threads.waiters.in_queue(queue).next().is_some())
         })
     }

@@ -12,7 +12,7 @@ const NOTHING: u32 = 4;
 const END: u32 = 9;
 
 #[derive(Debug, Default)]
-pub struct Supplied {
+pub struct SuppliedTree {
     pub bytes: Vec<u8>,
     /// The `bootargs` that it came with.
     pub arguments: Option<String>,
@@ -53,7 +53,7 @@ fn is_core_pmu(compatible: &[u8]) -> bool {
 }
 
 /// None if `tree` is not a whole, valid tree.
-pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
+pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<SuppliedTree> {
     let field = |index: usize| word(tree, 4 * index).map(|value| value as usize);
     if word(tree, 0)? != MAGIC || field(5)? < 17 {
         return None;
@@ -72,7 +72,7 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<Supplied> {
         strings.extend(name.bytes().chain([0]));
     }
 
-    let (mut found, mut rewritten) = (Supplied::default(), Vec::new());
+    let (mut found, mut rewritten) = (SuppliedTree::default(), Vec::new());
     let (mut open, mut offset) = (Vec::<OpenNode>::new(), 0);
     loop {
         let (start, token) = (offset, word(structure, offset)?);

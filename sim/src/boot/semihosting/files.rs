@@ -3,8 +3,8 @@
 //! Names follow the rules of a Linux program's, so nothing of the host shows but its regular files.
 
 use super::failure;
-use crate::emulated_kernel::{Device, Paths, Place, Random, open_regular};
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{StoredAs, stored, stored_as};
+use crate::emulated_kernel::{DeviceFile, GuestRandom, Paths, ResolvedPath, StandardStream, open_regular};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -13,37 +13,33 @@ const MAX_OPEN: usize = 256;
 /// The magic, then: EXIT_EXTENDED, and separate standard output and error.
 const FEATURES: &[u8] = b"SHFB\x03";
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Stream {
-    Input,
-    Output,
-    Error,
-}
-
-#[derive(Serialize, Deserialize)]
 enum Handle {
-    Stream(Stream),
+    Stream(StandardStream),
     Features { position: u64 },
-    Host(HostFile),
-    Device(Device),
+    Host(SemihostedFile),
+    Device(DeviceFile),
 }
 
-#[derive(Serialize, Deserialize)]
-struct HostFile {
+stored_as!(enum Handle => stored::Handle { Stream(stream), Features { position }, Host(file), Device(device) });
+
+struct SemihostedFile {
     path: PathBuf,
     /// An index into r, rb, r+, r+b, w, wb, w+, w+b, a, ab, a+, a+b.
     mode: u64,
     position: u64,
-    #[serde(skip)]
     file: Option<File>,
 }
+
+stored_as!(struct SemihostedFile => stored::SemihostedFile {
+    path, mode, position,
+} transient { file });
 
 /// `folder` is empty for the current one.
 fn paths_from(folder: &Path) -> io::Result<Paths> {
     Ok(Paths::new(Path::new(".").join(folder).canonicalize()?, None))
 }
 
-fn locate(folder: &Path, name: &Path) -> io::Result<Place> {
+fn locate(folder: &Path, name: &Path) -> io::Result<ResolvedPath> {
     let paths = paths_from(folder)?;
     Ok(paths.resolve(&paths.working_folder, name, true)?)
 }
@@ -55,8 +51,8 @@ fn is_special(path: &Path) -> bool {
 /// Whether the rules are why a name could not be opened.
 pub fn is_withheld(folder: &Path, name: &Path) -> bool {
     locate(folder, name).is_ok_and(|place| match place {
-        Place::Host(path) => is_special(&path),
-        Place::Synthetic(_) => true,
+        ResolvedPath::Host(path) => is_special(&path),
+        ResolvedPath::Synthetic(_) => true,
     })
 }
 
@@ -66,13 +62,13 @@ pub fn removable(folder: &Path, name: &Path) -> io::Result<PathBuf> {
     Ok(paths.removable(&paths.working_folder, name)?)
 }
 
-impl HostFile {
+impl SemihostedFile {
     fn open(&self, truncate: bool) -> io::Result<File> {
         let (letter, update) = (self.mode / 4, self.mode & 2 != 0);
         let mut options = OpenOptions::new();
         options.read(letter == 0 || update).write(letter > 0 || update).create(letter > 0).append(letter == 2);
         match locate(Path::new(""), &self.path)? {
-            Place::Host(path) if !is_special(&path) => {
+            ResolvedPath::Host(path) if !is_special(&path) => {
                 Ok(open_regular(&path, options.truncate(truncate && letter == 1))?)
             }
             _ => failure(libc::EACCES),
@@ -93,28 +89,40 @@ impl HostFile {
 }
 
 /// Handle N is at index N - 1, since 0 is not a valid one.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Files(Vec<Option<Handle>>);
+#[derive(Default)]
+pub struct Handles(Vec<Option<Handle>>);
 
-impl Files {
+impl StoredAs<Vec<Option<stored::Handle>>> for Handles {
+    fn to_stored(&self) -> Vec<Option<stored::Handle>> {
+        self.0.to_stored()
+    }
+
+    fn from_stored(stored: Vec<Option<stored::Handle>>) -> anyhow::Result<Handles> {
+        Vec::from_stored(stored).map(Handles)
+    }
+}
+
+impl Handles {
     pub fn open(&mut self, folder: &Path, name: &Path, mode: u64) -> io::Result<u64> {
         let index = self.0.iter().position(Option::is_none).unwrap_or(self.0.len());
         let handle = match (name.to_str(), mode) {
             (_, 12..) => return failure(libc::EINVAL),
             _ if index == MAX_OPEN => return failure(libc::EMFILE),
-            (Some(":tt"), _) => Handle::Stream([Stream::Input, Stream::Output, Stream::Error][mode as usize / 4]),
+            (Some(":tt"), _) => Handle::Stream(
+                [StandardStream::Input, StandardStream::Output, StandardStream::Errors][mode as usize / 4],
+            ),
             (Some(":semihosting-features"), 0 | 1) => Handle::Features { position: 0 },
             (Some(":semihosting-features"), _) => return failure(libc::EACCES),
             _ => match locate(folder, name)? {
-                Place::Host(_) => {
-                    let host = HostFile { path: folder.join(name), mode, position: 0, file: None };
-                    Handle::Host(HostFile { file: Some(host.open(true)?), ..host })
+                ResolvedPath::Host(_) => {
+                    let host = SemihostedFile { path: folder.join(name), mode, position: 0, file: None };
+                    Handle::Host(SemihostedFile { file: Some(host.open(true)?), ..host })
                 }
-                Place::Synthetic(path) => match (Device::at(&path), path.to_str()) {
+                ResolvedPath::Synthetic(path) => match (DeviceFile::at(&path), path.to_str()) {
                     (Some(device), _) => Handle::Device(device),
-                    (_, Some("/dev/stdin")) => Handle::Stream(Stream::Input),
-                    (_, Some("/dev/stdout")) => Handle::Stream(Stream::Output),
-                    (_, Some("/dev/stderr")) => Handle::Stream(Stream::Error),
+                    (_, Some("/dev/stdin")) => Handle::Stream(StandardStream::Input),
+                    (_, Some("/dev/stdout")) => Handle::Stream(StandardStream::Output),
+                    (_, Some("/dev/stderr")) => Handle::Stream(StandardStream::Errors),
                     _ => return failure(libc::ENOENT),
                 },
             },
@@ -127,8 +135,8 @@ impl Files {
     /// Goes on with copies, in `folder`, of the files that are open for writing.
     pub fn copy_written(&mut self, folder: &Path) -> anyhow::Result<()> {
         for handle in self.0.iter_mut().flatten() {
-            if let Handle::Host(host @ HostFile { mode: 2.., .. }) = handle
-                && let Place::Host(path) = locate(Path::new(""), &host.path)?
+            if let Handle::Host(host @ SemihostedFile { mode: 2.., .. }) = handle
+                && let ResolvedPath::Host(path) = locate(Path::new(""), &host.path)?
             {
                 host.path = crate::checkpoint::copy_open_file(&path, None, &folder.canonicalize()?)?;
             }
@@ -147,12 +155,12 @@ impl Files {
     }
 
     /// None for a file.
-    pub fn stream(&mut self, handle: u64) -> io::Result<Option<Stream>> {
+    pub fn stream(&mut self, handle: u64) -> io::Result<Option<StandardStream>> {
         Ok(if let Handle::Stream(stream) = self.get(handle)? { Some(*stream) } else { None })
     }
 
     /// Comes up short only at the end of the file.
-    pub fn read(&mut self, handle: u64, length: u64, random: &mut Random) -> io::Result<Vec<u8>> {
+    pub fn read(&mut self, handle: u64, length: u64, random: &mut GuestRandom) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         match self.get(handle)? {
             Handle::Stream(_) => {}

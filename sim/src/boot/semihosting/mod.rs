@@ -4,11 +4,11 @@
 
 mod files;
 
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::Console;
-use crate::emulated_kernel::Random;
-use files::{Files, is_withheld, removable};
+use crate::emulated_kernel::{GuestRandom, StandardStream};
+use files::{Handles, is_withheld, removable};
 use pmusim_isa::Cpu;
-use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -46,7 +46,7 @@ const NANOSECONDS: u64 = 1_000_000_000;
 const LONGEST_PATH: u64 = 4096;
 const CHUNK: u64 = 1 << 16;
 
-pub struct Caller<'a> {
+pub struct SemihostingCaller<'a> {
     pub cpu: &'a Cpu,
     pub console: &'a mut Console,
     /// Since reset.
@@ -60,47 +60,45 @@ pub enum SemihostingAction {
     Exit(u8),
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Semihosting {
     command_line: Vec<u8>,
     /// The heap's base and limit, then the stack's.
     free_memory: [u64; 4],
-    files: Files,
+    files: Handles,
     errno: i32,
-    #[serde(default)]
-    random: Random,
+    random: GuestRandom,
     /// For the machine to take. Only the first name that is refused gets one.
-    #[serde(skip)]
     pub warning: Option<String>,
-    #[serde(skip)]
     has_warned: bool,
     /// Where relative paths start. Empty for the current folder.
-    #[serde(skip)]
     pub folder: PathBuf,
     /// Set to end a wait for input.
-    #[serde(skip)]
     pub interrupted: std::sync::Arc<std::sync::atomic::AtomicBool>,
 }
+
+stored_as!(struct Semihosting => stored::Semihosting {
+    command_line, free_memory, files, errno, random,
+} transient { warning, has_warned, folder, interrupted });
 
 fn failure<T>(errno: i32) -> io::Result<T> {
     Err(io::Error::from_raw_os_error(errno))
 }
 
-fn load(caller: &mut Caller, address: u64, length: u64) -> io::Result<Vec<u8>> {
+fn load(caller: &mut SemihostingCaller, address: u64, length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; length as usize];
     caller.cpu.read_virtual(address, &mut bytes).map_or(failure(libc::EFAULT), |()| Ok(bytes))
 }
 
-fn store(caller: &mut Caller, address: u64, bytes: &[u8]) -> io::Result<()> {
+fn store(caller: &mut SemihostingCaller, address: u64, bytes: &[u8]) -> io::Result<()> {
     caller.cpu.write_virtual(address, bytes).map_or(failure(libc::EFAULT), Ok)
 }
 
-fn fields<const N: usize>(caller: &mut Caller, block: u64) -> io::Result<[u64; N]> {
+fn fields<const N: usize>(caller: &mut SemihostingCaller, block: u64) -> io::Result<[u64; N]> {
     let bytes = load(caller, block, 8 * N as u64)?;
     Ok(std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index])))
 }
 
-fn name(caller: &mut Caller, address: u64, length: u64) -> io::Result<PathBuf> {
+fn name(caller: &mut SemihostingCaller, address: u64, length: u64) -> io::Result<PathBuf> {
     if length > LONGEST_PATH {
         return failure(libc::ENAMETOOLONG);
     }
@@ -108,7 +106,7 @@ fn name(caller: &mut Caller, address: u64, length: u64) -> io::Result<PathBuf> {
 }
 
 /// Stores text with its terminator.
-fn store_text(caller: &mut Caller, address: u64, room: u64, text: &[u8]) -> io::Result<()> {
+fn store_text(caller: &mut SemihostingCaller, address: u64, room: u64, text: &[u8]) -> io::Result<()> {
     if text.len() as u64 >= room { failure(libc::E2BIG) } else { store(caller, address, &[text, &[0]].concat()) }
 }
 
@@ -123,7 +121,7 @@ impl Semihosting {
         self.files.copy_written(&self.folder)
     }
 
-    pub fn call(&mut self, caller: &mut Caller) -> SemihostingAction {
+    pub fn call(&mut self, caller: &mut SemihostingCaller) -> SemihostingAction {
         let (operation, argument) = (caller.cpu.x(0) as u32, caller.cpu.x(1));
         if matches!(operation, EXIT | EXIT_EXTENDED) {
             return SemihostingAction::Exit(match fields(caller, argument) {
@@ -141,7 +139,7 @@ impl Semihosting {
         result
     }
 
-    fn perform(&mut self, operation: u32, block: u64, caller: &mut Caller) -> io::Result<u64> {
+    fn perform(&mut self, operation: u32, block: u64, caller: &mut SemihostingCaller) -> io::Result<u64> {
         match operation {
             OPEN => {
                 let [address, mode, length] = fields(caller, block)?;
@@ -208,7 +206,12 @@ impl Semihosting {
     }
 
     /// Returns how many bytes were left over.
-    fn transfer(&mut self, operation: u32, [handle, mut address, mut left]: [u64; 3], caller: &mut Caller) -> u64 {
+    fn transfer(
+        &mut self,
+        operation: u32,
+        [handle, mut address, mut left]: [u64; 3],
+        caller: &mut SemihostingCaller,
+    ) -> u64 {
         while left > 0 {
             let wanted = left.min(CHUNK);
             let moved = match operation {
@@ -224,7 +227,7 @@ impl Semihosting {
         left
     }
 
-    fn read(&mut self, handle: u64, address: u64, length: u64, caller: &mut Caller) -> io::Result<u64> {
+    fn read(&mut self, handle: u64, address: u64, length: u64, caller: &mut SemihostingCaller) -> io::Result<u64> {
         let bytes = match self.files.stream(handle)? {
             Some(_) => self.read_console(length as usize, caller),
             None => self.files.read(handle, length, &mut self.random)?,
@@ -232,15 +235,15 @@ impl Semihosting {
         store(caller, address, &bytes).map(|()| bytes.len() as u64)
     }
 
-    fn read_console(&self, limit: usize, caller: &mut Caller) -> Vec<u8> {
+    fn read_console(&self, limit: usize, caller: &mut SemihostingCaller) -> Vec<u8> {
         caller.console.read_line(limit, &|| self.interrupted.load(std::sync::atomic::Ordering::Relaxed))
     }
 
-    fn write(&mut self, handle: u64, address: u64, length: u64, caller: &mut Caller) -> io::Result<()> {
+    fn write(&mut self, handle: u64, address: u64, length: u64, caller: &mut SemihostingCaller) -> io::Result<()> {
         let bytes = load(caller, address, length)?;
         match self.files.stream(handle)? {
             // Whether anyone reads the host's streams must not show in the guest.
-            Some(files::Stream::Error) => drop(io::stderr().write_all(&bytes)),
+            Some(StandardStream::Errors) => drop(io::stderr().write_all(&bytes)),
             Some(_) => caller.console.write(&bytes),
             None => self.files.write(handle, &bytes)?,
         }

@@ -1,7 +1,7 @@
 //! General-purpose pins with nothing attached: an output reads as it is driven, and an input as 0.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
-use serde::{Deserialize, Serialize};
 
 const FUNCTIONS_END: u64 = 0x18;
 const SET: u64 = 0x1c;
@@ -10,12 +10,14 @@ const LEVEL: u64 = 0x34;
 const PINS: u32 = 54;
 const OUTPUT: u32 = 1;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Gpio {
     /// Three bits for each of ten pins.
     functions: [u32; 6],
     driven: u64,
 }
+
+stored_as!(struct Gpio => stored::Gpio { functions, driven });
 
 impl Gpio {
     fn levels(&self) -> u64 {

@@ -1,10 +1,11 @@
 //! The two interrupt controllers: the BCM2835's gathers the peripherals, and feeds the cores' local one.
 
 use crate::board::{Board, FIRST_SHARED_INTERRUPT};
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::controller::Controller;
 use crate::devices::peripheral::{SECOND_BLOCK, World};
-use crate::devices::{Access, Lines, Pending};
-use serde::{Deserialize, Serialize};
+use crate::devices::{DeviceAccess, InterruptLines, PendingInterrupt};
+use anyhow::{Result, ensure};
 
 // The peripherals' controller. Its 72 sources are the GPU's 64, then 8 basic ones.
 const BASIC_PENDING: u64 = 0x00;
@@ -49,8 +50,8 @@ const TIMER_RESTART: u32 = 1 << 30;
 const TIMER_EXPIRED: u32 = 1 << 31;
 
 /// Enables have four IRQ bits, then four FIQ bits that override them.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Core {
+#[derive(Clone, Default)]
+struct CoreSources {
     high: u32,
     raised_cycles: [u64; 12],
     timer_enables: u32,
@@ -58,14 +59,18 @@ struct Core {
     mailboxes: [u32; 4],
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Interrupts {
+stored_as!(struct CoreSources => stored::CoreSources {
+    high, raised_cycles, timer_enables, mailbox_enables, mailboxes,
+});
+
+#[derive(Default)]
+pub struct Bcm2836Controller {
     counter_hz: u64,
     high: u128,
     enabled: u128,
     raised_cycles: Vec<u64>,
     fiq_control: u32,
-    cores: [Core; 4],
+    cores: [CoreSources; 4],
     control: u32,
     prescaler: u32,
     gpu_routing: u32,
@@ -76,10 +81,15 @@ pub struct Interrupts {
     timer_raised_cycle: u64,
 }
 
-impl Interrupts {
-    pub fn new(board: &Board) -> Interrupts {
+stored_as!(struct Bcm2836Controller => stored::Bcm2836Controller {
+    counter_hz, high, enabled, raised_cycles, fiq_control, cores, control, prescaler, gpu_routing, pmu_routing,
+    timer_routing, timer_control, timer_due, timer_raised_cycle,
+} then Bcm2836Controller::check);
+
+impl Bcm2836Controller {
+    pub fn new(board: &Board) -> Bcm2836Controller {
         let (counter_hz, raised_cycles) = (board.timers.frequency.0, vec![0; SOURCES as usize]);
-        Interrupts { counter_hz, raised_cycles, prescaler: 1 << 31, ..Interrupts::default() }
+        Bcm2836Controller { counter_hz, raised_cycles, prescaler: 1 << 31, ..Bcm2836Controller::default() }
     }
 
     /// The peripherals' interrupts that may cause an IRQ, or an FIQ.
@@ -109,14 +119,14 @@ impl Interrupts {
     }
 
     /// There are no priorities, so the interrupt that has waited longest stands for all.
-    fn pending(&self, core: usize, fast: bool) -> Option<Pending> {
+    fn pending(&self, core: usize, fast: bool) -> Option<PendingInterrupt> {
         let sources = self.sources(core, fast);
         let local = (0..12).filter(|source| *source != GPU && sources >> source & 1 != 0).map(|intid| {
             let own = self.cores[core].raised_cycles[intid as usize];
-            Pending { intid, raised_cycle: if intid == LOCAL_TIMER { self.timer_raised_cycle } else { own } }
+            PendingInterrupt { intid, raised_cycle: if intid == LOCAL_TIMER { self.timer_raised_cycle } else { own } }
         });
         let (count, high) = (SOURCES * (sources >> GPU & 1), self.high & self.selected(fast));
-        let shared = (0..count).filter(|source| high >> source & 1 != 0).map(|source| Pending {
+        let shared = (0..count).filter(|source| high >> source & 1 != 0).map(|source| PendingInterrupt {
             intid: FIRST_SHARED_INTERRUPT + source,
             raised_cycle: self.raised_cycles[source as usize],
         });
@@ -223,18 +233,31 @@ impl Interrupts {
         let awaited = self.timer_control & (TIMER_INTERRUPTS | TIMER_EXPIRED) == TIMER_INTERRUPTS;
         world.clock.cycle(self.timer_due, LOCAL_TIMER_HZ).filter(|_| awaited)
     }
+
+    fn check(&self) -> Result<()> {
+        ensure!(
+            self.raised_cycles.len() == SOURCES as usize && self.fiq_control <= 0xff,
+            "the interrupt controller has the wrong sources"
+        );
+        Ok(())
+    }
 }
 
-impl Controller for Interrupts {
-    fn read(&mut self, offset: u64, _: &Access, world: &World) -> u32 {
+impl Controller for Bcm2836Controller {
+    fn read(&mut self, offset: u64, _: &DeviceAccess, world: &World) -> u32 {
         offset.checked_sub(SECOND_BLOCK).map_or_else(|| self.read_shared(offset), |local| self.read_local(local, world))
     }
 
-    fn write(&mut self, offset: u64, value: u32, _: u32, access: &Access, world: &World) {
+    fn write(&mut self, offset: u64, value: u32, _: u32, access: &DeviceAccess, world: &World) {
         match offset.checked_sub(SECOND_BLOCK) {
             Some(local) => self.write_local(local, value, access.now, world),
             None => self.write_shared(offset, value),
         }
+    }
+
+    fn fits(&self, cores: usize, interrupts: &[u32]) -> bool {
+        let shared = FIRST_SHARED_INTERRUPT..FIRST_SHARED_INTERRUPT + SOURCES;
+        cores <= self.cores.len() && interrupts.iter().all(|id| *id <= LOCAL_TIMER || shared.contains(id))
     }
 
     fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: u64) {
@@ -255,10 +278,10 @@ impl Controller for Interrupts {
         }
     }
 
-    fn drive(&mut self, lines: &mut [Lines], world: &World) -> Option<u64> {
+    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<u64> {
         let deadline = self.run_timer(world);
         for (core, lines) in lines.iter_mut().enumerate() {
-            *lines = Lines { irq: self.pending(core, false), fiq: self.pending(core, true) };
+            *lines = InterruptLines { irq: self.pending(core, false), fiq: self.pending(core, true) };
         }
         deadline
     }

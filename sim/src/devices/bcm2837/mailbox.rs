@@ -1,9 +1,9 @@
 //! The mailbox to the VideoCore, and the property calls of its firmware that need no display.
 
 use crate::board::{Board, DeviceKind};
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use pmusim_isa::Ram;
-use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
 const READ: u64 = 0x00;
@@ -24,7 +24,6 @@ const LARGEST_MESSAGE: u32 = 1 << 16;
 /// The firmware's default split of memory.
 const VIDEOCORE_MEMORY: std::ops::Range<u32> = 0x3c00_0000..0x4000_0000;
 
-#[derive(Serialize, Deserialize)]
 pub struct Mailbox {
     arm_hz: u32,
     uart_hz: u32,
@@ -33,6 +32,8 @@ pub struct Mailbox {
     request: Option<u32>,
     replies: VecDeque<u32>,
 }
+
+stored_as!(struct Mailbox => stored::Mailbox { arm_hz, uart_hz, arm_memory, interrupt_enabled, request, replies });
 
 impl Mailbox {
     pub fn new(board: &Board) -> Mailbox {

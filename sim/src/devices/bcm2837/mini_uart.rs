@@ -1,8 +1,9 @@
 //! The auxiliary block's UART.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use crate::devices::serial::Serial;
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 
 const PENDING: u64 = 0x00;
 const ENABLES: u64 = 0x04;
@@ -20,12 +21,14 @@ const TRANSMITTED: u32 = 2;
 /// In the line control register: the first two registers are the baud rate's bytes.
 const DIVISOR_ACCESS: u32 = 0x80;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct MiniUart {
     serial: Serial,
     enabled_interrupts: u32,
     settings: [u32; 6],
 }
+
+stored_as!(struct MiniUart => stored::MiniUart { serial, enabled_interrupts, settings } then MiniUart::check);
 
 fn setting(offset: u64) -> Option<usize> {
     SETTINGS.iter().position(|register| *register == offset)
@@ -34,6 +37,11 @@ fn setting(offset: u64) -> Option<usize> {
 impl MiniUart {
     fn interrupts(&self) -> u32 {
         self.enabled_interrupts & (TRANSMITTED | u32::from(self.serial.has_byte()))
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.enabled_interrupts <= RECEIVED | TRANSMITTED, "the mini UART has no such interrupt");
+        Ok(())
     }
 }
 

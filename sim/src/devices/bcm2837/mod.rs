@@ -8,7 +8,7 @@ mod system_timer;
 mod watchdog;
 
 pub use gpio::Gpio;
-pub use interrupts::Interrupts;
+pub use interrupts::Bcm2836Controller;
 pub use mailbox::Mailbox;
 pub use mini_uart::MiniUart;
 pub use system_timer::SystemTimer;

@@ -1,7 +1,8 @@
 //! A free-running counter with four 32-bit comparators.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 
 const MATCHED: u64 = 0x00;
 const COUNT_LOW: u64 = 0x04;
@@ -9,13 +10,14 @@ const COUNT_HIGH: u64 = 0x08;
 const COMPARE: u64 = 0x0c;
 const END: u64 = 0x1c;
 
-#[derive(Serialize, Deserialize)]
 pub struct SystemTimer {
     frequency: u64,
     count: u64,
     compare: [u32; 4],
     matched: u32,
 }
+
+stored_as!(struct SystemTimer => stored::SystemTimer { frequency, count, compare, matched } then SystemTimer::check);
 
 impl SystemTimer {
     pub fn new(frequency: u64) -> SystemTimer {
@@ -24,6 +26,11 @@ impl SystemTimer {
 
     fn next_match(&self, channel: usize) -> u64 {
         self.count + 1 + u64::from(self.compare[channel].wrapping_sub(self.count as u32).wrapping_sub(1))
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.frequency > 0, "the system timer has no frequency");
+        Ok(())
     }
 }
 

@@ -1,8 +1,8 @@
 //! The power manager's watchdog, by which programs reboot or halt a Pi. A short timeout fires at once, a long one never.
 
-use crate::devices::Request;
+use crate::checkpoint::{stored, stored_as};
+use crate::devices::DeviceRequest;
 use crate::devices::peripheral::{Peripheral, World};
-use serde::{Deserialize, Serialize};
 
 const RESET_CONTROL: u64 = 0x1c;
 const RESET_STATUS: u64 = 0x20;
@@ -12,12 +12,14 @@ const FULL_RESET: u32 = 0x20;
 /// In ticks of 16 µs. A longer timeout is a guard that the program means to keep feeding.
 const LONGEST_DELIBERATE_TIMEOUT: u32 = 1024;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Watchdog {
     control: u32,
     status: u32,
     timeout: u32,
 }
+
+stored_as!(struct Watchdog => stored::Watchdog { control, status, timeout });
 
 impl Peripheral for Watchdog {
     fn read(&mut self, offset: u64, _: &mut World) -> u32 {
@@ -39,7 +41,7 @@ impl Peripheral for Watchdog {
             _ => return,
         }
         if self.control & 0x30 == FULL_RESET && self.timeout <= LONGEST_DELIBERATE_TIMEOUT {
-            world.requests.push(Request::SystemReset);
+            world.requests.push(DeviceRequest::SystemReset);
         }
     }
 }

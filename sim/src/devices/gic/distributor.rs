@@ -1,8 +1,8 @@
 //! The distributor's registers.
 
-use super::{Gic, Interrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
+use super::{Gic, GicInterrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
 use crate::board::FIRST_SHARED_INTERRUPT;
-use crate::devices::Access;
+use crate::devices::DeviceAccess;
 
 const CONTROL: u32 = 0x000;
 const TYPE: u32 = 0x004;
@@ -12,7 +12,7 @@ const IDENTIFICATION: u32 = 0xfd0;
 
 /// Registers that are arrays with a field for each interrupt.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Field {
+enum InterruptField {
     Group,
     Enable { set: bool },
     Pending { set: bool },
@@ -24,24 +24,24 @@ enum Field {
 }
 
 /// The field at `offset`, its width in bits, and the interrupt in the word's lowest bits.
-fn field_at(offset: u32) -> Option<(Field, u32, u32)> {
+fn field_at(offset: u32) -> Option<(InterruptField, u32, u32)> {
     let set = offset & 0x80 == 0;
     let (field, width, start) = match offset {
-        0x080..0x100 => (Field::Group, 1, 0x080),
-        0x100..0x200 => (Field::Enable { set }, 1, offset & !0x7f),
-        0x200..0x300 => (Field::Pending { set }, 1, offset & !0x7f),
-        0x300..0x400 => (Field::Active { set }, 1, offset & !0x7f),
-        0x400..0x800 => (Field::Priority, 8, 0x400),
-        0x800..0xc00 => (Field::Targets, 8, 0x800),
-        0xc00..0xd00 => (Field::Trigger, 2, 0xc00),
-        0xf10..0xf30 => (Field::Senders { set: offset >= 0xf20 }, 8, offset & !0xf),
+        0x080..0x100 => (InterruptField::Group, 1, 0x080),
+        0x100..0x200 => (InterruptField::Enable { set }, 1, offset & !0x7f),
+        0x200..0x300 => (InterruptField::Pending { set }, 1, offset & !0x7f),
+        0x300..0x400 => (InterruptField::Active { set }, 1, offset & !0x7f),
+        0x400..0x800 => (InterruptField::Priority, 8, 0x400),
+        0x800..0xc00 => (InterruptField::Targets, 8, 0x800),
+        0xc00..0xd00 => (InterruptField::Trigger, 2, 0xc00),
+        0xf10..0xf30 => (InterruptField::Senders { set: offset >= 0xf20 }, 8, offset & !0xf),
         _ => return None,
     };
     Some((field, width, (offset - start) * 8 / width))
 }
 
 impl Gic {
-    pub(super) fn read_distributor(&mut self, offset: u32, access: &Access) -> u32 {
+    pub(super) fn read_distributor(&mut self, offset: u32, access: &DeviceAccess) -> u32 {
         if let Some((field, width, first)) = field_at(offset) {
             let fields = (0..32 / width).map(|index| self.read_field(field, first + index, access) << (index * width));
             return fields.sum();
@@ -61,7 +61,7 @@ impl Gic {
         }
     }
 
-    pub(super) fn write_distributor(&mut self, offset: u32, value: u32, lanes: u32, access: &Access) {
+    pub(super) fn write_distributor(&mut self, offset: u32, value: u32, lanes: u32, access: &DeviceAccess) {
         if let Some((field, width, first)) = field_at(offset) {
             for index in (0..32 / width).filter(|index| lanes >> (index * width) & 1 != 0) {
                 self.write_field(field, first + index, (value >> (index * width) & ((1 << width) - 1)) as u8, access);
@@ -76,46 +76,48 @@ impl Gic {
     }
 
     /// Non-secure software cannot see secure interrupts, or which those are.
-    fn visible(&mut self, field: Field, id: u32, access: &Access) -> Option<&mut Interrupt> {
-        self.interrupt(access.core, id).filter(|line| access.secure || (line.group1 && field != Field::Group))
+    fn visible(&mut self, field: InterruptField, id: u32, access: &DeviceAccess) -> Option<&mut GicInterrupt> {
+        self.interrupt(access.core, id).filter(|line| access.secure || (line.group1 && field != InterruptField::Group))
     }
 
-    fn read_field(&mut self, field: Field, id: u32, access: &Access) -> u32 {
+    fn read_field(&mut self, field: InterruptField, id: u32, access: &DeviceAccess) -> u32 {
         let uniprocessor = self.interfaces.len() == 1;
         let Some(line) = self.visible(field, id, access) else { return 0 };
         match field {
-            Field::Group => line.group1.into(),
-            Field::Enable { .. } => line.enabled.into(),
-            Field::Pending { .. } => line.is_pending().into(),
-            Field::Active { .. } => line.active.into(),
-            Field::Priority => priority_seen(line.priority, access.secure).into(),
-            Field::Targets if uniprocessor => 0,
-            Field::Targets => line.targets.into(),
-            Field::Trigger => u32::from(line.edge_triggered) << 1,
-            Field::Senders { .. } => line.latched.into(),
+            InterruptField::Group => line.group1.into(),
+            InterruptField::Enable { .. } => line.enabled.into(),
+            InterruptField::Pending { .. } => line.is_pending().into(),
+            InterruptField::Active { .. } => line.active.into(),
+            InterruptField::Priority => priority_seen(line.priority, access.secure).into(),
+            InterruptField::Targets if uniprocessor => 0,
+            InterruptField::Targets => line.targets.into(),
+            InterruptField::Trigger => u32::from(line.edge_triggered) << 1,
+            InterruptField::Senders { .. } => line.latched.into(),
         }
     }
 
-    fn write_field(&mut self, field: Field, id: u32, value: u8, access: &Access) {
+    fn write_field(&mut self, field: InterruptField, id: u32, value: u8, access: &DeviceAccess) {
         let (every_core, priority_bits) = ((1 << self.interfaces.len()) - 1, self.priority_bits());
         let Some(line) = self.visible(field, id, access) else { return };
         let (chosen, wired) = (value != 0, id >= SOFTWARE_GENERATED);
         match field {
-            Field::Group => line.group1 = chosen,
-            Field::Enable { set } if chosen && wired => line.enabled = set,
-            Field::Pending { set: true } if chosen && wired => line.latch(1, access.now),
-            Field::Pending { set: false } if chosen && wired => line.latched = 0,
-            Field::Active { set } if chosen => line.active = set,
-            Field::Priority => line.priority = priority_meant(value, access.secure) & priority_bits,
-            Field::Targets if id >= FIRST_SHARED_INTERRUPT && every_core > 1 => line.targets = value & every_core,
-            Field::Trigger if wired => line.edge_triggered = value & 2 != 0,
-            Field::Senders { set: true } => line.latch(value & every_core, access.now),
-            Field::Senders { set: false } => line.latched &= !value,
+            InterruptField::Group => line.group1 = chosen,
+            InterruptField::Enable { set } if chosen && wired => line.enabled = set,
+            InterruptField::Pending { set: true } if chosen && wired => line.latch(1, access.now),
+            InterruptField::Pending { set: false } if chosen && wired => line.latched = 0,
+            InterruptField::Active { set } if chosen => line.active = set,
+            InterruptField::Priority => line.priority = priority_meant(value, access.secure) & priority_bits,
+            InterruptField::Targets if id >= FIRST_SHARED_INTERRUPT && every_core > 1 => {
+                line.targets = value & every_core
+            }
+            InterruptField::Trigger if wired => line.edge_triggered = value & 2 != 0,
+            InterruptField::Senders { set: true } => line.latch(value & every_core, access.now),
+            InterruptField::Senders { set: false } => line.latched &= !value,
             _ => {}
         }
     }
 
-    fn generate(&mut self, value: u32, access: &Access) {
+    fn generate(&mut self, value: u32, access: &DeviceAccess) {
         let sender = 1 << access.core;
         let targets = [(value >> 16) as u8, !sender, sender, 0][(value >> 24 & 3) as usize];
         let group1 = self.has_security.then_some(!access.secure || value >> 15 & 1 != 0);

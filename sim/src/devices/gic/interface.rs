@@ -1,8 +1,9 @@
 //! A core's interface: masking, preemption, acknowledgement and completion.
 
-use super::{Gic, Interrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
-use crate::devices::{Access, Lines, Pending};
-use serde::{Deserialize, Serialize};
+use super::{Gic, GicInterrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
+use crate::checkpoint::{stored, stored_as};
+use crate::devices::{DeviceAccess, InterruptLines, PendingInterrupt};
+use anyhow::{Result, ensure};
 
 const CONTROL: u32 = 0x00;
 const PRIORITY_MASK: u32 = 0x04;
@@ -28,8 +29,8 @@ const NON_SECURE_CONTROL: [(u32, u32); 4] = [(1, 0), (7, 5), (8, 6), (10, 9)];
 const NON_SECURE_PENDING: u32 = 1022;
 const SPURIOUS: u32 = 1023;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Interface {
+#[derive(Clone)]
+pub(super) struct CpuInterface {
     control: u32,
     pub priority_mask: u8,
     /// For each group, how many low bits of a priority play no part in preemption.
@@ -38,14 +39,18 @@ pub(super) struct Interface {
     active_priorities: u128,
 }
 
+stored_as!(struct CpuInterface => stored::CpuInterface {
+    control, priority_mask, subpriority_bits, active_priorities,
+} then CpuInterface::check);
+
 fn fewest_subpriority_bits(priority_bits: u8) -> u8 {
     priority_bits.trailing_zeros().max(1) as u8
 }
 
-impl Interface {
-    pub fn new(priority_bits: u8) -> Interface {
+impl CpuInterface {
+    pub fn new(priority_bits: u8) -> CpuInterface {
         let subpriority_bits = [fewest_subpriority_bits(priority_bits); 2];
-        Interface { control: 0, priority_mask: 0, subpriority_bits, active_priorities: 0 }
+        CpuInterface { control: 0, priority_mask: 0, subpriority_bits, active_priorities: 0 }
     }
 
     /// 256 when idle.
@@ -53,51 +58,56 @@ impl Interface {
         self.active_priorities.trailing_zeros() * 2
     }
 
-    fn group_priority(&self, line: &Interrupt) -> u32 {
+    fn group_priority(&self, line: &GicInterrupt) -> u32 {
         let bits = self.subpriority_bits[usize::from(line.group1 && self.control & COMMON_BINARY_POINT == 0)];
         u32::from(line.priority) >> bits << bits
     }
 
-    fn admits(&self, line: &Interrupt) -> bool {
+    fn admits(&self, line: &GicInterrupt) -> bool {
         self.control >> u8::from(line.group1) & 1 != 0
             && line.priority < self.priority_mask
             && self.group_priority(line) < self.running_priority()
     }
 
     /// What an access reads instead of an interrupt that belongs to the other security state.
-    fn conceal(&self, line: &Interrupt, secure: bool) -> Option<u32> {
+    fn conceal(&self, line: &GicInterrupt, secure: bool) -> Option<u32> {
         match (secure, line.group1) {
             (false, false) => Some(SPURIOUS),
             (true, true) if self.control & ACKNOWLEDGE_GROUP1 == 0 => Some(NON_SECURE_PENDING),
             _ => None,
         }
     }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.subpriority_bits.iter().all(|bits| (1..=8).contains(bits)), "the GIC has no such binary point");
+        Ok(())
+    }
 }
 
 /// The register that an access reaches, and whether it is the secure one.
-fn resolve(offset: u32, access: &Access) -> (u32, bool) {
+fn resolve(offset: u32, access: &DeviceAccess) -> (u32, bool) {
     match ALIASES.iter().find(|(alias, _)| *alias == offset) {
         Some((_, register)) if access.secure => (*register, false),
         _ => (offset, access.secure),
     }
 }
 
-fn with_sender(id: u32, line: &Interrupt) -> u32 {
+fn with_sender(id: u32, line: &GicInterrupt) -> u32 {
     if id < SOFTWARE_GENERATED { id | line.latched.trailing_zeros() << 10 } else { id }
 }
 
 impl Gic {
-    pub(super) fn signal(&self, core: usize) -> Lines {
+    pub(super) fn signal(&self, core: usize) -> InterruptLines {
         let interface = &self.interfaces[core];
         let Some((intid, line)) = self.most_urgent(core, u64::MAX).filter(|(_, line)| interface.admits(line)) else {
-            return Lines::default();
+            return InterruptLines::default();
         };
-        let pending = Some(Pending { intid, raised_cycle: line.raised_cycle });
+        let pending = Some(PendingInterrupt { intid, raised_cycle: line.raised_cycle });
         let fast = !line.group1 && interface.control & GROUP0_IS_FIQ != 0;
-        if fast { Lines { irq: None, fiq: pending } } else { Lines { irq: pending, fiq: None } }
+        if fast { InterruptLines { irq: None, fiq: pending } } else { InterruptLines { irq: pending, fiq: None } }
     }
 
-    pub(super) fn read_interface(&mut self, offset: u32, access: &Access) -> u32 {
+    pub(super) fn read_interface(&mut self, offset: u32, access: &DeviceAccess) -> u32 {
         let (register, secure) = resolve(offset, access);
         let interface = &self.interfaces[access.core];
         match register {
@@ -119,7 +129,7 @@ impl Gic {
         }
     }
 
-    pub(super) fn write_interface(&mut self, offset: u32, value: u32, access: &Access) {
+    pub(super) fn write_interface(&mut self, offset: u32, value: u32, access: &DeviceAccess) {
         let (register, secure) = resolve(offset, access);
         let priority_bits = self.priority_bits();
         let interface = &mut self.interfaces[access.core];
@@ -160,7 +170,7 @@ impl Gic {
         }
     }
 
-    fn acknowledge(&mut self, access: &Access, secure: bool) -> u32 {
+    fn acknowledge(&mut self, access: &DeviceAccess, secure: bool) -> u32 {
         let interface = &self.interfaces[access.core];
         let Some((id, line)) = self.most_urgent(access.core, access.now).filter(|(_, line)| interface.admits(line))
         else {
@@ -173,7 +183,7 @@ impl Gic {
         self.lines_are_current = false;
         // If it is still pending after this, it has waited since now.
         let (slot, latched) = (self.slot(access.core, id), line.latched & line.latched.wrapping_sub(1));
-        self.interrupts[slot] = Interrupt { active: true, latched, raised_cycle: access.now, ..line };
+        self.interrupts[slot] = GicInterrupt { active: true, latched, raised_cycle: access.now, ..line };
         with_sender(id, &line)
     }
 }

@@ -5,15 +5,16 @@ mod interface;
 
 use super::controller::Controller;
 use super::peripheral::{SECOND_BLOCK, World};
-use super::{Access, Lines};
+use super::{DeviceAccess, InterruptLines};
 use crate::board::{Board, FIRST_SHARED_INTERRUPT};
-use interface::Interface;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
+use interface::CpuInterface;
 
 const SOFTWARE_GENERATED: u32 = 16;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Interrupt {
+#[derive(Clone, Copy, Default)]
+struct GicInterrupt {
     enabled: bool,
     group1: bool,
     edge_triggered: bool,
@@ -26,7 +27,11 @@ struct Interrupt {
     raised_cycle: u64,
 }
 
-impl Interrupt {
+stored_as!(struct GicInterrupt => stored::GicInterrupt {
+    enabled, group1, edge_triggered, high, latched, active, priority, targets, raised_cycle,
+});
+
+impl GicInterrupt {
     fn is_pending(&self) -> bool {
         self.latched != 0 || (self.high && !self.edge_triggered)
     }
@@ -39,29 +44,36 @@ impl Interrupt {
     }
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Gic {
     /// Every core's private interrupts, then the shared ones.
-    interrupts: Vec<Interrupt>,
-    interfaces: Vec<Interface>,
+    interrupts: Vec<GicInterrupt>,
+    interfaces: Vec<CpuInterface>,
     /// A bit for each group.
     forwarding: u32,
     has_security: bool,
     /// A GIC-400 with each 4 KiB of registers repeated over 64 KiB.
     spread: bool,
-    #[serde(skip)]
     lines_are_current: bool,
 }
+
+stored_as!(struct Gic => stored::Gic {
+    interrupts, interfaces, forwarding, has_security, spread,
+} transient { lines_are_current } then Gic::check);
 
 impl Gic {
     pub fn new(board: &Board, count: u32, spread: bool) -> Gic {
         let private = (0..board.cores).flat_map(|core| {
             (0..FIRST_SHARED_INTERRUPT).map(move |id| {
                 let software = id < SOFTWARE_GENERATED;
-                Interrupt { enabled: software, edge_triggered: software, targets: 1 << core, ..Interrupt::default() }
+                GicInterrupt {
+                    enabled: software,
+                    edge_triggered: software,
+                    targets: 1 << core,
+                    ..GicInterrupt::default()
+                }
             })
         });
-        let shared = Interrupt { targets: (board.cores == 1).into(), ..Interrupt::default() };
+        let shared = GicInterrupt { targets: (board.cores == 1).into(), ..GicInterrupt::default() };
         let mut gic = Gic {
             interrupts: private.chain((FIRST_SHARED_INTERRUPT..count).map(|_| shared)).collect(),
             interfaces: Vec::new(),
@@ -70,7 +82,7 @@ impl Gic {
             spread,
             lines_are_current: false,
         };
-        gic.interfaces = vec![Interface::new(gic.priority_bits()); board.cores];
+        gic.interfaces = vec![CpuInterface::new(gic.priority_bits()); board.cores];
         if !board.entry.secure() {
             gic.give_to_non_secure_state();
         }
@@ -101,13 +113,13 @@ impl Gic {
         }
     }
 
-    fn interrupt(&mut self, core: usize, id: u32) -> Option<&mut Interrupt> {
+    fn interrupt(&mut self, core: usize, id: u32) -> Option<&mut GicInterrupt> {
         let slot = self.slot(core, id);
         self.interrupts.get_mut(slot)
     }
 
     /// The most urgent interrupt for `core` of those raised by `cycle`.
-    fn most_urgent(&self, core: usize, cycle: u64) -> Option<(u32, Interrupt)> {
+    fn most_urgent(&self, core: usize, cycle: u64) -> Option<(u32, GicInterrupt)> {
         let private = &self.interrupts[self.slot(core, 0)..][..FIRST_SHARED_INTERRUPT as usize];
         let all =
             (0..).zip(private).chain((FIRST_SHARED_INTERRUPT..).zip(&self.interrupts[self.first_shared_slot()..]));
@@ -124,25 +136,34 @@ impl Gic {
     }
 
     /// Without the Security Extensions every access sees all.
-    fn view(&self, access: &Access) -> Access {
-        Access { secure: access.secure || !self.has_security, ..*access }
+    fn view(&self, access: &DeviceAccess) -> DeviceAccess {
+        DeviceAccess { secure: access.secure || !self.has_security, ..*access }
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.interrupts.len() >= self.first_shared_slot(), "the GIC lacks a core's interrupts");
+        Ok(())
     }
 }
 
 impl Controller for Gic {
-    fn read(&mut self, offset: u64, access: &Access, _: &World) -> u32 {
+    fn read(&mut self, offset: u64, access: &DeviceAccess, _: &World) -> u32 {
         match self.decode(offset) {
             (true, offset) => self.read_interface(offset, &self.view(access)),
             (false, offset) => self.read_distributor(offset, &self.view(access)),
         }
     }
 
-    fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &Access, _: &World) {
+    fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &DeviceAccess, _: &World) {
         self.lines_are_current = false;
         match self.decode(offset) {
             (true, offset) => self.write_interface(offset, value, &self.view(access)),
             (false, offset) => self.write_distributor(offset, value, lanes, &self.view(access)),
         }
+    }
+
+    fn fits(&self, cores: usize, interrupts: &[u32]) -> bool {
+        cores == self.interfaces.len() && interrupts.iter().all(|&id| self.slot(0, id) < self.interrupts.len())
     }
 
     fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: u64) {
@@ -165,7 +186,7 @@ impl Controller for Gic {
         self.interrupts.get(self.slot(core, interrupt)).is_some_and(|line| line.enabled && !line.is_pending())
     }
 
-    fn drive(&mut self, lines: &mut [Lines], _: &World) -> Option<u64> {
+    fn drive(&mut self, lines: &mut [InterruptLines], _: &World) -> Option<u64> {
         if !std::mem::replace(&mut self.lines_are_current, true) {
             for (core, lines) in lines.iter_mut().enumerate() {
                 *lines = self.signal(core);

@@ -1,9 +1,10 @@
 //! The system counter's control block, and the registers that release cores from reset.
 
 use crate::board::MAX_CORES;
-use crate::devices::Request;
+use crate::checkpoint::{stored, stored_as};
+use crate::devices::DeviceRequest;
 use crate::devices::peripheral::{Peripheral, SECOND_BLOCK, World};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 
 const CONTROL: u64 = 0x00;
 const COUNT_LOW: u64 = 0x08;
@@ -11,12 +12,13 @@ const COUNT_HIGH: u64 = 0x0c;
 const FREQUENCY_ID: u64 = 0x20;
 
 /// The first-stage loader has started it, and it cannot be stopped or set.
-#[derive(Serialize, Deserialize)]
 pub struct SystemCounter {
     frequency: u64,
     control: u32,
     frequency_id: u32,
 }
+
+stored_as!(struct SystemCounter => stored::SystemCounter { frequency, control, frequency_id });
 
 impl SystemCounter {
     pub fn new(frequency: u64) -> SystemCounter {
@@ -48,12 +50,13 @@ impl Peripheral for SystemCounter {
 const POWER_ON_RESET: usize = 10;
 
 /// RST_FPD_APU, with each core's RVBARADDR as the second block.
-#[derive(Serialize, Deserialize)]
 pub struct CoreReset {
     cores: usize,
     resets: u32,
     vectors: [[u32; 2]; MAX_CORES],
 }
+
+stored_as!(struct CoreReset => stored::CoreReset { cores, resets, vectors } then CoreReset::check);
 
 impl CoreReset {
     pub fn new(cores: usize) -> CoreReset {
@@ -65,6 +68,11 @@ impl CoreReset {
             Some(offset) => &mut self.vectors[offset as usize / 8][offset as usize / 4 % 2],
             None => &mut self.resets,
         }
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.cores <= MAX_CORES, "there are too many cores to reset");
+        Ok(())
     }
 }
 
@@ -80,8 +88,10 @@ impl Peripheral for CoreReset {
             let held = |resets: u32| (resets | resets >> POWER_ON_RESET) >> core & 1 != 0;
             let [low, high] = self.vectors[core].map(u64::from);
             match (held(before), held(self.resets)) {
-                (true, false) => world.requests.push(Request::StartCore { core, pc: (high & 0xff) << 32 | low & !3 }),
-                (false, true) => world.requests.push(Request::StopCore(core)),
+                (true, false) => {
+                    world.requests.push(DeviceRequest::StartCore { core, pc: (high & 0xff) << 32 | low & !3 })
+                }
+                (false, true) => world.requests.push(DeviceRequest::StopCore(core)),
                 _ => {}
             }
         }

@@ -1,7 +1,8 @@
 //! Cadence's triple timer counter: three 32-bit counters with an interval and three matches each.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 
 // Each register is a row of three words, one for each counter.
 const CLOCK_CONTROL: u64 = 0;
@@ -23,8 +24,8 @@ const RESTART: u32 = 1 << 4;
 const INTERVAL_ENDED: u32 = 1 << 0;
 const OVERFLOWED: u32 = 1 << 4;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Counter {
+#[derive(Clone, Default)]
+struct TimerCounter {
     clock_control: u32,
     control: u32,
     value: u32,
@@ -34,7 +35,11 @@ struct Counter {
     enabled_interrupts: u32,
 }
 
-impl Counter {
+stored_as!(struct TimerCounter => stored::TimerCounter {
+    clock_control, control, value, interval, matches, status, enabled_interrupts,
+});
+
+impl TimerCounter {
     /// The base 2 logarithm of the prescaler.
     fn shift(&self) -> u32 {
         if self.clock_control & 1 == 0 { 0 } else { (self.clock_control >> 1 & 0xf) + 1 }
@@ -71,17 +76,23 @@ impl Counter {
     }
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct TripleTimer {
     frequency: u64,
     ticks: u64,
-    counters: [Counter; 3],
+    counters: [TimerCounter; 3],
 }
+
+stored_as!(struct TripleTimer => stored::TripleTimer { frequency, ticks, counters } then TripleTimer::check);
 
 impl TripleTimer {
     pub fn new(frequency: u64) -> TripleTimer {
-        let counters = std::array::from_fn(|_| Counter { control: 0x20 | STOPPED, ..Counter::default() });
+        let counters = std::array::from_fn(|_| TimerCounter { control: 0x20 | STOPPED, ..TimerCounter::default() });
         TripleTimer { frequency, ticks: 0, counters }
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.frequency > 0, "a triple timer has no frequency");
+        Ok(())
     }
 }
 

@@ -1,8 +1,8 @@
 //! Cadence's UART. It sends and receives whether or not it has been enabled, since a loader would have done so.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use crate::devices::serial::Serial;
-use serde::{Deserialize, Serialize};
 
 const CONTROL: u64 = 0x00;
 const INTERRUPT_ENABLE: u64 = 0x08;
@@ -22,7 +22,6 @@ const RECEIVE_EMPTY: u32 = 1 << 1;
 const TRANSMIT_EMPTY: u32 = 1 << 3;
 const TIMEOUT: u32 = 1 << 8;
 
-#[derive(Serialize, Deserialize)]
 pub struct CadenceUart {
     serial: Serial,
     /// By offset, for those that only hold their value.
@@ -30,6 +29,8 @@ pub struct CadenceUart {
     mask: u32,
     events: u32,
 }
+
+stored_as!(struct CadenceUart => stored::CadenceUart { serial, settings, mask, events });
 
 impl CadenceUart {
     pub fn new() -> CadenceUart {

@@ -1,14 +1,14 @@
 //! Making, copying and adjusting descriptors.
 
-use super::locks::Request;
+use super::locks::LockRequest;
 use super::names::O_LARGEFILE;
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::errno::{Answer, EBADF, EBUSY, EINVAL, ENOTTY, ENXIO, EPERM, ESPIPE, require};
-use crate::emulated_kernel::files::locks::Owner;
+use crate::emulated_kernel::files::locks::LockOwner;
 use crate::emulated_kernel::files::{
-    HostFile, Kind, O_APPEND, O_CLOEXEC, O_DIRECT, O_NOATIME, O_NONBLOCK, O_RDWR, O_WRONLY, PIPE_CAPACITY,
+    FileKind, HostFile, O_APPEND, O_CLOEXEC, O_DIRECT, O_NOATIME, O_NONBLOCK, O_RDWR, O_WRONLY, PIPE_CAPACITY,
 };
-use crate::emulated_kernel::memory::PAGE;
+use pmusim_isa::PAGE_BYTES;
 use std::sync::Arc;
 
 /// The flags that calls which make a descriptor share.
@@ -92,12 +92,12 @@ impl Process {
                 file.flags = file.flags & !CHANGEABLE | argument as u32 & CHANGEABLE;
                 Ok(0)
             }
-            F_GETLK => self.lock_record(descriptor, Owner::Process, Request::Test, argument),
-            F_SETLK => self.lock_record(descriptor, Owner::Process, Request::Try, argument),
-            F_SETLKW => self.lock_record(descriptor, Owner::Process, Request::Wait, argument),
-            F_OFD_GETLK => self.lock_record(descriptor, Owner::OpenFile(id), Request::Test, argument),
-            F_OFD_SETLK => self.lock_record(descriptor, Owner::OpenFile(id), Request::Try, argument),
-            F_OFD_SETLKW => self.lock_record(descriptor, Owner::OpenFile(id), Request::Wait, argument),
+            F_GETLK => self.lock_record(descriptor, LockOwner::Process, LockRequest::Test, argument),
+            F_SETLK => self.lock_record(descriptor, LockOwner::Process, LockRequest::Try, argument),
+            F_SETLKW => self.lock_record(descriptor, LockOwner::Process, LockRequest::Wait, argument),
+            F_OFD_GETLK => self.lock_record(descriptor, LockOwner::OpenFile(id), LockRequest::Test, argument),
+            F_OFD_SETLK => self.lock_record(descriptor, LockOwner::OpenFile(id), LockRequest::Try, argument),
+            F_OFD_SETLKW => self.lock_record(descriptor, LockOwner::OpenFile(id), LockRequest::Wait, argument),
             F_GETPIPE_SZ => self.size_pipe(descriptor, None),
             F_SETPIPE_SZ => self.size_pipe(descriptor, Some(argument as u32)),
             _ => Err(self.unsupported(&format!("with command {command}"), EINVAL)),
@@ -106,15 +106,15 @@ impl Process {
 
     fn size_pipe(&mut self, descriptor: u64, wanted: Option<u32>) -> Answer {
         let id = match self.files.get(descriptor)?.kind {
-            Kind::Pipe { from: Some(id), to: None } | Kind::Pipe { from: None, to: Some(id) } => id,
-            Kind::Stream(_) if wanted.is_none() => return Ok(PIPE_CAPACITY as u64),
-            Kind::Stream(_) => return Err(self.unsupported("with F_SETPIPE_SZ on a standard stream", EPERM)),
+            FileKind::Pipe { from: Some(id), to: None } | FileKind::Pipe { from: None, to: Some(id) } => id,
+            FileKind::Stream(_) if wanted.is_none() => return Ok(PIPE_CAPACITY as u64),
+            FileKind::Stream(_) => return Err(self.unsupported("with F_SETPIPE_SZ on a standard stream", EPERM)),
             _ => return Err(EBADF),
         };
         let pipe = self.files.pipes.get(&id).ok_or(EBADF)?;
         let Some(wanted) = wanted else { return Ok(pipe.capacity as u64) };
         require(wanted <= 1 << 31, EINVAL)?;
-        let capacity = (wanted as usize).max(PAGE as usize).next_power_of_two();
+        let capacity = (wanted as usize).max(PAGE_BYTES as usize).next_power_of_two();
         require(capacity <= LARGEST_PIPE, EPERM)?;
         require(capacity >= pipe.bytes.len(), EBUSY)?;
         self.files.change_pipe(id, |pipe| pipe.capacity = capacity);
@@ -131,14 +131,14 @@ impl Process {
                 file.flags = file.flags & !O_NONBLOCK | flag;
                 Ok(0)
             }
-            (FIONREAD, Kind::Host(host)) => {
+            (FIONREAD, FileKind::Host(host)) => {
                 self.memory.write_u32(argument, host.length()?.saturating_sub(file.offset) as u32).and(Ok(0))
             }
-            (FIONREAD, &Kind::Pipe { from, to }) => {
+            (FIONREAD, &FileKind::Pipe { from, to }) => {
                 let pipe = from.or(to).and_then(|id| self.files.pipes.get(&id));
                 self.memory.write_u32(argument, pipe.map_or(0, |pipe| pipe.bytes.len() as u32)).and(Ok(0))
             }
-            (FIONREAD, Kind::Stream(_)) => Err(self.unsupported("with FIONREAD on a standard stream", ENOTTY)),
+            (FIONREAD, FileKind::Stream(_)) => Err(self.unsupported("with FIONREAD on a standard stream", ENOTTY)),
             // The requests of terminals.
             (0x5401..=0x544f, _) => Err(ENOTTY),
             _ if request >> 16 != 0 && request >> 8 & 0xff == 0x54 => Err(ENOTTY),
@@ -150,11 +150,11 @@ impl Process {
         let file = self.files.get(descriptor)?;
         require(whence <= SEEK_HOLE, EINVAL)?;
         let length = match &file.kind {
-            Kind::Host(host) => host.length()?,
-            Kind::Text(text) => text.len() as u64,
-            Kind::ThreadName(_) => 0,
-            Kind::Folder { entries, .. } => entries.len() as u64,
-            Kind::Stream(_) | Kind::Pipe { .. } => return Err(ESPIPE),
+            FileKind::Host(host) => host.length()?,
+            FileKind::Text(text) => text.len() as u64,
+            FileKind::ThreadName(_) => 0,
+            FileKind::Folder { entries, .. } => entries.len() as u64,
+            FileKind::Stream(_) | FileKind::Pipe { .. } => return Err(ESPIPE),
             _ => return Ok(0),
         };
         if matches!(whence, SEEK_DATA | SEEK_HOLE) {
@@ -175,8 +175,8 @@ impl Process {
         require(flags & !CREATION_FLAGS == 0, EINVAL)?;
         self.reserve_pair(result)?;
         let pipe = Some(self.files.add_pipe(PIPE_CAPACITY));
-        self.files.add(Kind::Pipe { from: pipe, to: None }, flags)?;
-        self.files.add(Kind::Pipe { from: None, to: pipe }, flags | O_WRONLY).and(Ok(0))
+        self.files.add(FileKind::Pipe { from: pipe, to: None }, flags)?;
+        self.files.add(FileKind::Pipe { from: None, to: pipe }, flags | O_WRONLY).and(Ok(0))
     }
 
     /// Tells the guest the next two descriptors.
@@ -189,7 +189,7 @@ impl Process {
     pub(super) fn eventfd2(&mut self, initial: u64, flags: u32) -> Answer {
         const EFD_SEMAPHORE: u32 = 1;
         require(flags & !(CREATION_FLAGS | EFD_SEMAPHORE) == 0, EINVAL)?;
-        let counter = Kind::Counter {
+        let counter = FileKind::Counter {
             count: (initial as u32).into(),
             semaphore: flags & EFD_SEMAPHORE != 0,
             changes: 0,
@@ -208,7 +208,8 @@ impl Process {
         let name = self.read_path(name)?;
         require(name.as_os_str().len() < 250, EINVAL)?;
         let file = self.nameless_file(&format!("/memfd:{}", name.display()))?;
-        self.files.add(Kind::Host(file), O_RDWR | O_LARGEFILE | if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC })
+        self.files
+            .add(FileKind::Host(file), O_RDWR | O_LARGEFILE | if flags & MFD_CLOEXEC == 0 { 0 } else { O_CLOEXEC })
     }
 
     pub(super) fn nameless_file(&mut self, label: &str) -> Answer<HostFile> {

@@ -1,12 +1,12 @@
 //! Futexes.
 
 use crate::emulated_kernel::Process;
-use crate::emulated_kernel::clock::Source;
+use crate::emulated_kernel::clock::ClockId;
 use crate::emulated_kernel::errno::{
     Answer, EAGAIN, EDEADLK, EINTR, EINVAL, ENOSYS, EPERM, ESRCH, ETIMEDOUT, Errno, REPEAT, RESTART, require,
 };
-use crate::emulated_kernel::memory::{Backing, untagged};
-use crate::emulated_kernel::waits::{Awaited, Queue, Wait};
+use crate::emulated_kernel::memory::{AreaBacking, untagged};
+use crate::emulated_kernel::waits::{Awaited, Wait, WaitQueue};
 
 const WAIT: u32 = 0;
 const WAKE: u32 = 1;
@@ -54,7 +54,7 @@ impl Process {
         }
         let is_real_time = operation & CLOCK_REALTIME != 0;
         require(!is_real_time || matches!(command, WAIT_BITSET | WAIT_REQUEUE_PI | LOCK_PI2), ENOSYS)?;
-        let clock = if is_real_time || command == LOCK_PI { Source::TimeOfDay } else { Source::Uptime };
+        let clock = if is_real_time || command == LOCK_PI { ClockId::TimeOfDay } else { ClockId::Uptime };
         require(address.is_multiple_of(4), EINVAL)?;
         match command {
             WAIT_BITSET | WAKE_BITSET if extra == 0 => Err(EINVAL),
@@ -100,14 +100,14 @@ impl Process {
     /// What waiters are queued under: the address, or the place in the file that all its shared mappings agree on.
     fn futex_key(&self, address: u64) -> u64 {
         match self.memory.areas.find(address).filter(|area| area.shared).map(|area| (&area.backing, area.start)) {
-            Some((Backing::File { file, offset }, start)) => {
+            Some((AreaBacking::File { file, offset }, start)) => {
                 1 << 63 | file.inode << 40 ^ offset.wrapping_add(address - start)
             }
             _ => address,
         }
     }
 
-    fn time_until(&self, time: Option<u64>, clock: Source) -> Option<u64> {
+    fn time_until(&self, time: Option<u64>, clock: ClockId) -> Option<u64> {
         time.map(|time| time.saturating_sub(self.read_clock(clock)))
     }
 
@@ -130,7 +130,7 @@ impl Process {
     /// Longest waiting first.
     fn futex_waiters(&self, address: u64, wanted: u32, most: u32) -> Vec<u32> {
         let matches = |id: &u32| matches!(self.threads.all[id].wait, Some(Wait { on: Awaited::Futex { bitset, .. }, .. }) if bitset & wanted != 0);
-        let waiters = self.threads.waiters.in_queue(Queue::Futex(self.futex_key(address)));
+        let waiters = self.threads.waiters.in_queue(WaitQueue::Futex(self.futex_key(address)));
         waiters.filter(matches).take(most as usize).collect()
     }
 

@@ -3,9 +3,9 @@
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::errno::{Answer, EAGAIN, EBADF, EINVAL, EOVERFLOW, REPEAT, RESTART, require};
 use crate::emulated_kernel::files::LOCKS;
-use crate::emulated_kernel::files::locks::{END, Hold, Lock, Owner};
+use crate::emulated_kernel::files::locks::{END, FileLock, Hold, LockOwner};
 use crate::emulated_kernel::threads::PID;
-use crate::emulated_kernel::waits::Queue;
+use crate::emulated_kernel::waits::WaitQueue;
 use std::time::Duration;
 
 /// By their values of `l_type`.
@@ -14,7 +14,7 @@ const HOLDS: [Hold; 3] = [Hold::Shared, Hold::Exclusive, Hold::Released];
 const HOST_PATIENCE: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Request {
+pub enum LockRequest {
     Test,
     Try,
     Wait,
@@ -29,16 +29,23 @@ impl Process {
             8 => Hold::Released,
             _ => return Err(EINVAL),
         };
-        let (inode, owner) = (self.status_of_descriptor(descriptor)?.inode, Owner::Flock(self.files.id(descriptor)?));
+        let (inode, owner) =
+            (self.status_of_descriptor(descriptor)?.inode, LockOwner::Flock(self.files.id(descriptor)?));
         // As on Linux, a lock is given up before it is converted.
         if self.files.locks.on(inode).iter().any(|held| held.owner == owner && held.hold != hold) {
-            self.take_lock(descriptor, inode, Lock { owner, hold: Hold::Released, bytes: 0..END }, false)?;
+            self.take_lock(descriptor, inode, FileLock { owner, hold: Hold::Released, bytes: 0..END }, false)?;
         }
-        self.take_lock(descriptor, inode, Lock { owner, hold, bytes: 0..END }, operation & LOCK_NB == 0)
+        self.take_lock(descriptor, inode, FileLock { owner, hold, bytes: 0..END }, operation & LOCK_NB == 0)
     }
 
     /// `address` is that of a `struct flock`.
-    pub(super) fn lock_record(&mut self, descriptor: u64, owner: Owner, request: Request, address: u64) -> Answer {
+    pub(super) fn lock_record(
+        &mut self,
+        descriptor: u64,
+        owner: LockOwner,
+        request: LockRequest,
+        address: u64,
+    ) -> Answer {
         let [type_and_whence, start, length, process] = self.memory.read_words(address)?;
         let status = self.status_of_descriptor(descriptor)?;
         let file = self.files.get(descriptor)?;
@@ -46,18 +53,18 @@ impl Process {
         let origin = *[0, file.offset, status.size].get(usize::from((type_and_whence >> 16) as u16)).ok_or(EINVAL)?;
         let start = i128::from(origin) + i128::from(start as i64);
         let other_end = if length == 0 { END.into() } else { start + i128::from(length as i64) };
-        require(start.min(other_end) >= 0 && (owner == Owner::Process || process as u32 == 0), EINVAL)?;
+        require(start.min(other_end) >= 0 && (owner == LockOwner::Process || process as u32 == 0), EINVAL)?;
         require(start < END.into() && other_end <= END.into(), EOVERFLOW)?;
-        let lock = Lock { owner, hold, bytes: start.min(other_end) as u64..start.max(other_end) as u64 };
-        if request != Request::Test {
+        let lock = FileLock { owner, hold, bytes: start.min(other_end) as u64..start.max(other_end) as u64 };
+        if request != LockRequest::Test {
             require(hold != Hold::Shared || file.is_readable(), EBADF)?;
             require(hold != Hold::Exclusive || file.is_writable(), EBADF)?;
-            return self.take_lock(descriptor, status.inode, lock, request == Request::Wait);
+            return self.take_lock(descriptor, status.inode, lock, request == LockRequest::Wait);
         }
         require(hold != Hold::Released, EINVAL)?;
         let host = file.host().cloned();
         let own = self.files.locks.in_the_way(status.inode, &lock);
-        let holder = if own.is_some_and(|own| own.owner == Owner::Process) { PID } else { u32::MAX };
+        let holder = if own.is_some_and(|own| own.owner == LockOwner::Process) { PID } else { u32::MAX };
         let own = own.map(|own| (own.hold, own.bytes.clone()));
         let found = own.or_else(|| self.files.locks.in_the_way_on_host(&lock, &host?));
         match found {
@@ -70,9 +77,9 @@ impl Process {
         .and(Ok(0))
     }
 
-    fn take_lock(&mut self, descriptor: u64, inode: u64, lock: Lock, waits: bool) -> Answer {
+    fn take_lock(&mut self, descriptor: u64, inode: u64, lock: FileLock, waits: bool) -> Answer {
         if self.files.locks.in_the_way(inode, &lock).is_some() {
-            return Err(if waits { self.block_in(vec![Queue::Polling(LOCKS)], None, RESTART) } else { EAGAIN });
+            return Err(if waits { self.block_in(vec![WaitQueue::Polling(LOCKS)], None, RESTART) } else { EAGAIN });
         }
         if let Some(host) = self.files.get(descriptor)?.host().cloned()
             && !self.files.locks.take_on_host(&lock, &host)
@@ -96,7 +103,7 @@ impl Process {
         let mut lost = Vec::new();
         for (&id, file) in &self.files.open {
             let (Some(host), Some(inode)) = (file.host(), file.locked_inode) else { continue };
-            let owners = [Owner::Process, Owner::OpenFile(id), Owner::Flock(id)];
+            let owners = [LockOwner::Process, LockOwner::OpenFile(id), LockOwner::Flock(id)];
             let mut held = self.files.locks.on(inode).to_vec();
             held.retain(|lock| owners.contains(&lock.owner) && !self.files.locks.take_on_host(lock, host));
             lost.extend(held.first().map(|_| host.path.display().to_string()));

@@ -1,4 +1,11 @@
 //! System calls, and what it takes to wait in one.
+//!
+//! A new call is a row of [`table`], and a method of [`Process`] in the file of its family. It costs as little as any
+//! call until `cost/estimates.rs` gives it a figure. One that must wait returns what `block` gives it, and is simply
+//! made again whenever it might finish.
+//!
+//! State that it adds goes into the `stored_as!` beside its type and into `sim/stored/src/state/emulated_kernel.rs`,
+//! or else is listed as transient. The build fails until it is one or the other.
 
 mod descriptors;
 mod futex;
@@ -17,12 +24,12 @@ mod table;
 mod time;
 mod transfer;
 
-pub use settings::Settings;
+pub use settings::ProcessSettings;
 pub use transfer::IOV_MAX;
 
 use super::errno::{Answer, BLOCKED, EINTR, ENOSYS, Errno, REPEAT, RESTART};
 use super::files::FileId;
-use super::waits::{Awaited, Queue, Wait};
+use super::waits::{Awaited, Wait, WaitQueue};
 use super::{Process, Streams};
 use syscalls::aarch64::Sysno;
 
@@ -86,20 +93,20 @@ impl Process {
         self.start_wait(Wait { on, deadline, progress: 0 }, Vec::new(), interrupted)
     }
 
-    fn block_in(&mut self, queues: Vec<Queue>, deadline: Option<u64>, interrupted: Errno) -> Errno {
+    fn block_in(&mut self, queues: Vec<WaitQueue>, deadline: Option<u64>, interrupted: Errno) -> Errno {
         let on = if queues.is_empty() { Awaited::Time } else { Awaited::Files };
         self.start_wait(Wait { on, deadline, progress: 0 }, queues, interrupted)
     }
 
     /// Keeps the file open meanwhile.
-    fn block_on_file(&mut self, file: FileId, queue: Queue, deadline: Option<u64>, interrupted: Errno) -> Errno {
+    fn block_on_file(&mut self, file: FileId, queue: WaitQueue, deadline: Option<u64>, interrupted: Errno) -> Errno {
         if self.thread().held_file.replace(file).is_none() {
             self.files.hold(file).ok();
         }
         self.block_in(vec![queue], deadline, interrupted)
     }
 
-    fn start_wait(&mut self, wait: Wait, queues: Vec<Queue>, interrupted: Errno) -> Errno {
+    fn start_wait(&mut self, wait: Wait, queues: Vec<WaitQueue>, interrupted: Errno) -> Errno {
         if self.deliverable() != 0 {
             return interrupted;
         }

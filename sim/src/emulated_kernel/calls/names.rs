@@ -2,15 +2,15 @@
 
 use super::status::AT_EMPTY_PATH;
 use crate::emulated_kernel::Process;
-use crate::emulated_kernel::clock::Source;
+use crate::emulated_kernel::clock::ClockId;
 use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{
     Answer, EACCES, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR, EOPNOTSUPP, ERANGE, EROFS, require,
 };
-use crate::emulated_kernel::files::synthetic::{Node, S_IFDIR, S_IFLNK, S_IFREG};
+use crate::emulated_kernel::files::synthetic::{S_IFDIR, S_IFLNK, S_IFREG, SyntheticNode};
 use crate::emulated_kernel::files::{
-    Entry, HostFile, Kind, O_ACCMODE, O_APPEND, O_CLOEXEC, O_DIRECT, O_DSYNC, O_NOATIME, O_NONBLOCK, O_PATH, O_WRONLY,
-    Place, open_regular,
+    FileKind, FolderEntry, HostFile, O_ACCMODE, O_APPEND, O_CLOEXEC, O_DIRECT, O_DSYNC, O_NOATIME, O_NONBLOCK, O_PATH,
+    O_WRONLY, ResolvedPath, open_regular,
 };
 use crate::emulated_kernel::memory::bytes_of;
 use std::ffi::{OsStr, OsString};
@@ -45,7 +45,7 @@ impl Process {
             return Ok(self.paths.working_folder.clone());
         }
         match &self.files.by_id(self.files.any_id(descriptor)?)?.kind {
-            Kind::Folder { path, .. } => Ok(path.clone()),
+            FileKind::Folder { path, .. } => Ok(path.clone()),
             _ => Err(ENOTDIR),
         }
     }
@@ -54,7 +54,7 @@ impl Process {
         if path.is_absolute() { Ok(PathBuf::new()) } else { self.folder_of(folder) }
     }
 
-    pub(super) fn locate(&mut self, folder: u64, path: &Path, follow: bool) -> Answer<Place> {
+    pub(super) fn locate(&mut self, folder: u64, path: &Path, follow: bool) -> Answer<ResolvedPath> {
         let folder = self.start_of(folder, path)?;
         let place = self.paths.resolve(&folder, path, follow);
         if place == Err(ENOENT) {
@@ -62,9 +62,9 @@ impl Process {
         }
         let place = place?;
         let target = match &place {
-            Place::Synthetic(path) if follow => match self.synthetic(path)? {
-                Node::Link(target) => Some(target),
-                Node::Descriptor(number) => self.descriptor_path(number)?,
+            ResolvedPath::Synthetic(path) if follow => match self.synthetic(path)? {
+                SyntheticNode::Link(target) => Some(target),
+                SyntheticNode::Descriptor(number) => self.descriptor_path(number)?,
                 _ => None,
             },
             _ => None,
@@ -72,7 +72,7 @@ impl Process {
         target.map_or(Ok(place), |target| self.paths.resolve_again(&target))
     }
 
-    pub(super) fn locate_at(&mut self, folder: u64, address: u64, follow: bool) -> Answer<Place> {
+    pub(super) fn locate_at(&mut self, folder: u64, address: u64, follow: bool) -> Answer<ResolvedPath> {
         let path = self.read_path(address)?;
         self.locate(folder, &path, follow)
     }
@@ -80,8 +80,8 @@ impl Process {
     /// A path that the call will change.
     pub(super) fn changeable(&mut self, folder: u64, address: u64, follow: bool) -> Answer<PathBuf> {
         match self.locate_at(folder, address, follow)? {
-            Place::Host(path) => Ok(path),
-            Place::Synthetic(path) => Err(if self.synthetic(&path).is_ok() { EROFS } else { ENOENT }),
+            ResolvedPath::Host(path) => Ok(path),
+            ResolvedPath::Synthetic(path) => Err(if self.synthetic(&path).is_ok() { EROFS } else { ENOENT }),
         }
     }
 
@@ -100,38 +100,38 @@ impl Process {
         let name = self.read_path(address)?;
         require(flags & O_CREAT == 0 || !name.as_os_str().as_bytes().ends_with(b"/"), EISDIR)?;
         let kind = match self.locate(folder, &name, flags & O_NOFOLLOW == 0 && !exclusive)? {
-            Place::Host(path) => match path.symlink_metadata() {
+            ResolvedPath::Host(path) => match path.symlink_metadata() {
                 Ok(_) if exclusive => return Err(EEXIST),
-                Ok(found) if found.is_dir() => Kind::Folder { path, entries: Vec::new() },
+                Ok(found) if found.is_dir() => FileKind::Folder { path, entries: Vec::new() },
                 Ok(found) if found.is_symlink() => return Err(ELOOP),
                 Ok(_) if flags & O_DIRECTORY != 0 => return Err(ENOTDIR),
                 Ok(found) if !found.is_file() => {
                     self.warn_once(format!("{} is not a regular file, so the program may not open it", path.display()));
                     return Err(EACCES);
                 }
-                _ => Kind::Host(self.open_host(&path, flags, mode)?),
+                _ => FileKind::Host(self.open_host(&path, flags, mode)?),
             },
-            Place::Synthetic(path) => match self.synthetic(&path)? {
+            ResolvedPath::Synthetic(path) => match self.synthetic(&path)? {
                 _ if exclusive => return Err(EEXIST),
-                Node::Folder(_) => Kind::Folder { path, entries: Vec::new() },
+                SyntheticNode::Folder(_) => FileKind::Folder { path, entries: Vec::new() },
                 _ if flags & O_DIRECTORY != 0 => return Err(ENOTDIR),
-                Node::Text(_) | Node::ThreadText(..) if writes => return Err(EACCES),
-                Node::ThreadText(id, generate) => Kind::Text(generate(self, id)),
-                Node::ThreadName(id) => Kind::ThreadName(id),
-                Node::Text(generate) => Kind::Text(generate(self)),
-                Node::Device(device) => Kind::Device(device),
-                Node::Link(_) => return Err(ELOOP),
-                Node::Descriptor(number) => {
+                SyntheticNode::Text(_) | SyntheticNode::ThreadText(..) if writes => return Err(EACCES),
+                SyntheticNode::ThreadText(id, generate) => FileKind::Text(generate(self, id)),
+                SyntheticNode::ThreadName(id) => FileKind::ThreadName(id),
+                SyntheticNode::Text(generate) => FileKind::Text(generate(self)),
+                SyntheticNode::Device(device) => FileKind::Device(device),
+                SyntheticNode::Link(_) => return Err(ELOOP),
+                SyntheticNode::Descriptor(number) => {
                     let (free, file) = (self.files.lowest_free(0)?, self.files.id(number.into())?);
                     return self.files.bind(free, file, flags & O_CLOEXEC != 0);
                 }
             },
         };
-        if let Kind::Text(text) = &kind {
+        if let FileKind::Text(text) = &kind {
             self.memory.work.add(Work::GenerateFile, 1);
             self.memory.work.add(Work::GeneratedByte, text.len() as u64);
         }
-        require(!(matches!(kind, Kind::Folder { .. }) && (writes || flags & O_CREAT != 0)), EISDIR)?;
+        require(!(matches!(kind, FileKind::Folder { .. }) && (writes || flags & O_CREAT != 0)), EISDIR)?;
         self.files.add(kind, flags & (LASTING_FLAGS | O_CLOEXEC) | O_LARGEFILE)
     }
 
@@ -139,8 +139,9 @@ impl Process {
         let place = self.locate_at(folder, address, flags & O_NOFOLLOW == 0)?;
         let is_folder = self.status_of(&place)?.is_folder();
         require(is_folder || flags & O_DIRECTORY == 0, ENOTDIR)?;
-        let (Place::Host(path) | Place::Synthetic(path)) = place;
-        self.files.add(if is_folder { Kind::Folder { path, entries: Vec::new() } } else { Kind::Name(path) }, flags)
+        let (ResolvedPath::Host(path) | ResolvedPath::Synthetic(path)) = place;
+        self.files
+            .add(if is_folder { FileKind::Folder { path, entries: Vec::new() } } else { FileKind::Name(path) }, flags)
     }
 
     pub(in crate::emulated_kernel) fn open_host(&mut self, path: &Path, flags: u32, mode: u32) -> Answer<HostFile> {
@@ -170,7 +171,7 @@ impl Process {
     }
 
     fn created(&mut self, path: &Path, mode: u32) -> u64 {
-        let (inode, now) = (self.inodes.number(path), self.read_clock(Source::TimeOfDay));
+        let (inode, now) = (self.inodes.number(path), self.read_clock(ClockId::TimeOfDay));
         let attributes = self.inodes.attributes_mut(inode);
         (attributes.accessed, attributes.mode) = (Some(now), Some(mode));
         self.inodes.note_modification(inode, now);
@@ -181,7 +182,7 @@ impl Process {
     /// A name has come or gone, which modifies its folder.
     fn note_change_of_name(&mut self, path: &Path) {
         let inode = self.inodes.number(path.parent().unwrap_or(path));
-        self.inodes.note_modification(inode, self.read_clock(Source::TimeOfDay));
+        self.inodes.note_modification(inode, self.read_clock(ClockId::TimeOfDay));
     }
 
     pub(super) fn mkdirat(&mut self, folder: u64, address: u64, mode: u32) -> Answer {
@@ -239,7 +240,7 @@ impl Process {
         self.note_change_of_name(&old);
         self.note_change_of_name(&new);
         let folders = self.files.open.values_mut().filter_map(|file| match &mut file.kind {
-            Kind::Folder { path, .. } | Kind::Name(path) => Some(path),
+            FileKind::Folder { path, .. } | FileKind::Name(path) => Some(path),
             _ => None,
         });
         for path in folders.chain([&mut self.paths.working_folder]) {
@@ -254,14 +255,14 @@ impl Process {
         require(room > 0, EINVAL)?;
         let path = self.read_path(address)?;
         let place = match self.files.any_id(folder).map(|id| &self.files.open[&id].kind) {
-            Ok(Kind::Name(name)) if path.as_os_str().is_empty() => self.paths.resolve_name(name)?,
+            Ok(FileKind::Name(name)) if path.as_os_str().is_empty() => self.paths.resolve_name(name)?,
             _ => self.locate(folder, &path, false)?,
         };
         let target = match place {
-            Place::Host(path) => path.read_link()?,
-            Place::Synthetic(path) => match self.synthetic(&path)? {
-                Node::Link(target) => target,
-                Node::Descriptor(number) => match self.descriptor_path(number)? {
+            ResolvedPath::Host(path) => path.read_link()?,
+            ResolvedPath::Synthetic(path) => match self.synthetic(&path)? {
+                SyntheticNode::Link(target) => target,
+                SyntheticNode::Descriptor(number) => match self.descriptor_path(number)? {
                     Some(path) => path,
                     None => self.describe_nameless(number.into())?.into(),
                 },
@@ -276,12 +277,12 @@ impl Process {
     fn describe_nameless(&mut self, descriptor: u64) -> Answer<String> {
         let inode = self.status_of_descriptor(descriptor)?.inode;
         Ok(match &self.files.get(descriptor)?.kind {
-            Kind::Host(file) => format!("{} (deleted)", file.path.display()),
-            Kind::Pipe { from: Some(_), to: Some(_) } => format!("socket:[{inode}]"),
-            Kind::Stream(_) | Kind::Pipe { .. } => format!("pipe:[{inode}]"),
-            Kind::Counter { is_timer: true, .. } => "anon_inode:[timerfd]".to_owned(),
-            Kind::Counter { .. } => "anon_inode:[eventfd]".to_owned(),
-            Kind::Epoll(_) => "anon_inode:[eventpoll]".to_owned(),
+            FileKind::Host(file) => format!("{} (deleted)", file.path.display()),
+            FileKind::Pipe { from: Some(_), to: Some(_) } => format!("socket:[{inode}]"),
+            FileKind::Stream(_) | FileKind::Pipe { .. } => format!("pipe:[{inode}]"),
+            FileKind::Counter { is_timer: true, .. } => "anon_inode:[timerfd]".to_owned(),
+            FileKind::Counter { .. } => "anon_inode:[eventfd]".to_owned(),
+            FileKind::Epoll(_) => "anon_inode:[eventpoll]".to_owned(),
             _ => "anon_inode:[proc]".to_owned(),
         })
     }
@@ -296,7 +297,7 @@ impl Process {
     pub(super) fn chdir(&mut self, address: u64) -> Answer {
         let place = self.locate_at(AT_FDCWD, address, true)?;
         require(self.status_of(&place)?.is_folder(), ENOTDIR)?;
-        let (Place::Host(path) | Place::Synthetic(path)) = place;
+        let (ResolvedPath::Host(path) | ResolvedPath::Synthetic(path)) = place;
         self.paths.working_folder = path;
         Ok(0)
     }
@@ -308,26 +309,26 @@ impl Process {
     }
 
     /// Sorted by name, since the host's order is its own.
-    fn list(&self, folder: &Path) -> Answer<Vec<Entry>> {
+    fn list(&self, folder: &Path) -> Answer<Vec<FolderEntry>> {
         let mut entries = Vec::new();
         match self.paths.resolve_again(folder)? {
-            Place::Host(path) => {
+            ResolvedPath::Host(path) => {
                 crate::inputs::note_read(&path);
                 for entry in fs::read_dir(path)? {
                     let entry = entry?;
                     let kind = entry.file_type()?;
                     let formats = [(kind.is_dir(), S_IFDIR), (kind.is_file(), S_IFREG), (kind.is_symlink(), S_IFLNK)];
                     let format = formats.iter().find(|(is, _)| *is).map_or(0, |&(_, format)| format);
-                    entries.push(Entry { name: entry.file_name().into_vec(), format });
+                    entries.push(FolderEntry { name: entry.file_name().into_vec(), format });
                 }
             }
-            Place::Synthetic(path) => {
-                let Node::Folder(listed) = self.synthetic(&path)? else { return Err(ENOTDIR) };
+            ResolvedPath::Synthetic(path) => {
+                let SyntheticNode::Folder(listed) = self.synthetic(&path)? else { return Err(ENOTDIR) };
                 entries = listed;
             }
         }
         entries.sort_by(|a, b| a.name.cmp(&b.name));
-        entries.splice(..0, [".", ".."].map(|name| Entry { name: name.into(), format: S_IFDIR }));
+        entries.splice(..0, [".", ".."].map(|name| FolderEntry { name: name.into(), format: S_IFDIR }));
         Ok(entries)
     }
 
@@ -336,7 +337,7 @@ impl Process {
         let folder = self.folder_of(descriptor)?;
         let fresh = if self.files.get(descriptor)?.offset == 0 { Some(self.list(&folder)?) } else { None };
         let file = self.files.get(descriptor)?;
-        let Kind::Folder { entries, .. } = &mut file.kind else { return Err(ENOTDIR) };
+        let FileKind::Folder { entries, .. } = &mut file.kind else { return Err(ENOTDIR) };
         if let Some(fresh) = fresh {
             *entries = fresh;
         }

@@ -5,10 +5,10 @@ use super::time::timespec;
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::errno::{Answer, EEXIST, EINTR, EINVAL, ELOOP, ENOENT, EPERM, require};
 use crate::emulated_kernel::files::{
-    FileId, Interest, Kind, MOST_DESCRIPTORS, O_CLOEXEC, O_RDWR, POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT,
+    FileId, FileKind, Interest, MOST_DESCRIPTORS, O_CLOEXEC, O_RDWR, POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT,
 };
 use crate::emulated_kernel::memory::{bytes_of, words_of};
-use crate::emulated_kernel::waits::Queue;
+use crate::emulated_kernel::waits::WaitQueue;
 use std::collections::BTreeMap;
 
 const EPOLL_CTL_ADD: u32 = 1;
@@ -18,10 +18,10 @@ const EPOLLEXCLUSIVE: u32 = 1 << 28;
 const EPOLLONESHOT: u32 = 1 << 30;
 
 /// The address of a signal mask to wait under, which may be null, and its size.
-pub type Mask = [u64; 2];
+pub type MaskArgument = [u64; 2];
 
 impl Process {
-    fn take_mask(&mut self, [mask, bytes]: Mask) -> Answer<()> {
+    fn take_mask(&mut self, [mask, bytes]: MaskArgument) -> Answer<()> {
         if mask != 0 {
             check_set_size(bytes)?;
         }
@@ -38,7 +38,7 @@ impl Process {
     }
 
     /// Passes if `ppoll` or `pselect6` is to return now. They leave the time that remains where they found it.
-    fn wait_for_files(&mut self, any_ready: bool, files: &[FileId], timeout: u64, mask: Mask) -> Answer<()> {
+    fn wait_for_files(&mut self, any_ready: bool, files: &[FileId], timeout: u64, mask: MaskArgument) -> Answer<()> {
         let duration = self.read_timeout(timeout)?;
         self.take_mask(mask)?;
         if let Some(deadline) = self.thread().wait.and_then(|wait| wait.deadline) {
@@ -49,11 +49,11 @@ impl Process {
         if any_ready || self.has_passed(deadline) && self.deliverable() == 0 {
             return Ok(());
         }
-        let queues = files.iter().flat_map(|&file| self.files.channels(file)).map(Queue::Polling).collect();
+        let queues = files.iter().flat_map(|&file| self.files.channels(file)).map(WaitQueue::Polling).collect();
         Err(self.block_in(queues, deadline, EINTR))
     }
 
-    pub(super) fn ppoll(&mut self, list: u64, count: u32, timeout: u64, mask: Mask) -> Answer {
+    pub(super) fn ppoll(&mut self, list: u64, count: u32, timeout: u64, mask: MaskArgument) -> Answer {
         require(count <= self.files.limit, EINVAL)?;
         let mut files = Vec::new();
         let mut entries: Vec<u64> = words_of(&self.memory.read_bytes(list, 8 * count as usize)?).collect();
@@ -99,12 +99,12 @@ impl Process {
 
     pub(super) fn epoll_create1(&mut self, flags: u32) -> Answer {
         require(flags & !O_CLOEXEC == 0, EINVAL)?;
-        self.files.add(Kind::Epoll(BTreeMap::new()), flags | O_RDWR)
+        self.files.add(FileKind::Epoll(BTreeMap::new()), flags | O_RDWR)
     }
 
     fn interests(&mut self, epoll: FileId) -> Answer<&mut BTreeMap<u32, Interest>> {
         match &mut self.files.by_id(epoll)?.kind {
-            Kind::Epoll(interests) => Ok(interests),
+            FileKind::Epoll(interests) => Ok(interests),
             _ => Err(EINVAL),
         }
     }
@@ -113,7 +113,7 @@ impl Process {
     fn leads_to(&self, file: FileId, epoll: FileId) -> bool {
         let (mut seen, mut fresh) = (std::collections::BTreeSet::new(), vec![file]);
         while let Some(file) = fresh.pop() {
-            if let (true, Some(Kind::Epoll(interests))) =
+            if let (true, Some(FileKind::Epoll(interests))) =
                 (seen.insert(file), self.files.open.get(&file).map(|file| &file.kind))
             {
                 fresh.extend(interests.values().map(|interest| interest.file));
@@ -126,7 +126,10 @@ impl Process {
         let [events, data] = if operation == EPOLL_CTL_DEL { [0; 2] } else { self.memory.read_words(event)? };
         let (epoll, file) = (self.files.id(epoll)?, self.files.id(descriptor)?);
         let kind = &self.files.by_id(file)?.kind;
-        require(matches!(kind, Kind::Stream(_) | Kind::Pipe { .. } | Kind::Counter { .. } | Kind::Epoll(_)), EPERM)?;
+        require(
+            matches!(kind, FileKind::Stream(_) | FileKind::Pipe { .. } | FileKind::Counter { .. } | FileKind::Epoll(_)),
+            EPERM,
+        )?;
         let events = events as u32;
         require(
             epoll != file && (events & EPOLLEXCLUSIVE == 0 || operation == EPOLL_CTL_ADD && events & EPOLLONESHOT == 0),
@@ -148,7 +151,14 @@ impl Process {
         Ok(0)
     }
 
-    pub(super) fn epoll_pwait(&mut self, epoll: u64, list: u64, room: i32, timeout: Option<u64>, mask: Mask) -> Answer {
+    pub(super) fn epoll_pwait(
+        &mut self,
+        epoll: u64,
+        list: u64,
+        room: i32,
+        timeout: Option<u64>,
+        mask: MaskArgument,
+    ) -> Answer {
         require(room > 0, EINVAL)?;
         let epoll = self.file_of_call(epoll)?;
         self.interests(epoll)?;
@@ -159,7 +169,7 @@ impl Process {
         news.truncate(room as usize);
         let deadline = self.polling_deadline(timeout);
         if news.is_empty() && !self.has_passed(deadline) {
-            return Err(self.block_on_file(epoll, Queue::Reading(epoll), deadline, EINTR));
+            return Err(self.block_on_file(epoll, WaitQueue::Reading(epoll), deadline, EINTR));
         }
         let interests = self.interests(epoll)?;
         let events: Vec<_> =

@@ -2,12 +2,12 @@
 
 use super::futex::ANY_WAITER;
 use super::time::timeval;
-use crate::emulated_kernel::clock::{SECOND, Source};
+use crate::emulated_kernel::clock::{ClockId, SECOND};
 use crate::emulated_kernel::errno::{Answer, EAGAIN, EINVAL, ENOSYS, EPERM, ESRCH, require};
 use crate::emulated_kernel::files::synthetic::{HOSTNAME, RELEASE};
 use crate::emulated_kernel::limits::RLIMIT_NPROC;
 use crate::emulated_kernel::threads::{PID, Thread};
-use crate::emulated_kernel::{Ending, Process, UID};
+use crate::emulated_kernel::{Process, ProcessEnding, UID};
 
 /// The process's parent, which also leads its session. The process leads a group of its own.
 pub const PARENT: u32 = 1;
@@ -84,7 +84,7 @@ impl Process {
     }
 
     pub(super) fn exit_group(&mut self, status: u8) -> Answer {
-        self.ending = Some(Ending::Exited(status));
+        self.ending = Some(ProcessEnding::Exited(status));
         Ok(0)
     }
 
@@ -119,7 +119,7 @@ impl Process {
         let usage = match who {
             -1 => return self.memory.write_words(result, &[0; 18]).and(Ok(0)),
             0 => self.usage(None, self.threads.cpu_time),
-            1 => self.usage(Some(self.threads.current), self.read_clock(Source::ThreadCpu(self.threads.current))),
+            1 => self.usage(Some(self.threads.current), self.read_clock(ClockId::ThreadCpu(self.threads.current))),
             _ => return Err(EINVAL),
         };
         let mut words = [0; 18];
@@ -132,7 +132,7 @@ impl Process {
 
     pub(super) fn sysinfo(&mut self, result: u64) -> Answer {
         let (total, used) = (self.memory.total_bytes(), self.memory.used_bytes());
-        let (uptime, threads) = (self.read_clock(Source::Uptime) / SECOND, self.threads.all.len() as u64);
+        let (uptime, threads) = (self.read_clock(ClockId::Uptime) / SECOND, self.threads.all.len() as u64);
         self.memory
             .write_words(result, &[uptime, 0, 0, 0, total, total - used, 0, 0, 0, 0, threads, 0, 0, 1])
             .and(Ok(0))

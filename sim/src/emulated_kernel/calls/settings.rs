@@ -1,9 +1,9 @@
 //! `prctl`, `personality` and `membarrier`: switches that a process sets and reads back.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::errno::{Answer, EINVAL, EPERM, require};
 use crate::emulated_kernel::threads::PID;
-use serde::{Deserialize, Serialize};
 
 const PR_SET_PDEATHSIG: u32 = 1;
 const PR_GET_PDEATHSIG: u32 = 2;
@@ -30,8 +30,8 @@ const LAST_CAPABILITY: u64 = 40;
 const LONGEST_NAME: usize = 15;
 
 /// All but the last concern other processes, privileges or core dumps, of which there are none.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Settings {
+#[derive(Default)]
+pub struct ProcessSettings {
     parent_death_signal: u32,
     undumpable: bool,
     keeps_capabilities: bool,
@@ -41,6 +41,10 @@ pub struct Settings {
     /// The `membarrier` commands that it has registered for.
     barriers: u32,
 }
+
+stored_as!(struct ProcessSettings => stored::ProcessSettings {
+    parent_death_signal, undumpable, keeps_capabilities, reaps_orphans, no_new_privileges, personality, barriers,
+});
 
 fn switch(setting: &mut bool, on: bool) -> Answer {
     *setting = on;

@@ -3,7 +3,7 @@
 use super::process::PARENT;
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::errno::{Answer, EAGAIN, EINTR, EINVAL, EPERM, ESRCH, require};
-use crate::emulated_kernel::signals::{Action, SI_TKILL, SI_USER, Signal, UNBLOCKABLE, bit};
+use crate::emulated_kernel::signals::{SI_TKILL, SI_USER, Signal, SignalAction, UNBLOCKABLE, bit};
 use crate::emulated_kernel::threads::PID;
 use crate::emulated_kernel::waits::Awaited;
 
@@ -30,7 +30,7 @@ impl Process {
             require(bit(number) & UNBLOCKABLE == 0, EINVAL)?;
             let [handler, flags, restorer, mask] = self.memory.read_words(new)?;
             *self.signals.action(number) =
-                Action { handler, flags: flags & KNOWN_FLAGS, restorer, mask: mask & !UNBLOCKABLE };
+                SignalAction { handler, flags: flags & KNOWN_FLAGS, restorer, mask: mask & !UNBLOCKABLE };
             match self.signals.ignored(bit(number)) {
                 0 => self.restart_unheard_timers(bit(number)),
                 ignored => self.discard_everywhere(ignored),

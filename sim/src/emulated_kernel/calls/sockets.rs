@@ -2,12 +2,12 @@
 
 use super::descriptors::CREATION_FLAGS;
 use super::time::{MICROSECONDS, join, timeval};
-use super::transfer::{Buffers, MSG_OOB, Manner};
+use super::transfer::{GuestBuffers, MSG_OOB, Manner};
 use crate::emulated_kernel::errno::{
     Answer, EAFNOSUPPORT, ECONNRESET, EDOM, EINVAL, EISCONN, ENOPROTOOPT, ENOTSOCK, EOPNOTSUPP, EPROTONOSUPPORT,
     require,
 };
-use crate::emulated_kernel::files::{Kind, O_RDWR, PipeId, SOCKET_BUFFER};
+use crate::emulated_kernel::files::{FileKind, O_RDWR, PipeId, SOCKET_BUFFER};
 use crate::emulated_kernel::memory::bytes_of;
 use crate::emulated_kernel::threads::PID;
 use crate::emulated_kernel::{Process, Streams, UID};
@@ -50,15 +50,15 @@ impl Process {
         self.reserve_pair(result)?;
         let [there, back] = [(); 2].map(|()| Some(self.files.add_pipe(SOCKET_BUFFER)));
         let flags = kind & CREATION_FLAGS | O_RDWR;
-        self.files.add(Kind::Pipe { from: back, to: there }, flags)?;
-        self.files.add(Kind::Pipe { from: there, to: back }, flags).and(Ok(0))
+        self.files.add(FileKind::Pipe { from: back, to: there }, flags)?;
+        self.files.add(FileKind::Pipe { from: there, to: back }, flags).and(Ok(0))
     }
 
     /// The pipes that a socket reads and writes.
     pub(super) fn socket_pipes(&mut self, descriptor: u64) -> Answer<(PipeId, PipeId)> {
         let file = self.file_of_call(descriptor)?;
         match self.files.by_id(file)?.kind {
-            Kind::Pipe { from: Some(from), to: Some(to) } => Ok((from, to)),
+            FileKind::Pipe { from: Some(from), to: Some(to) } => Ok((from, to)),
             _ => Err(ENOTSOCK),
         }
     }
@@ -88,7 +88,7 @@ impl Process {
     pub(super) fn sendto(
         &mut self,
         descriptor: u64,
-        buffers: Buffers,
+        buffers: GuestBuffers,
         flags: u32,
         named: bool,
         streams: &mut Streams,
@@ -107,14 +107,20 @@ impl Process {
         if control_length != 0 {
             return Err(self.unsupported("with ancillary data", EOPNOTSUPP));
         }
-        self.sendto(descriptor, Buffers::Vector(vector, count), flags, name != 0 && name_length as u32 != 0, streams)
+        self.sendto(
+            descriptor,
+            GuestBuffers::Vector(vector, count),
+            flags,
+            name != 0 && name_length as u32 != 0,
+            streams,
+        )
     }
 
     /// `name_length` is null, or where the sender's name is to be sized.
     pub(super) fn recvfrom(
         &mut self,
         descriptor: u64,
-        buffers: Buffers,
+        buffers: GuestBuffers,
         flags: u32,
         name_length: u64,
         streams: &mut Streams,
@@ -132,7 +138,7 @@ impl Process {
         self.socket_pipes(descriptor)?;
         let [name, _, vector, count, ..] = self.memory.read_words::<7>(message)?;
         let name_length = if name == 0 { 0 } else { message + 8 };
-        let count = self.recvfrom(descriptor, Buffers::Vector(vector, count), flags, name_length, streams)?;
+        let count = self.recvfrom(descriptor, GuestBuffers::Vector(vector, count), flags, name_length, streams)?;
         self.memory.write_words(message + 40, &[0])?;
         self.memory.write_u32(message + 48, flags & MSG_CMSG_CLOEXEC).and(Ok(count))
     }

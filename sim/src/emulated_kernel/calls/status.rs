@@ -1,12 +1,12 @@
 //! Files' sizes, permissions and times. Of the host's record only the type, size, permissions and number of names show.
 
 use super::names::AT_FDCWD;
-use crate::emulated_kernel::clock::{SECOND, START_OF_DAY, Source};
+use crate::emulated_kernel::clock::{ClockId, SECOND, START_OF_DAY};
 use crate::emulated_kernel::errno::{Answer, EACCES, EINVAL, EPERM, require};
-use crate::emulated_kernel::files::synthetic::{Node, S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK};
-use crate::emulated_kernel::files::{DEVICES, Kind, Place};
-use crate::emulated_kernel::memory::PAGE;
+use crate::emulated_kernel::files::synthetic::{S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK, SyntheticNode};
+use crate::emulated_kernel::files::{DEVICES, FileKind, ResolvedPath};
 use crate::emulated_kernel::{Process, UID};
+use pmusim_isa::PAGE_BYTES;
 use rustix::fs::Access;
 use std::fs::{self, Metadata, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -23,7 +23,7 @@ const PERMISSIONS: u32 = 0o7777;
 const UNCHANGED_SINCE: u64 = START_OF_DAY - 86_400 * SECOND;
 const OWNER: u64 = (UID as u64) << 32 | UID as u64;
 
-pub struct Status {
+pub struct FileStatus {
     pub inode: u64,
     mode: u32,
     links: u64,
@@ -39,9 +39,9 @@ fn file_time(time: u64) -> [u64; 2] {
     [(time as i64).div_euclid(SECOND as i64) as u64, (time as i64).rem_euclid(SECOND as i64) as u64]
 }
 
-impl Status {
-    fn made_up(inode: u64, mode: u32) -> Status {
-        Status { inode, mode, links: 1, size: 0, minor: None, times: [UNCHANGED_SINCE; 3] }
+impl FileStatus {
+    fn made_up(inode: u64, mode: u32) -> FileStatus {
+        FileStatus { inode, mode, links: 1, size: 0, minor: None, times: [UNCHANGED_SINCE; 3] }
     }
 
     pub fn is_folder(&self) -> bool {
@@ -49,14 +49,14 @@ impl Status {
     }
 
     fn blocks(&self) -> u64 {
-        self.size.div_ceil(PAGE) * (PAGE / 512)
+        self.size.div_ceil(PAGE_BYTES) * (PAGE_BYTES / 512)
     }
 
     fn as_stat(&self) -> [u64; 16] {
         let mut words = [0; 16];
         words[..4].copy_from_slice(&[1, self.inode, self.links << 32 | u64::from(self.mode), OWNER]);
         words[4] = self.minor.map_or(0, |minor| 1 << 8 | minor);
-        words[6..9].copy_from_slice(&[self.size, PAGE, self.blocks()]);
+        words[6..9].copy_from_slice(&[self.size, PAGE_BYTES, self.blocks()]);
         words[9..15].copy_from_slice(self.times.map(file_time).as_flattened());
         words
     }
@@ -65,7 +65,7 @@ impl Status {
         const STATX_BASIC_STATS: u64 = 0x7ff;
         let (uid, [accessed, modified, changed]) = (u64::from(UID), self.times.map(file_time));
         let mut words = [0; 32];
-        words[0] = PAGE << 32 | STATX_BASIC_STATS;
+        words[0] = PAGE_BYTES << 32 | STATX_BASIC_STATS;
         words[2..4].copy_from_slice(&[uid << 32 | self.links, u64::from(self.mode) << 32 | uid]);
         words[4..7].copy_from_slice(&[self.inode, self.size, self.blocks()]);
         words[8..16].copy_from_slice([accessed, [0; 2], changed, modified].as_flattened());
@@ -86,56 +86,58 @@ fn host_permissions(mode: u32) -> Permissions {
 }
 
 impl Process {
-    fn host_status(&self, inode: u64, found: &Metadata) -> Status {
+    fn host_status(&self, inode: u64, found: &Metadata) -> FileStatus {
         let attributes = self.inodes.attributes(inode);
-        Status {
+        FileStatus {
             inode,
             mode: found.mode() & S_IFMT | attributes.mode.unwrap_or(found.mode() & PERMISSIONS),
             // File systems differ in how they count a folder's links, and 1 says that they are not counted.
             links: if found.is_dir() { found.nlink().min(1) } else { found.nlink() },
-            size: if found.is_dir() { PAGE } else { found.len() },
+            size: if found.is_dir() { PAGE_BYTES } else { found.len() },
             minor: None,
             times: [attributes.accessed, attributes.modified, attributes.changed.or(attributes.modified)]
                 .map(|time| time.unwrap_or(UNCHANGED_SINCE)),
         }
     }
 
-    pub(super) fn status_of(&mut self, place: &Place) -> Answer<Status> {
+    pub(super) fn status_of(&mut self, place: &ResolvedPath) -> Answer<FileStatus> {
         match place {
-            Place::Host(path) => {
+            ResolvedPath::Host(path) => {
                 let found = path.symlink_metadata()?;
                 let inode = self.inodes.number(path);
                 Ok(self.host_status(inode, &found))
             }
-            Place::Synthetic(path) => {
+            ResolvedPath::Synthetic(path) => {
                 let node = self.synthetic(path)?;
                 let permissions = match node {
-                    Node::ThreadName(_) => 0o644,
-                    Node::Text(_) | Node::ThreadText(..) => 0o444,
-                    Node::Device(_) => 0o666,
+                    SyntheticNode::ThreadName(_) => 0o644,
+                    SyntheticNode::Text(_) | SyntheticNode::ThreadText(..) => 0o444,
+                    SyntheticNode::Device(_) => 0o666,
                     _ => 0o555,
                 };
                 let minor = DEVICES.iter().find(|(name, ..)| path == Path::new(name)).map(|&(.., minor)| minor);
-                Ok(Status { minor, ..Status::made_up(self.inodes.number(path), node.format() | permissions) })
+                Ok(FileStatus { minor, ..FileStatus::made_up(self.inodes.number(path), node.format() | permissions) })
             }
         }
     }
 
-    pub(super) fn status_of_descriptor(&mut self, descriptor: u64) -> Answer<Status> {
+    pub(super) fn status_of_descriptor(&mut self, descriptor: u64) -> Answer<FileStatus> {
         let id = self.files.any_id(descriptor)?;
         let (number, mode) = match &self.files.open[&id].kind {
-            Kind::Host(file) => return Ok(self.host_status(file.inode, &file.handle()?.metadata()?)),
-            Kind::Folder { path, .. } | Kind::Name(path) => return self.status_of(&self.paths.resolve_name(path)?),
-            Kind::Device(device) => return self.status_of(&Place::Synthetic(device.path().to_owned())),
-            Kind::Pipe { from: Some(_), to: Some(_) } => (id, S_IFSOCK | 0o777),
-            &Kind::Pipe { from, to } => (from.or(to).unwrap_or(id), S_IFIFO | 0o600),
-            Kind::Stream(_) => (id, S_IFIFO | 0o600),
-            Kind::Text(_) => (id, S_IFREG | 0o444),
-            Kind::ThreadName(_) => (id, S_IFREG | 0o644),
-            Kind::Counter { .. } | Kind::Epoll(_) => (id, 0o600),
+            FileKind::Host(file) => return Ok(self.host_status(file.inode, &file.handle()?.metadata()?)),
+            FileKind::Folder { path, .. } | FileKind::Name(path) => {
+                return self.status_of(&self.paths.resolve_name(path)?);
+            }
+            FileKind::Device(device) => return self.status_of(&ResolvedPath::Synthetic(device.path().to_owned())),
+            FileKind::Pipe { from: Some(_), to: Some(_) } => (id, S_IFSOCK | 0o777),
+            &FileKind::Pipe { from, to } => (from.or(to).unwrap_or(id), S_IFIFO | 0o600),
+            FileKind::Stream(_) => (id, S_IFIFO | 0o600),
+            FileKind::Text(_) => (id, S_IFREG | 0o444),
+            FileKind::ThreadName(_) => (id, S_IFREG | 0o644),
+            FileKind::Counter { .. } | FileKind::Epoll(_) => (id, 0o600),
         };
         let inode = 1 << 31 | number;
-        Ok(Status::made_up(inode, self.inodes.attributes(inode).mode.map_or(mode, |own| mode & S_IFMT | own)))
+        Ok(FileStatus::made_up(inode, self.inodes.attributes(inode).mode.map_or(mode, |own| mode & S_IFMT | own)))
     }
 
     /// Permissions that the program has given a file bind it, even if root runs it. `wanted` is an `rwx` digit.
@@ -143,7 +145,7 @@ impl Process {
         require(self.inodes.attributes(inode).mode.is_none_or(|mode| mode >> 6 & wanted == wanted), EACCES)
     }
 
-    fn status_at(&mut self, folder: u64, address: u64, flags: u32) -> Answer<Status> {
+    fn status_at(&mut self, folder: u64, address: u64, flags: u32) -> Answer<FileStatus> {
         let mut path = self.read_path(address)?;
         if path.as_os_str().is_empty() && flags & AT_EMPTY_PATH != 0 {
             if folder as u32 != AT_FDCWD as u32 {
@@ -153,8 +155,8 @@ impl Process {
         }
         let follow = flags & AT_SYMLINK_NOFOLLOW == 0;
         let place = self.locate(folder, &path, follow)?;
-        if let (Place::Synthetic(path), true) = (&place, follow)
-            && let Node::Descriptor(number) = self.synthetic(path)?
+        if let (ResolvedPath::Synthetic(path), true) = (&place, follow)
+            && let SyntheticNode::Descriptor(number) = self.synthetic(path)?
         {
             return self.status_of_descriptor(number.into());
         }
@@ -190,16 +192,17 @@ impl Process {
 
     /// A half-empty ext4 of 256 GiB.
     fn describe_file_system(&mut self, result: u64) -> Answer {
-        let words = [0xef53, PAGE, 1 << 26, 1 << 25, 1 << 25, 1 << 24, 1 << 23, 1, 255, PAGE, 0, 0, 0, 0, 0];
+        let words =
+            [0xef53, PAGE_BYTES, 1 << 26, 1 << 25, 1 << 25, 1 << 24, 1 << 23, 1, 255, PAGE_BYTES, 0, 0, 0, 0, 0];
         self.memory.write_words(result, &words).and(Ok(0))
     }
 
     pub(super) fn faccessat(&mut self, folder: u64, address: u64, wanted: u32, flags: u32) -> Answer {
         require(wanted < 8 && flags & !(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0, EINVAL)?;
-        let Status { inode, mode, .. } = self.status_at(folder, address, flags)?;
+        let FileStatus { inode, mode, .. } = self.status_at(folder, address, flags)?;
         self.check_own_mode(inode, wanted)?;
         match self.locate_at(folder, address, true) {
-            Ok(Place::Host(path)) if mode & S_IFMT != S_IFLNK => {
+            Ok(ResolvedPath::Host(path)) if mode & S_IFMT != S_IFLNK => {
                 rustix::fs::access(&path, Access::from_bits_truncate(wanted as _))?;
             }
             _ => require(mode >> 6 & wanted == wanted, EACCES)?,
@@ -223,12 +226,12 @@ impl Process {
 
     pub(super) fn fchmod(&mut self, descriptor: u64, mode: u32) -> Answer {
         match &self.files.open[&self.files.id(descriptor)?].kind {
-            Kind::Host(file) => file.handle()?.set_permissions(host_permissions(mode))?,
-            Kind::Folder { path, .. } => match self.paths.resolve_again(path)? {
-                Place::Host(path) => fs::set_permissions(path, host_permissions(mode))?,
-                Place::Synthetic(_) => return Err(EPERM),
+            FileKind::Host(file) => file.handle()?.set_permissions(host_permissions(mode))?,
+            FileKind::Folder { path, .. } => match self.paths.resolve_again(path)? {
+                ResolvedPath::Host(path) => fs::set_permissions(path, host_permissions(mode))?,
+                ResolvedPath::Synthetic(_) => return Err(EPERM),
             },
-            Kind::Stream(_) | Kind::Pipe { .. } => {}
+            FileKind::Stream(_) | FileKind::Pipe { .. } => {}
             _ => return Err(EPERM),
         }
         let inode = self.status_of_descriptor(descriptor)?.inode;
@@ -243,7 +246,7 @@ impl Process {
     }
 
     fn note_mode(&mut self, inode: u64, mode: u32) -> Answer {
-        let now = self.read_clock(Source::TimeOfDay);
+        let now = self.read_clock(ClockId::TimeOfDay);
         let attributes = self.inodes.attributes_mut(inode);
         (attributes.mode, attributes.changed) = (Some(mode & PERMISSIONS), Some(now));
         Ok(0)
@@ -258,7 +261,7 @@ impl Process {
             0 => self.files.id(folder).and_then(|_| self.status_of_descriptor(folder)),
             _ => self.status_at(folder, address, flags),
         }?;
-        let now = self.read_clock(Source::TimeOfDay);
+        let now = self.read_clock(ClockId::TimeOfDay);
         let [a, b, c, d] = if times == 0 { [UTIME_NOW; 4] } else { self.memory.read_words(times)? };
         let choose = |seconds: u64, rest: u64, old: u64| match rest {
             UTIME_NOW => Ok(now),

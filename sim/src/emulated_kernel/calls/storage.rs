@@ -2,9 +2,9 @@
 
 use super::names::AT_FDCWD;
 use crate::emulated_kernel::Process;
-use crate::emulated_kernel::clock::Source;
+use crate::emulated_kernel::clock::ClockId;
 use crate::emulated_kernel::errno::{Answer, EBADF, EFBIG, EINVAL, EISDIR, ENODEV, EOPNOTSUPP, ESPIPE, require};
-use crate::emulated_kernel::files::{HostFile, Kind, O_WRONLY, Place};
+use crate::emulated_kernel::files::{FileKind, HostFile, O_WRONLY, ResolvedPath};
 use crate::emulated_kernel::limits::RLIMIT_FSIZE;
 use crate::emulated_kernel::signals::SIGXFSZ;
 
@@ -21,7 +21,7 @@ impl Process {
     pub(super) fn ftruncate(&mut self, descriptor: u64, length: u64) -> Answer {
         require(length as i64 >= 0, EINVAL)?;
         match &self.files.get(descriptor)?.kind {
-            Kind::Host(file) if file.writable => {
+            FileKind::Host(file) if file.writable => {
                 let file = file.clone();
                 self.resize(&file, length)
             }
@@ -34,8 +34,8 @@ impl Process {
         require(offset >= 0 && length > 0, EINVAL)?;
         require(file.is_writable(), EBADF)?;
         let file = match &file.kind {
-            Kind::Host(file) => file.clone(),
-            Kind::Stream(_) | Kind::Pipe { .. } => return Err(ESPIPE),
+            FileKind::Host(file) => file.clone(),
+            FileKind::Stream(_) | FileKind::Pipe { .. } => return Err(ESPIPE),
             _ => return Err(ENODEV),
         };
         if mode != 0 {
@@ -57,18 +57,18 @@ impl Process {
 
     pub(super) fn truncated(&mut self, inode: u64, length: u64) {
         self.memory.after_truncation(inode, length);
-        self.inodes.note_modification(inode, self.read_clock(Source::TimeOfDay));
+        self.inodes.note_modification(inode, self.read_clock(ClockId::TimeOfDay));
     }
 
     pub(super) fn fsync(&mut self, descriptor: u64) -> Answer {
         match &self.files.open[&self.files.id(descriptor)?].kind {
-            Kind::Host(file) => {
+            FileKind::Host(file) => {
                 self.memory.write_back()?;
                 file.handle()?.sync_all()?;
             }
-            Kind::Folder { path, .. } => match self.paths.resolve_again(path)? {
-                Place::Host(path) => std::fs::File::open(path.join("."))?.sync_all()?,
-                Place::Synthetic(_) => return Err(EINVAL),
+            FileKind::Folder { path, .. } => match self.paths.resolve_again(path)? {
+                ResolvedPath::Host(path) => std::fs::File::open(path.join("."))?.sync_all()?,
+                ResolvedPath::Synthetic(_) => return Err(EINVAL),
             },
             _ => return Err(EINVAL),
         }
@@ -76,7 +76,7 @@ impl Process {
     }
 
     pub(super) fn sync_file_range(&mut self, descriptor: u64, offset: i64, length: i64, flags: u32) -> Answer {
-        let is_stored = matches!(self.files.get(descriptor)?.kind, Kind::Host(_) | Kind::Folder { .. });
+        let is_stored = matches!(self.files.get(descriptor)?.kind, FileKind::Host(_) | FileKind::Folder { .. });
         require(flags < 8 && offset >= 0 && length >= 0, EINVAL)?;
         require(is_stored, ESPIPE)?;
         self.fsync(descriptor)
@@ -86,7 +86,7 @@ impl Process {
     pub(super) fn sync(&mut self) -> Answer {
         self.memory.write_back().ok();
         for file in self.files.open.values() {
-            if let Kind::Host(file) = &file.kind {
+            if let FileKind::Host(file) = &file.kind {
                 file.handle()?.sync_all().ok();
             }
         }
@@ -97,7 +97,7 @@ impl Process {
     pub(super) fn fadvise64(&mut self, descriptor: u64, length: i64, advice: u32) -> Answer {
         let kind = &self.files.get(descriptor)?.kind;
         require(
-            !matches!(kind, Kind::Stream(_) | Kind::Pipe { from: None, .. } | Kind::Pipe { to: None, .. }),
+            !matches!(kind, FileKind::Stream(_) | FileKind::Pipe { from: None, .. } | FileKind::Pipe { to: None, .. }),
             ESPIPE,
         )?;
         require(length >= 0 && advice <= 5, EINVAL).and(Ok(0))
@@ -106,6 +106,6 @@ impl Process {
     pub(super) fn readahead(&mut self, descriptor: u64) -> Answer {
         let file = self.files.get(descriptor)?;
         require(file.is_readable(), EBADF)?;
-        require(matches!(file.kind, Kind::Host(_)), EINVAL).and(Ok(0))
+        require(matches!(file.kind, FileKind::Host(_)), EINVAL).and(Ok(0))
     }
 }

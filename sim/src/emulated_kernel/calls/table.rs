@@ -4,7 +4,7 @@ use super::process::{PARENT, set_ids};
 use super::scheduling::priorities;
 use super::signals::check_set_size;
 use super::time;
-use super::transfer::{Buffers, Manner};
+use super::transfer::{GuestBuffers, Manner};
 use crate::emulated_kernel::errno::{Answer, ECHILD, EFAULT, EINVAL, ENODATA, ENOSYS, EOPNOTSUPP, EPERM, require};
 use crate::emulated_kernel::{PID, Process, Streams, UID};
 use syscalls::aarch64::Sysno;
@@ -75,14 +75,14 @@ impl Process {
             Sysno::eventfd2 => self.eventfd2(a, b as u32),
             Sysno::memfd_create => self.memfd_create(a, b as u32),
 
-            Sysno::read => self.read(a, Buffers::One(b, c), Manner::Plain, streams),
-            Sysno::write => self.write(a, Buffers::One(b, c), Manner::Plain, streams),
-            Sysno::readv => self.read(a, Buffers::Vector(b, c), Manner::Plain, streams),
-            Sysno::writev => self.write(a, Buffers::Vector(b, c), Manner::Plain, streams),
-            Sysno::pread64 => self.read(a, Buffers::One(b, c), Manner::At(d), streams),
-            Sysno::pwrite64 => self.write(a, Buffers::One(b, c), Manner::At(d), streams),
-            Sysno::preadv => self.read(a, Buffers::Vector(b, c), Manner::At(d), streams),
-            Sysno::pwritev => self.write(a, Buffers::Vector(b, c), Manner::At(d), streams),
+            Sysno::read => self.read(a, GuestBuffers::One(b, c), Manner::Plain, streams),
+            Sysno::write => self.write(a, GuestBuffers::One(b, c), Manner::Plain, streams),
+            Sysno::readv => self.read(a, GuestBuffers::Vector(b, c), Manner::Plain, streams),
+            Sysno::writev => self.write(a, GuestBuffers::Vector(b, c), Manner::Plain, streams),
+            Sysno::pread64 => self.read(a, GuestBuffers::One(b, c), Manner::At(d), streams),
+            Sysno::pwrite64 => self.write(a, GuestBuffers::One(b, c), Manner::At(d), streams),
+            Sysno::preadv => self.read(a, GuestBuffers::Vector(b, c), Manner::At(d), streams),
+            Sysno::pwritev => self.write(a, GuestBuffers::Vector(b, c), Manner::At(d), streams),
             Sysno::sendfile => self.copy([b, c], [a, 0], d, false, streams),
             Sysno::copy_file_range => {
                 require(f as u32 == 0, EINVAL).and_then(|()| self.copy([a, b], [c, d], e, true, streams))
@@ -93,9 +93,9 @@ impl Process {
             Sysno::getsockname | Sysno::getpeername => self.getsockname(a, b, c),
             Sysno::getsockopt => self.getsockopt(a, b as u32, c as u32, d, e),
             Sysno::setsockopt => self.setsockopt(a, b as u32, c as u32, d, e as i32),
-            Sysno::sendto => self.sendto(a, Buffers::One(b, c), d as u32, e != 0 && f as u32 != 0, streams),
+            Sysno::sendto => self.sendto(a, GuestBuffers::One(b, c), d as u32, e != 0 && f as u32 != 0, streams),
             Sysno::sendmsg => self.sendmsg(a, b, c as u32, streams),
-            Sysno::recvfrom => self.recvfrom(a, Buffers::One(b, c), d as u32, if e == 0 { 0 } else { f }, streams),
+            Sysno::recvfrom => self.recvfrom(a, GuestBuffers::One(b, c), d as u32, if e == 0 { 0 } else { f }, streams),
             Sysno::recvmsg => self.recvmsg(a, b, c as u32, streams),
             Sysno::shutdown => self.shutdown(a, b as u32),
             Sysno::listen | Sysno::accept | Sysno::accept4 => self.socket_pipes(a).and(Err(EINVAL)),

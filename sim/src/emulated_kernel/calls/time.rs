@@ -3,13 +3,13 @@
 use super::descriptors::CREATION_FLAGS;
 use super::signals::signal_number;
 use crate::emulated_kernel::Process;
-use crate::emulated_kernel::clock::{SECOND, Source};
+use crate::emulated_kernel::clock::{ClockId, SECOND};
 use crate::emulated_kernel::errno::{Answer, EAGAIN, EINTR, EINVAL, EOPNOTSUPP, EPERM, require};
-use crate::emulated_kernel::files::{Kind, O_RDWR};
+use crate::emulated_kernel::files::{FileKind, O_RDWR};
 use crate::emulated_kernel::limits::RLIMIT_SIGPENDING;
 use crate::emulated_kernel::signals::{SI_TIMER, SIGALRM, Signal};
 use crate::emulated_kernel::threads::{PID, TIME_SLICE};
-use crate::emulated_kernel::timers::{ITIMER_REAL, Timer, TimerId};
+use crate::emulated_kernel::timers::{ITIMER_REAL, ProcessTimer, TimerId};
 use crate::emulated_kernel::waits::Awaited;
 
 const CLOCK_REALTIME: i32 = 0;
@@ -68,26 +68,26 @@ impl Process {
         if address == 0 { Ok(None) } else { join(self.memory.read_words(address)?, NANOSECONDS).map(Some) }
     }
 
-    fn source(&self, clock: i32) -> Answer<Source> {
+    fn source(&self, clock: i32) -> Answer<ClockId> {
         const PER_THREAD: i32 = 4;
         // A negative id holds the complement of a process's or thread's.
         let owner = !(clock >> 3) as u32;
         match clock {
-            CLOCK_REALTIME | CLOCK_REALTIME_COARSE | CLOCK_REALTIME_ALARM | CLOCK_TAI => Ok(Source::TimeOfDay),
-            CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE => Ok(Source::Uptime),
-            CLOCK_BOOTTIME | CLOCK_BOOTTIME_ALARM => Ok(Source::Uptime),
-            CLOCK_PROCESS_CPUTIME_ID => Ok(Source::ProcessCpu),
-            CLOCK_THREAD_CPUTIME_ID => Ok(Source::ThreadCpu(self.threads.current)),
+            CLOCK_REALTIME | CLOCK_REALTIME_COARSE | CLOCK_REALTIME_ALARM | CLOCK_TAI => Ok(ClockId::TimeOfDay),
+            CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE => Ok(ClockId::Uptime),
+            CLOCK_BOOTTIME | CLOCK_BOOTTIME_ALARM => Ok(ClockId::Uptime),
+            CLOCK_PROCESS_CPUTIME_ID => Ok(ClockId::ProcessCpu),
+            CLOCK_THREAD_CPUTIME_ID => Ok(ClockId::ThreadCpu(self.threads.current)),
             ..0 if clock & 3 == 3 => Err(EINVAL),
-            ..0 if clock & PER_THREAD == 0 => require(matches!(owner, 0 | PID), EINVAL).and(Ok(Source::ProcessCpu)),
-            ..0 if owner == 0 => Ok(Source::ThreadCpu(self.threads.current)),
-            ..0 if self.threads.all.contains_key(&owner) => Ok(Source::ThreadCpu(owner)),
+            ..0 if clock & PER_THREAD == 0 => require(matches!(owner, 0 | PID), EINVAL).and(Ok(ClockId::ProcessCpu)),
+            ..0 if owner == 0 => Ok(ClockId::ThreadCpu(self.threads.current)),
+            ..0 if self.threads.all.contains_key(&owner) => Ok(ClockId::ThreadCpu(owner)),
             _ => Err(EINVAL),
         }
     }
 
     /// Some clocks can only be read, and those that would wake the machine are not a user's to set.
-    fn source_to_wait_on(&self, clock: i32) -> Answer<Source> {
+    fn source_to_wait_on(&self, clock: i32) -> Answer<ClockId> {
         require(!matches!(clock, CLOCK_MONOTONIC_RAW | CLOCK_REALTIME_COARSE | CLOCK_MONOTONIC_COARSE), EOPNOTSUPP)?;
         require(!matches!(clock, CLOCK_REALTIME_ALARM | CLOCK_BOOTTIME_ALARM), EPERM)?;
         self.source(clock)
@@ -105,20 +105,20 @@ impl Process {
 
     pub(super) fn gettimeofday(&mut self, result: u64, zone: u64) -> Answer {
         self.memory.write_words_if_wanted(zone, &[0])?;
-        self.memory.write_words_if_wanted(result, &timeval(self.read_clock(Source::TimeOfDay))).and(Ok(0))
+        self.memory.write_words_if_wanted(result, &timeval(self.read_clock(ClockId::TimeOfDay))).and(Ok(0))
     }
 
     pub(super) fn times(&mut self, result: u64) -> Answer {
         const TICK: u64 = SECOND / 100;
         let usage = self.usage(None, self.threads.cpu_time);
         self.memory.write_words_if_wanted(result, &[usage.user_time / TICK, usage.system_time / TICK, 0, 0])?;
-        Ok(self.read_clock(Source::Uptime) / TICK)
+        Ok(self.read_clock(ClockId::Uptime) / TICK)
     }
 
     pub(super) fn clock_nanosleep(&mut self, clock: i32, flags: u32, request: u64, remainder: u64) -> Answer {
         let source = self.source_to_wait_on(clock)?;
-        require(source != Source::ThreadCpu(self.threads.current), EINVAL)?;
-        if !matches!(source, Source::TimeOfDay | Source::Uptime) {
+        require(source != ClockId::ThreadCpu(self.threads.current), EINVAL)?;
+        if !matches!(source, ClockId::TimeOfDay | ClockId::Uptime) {
             return Err(self.unsupported("on a clock of CPU time", EOPNOTSUPP));
         }
         let absolute = flags & TIMER_ABSTIME != 0;
@@ -187,7 +187,7 @@ impl Process {
             signal = Some((Signal { number, code: SI_TIMER, details: [id.into(), value] }, thread));
         }
         self.memory.write_u32(result, id)?;
-        self.timers.insert(TimerId::Posix(id), Timer::new(source, signal));
+        self.timers.insert(TimerId::Posix(id), ProcessTimer::new(source, signal));
         Ok(0)
     }
 
@@ -210,8 +210,8 @@ impl Process {
     pub(super) fn timerfd_create(&mut self, clock: i32, flags: u32) -> Answer {
         require(flags & !CREATION_FLAGS == 0, EINVAL)?;
         require(matches!(clock, CLOCK_REALTIME | CLOCK_MONOTONIC | CLOCK_BOOTTIME..=CLOCK_BOOTTIME_ALARM), EINVAL)?;
-        let timer = Timer::new(self.source_to_wait_on(clock)?, None);
-        let counter = Kind::Counter { count: 0, semaphore: false, changes: 0, reads: 0, is_timer: true };
+        let timer = ProcessTimer::new(self.source_to_wait_on(clock)?, None);
+        let counter = FileKind::Counter { count: 0, semaphore: false, changes: 0, reads: 0, is_timer: true };
         let descriptor = self.files.add(counter, flags | O_RDWR)?;
         self.timers.insert(TimerId::File(self.files.id(descriptor)?), timer);
         Ok(descriptor)
@@ -224,7 +224,7 @@ impl Process {
     pub(super) fn timerfd_settime(&mut self, descriptor: u64, flags: u32, new: u64, old: u64) -> Answer {
         require(flags & !(TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET) == 0, EINVAL)?;
         self.set_timer(TimerId::File(self.files.id(descriptor)?), flags, new, old, NANOSECONDS)?;
-        if let Kind::Counter { count, .. } = &mut self.files.get(descriptor)?.kind {
+        if let FileKind::Counter { count, .. } = &mut self.files.get(descriptor)?.kind {
             *count = 0;
         }
         Ok(0)

@@ -1,15 +1,15 @@
 //! Reading and writing. Data moves a bounded piece at a time, whatever length the guest asks for.
 
-use crate::emulated_kernel::clock::Source;
+use crate::emulated_kernel::clock::ClockId;
 use crate::emulated_kernel::errno::{
     Answer, BLOCKED, EAGAIN, EBADF, ECANCELED, EFAULT, EFBIG, EINTR, EINVAL, EISDIR, EPIPE, ESPIPE, ESRCH, Errno,
     RESTART, require,
 };
-use crate::emulated_kernel::files::{FileId, Kind, O_APPEND, O_DSYNC, O_NONBLOCK, Stream};
+use crate::emulated_kernel::files::{FileId, FileKind, O_APPEND, O_DSYNC, O_NONBLOCK, StandardStream};
 use crate::emulated_kernel::limits::RLIMIT_FSIZE;
 use crate::emulated_kernel::memory::{ADDRESS_LIMIT, untagged};
 use crate::emulated_kernel::signals::{SIGINT, SIGPIPE, SIGXFSZ};
-use crate::emulated_kernel::waits::Queue;
+use crate::emulated_kernel::waits::WaitQueue;
 use crate::emulated_kernel::{Process, Streams};
 use std::io::{self, Read};
 
@@ -52,7 +52,7 @@ enum Direction {
 
 /// An address, with a length or a number of `iovec`s.
 #[derive(Clone, Copy)]
-pub enum Buffers {
+pub enum GuestBuffers {
     One(u64, u64),
     Vector(u64, u64),
 }
@@ -84,11 +84,11 @@ fn partial(done: u64, error: Errno) -> Answer {
 }
 
 impl Process {
-    fn scatter(&mut self, buffers: Buffers) -> Answer<Scatter> {
+    fn scatter(&mut self, buffers: GuestBuffers) -> Answer<Scatter> {
         let mut list = Vec::new();
         match buffers {
-            Buffers::One(address, length) => list.push([address, length]),
-            Buffers::Vector(vector, count) => {
+            GuestBuffers::One(address, length) => list.push([address, length]),
+            GuestBuffers::Vector(vector, count) => {
                 require(count <= IOV_MAX, EINVAL)?;
                 for index in 0..count {
                     list.push(self.memory.read_words(vector.wrapping_add(16 * index))?);
@@ -96,7 +96,7 @@ impl Process {
             }
         }
         let checked = |[address, length]: [u64; 2]| {
-            require(length as i64 >= 0 || matches!(buffers, Buffers::One(..)), EINVAL)?;
+            require(length as i64 >= 0 || matches!(buffers, GuestBuffers::One(..)), EINVAL)?;
             require(untagged(address).saturating_add(length) <= ADDRESS_LIMIT, EFAULT)
                 .and(Ok((untagged(address), length)))
         };
@@ -108,8 +108,10 @@ impl Process {
         require(manner.offset(0).is_none_or(|offset| offset as i64 >= 0), EINVAL)?;
         let id = self.file_of_call(descriptor)?;
         let file = self.files.by_id(id)?;
-        let has_offsets =
-            !matches!(file.kind, Kind::Stream(_) | Kind::Pipe { .. } | Kind::Counter { .. } | Kind::Epoll(_));
+        let has_offsets = !matches!(
+            file.kind,
+            FileKind::Stream(_) | FileKind::Pipe { .. } | FileKind::Counter { .. } | FileKind::Epoll(_)
+        );
         require(has_offsets || manner.offset(0).is_none(), ESPIPE)?;
         require(if direction == Direction::In { file.is_readable() } else { file.is_writable() }, EBADF).and(Ok(id))
     }
@@ -123,11 +125,13 @@ impl Process {
         );
         // Those whose wants may be met before those of a thread that came earlier do not stand in line.
         let queue = match (&file.kind, direction) {
-            (&Kind::Pipe { from: Some(pipe), .. }, Direction::In) if manner.has(MSG_PEEK) => Queue::Polling(pipe),
-            (&Kind::Pipe { from: Some(pipe), .. }, Direction::In) => Queue::Reading(pipe),
-            (&Kind::Pipe { to: Some(pipe), .. }, Direction::Out) => Queue::Writing(pipe),
-            (_, Direction::In) => Queue::Reading(id),
-            (_, Direction::Out) => Queue::Polling(id),
+            (&FileKind::Pipe { from: Some(pipe), .. }, Direction::In) if manner.has(MSG_PEEK) => {
+                WaitQueue::Polling(pipe)
+            }
+            (&FileKind::Pipe { from: Some(pipe), .. }, Direction::In) => WaitQueue::Reading(pipe),
+            (&FileKind::Pipe { to: Some(pipe), .. }, Direction::Out) => WaitQueue::Writing(pipe),
+            (_, Direction::In) => WaitQueue::Reading(id),
+            (_, Direction::Out) => WaitQueue::Polling(id),
         };
         let deadline = self.deadline(timeout);
         // As on Linux, a call that has begun to wait is not told of a change to `O_NONBLOCK` before it can go on.
@@ -146,7 +150,13 @@ impl Process {
         }
     }
 
-    pub(super) fn read(&mut self, descriptor: u64, buffers: Buffers, manner: Manner, streams: &mut Streams) -> Answer {
+    pub(super) fn read(
+        &mut self,
+        descriptor: u64,
+        buffers: GuestBuffers,
+        manner: Manner,
+        streams: &mut Streams,
+    ) -> Answer {
         let id = self.file_for(descriptor, Direction::In, manner)?;
         let scatter = self.scatter(buffers)?;
         let (peeks, wants_all) = (manner.has(MSG_PEEK), manner.has(MSG_WAITALL) && !manner.has(MSG_PEEK));
@@ -187,29 +197,29 @@ impl Process {
         let offset = at.unwrap_or(file.offset);
         let mut read_text = |text: &[u8]| Ok(text.get(offset as usize..).unwrap_or_default().read(bytes)?);
         match &file.kind {
-            Kind::Text(text) => read_text(text),
-            Kind::ThreadName(thread) => {
+            FileKind::Text(text) => read_text(text),
+            FileKind::ThreadName(thread) => {
                 read_text(&[&self.threads.all.get(thread).ok_or(ESRCH)?.name[..], b"\n"].concat())
             }
-            Kind::Host(host) => {
+            FileKind::Host(host) => {
                 let count = host.read_at(bytes, offset)?;
                 self.memory.after_file_read(host.inode, offset, &mut bytes[..count]);
                 Ok(count)
             }
-            Kind::Stream(_) => self.read_input(bytes, streams),
-            Kind::Device(device) => Ok(device.read(bytes, &mut self.random)),
-            &Kind::Pipe { from, .. } => match from.and_then(|id| self.files.pipes.get_mut(&id)) {
+            FileKind::Stream(_) => self.read_input(bytes, streams),
+            FileKind::Device(device) => Ok(device.read(bytes, &mut self.random)),
+            &FileKind::Pipe { from, .. } => match from.and_then(|id| self.files.pipes.get_mut(&id)) {
                 Some(pipe) => pipe.peek(offset as usize, bytes),
                 None => Ok(0),
             },
-            &Kind::Counter { count, semaphore, .. } => {
+            &FileKind::Counter { count, semaphore, .. } => {
                 let result = bytes.first_chunk_mut().ok_or(EINVAL)?;
                 require(count > 0, EAGAIN)?;
                 *result = if semaphore { 1 } else { count }.to_le_bytes();
                 Ok(8)
             }
-            Kind::Folder { .. } => Err(EISDIR),
-            Kind::Epoll(_) | Kind::Name(_) => Err(EINVAL),
+            FileKind::Folder { .. } => Err(EISDIR),
+            FileKind::Epoll(_) | FileKind::Name(_) => Err(EINVAL),
         }
     }
 
@@ -217,12 +227,12 @@ impl Process {
     fn consume(&mut self, id: FileId, length: u64) -> Answer<()> {
         let file = self.files.by_id(id)?;
         match &mut file.kind {
-            Kind::Host(_) | Kind::Text(_) | Kind::ThreadName(_) => file.offset += length,
-            &mut Kind::Pipe { from: Some(from), to } if length > 0 => {
+            FileKind::Host(_) | FileKind::Text(_) | FileKind::ThreadName(_) => file.offset += length,
+            &mut FileKind::Pipe { from: Some(from), to } if length > 0 => {
                 self.files.pipes.entry(from).and_modify(|pipe| pipe.consume(length as usize, to.is_some()));
                 self.files.note_change(from);
             }
-            Kind::Counter { count, semaphore, changes, reads, .. } => {
+            FileKind::Counter { count, semaphore, changes, reads, .. } => {
                 (*count, *changes, *reads) = (if *semaphore { *count - 1 } else { 0 }, *changes + 1, *reads + 1);
                 self.files.note_change(id);
             }
@@ -244,7 +254,13 @@ impl Process {
         Ok(count)
     }
 
-    pub(super) fn write(&mut self, descriptor: u64, buffers: Buffers, manner: Manner, streams: &mut Streams) -> Answer {
+    pub(super) fn write(
+        &mut self,
+        descriptor: u64,
+        buffers: GuestBuffers,
+        manner: Manner,
+        streams: &mut Streams,
+    ) -> Answer {
         let id = self.file_for(descriptor, Direction::Out, manner)?;
         let scatter = self.scatter(buffers)?;
         let mut done = self.thread().wait.map_or(0, |wait| wait.progress);
@@ -257,7 +273,7 @@ impl Process {
                 Ok(count) => done += count as u64,
                 Err(error) => return self.fail_to_write(id, manner, done, error),
             }
-            if done >= scatter.length() || matches!(self.files.by_id(id)?.kind, Kind::Counter { .. }) {
+            if done >= scatter.length() || matches!(self.files.by_id(id)?.kind, FileKind::Counter { .. }) {
                 return Ok(done);
             }
         }
@@ -275,11 +291,11 @@ impl Process {
 
     /// Passes at least one byte, if there is one, or fails.
     fn write_piece(&mut self, id: FileId, bytes: &[u8], at: Option<u64>, streams: &mut Streams) -> Answer<usize> {
-        let (now, largest) = (self.read_clock(Source::TimeOfDay), self.limit(RLIMIT_FSIZE).min(i64::MAX as u64));
+        let (now, largest) = (self.read_clock(ClockId::TimeOfDay), self.limit(RLIMIT_FSIZE).min(i64::MAX as u64));
         let file = self.files.by_id(id)?;
         match &mut file.kind {
-            Kind::Host(_) | Kind::Pipe { from: None, .. } if bytes.is_empty() => {}
-            Kind::Host(host) => {
+            FileKind::Host(_) | FileKind::Pipe { from: None, .. } if bytes.is_empty() => {}
+            FileKind::Host(host) => {
                 let offset = if file.flags & O_APPEND == 0 { at.unwrap_or(file.offset) } else { host.length()? };
                 require(offset < largest, EFBIG)?;
                 let bytes = &bytes[..(bytes.len() as u64).min(largest - offset) as usize];
@@ -294,20 +310,20 @@ impl Process {
                 }
                 return Ok(bytes.len());
             }
-            Kind::Stream(stream) => {
-                let sink = if *stream == Stream::Errors { &mut streams.errors } else { &mut streams.output };
+            FileKind::Stream(stream) => {
+                let sink = if *stream == StandardStream::Errors { &mut streams.errors } else { &mut streams.output };
                 sink.write_all(bytes)?;
                 sink.flush()?;
             }
-            Kind::Device(device) => device.write()?,
-            &mut Kind::ThreadName(thread) => self.name_thread(thread, bytes)?,
-            &mut Kind::Pipe { to, .. } => {
+            FileKind::Device(device) => device.write()?,
+            &mut FileKind::ThreadName(thread) => self.name_thread(thread, bytes)?,
+            &mut FileKind::Pipe { to, .. } => {
                 let to = to.ok_or(EBADF)?;
                 let count = self.files.pipes.get_mut(&to).ok_or(EPIPE)?.write(bytes)?;
                 self.files.note_change(to);
                 return Ok(count);
             }
-            Kind::Counter { count, changes, is_timer: false, .. } => {
+            FileKind::Counter { count, changes, is_timer: false, .. } => {
                 let added =
                     bytes.first_chunk().map(|&word| u64::from_le_bytes(word)).filter(|&added| added != u64::MAX);
                 *count =
@@ -342,11 +358,13 @@ impl Process {
         require(ends[1].flags & O_APPEND == 0, if between_files { EBADF } else { EINVAL })?;
         let [first, last] = [reading.offset(0).unwrap_or(ends[0].offset), writing.offset(0).unwrap_or(ends[1].offset)];
         let count = match (&ends[0].kind, &ends[1].kind) {
-            (Kind::Host(file), _) => count.min(file.length()?.saturating_sub(first)).min(MAX_RW_COUNT),
+            (FileKind::Host(file), _) => count.min(file.length()?.saturating_sub(first)).min(MAX_RW_COUNT),
             _ => return Err(EINVAL),
         };
         let is_allowed = match (&ends[0].kind, &ends[1].kind) {
-            (Kind::Host(source), Kind::Host(sink)) => source.inode != sink.inode || first.abs_diff(last) >= count,
+            (FileKind::Host(source), FileKind::Host(sink)) => {
+                source.inode != sink.inode || first.abs_diff(last) >= count
+            }
             _ => false,
         };
         require(first as i64 >= 0 && (is_allowed || !between_files), EINVAL)?;

@@ -4,9 +4,9 @@ use super::Work;
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::calls::IOV_MAX;
 use crate::emulated_kernel::errno::{Answer, BLOCKED, ENOENT};
-use crate::emulated_kernel::files::{Device, Kind};
-use crate::emulated_kernel::memory::PAGE;
+use crate::emulated_kernel::files::{DeviceFile, FileKind};
 use crate::emulated_kernel::waits::{Awaited, Wait};
+use pmusim_isa::PAGE_BYTES;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use syscalls::aarch64::Sysno;
@@ -17,7 +17,7 @@ const O_CREAT: u64 = 0o100;
 
 /// What a call's cost depends on. The numbers in some are descriptors.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
+enum CallShape {
     /// Linux answers it from the vDSO, with no exception.
     ReadsClock,
     Reads(u64),
@@ -35,11 +35,11 @@ enum Shape {
 }
 
 /// A call as it stood before it was made.
-pub struct Call {
+pub struct StartedCall {
     thread: u32,
     pc: u64,
     number: u32,
-    shape: Shape,
+    shape: CallShape,
     segments: u64,
     /// What it has waited for, if it has. It has then paid for its first try.
     waited: Option<Wait>,
@@ -48,23 +48,23 @@ pub struct Call {
 }
 
 impl Process {
-    fn shape(&mut self, number: u32, [a, b, c, d]: [u64; 4]) -> Shape {
+    fn shape(&mut self, number: u32, [a, b, c, d]: [u64; 4]) -> CallShape {
         use Sysno::*;
         // Polling looks at no more descriptors than are open.
         let open = self.files.descriptors.len() as u64;
-        let polls = |count: u32| Shape::Counted(Work::PolledDescriptor, open.min(count.into()));
-        let Some(call) = Sysno::new(number as usize) else { return Shape::Plain };
+        let polls = |count: u32| CallShape::Counted(Work::PolledDescriptor, open.min(count.into()));
+        let Some(call) = Sysno::new(number as usize) else { return CallShape::Plain };
         match call {
-            gettimeofday => Shape::ReadsClock,
-            clock_gettime | clock_getres if matches!(a as i32, 0 | 1 | 4..=7 | 11) => Shape::ReadsClock,
-            read | readv | pread64 | preadv | preadv2 | recvfrom | recvmsg => Shape::Reads(a),
-            write | writev | pwrite64 | pwritev | pwritev2 | sendto | sendmsg => Shape::Writes(a),
-            sendfile => Shape::CopiesTo(a),
-            splice | copy_file_range => Shape::CopiesTo(c),
-            ftruncate => Shape::Resizes(a),
-            fallocate => Shape::Reserves(a),
-            openat if c & O_CREAT != 0 => Shape::MayCreate,
-            fcntl if matches!(b as u32, 5..=7 | 36..=38) => Shape::Counted(Work::LockFile, 1),
+            gettimeofday => CallShape::ReadsClock,
+            clock_gettime | clock_getres if matches!(a as i32, 0 | 1 | 4..=7 | 11) => CallShape::ReadsClock,
+            read | readv | pread64 | preadv | preadv2 | recvfrom | recvmsg => CallShape::Reads(a),
+            write | writev | pwrite64 | pwritev | pwritev2 | sendto | sendmsg => CallShape::Writes(a),
+            sendfile => CallShape::CopiesTo(a),
+            splice | copy_file_range => CallShape::CopiesTo(c),
+            ftruncate => CallShape::Resizes(a),
+            fallocate => CallShape::Reserves(a),
+            openat if c & O_CREAT != 0 => CallShape::MayCreate,
+            fcntl if matches!(b as u32, 5..=7 | 36..=38) => CallShape::Counted(Work::LockFile, 1),
             ppoll => polls(b as u32),
             pselect6 => {
                 let (sets, bytes) = ([b, c, d].into_iter().filter(|&set| set != 0), usize::from(a as u16).div_ceil(8));
@@ -73,12 +73,12 @@ impl Process {
                 )
             }
             // The operations that wake, and all the others.
-            futex if matches!(b & 0x7f, 1 | 3..=5 | 10) => Shape::Answered(Work::Wake),
-            futex => Shape::Counted(Work::CompareFutex, 1),
-            epoll_pwait | epoll_pwait2 => Shape::Answered(Work::ReadyEvent),
-            getdents64 => Shape::Answered(Work::ListedByte),
-            getrandom => Shape::Answered(Work::RandomByte),
-            _ => Shape::Plain,
+            futex if matches!(b & 0x7f, 1 | 3..=5 | 10) => CallShape::Answered(Work::Wake),
+            futex => CallShape::Counted(Work::CompareFutex, 1),
+            epoll_pwait | epoll_pwait2 => CallShape::Answered(Work::ReadyEvent),
+            getdents64 => CallShape::Answered(Work::ListedByte),
+            getrandom => CallShape::Answered(Work::RandomByte),
+            _ => CallShape::Plain,
         }
     }
 
@@ -94,24 +94,25 @@ impl Process {
     }
 
     fn file_pages(&mut self, descriptor: u64) -> Option<u64> {
-        let Kind::Host(file) = &self.files.get(descriptor).ok()?.kind else { return None };
-        Some(file.length().ok()?.div_ceil(PAGE))
+        let FileKind::Host(file) = &self.files.get(descriptor).ok()?.kind else { return None };
+        Some(file.length().ok()?.div_ceil(PAGE_BYTES))
     }
 
     /// Notes the call in the current thread's registers, for [`Process::charge_call`].
-    pub(in crate::emulated_kernel) fn before_call(&mut self) -> Call {
+    pub(in crate::emulated_kernel) fn before_call(&mut self) -> StartedCall {
         let thread = self.thread();
         let (x, pc) = (&thread.registers.x, thread.registers.pc.wrapping_sub(4));
         let (number, arguments) = ((x[8] as u32).min(LAST_NUMBER), [x[0], x[1], x[2], x[3]]);
         let waited = thread.wait;
         let (shape, segments) = (self.shape(number, arguments), self.segments(number, arguments));
         let file_pages = match shape {
-            Shape::Writes(file) | Shape::CopiesTo(file) | Shape::Resizes(file) | Shape::Reserves(file) => {
-                self.file_pages(file)
-            }
+            CallShape::Writes(file)
+            | CallShape::CopiesTo(file)
+            | CallShape::Resizes(file)
+            | CallShape::Reserves(file) => self.file_pages(file),
             _ => None,
         };
-        Call {
+        StartedCall {
             thread: self.threads.current,
             pc,
             number,
@@ -123,9 +124,9 @@ impl Process {
         }
     }
 
-    pub(in crate::emulated_kernel) fn charge_call(&mut self, call: Call, answer: Answer) {
+    pub(in crate::emulated_kernel) fn charge_call(&mut self, call: StartedCall, answer: Answer) {
         match call.waited {
-            _ if call.shape == Shape::ReadsClock => {
+            _ if call.shape == CallShape::ReadsClock => {
                 let cycles = Work::ReadClock.estimate().cycles;
                 self.accounts.owe(call.thread, call.pc, cycles).in_user_mode += cycles;
             }
@@ -154,19 +155,19 @@ impl Process {
         self.accounts.owe(call.thread, call.pc, cycles);
     }
 
-    fn count_request(&mut self, call: &Call) {
+    fn count_request(&mut self, call: &StartedCall) {
         self.memory.work.add(Work::Call(call.number), 1);
         let (descriptor, on_file, segment) = match call.shape {
-            Shape::Reads(descriptor) => (descriptor, Work::ReadFile, Work::ReadSegment),
-            Shape::Writes(descriptor) => (descriptor, Work::WriteFile, Work::WriteSegment),
-            Shape::Counted(work, count) => return self.memory.work.add(work, count),
+            CallShape::Reads(descriptor) => (descriptor, Work::ReadFile, Work::ReadSegment),
+            CallShape::Writes(descriptor) => (descriptor, Work::WriteFile, Work::WriteSegment),
+            CallShape::Counted(work, count) => return self.memory.work.add(work, count),
             _ => return,
         };
         let work = match self.files.get(descriptor).map(|file| &file.kind) {
-            Ok(Kind::Device(_)) | Err(_) => return,
-            Ok(Kind::Counter { .. }) => Work::UseCounter,
-            Ok(Kind::Pipe { from: Some(_), to: Some(_) }) => Work::UseSocket,
-            Ok(Kind::Pipe { .. } | Kind::Stream(_)) => Work::UsePipe,
+            Ok(FileKind::Device(_)) | Err(_) => return,
+            Ok(FileKind::Counter { .. }) => Work::UseCounter,
+            Ok(FileKind::Pipe { from: Some(_), to: Some(_) }) => Work::UseSocket,
+            Ok(FileKind::Pipe { .. } | FileKind::Stream(_)) => Work::UsePipe,
             Ok(_) => on_file,
         };
         self.memory.work.add(work, 1);
@@ -174,39 +175,41 @@ impl Process {
     }
 
     /// Returns the cycles of copying, but for the side of any file.
-    fn count_result(&mut self, call: &Call, result: u64) -> u64 {
+    fn count_result(&mut self, call: &StartedCall, result: u64) -> u64 {
         let (prices, work) = (&mut self.accounts.prices, &mut self.memory.work);
         match call.shape {
-            Shape::Reads(descriptor) | Shape::Writes(descriptor) => {
-                let reads = call.shape == Shape::Reads(descriptor);
+            CallShape::Reads(descriptor) | CallShape::Writes(descriptor) => {
+                let reads = call.shape == CallShape::Reads(descriptor);
                 match self.files.get(descriptor).map(|file| &file.kind) {
-                    Ok(Kind::Device(Device::Random)) => work.add(Work::RandomByte, result),
-                    Ok(Kind::Device(Device::Zero | Device::Full)) if reads => return prices.of_clearing(result),
-                    Ok(Kind::Device(_)) | Err(_) => {}
-                    Ok(Kind::Host(_)) => return prices.of_buffer(result, work.count(Work::NewPage)),
+                    Ok(FileKind::Device(DeviceFile::Random)) => work.add(Work::RandomByte, result),
+                    Ok(FileKind::Device(DeviceFile::Zero | DeviceFile::Full)) if reads => {
+                        return prices.of_clearing(result);
+                    }
+                    Ok(FileKind::Device(_)) | Err(_) => {}
+                    Ok(FileKind::Host(_)) => return prices.of_buffer(result, work.count(Work::NewPage)),
                     Ok(_) => return prices.of_copy(result),
                 }
             }
-            Shape::CopiesTo(descriptor) => {
-                work.add(Work::SplicePage, result.div_ceil(PAGE));
+            CallShape::CopiesTo(descriptor) => {
+                work.add(Work::SplicePage, result.div_ceil(PAGE_BYTES));
                 match self.files.get(descriptor).map(|file| &file.kind) {
-                    Ok(Kind::Device(_)) => work.copies.clear(),
+                    Ok(FileKind::Device(_)) => work.copies.clear(),
                     _ => return prices.of_buffer(result, 0),
                 }
             }
-            Shape::Answered(kind) => work.add(kind, result),
-            Shape::MayCreate => {
+            CallShape::Answered(kind) => work.add(kind, result),
+            CallShape::MayCreate => {
                 let is_new = self.file_pages(result) == Some(0);
                 self.memory.work.add(Work::CreateFile, is_new.into());
             }
-            Shape::Resizes(descriptor) => {
+            CallShape::Resizes(descriptor) => {
                 let cut = call.file_pages.zip(self.file_pages(descriptor));
                 self.count_file_pages(
                     Work::FreeFilePage,
                     cut.map_or(0, |(before, after)| before.saturating_sub(after)),
                 );
             }
-            Shape::Reserves(descriptor) => {
+            CallShape::Reserves(descriptor) => {
                 let sizes = call.file_pages.zip(self.file_pages(descriptor));
                 let added = sizes.map_or(0, |(before, after)| after.saturating_sub(before));
                 self.count_file_pages(Work::ReserveFilePage, added);
@@ -216,11 +219,11 @@ impl Process {
         0
     }
 
-    fn price_file_copies(&mut self, call: &Call) -> u64 {
+    fn price_file_copies(&mut self, call: &StartedCall) -> u64 {
         let mut cycles = 0;
         for copy in std::mem::take(&mut self.memory.work.copies) {
             let first_new = call.file_pages.filter(|_| copy.writes).unwrap_or(u64::MAX);
-            let new = copy.range.end.div_ceil(PAGE).saturating_sub(first_new.max(copy.range.start / PAGE));
+            let new = copy.range.end.div_ceil(PAGE_BYTES).saturating_sub(first_new.max(copy.range.start / PAGE_BYTES));
             self.memory.work.add(Work::NewFilePage, new);
             cycles += self.accounts.prices.of_file(copy.inode, copy.range, first_new);
         }
@@ -229,12 +232,12 @@ impl Process {
 
     /// No more of a file can have been cached than there is RAM.
     fn count_file_pages(&mut self, work: Work, pages: u64) {
-        self.memory.work.add(work, pages.min(self.memory.total_bytes() / PAGE));
+        self.memory.work.add(work, pages.min(self.memory.total_bytes() / PAGE_BYTES));
     }
 
     /// The file at `path`, if there is one, is about to lose its contents or its name.
     pub(in crate::emulated_kernel) fn count_loss_of(&mut self, path: &Path) {
         let file = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() == 1);
-        self.count_file_pages(Work::FreeFilePage, file.map_or(0, |file| file.len().div_ceil(PAGE)));
+        self.count_file_pages(Work::FreeFilePage, file.map_or(0, |file| file.len().div_ceil(PAGE_BYTES)));
     }
 }

@@ -1,6 +1,6 @@
 //! What the kernel's work costs, fitted to Debian's Linux 6.1 on the model. docs/accuracy.md has the method.
 
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
 use syscalls::aarch64::Sysno;
 
 /// The cost of work whose code and data the kernel has used a moment ago.
@@ -15,12 +15,14 @@ pub struct Estimate {
 
 macro_rules! work {
     ($($(#[$note:meta])* $name:ident = $cycles:literal $(, $part:ident: $amount:expr)*;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Work {
             $($(#[$note])* $name,)*
             /// The part of a system call that does not depend on its size, by its number.
             Call(u32),
         }
+
+        stored_as!(enum Work => stored::Work { $($name,)* Call(number) });
 
         impl Work {
             #[allow(clippy::needless_update, reason = "only some rows give every part")]

@@ -8,11 +8,12 @@ mod prices;
 pub use estimates::Work;
 
 use super::clock::SECOND;
-use super::memory::PAGE;
-use super::{Ending, Process};
+use super::{Process, ProcessEnding};
 use crate::board::Board;
-use prices::{Hardware, Prices};
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
+use pmusim_isa::PAGE_BYTES;
+use prices::{MemoryCosts, Prices};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -24,14 +25,14 @@ struct FileCopy {
 
 /// Work that has not been priced yet.
 #[derive(Default)]
-pub struct Tally {
+pub struct UnpricedWork {
     counts: Vec<(Work, u64)>,
     copies: Vec<FileCopy>,
     /// Pages of files, by inode and number.
     mapped: Vec<(u64, u64)>,
 }
 
-impl Tally {
+impl UnpricedWork {
     pub fn add(&mut self, work: Work, count: u64) {
         match self.counts.iter_mut().find(|(counted, _)| *counted == work) {
             Some((_, total)) => *total += count,
@@ -51,7 +52,7 @@ impl Tally {
     }
 
     pub fn map_file(&mut self, inode: u64, offset: u64) {
-        self.mapped.push((inode, offset / PAGE));
+        self.mapped.push((inode, offset / PAGE_BYTES));
     }
 
     pub fn read_file(&mut self, inode: u64, offset: u64, bytes: u64) {
@@ -73,7 +74,7 @@ impl Tally {
 }
 
 /// What `getrusage` tells.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     /// In nanoseconds.
     pub system_time: u64,
@@ -82,34 +83,46 @@ pub struct Usage {
     pub faults: u64,
 }
 
+stored_as!(struct Usage => stored::Usage { system_time, user_time, faults });
+
 /// Cycles of the kernel, for the instruction at `pc`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Charge {
+#[derive(Clone, Copy, Debug)]
+pub struct KernelCharge {
     pub pc: u64,
     pub cycles: u64,
     /// Those of them that Linux would spend in the vDSO, which it counts as the program's own time.
     in_user_mode: u64,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+stored_as!(struct KernelCharge => stored::KernelCharge { pc, cycles, in_user_mode } then KernelCharge::check);
+
+impl KernelCharge {
+    fn check(&self) -> Result<()> {
+        ensure!(self.in_user_mode <= self.cycles, "a charge is less than a part of it");
+        Ok(())
+    }
+}
+
+#[derive(Default)]
 pub struct Accounts {
     prices: Prices,
-    debts: BTreeMap<u32, Charge>,
+    debts: BTreeMap<u32, KernelCharge>,
     threads: BTreeMap<u32, Usage>,
     process: Usage,
-    #[serde(skip)]
     clock_hz: u64,
     /// The calls of other threads that this entry to the kernel has let finish.
-    #[serde(skip)]
     wakes: u64,
     /// What the entry has cost the thread that made it, in nanoseconds.
-    #[serde(skip)]
     callers_time: u64,
 }
 
+stored_as!(struct Accounts => stored::Accounts {
+    prices, debts, threads, process,
+} transient { clock_hz, wakes, callers_time });
+
 impl Accounts {
-    fn owe(&mut self, thread: u32, pc: u64, cycles: u64) -> &mut Charge {
-        let debt = self.debts.entry(thread).or_insert(Charge { pc, cycles: 0, in_user_mode: 0 });
+    fn owe(&mut self, thread: u32, pc: u64, cycles: u64) -> &mut KernelCharge {
+        let debt = self.debts.entry(thread).or_insert(KernelCharge { pc, cycles: 0, in_user_mode: 0 });
         debt.cycles += cycles;
         debt
     }
@@ -123,7 +136,7 @@ impl Accounts {
         (u128::from(cycles) * u128::from(SECOND) / u128::from(self.clock_hz.max(1))) as u64
     }
 
-    fn collect(&mut self, thread: u32) -> Option<Charge> {
+    fn collect(&mut self, thread: u32) -> Option<KernelCharge> {
         let charge = self.debts.remove(&thread)?;
         let time = self.nanoseconds(charge.cycles - charge.in_user_mode);
         self.count(thread, |usage| usage.system_time += time);
@@ -136,7 +149,7 @@ impl Process {
     pub fn prepare_entry(&mut self, board: &Board, instructions: u64) {
         self.memory.huge_pages = board.transparent_huge_pages;
         let accounts = &mut self.accounts;
-        (accounts.prices.hardware, accounts.prices.instructions) = (Hardware::of(board), instructions);
+        (accounts.prices.hardware, accounts.prices.instructions) = (MemoryCosts::of(board), instructions);
         (accounts.clock_hz, accounts.wakes, accounts.callers_time) = (board.clock.0, 0, 0);
     }
 
@@ -161,10 +174,10 @@ impl Process {
     }
 
     /// What the thread that entered the kernel on `core` owes, whether or not it still has the core.
-    pub fn bill_caller(&mut self, core: usize, thread: u32, pc: u64) -> Option<Charge> {
+    pub fn bill_caller(&mut self, core: usize, thread: u32, pc: u64) -> Option<KernelCharge> {
         self.memory.work.add(Work::Wake, std::mem::take(&mut self.accounts.wakes));
         self.memory.work.add(Work::Switch, self.threads.on_core(core).is_none().into());
-        if let Some(Ending::Exited(_)) = self.ending {
+        if let Some(ProcessEnding::Exited(_)) = self.ending {
             self.memory.work.add(Work::Exit, 1);
             self.memory.count_teardown();
         }
@@ -182,10 +195,10 @@ impl Process {
     }
 
     /// What the thread on `core` owes before it goes on. `before` had the core until now.
-    pub fn bill_core(&mut self, core: usize, before: Option<u32>) -> Option<Charge> {
+    pub fn bill_core(&mut self, core: usize, before: Option<u32>) -> Option<KernelCharge> {
         let thread = self.threads.on_core(core)?;
         if before != Some(thread) {
-            self.threads.delay_turn(core, self.accounts.callers_time);
+            self.threads.delay_slice(core, self.accounts.callers_time);
             self.memory.work.add(Work::Switch, 1);
             self.memory.work.add(Work::LeaveIdle, before.is_none().into());
             let registers = &self.threads.all[&thread].registers;

@@ -5,8 +5,8 @@
 
 use super::estimates::*;
 use crate::board::Board;
-use crate::emulated_kernel::memory::PAGE;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use pmusim_isa::PAGE_BYTES;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -15,34 +15,34 @@ const LINE: u64 = 64;
 const WHOLE: u64 = 1024;
 
 #[derive(Clone, Copy, Default)]
-pub struct Hardware {
+pub struct MemoryCosts {
     miss_cycles: u64,
     page_write_cycles: u64,
     l1_bytes: u64,
     l2_bytes: u64,
 }
 
-impl Hardware {
-    pub fn of(board: &Board) -> Hardware {
+impl MemoryCosts {
+    pub fn of(board: &Board) -> MemoryCosts {
         let (timing, hz) = (&board.timing, board.clock.0);
         let l1_bytes = (timing.l1i.size.0 + timing.l1d.size.0) / 2;
-        Hardware {
+        MemoryCosts {
             miss_cycles: timing.dram.latency.cycles(hz),
-            page_write_cycles: PAGE * hz / timing.dram.write_bandwidth.0,
+            page_write_cycles: PAGE_BYTES * hz / timing.dram.write_bandwidth.0,
             l1_bytes,
             l2_bytes: timing.l2.size.0.max(l1_bytes),
         }
     }
 
     /// The fractions that have left L1 and L2. Replacement is random, so that starts before a cache is full.
-    fn coldness(&self, since: Traffic) -> (u64, u64) {
+    fn coldness(&self, since: CacheTraffic) -> (u64, u64) {
         let gone = |bytes: u64, size: u64| bytes.saturating_sub(size * 7 / 8).min(size) * WHOLE / size.max(1);
         let l2 = gone(since.l2, self.l2_bytes);
         (gone(since.l1, self.l1_bytes).max(l2), l2)
     }
 
     /// What one side of a copy adds for `lines`.
-    fn side_cycles(&self, lines: u64, since: Traffic, dram_percent: u64) -> u64 {
+    fn side_cycles(&self, lines: u64, since: CacheTraffic, dram_percent: u64) -> u64 {
         let (l1, l2) = self.coldness(since);
         let from_dram = (self.miss_cycles * dram_percent / 100).max(LINE_FROM_L2_CYCLES);
         lines * ((l1 - l2) * LINE_FROM_L2_CYCLES + l2 * from_dram) / WHOLE
@@ -50,48 +50,50 @@ impl Hardware {
 }
 
 /// Bytes that have come into each cache.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Traffic {
+#[derive(Clone, Copy, Default)]
+struct CacheTraffic {
     l1: u64,
     l2: u64,
 }
 
-impl Traffic {
-    fn both(bytes: u64) -> Traffic {
-        Traffic { l1: bytes, l2: bytes }
+stored_as!(struct CacheTraffic => stored::CacheTraffic { l1, l2 });
+
+impl CacheTraffic {
+    fn both(bytes: u64) -> CacheTraffic {
+        CacheTraffic { l1: bytes, l2: bytes }
     }
 
-    fn since(self, earlier: Option<Traffic>) -> Traffic {
-        let between = |earlier: Traffic| Traffic { l1: self.l1 - earlier.l1, l2: self.l2 - earlier.l2 };
-        earlier.map_or(Traffic::both(u64::MAX), between)
+    fn since(self, earlier: Option<CacheTraffic>) -> CacheTraffic {
+        let between = |earlier: CacheTraffic| CacheTraffic { l1: self.l1 - earlier.l1, l2: self.l2 - earlier.l2 };
+        earlier.map_or(CacheTraffic::both(u64::MAX), between)
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Prices {
-    #[serde(skip)]
-    pub hardware: Hardware,
+    pub hardware: MemoryCosts,
     /// What the cores have retired.
-    #[serde(skip)]
     pub instructions: u64,
     /// The kernel's own.
-    traffic: Traffic,
+    traffic: CacheTraffic,
     /// The traffic at the last use of each kind of work, and of pages of files by inode and number.
-    work: BTreeMap<Work, Traffic>,
-    file_pages: BTreeMap<(u64, u64), Traffic>,
+    work: BTreeMap<Work, CacheTraffic>,
+    file_pages: BTreeMap<(u64, u64), CacheTraffic>,
     mapped: BTreeSet<(u64, u64)>,
 }
 
+stored_as!(struct Prices => stored::Prices { traffic, work, file_pages, mapped } transient { hardware, instructions });
+
 impl Prices {
-    fn now(&self) -> Traffic {
-        Traffic {
+    fn now(&self) -> CacheTraffic {
+        CacheTraffic {
             l1: self.traffic.l1 + self.instructions / INSTRUCTIONS_PER_L1_BYTE,
             l2: self.traffic.l2 + self.instructions / INSTRUCTIONS_PER_L2_BYTE,
         }
     }
 
-    fn pass(&mut self, bytes: Traffic) {
-        self.traffic = Traffic { l1: self.traffic.l1 + bytes.l1, l2: self.traffic.l2 + bytes.l2 };
+    fn pass(&mut self, bytes: CacheTraffic) {
+        self.traffic = CacheTraffic { l1: self.traffic.l1 + bytes.l1, l2: self.traffic.l2 + bytes.l2 };
     }
 
     /// The work of one entry to the kernel. Only the first of each kind can be cold.
@@ -99,13 +101,14 @@ impl Prices {
         let (hardware, before, mut total) = (self.hardware, self.now(), 0);
         for &(work, count) in counts {
             let Estimate { cycles, misses, written } = work.estimate();
-            total += count * (cycles + misses * hardware.miss_cycles + written * hardware.page_write_cycles / PAGE);
+            total +=
+                count * (cycles + misses * hardware.miss_cycles + written * hardware.page_write_cycles / PAGE_BYTES);
             let since = before.since(self.work.get(&work).copied());
             // The instruction cache has only two ways, so code starts to leave it at once.
             let (l1, l2) = (since.l1.min(hardware.l1_bytes) * WHOLE / hardware.l1_bytes, hardware.coldness(since).1);
             total += cycles * (l1 * COLD_L1_PERCENT / 100 + l2 * hardware.miss_cycles / CYCLES_PER_COLD_MISS) / WHOLE;
             let footprint = cycles * FOOTPRINT_BYTES_PER_CYCLE;
-            self.pass(Traffic { l1: footprint, l2: footprint * l2 / WHOLE + count * written });
+            self.pass(CacheTraffic { l1: footprint, l2: footprint * l2 / WHOLE + count * written });
         }
         let after = self.now();
         self.work.extend(counts.iter().map(|&(work, _)| (work, after)));
@@ -122,23 +125,23 @@ impl Prices {
 
     /// A copy between the program's buffer and the kernel's. Both are taken to be reused by the next such copy.
     pub fn of_copy(&mut self, bytes: u64) -> u64 {
-        self.pass(Traffic::both(bytes));
+        self.pass(CacheTraffic::both(bytes));
         self.of_buffer(bytes, 0)
-            + self.hardware.side_cycles(bytes / LINE, Traffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
+            + self.hardware.side_cycles(bytes / LINE, CacheTraffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
     }
 
     pub fn of_clearing(&mut self, bytes: u64) -> u64 {
-        let (_, cold) = self.hardware.coldness(Traffic::both(bytes));
-        self.pass(Traffic { l1: bytes, l2: bytes * cold / WHOLE });
-        (bytes / LINE * LINE_CYCLES).max(bytes / PAGE * self.hardware.page_write_cycles * cold / WHOLE)
+        let (_, cold) = self.hardware.coldness(CacheTraffic::both(bytes));
+        self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
+        (bytes / LINE * LINE_CYCLES).max(bytes / PAGE_BYTES * self.hardware.page_write_cycles * cold / WHOLE)
     }
 
     /// A copy but for its other side. The buffer's `new_pages` pass through the caches once more as they are cleared,
     /// and a guess that fits the times is that the zeros which do not stay are written to DRAM.
     pub fn of_buffer(&mut self, bytes: u64, new_pages: u64) -> u64 {
-        let (lines, since) = (bytes / LINE, Traffic::both(2 * bytes + new_pages * PAGE));
+        let (lines, since) = (bytes / LINE, CacheTraffic::both(2 * bytes + new_pages * PAGE_BYTES));
         let (_, cold) = self.hardware.coldness(since);
-        self.pass(Traffic { l1: bytes, l2: bytes * cold / WHOLE });
+        self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
         let zeros = new_pages * self.hardware.page_write_cycles * cold / WHOLE;
         zeros + lines * LINE_CYCLES + self.hardware.side_cycles(lines, since, BUFFER_LINE_FROM_DRAM)
     }
@@ -146,12 +149,12 @@ impl Prices {
     /// The file's side of a copy. Pages from `first_new` on have just been cleared, which leaves them in L2.
     pub fn of_file(&mut self, inode: u64, range: Range<u64>, first_new: u64) -> u64 {
         let mut cycles = 0;
-        for page in range.start / PAGE..range.end.div_ceil(PAGE) {
-            let bytes = range.end.min((page + 1) * PAGE) - range.start.max(page * PAGE);
-            self.pass(Traffic::both(bytes.max(LINE)));
+        for page in range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) {
+            let bytes = range.end.min((page + 1) * PAGE_BYTES) - range.start.max(page * PAGE_BYTES);
+            self.pass(CacheTraffic::both(bytes.max(LINE)));
             let now = self.now();
             let since = now.since(self.file_pages.insert((inode, page), now));
-            let since = if page < first_new { since } else { Traffic { l1: u64::MAX, l2: 0 } };
+            let since = if page < first_new { since } else { CacheTraffic { l1: u64::MAX, l2: 0 } };
             cycles += self.hardware.side_cycles(bytes / LINE, since, FILE_LINE_FROM_DRAM);
         }
         let remembered = 2 * self.hardware.l2_bytes;

@@ -1,8 +1,8 @@
 //! Ordinary files of the host, and the made-up identities and times that the guest sees for them.
 
 use super::paths::is_synthetic;
+use crate::checkpoint::{stored, stored_as};
 use crate::emulated_kernel::errno::{Answer, EACCES, EBADF, require};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
@@ -10,30 +10,17 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Serde refuses a path that is not UTF-8, but takes the same bytes as an `OsString`.
-pub mod any_path {
-    use super::{Deserialize, OsString, Path, PathBuf, Serialize};
-
-    pub fn serialize<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        path.as_os_str().serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        OsString::deserialize(deserializer).map(PathBuf::from)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct HostFile {
     pub inode: u64,
     /// Its name when it was opened.
-    #[serde(with = "any_path")]
     pub path: PathBuf,
     pub readable: bool,
     pub writable: bool,
-    #[serde(skip)]
     pub handle: Option<Arc<File>>,
 }
+
+stored_as!(struct HostFile => stored::HostFile { inode, path, readable, writable } transient { handle });
 
 impl PartialEq for HostFile {
     fn eq(&self, other: &HostFile) -> bool {
@@ -76,30 +63,31 @@ impl HostFile {
 }
 
 /// What the guest has done to a file that the host's own record would not repeat from run to run.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Attributes {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FileAttributes {
     /// Nanoseconds since 1970, in two's complement.
     pub modified: Option<u64>,
     /// The permissions that it asked for, whatever the host's umask.
     pub mode: Option<u32>,
     /// Set by `utimensat` alone, as on a file system mounted with `noatime`.
-    #[serde(default)]
     pub accessed: Option<u64>,
     /// When anything about it last changed.
-    #[serde(default)]
     pub changed: Option<u64>,
 }
 
+stored_as!(struct FileAttributes => stored::FileAttributes { modified, mode, accessed, changed });
+
 /// Inode numbers, given to names in the order in which the guest meets them.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Inodes {
     numbers: BTreeMap<OsString, u64>,
-    attributes: BTreeMap<u64, Attributes>,
+    attributes: BTreeMap<u64, FileAttributes>,
     count: u64,
     /// A name that has been met for each of the host's files that have several.
-    #[serde(skip)]
     linked: BTreeMap<(u64, u64), PathBuf>,
 }
+
+stored_as!(struct Inodes => stored::Inodes { numbers, attributes, count } transient { linked });
 
 /// The host's device and inode of a regular file with several names.
 fn identity_if_linked(path: &Path) -> Option<(u64, u64)> {
@@ -128,8 +116,8 @@ impl Inodes {
         number
     }
 
-    /// Indexes names that were read from a checkpoint.
-    pub fn index(&mut self) {
+    /// Asks the host again which of the names that were read from a checkpoint are links to one file.
+    pub fn find_links(&mut self) {
         let names = self.numbers.keys().map(Path::new);
         self.linked = names.filter_map(|name| Some((identity_if_linked(name)?, name.to_owned()))).collect();
     }
@@ -143,11 +131,11 @@ impl Inodes {
         self.numbers.iter().find(|&(_, &number)| number == inode).map(|(name, _)| Path::new(name))
     }
 
-    pub fn attributes(&self, inode: u64) -> Attributes {
+    pub fn attributes(&self, inode: u64) -> FileAttributes {
         self.attributes.get(&inode).copied().unwrap_or_default()
     }
 
-    pub fn attributes_mut(&mut self, inode: u64) -> &mut Attributes {
+    pub fn attributes_mut(&mut self, inode: u64) -> &mut FileAttributes {
         self.attributes.entry(inode).or_default()
     }
 

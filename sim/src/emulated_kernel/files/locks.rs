@@ -2,7 +2,7 @@
 //! processes there.
 
 use super::{FileId, HostFile, open_regular};
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::ops::Range;
@@ -13,8 +13,8 @@ use std::sync::Arc;
 /// The end of a lock that covers the file however far it grows.
 pub const END: u64 = 1 << 63;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Owner {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockOwner {
     /// By `F_SETLK`.
     Process,
     /// By `F_OFD_SETLK`.
@@ -23,29 +23,36 @@ pub enum Owner {
     Flock(FileId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+stored_as!(enum LockOwner => stored::LockOwner { Process, OpenFile(file), Flock(file) });
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {
     Shared,
     Exclusive,
     Released,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Lock {
-    pub owner: Owner,
+stored_as!(enum Hold => stored::Hold { Shared, Exclusive, Released });
+
+#[derive(Clone, Debug)]
+pub struct FileLock {
+    pub owner: LockOwner,
     pub hold: Hold,
     pub bytes: Range<u64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Locks {
+stored_as!(struct FileLock => stored::FileLock { owner, hold, bytes });
+
+#[derive(Default)]
+pub struct FileLocks {
     /// By inode, in the order of their starts.
-    held: BTreeMap<u64, Vec<Lock>>,
+    held: BTreeMap<u64, Vec<FileLock>>,
     /// By inode, the handles that hold the process's locks on the host. Locks of the host's process would not do,
     /// since the points of a sweep share it.
-    #[serde(skip)]
     stand_ins: BTreeMap<u64, Arc<File>>,
 }
+
+stored_as!(struct FileLocks => stored::FileLocks { held } transient { stand_ins });
 
 /// A second handle, unless the file has lost its name.
 fn open_again(file: &HostFile) -> Option<Arc<File>> {
@@ -55,13 +62,13 @@ fn open_again(file: &HostFile) -> Option<Arc<File>> {
     (identity(&second) == identity(file.handle().ok()?)).then(|| Arc::new(second))
 }
 
-impl Locks {
-    pub fn on(&self, inode: u64) -> &[Lock] {
+impl FileLocks {
+    pub fn on(&self, inode: u64) -> &[FileLock] {
         self.held.get(&inode).map_or(&[], Vec::as_slice)
     }
 
-    pub fn in_the_way(&self, inode: u64, wanted: &Lock) -> Option<&Lock> {
-        let is_flock = |lock: &Lock| matches!(lock.owner, Owner::Flock(_));
+    pub fn in_the_way(&self, inode: u64, wanted: &FileLock) -> Option<&FileLock> {
+        let is_flock = |lock: &FileLock| matches!(lock.owner, LockOwner::Flock(_));
         self.on(inode).iter().find(|held| {
             let clashes = wanted.hold == Hold::Exclusive || wanted.hold == Hold::Shared && held.hold == Hold::Exclusive;
             let overlaps = held.bytes.start < wanted.bytes.end && wanted.bytes.start < held.bytes.end;
@@ -70,7 +77,7 @@ impl Locks {
     }
 
     /// Replaces what the owner holds of those bytes, and joins like neighbours.
-    pub fn set(&mut self, inode: u64, mut new: Lock) {
+    pub fn set(&mut self, inode: u64, mut new: FileLock) {
         let mut locks = Vec::new();
         for held in self.held.remove(&inode).unwrap_or_default() {
             if held.owner != new.owner || held.bytes.end < new.bytes.start || new.bytes.end < held.bytes.start {
@@ -79,7 +86,8 @@ impl Locks {
                 new.bytes = new.bytes.start.min(held.bytes.start)..new.bytes.end.max(held.bytes.end);
             } else {
                 let rest = [held.bytes.start..new.bytes.start, new.bytes.end..held.bytes.end];
-                locks.extend(rest.into_iter().filter(|bytes| !bytes.is_empty()).map(|bytes| Lock { bytes, ..held }));
+                locks
+                    .extend(rest.into_iter().filter(|bytes| !bytes.is_empty()).map(|bytes| FileLock { bytes, ..held }));
             }
         }
         locks.extend(Some(new).filter(|new| new.hold != Hold::Released));
@@ -90,23 +98,23 @@ impl Locks {
     }
 
     /// Releases all that `owner` holds on a file, and says whether there was anything.
-    pub fn release(&mut self, inode: u64, owner: Owner, host: Option<&HostFile>) -> bool {
+    pub fn release(&mut self, inode: u64, owner: LockOwner, host: Option<&HostFile>) -> bool {
         let holds = self.on(inode).iter().any(|lock| lock.owner == owner);
         if holds {
-            let release = Lock { owner, hold: Hold::Released, bytes: 0..END };
+            let release = FileLock { owner, hold: Hold::Released, bytes: 0..END };
             if let Some(host) = host {
                 self.take_on_host(&release, host);
             }
             self.set(inode, release);
         }
-        if owner == Owner::Process {
+        if owner == LockOwner::Process {
             self.stand_ins.remove(&inode);
         }
         holds
     }
 
-    fn handle_for(&mut self, owner: Owner, file: &HostFile) -> Option<Arc<File>> {
-        if owner != Owner::Process {
+    fn handle_for(&mut self, owner: LockOwner, file: &HostFile) -> Option<Arc<File>> {
+        if owner != LockOwner::Process {
             return file.handle.clone();
         }
         let handle = self.stand_ins.get(&file.inode).cloned().or_else(|| open_again(file))?;
@@ -115,12 +123,12 @@ impl Locks {
     }
 
     /// False if someone else on the host is in the way. A file system without locks has nobody in the way.
-    pub fn take_on_host(&mut self, lock: &Lock, file: &HostFile) -> bool {
+    pub fn take_on_host(&mut self, lock: &FileLock, file: &HostFile) -> bool {
         let Some(handle) = self.handle_for(lock.owner, file) else { return true };
         let outcome = match (lock.owner, lock.hold) {
-            (Owner::Flock(_), Hold::Shared) => handle.try_lock_shared(),
-            (Owner::Flock(_), Hold::Exclusive) => handle.try_lock(),
-            (Owner::Flock(_), Hold::Released) => handle.unlock().map_err(TryLockError::Error),
+            (LockOwner::Flock(_), Hold::Shared) => handle.try_lock_shared(),
+            (LockOwner::Flock(_), Hold::Exclusive) => handle.try_lock(),
+            (LockOwner::Flock(_), Hold::Released) => handle.unlock().map_err(TryLockError::Error),
             _ => {
                 let error = lock.ask_host(&handle, libc::F_OFD_SETLK).err().and_then(|error| error.raw_os_error());
                 return !matches!(error, Some(libc::EAGAIN | libc::EACCES));
@@ -130,7 +138,7 @@ impl Locks {
     }
 
     /// How someone else on the host holds which bytes, if they are in the way of a lock on a range.
-    pub fn in_the_way_on_host(&mut self, lock: &Lock, file: &HostFile) -> Option<(Hold, Range<u64>)> {
+    pub fn in_the_way_on_host(&mut self, lock: &FileLock, file: &HostFile) -> Option<(Hold, Range<u64>)> {
         let found = lock.ask_host(&*self.handle_for(lock.owner, file)?, libc::F_OFD_GETLK).ok()?;
         let hold = [Hold::Shared, Hold::Exclusive].into_iter().find(|&hold| host_type(hold) == found.l_type)?;
         let start = found.l_start as u64;
@@ -138,7 +146,7 @@ impl Locks {
     }
 }
 
-impl Lock {
+impl FileLock {
     #[allow(unsafe_code)]
     fn ask_host(&self, handle: &File, command: i32) -> std::io::Result<libc::flock> {
         // SAFETY: a flock is plain integers.

@@ -8,18 +8,16 @@ mod pipes;
 mod readiness;
 pub mod synthetic;
 
-pub use devices::{DEVICES, Device};
-pub use host::{HostFile, Inodes, any_path, open_regular};
-pub use paths::{Paths, Place};
+pub use devices::{DEVICES, DeviceFile};
+pub use host::{HostFile, Inodes, open_regular};
+pub use paths::{Paths, ResolvedPath};
 pub use pipes::{PIPE_CAPACITY, Pipe, SOCKET_BUFFER, SocketOptions};
 pub use readiness::{Channel, Interest, LOCKS, POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT};
 
-use super::Process;
 use super::errno::{Answer, EBADF, EMFILE, require};
-use super::limits::RLIMIT_NOFILE;
-use super::timers::TimerId;
-use locks::{Locks, Owner};
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
+use locks::{FileLocks, LockOwner};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -42,37 +40,39 @@ pub const O_PATH: u32 = 0o10000000;
 pub type FileId = u64;
 pub type PipeId = u64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stream {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StandardStream {
     Input,
     Output,
     Errors,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+stored_as!(enum StandardStream => stored::StandardStream { Input, Output, Errors });
+
+#[derive(Clone, Debug)]
+pub struct FolderEntry {
     pub name: Vec<u8>,
     /// The `S_IFMT` bits of its mode.
     pub format: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-pub enum Kind {
-    Stream(Stream),
-    Device(Device),
+stored_as!(struct FolderEntry => stored::FolderEntry { name, format });
+
+pub enum FileKind {
+    Stream(StandardStream),
+    Device(DeviceFile),
     Host(HostFile),
     /// `entries` is the listing as it stood when reading began.
     Folder {
-        #[serde(with = "any_path")]
         path: PathBuf,
-        entries: Vec<Entry>,
+        entries: Vec<FolderEntry>,
     },
     /// A synthetic file, as it stood when opened.
     Text(Vec<u8>),
     /// A thread's `comm` under `/proc`.
     ThreadName(u32),
     /// Anything but a folder, opened with `O_PATH`.
-    Name(#[serde(with = "any_path")] PathBuf),
+    Name(PathBuf),
     /// One end of a pipe or, with both, of a socket pair.
     Pipe {
         from: Option<PipeId>,
@@ -84,28 +84,29 @@ pub enum Kind {
         semaphore: bool,
         /// `reads` are among them.
         changes: u64,
-        #[serde(default)]
         reads: u64,
-        #[serde(default)]
         is_timer: bool,
     },
     Epoll(BTreeMap<u32, Interest>),
 }
 
-#[derive(Serialize, Deserialize)]
+stored_as!(enum FileKind => stored::FileKind {
+    Stream(stream), Device(device), Host(file), Folder { path, entries }, Text(bytes), ThreadName(thread), Name(path),
+    Pipe { from, to }, Counter { count, semaphore, changes, reads, is_timer }, Epoll(interests),
+});
+
 pub struct OpenFile {
-    pub kind: Kind,
+    pub kind: FileKind,
     pub flags: u32,
     pub offset: u64,
     /// Descriptors, and calls that wait.
-    #[serde(alias = "descriptors")]
     users: u32,
-    #[serde(default)]
     pub socket: SocketOptions,
     /// Set once a lock has been taken through it.
-    #[serde(default)]
     pub locked_inode: Option<u64>,
 }
+
+stored_as!(struct OpenFile => stored::OpenFile { kind, flags, offset, users, socket, locked_inode });
 
 impl OpenFile {
     pub fn is_readable(&self) -> bool {
@@ -117,43 +118,46 @@ impl OpenFile {
     }
 
     pub fn host(&self) -> Option<&HostFile> {
-        if let Kind::Host(host) = &self.kind { Some(host) } else { None }
+        if let FileKind::Host(host) = &self.kind { Some(host) } else { None }
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Descriptor {
+#[derive(Clone, Copy)]
+pub struct FileDescriptor {
     pub file: FileId,
     pub close_on_exec: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Files {
-    pub descriptors: BTreeMap<u32, Descriptor>,
+stored_as!(struct FileDescriptor => stored::FileDescriptor { file, close_on_exec });
+
+#[derive(Default)]
+pub struct FileTable {
+    pub descriptors: BTreeMap<u32, FileDescriptor>,
     pub open: BTreeMap<FileId, OpenFile>,
     pub pipes: BTreeMap<PipeId, Pipe>,
     next_id: u64,
-    #[serde(default)]
-    pub locks: Locks,
+    pub locks: FileLocks,
     /// The soft `RLIMIT_NOFILE`.
-    #[serde(skip)]
     pub limit: u32,
     /// What a thread may be waiting for has happened to these.
-    #[serde(skip)]
     changed: BTreeSet<Channel>,
     /// The epoll instances that have been interested in each.
-    #[serde(skip)]
     watchers: BTreeMap<Channel, BTreeSet<FileId>>,
     /// Timerfds whose timers are yet to be removed.
-    #[serde(skip)]
     pub closed_timers: Vec<FileId>,
 }
 
-impl Files {
-    pub fn with_standard_streams() -> Files {
-        let mut files = Files { limit: MOST_DESCRIPTORS, ..Files::default() };
-        for (stream, flags) in [(Stream::Input, 0), (Stream::Output, O_WRONLY), (Stream::Errors, O_WRONLY)] {
-            files.add(Kind::Stream(stream), flags).expect("an empty table has room");
+stored_as!(struct FileTable => stored::FileTable {
+    descriptors, open, pipes, next_id, locks,
+} transient { limit, changed, watchers, closed_timers } then FileTable::reindex);
+
+impl FileTable {
+    pub fn with_standard_streams() -> FileTable {
+        let mut files = FileTable { limit: MOST_DESCRIPTORS, ..FileTable::default() };
+        for (stream, flags) in
+            [(StandardStream::Input, 0), (StandardStream::Output, O_WRONLY), (StandardStream::Errors, O_WRONLY)]
+        {
+            files.add(FileKind::Stream(stream), flags).expect("an empty table has room");
         }
         files
     }
@@ -182,7 +186,7 @@ impl Files {
         (from..self.limit).find(|&number| taken.next() != Some(number)).ok_or(EMFILE)
     }
 
-    pub fn add(&mut self, kind: Kind, flags: u32) -> Answer {
+    pub fn add(&mut self, kind: FileKind, flags: u32) -> Answer {
         let number = self.lowest_free(0)?;
         self.next_id += 1;
         let (offset, users, socket, locked_inode) = Default::default();
@@ -196,7 +200,7 @@ impl Files {
         require(number < self.limit, EBADF)?;
         self.hold(file)?;
         self.close(number).ok();
-        self.descriptors.insert(number, Descriptor { file, close_on_exec });
+        self.descriptors.insert(number, FileDescriptor { file, close_on_exec });
         Ok(number.into())
     }
 
@@ -223,7 +227,7 @@ impl Files {
         let file = self.open.get(&id).ok_or(EBADF)?;
         // Closing any descriptor of a file releases the process's locks on it.
         if let Some(inode) = file.locked_inode.or(file.host().map(|host| host.inode))
-            && self.locks.release(inode, Owner::Process, file.host())
+            && self.locks.release(inode, LockOwner::Process, file.host())
         {
             self.note_change(LOCKS);
         }
@@ -241,14 +245,14 @@ impl Files {
         let Some(file) = (file.users == 0).then(|| self.open.remove(&id)).flatten() else { return };
         self.watchers.remove(&id);
         if let Some(inode) = file.locked_inode {
-            self.locks.release(inode, Owner::OpenFile(id), file.host());
-            self.locks.release(inode, Owner::Flock(id), file.host());
+            self.locks.release(inode, LockOwner::OpenFile(id), file.host());
+            self.locks.release(inode, LockOwner::Flock(id), file.host());
             self.note_change(LOCKS);
         }
         match file.kind {
-            Kind::Pipe { from, to } => self.leave_pipes(from, to),
-            Kind::Counter { is_timer: true, .. } => self.closed_timers.push(id),
-            Kind::Epoll(_) => self.watchers.values_mut().for_each(|epolls| _ = epolls.remove(&id)),
+            FileKind::Pipe { from, to } => self.leave_pipes(from, to),
+            FileKind::Counter { is_timer: true, .. } => self.closed_timers.push(id),
+            FileKind::Epoll(_) => self.watchers.values_mut().for_each(|epolls| _ = epolls.remove(&id)),
             _ => {}
         }
     }
@@ -265,21 +269,21 @@ impl Files {
             self.change_pipe(to, |pipe| (pipe.writer_left, pipe.is_reset) = (true, leaves_data));
         }
     }
-}
 
-impl Process {
-    /// Indexes files that were read from a checkpoint.
-    pub(super) fn index_files(&mut self) {
-        self.files.limit = self.limit(RLIMIT_NOFILE) as u32;
+    /// For files that were read from a checkpoint.
+    fn reindex(&mut self) -> Result<()> {
         let mut watched = Vec::new();
-        for (&id, file) in &mut self.files.open {
-            match &mut file.kind {
-                Kind::Epoll(interests) => watched.extend(interests.values().map(|interest| (id, interest.file))),
-                Kind::Counter { is_timer, .. } => *is_timer = self.timers.get(TimerId::File(id)).is_some(),
+        for (&id, file) in &self.open {
+            ensure!(file.users > 0, "a file is open that nothing uses");
+            match &file.kind {
+                FileKind::Epoll(interests) => watched.extend(interests.values().map(|interest| (id, interest.file))),
+                FileKind::Counter { changes, reads, .. } => {
+                    ensure!(reads <= changes, "an eventfd's counts do not add up")
+                }
                 _ => {}
             }
         }
-        watched.into_iter().for_each(|(epoll, file)| self.files.watch(epoll, file));
-        self.lock_again();
+        watched.into_iter().for_each(|(epoll, file)| self.watch(epoll, file));
+        Ok(())
     }
 }

@@ -3,9 +3,8 @@
 //! Links are followed here, a name at a time, and never by the host. So no spelling of a path reaches the
 //! host's `/proc`, `/sys` or `/dev`, and a link inside the sysroot stays inside it.
 
-use super::host::any_path;
+use crate::checkpoint::{StoredAs, stored};
 use crate::emulated_kernel::errno::{Answer, EACCES, EINVAL, ELOOP, ENOENT, ENOTDIR, EROFS, require};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -18,30 +17,35 @@ const HIDDEN: &[&str] = &["/etc/ld.so.cache", "/etc/ld.so.preload", "/etc/localt
 const ALWAYS_THE_HOSTS: &[&str] = &["", "home", "media", "mnt", "root", "run", "tmp", "var/tmp"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum ResolvedPath {
     /// Absolute and free of links, except perhaps the last name, which need not exist either.
     Host(PathBuf),
     /// Under `/proc`, `/sys` or `/dev`.
     Synthetic(PathBuf),
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Paths {
-    #[serde(with = "any_path")]
     pub working_folder: PathBuf,
     /// The working folder that the process was given.
-    #[serde(with = "any_path")]
     home: PathBuf,
     /// `/` if there is none.
-    #[serde(with = "any_path")]
     sysroot: PathBuf,
     /// Files whose place a copy has taken.
-    #[serde(skip)]
     pub copies: BTreeMap<PathBuf, PathBuf>,
     /// Keeps a test's random calls inside one folder.
     #[cfg(test)]
-    #[serde(skip)]
     pub fence: Option<PathBuf>,
+}
+
+impl StoredAs<stored::Paths> for Paths {
+    fn to_stored(&self) -> stored::Paths {
+        let [working_folder, home, sysroot] = [&self.working_folder, &self.home, &self.sysroot].map(OsString::from);
+        stored::Paths { working_folder, home, sysroot }
+    }
+
+    fn from_stored(stored::Paths { working_folder, home, sysroot }: stored::Paths) -> anyhow::Result<Paths> {
+        Ok(Paths { working_folder: working_folder.into(), ..Paths::new(home.into(), Some(sysroot.into())) })
+    }
 }
 
 pub(super) fn is_synthetic(path: &Path) -> bool {
@@ -104,7 +108,7 @@ impl Paths {
     }
 
     /// An absolute path means the sysroot's file if there is one, else the host's.
-    pub fn resolve(&self, folder: &Path, path: &Path, follow: bool) -> Answer<Place> {
+    pub fn resolve(&self, folder: &Path, path: &Path, follow: bool) -> Answer<ResolvedPath> {
         require(!path.as_os_str().is_empty(), ENOENT)?;
         let in_sysroot = (path.is_absolute() && self.sysroot != Path::new("/"))
             .then(|| self.walk(&self.sysroot, path, follow).ok())
@@ -115,12 +119,12 @@ impl Paths {
             None if HIDDEN.iter().any(|hidden| path == Path::new(hidden)) => return Err(ENOENT),
             None => self.walk(Path::new("/"), &folder.join(path), follow)?,
         };
-        if let Place::Host(path) = &place {
+        if let ResolvedPath::Host(path) = &place {
             require(!is_kernel_interface(path), EACCES)?;
             #[cfg(test)]
             require(self.fence.as_ref().is_none_or(|fence| path.starts_with(fence)), EACCES)?;
             if let Some(copy) = self.copies.get(path) {
-                return Ok(Place::Host(copy.clone()));
+                return Ok(ResolvedPath::Host(copy.clone()));
             }
         }
         Ok(place)
@@ -143,7 +147,7 @@ impl Paths {
         let last = name.rsplit(|&byte| byte == b'/').find(|part| !part.is_empty());
         require(!matches!(last, Some(b"." | b"..")), EINVAL)?;
         let trimmed = &name[..name.iter().rposition(|&byte| byte != b'/').map_or(name.len(), |last| last + 1)];
-        let Place::Host(found) = self.resolve(folder, Path::new(OsStr::from_bytes(trimmed)), false)? else {
+        let ResolvedPath::Host(found) = self.resolve(folder, Path::new(OsStr::from_bytes(trimmed)), false)? else {
             return Err(EROFS);
         };
         require(trimmed == name || found.symlink_metadata().ok().is_none_or(|found| found.is_dir()), ENOTDIR)?;
@@ -152,25 +156,25 @@ impl Paths {
 
     /// `path` is a host file that the guest could have opened by that very name.
     pub fn is_ordinary(&self, path: &Path) -> bool {
-        self.resolve_again(path) == Ok(Place::Host(path.to_owned()))
+        self.resolve_again(path) == Ok(ResolvedPath::Host(path.to_owned()))
     }
 
     /// Checks a path that was resolved earlier, since links may have been put in its way since.
-    pub fn resolve_again(&self, path: &Path) -> Answer<Place> {
+    pub fn resolve_again(&self, path: &Path) -> Answer<ResolvedPath> {
         self.resolve(Path::new("/"), &from_root(path), true)
     }
 
     /// The same for a path that may be a link's own.
-    pub fn resolve_name(&self, path: &Path) -> Answer<Place> {
+    pub fn resolve_name(&self, path: &Path) -> Answer<ResolvedPath> {
         self.resolve(Path::new("/"), &from_root(path), false)
     }
 
-    fn supplies(&self, place: &Place) -> bool {
-        let Place::Host(path) = place else { return true };
+    fn supplies(&self, place: &ResolvedPath) -> bool {
+        let ResolvedPath::Host(path) = place else { return true };
         path.symlink_metadata().is_ok() && !ALWAYS_THE_HOSTS.iter().any(|folder| *path == self.sysroot.join(folder))
     }
 
-    fn walk(&self, root: &Path, path: &Path, follow: bool) -> Answer<Place> {
+    fn walk(&self, root: &Path, path: &Path, follow: bool) -> Answer<ResolvedPath> {
         let (mut root, mut here) = (root, root.to_owned());
         let mut names = names_reversed(path);
         let mut links = 0;
@@ -207,7 +211,7 @@ impl Paths {
             }
         }
         let seen = seen_from(root, &here);
-        Ok(if is_synthetic(&seen) { Place::Synthetic(seen) } else { Place::Host(here) })
+        Ok(if is_synthetic(&seen) { ResolvedPath::Synthetic(seen) } else { ResolvedPath::Host(here) })
     }
 }
 
@@ -238,12 +242,12 @@ mod tests {
             Tree { paths: Paths::new(top.join("work"), Some(top.join("root"))), top, _keep: keep }
         }
 
-        fn resolve(&self, path: &str) -> Answer<Place> {
+        fn resolve(&self, path: &str) -> Answer<ResolvedPath> {
             self.paths.resolve(&self.paths.working_folder, Path::new(path), true)
         }
 
-        fn host(&self, path: &str) -> Answer<Place> {
-            Ok(Place::Host(self.top.join(path)))
+        fn host(&self, path: &str) -> Answer<ResolvedPath> {
+            Ok(ResolvedPath::Host(self.top.join(path)))
         }
     }
 
@@ -260,7 +264,7 @@ mod tests {
         let tree = Tree::new();
         assert_eq!(tree.resolve(tree.top.join("work/new").to_str().unwrap()), tree.host("work/new"));
         assert_eq!(tree.resolve("new/"), tree.host("work/new"));
-        assert_eq!(tree.resolve("/tmp"), Ok(Place::Host(fs::canonicalize("/tmp").unwrap())));
+        assert_eq!(tree.resolve("/tmp"), Ok(ResolvedPath::Host(fs::canonicalize("/tmp").unwrap())));
         assert_eq!(tree.resolve("/etc/ld.so.cache"), Err(ENOENT));
     }
 
@@ -269,7 +273,7 @@ mod tests {
         let tree = Tree::new();
         let climbing = format!("{}proc/self/maps", "../".repeat(20));
         for path in ["/proc/self/maps", "//proc/./self//maps", "me/maps", "/dev/../proc/self/maps", &climbing] {
-            assert_eq!(tree.resolve(path), Ok(Place::Synthetic("/proc/self/maps".into())), "{path}");
+            assert_eq!(tree.resolve(path), Ok(ResolvedPath::Synthetic("/proc/self/maps".into())), "{path}");
         }
     }
 

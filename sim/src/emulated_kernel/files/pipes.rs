@@ -1,7 +1,8 @@
 //! Pipes. A pair of sockets is two of them.
 
+use crate::checkpoint::{stored, stored_as};
 use crate::emulated_kernel::errno::{Answer, EAGAIN, ECONNRESET, EPIPE, require};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 use std::collections::VecDeque;
 
 pub const PIPE_CAPACITY: usize = 64 << 10;
@@ -10,8 +11,7 @@ pub const SOCKET_BUFFER: usize = 212_992;
 /// A write of up to this many bytes is never split.
 const PIPE_BUF: usize = 4096;
 
-#[derive(Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct Pipe {
     pub bytes: VecDeque<u8>,
     pub capacity: usize,
@@ -27,21 +27,20 @@ pub struct Pipe {
     pub writes: u64,
 }
 
-impl Default for Pipe {
-    fn default() -> Pipe {
-        let (bytes, reader_left, writer_left, is_shut, is_reset, changes, reads, writes) = Default::default();
-        Pipe { bytes, capacity: PIPE_CAPACITY, reader_left, writer_left, is_shut, is_reset, changes, reads, writes }
-    }
-}
+stored_as!(struct Pipe => stored::Pipe {
+    bytes, capacity, reader_left, writer_left, is_shut, is_reset, changes, reads, writes,
+} then Pipe::check);
 
 /// In nanoseconds and bytes.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct SocketOptions {
     pub receive_timeout: Option<u64>,
     pub send_timeout: Option<u64>,
     /// As on Linux, only the sender's buffer limits a Unix socket.
     pub receive_buffer: Option<usize>,
 }
+
+stored_as!(struct SocketOptions => stored::SocketOptions { receive_timeout, send_timeout, receive_buffer });
 
 impl Pipe {
     /// Nothing more will be written.
@@ -79,5 +78,10 @@ impl Pipe {
         self.bytes.extend(&bytes[..count]);
         (self.changes, self.writes) = (self.changes + 1, self.writes + 1);
         Ok(count)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.reads.saturating_add(self.writes) <= self.changes, "a pipe's counts do not add up");
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! What `poll` and `epoll` say of a file, and whom a change in it concerns.
 
-use super::{FileId, Files, Kind, Pipe, PipeId, Stream};
-use serde::{Deserialize, Serialize};
+use super::{FileId, FileKind, FileTable, Pipe, PipeId, StandardStream};
+use crate::checkpoint::{stored, stored_as};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const POLLIN: u32 = 0x1;
@@ -23,7 +23,7 @@ pub type Channel = u64;
 pub const LOCKS: Channel = 0;
 
 /// One descriptor that an epoll instance watches.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Interest {
     pub file: FileId,
     pub events: u32,
@@ -32,6 +32,8 @@ pub struct Interest {
     pub reported: Option<u64>,
 }
 
+stored_as!(struct Interest => stored::Interest { file, events, data, reported });
+
 /// Some `poll` bits, and a count that grows whenever one of them may have been raised anew.
 pub type Readiness = (u32, u64);
 
@@ -39,11 +41,11 @@ fn when(condition: bool, bits: u32) -> u32 {
     if condition { bits } else { 0 }
 }
 
-impl Files {
+impl FileTable {
     pub fn channels(&self, file: FileId) -> Vec<Channel> {
         match self.open.get(&file).map(|file| &file.kind) {
-            Some(&Kind::Pipe { from, to }) => from.into_iter().chain(to).collect(),
-            Some(Kind::Counter { .. } | Kind::Epoll(_)) => vec![file],
+            Some(&FileKind::Pipe { from, to }) => from.into_iter().chain(to).collect(),
+            Some(FileKind::Counter { .. } | FileKind::Epoll(_)) => vec![file],
             _ => Vec::new(),
         }
     }
@@ -85,7 +87,7 @@ impl Files {
 
     /// `nested` holds the epoll instances that have been looked at, since many paths may lead to one.
     fn news_with(&self, epoll: FileId, nested: &mut BTreeMap<FileId, Readiness>) -> Vec<(u32, Readiness)> {
-        let Some(Kind::Epoll(interests)) = self.open.get(&epoll).map(|file| &file.kind) else { return Vec::new() };
+        let Some(FileKind::Epoll(interests)) = self.open.get(&epoll).map(|file| &file.kind) else { return Vec::new() };
         let report = |(&number, interest): (&u32, &Interest)| {
             let (ready, changes) = self.look_at(interest.file, interest.events, nested);
             let is_new = interest.events & EPOLLET == 0 || interest.reported != Some(changes);
@@ -97,19 +99,19 @@ impl Files {
     fn look_at(&self, file: FileId, wanted: u32, nested: &mut BTreeMap<FileId, Readiness>) -> Readiness {
         let (bits, changes) = match self.open.get(&file).map(|file| &file.kind) {
             None => (0, 0),
-            Some(&Kind::Pipe { from, to }) => self.look_at_pipes(from, to, wanted),
-            Some(&Kind::Counter { count, changes, reads, is_timer, .. }) => (
+            Some(&FileKind::Pipe { from, to }) => self.look_at_pipes(from, to, wanted),
+            Some(&FileKind::Counter { count, changes, reads, is_timer, .. }) => (
                 when(count > 0, POLLIN) | when(count < u64::MAX - 1 && !is_timer, POLLOUT),
                 if wanted & POLLOUT == 0 { changes - reads } else { changes },
             ),
-            Some(Kind::Epoll(interests)) => nested.get(&file).copied().unwrap_or_else(|| {
+            Some(FileKind::Epoll(interests)) => nested.get(&file).copied().unwrap_or_else(|| {
                 let bits = when(!self.news_with(file, nested).is_empty(), READABLE);
                 let each = interests.values().map(|interest| self.look_at(interest.file, interest.events, nested).1);
                 let changes = each.fold(interests.len() as u64, u64::wrapping_add);
                 *nested.entry(file).or_insert((bits, changes))
             }),
-            Some(Kind::Stream(Stream::Input)) => (READABLE, 0),
-            Some(Kind::Stream(_)) => (WRITABLE, 0),
+            Some(FileKind::Stream(StandardStream::Input)) => (READABLE, 0),
+            Some(FileKind::Stream(_)) => (WRITABLE, 0),
             Some(_) => (READABLE | WRITABLE, 0),
         };
         (bits & wanted, changes)

@@ -1,12 +1,13 @@
 //! The guest's `/proc`, `/sys` and `/dev`, made up from the process and the board. The host's are never read.
 
-use super::{DEVICES, Device, Entry, Kind};
-use crate::emulated_kernel::clock::{SECOND, Source};
+use super::{DEVICES, DeviceFile, FileKind, FolderEntry};
+use crate::emulated_kernel::clock::{ClockId, SECOND};
 use crate::emulated_kernel::cost::Usage;
 use crate::emulated_kernel::errno::{Answer, ENOENT};
-use crate::emulated_kernel::memory::{Area, Backing, PAGE};
+use crate::emulated_kernel::memory::{AreaBacking, MemoryArea};
 use crate::emulated_kernel::threads::PID;
 use crate::emulated_kernel::{Process, UID};
+use pmusim_isa::PAGE_BYTES;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -20,26 +21,26 @@ pub const S_IFREG: u32 = 0o100000;
 pub const S_IFLNK: u32 = 0o120000;
 pub const S_IFSOCK: u32 = 0o140000;
 
-pub enum Node {
+pub enum SyntheticNode {
     Text(Generator),
     /// A thread's `comm`.
     ThreadName(u32),
     /// Its `stat` or its `status`.
     ThreadText(u32, fn(&Process, u32) -> Vec<u8>),
-    Device(Device),
+    Device(DeviceFile),
     Link(PathBuf),
     /// A name for one of the process's descriptors.
     Descriptor(u32),
-    Folder(Vec<Entry>),
+    Folder(Vec<FolderEntry>),
 }
 
-impl Node {
+impl SyntheticNode {
     pub fn format(&self) -> u32 {
         match self {
-            Node::Text(_) | Node::ThreadName(_) | Node::ThreadText(..) => S_IFREG,
-            Node::Device(_) => S_IFCHR,
-            Node::Link(_) | Node::Descriptor(_) => S_IFLNK,
-            Node::Folder(_) => S_IFDIR,
+            SyntheticNode::Text(_) | SyntheticNode::ThreadName(_) | SyntheticNode::ThreadText(..) => S_IFREG,
+            SyntheticNode::Device(_) => S_IFCHR,
+            SyntheticNode::Link(_) | SyntheticNode::Descriptor(_) => S_IFLNK,
+            SyntheticNode::Folder(_) => S_IFDIR,
         }
     }
 }
@@ -55,12 +56,13 @@ const TEXTS: &[(&str, Generator)] = &[
     ("/proc/self/environ", |process| process.image.environment.clone()),
     ("/proc/self/maps", maps),
     ("/proc/self/statm", |process| {
-        format!("{} {} 0 0 0 0 0\n", mapped_bytes(process) / PAGE, process.memory.used_bytes() / PAGE).into()
+        format!("{} {} 0 0 0 0 0\n", mapped_bytes(process) / PAGE_BYTES, process.memory.used_bytes() / PAGE_BYTES)
+            .into()
     }),
     ("/proc/sys/kernel/hostname", |_| format!("{HOSTNAME}\n").into()),
     ("/proc/sys/kernel/osrelease", |_| format!("{RELEASE}\n").into()),
     ("/proc/sys/vm/overcommit_memory", |_| "0\n".into()),
-    ("/proc/uptime", |process| format!("{}.00 0.00\n", process.read_clock(Source::Uptime) / SECOND).into()),
+    ("/proc/uptime", |process| format!("{}.00 0.00\n", process.read_clock(ClockId::Uptime) / SECOND).into()),
     ("/sys/devices/system/cpu/online", core_list),
     ("/sys/devices/system/cpu/possible", core_list),
     ("/sys/devices/system/cpu/present", core_list),
@@ -69,7 +71,7 @@ const TEXTS: &[(&str, Generator)] = &[
 ];
 
 impl Process {
-    pub(in crate::emulated_kernel) fn synthetic(&self, path: &Path) -> Answer<Node> {
+    pub(in crate::emulated_kernel) fn synthetic(&self, path: &Path) -> Answer<SyntheticNode> {
         let aliases = [
             (format!("/proc/{PID}"), "/proc/self".to_owned()),
             ("/proc/thread-self".to_owned(), format!("/proc/self/task/{}", self.threads.current)),
@@ -79,7 +81,9 @@ impl Process {
             aliases.iter().find_map(|(alias, meant)| Some(Path::new(meant).join(path.strip_prefix(alias).ok()?)));
         let path = renamed.unwrap_or_else(|| path.to_owned());
         let listing = |numbers: &mut dyn Iterator<Item = &u32>, format| {
-            Node::Folder(numbers.map(|number| Entry { name: number.to_string().into(), format }).collect())
+            SyntheticNode::Folder(
+                numbers.map(|number| FolderEntry { name: number.to_string().into(), format }).collect(),
+            )
         };
         // These two folders can be large, so a name in them is looked up, not listed.
         let numbered = |folder: &str| {
@@ -92,7 +96,7 @@ impl Process {
             Ok(listing(&mut self.threads.all.keys(), S_IFDIR))
         } else if let Some((number, rest)) = numbered("/proc/self/fd") {
             let exists = self.files.descriptors.contains_key(&number) && rest.as_os_str().is_empty();
-            exists.then_some(Node::Descriptor(number)).ok_or(ENOENT)
+            exists.then_some(SyntheticNode::Descriptor(number)).ok_or(ENOENT)
         } else if let Some((id, rest)) = numbered("/proc/self/task").filter(|(id, _)| self.threads.all.contains_key(id))
         {
             find(thread_leaves(id).map(|(name, node)| (name.to_owned(), node)).into(), rest)
@@ -101,19 +105,19 @@ impl Process {
         }
     }
 
-    fn synthetic_leaves(&self) -> Vec<(String, Node)> {
+    fn synthetic_leaves(&self) -> Vec<(String, SyntheticNode)> {
         let fixed = [
-            ("/dev/fd", Node::Folder(Vec::new())),
-            ("/proc/self/fd", Node::Folder(Vec::new())),
-            ("/proc/self/task", Node::Folder(Vec::new())),
-            ("/dev/stdin", Node::Descriptor(0)),
-            ("/dev/stdout", Node::Descriptor(1)),
-            ("/dev/stderr", Node::Descriptor(2)),
-            ("/proc/self/cwd", Node::Link(self.paths.working_folder.clone())),
-            ("/proc/self/exe", Node::Link(self.image.executable.clone())),
+            ("/dev/fd", SyntheticNode::Folder(Vec::new())),
+            ("/proc/self/fd", SyntheticNode::Folder(Vec::new())),
+            ("/proc/self/task", SyntheticNode::Folder(Vec::new())),
+            ("/dev/stdin", SyntheticNode::Descriptor(0)),
+            ("/dev/stdout", SyntheticNode::Descriptor(1)),
+            ("/dev/stderr", SyntheticNode::Descriptor(2)),
+            ("/proc/self/cwd", SyntheticNode::Link(self.paths.working_folder.clone())),
+            ("/proc/self/exe", SyntheticNode::Link(self.image.executable.clone())),
         ];
-        let texts = TEXTS.iter().map(|&(name, generate)| (name, Node::Text(generate)));
-        let devices = DEVICES.map(|(name, device, _)| (name, Node::Device(device)));
+        let texts = TEXTS.iter().map(|&(name, generate)| (name, SyntheticNode::Text(generate)));
+        let devices = DEVICES.map(|(name, device, _)| (name, SyntheticNode::Device(device)));
         let mut leaves: Vec<_> =
             texts.chain(fixed).chain(devices).map(|(name, node)| (name.to_owned(), node)).collect();
         leaves.extend(
@@ -124,10 +128,10 @@ impl Process {
         );
         leaves.push((
             "/proc/self/stat".to_owned(),
-            Node::Text(|process| stat_with(process, PID, process.peek_usage(None, process.threads.cpu_time))),
+            SyntheticNode::Text(|process| stat_with(process, PID, process.peek_usage(None, process.threads.cpu_time))),
         ));
         for core in 0..self.threads.core_count() {
-            leaves.push((format!("/sys/devices/system/cpu/cpu{core}/online"), Node::Text(|_| "1\n".into())));
+            leaves.push((format!("/sys/devices/system/cpu/cpu{core}/online"), SyntheticNode::Text(|_| "1\n".into())));
         }
         leaves
     }
@@ -135,30 +139,34 @@ impl Process {
     /// The file that a descriptor's link under `/proc` leads to, if it has a name.
     pub(in crate::emulated_kernel) fn descriptor_path(&mut self, number: u32) -> Answer<Option<PathBuf>> {
         Ok(match &self.files.by_id(self.files.any_id(number.into())?)?.kind {
-            Kind::Host(file) => self.inodes.name(file.inode).map(Path::to_owned),
-            Kind::Folder { path, .. } | Kind::Name(path) => Some(path.clone()),
-            Kind::Device(device) => Some(device.path().to_owned()),
+            FileKind::Host(file) => self.inodes.name(file.inode).map(Path::to_owned),
+            FileKind::Folder { path, .. } | FileKind::Name(path) => Some(path.clone()),
+            FileKind::Device(device) => Some(device.path().to_owned()),
             _ => None,
         })
     }
 }
 
 /// The leaf at `path`, or the folder that leads to some.
-fn find(leaves: Vec<(String, Node)>, path: &Path) -> Answer<Node> {
-    let mut entries: Vec<Entry> = Vec::new();
+fn find(leaves: Vec<(String, SyntheticNode)>, path: &Path) -> Answer<SyntheticNode> {
+    let mut entries: Vec<FolderEntry> = Vec::new();
     for (name, node) in leaves {
         let Ok(rest) = Path::new(&name).strip_prefix(path) else { continue };
         let Some(first) = rest.iter().next() else { return Ok(node) };
         let format = if rest == first { node.format() } else { S_IFDIR };
-        entries.push(Entry { name: first.as_bytes().to_owned(), format });
+        entries.push(FolderEntry { name: first.as_bytes().to_owned(), format });
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     entries.dedup_by(|a, b| a.name == b.name);
-    if entries.is_empty() { Err(ENOENT) } else { Ok(Node::Folder(entries)) }
+    if entries.is_empty() { Err(ENOENT) } else { Ok(SyntheticNode::Folder(entries)) }
 }
 
-fn thread_leaves(id: u32) -> [(&'static str, Node); 3] {
-    [("comm", Node::ThreadName(id)), ("stat", Node::ThreadText(id, stat)), ("status", Node::ThreadText(id, status))]
+fn thread_leaves(id: u32) -> [(&'static str, SyntheticNode); 3] {
+    [
+        ("comm", SyntheticNode::ThreadName(id)),
+        ("stat", SyntheticNode::ThreadText(id, stat)),
+        ("status", SyntheticNode::ThreadText(id, status)),
+    ]
 }
 
 fn name(process: &Process, id: u32) -> String {
@@ -208,14 +216,14 @@ fn meminfo(process: &Process) -> Vec<u8> {
 }
 
 fn maps(process: &Process) -> Vec<u8> {
-    let describe = |area: &Area| {
+    let describe = |area: &MemoryArea| {
         let flags = [area.protection.read, area.protection.write, area.protection.execute];
         let rights: String =
             flags.iter().zip("rwx".chars()).map(|(&on, letter)| if on { letter } else { '-' }).collect();
         let sharing = if area.shared { 's' } else { 'p' };
         let (offset, device, inode) = match &area.backing {
-            Backing::File { file, offset } => (*offset, 1, file.inode),
-            Backing::Anonymous(_) => (0, 0, 0),
+            AreaBacking::File { file, offset } => (*offset, 1, file.inode),
+            AreaBacking::Anonymous(_) => (0, 0, 0),
         };
         let fields =
             format!("{:08x}-{:08x} {rights}{sharing} {offset:08x} 00:{device:02} {inode} ", area.start, area.end);
@@ -246,7 +254,7 @@ fn stat_with(process: &Process, id: u32, usage: Usage) -> Vec<u8> {
         scheduling.niceness,
         process.threads.all.len(),
         mapped_bytes(process),
-        process.memory.used_bytes() / PAGE,
+        process.memory.used_bytes() / PAGE_BYTES,
         " 0".repeat(14),
         scheduling.policy,
         " 0".repeat(11)
@@ -262,7 +270,7 @@ fn status(process: &Process, id: u32) -> Vec<u8> {
          VmSize:\t{:8} kB\nVmLck:\t{:8} kB\nVmHWM:\t{:8} kB\nVmRSS:\t{:8} kB\nThreads:\t{}\n",
         name(process, id),
         mapped_bytes(process) >> 10,
-        process.memory.areas.extent().locked >> 10,
+        process.memory.areas.totals().locked >> 10,
         process.memory.peak_bytes >> 10,
         process.memory.used_bytes() >> 10,
         process.threads.all.len()

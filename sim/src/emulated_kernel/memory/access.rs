@@ -1,8 +1,9 @@
 //! Copies to and from the guest's buffers, with the guest's own rights.
 
-use super::{ADDRESS_LIMIT, Memory, PAGE, Touch};
+use super::{ADDRESS_LIMIT, PageAccess, ProcessMemory};
 use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{Answer, EFAULT, ENAMETOOLONG};
+use pmusim_isa::PAGE_BYTES;
 use std::ops::Range;
 
 pub fn bytes_of(words: &[u64]) -> Vec<u8> {
@@ -15,14 +16,14 @@ pub fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
 
 /// How much of `wanted` lies in the page of `address`.
 fn in_page(address: u64, wanted: usize) -> usize {
-    wanted.min((PAGE - address % PAGE) as usize)
+    wanted.min((PAGE_BYTES - address % PAGE_BYTES) as usize)
 }
 
-impl Memory {
+impl ProcessMemory {
     pub fn read(&mut self, mut address: u64, mut bytes: &mut [u8]) -> Answer<()> {
         while !bytes.is_empty() {
             let (part, rest) = bytes.split_at_mut(in_page(address, bytes.len()));
-            let physical = self.touch(address, Touch::Read).or(Err(EFAULT))?;
+            let physical = self.touch(address, PageAccess::Read).or(Err(EFAULT))?;
             self.tables.read(physical, part);
             (address, bytes) = (address + part.len() as u64, rest);
         }
@@ -32,7 +33,7 @@ impl Memory {
     pub fn write(&mut self, mut address: u64, mut bytes: &[u8]) -> Answer<()> {
         while !bytes.is_empty() {
             let (part, rest) = bytes.split_at(in_page(address, bytes.len()));
-            let physical = self.touch(address, Touch::Write).or(Err(EFAULT))?;
+            let physical = self.touch(address, PageAccess::Write).or(Err(EFAULT))?;
             self.tables.write(physical, part);
             (address, bytes) = (address + part.len() as u64, rest);
         }
@@ -81,7 +82,7 @@ impl Memory {
     /// Visits the resident small pages of `range`, whatever their protection.
     pub fn for_each_page(&self, range: Range<u64>, mut visit: impl FnMut(u64, &[u8]) -> Answer<()>) -> Answer<()> {
         self.tables.leaves(range).into_iter().try_for_each(|(address, leaf)| {
-            let mut bytes = [0; PAGE as usize];
+            let mut bytes = [0; PAGE_BYTES as usize];
             self.tables.read(leaf.frame, &mut bytes);
             visit(address, &bytes)
         })

@@ -1,77 +1,82 @@
 //! The list of mappings that `/proc/self/maps` shows.
 
 use super::gaps::Gaps;
-use super::{LOWEST_ADDRESS, MAPPING_CEILING, Protection};
+use super::{ADDRESS_LIMIT, LOWEST_ADDRESS, MAPPING_CEILING, Protection};
+use crate::checkpoint::{StoredAs, stored, stored_as};
 use crate::emulated_kernel::files::HostFile;
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Backing {
+#[derive(Clone, Debug, PartialEq)]
+pub enum AreaBacking {
     /// Zeros at first, under a name such as `[heap]`, or none.
     Anonymous(String),
     /// `offset` is that of the area's first byte.
     File { file: HostFile, offset: u64 },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Area {
+stored_as!(enum AreaBacking => stored::AreaBacking { Anonymous(name), File { file, offset } });
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MemoryArea {
     pub start: u64,
     pub end: u64,
     pub protection: Protection,
-    pub backing: Backing,
+    pub backing: AreaBacking,
     pub shared: bool,
     /// `MADV_HUGEPAGE` applies.
     pub huge: bool,
     /// `MADV_NOHUGEPAGE` does.
-    #[serde(default)]
     pub small: bool,
-    #[serde(default)]
-    pub lock: Lock,
+    pub lock: MemoryLock,
     /// A touch below it extends it.
-    #[serde(default)]
     pub grows_down: bool,
     /// A bit for each kind of advice whose only effect here is to keep the area apart from its neighbours.
-    #[serde(default)]
     pub hints: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Lock {
+stored_as!(struct MemoryArea => stored::MemoryArea {
+    start, end, protection, backing, shared, huge, small, lock, grows_down, hints,
+} then MemoryArea::check);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MemoryLock {
     #[default]
     Unlocked,
     OnFault,
     Populated,
 }
 
+stored_as!(enum MemoryLock => stored::MemoryLock { Unlocked, OnFault, Populated });
+
 /// The bytes of areas, as the limits of a process count them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Extent {
+pub struct AreaTotals {
     pub mapped: u64,
     /// Private and writable.
     pub data: u64,
     pub locked: u64,
 }
 
-impl Extent {
-    pub fn combine(self, other: Extent, how: fn(u64, u64) -> u64) -> Extent {
-        let Extent { mapped, data, locked } = self;
-        Extent { mapped: how(mapped, other.mapped), data: how(data, other.data), locked: how(locked, other.locked) }
+impl AreaTotals {
+    pub fn combine(self, other: AreaTotals, how: fn(u64, u64) -> u64) -> AreaTotals {
+        let AreaTotals { mapped, data, locked } = self;
+        AreaTotals { mapped: how(mapped, other.mapped), data: how(data, other.data), locked: how(locked, other.locked) }
     }
 }
 
-impl Area {
-    pub fn anonymous(range: Range<u64>, protection: Protection, name: &str) -> Area {
-        Area {
+impl MemoryArea {
+    pub fn anonymous(range: Range<u64>, protection: Protection, name: &str) -> MemoryArea {
+        MemoryArea {
             start: range.start,
             end: range.end,
             protection,
-            backing: Backing::Anonymous(name.to_owned()),
+            backing: AreaBacking::Anonymous(name.to_owned()),
             shared: false,
             huge: false,
             small: false,
-            lock: Lock::Unlocked,
+            lock: MemoryLock::Unlocked,
             grows_down: false,
             hints: 0,
         }
@@ -82,36 +87,36 @@ impl Area {
     }
 
     pub fn is_private_anonymous(&self) -> bool {
-        !self.shared && matches!(self.backing, Backing::Anonymous(_))
+        !self.shared && matches!(self.backing, AreaBacking::Anonymous(_))
     }
 
     pub fn is_shared_anonymous(&self) -> bool {
-        self.shared && matches!(self.backing, Backing::Anonymous(_))
+        self.shared && matches!(self.backing, AreaBacking::Anonymous(_))
     }
 
     /// The first thread's, which is mapped up to its limit from the start.
     pub fn is_stack(&self) -> bool {
-        matches!(&self.backing, Backing::Anonymous(name) if name == "[stack]")
+        matches!(&self.backing, AreaBacking::Anonymous(name) if name == "[stack]")
     }
 
     /// The file and offset behind `address`.
     pub fn place_in_file(&self, address: u64) -> Option<(&HostFile, u64)> {
         match &self.backing {
-            Backing::File { file, offset } => Some((file, offset.wrapping_add(address - self.start))),
-            Backing::Anonymous(_) => None,
+            AreaBacking::File { file, offset } => Some((file, offset.wrapping_add(address - self.start))),
+            AreaBacking::Anonymous(_) => None,
         }
     }
 
-    pub fn extent(&self) -> Extent {
+    pub fn totals(&self) -> AreaTotals {
         let mapped = if self.is_stack() { 0 } else { self.end - self.start };
         let data = if self.protection.write && !self.shared { mapped } else { 0 };
-        Extent { mapped, data, locked: if self.lock == Lock::Unlocked { 0 } else { mapped } }
+        AreaTotals { mapped, data, locked: if self.lock == MemoryLock::Unlocked { 0 } else { mapped } }
     }
 
     /// The area as it is, or would continue, over `range`.
-    pub fn part(&self, range: Range<u64>) -> Area {
-        let mut part = Area { start: range.start, end: range.end, ..self.clone() };
-        if let Backing::File { offset, .. } = &mut part.backing {
+    pub fn part(&self, range: Range<u64>) -> MemoryArea {
+        let mut part = MemoryArea { start: range.start, end: range.end, ..self.clone() };
+        if let AreaBacking::File { offset, .. } = &mut part.backing {
             *offset = offset.wrapping_add(range.start.wrapping_sub(self.start));
         }
         part
@@ -119,48 +124,59 @@ impl Area {
 
     pub fn name(&self) -> String {
         match &self.backing {
-            Backing::Anonymous(name) => name.clone(),
-            Backing::File { file, .. } => file.path.display().to_string(),
+            AreaBacking::Anonymous(name) => name.clone(),
+            AreaBacking::File { file, .. } => file.path.display().to_string(),
         }
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.start <= self.end && self.end <= ADDRESS_LIMIT, "a mapping lies outside the address space");
+        Ok(())
     }
 }
 
 /// Disjoint, and keyed by their starts.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Areas {
-    by_start: BTreeMap<u64, Area>,
-    #[serde(skip)]
+pub struct MemoryAreas {
+    by_start: BTreeMap<u64, MemoryArea>,
     gaps: Gaps,
-    #[serde(skip)]
-    extent: Extent,
+    totals: AreaTotals,
 }
 
-impl Default for Areas {
-    fn default() -> Areas {
-        let mut areas = Areas { by_start: BTreeMap::new(), gaps: Gaps::default(), extent: Extent::default() };
+impl Default for MemoryAreas {
+    fn default() -> MemoryAreas {
+        let mut areas = MemoryAreas { by_start: BTreeMap::new(), gaps: Gaps::default(), totals: AreaTotals::default() };
         areas.measure_gap_below(MAPPING_CEILING);
         areas
     }
 }
 
-impl Areas {
-    /// Works out what a checkpoint leaves out.
-    pub fn reindex(&mut self) {
-        std::mem::take(self).by_start.into_values().for_each(|area| self.put(area));
+impl StoredAs<Vec<stored::MemoryArea>> for MemoryAreas {
+    fn to_stored(&self) -> Vec<stored::MemoryArea> {
+        self.iter().map(MemoryArea::to_stored).collect()
     }
 
-    pub fn extent(&self) -> Extent {
-        self.extent
+    fn from_stored(stored: Vec<stored::MemoryArea>) -> Result<MemoryAreas> {
+        let mut areas = MemoryAreas::default();
+        for area in Vec::<MemoryArea>::from_stored(stored)? {
+            ensure!(areas.is_free(area.range()), "two mappings overlap");
+            areas.put(area);
+        }
+        Ok(areas)
+    }
+}
+
+impl MemoryAreas {
+    pub fn totals(&self) -> AreaTotals {
+        self.totals
     }
 
     /// The lowest area that starts at or above `address`.
-    pub fn above(&self, address: u64) -> Option<&Area> {
+    pub fn above(&self, address: u64) -> Option<&MemoryArea> {
         self.by_start.range(address..).next().map(|(_, area)| area)
     }
 
     /// The highest area that starts below `address`.
-    pub fn below(&self, address: u64) -> Option<&Area> {
+    pub fn below(&self, address: u64) -> Option<&MemoryArea> {
         self.by_start.range(..address).next_back().map(|(_, area)| area)
     }
 
@@ -168,20 +184,20 @@ impl Areas {
         self.by_start.len()
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Area> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &MemoryArea> {
         self.by_start.values()
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Area> {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut MemoryArea> {
         self.by_start.values_mut()
     }
 
-    pub fn find(&self, address: u64) -> Option<&Area> {
+    pub fn find(&self, address: u64) -> Option<&MemoryArea> {
         self.by_start.range(..=address).next_back().map(|(_, area)| area).filter(|area| address < area.end)
     }
 
     /// The parts of areas that lie in `range`.
-    pub fn within(&self, range: Range<u64>) -> Vec<Area> {
+    pub fn within(&self, range: Range<u64>) -> Vec<MemoryArea> {
         let first = self.find(range.start).map_or(range.start, |area| area.start);
         let overlapping = self.by_start.range(first..range.end.max(first)).map(|(_, area)| area);
         let parts = overlapping.map(|area| area.part(area.start.max(range.start)..area.end.min(range.end)));
@@ -213,16 +229,16 @@ impl Areas {
         self.measure_gap_below(self.above(start + 1).map_or(MAPPING_CEILING, |area| area.start));
     }
 
-    fn put(&mut self, area: Area) {
+    fn put(&mut self, area: MemoryArea) {
         let start = area.start;
-        self.extent = self.extent.combine(area.extent(), u64::wrapping_add);
+        self.totals = self.totals.combine(area.totals(), u64::wrapping_add);
         self.by_start.insert(start, area);
         self.measure_gaps_around(start);
     }
 
     fn take(&mut self, start: u64) {
         if let Some(area) = self.by_start.remove(&start) {
-            self.extent = self.extent.combine(area.extent(), u64::wrapping_sub);
+            self.totals = self.totals.combine(area.totals(), u64::wrapping_sub);
             self.measure_gaps_around(start);
         }
     }
@@ -240,7 +256,7 @@ impl Areas {
     }
 
     /// Replaces what is there, and joins neighbours that it continues.
-    pub fn insert(&mut self, mut area: Area) {
+    pub fn insert(&mut self, mut area: MemoryArea) {
         self.remove(area.start..area.end);
         for beside in [area.start.wrapping_sub(1), area.end] {
             let Some(other) = self.find(beside).filter(|other| area.part(other.start..other.end) == **other) else {
@@ -257,20 +273,20 @@ impl Areas {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::emulated_kernel::memory::PAGE;
-    use crate::emulated_kernel::random::Random;
+    use crate::emulated_kernel::random::GuestRandom;
+    use pmusim_isa::PAGE_BYTES;
 
-    fn outline(areas: &Areas) -> Vec<(u64, u64, bool)> {
+    fn outline(areas: &MemoryAreas) -> Vec<(u64, u64, bool)> {
         areas.iter().map(|area| (area.start >> 20, area.end >> 20, area.protection.write)).collect()
     }
 
-    fn area(mebibytes: Range<u64>, protection: Protection) -> Area {
-        Area::anonymous(mebibytes.start << 20..mebibytes.end << 20, protection, "")
+    fn area(mebibytes: Range<u64>, protection: Protection) -> MemoryArea {
+        MemoryArea::anonymous(mebibytes.start << 20..mebibytes.end << 20, protection, "")
     }
 
     #[test]
     fn areas_split_and_join() {
-        let mut areas = Areas::default();
+        let mut areas = MemoryAreas::default();
         areas.insert(area(1..9, Protection::DATA));
         areas.insert(area(3..4, Protection::default()));
         assert_eq!(outline(&areas), [(1, 3, true), (3, 4, false), (4, 9, true)]);
@@ -281,22 +297,22 @@ mod tests {
     #[test]
     fn the_highest_gap_that_fits_is_chosen() {
         const PAGES: usize = 700;
-        let address = |page: usize| MAPPING_CEILING - (PAGES - page) as u64 * PAGE;
-        let (mut areas, mut taken, mut random) = (Areas::default(), [false; PAGES + 20], Random(1));
-        areas.insert(Area::anonymous(LOWEST_ADDRESS..address(0), Protection::default(), ""));
+        let address = |page: usize| MAPPING_CEILING - (PAGES - page) as u64 * PAGE_BYTES;
+        let (mut areas, mut taken, mut random) = (MemoryAreas::default(), [false; PAGES + 20], GuestRandom(1));
+        areas.insert(MemoryArea::anonymous(LOWEST_ADDRESS..address(0), Protection::default(), ""));
         for _ in 0..3000 {
             let (start, length, maps) = (random.below(PAGES), 1 + random.below(12), random.below(3) > 0);
-            let range = address(start)..address(start) + length as u64 * PAGE;
+            let range = address(start)..address(start) + length as u64 * PAGE_BYTES;
             match maps {
-                true => areas.insert(Area::anonymous(range, Protection::from_bits(random.below(4) as u64), "")),
+                true => areas.insert(MemoryArea::anonymous(range, Protection::from_bits(random.below(4) as u64), "")),
                 false => areas.remove(range),
             }
             taken[start..start + length].fill(maps);
             let wanted = 1 + random.below(24);
             let expected = taken[..PAGES].windows(wanted).rposition(|pages| !pages.contains(&true));
-            assert_eq!(areas.find_gap(wanted as u64 * PAGE), expected.map(address));
+            assert_eq!(areas.find_gap(wanted as u64 * PAGE_BYTES), expected.map(address));
         }
-        let mapped = address(0) - LOWEST_ADDRESS + taken.iter().filter(|&&taken| taken).count() as u64 * PAGE;
-        assert_eq!(areas.extent().mapped, mapped);
+        let mapped = address(0) - LOWEST_ADDRESS + taken.iter().filter(|&&taken| taken).count() as u64 * PAGE_BYTES;
+        assert_eq!(areas.totals().mapped, mapped);
     }
 }

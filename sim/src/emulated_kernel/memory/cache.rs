@@ -1,45 +1,63 @@
 //! The pages of mapped files. All mappings of a page use one frame, which `read` and `write` see as well. A private
 //! mapping borrows it until it writes to it.
 
-use super::tables::Tables;
-use super::{ADDRESS_LIMIT, Area, Fault, Memory, PAGE};
+use super::tables::PageTables;
+use super::{ADDRESS_LIMIT, MemoryArea, PageFault, ProcessMemory};
+use crate::checkpoint::{StoredAs, stored, stored_as};
 use crate::emulated_kernel::errno::Answer;
 use crate::emulated_kernel::files::HostFile;
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
+use pmusim_isa::PAGE_BYTES;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-#[derive(Serialize, Deserialize)]
 struct CachedPage {
     frame: u64,
     mappings: u32,
     file: HostFile,
 }
 
+stored_as!(struct CachedPage => stored::CachedPage { frame, mappings, file } then CachedPage::check);
+
 /// By inode and offset.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct PageCache(BTreeMap<(u64, u64), CachedPage>);
 
-/// A new frame with a page of `file`.
-fn read_page(tables: &mut Tables, file: &HostFile, offset: u64) -> Result<u64, Fault> {
-    let mut bytes = [0; PAGE as usize];
-    if file.read_at(&mut bytes, offset).unwrap_or(0) == 0 {
-        return Err(Fault::PastEndOfFile);
+impl StoredAs<BTreeMap<(u64, u64), stored::CachedPage>> for PageCache {
+    fn to_stored(&self) -> BTreeMap<(u64, u64), stored::CachedPage> {
+        self.0.to_stored()
     }
-    let frame = tables.frames.take_small().ok_or(Fault::OutOfMemory)?;
+
+    fn from_stored(stored: BTreeMap<(u64, u64), stored::CachedPage>) -> Result<PageCache> {
+        BTreeMap::from_stored(stored).map(PageCache)
+    }
+}
+
+/// A new frame with a page of `file`.
+fn read_page(tables: &mut PageTables, file: &HostFile, offset: u64) -> Result<u64, PageFault> {
+    let mut bytes = [0; PAGE_BYTES as usize];
+    if file.read_at(&mut bytes, offset).unwrap_or(0) == 0 {
+        return Err(PageFault::PastEndOfFile);
+    }
+    let frame = tables.frames.take_small().ok_or(PageFault::OutOfMemory)?;
     tables.write(frame, &bytes);
     Ok(frame)
 }
 
 impl CachedPage {
-    fn write_back(&self, tables: &Tables, offset: u64) -> Answer<()> {
+    fn write_back(&self, tables: &PageTables, offset: u64) -> Answer<()> {
         if !self.file.writable {
             return Ok(());
         }
-        let (mut stored, mut mapped) = ([0; PAGE as usize], [0; PAGE as usize]);
+        let (mut stored, mut mapped) = ([0; PAGE_BYTES as usize], [0; PAGE_BYTES as usize]);
         let length = self.file.read_at(&mut stored, offset)?;
         tables.read(self.frame, &mut mapped[..length]);
         if mapped == stored { Ok(()) } else { self.file.write_at(&mapped[..length], offset) }
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.mappings > 0, "a page of a file is kept that nothing maps");
+        Ok(())
     }
 }
 
@@ -53,7 +71,13 @@ impl PageCache {
     }
 
     /// Only a page that has been in a `shared` mapping is ever written back.
-    pub fn acquire(&mut self, tables: &mut Tables, file: &HostFile, offset: u64, shared: bool) -> Result<u64, Fault> {
+    pub fn acquire(
+        &mut self,
+        tables: &mut PageTables,
+        file: &HostFile,
+        offset: u64,
+        shared: bool,
+    ) -> Result<u64, PageFault> {
         let writable = file.writable && shared;
         if let Some(page) = self.0.get_mut(&(file.inode, offset)) {
             page.mappings += 1;
@@ -67,42 +91,42 @@ impl PageCache {
         Ok(frame)
     }
 
-    pub fn release(&mut self, tables: &mut Tables, file: &HostFile, offset: u64) {
+    pub fn release(&mut self, tables: &mut PageTables, file: &HostFile, offset: u64) {
         let Some(page) = self.0.get_mut(&(file.inode, offset)) else { return };
         page.mappings -= 1;
         if page.mappings == 0 {
             // As in Linux, only `msync` reports a failure.
             page.write_back(tables, offset).ok();
-            tables.frames.release(page.frame, PAGE);
+            tables.frames.release(page.frame, PAGE_BYTES);
             self.0.remove(&(file.inode, offset));
         }
     }
 
     /// A new frame with what the page holds now.
-    pub fn private_copy(&self, tables: &mut Tables, file: &HostFile, offset: u64) -> Result<u64, Fault> {
+    pub fn private_copy(&self, tables: &mut PageTables, file: &HostFile, offset: u64) -> Result<u64, PageFault> {
         let Some(original) = self.frame(file, offset) else { return read_page(tables, file, offset) };
-        let frame = tables.frames.take_small().ok_or(Fault::OutOfMemory)?;
+        let frame = tables.frames.take_small().ok_or(PageFault::OutOfMemory)?;
         tables.copy_page(original, frame);
         Ok(frame)
     }
 
     /// The physical address of each mapped part of `range` in a file, and the part's place in `range`.
     fn overlaps(&self, inode: u64, range: Range<u64>) -> impl Iterator<Item = (u64, Range<usize>)> {
-        self.0.range((inode, range.start & !(PAGE - 1))..(inode, range.end)).map(move |(&(_, offset), page)| {
-            let (start, end) = (offset.max(range.start), range.end.min(offset.saturating_add(PAGE)));
-            (page.frame + start % PAGE, (start - range.start) as usize..(end - range.start) as usize)
+        self.0.range((inode, range.start & !(PAGE_BYTES - 1))..(inode, range.end)).map(move |(&(_, offset), page)| {
+            let (start, end) = (offset.max(range.start), range.end.min(offset.saturating_add(PAGE_BYTES)));
+            (page.frame + start % PAGE_BYTES, (start - range.start) as usize..(end - range.start) as usize)
         })
     }
 }
 
-impl Memory {
+impl ProcessMemory {
     /// Writes every shared page to its file.
     pub fn write_back(&self) -> Answer<()> {
         self.cache.0.iter().try_for_each(|(&(_, offset), page)| page.write_back(&self.tables, offset))
     }
 
     /// The same for the pages behind one area.
-    pub fn write_back_area(&self, area: &Area) -> Answer<()> {
+    pub fn write_back_area(&self, area: &MemoryArea) -> Answer<()> {
         let Some((file, start)) = area.place_in_file(area.start).filter(|_| area.shared) else { return Ok(()) };
         let mut pages =
             self.cache.0.range((file.inode, start)..(file.inode, start.saturating_add(area.end - area.start)));
@@ -128,14 +152,14 @@ impl Memory {
     pub fn after_truncation(&mut self, inode: u64, length: u64) {
         let cut: Vec<_> = self.cache.overlaps(inode, length..u64::MAX).collect();
         for (physical, part) in &cut {
-            self.tables.write(*physical, &[0; PAGE as usize][..part.len()]);
+            self.tables.write(*physical, &[0; PAGE_BYTES as usize][..part.len()]);
         }
-        if cut.iter().all(|(_, part)| part.len() < PAGE as usize) {
+        if cut.iter().all(|(_, part)| part.len() < PAGE_BYTES as usize) {
             return;
         }
-        let past_end = |area: &Area| {
+        let past_end = |area: &MemoryArea| {
             let (_, offset) = area.place_in_file(area.start).filter(|(file, _)| file.inode == inode)?;
-            let kept = length.saturating_sub(offset).min(ADDRESS_LIMIT).next_multiple_of(PAGE);
+            let kept = length.saturating_sub(offset).min(ADDRESS_LIMIT).next_multiple_of(PAGE_BYTES);
             Some(area.end.min(area.start + kept)..area.end)
         };
         for range in self.areas.iter().filter_map(past_end).collect::<Vec<_>>() {

@@ -1,10 +1,13 @@
 //! Gives an address its page when it is first read or written.
 
-use super::tables::Leaf;
-use super::{ADDRESS_LIMIT, Area, Fault, HUGE_PAGE, LOWEST_ADDRESS, Memory, PAGE, Protection, Touch, untagged};
+use super::tables::TableLeaf;
+use super::{
+    ADDRESS_LIMIT, HUGE_PAGE, LOWEST_ADDRESS, MemoryArea, PageAccess, PageFault, ProcessMemory, Protection, untagged,
+};
 use crate::board::HugePages;
 use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{Answer, EINVAL, ENOMEM, require};
+use pmusim_isa::PAGE_BYTES;
 
 /// Linux maps this much of a file at each fault that only reads it.
 const FAULT_AROUND: u64 = 64 << 10;
@@ -14,22 +17,22 @@ const GUARD_GAP: u64 = 1 << 20;
 /// Faults leave this fraction of RAM to small pages. A guess at how early a kernel runs out of free huge ones.
 const SMALL_PAGE_RESERVE: u64 = 8;
 
-fn read_only(leaf: Leaf) -> Leaf {
-    Leaf { protection: Protection { write: false, ..leaf.protection }, ..leaf }
+fn read_only(leaf: TableLeaf) -> TableLeaf {
+    TableLeaf { protection: Protection { write: false, ..leaf.protection }, ..leaf }
 }
 
-impl Memory {
+impl ProcessMemory {
     /// The physical address of `address`, which is paged in if need be.
-    pub fn touch(&mut self, address: u64, touch: Touch) -> Result<u64, Fault> {
+    pub fn touch(&mut self, address: u64, touch: PageAccess) -> Result<u64, PageFault> {
         let address = untagged(address);
         if address >= ADDRESS_LIMIT {
-            return Err(Fault::Unmapped);
+            return Err(PageFault::Unmapped);
         }
         let leaf = match self.tables.find(address) {
             Some(leaf) if leaf.protection.allows(touch) => leaf,
             present => {
-                let leaf = self.fault(address & !(PAGE - 1), touch, present);
-                self.exhausted |= leaf == Err(Fault::OutOfMemory);
+                let leaf = self.fault(address & !(PAGE_BYTES - 1), touch, present);
+                self.exhausted |= leaf == Err(PageFault::OutOfMemory);
                 self.peak_bytes = self.peak_bytes.max(self.used_bytes());
                 leaf?
             }
@@ -37,44 +40,44 @@ impl Memory {
         Ok(leaf.frame + address % leaf.bytes)
     }
 
-    fn fault(&mut self, page: u64, touch: Touch, present: Option<Leaf>) -> Result<Leaf, Fault> {
-        let area = self.areas.find(page).cloned().or_else(|| self.grow_down(page)).ok_or(Fault::Unmapped)?;
+    fn fault(&mut self, page: u64, touch: PageAccess, present: Option<TableLeaf>) -> Result<TableLeaf, PageFault> {
+        let area = self.areas.find(page).cloned().or_else(|| self.grow_down(page)).ok_or(PageFault::Unmapped)?;
         if !area.protection.allows(touch) {
-            return Err(Fault::Forbidden);
+            return Err(PageFault::Forbidden);
         }
         if area.is_stack() {
             self.stack_depth = self.stack_depth.max(ADDRESS_LIMIT - page);
         }
         if present.is_some() {
-            self.split(page).or(Err(Fault::OutOfMemory))?;
-            self.stale.push(page..page + PAGE);
+            self.split(page).or(Err(PageFault::OutOfMemory))?;
+            self.stale.push(page..page + PAGE_BYTES);
         }
         let leaf = match area.place_in_file(page) {
-            None => self.anonymous_page(&area, page, touch).ok_or(Fault::OutOfMemory)?,
-            Some((file, offset)) if touch == Touch::Write && !area.shared => {
+            None => self.anonymous_page(&area, page, touch).ok_or(PageFault::OutOfMemory)?,
+            Some((file, offset)) if touch == PageAccess::Write && !area.shared => {
                 let frame = self.cache.private_copy(&mut self.tables, file, offset)?;
                 if present.is_some() {
                     self.cache.release(&mut self.tables, file, offset);
                 }
                 self.work.add(Work::CopyPage, 1);
-                Leaf { frame, bytes: PAGE, protection: area.protection }
+                TableLeaf { frame, bytes: PAGE_BYTES, protection: area.protection }
             }
             Some(_) => {
-                self.work.add(Work::DirtyFilePage, (touch == Touch::Write).into());
+                self.work.add(Work::DirtyFilePage, (touch == PageAccess::Write).into());
                 self.file_page(&area, page)?
             }
         };
-        self.tables.map(page, leaf).ok_or(Fault::OutOfMemory)?;
+        self.tables.map(page, leaf).ok_or(PageFault::OutOfMemory)?;
         self.work.add(Work::Fault, 1);
-        if touch != Touch::Write && area.place_in_file(page).is_some() {
+        if touch != PageAccess::Write && area.place_in_file(page).is_some() {
             self.fault_around(&area, page);
         }
         Ok(leaf)
     }
 
-    fn grow_down(&mut self, page: u64) -> Option<Area> {
+    fn grow_down(&mut self, page: u64) -> Option<MemoryArea> {
         let above = self.areas.above(page).filter(|area| area.grows_down && area.end - page <= MOST_GROWN_BYTES)?;
-        let crowds = |below: &Area| below.protection.read && !below.grows_down && page - below.end < GUARD_GAP;
+        let crowds = |below: &MemoryArea| below.protection.read && !below.grows_down && page - below.end < GUARD_GAP;
         if page < LOWEST_ADDRESS || self.areas.below(page).is_some_and(crowds) {
             return None;
         }
@@ -82,17 +85,17 @@ impl Memory {
         self.areas.find(page).cloned()
     }
 
-    fn file_page(&mut self, area: &Area, page: u64) -> Result<Leaf, Fault> {
-        let (file, offset) = area.place_in_file(page).ok_or(Fault::Unmapped)?;
+    fn file_page(&mut self, area: &MemoryArea, page: u64) -> Result<TableLeaf, PageFault> {
+        let (file, offset) = area.place_in_file(page).ok_or(PageFault::Unmapped)?;
         let frame = self.cache.acquire(&mut self.tables, file, offset, area.shared)?;
         self.work.map_file(file.inode, offset);
-        let leaf = Leaf { frame, bytes: PAGE, protection: area.protection };
+        let leaf = TableLeaf { frame, bytes: PAGE_BYTES, protection: area.protection };
         Ok(if area.shared { leaf } else { read_only(leaf) })
     }
 
-    fn fault_around(&mut self, area: &Area, page: u64) {
+    fn fault_around(&mut self, area: &MemoryArea, page: u64) {
         let window = page & !(FAULT_AROUND - 1);
-        for other in (window.max(area.start)..area.end.min(window + FAULT_AROUND)).step_by(PAGE as usize) {
+        for other in (window.max(area.start)..area.end.min(window + FAULT_AROUND)).step_by(PAGE_BYTES as usize) {
             if !self.is_resident(other) {
                 let Ok(leaf) = self.file_page(area, other) else { break };
                 // The window lies in the table of `page`, so this needs no memory.
@@ -101,9 +104,9 @@ impl Memory {
         }
     }
 
-    fn anonymous_page(&mut self, area: &Area, page: u64, touch: Touch) -> Option<Leaf> {
-        let leaf = |frame, bytes| Leaf { frame, bytes, protection: area.protection };
-        let only_reads = touch != Touch::Write && !area.shared;
+    fn anonymous_page(&mut self, area: &MemoryArea, page: u64, touch: PageAccess) -> Option<TableLeaf> {
+        let leaf = |frame, bytes| TableLeaf { frame, bytes, protection: area.protection };
+        let only_reads = touch != PageAccess::Write && !area.shared;
         if self.takes_huge_page(area, page) {
             let known = self.huge_zero_frame.filter(|_| only_reads);
             if let Some(frame) = known.or_else(|| self.new_huge_frame()) {
@@ -115,24 +118,24 @@ impl Memory {
             }
         }
         if only_reads {
-            return Some(read_only(leaf(self.zero_frame, PAGE)));
+            return Some(read_only(leaf(self.zero_frame, PAGE_BYTES)));
         }
         // Linux keeps shared memory in a file with no name.
         let work: &[Work] =
             if area.shared { &[Work::NewFilePage, Work::MapFilePage, Work::DirtyFilePage] } else { &[Work::NewPage] };
         work.iter().for_each(|&work| self.work.add(work, 1));
-        Some(leaf(self.tables.zeroed(PAGE)?, PAGE))
+        Some(leaf(self.tables.zeroed(PAGE_BYTES)?, PAGE_BYTES))
     }
 
     fn new_huge_frame(&mut self) -> Option<u64> {
         self.tables.zeroed(HUGE_PAGE).inspect(|_| self.work.add(Work::NewHugePage, 1))
     }
 
-    fn may_be_huge(&self, area: &Area) -> bool {
+    fn may_be_huge(&self, area: &MemoryArea) -> bool {
         area.is_private_anonymous() && !area.small && !self.declines_huge_pages
     }
 
-    fn takes_huge_page(&self, area: &Area, page: u64) -> bool {
+    fn takes_huge_page(&self, area: &MemoryArea, page: u64) -> bool {
         let wanted = match self.huge_pages {
             HugePages::Always => true,
             HugePages::Madvise => area.huge,
@@ -145,8 +148,8 @@ impl Memory {
     }
 
     /// `MADV_COLLAPSE`: gathers the pages of each whole 2 MiB of an area into a huge page, whatever the policy.
-    pub fn collapse(&mut self, area: &Area) -> Answer<()> {
-        let holds_block = |whole: &Area| whole.start.next_multiple_of(HUGE_PAGE) + HUGE_PAGE <= whole.end;
+    pub fn collapse(&mut self, area: &MemoryArea) -> Answer<()> {
+        let holds_block = |whole: &MemoryArea| whole.start.next_multiple_of(HUGE_PAGE) + HUGE_PAGE <= whole.end;
         require(self.may_be_huge(area) && self.areas.find(area.start).is_some_and(holds_block), EINVAL)?;
         for block in (area.start.next_multiple_of(HUGE_PAGE)..area.end & !(HUGE_PAGE - 1)).step_by(HUGE_PAGE as usize) {
             let leaves = self.tables.leaves(block..block + HUGE_PAGE);
@@ -159,7 +162,7 @@ impl Memory {
                 self.work.add(Work::CopyPage, 1);
             }
             self.discard(block..block + HUGE_PAGE)?;
-            let mapped = self.tables.map(block, Leaf { frame, bytes: HUGE_PAGE, protection: area.protection });
+            let mapped = self.tables.map(block, TableLeaf { frame, bytes: HUGE_PAGE, protection: area.protection });
             self.needs_memory(mapped)?;
         }
         self.peak_bytes = self.peak_bytes.max(self.used_bytes());

@@ -1,6 +1,6 @@
 //! The free ranges between mappings, indexed so that the highest one of a size is found in a few steps.
 
-use super::PAGE;
+use pmusim_isa::PAGE_BYTES;
 use std::collections::BTreeMap;
 
 const BITS_PER_LEVEL: u32 = 4;
@@ -19,7 +19,7 @@ fn children(level: &BTreeMap<u64, u64>, parent: u64) -> impl DoubleEndedIterator
 impl Gaps {
     /// A gap of 0 bytes is none.
     pub fn set(&mut self, end: u64, bytes: u64) {
-        let (mut key, mut largest) = (end / PAGE, bytes);
+        let (mut key, mut largest) = (end / PAGE_BYTES, bytes);
         for level in &mut self.0 {
             let before = if largest == 0 { level.remove(&key) } else { level.insert(key, largest) };
             if before.unwrap_or(0) == largest {
@@ -33,6 +33,6 @@ impl Gaps {
     /// The end of the highest gap that holds `bytes`.
     pub fn highest(&self, bytes: u64) -> Option<u64> {
         let descend = |parent, level| children(level, parent).rfind(|&(_, size)| size >= bytes).map(|(key, _)| key);
-        self.0.iter().rev().try_fold(0, descend).map(|page| page * PAGE)
+        self.0.iter().rev().try_fold(0, descend).map(|page| page * PAGE_BYTES)
     }
 }

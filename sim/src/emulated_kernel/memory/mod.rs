@@ -9,20 +9,20 @@ mod gaps;
 mod tables;
 
 pub use access::{bytes_of, words_of};
-pub use areas::{Area, Areas, Backing, Extent, Lock};
+pub use areas::{AreaBacking, AreaTotals, MemoryArea, MemoryAreas, MemoryLock};
 
-use super::cost::{Tally, Work};
+use super::cost::{UnpricedWork, Work};
 use super::errno::{Answer, ENOMEM, require};
 use super::files::HostFile;
 use crate::board::HugePages;
+use crate::checkpoint::{stored, stored_as};
 use cache::PageCache;
-use frames::Frames;
-use pmusim_isa::Ram;
-use serde::{Deserialize, Serialize};
+use frames::FrameAllocator;
+use pmusim_isa::{PAGE_BYTES, Ram};
 use std::ops::Range;
-use tables::{Leaf, Tables};
+use tables::{PageTables, TableLeaf};
 
-pub const PAGE: u64 = 4096;
+pub const PAGE: u64 = PAGE_BYTES; // SEAM: elf.rs should take `PAGE_BYTES` from isa.
 pub const HUGE_PAGE: u64 = 2 << 20;
 pub const LOWEST_ADDRESS: u64 = 0x8000;
 pub const ADDRESS_LIMIT: u64 = 1 << 48;
@@ -33,12 +33,14 @@ const MOST_AREAS: usize = 65530;
 /// How much of its stack Linux gives a new process.
 const FIRST_STACK_BYTES: u64 = 132 << 10;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Protection {
     pub read: bool,
     pub write: bool,
     pub execute: bool,
 }
+
+stored_as!(struct Protection => stored::Protection { read, write, execute });
 
 impl Protection {
     pub const DATA: Protection = Protection { read: true, write: true, execute: false };
@@ -48,83 +50,79 @@ impl Protection {
         Protection { read: bits & 7 != 0, write: bits & 2 != 0, execute: bits & 4 != 0 }
     }
 
-    fn allows(self, touch: Touch) -> bool {
+    fn allows(self, touch: PageAccess) -> bool {
         match touch {
-            Touch::Read => self.read,
-            Touch::Write => self.write,
-            Touch::Execute => self.execute,
+            PageAccess::Read => self.read,
+            PageAccess::Write => self.write,
+            PageAccess::Execute => self.execute,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Touch {
+pub enum PageAccess {
     Read,
     Write,
     Execute,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum PageFault {
     Unmapped,
     Forbidden,
     PastEndOfFile,
     OutOfMemory,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Memory {
-    pub areas: Areas,
-    tables: Tables,
-    #[serde(rename = "shared")]
+pub struct ProcessMemory {
+    pub areas: MemoryAreas,
+    tables: PageTables,
     cache: PageCache,
     /// Stands in, read-only, for every anonymous page that has been read but not written.
     zero_frame: u64,
     /// The same for huge pages, once one is needed.
-    #[serde(default)]
     huge_zero_frame: Option<u64>,
     /// How deep the first thread's stack has been touched.
-    #[serde(default)]
     stack_depth: u64,
     /// What `mlockall` has asked for areas to come.
-    #[serde(default)]
-    pub future_lock: Lock,
+    pub future_lock: MemoryLock,
     /// By `PR_SET_THP_DISABLE`.
-    #[serde(default)]
     pub declines_huge_pages: bool,
-    #[serde(skip)]
     pub huge_pages: HugePages,
     /// What has been done since a thread was last charged.
-    #[serde(skip)]
-    pub work: Tally,
+    pub work: UnpricedWork,
     /// RAM ran out, which ends the run.
     pub exhausted: bool,
     pub peak_bytes: u64,
     /// Addresses whose old translations the cores must drop.
-    #[serde(skip)]
     pub stale: Vec<Range<u64>>,
 }
+
+stored_as!(struct ProcessMemory => stored::ProcessMemory {
+    areas, tables, cache, zero_frame, huge_zero_frame, stack_depth, future_lock, declines_huge_pages, exhausted,
+    peak_bytes,
+} transient { huge_pages, work, stale });
 
 /// Drops the tag that the top byte of a pointer may hold.
 pub fn untagged(address: u64) -> u64 {
     ((address << 8) as i64 >> 8) as u64
 }
 
-impl Memory {
-    pub fn new(ram: Ram, range: Range<u64>, seed: u64) -> Option<Memory> {
-        let mut tables = Tables::new(ram, Frames::new(range, seed))?;
-        let zero_frame = tables.zeroed(PAGE)?;
-        Some(Memory {
-            areas: Areas::default(),
+impl ProcessMemory {
+    pub fn new(ram: Ram, range: Range<u64>, seed: u64) -> Option<ProcessMemory> {
+        let mut tables = PageTables::new(ram, FrameAllocator::new(range, seed))?;
+        let zero_frame = tables.zeroed(PAGE_BYTES)?;
+        Some(ProcessMemory {
+            areas: MemoryAreas::default(),
             tables,
             cache: PageCache::default(),
             zero_frame,
             huge_zero_frame: None,
             stack_depth: 0,
-            future_lock: Lock::Unlocked,
+            future_lock: MemoryLock::Unlocked,
             declines_huge_pages: false,
             huge_pages: HugePages::default(),
-            work: Tally::default(),
+            work: UnpricedWork::default(),
             exhausted: false,
             peak_bytes: 0,
             stale: Vec::new(),
@@ -134,13 +132,12 @@ impl Memory {
     /// Reconnects memory that was read from a checkpoint.
     pub fn attach(&mut self, ram: Ram) {
         self.tables.attach(ram);
-        self.areas.reindex();
     }
 
     pub fn files(&mut self) -> impl Iterator<Item = &mut HostFile> {
         let mapped = self.areas.iter_mut().filter_map(|area| match &mut area.backing {
-            Backing::File { file, .. } => Some(file),
-            Backing::Anonymous(_) => None,
+            AreaBacking::File { file, .. } => Some(file),
+            AreaBacking::Anonymous(_) => None,
         });
         mapped.chain(self.cache.files())
     }
@@ -170,13 +167,13 @@ impl Memory {
     }
 
     /// The part of an area that Linux would have mapped, which extends a stack only as it is used.
-    pub fn grown_part(&self, area: &Area) -> Range<u64> {
+    pub fn grown_part(&self, area: &MemoryArea) -> Range<u64> {
         let floor = if area.is_stack() { ADDRESS_LIMIT - self.stack_depth.max(FIRST_STACK_BYTES) } else { 0 };
         area.start.max(floor).min(area.end)..area.end
     }
 
     /// Replaces whatever was there.
-    pub fn map(&mut self, area: Area) -> Answer<()> {
+    pub fn map(&mut self, area: MemoryArea) -> Answer<()> {
         require(self.areas.count() < MOST_AREAS, ENOMEM)?;
         self.unmap(area.range())?;
         self.work.add(if area.is_private_anonymous() { Work::Map } else { Work::MapFile }, 1);
@@ -227,27 +224,27 @@ impl Memory {
         }
     }
 
-    fn work_to_free(&self, area: &Area, address: u64, leaf: Leaf) -> Work {
+    fn work_to_free(&self, area: &MemoryArea, address: u64, leaf: TableLeaf) -> Work {
         match leaf.bytes {
             _ if self.is_zeros(leaf) => Work::ChangeEntry,
             _ if self.cached_place(area, address, leaf).is_some() => Work::UnmapFilePage,
-            PAGE if area.shared => Work::FreeSharedPage,
-            PAGE => Work::FreePage,
+            PAGE_BYTES if area.shared => Work::FreeSharedPage,
+            PAGE_BYTES => Work::FreePage,
             _ => Work::FreeHugePage,
         }
     }
 
-    fn is_zeros(&self, leaf: Leaf) -> bool {
+    fn is_zeros(&self, leaf: TableLeaf) -> bool {
         leaf.frame == self.zero_frame || self.huge_zero_frame == Some(leaf.frame)
     }
 
     /// The file and offset of a leaf that is the file's own page, and not a private copy.
-    fn cached_place<'a>(&self, area: &'a Area, address: u64, leaf: Leaf) -> Option<(&'a HostFile, u64)> {
+    fn cached_place<'a>(&self, area: &'a MemoryArea, address: u64, leaf: TableLeaf) -> Option<(&'a HostFile, u64)> {
         area.place_in_file(address).filter(|&(file, offset)| self.cache.frame(file, offset) == Some(leaf.frame))
     }
 
     /// Alters the areas of `range`, which may split them or join them to others.
-    pub fn change(&mut self, range: Range<u64>, alter: impl Fn(&mut Area)) -> Answer<()> {
+    pub fn change(&mut self, range: Range<u64>, alter: impl Fn(&mut MemoryArea)) -> Answer<()> {
         for mut area in self.areas.within(range) {
             let (count, before) = (self.areas.count(), area.clone());
             alter(&mut area);
@@ -270,7 +267,7 @@ impl Memory {
             for (address, leaf) in self.leaves_to_change(area.range())? {
                 let borrowed = self.is_zeros(leaf) || !area.shared && self.cached_place(&area, address, leaf).is_some();
                 let protection = Protection { write: protection.write && !borrowed, ..protection };
-                self.tables.map(address, Leaf { protection, ..leaf });
+                self.tables.map(address, TableLeaf { protection, ..leaf });
                 self.work.add(Work::ChangeEntry, 1);
                 self.work.add(Work::AllowWrites, (protection.write && !leaf.protection.write).into());
             }
@@ -296,7 +293,7 @@ impl Memory {
     }
 
     /// The leaves of `range`, none of which then reaches outside it.
-    fn leaves_to_change(&mut self, range: Range<u64>) -> Answer<Vec<(u64, Leaf)>> {
+    fn leaves_to_change(&mut self, range: Range<u64>) -> Answer<Vec<(u64, TableLeaf)>> {
         self.split_around(range.start)?;
         self.split_around(range.end)?;
         let leaves = self.tables.leaves(range);
@@ -315,10 +312,10 @@ impl Memory {
     fn split(&mut self, address: u64) -> Answer<()> {
         let Some(block) = self.tables.find(address).filter(|leaf| leaf.bytes == HUGE_PAGE) else { return Ok(()) };
         let (start, zeros) = (address & !(HUGE_PAGE - 1), self.is_zeros(block).then_some(self.zero_frame));
-        let page = |offset| Leaf { frame: zeros.unwrap_or(block.frame + offset), bytes: PAGE, ..block };
+        let page = |offset| TableLeaf { frame: zeros.unwrap_or(block.frame + offset), bytes: PAGE_BYTES, ..block };
         let split = self.tables.split(address, page);
         self.stale.push(start..start + HUGE_PAGE);
-        self.work.add(Work::ChangeEntry, HUGE_PAGE / PAGE);
+        self.work.add(Work::ChangeEntry, HUGE_PAGE / PAGE_BYTES);
         self.needs_memory(split)
     }
 

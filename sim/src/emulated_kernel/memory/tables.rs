@@ -1,9 +1,9 @@
 //! Stage 1 page tables in guest RAM, as Debian's kernel lays them out: 4 KiB granule, 48 bits, four levels.
 
-use super::frames::Frames;
-use super::{HUGE_PAGE, PAGE, Protection};
-use pmusim_isa::Ram;
-use serde::{Deserialize, Serialize};
+use super::frames::FrameAllocator;
+use super::{HUGE_PAGE, Protection};
+use crate::checkpoint::{stored, stored_as};
+use pmusim_isa::{PAGE_BYTES, Ram};
 use std::ops::Range;
 
 const VALID: u64 = 1;
@@ -19,29 +19,29 @@ const USER_NEVER_EXECUTES: u64 = 1 << 54;
 const ADDRESS: u64 = 0xffff_ffff_f000;
 const ENTRIES: u64 = 512;
 
-static ZEROS: [u8; PAGE as usize] = [0; PAGE as usize];
+static ZEROS: [u8; PAGE_BYTES as usize] = [0; PAGE_BYTES as usize];
 
 /// A page or a 2 MiB block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Leaf {
+pub struct TableLeaf {
     pub frame: u64,
     pub bytes: u64,
     pub protection: Protection,
 }
 
-impl Leaf {
-    fn decode(descriptor: u64, level: u32) -> Leaf {
+impl TableLeaf {
+    fn decode(descriptor: u64, level: u32) -> TableLeaf {
         let read = descriptor & USER != 0;
         let protection =
             Protection { read, write: descriptor & READ_ONLY == 0, execute: descriptor & USER_NEVER_EXECUTES == 0 };
-        Leaf { frame: descriptor & ADDRESS, bytes: span(level), protection }
+        TableLeaf { frame: descriptor & ADDRESS, bytes: span(level), protection }
     }
 
     fn encode(self) -> u64 {
         let flag = |condition: bool, bit: u64| if condition { bit } else { 0 };
         self.frame
             | (VALID | INNER_SHAREABLE | ACCESSED | NOT_GLOBAL | KERNEL_NEVER_EXECUTES)
-            | flag(self.bytes == PAGE, NOT_BLOCK)
+            | flag(self.bytes == PAGE_BYTES, NOT_BLOCK)
             | flag(self.protection.read, USER)
             | flag(!self.protection.write, READ_ONLY)
             | flag(!self.protection.execute, USER_NEVER_EXECUTES)
@@ -50,7 +50,7 @@ impl Leaf {
 
 /// The bytes that one descriptor covers.
 const fn span(level: u32) -> u64 {
-    PAGE << (9 * (3 - level))
+    PAGE_BYTES << (9 * (3 - level))
 }
 
 const fn slot(table: u64, address: u64, level: u32) -> u64 {
@@ -62,18 +62,18 @@ const fn is_table(descriptor: u64, level: u32) -> bool {
 }
 
 /// Every method that returns `None` for want of a frame has left the tables consistent.
-#[derive(Serialize, Deserialize)]
-pub struct Tables {
-    #[serde(skip)]
+pub struct PageTables {
     ram: Option<Ram>,
-    pub frames: Frames,
+    pub frames: FrameAllocator,
     root: u64,
 }
 
-impl Tables {
-    pub fn new(ram: Ram, frames: Frames) -> Option<Tables> {
-        let mut tables = Tables { ram: Some(ram), frames, root: 0 };
-        tables.root = tables.zeroed(PAGE)?;
+stored_as!(struct PageTables => stored::PageTables { frames, root } transient { ram });
+
+impl PageTables {
+    pub fn new(ram: Ram, frames: FrameAllocator) -> Option<PageTables> {
+        let mut tables = PageTables { ram: Some(ram), frames, root: 0 };
+        tables.root = tables.zeroed(PAGE_BYTES)?;
         Some(tables)
     }
 
@@ -96,12 +96,12 @@ impl Tables {
     /// A new page or huge page.
     pub fn zeroed(&mut self, bytes: u64) -> Option<u64> {
         let frame = if bytes == HUGE_PAGE { self.frames.take_huge() } else { self.frames.take_small() }?;
-        for page in 0..bytes / PAGE {
+        for page in 0..bytes / PAGE_BYTES {
             // Writing zeros over zeros would make the host spend memory on all of a huge page.
             let mut old = ZEROS;
-            self.read(frame + page * PAGE, &mut old);
+            self.read(frame + page * PAGE_BYTES, &mut old);
             if old != ZEROS {
-                self.write(frame + page * PAGE, &ZEROS);
+                self.write(frame + page * PAGE_BYTES, &ZEROS);
             }
         }
         Some(frame)
@@ -135,9 +135,9 @@ impl Tables {
         }
     }
 
-    pub fn find(&self, address: u64) -> Option<Leaf> {
+    pub fn find(&self, address: u64) -> Option<TableLeaf> {
         let (descriptor, level) = self.walk(address);
-        (descriptor & VALID != 0).then(|| Leaf::decode(descriptor, level))
+        (descriptor & VALID != 0).then(|| TableLeaf::decode(descriptor, level))
     }
 
     /// Nothing is mapped in the 2 MiB around `address`.
@@ -146,13 +146,13 @@ impl Tables {
     }
 
     /// Sets a leaf where there is none, or one of the same size.
-    pub fn map(&mut self, address: u64, leaf: Leaf) -> Option<()> {
-        let last = if leaf.bytes == PAGE { 3 } else { 2 };
+    pub fn map(&mut self, address: u64, leaf: TableLeaf) -> Option<()> {
+        let last = if leaf.bytes == PAGE_BYTES { 3 } else { 2 };
         let mut table = self.root;
         for level in 0..last {
             let slot = slot(table, address, level);
             if self.load(slot) & VALID == 0 {
-                let next = self.zeroed(PAGE)?;
+                let next = self.zeroed(PAGE_BYTES)?;
                 self.store(slot, next | VALID | NOT_BLOCK);
             }
             table = self.load(slot) & ADDRESS;
@@ -162,10 +162,10 @@ impl Tables {
     }
 
     /// Replaces the block that holds `address` with the `page` for each offset in it.
-    pub fn split(&mut self, address: u64, page: impl Fn(u64) -> Leaf) -> Option<()> {
-        let pages = self.zeroed(PAGE)?;
+    pub fn split(&mut self, address: u64, page: impl Fn(u64) -> TableLeaf) -> Option<()> {
+        let pages = self.zeroed(PAGE_BYTES)?;
         for index in 0..ENTRIES {
-            self.store(pages + index * 8, page(index * PAGE).encode());
+            self.store(pages + index * 8, page(index * PAGE_BYTES).encode());
         }
         let table = (0..2).fold(self.root, |table, level| self.load(slot(table, address, level)) & ADDRESS);
         self.store(slot(table, address, 2), pages | VALID | NOT_BLOCK);
@@ -173,14 +173,14 @@ impl Tables {
     }
 
     /// The leaves that overlap `range`, with their addresses, in time that depends only on how many there are.
-    pub fn leaves(&self, range: Range<u64>) -> Vec<(u64, Leaf)> {
+    pub fn leaves(&self, range: Range<u64>) -> Vec<(u64, TableLeaf)> {
         let mut leaves = Vec::new();
         let mut address = range.start;
         while address < range.end {
             let (descriptor, level) = self.walk(address);
             address &= !(span(level) - 1);
             if descriptor & VALID != 0 {
-                leaves.push((address, Leaf::decode(descriptor, level)));
+                leaves.push((address, TableLeaf::decode(descriptor, level)));
             }
             address += span(level);
         }
@@ -204,7 +204,7 @@ impl Tables {
                 self.read(descriptor & ADDRESS, &mut entries);
                 if entries == ZEROS {
                     self.store(slot, 0);
-                    self.frames.release(descriptor & ADDRESS, PAGE);
+                    self.frames.release(descriptor & ADDRESS, PAGE_BYTES);
                 }
             } else if descriptor != 0 {
                 self.store(slot, 0);

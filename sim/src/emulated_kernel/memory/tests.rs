@@ -6,10 +6,10 @@ const BASE: u64 = 1 << 30;
 const START: u64 = 0x7000_0000_0000;
 
 /// With `mapped` bytes at `START`, and a core whose MMU reads the same tables.
-fn memory(ram_bytes: u64, mapped: u64) -> (Memory, Cpu) {
+fn memory(ram_bytes: u64, mapped: u64) -> (ProcessMemory, Cpu) {
     let ram = Ram::new(&[(BASE, ram_bytes)]);
-    let mut memory = Memory::new(ram.clone(), BASE..BASE + ram_bytes, 0).unwrap();
-    memory.map(Area::anonymous(START..START + mapped, Protection::DATA, "")).unwrap();
+    let mut memory = ProcessMemory::new(ram.clone(), BASE..BASE + ram_bytes, 0).unwrap();
+    memory.map(MemoryArea::anonymous(START..START + mapped, Protection::DATA, "")).unwrap();
     let mut cpu = Cpu::new(CpuConfig::default(), ram);
     enter_user_mode(&mut cpu, memory.root_table());
     (memory, cpu)
@@ -17,34 +17,34 @@ fn memory(ram_bytes: u64, mapped: u64) -> (Memory, Cpu) {
 
 #[test]
 fn the_mmu_finds_a_page_in_four_steps_once_it_is_touched() {
-    let (mut memory, cpu) = memory(8 << 20, PAGE);
+    let (mut memory, cpu) = memory(8 << 20, PAGE_BYTES);
     assert!(cpu.physical_address(START).is_err());
-    let physical = memory.touch(START + 8, Touch::Write).unwrap();
+    let physical = memory.touch(START + 8, PageAccess::Write).unwrap();
     assert_eq!(cpu.physical_address(0x5a << 56 | (START + 8)), Ok(physical));
     assert_eq!((cpu.walk(START).steps.len(), cpu.walk(START).size_log2), (4, 12));
-    assert_eq!(memory.touch(START + PAGE, Touch::Read), Err(Fault::Unmapped));
-    assert_eq!(memory.touch(START, Touch::Execute), Err(Fault::Forbidden));
+    assert_eq!(memory.touch(START + PAGE_BYTES, PageAccess::Read), Err(PageFault::Unmapped));
+    assert_eq!(memory.touch(START, PageAccess::Execute), Err(PageFault::Forbidden));
 }
 
 #[test]
 fn pages_that_are_only_read_share_one_frame() {
-    let (mut memory, _) = memory(8 << 20, 2 * PAGE);
-    assert_eq!(memory.touch(START, Touch::Read), memory.touch(START + PAGE, Touch::Read));
-    memory.protect(START..START + PAGE, Protection::DATA).unwrap();
+    let (mut memory, _) = memory(8 << 20, 2 * PAGE_BYTES);
+    assert_eq!(memory.touch(START, PageAccess::Read), memory.touch(START + PAGE_BYTES, PageAccess::Read));
+    memory.protect(START..START + PAGE_BYTES, Protection::DATA).unwrap();
     memory.write_u32(START, 7).unwrap();
-    assert_eq!((memory.read_u32(START), memory.read_u32(START + PAGE)), (Ok(7), Ok(0)));
+    assert_eq!((memory.read_u32(START), memory.read_u32(START + PAGE_BYTES)), (Ok(7), Ok(0)));
 }
 
 #[test]
 fn huge_pages_come_with_advice_and_split_without_losing_data() {
-    let (mut memory, cpu) = memory(32 << 20, 2 * HUGE_PAGE + PAGE);
+    let (mut memory, cpu) = memory(32 << 20, 2 * HUGE_PAGE + PAGE_BYTES);
     memory.change(START + HUGE_PAGE..START + 3 * HUGE_PAGE, |area| area.huge = true).unwrap();
     let sizes = [0, 1, 2].map(|block| {
         memory.write_u32(START + block * HUGE_PAGE, 7).unwrap();
         cpu.walk(START + block * HUGE_PAGE).size_log2
     });
     assert_eq!(sizes, [12, 21, 12]);
-    memory.unmap(START + HUGE_PAGE + PAGE..START + HUGE_PAGE + 2 * PAGE).unwrap();
+    memory.unmap(START + HUGE_PAGE + PAGE_BYTES..START + HUGE_PAGE + 2 * PAGE_BYTES).unwrap();
     assert_eq!((cpu.walk(START + HUGE_PAGE).size_log2, memory.read_u32(START + HUGE_PAGE)), (12, Ok(7)));
 }
 
@@ -86,10 +86,10 @@ fn the_policy_and_the_advice_choose_the_size_of_pages() {
 fn a_huge_page_that_is_only_read_is_shared_until_it_is_written() {
     let (mut memory, _) = memory(32 << 20, 2 * HUGE_PAGE);
     memory.huge_pages = HugePages::Always;
-    assert_eq!(memory.touch(START, Touch::Read), memory.touch(START + HUGE_PAGE, Touch::Read));
+    assert_eq!(memory.touch(START, PageAccess::Read), memory.touch(START + HUGE_PAGE, PageAccess::Read));
     memory.protect(START..START + 2 * HUGE_PAGE, Protection::DATA).unwrap();
-    memory.write_u32(START + PAGE, 7).unwrap();
-    let words = [0, PAGE, HUGE_PAGE + PAGE].map(|offset| memory.read_u32(START + offset).unwrap());
+    memory.write_u32(START + PAGE_BYTES, 7).unwrap();
+    let words = [0, PAGE_BYTES, HUGE_PAGE + PAGE_BYTES].map(|offset| memory.read_u32(START + offset).unwrap());
     assert_eq!(words, [0, 7, 0]);
-    assert!(memory.used_bytes() < 8 * PAGE);
+    assert!(memory.used_bytes() < 8 * PAGE_BYTES);
 }

@@ -4,7 +4,8 @@ use super::pages;
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{Answer, EACCES, EBUSY, EINVAL, ENOMEM, EPERM, require};
-use crate::emulated_kernel::memory::{Area, Lock, PAGE, Touch};
+use crate::emulated_kernel::memory::{MemoryArea, MemoryLock, PageAccess};
+use pmusim_isa::PAGE_BYTES;
 
 const NORMAL: u32 = 0;
 const RANDOM: u32 = 1;
@@ -47,10 +48,10 @@ impl Process {
         require(self.memory.areas.covers(range), ENOMEM).and(Ok(0))
     }
 
-    fn advise(&mut self, area: &Area, advice: u32) -> Answer<()> {
+    fn advise(&mut self, area: &MemoryArea, advice: u32) -> Answer<()> {
         let range = area.range();
         match advice {
-            DONTNEED | FREE | REMOVE | COLD | PAGEOUT if area.lock != Lock::Unlocked => Err(EINVAL),
+            DONTNEED | FREE | REMOVE | COLD | PAGEOUT if area.lock != MemoryLock::Unlocked => Err(EINVAL),
             FREE | WIPEONFORK if !area.is_private_anonymous() => Err(EINVAL),
             // Shared anonymous memory keeps its contents, which only its pages hold.
             DONTNEED | DONTNEED_LOCKED if area.shared && area.place_in_file(area.start).is_none() => Ok(()),
@@ -60,8 +61,12 @@ impl Process {
                 self.memory.change(range, |area| (area.huge, area.small) = (advice == HUGEPAGE, advice == NOHUGEPAGE))
             }
             COLLAPSE => self.memory.collapse(area),
-            POPULATE_READ => require(area.protection.read, EINVAL).and_then(|()| self.populate(range, Touch::Read)),
-            POPULATE_WRITE => require(area.protection.write, EINVAL).and_then(|()| self.populate(range, Touch::Write)),
+            POPULATE_READ => {
+                require(area.protection.read, EINVAL).and_then(|()| self.populate(range, PageAccess::Read))
+            }
+            POPULATE_WRITE => {
+                require(area.protection.write, EINVAL).and_then(|()| self.populate(range, PageAccess::Write))
+            }
             NORMAL | RANDOM | SEQUENTIAL => self.memory.change(range, |area| area.hints = area.hints & !3 | advice),
             DONTFORK | MERGEABLE | DONTDUMP | WIPEONFORK => self.memory.change(range, |area| area.hints |= 1 << advice),
             DOFORK | UNMERGEABLE | DODUMP | KEEPONFORK => {
@@ -73,17 +78,17 @@ impl Process {
         }
     }
 
-    fn punch_hole(&mut self, area: &Area) -> Answer<()> {
+    fn punch_hole(&mut self, area: &MemoryArea) -> Answer<()> {
         require(!area.is_private_anonymous(), EINVAL)?;
         let place = area.place_in_file(area.start);
         require(area.shared && place.is_none_or(|(file, _)| file.writable), EACCES)?;
         self.memory.discard(area.range())?;
         let Some((file, start)) = place else { return Ok(()) };
         let end = file.length()?.min(start.saturating_add(area.end - area.start));
-        for offset in (start..end).step_by(PAGE as usize) {
-            let mut bytes = [0; PAGE as usize];
+        for offset in (start..end).step_by(PAGE_BYTES as usize) {
+            let mut bytes = [0; PAGE_BYTES as usize];
             let length = file.read_at(&mut bytes, offset)?;
-            let zeros = &[0; PAGE as usize][..length];
+            let zeros = &[0; PAGE_BYTES as usize][..length];
             // The file may be sparse, and must not grow on the host's disk.
             if bytes[..length] != *zeros {
                 file.write_at(zeros, offset)?;
@@ -97,7 +102,7 @@ impl Process {
         require(matches!(flags & !MS_INVALIDATE, 0 | MS_ASYNC | MS_SYNC), EINVAL)?;
         let range = pages(address, bytes)?;
         for area in self.memory.areas.within(range.clone()) {
-            require(flags & MS_INVALIDATE == 0 || area.lock == Lock::Unlocked, EBUSY)?;
+            require(flags & MS_INVALIDATE == 0 || area.lock == MemoryLock::Unlocked, EBUSY)?;
             self.memory.write_back_area(&area)?;
         }
         require(self.memory.areas.covers(range), ENOMEM).and(Ok(0))
@@ -109,10 +114,10 @@ impl Process {
         let mapped = self.before_hole(range.clone());
         for area in self.memory.areas.within(mapped.clone()) {
             let length = area.place_in_file(area.start).map_or(Ok(0), |(file, _)| file.length())?;
-            for page in area.range().step_by(PAGE as usize) {
+            for page in area.range().step_by(PAGE_BYTES as usize) {
                 let cached = area.place_in_file(page).is_some_and(|(_, offset)| offset < length);
                 let resident = cached || self.memory.is_resident(page);
-                self.memory.write(result.wrapping_add((page - range.start) / PAGE), &[resident.into()])?;
+                self.memory.write(result.wrapping_add((page - range.start) / PAGE_BYTES), &[resident.into()])?;
                 self.memory.work.add(Work::ReadEntry, 1);
             }
         }

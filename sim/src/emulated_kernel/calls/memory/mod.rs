@@ -9,10 +9,12 @@ use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{
     Answer, EACCES, EAGAIN, EEXIST, EINVAL, ENODEV, ENOMEM, EOPNOTSUPP, EOVERFLOW, EPERM, require,
 };
-use crate::emulated_kernel::files::{Device, Kind};
+use crate::emulated_kernel::files::{DeviceFile, FileKind};
 use crate::emulated_kernel::memory::{
-    ADDRESS_LIMIT, Area, Backing, Extent, LOWEST_ADDRESS, Lock, MAPPING_CEILING, PAGE, Protection, untagged,
+    ADDRESS_LIMIT, AreaBacking, AreaTotals, LOWEST_ADDRESS, MAPPING_CEILING, MemoryArea, MemoryLock, Protection,
+    untagged,
 };
+use pmusim_isa::PAGE_BYTES;
 use std::ops::Range;
 
 const MAP_SHARED: u32 = 0x1;
@@ -37,12 +39,12 @@ const RLIMIT_AS: u32 = 9;
 
 fn whole_pages(bytes: u64) -> Answer {
     require(bytes <= ADDRESS_LIMIT, ENOMEM)?;
-    Ok(bytes.next_multiple_of(PAGE))
+    Ok(bytes.next_multiple_of(PAGE_BYTES))
 }
 
 fn pages(address: u64, bytes: u64) -> Answer<Range<u64>> {
     let start = untagged(address);
-    require(start.is_multiple_of(PAGE), EINVAL)?;
+    require(start.is_multiple_of(PAGE_BYTES), EINVAL)?;
     let end = start.saturating_add(whole_pages(bytes)?);
     require(end <= ADDRESS_LIMIT, ENOMEM).and(Ok(start..end))
 }
@@ -67,19 +69,19 @@ impl Process {
     }
 
     /// Whether the limits leave room for `area` in place of what is there.
-    fn may_add(&self, area: &Area) -> Answer<()> {
-        let replaced = self.memory.areas.within(area.range()).into_iter().map(|old| old.extent());
-        let kept = replaced.fold(self.memory.areas.extent(), |all, old| all.combine(old, u64::wrapping_sub));
-        self.may_grow(kept, area.extent())
+    fn may_add(&self, area: &MemoryArea) -> Answer<()> {
+        let replaced = self.memory.areas.within(area.range()).into_iter().map(|old| old.totals());
+        let kept = replaced.fold(self.memory.areas.totals(), |all, old| all.combine(old, u64::wrapping_sub));
+        self.may_grow(kept, area.totals())
     }
 
-    fn may_grow(&self, kept: Extent, added: Extent) -> Answer<()> {
+    fn may_grow(&self, kept: AreaTotals, added: AreaTotals) -> Answer<()> {
         let fits = |kept: u64, added: u64, resource| added == 0 || kept + added <= self.memory_limit(resource);
         require(fits(kept.locked, added.locked, RLIMIT_MEMLOCK), EAGAIN)?;
         require(fits(kept.mapped, added.mapped, RLIMIT_AS) && fits(kept.data, added.data, RLIMIT_DATA), ENOMEM)
     }
 
-    fn add_area(&mut self, area: Area) -> Answer<()> {
+    fn add_area(&mut self, area: MemoryArea) -> Answer<()> {
         self.may_add(&area)?;
         self.memory.map(area.clone())?;
         self.note_mapping(&area);
@@ -101,14 +103,14 @@ impl Process {
     }
 
     fn resize_heap(&mut self, wanted: u64) -> Answer<()> {
-        let (old, new) = (self.image.heap.end.next_multiple_of(PAGE), wanted.next_multiple_of(PAGE));
+        let (old, new) = (self.image.heap.end.next_multiple_of(PAGE_BYTES), wanted.next_multiple_of(PAGE_BYTES));
         if new < old {
             self.remove_areas(new..old)?;
         } else if new > old {
-            require(self.memory.areas.is_free(old..new + PAGE), ENOMEM)?;
+            require(self.memory.areas.is_free(old..new + PAGE_BYTES), ENOMEM)?;
             self.may_commit(new - old)?;
             let lock = self.memory.future_lock;
-            self.add_area(Area { lock, ..Area::anonymous(old..new, Protection::DATA, "[heap]") })?;
+            self.add_area(MemoryArea { lock, ..MemoryArea::anonymous(old..new, Protection::DATA, "[heap]") })?;
         }
         Ok(())
     }
@@ -122,19 +124,19 @@ impl Process {
         descriptor: u64,
         offset: u64,
     ) -> Answer {
-        require(offset.is_multiple_of(PAGE), EINVAL)?;
+        require(offset.is_multiple_of(PAGE_BYTES), EINVAL)?;
         let has = |flag: u32| flags & flag != 0;
         let name = if has(MAP_STACK) { "[thread stack]" } else { "" };
-        let mut area = Area {
+        let mut area = MemoryArea {
             shared: has(MAP_SHARED),
-            lock: if has(MAP_LOCKED) { Lock::Populated } else { self.memory.future_lock },
+            lock: if has(MAP_LOCKED) { MemoryLock::Populated } else { self.memory.future_lock },
             grows_down: has(MAP_GROWSDOWN),
-            ..Area::anonymous(0..0, Protection::from_bits(rights), name)
+            ..MemoryArea::anonymous(0..0, Protection::from_bits(rights), name)
         };
         if !has(MAP_ANONYMOUS) {
             match &self.files.get(descriptor)?.kind {
-                Kind::Host(file) => area.backing = Backing::File { file: file.clone(), offset },
-                Kind::Device(Device::Zero) => {}
+                FileKind::Host(file) => area.backing = AreaBacking::File { file: file.clone(), offset },
+                FileKind::Device(DeviceFile::Zero) => {}
                 _ => return Err(ENODEV),
             }
         }
@@ -149,7 +151,7 @@ impl Process {
             return Err(ENOMEM);
         }
         let bytes = whole_pages(bytes)?;
-        if let Backing::File { file, .. } = &area.backing {
+        if let AreaBacking::File { file, .. } = &area.backing {
             require(file.readable && (file.writable || !(area.shared && area.protection.write)), EACCES)?;
             require(offset.saturating_add(bytes) as i64 >= 0, EOVERFLOW)?;
         } else if (area.protection.write || area.shared) && !has(MAP_NORESERVE) {
@@ -162,12 +164,12 @@ impl Process {
             require(!has(MAP_FIXED_NOREPLACE) || self.memory.areas.is_free(range.clone()), EEXIST)?;
             range
         } else {
-            let hinted = pages(hint & !(PAGE - 1), bytes).ok().filter(|range| self.is_available(range));
+            let hinted = pages(hint & !(PAGE_BYTES - 1), bytes).ok().filter(|range| self.is_available(range));
             hinted.map_or_else(|| self.find_room(bytes), Ok)?
         };
         (area.start, area.end) = (range.start, range.end);
         self.add_area(area.clone())?;
-        if has(MAP_POPULATE) && !has(MAP_NONBLOCK) && area.lock == Lock::Unlocked {
+        if has(MAP_POPULATE) && !has(MAP_NONBLOCK) && area.lock == MemoryLock::Unlocked {
             self.populate_area(&area).ok();
         }
         Ok(area.start)
@@ -183,7 +185,7 @@ impl Process {
 
     /// The areas of `range` up to its first hole. Linux acts on those before it reports the hole.
     fn before_hole(&self, range: Range<u64>) -> Range<u64> {
-        let extend = |end, area: Area| if area.start == end { area.end } else { end };
+        let extend = |end, area: MemoryArea| if area.start == end { area.end } else { end };
         range.start..self.memory.areas.within(range.clone()).into_iter().fold(range.start, extend)
     }
 
@@ -213,7 +215,10 @@ impl Process {
             require(!(protection.write && is_read_only), EACCES)?;
             let opens = protection.write && !area.protection.write && !area.shared;
             if opens {
-                self.may_grow(self.memory.areas.extent(), Extent { data: area.end - area.start, ..Extent::default() })?;
+                self.may_grow(
+                    self.memory.areas.totals(),
+                    AreaTotals { data: area.end - area.start, ..AreaTotals::default() },
+                )?;
             }
             self.memory.protect(area.range(), protection)?;
             if opens {

@@ -3,7 +3,9 @@
 use super::{pages, whole_pages};
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::errno::{Answer, EFAULT, EINVAL, ENOMEM, require};
-use crate::emulated_kernel::memory::{Area, Backing, Extent, LOWEST_ADDRESS, Lock, MAPPING_CEILING};
+use crate::emulated_kernel::memory::{
+    AreaBacking, AreaTotals, LOWEST_ADDRESS, MAPPING_CEILING, MemoryArea, MemoryLock,
+};
 
 const MAYMOVE: u32 = 1;
 const FIXED: u32 = 2;
@@ -39,7 +41,7 @@ impl Process {
         require(area.shared || !old.is_empty(), EINVAL)?;
         require(kept.end <= area.end, EFAULT)?;
         let added = area.part(kept.end..in_place.end);
-        self.may_grow(self.memory.areas.extent(), added.extent())?;
+        self.may_grow(self.memory.areas.totals(), added.totals())?;
         if area.protection.write {
             self.may_commit(added.end - added.start)?;
         }
@@ -56,16 +58,16 @@ impl Process {
             area = self.backed_by_file(area)?;
         }
         if has(DONTUNMAP) {
-            self.may_grow(self.memory.areas.extent(), Extent { locked: 0, ..area.part(kept.clone()).extent() })?;
+            self.may_grow(self.memory.areas.totals(), AreaTotals { locked: 0, ..area.part(kept.clone()).totals() })?;
         }
         let hinted = pages(target, new_bytes).ok().filter(|range| has(DONTUNMAP) && self.is_available(range));
         let new = fixed.or(hinted).map_or_else(|| self.find_room(new_bytes), Ok)?;
-        let moved = Area { start: new.start, end: new.end, ..area.part(kept.clone()) };
+        let moved = MemoryArea { start: new.start, end: new.end, ..area.part(kept.clone()) };
         self.memory.map(moved.clone())?;
         self.note_mapping(&moved);
         self.memory.move_pages(kept.clone(), new.start)?;
         if leaves_old {
-            self.memory.change(kept, |area| area.lock = Lock::Unlocked)?;
+            self.memory.change(kept, |area| area.lock = MemoryLock::Unlocked)?;
         } else {
             self.remove_areas(kept)?;
         }
@@ -74,14 +76,14 @@ impl Process {
     }
 
     /// Shared anonymous memory needs a file behind it only once a second mapping is to show it.
-    fn backed_by_file(&mut self, area: Area) -> Answer<Area> {
+    fn backed_by_file(&mut self, area: MemoryArea) -> Answer<MemoryArea> {
         if area.place_in_file(area.start).is_some() {
             return Ok(area);
         }
         let file = self.nameless_file("/dev/zero")?;
         file.handle()?.set_len(area.end - area.start)?;
         self.memory.for_each_page(area.range(), |page, bytes| file.write_at(bytes, page - area.start))?;
-        let area = Area { backing: Backing::File { file, offset: 0 }, ..area };
+        let area = MemoryArea { backing: AreaBacking::File { file, offset: 0 }, ..area };
         self.memory.map(area.clone()).and(Ok(area))
     }
 }

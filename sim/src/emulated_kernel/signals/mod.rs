@@ -1,12 +1,13 @@
-//! Sending signals, and running their handlers on frames laid out as Linux's.
+//! Sending signals, and choosing the thread that takes each.
 
-use super::cpu::Registers;
-use super::errno::{Answer, EAGAIN, EFAULT, EINVAL, ENOMEM, EPERM, ESRCH, require};
+mod handlers;
+
+use super::errno::{Answer, EAGAIN, EINVAL, ENOMEM, EPERM, ESRCH, require};
 use super::limits::RLIMIT_SIGPENDING;
-use super::memory::{bytes_of, words_of};
 use super::threads::{PID, Thread};
 use super::{Process, UID};
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{StoredAs, stored, stored_as};
+use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, VecDeque};
 
 pub const SIGINT: u8 = 2;
@@ -24,6 +25,7 @@ pub const SIGXFSZ: u8 = 25;
 pub const SIGVTALRM: u8 = 26;
 pub const SIGPROF: u8 = 27;
 const FIRST_REAL_TIME: u8 = 32;
+const LAST_SIGNAL: u8 = 64;
 const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP \
                      TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
 
@@ -42,32 +44,7 @@ pub const SI_TKILL: i32 = -6;
 
 const SIG_DFL: u64 = 0;
 const SIG_IGN: u64 = 1;
-const SA_RESTORER: u64 = 0x0400_0000;
-const SA_ONSTACK: u64 = 0x0800_0000;
 const SA_RESTART: u64 = 0x1000_0000;
-const SA_NODEFER: u64 = 0x4000_0000;
-const SA_RESETHAND: u64 = 0x8000_0000;
-
-/// Offsets in `struct rt_sigframe`, in 8-byte words.
-mod frame {
-    pub const CONTEXT: usize = 16;
-    pub const STACK: usize = CONTEXT + 2;
-    pub const MASK: usize = CONTEXT + 5;
-    pub const FAULT_ADDRESS: usize = CONTEXT + 22;
-    pub const X: usize = FAULT_ADDRESS + 1;
-    pub const SP: usize = X + 31;
-    pub const PC: usize = SP + 1;
-    pub const PSTATE: usize = PC + 1;
-    pub const FPSIMD: usize = PSTATE + 2;
-    pub const V: usize = FPSIMD + 2;
-    pub const ESR: usize = V + 64;
-    /// The interrupted code's frame pointer and link register, for unwinders.
-    pub const RECORD: usize = FPSIMD + 512;
-    pub const WORDS: usize = RECORD + 2;
-    /// A size, then a magic number.
-    pub const FPSIMD_HEADER: u64 = 528 << 32 | 0x4650_8001;
-    pub const ESR_HEADER: u64 = 16 << 32 | 0x4553_5201;
-}
 
 pub const fn bit(number: u8) -> u64 {
     1 << (number - 1)
@@ -76,11 +53,11 @@ pub const fn bit(number: u8) -> u64 {
 pub fn name(number: u8) -> String {
     NAMES
         .split(' ')
-        .nth(usize::from(number) - 1)
+        .nth(usize::from(number).wrapping_sub(1))
         .map_or_else(|| format!("signal {number}"), |name| format!("SIG{name}"))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Signal {
     /// From 1 to 64.
     pub number: u8,
@@ -88,6 +65,8 @@ pub struct Signal {
     /// The start of `siginfo_t`'s union: the address of a fault, or the sender and a value.
     pub details: [u64; 2],
 }
+
+stored_as!(struct Signal => stored::Signal { number, code, details } then Signal::check);
 
 impl Signal {
     pub fn from_self(number: u8, code: i32) -> Signal {
@@ -99,28 +78,30 @@ impl Signal {
         words[..4].copy_from_slice(&[self.number.into(), (self.code as u32).into(), self.details[0], self.details[1]]);
         words
     }
+
+    fn check(&self) -> Result<()> {
+        ensure!((1..=LAST_SIGNAL).contains(&self.number), "there is no signal {}", self.number);
+        Ok(())
+    }
 }
 
 /// By number, oldest first. No queue is empty.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<Signal>", into = "Vec<Signal>")]
-pub struct Pending(BTreeMap<u8, VecDeque<Signal>>);
+#[derive(Default)]
+pub struct PendingSignals(BTreeMap<u8, VecDeque<Signal>>);
 
-impl From<Vec<Signal>> for Pending {
-    fn from(signals: Vec<Signal>) -> Pending {
-        let mut pending = Pending::default();
-        signals.into_iter().for_each(|signal| pending.push(signal));
-        pending
+impl StoredAs<Vec<stored::Signal>> for PendingSignals {
+    fn to_stored(&self) -> Vec<stored::Signal> {
+        self.0.values().flatten().map(Signal::to_stored).collect()
+    }
+
+    fn from_stored(stored: Vec<stored::Signal>) -> Result<PendingSignals> {
+        let mut pending = PendingSignals::default();
+        Vec::from_stored(stored)?.into_iter().for_each(|signal| pending.push(signal));
+        Ok(pending)
     }
 }
 
-impl From<Pending> for Vec<Signal> {
-    fn from(pending: Pending) -> Vec<Signal> {
-        pending.0.into_values().flatten().collect()
-    }
-}
-
-impl Pending {
+impl PendingSignals {
     pub fn set(&self) -> u64 {
         self.0.keys().fold(0, |set, &number| set | bit(number))
     }
@@ -156,23 +137,26 @@ impl Pending {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Action {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SignalAction {
     pub handler: u64,
     pub flags: u64,
     pub restorer: u64,
     pub mask: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+stored_as!(struct SignalAction => stored::SignalAction { handler, flags, restorer, mask });
+
+#[derive(Clone, Copy, Debug, Default)]
 pub struct AlternateStack {
     pub base: u64,
     /// 0 if there is none.
     pub size: u64,
     /// `SS_AUTODISARM`: it is set aside while a handler runs.
-    #[serde(default)]
     disarms: bool,
 }
+
+stored_as!(struct AlternateStack => stored::AlternateStack { base, size, disarms });
 
 impl AlternateStack {
     const IN_USE: u32 = 1;
@@ -204,27 +188,32 @@ impl AlternateStack {
     }
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Signals {
     /// By number, less one.
-    pub actions: Vec<Action>,
+    pub actions: Vec<SignalAction>,
     /// For whichever thread will take them.
-    pub pending: Pending,
+    pub pending: PendingSignals,
     /// Code that calls `rt_sigreturn`.
     pub trampoline: u64,
     /// By SIGSTOP, until SIGCONT.
-    #[serde(default)]
     pub stopped: bool,
 }
 
+stored_as!(struct Signals => stored::Signals { actions, pending, trampoline, stopped } then Signals::check);
+
 impl Default for Signals {
     fn default() -> Signals {
-        Signals { actions: vec![Action::default(); 64], pending: Pending::default(), trampoline: 0, stopped: false }
+        Signals {
+            actions: vec![SignalAction::default(); LAST_SIGNAL.into()],
+            pending: PendingSignals::default(),
+            trampoline: 0,
+            stopped: false,
+        }
     }
 }
 
 impl Signals {
-    pub fn action(&mut self, number: u8) -> &mut Action {
+    pub fn action(&mut self, number: u8) -> &mut SignalAction {
         &mut self.actions[usize::from(number) - 1]
     }
 
@@ -234,13 +223,18 @@ impl Signals {
             SIG_DFL => HARMLESS & bit(*number) != 0,
             handler => handler == SIG_IGN,
         };
-        (1..=64).filter(|&number| bit(number) & set != 0).filter(ignores).map(bit).sum()
+        (1..=LAST_SIGNAL).filter(|&number| bit(number) & set != 0).filter(ignores).map(bit).sum()
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.actions.len() == usize::from(LAST_SIGNAL), "a signal has no action");
+        Ok(())
     }
 }
 
 impl Process {
     /// For the process, the first thread's mask counts.
-    pub(super) fn is_blocked(&self, number: u8, thread: Option<u32>) -> bool {
+    pub(in crate::emulated_kernel) fn is_blocked(&self, number: u8, thread: Option<u32>) -> bool {
         self.threads.all.get(&thread.unwrap_or(PID)).is_some_and(|thread| thread.blocked_signals & bit(number) != 0)
     }
 
@@ -258,18 +252,18 @@ impl Process {
     }
 
     /// Whether sending the signal now would have a thread run, or end the process.
-    pub(super) fn would_be_taken(&self, number: u8, thread: Option<u32>) -> bool {
+    pub(in crate::emulated_kernel) fn would_be_taken(&self, number: u8, thread: Option<u32>) -> bool {
         self.taker_of(number, thread).is_some() && !self.is_thrown_away(number, thread)
     }
 
     /// Sends a signal to one thread, or to any, and says whether it is now pending.
-    pub(super) fn send(&mut self, signal: Signal, thread: Option<u32>) -> Answer<bool> {
+    pub(in crate::emulated_kernel) fn send(&mut self, signal: Signal, thread: Option<u32>) -> Answer<bool> {
         require(thread.is_none_or(|id| self.threads.all.contains_key(&id)), ESRCH)?;
         match signal.number {
             SIGKILL => self.kill(SIGKILL, ""),
             SIGSTOP => self.signals.stopped = true,
             SIGCONT if std::mem::take(&mut self.signals.stopped) => {
-                self.threads.waiters.due.extend(self.threads.all.keys());
+                self.threads.due.extend(self.threads.all.keys());
             }
             _ => {}
         }
@@ -284,17 +278,17 @@ impl Process {
         let limit = if signal.code == SI_TIMER { 2 * MOST_PENDING } else { self.limit(RLIMIT_SIGPENDING) };
         let own = thread.and_then(|id| self.threads.all.get_mut(&id)).map(|thread| &mut thread.pending);
         own.unwrap_or(&mut self.signals.pending).add(signal, limit)?;
-        self.threads.waiters.due.extend(thread);
+        self.threads.due.extend(thread);
         Ok(true)
     }
 
     /// Tells the current thread that its call went wrong.
-    pub(super) fn raise(&mut self, number: u8) {
+    pub(in crate::emulated_kernel) fn raise(&mut self, number: u8) {
         self.send(Signal::from_self(number, SI_USER), Some(self.threads.current)).ok();
     }
 
     /// The thread that is to take a signal that was sent to the process.
-    pub(super) fn signal_taker(&self) -> Option<u32> {
+    pub(in crate::emulated_kernel) fn signal_taker(&self) -> Option<u32> {
         self.listener(Some(self.signals.pending.set()).filter(|&pending| pending != 0)?)
     }
 
@@ -304,7 +298,7 @@ impl Process {
         first.map(|_| PID).or_else(|| self.threads.waiters.listener(signals))
     }
 
-    pub(super) fn discard_everywhere(&mut self, set: u64) {
+    pub(in crate::emulated_kernel) fn discard_everywhere(&mut self, set: u64) {
         let queues = self.threads.all.values_mut().map(|thread| &mut thread.pending).chain([&mut self.signals.pending]);
         let discarded: Vec<Signal> = queues.flat_map(|queue| std::iter::from_fn(move || queue.take(set))).collect();
         for signal in discarded {
@@ -312,12 +306,12 @@ impl Process {
         }
     }
 
-    pub(super) fn pending_signals(&mut self) -> u64 {
+    pub(in crate::emulated_kernel) fn pending_signals(&mut self) -> u64 {
         self.thread().pending.set() | self.signals.pending.set()
     }
 
     /// The pending signals that would interrupt the current thread.
-    pub(super) fn deliverable(&mut self) -> u64 {
+    pub(in crate::emulated_kernel) fn deliverable(&mut self) -> u64 {
         let unblocked = self.pending_signals() & !self.thread().blocked_signals;
         if unblocked == 0 {
             return 0;
@@ -327,21 +321,21 @@ impl Process {
         unblocked & !ignored
     }
 
-    pub(super) fn take_signal(&mut self, set: u64) -> Option<Signal> {
+    pub(in crate::emulated_kernel) fn take_signal(&mut self, set: u64) -> Option<Signal> {
         let own = &mut self.threads.all.get_mut(&self.threads.current)?.pending;
         let signal = own.take(set).or_else(|| self.signals.pending.take(set))?;
         Some(self.after_signal_is_taken(signal))
     }
 
     /// The signal that is about to be delivered asks for interrupted calls to be repeated.
-    pub(super) fn restarts_calls(&mut self) -> bool {
+    pub(in crate::emulated_kernel) fn restarts_calls(&mut self) -> bool {
         let deliverable = self.deliverable();
         let own = self.thread().pending.set() & deliverable;
         let first = if own == 0 { deliverable } else { own }.trailing_zeros();
         self.signals.actions.get(first as usize).is_none_or(|action| action.flags & SA_RESTART != 0)
     }
 
-    pub(super) fn deliver_signals(&mut self) {
+    pub(in crate::emulated_kernel) fn deliver_signals(&mut self) {
         while self.ending.is_none() {
             let deliverable = self.deliverable();
             let Some(signal) = self.take_signal(deliverable) else { break };
@@ -356,88 +350,12 @@ impl Process {
     }
 
     /// Delivers the signal for a fault, which kills unless it has a handler and is not blocked.
-    pub(super) fn force(&mut self, signal: Signal, syndrome: u64, cause: &str) {
+    pub(in crate::emulated_kernel) fn force(&mut self, signal: Signal, syndrome: u64, cause: &str) {
         let blocked = self.thread().blocked_signals & bit(signal.number) != 0;
         if blocked || matches!(self.signals.action(signal.number).handler, SIG_DFL | SIG_IGN) {
             self.kill(signal.number, cause);
         } else {
             self.call_handler(signal, syndrome);
         }
-    }
-
-    fn call_handler(&mut self, signal: Signal, syndrome: u64) {
-        let pc = self.thread().registers.pc;
-        self.charge(super::cost::Work::Signal, pc);
-        let action = *self.signals.action(signal.number);
-        if action.flags & SA_RESETHAND != 0 {
-            self.signals.action(signal.number).handler = SIG_DFL;
-        }
-        let return_address = if action.flags & SA_RESTORER == 0 { self.signals.trampoline } else { action.restorer };
-        let thread = self.thread();
-        let (stack, registers) = (thread.alternate_stack, &mut thread.registers);
-
-        let mut words = [0; frame::WORDS];
-        words[..frame::CONTEXT].copy_from_slice(&signal.siginfo());
-        words[frame::STACK..frame::MASK].copy_from_slice(&stack.describe(registers.sp));
-        words[frame::MASK] = thread.saved_mask.take().unwrap_or(thread.blocked_signals);
-        store_registers(registers, &mut words);
-        if syndrome != 0 {
-            words[frame::FAULT_ADDRESS] = signal.details[0];
-            (words[frame::ESR], words[frame::ESR + 1]) = (frame::ESR_HEADER, syndrome);
-        }
-
-        let switches = action.flags & SA_ONSTACK != 0 && stack.size != 0 && !stack.holds(registers.sp);
-        let top = if switches { stack.base.wrapping_add(stack.size) } else { registers.sp };
-        let sp = top.wrapping_sub(8 * frame::WORDS as u64) & !15;
-        if self.memory.write(sp, &bytes_of(&words)).is_err() {
-            let cause = format!("no room on the stack at {sp:#x} for the handler of {}", name(signal.number));
-            return self.kill(SIGSEGV, &cause);
-        }
-
-        let thread = self.thread();
-        if stack.disarms {
-            thread.alternate_stack = AlternateStack::default();
-        }
-        let registers = &mut thread.registers;
-        registers.x[..3].copy_from_slice(&[signal.number.into(), sp, sp + 8 * frame::CONTEXT as u64]);
-        registers.x[29..].copy_from_slice(&[sp + 8 * frame::RECORD as u64, return_address]);
-        (registers.sp, registers.pc, thread.changed) = (sp, action.handler, true);
-        let own = if action.flags & SA_NODEFER == 0 { bit(signal.number) } else { 0 };
-        thread.blocked_signals |= (action.mask | own) & !UNBLOCKABLE;
-    }
-
-    pub(super) fn rt_sigreturn(&mut self) -> Answer {
-        let sp = self.thread().registers.sp;
-        let words: Vec<u64> = words_of(&self.memory.read_bytes(sp, 8 * frame::ESR).unwrap_or_default()).collect();
-        if words.get(frame::FPSIMD) != Some(&frame::FPSIMD_HEADER) {
-            self.kill(SIGSEGV, &format!("a signal handler returned, but there is no signal frame at {sp:#x}"));
-            return Err(EFAULT);
-        }
-        let thread = self.thread();
-        load_registers(&mut thread.registers, &words);
-        thread.blocked_signals = words[frame::MASK] & !UNBLOCKABLE;
-        thread.alternate_stack.replace(std::array::from_fn(|at| words[frame::STACK + at]), thread.registers.sp).ok();
-        Ok(thread.registers.x[0])
-    }
-}
-
-fn store_registers(registers: &Registers, words: &mut [u64]) {
-    words[frame::X..frame::SP].copy_from_slice(&registers.x);
-    (words[frame::SP], words[frame::PC], words[frame::PSTATE]) = (registers.sp, registers.pc, registers.nzcv.into());
-    words[frame::FPSIMD] = frame::FPSIMD_HEADER;
-    words[frame::FPSIMD + 1] = u64::from(registers.fpcr) << 32 | u64::from(registers.fpsr);
-    for (halves, &v) in words[frame::V..].chunks_exact_mut(2).zip(&registers.v) {
-        halves.copy_from_slice(&[v as u64, (v >> 64) as u64]);
-    }
-    words[frame::RECORD..].copy_from_slice(&registers.x[29..]);
-}
-
-fn load_registers(registers: &mut Registers, words: &[u64]) {
-    registers.x.copy_from_slice(&words[frame::X..frame::SP]);
-    (registers.sp, registers.pc) = (words[frame::SP], words[frame::PC]);
-    registers.nzcv = words[frame::PSTATE] as u32 & 0xf000_0000;
-    (registers.fpsr, registers.fpcr) = (words[frame::FPSIMD + 1] as u32, (words[frame::FPSIMD + 1] >> 32) as u32);
-    for (v, halves) in registers.v.iter_mut().zip(words[frame::V..].chunks_exact(2)) {
-        *v = u128::from(halves[1]) << 64 | u128::from(halves[0]);
     }
 }

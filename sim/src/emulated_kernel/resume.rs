@@ -1,10 +1,15 @@
-//! Finds a restored program's files when their folder has moved since the checkpoint was saved.
+//! Gives a restored program its host files back, even when their folder has moved since the checkpoint was saved.
 
-use super::Process;
-use super::files::{HostFile, Kind};
+use super::files::{FileKind, HostFile, open_regular};
+use super::limits::RLIMIT_NOFILE;
+use super::{Process, canonical_folder};
 use crate::checkpoint::copy_open_file;
+use anyhow::{Context, Result};
+use pmusim_isa::Ram;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A folder's old and new names.
 struct Move<'a> {
@@ -20,13 +25,47 @@ impl Move<'_> {
 }
 
 impl Process {
+    /// Readies a process read from a checkpoint, whose RAM and cores the machine restores. Unless it has left the
+    /// folder that it started in, its relative paths now start from `working_folder`.
+    pub fn resume(&mut self, ram: &Ram, working_folder: &Path) -> Result<()> {
+        self.paths.move_home(canonical_folder(working_folder, "working folder")?);
+        self.memory.attach(ram.clone());
+        self.input_to_skip = self.input_consumed;
+        let reopen = |file: &HostFile| {
+            let path = self.inodes.name(file.inode).filter(|path| self.paths.is_ordinary(path));
+            let mut options = OpenOptions::new();
+            let handle =
+                path.and_then(|path| open_regular(path, options.read(file.readable).write(file.writable)).ok());
+            let name = file.path.display();
+            handle.map(Arc::new).with_context(|| {
+                format!("the program had {name} open, which is gone; put it back, or restore in the folder that it has moved to")
+            })
+        };
+        // Locks belong to a handle, so each open file has its own.
+        for file in self.files.open.values_mut() {
+            if let FileKind::Host(file) = &mut file.kind {
+                file.handle = Some(reopen(file)?);
+            }
+        }
+        let mut handles = BTreeMap::new();
+        for file in self.memory.files().chain(self.modules.files()) {
+            let key = (file.inode, file.readable, file.writable);
+            file.handle = Some(handles.get(&key).cloned().map_or_else(|| reopen(file), Ok)?);
+            handles.extend(file.handle.clone().map(|handle| (key, handle)));
+        }
+        self.files.limit = self.limit(RLIMIT_NOFILE) as u32;
+        self.inodes.find_links();
+        self.lock_again();
+        self.note_everything()
+    }
+
     /// Every host file that the process has open or mapped.
-    pub(super) fn host_files(&mut self) -> impl Iterator<Item = &mut HostFile> {
+    fn host_files(&mut self) -> impl Iterator<Item = &mut HostFile> {
         let open = self.files.open.values_mut().filter_map(|file| match &mut file.kind {
-            Kind::Host(file) => Some(file),
+            FileKind::Host(file) => Some(file),
             _ => None,
         });
-        open.chain(self.memory.files()).chain(self.modules.iter_mut().map(|module| &mut module.file))
+        open.chain(self.memory.files()).chain(self.modules.files())
     }
 
     /// Tries each of `folders`, which are canonical, as the new place of the folder that the process started in. It
@@ -54,7 +93,7 @@ impl Process {
     }
 
     /// Goes on with copies, in `folder`, of the files that are open for writing.
-    pub fn copy_written_files(&mut self, folder: &Path) -> anyhow::Result<()> {
+    pub fn copy_written_files(&mut self, folder: &Path) -> Result<()> {
         let inodes: BTreeSet<u64> = self.host_files().filter(|file| file.writable).map(|file| file.inode).collect();
         let names = inodes.into_iter().filter_map(|inode| self.inodes.name(inode));
         let mut copies = BTreeMap::new();
@@ -79,7 +118,7 @@ impl Process {
         self.host_files().for_each(|file| rename(&mut file.path));
         rename(&mut self.image.executable);
         for file in self.files.open.values_mut() {
-            if let Kind::Folder { path, .. } | Kind::Name(path) = &mut file.kind {
+            if let FileKind::Folder { path, .. } | FileKind::Name(path) = &mut file.kind {
                 rename(path);
             }
         }

@@ -1,0 +1,99 @@
+//! A Linux program. What format 1 lacked starts as it does in a new process.
+
+use super::selection::{Selection, field, literal};
+use ciborium::Value;
+use serde_json::json;
+use std::collections::BTreeSet;
+
+const RT_SIGTIMEDWAIT: u64 = 137;
+
+pub fn migrate(process: &mut Selection) {
+    process.add(json!({
+        "settings": {
+            "parent_death_signal": 0, "undumpable": false, "keeps_capabilities": false, "reaps_orphans": false,
+            "no_new_privileges": false, "personality": 0, "barriers": 0,
+        },
+        "accounts": {
+            "prices": { "traffic": { "l1": 0, "l2": 0 }, "work": {}, "file_pages": {}, "mapped": [] },
+            "debts": {}, "threads": {}, "process": { "system_time": 0, "user_time": 0, "faults": 0 },
+        },
+    }));
+    process.at("clock").replace(timekeeper);
+    process.at("timers.*").add(json!({ "state": "Running", "is_pending": false }));
+    process.at("signals").add(json!({ "stopped": false }));
+    process.at("inodes.attributes.*").add(json!({ "accessed": null, "changed": null }));
+    process.at("modules.*").rename("span", "ranges").at("ranges").replace(|span| Some(vec![span.clone()].into()));
+    migrate_memory(&mut process.at("memory"));
+    migrate_threads(&mut process.at("threads"));
+    migrate_files(&mut process.at("files"));
+    process.each(mark_timerfds);
+}
+
+fn number(value: &Value) -> Option<u64> {
+    value.as_integer()?.try_into().ok()
+}
+
+fn timekeeper(clock: &Value) -> Option<Value> {
+    let get = |name| number(field(clock, name)?);
+    let offset = -i64::try_from(get("base_cycle")?).ok()?;
+    Some(literal(json!({
+        "clock": { "hz": get("hz")?, "offset": offset }, "earlier_time": get("base_time")?, "cycle": get("cycle")?,
+    })))
+}
+
+fn migrate_memory(memory: &mut Selection) {
+    memory.rename("shared", "cache").add(json!({
+        "huge_zero_frame": null, "stack_depth": 0, "future_lock": "Unlocked", "declines_huge_pages": false,
+    }));
+    // They were keyed by their starts.
+    let mut areas = memory.at("areas");
+    areas.replace(|areas| Some(Value::Array(areas.as_map()?.iter().map(|(_, area)| area.clone()).collect())));
+    areas.at("*").add(json!({ "small": false, "lock": "Unlocked", "grows_down": false, "hints": 0 }));
+}
+
+fn migrate_threads(threads: &mut Selection) {
+    let switches = json!({ "voluntary": 0, "forced": 0 });
+    threads.rename("futex_tickets", "tickets").add(json!({ "switches": switches }));
+    threads.at("all.*").add(json!({
+        "queues": [], "ticket": 0, "polling_slack": 0, "held_file": null, "contended_locks": [], "switches": switches,
+        "scheduling": {
+            "policy": 0, "resets_on_fork": false, "niceness": 0, "timer_slack": null, "first_timer_slack": null,
+        },
+    }));
+    threads.at("all.*.alternate_stack").add(json!({ "disarms": false }));
+    threads.each(|threads| {
+        let all = field(threads, "all").and_then(Value::as_map).into_iter().flatten();
+        let due: Vec<_> = all.filter_map(|(id, thread)| number(id).filter(|_| waits_vaguely(thread))).collect();
+        Selection::of(threads).add(json!({ "due": due }));
+    });
+}
+
+/// Format 1 does not say which files or signals a thread waits for. Another try at its call does.
+fn waits_vaguely(thread: &Value) -> bool {
+    let call = || number(field(field(thread, "registers")?, "x")?.as_array()?.get(8)?);
+    match field(thread, "wait").and_then(|wait| field(wait, "on")?.as_text()) {
+        Some("Files") => true,
+        Some("Time") => call() == Some(RT_SIGTIMEDWAIT),
+        _ => false,
+    }
+}
+
+fn migrate_files(files: &mut Selection) {
+    files.remove("changed").add(json!({ "locks": { "held": {} } }));
+    files.at("pipes.*").add(json!({ "capacity": 65536, "is_shut": false, "is_reset": false, "reads": 0, "writes": 0 }));
+    let socket = json!({ "receive_timeout": null, "send_timeout": null, "receive_buffer": null });
+    files.at("open.*").rename("descriptors", "users").add(json!({ "socket": socket, "locked_inode": null }));
+    files.at("open.*.kind.Counter").add(json!({ "reads": 0 }));
+}
+
+/// Only its timer told a timerfd from an eventfd.
+fn mark_timerfds(process: &mut Value) {
+    let timers = field(process, "timers").and_then(Value::as_map).into_iter().flatten();
+    let timerfds: BTreeSet<u64> = timers.filter_map(|(id, _)| number(field(id, "File")?)).collect();
+    Selection::of(process).at("files.open").each(|open| {
+        for (id, file) in open.as_map_mut().into_iter().flatten() {
+            let is_timer = number(id).is_some_and(|id| timerfds.contains(&id));
+            Selection::of(file).at("kind.Counter").add(json!({ "is_timer": is_timer }));
+        }
+    });
+}

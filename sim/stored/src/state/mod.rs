@@ -1,0 +1,31 @@
+//! A file for each part of the machine.
+
+mod booted_kernel;
+mod devices;
+mod emulated_kernel;
+mod firmware;
+#[cfg(test)]
+mod tests;
+
+pub use booted_kernel::*;
+pub use devices::*;
+pub use emulated_kernel::*;
+pub use firmware::*;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::sync::Arc;
+
+/// A whole file, which is stored in one piece and is not copied to be saved.
+pub struct Bytes(pub Arc<[u8]>);
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+        serde_bytes::ByteBuf::deserialize(deserializer).map(|bytes| Bytes(bytes.into_vec().into()))
+    }
+}

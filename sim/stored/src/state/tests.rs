@@ -1,0 +1,41 @@
+//! Rules for the source of this folder, which is the definition of the format.
+
+use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// The start of the SHA-256 of each file's code, in format 2.
+const PINNED: &[(&str, &str)] = &[
+    ("booted_kernel.rs", "0401ff253e12"),
+    ("devices.rs", "af3d898b3d5c"),
+    ("emulated_kernel.rs", "532cb6548599"),
+    ("firmware.rs", "56eac4a8ba26"),
+];
+
+/// By file, without comments or spacing.
+fn code() -> BTreeMap<String, String> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/state");
+    let names = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let read = |name: String| {
+        let text = std::fs::read_to_string(folder.join(&name)).unwrap();
+        (name, text.lines().filter_map(|line| line.split("//").next()).flat_map(str::split_whitespace).collect())
+    };
+    names.filter(|name| name.ends_with(".rs") && !["mod.rs", "tests.rs"].contains(&name.as_str())).map(read).collect()
+}
+
+#[test]
+fn the_stored_form_changes_only_on_purpose() {
+    let digest = |code: &str| format!("{:.12x}", Sha256::digest(code));
+    let digests: Vec<_> = code().into_iter().map(|(name, code)| (name, digest(&code))).collect();
+    let digests: Vec<_> = digests.iter().map(|(name, digest)| (name.as_str(), digest.as_str())).collect();
+    assert_eq!(digests, PINNED, "if this format has been released, start a new one with a migration; then pin it here");
+}
+
+#[test]
+fn the_stored_form_has_one_reading() {
+    for (name, code) in code() {
+        for banned in ["serde(default", "serde(skip", "serde(alias"] {
+            assert!(!code.contains(banned), "{name} has `{banned}`, which is for a migration to do");
+        }
+    }
+}
