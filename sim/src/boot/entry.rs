@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use pmusim_isa::{Cpu, SysReg};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct EntryState {
+pub struct StartState {
     pub pc: u64,
     pub x: [u64; 4],
     pub el: u8,
@@ -13,15 +13,15 @@ pub struct EntryState {
     pub(super) system_registers: Vec<(SysReg, u64)>,
 }
 
-stored_as!(struct EntryState => stored::EntryState { pc, x, el, secure, system_registers } then EntryState::check);
+stored_as!(struct StartState => stored::StartState { pc, x, el, secure, system_registers } then StartState::check);
 
-impl EntryState {
-    pub fn new(el: u8, secure: bool) -> EntryState {
-        EntryState { el, secure, ..EntryState::default() }
+impl StartState {
+    pub fn new(el: u8, secure: bool) -> StartState {
+        StartState { el, secure, ..StartState::default() }
     }
 
-    pub fn at(&self, pc: u64, x0: u64) -> EntryState {
-        EntryState { pc, x: [x0, 0, 0, 0], ..self.clone() }
+    pub fn at(&self, pc: u64, x0: u64) -> StartState {
+        StartState { pc, x: [x0, 0, 0, 0], ..self.clone() }
     }
 
     /// Resets `cpu` into this state.

@@ -2,7 +2,7 @@
 
 use super::device_tree::{self, Chosen};
 use super::elf::{self, Executable};
-use super::{BootOptions, EntryState, Kind, LoadedKernel, LoadedProgram, Program, Psci, Semihosting};
+use super::{BootOptions, Kind, LoadedKernel, LoadedProgram, Program, Psci, Semihosting, StartState};
 use super::{advice, identity_map, overlap, read_file};
 use crate::board::{Board, MAX_CORES};
 use crate::devices::Devices;
@@ -46,8 +46,8 @@ pub fn load(
     let mut layout = RamLayout { board, ram, taken: Vec::new() };
     let is_kernel = program.kind == Kind::Kernel;
     let mut entry = match is_kernel {
-        true => EntryState::new(board.entry.el.min(2), false),
-        false => EntryState::new(board.entry.el, board.entry.secure()),
+        true => StartState::new(board.entry.el.min(2), false),
+        false => StartState::new(board.entry.el, board.entry.secure()),
     };
     let (mut notes, mut image, mut arguments) = (Vec::new(), None, options.arguments.clone());
     ensure!(is_kernel || options.vmlinux.is_none(), "--vmlinux applies only to a kernel Image");
@@ -274,7 +274,7 @@ impl RamLayout<'_> {
         Ok(self.put(base..base + length, &identity_map::tables(self.board, base)).start)
     }
 
-    fn start_cores(&mut self, entry: &EntryState) -> Vec<Option<EntryState>> {
+    fn start_cores(&mut self, entry: &StartState) -> Vec<Option<StartState>> {
         let mut entries = vec![None; self.board.cores];
         if let Some(table) = self.board.entry.spin_table {
             let code = SPIN_LOOP.map(u32::to_le_bytes);
@@ -285,7 +285,7 @@ impl RamLayout<'_> {
             if self.is_free(&(table.0..end)) {
                 self.put(start..end, code.as_flattened());
                 for (core, waiting) in (0..).zip(&mut entries) {
-                    *waiting = Some(EntryState { pc: start, x: [0, 0, 0, table.0 + 8 * core], ..entry.clone() });
+                    *waiting = Some(StartState { pc: start, x: [0, 0, 0, table.0 + 8 * core], ..entry.clone() });
                 }
             }
         }

@@ -15,7 +15,7 @@ mod tests;
 
 pub use advice::advice_for_address;
 pub use compression::{Allowance, inflater};
-pub use entry::EntryState;
+pub use entry::StartState;
 pub use load::load;
 pub use program::{Kind, Mode, Program, read_file};
 pub use psci::{Psci, PsciAction};
@@ -26,7 +26,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub type Entry = EntryState; // SEAM: say `EntryState`.
+pub type Entry = StartState; // SEAM: say `StartState`.
 pub type Options = BootOptions; // SEAM: say `BootOptions`.
 pub type Caller<'a> = SemihostingCaller<'a>; // SEAM: say `SemihostingCaller`.
 
@@ -44,7 +44,7 @@ pub struct BootOptions {
 /// A program that is in RAM and ready to start.
 pub struct LoadedProgram {
     /// None for a core that starts powered off.
-    pub entries: Vec<Option<EntryState>>,
+    pub entries: Vec<Option<StartState>>,
     pub psci: Option<Psci>,
     pub semihosting: Semihosting,
     /// Where the program's symbols apply.

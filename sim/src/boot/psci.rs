@@ -1,6 +1,6 @@
 //! The Power State Coordination Interface, version 1.1, served as if by firmware above the program.
 
-use super::EntryState;
+use super::StartState;
 use crate::board::{Board, Conduit, MAX_CORES};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
@@ -10,11 +10,11 @@ use anyhow::{Result, ensure};
 pub enum PsciAction {
     Return(u64),
     /// Start another core, and return 0.
-    StartCore(usize, EntryState),
+    StartCore(usize, StartState),
     /// Wait for an interrupt, and return 0.
     Standby,
     /// Lose all state but the timers', and start at the entry when an interrupt comes.
-    PowerDown(EntryState),
+    PowerDown(StartState),
     CoreOff,
     SystemOff,
     SystemReset,
@@ -45,7 +45,7 @@ const POWER_STATE_RESERVED: u64 = 0xfcfe_0000;
 pub struct Psci {
     pub conduit: Conduit,
     cores: usize,
-    entry: EntryState,
+    entry: StartState,
 }
 
 stored_as!(enum Conduit => stored::Conduit { Hvc, Smc });
@@ -53,7 +53,7 @@ stored_as!(struct Psci => stored::Psci { conduit, cores, entry } then Psci::chec
 
 impl Psci {
     /// None if the board has none, or if the program starts at the level that would serve it.
-    pub fn new(board: &Board, entry: &EntryState) -> Option<Psci> {
+    pub fn new(board: &Board, entry: &StartState) -> Option<Psci> {
         let conduit = match (board.psci?, entry.el) {
             (conduit, 1) => conduit,
             (_, 2) => Conduit::Smc,
@@ -107,7 +107,7 @@ mod tests {
 
     #[test]
     fn calls_answer_as_the_specification_says() {
-        let (board, entry) = (Board::load("pine64", &[]).unwrap(), EntryState::new(1, false));
+        let (board, entry) = (Board::load("pine64", &[]).unwrap(), StartState::new(1, false));
         let psci = Psci::new(&board, &entry).unwrap();
         let call = |x| psci.call(x, &|core| core == 0);
         let code = |value: i64| PsciAction::Return(value as u64);
@@ -119,7 +119,7 @@ mod tests {
         assert_eq!(call([0xc400_0001, 1, 0x1000, 7]), PsciAction::Standby);
         assert_eq!(call([0xc400_0001, 0x1_0000, 0x1000, 7]), PsciAction::PowerDown(entry.at(0x1000, 7)));
         assert_eq!([0xc400_0001, 0x8000_0000].map(|id| call([0x8400_000a, id, 0, 0])), [code(0), code(-1)]);
-        assert_eq!(Psci::new(&board, &EntryState::new(2, false)).unwrap().conduit, Conduit::Smc);
-        assert!(Psci::new(&board, &EntryState::new(3, true)).is_none());
+        assert_eq!(Psci::new(&board, &StartState::new(2, false)).unwrap().conduit, Conduit::Smc);
+        assert!(Psci::new(&board, &StartState::new(3, true)).is_none());
     }
 }

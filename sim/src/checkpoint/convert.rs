@@ -18,7 +18,7 @@ pub trait StoredAs<Stored>: Sized {
     fn from_stored(stored: Stored) -> Result<Self>;
 }
 
-/// Implements [`StoredAs`] from a list of fields or variants. The build fails if either type has one that is not listed.
+/// Implements [`StoredAs`] from a list of fields or variants. The build fails if either type has any other.
 ///
 /// ```text
 /// stored_as!(struct Uart => stored::Uart {
@@ -29,7 +29,7 @@ pub trait StoredAs<Stored>: Sized {
 ///     is_current = false,
 /// } then Uart::check);            // optional: a `fn(&mut Uart) -> Result<()>`, to check it and work out the rest
 ///
-/// stored_as!(enum Handle => stored::Handle { Closed, Host(file) as File, Pipe { from, to } });
+/// stored_as!(enum Port => stored::Port { Closed, Host(file) as File, Pipe { from, to } });
 /// ```
 macro_rules! stored_as {
     (struct $live:ty => $stored:ty { $($field:ident $(as $stored_field:ident)?),* $(,)? }
@@ -229,59 +229,56 @@ mod tests {
     use anyhow::ensure;
 
     #[derive(Debug, PartialEq)]
-    enum Handle {
+    enum Port {
         Closed,
         Host(PathBuf),
         Pipe { ends: [u8; 2] },
     }
 
     #[derive(Debug, PartialEq)]
-    enum StoredHandle {
+    enum StoredPort {
         Closed,
         File(OsString),
         Pipe { ends: [u8; 2] },
     }
 
     #[derive(Debug, PartialEq)]
-    struct Handles {
-        all: VecDeque<Handle>,
+    struct Ports {
+        all: VecDeque<Port>,
         current: usize,
         uses: u32,
         is_restored: bool,
     }
 
     #[derive(Debug, PartialEq)]
-    struct StoredHandles {
-        all: Vec<StoredHandle>,
+    struct StoredPorts {
+        all: Vec<StoredPort>,
         index: usize,
     }
 
-    impl Handles {
+    impl Ports {
         fn check(&self) -> Result<()> {
-            ensure!(self.current < self.all.len(), "no such handle");
+            ensure!(self.current < self.all.len(), "no such port");
             Ok(())
         }
     }
 
-    stored_as!(enum Handle => StoredHandle { Closed, Host(path) as File, Pipe { ends } });
-    stored_as!(struct Handles => StoredHandles { all, current as index }
-        transient { uses, is_restored = true } then Handles::check);
+    stored_as!(enum Port => StoredPort { Closed, Host(path) as File, Pipe { ends } });
+    stored_as!(struct Ports => StoredPorts { all, current as index }
+        transient { uses, is_restored = true } then Ports::check);
 
     #[test]
     fn what_is_listed_comes_back_and_what_is_transient_starts_afresh() {
-        let all = || [Handle::Closed, Handle::Host("a".into()), Handle::Pipe { ends: [3, 4] }].into();
-        let stored = Handles { all: all(), current: 2, uses: 9, is_restored: false }.to_stored();
-        let expected = vec![StoredHandle::Closed, StoredHandle::File("a".into()), StoredHandle::Pipe { ends: [3, 4] }];
-        assert_eq!(stored, StoredHandles { all: expected, index: 2 });
-        assert_eq!(
-            Handles::from_stored(stored).unwrap(),
-            Handles { all: all(), current: 2, uses: 0, is_restored: true }
-        );
+        let all = || [Port::Closed, Port::Host("a".into()), Port::Pipe { ends: [3, 4] }].into();
+        let stored = Ports { all: all(), current: 2, uses: 9, is_restored: false }.to_stored();
+        let expected = vec![StoredPort::Closed, StoredPort::File("a".into()), StoredPort::Pipe { ends: [3, 4] }];
+        assert_eq!(stored, StoredPorts { all: expected, index: 2 });
+        assert_eq!(Ports::from_stored(stored).unwrap(), Ports { all: all(), current: 2, uses: 0, is_restored: true });
     }
 
     #[test]
     fn an_impossible_value_fails_whatever_holds_it() {
-        let stored = vec![Some(StoredHandles { all: Vec::new(), index: 0 })];
-        assert_eq!(Vec::<Option<Handles>>::from_stored(stored).unwrap_err().to_string(), "no such handle");
+        let stored = vec![Some(StoredPorts { all: Vec::new(), index: 0 })];
+        assert_eq!(Vec::<Option<Ports>>::from_stored(stored).unwrap_err().to_string(), "no such port");
     }
 }

@@ -26,5 +26,5 @@ through_stored_form!(
     booted_kernel::Tracker,
     boot::Semihosting,
     boot::Psci,
-    boot::EntryState
+    boot::StartState
 );

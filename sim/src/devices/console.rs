@@ -82,7 +82,8 @@ impl Console {
 
     /// Whether someone is working at the guest's console, who would not want anything drawn over it.
     pub fn is_attended(&self) -> bool {
-        matches!(&self.source, InputSource::Open(OpenInput { terminal: Some(terminal), .. }) if terminal.has_been_typed_at())
+        let InputSource::Open(input) = &self.source else { return false };
+        input.terminal.as_ref().is_some_and(Terminal::has_been_typed_at)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -3,17 +3,17 @@
 use super::bcm2837::Bcm2836Controller;
 use super::gic::Gic;
 use super::peripheral::World;
-use super::{DeviceAccess, InterruptLines};
+use super::{BusAccess, InterruptLines};
 use crate::board::{Board, Device, DeviceKind};
 use crate::checkpoint::{stored, stored_as};
 
 /// `core` matters only for a private interrupt.
 pub trait Controller {
     /// A whole aligned word, whatever the width of `access`.
-    fn read(&mut self, offset: u64, access: &DeviceAccess, world: &World) -> u32;
+    fn read(&mut self, offset: u64, access: &BusAccess, world: &World) -> u32;
 
     /// `lanes` masks the bytes of the word that are written.
-    fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &DeviceAccess, world: &World);
+    fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &BusAccess, world: &World);
 
     /// Whether it is built for that many cores, and has an input for each of `interrupts`.
     fn fits(&self, cores: usize, interrupts: &[u32]) -> bool;

@@ -45,14 +45,14 @@ use std::ops::Range;
 use stub::{PeriodicSource, StubRegisters};
 use timer::GenericTimers;
 
-pub type Access = DeviceAccess; // SEAM: say `DeviceAccess`.
+pub type Access = BusAccess; // SEAM: say `BusAccess`.
 pub type Lines = InterruptLines; // SEAM: say `InterruptLines`.
 pub type Pending = PendingInterrupt; // SEAM: say `PendingInterrupt`.
 pub type Request = DeviceRequest; // SEAM: say `DeviceRequest`.
 
 /// A load or store of 1, 2, 4 or 8 bytes at a physical address.
 #[derive(Clone, Copy, Debug)]
-pub struct DeviceAccess {
+pub struct BusAccess {
     pub core: usize,
     pub secure: bool,
     pub address: u64,
@@ -224,7 +224,7 @@ impl Devices {
     }
 
     /// None if nothing is there.
-    pub fn read(&mut self, access: DeviceAccess) -> Option<u64> {
+    pub fn read(&mut self, access: BusAccess) -> Option<u64> {
         let (device, offset) = self.begin(&access)?;
         let mut value = 0;
         for word in 0..words(offset, access.bytes) {
@@ -240,7 +240,7 @@ impl Devices {
     }
 
     /// None if nothing is there.
-    pub fn write(&mut self, access: DeviceAccess, value: u64, ram: &Ram) -> Option<()> {
+    pub fn write(&mut self, access: BusAccess, value: u64, ram: &Ram) -> Option<()> {
         let (device, offset) = self.begin(&access)?;
         let lanes = u128::from(byte_mask(access.bytes)) << (offset % 4 * 8);
         let value = u128::from(value) << (offset % 4 * 8) & lanes;
@@ -306,7 +306,7 @@ impl Devices {
     }
 
     /// Finds what an access reaches, and brings everything up to its time.
-    fn begin(&mut self, access: &DeviceAccess) -> Option<(Option<usize>, u64)> {
+    fn begin(&mut self, access: &BusAccess) -> Option<(Option<usize>, u64)> {
         let end = access.address.checked_add(access.bytes as u64)?;
         let window =
             self.windows.iter().find(|window| window.range.start <= access.address && end <= window.range.end)?;

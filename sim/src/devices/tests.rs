@@ -19,7 +19,7 @@ fn at(el: u8) -> Privilege {
 struct Bench {
     devices: Devices,
     ram: Ram,
-    next: DeviceAccess,
+    next: BusAccess,
 }
 
 impl Bench {
@@ -28,16 +28,16 @@ impl Bench {
             settings.iter().chain(&[("clock", "1GHz")]).map(|(key, value)| (key.to_string(), value.to_string()));
         let board = Board::load(board, &settings.collect::<Vec<_>>()).unwrap();
         let devices = Devices::new(&board, Console::new(input.to_vec(), Box::new(std::io::sink())));
-        let next = DeviceAccess { core: 0, secure: board.entry.secure(), address: 0, bytes: 4, now: 0 };
+        let next = BusAccess { core: 0, secure: board.entry.secure(), address: 0, bytes: 4, now: 0 };
         Bench { devices, ram: Ram::new(&[(0, 4096)]), next }
     }
 
     fn read(&mut self, address: u64) -> u64 {
-        self.devices.read(DeviceAccess { address, ..self.next }).unwrap()
+        self.devices.read(BusAccess { address, ..self.next }).unwrap()
     }
 
     fn write(&mut self, address: u64, value: u64) {
-        self.devices.write(DeviceAccess { address, ..self.next }, value, &self.ram).unwrap();
+        self.devices.write(BusAccess { address, ..self.next }, value, &self.ram).unwrap();
     }
 
     fn enable_gic(&mut self, interrupts: &[u64]) {
@@ -127,7 +127,7 @@ fn only_a_more_urgent_interrupt_preempts() {
 #[test]
 fn a_software_interrupt_names_its_sender() {
     let mut bench = Bench::new("virt", &[("cores", "4")], b"");
-    bench.next = DeviceAccess { core: 2, now: 70, ..bench.next };
+    bench.next = BusAccess { core: 2, now: 70, ..bench.next };
     bench.write(GICD + 0xf00, 1 << 24 | 5);
     bench.enable_gic(&[]);
     assert_eq!(bench.irq(), None, "it was for the others");
@@ -178,9 +178,9 @@ fn stubs_read_as_told_and_nothing_else_answers() {
     let mut bench = Bench::new("virt", &[("stubs.fpga", stub)], b"");
     bench.write(0xa00_0000, 1);
     assert_eq!([0xa00_0000, 0xa00_0010].map(|address| bench.read(address)), [7, 0x1122_3344]);
-    assert_eq!(bench.devices.read(DeviceAccess { address: 0xa00_0012, bytes: 1, ..bench.next }), Some(0x22));
-    assert_eq!(bench.devices.read(DeviceAccess { address: 0xa00_0010, bytes: 8, ..bench.next }), Some(0x7_1122_3344));
-    assert_eq!(bench.devices.read(DeviceAccess { address: 0xa00_1000, ..bench.next }), None);
+    assert_eq!(bench.devices.read(BusAccess { address: 0xa00_0012, bytes: 1, ..bench.next }), Some(0x22));
+    assert_eq!(bench.devices.read(BusAccess { address: 0xa00_0010, bytes: 8, ..bench.next }), Some(0x7_1122_3344));
+    assert_eq!(bench.devices.read(BusAccess { address: 0xa00_1000, ..bench.next }), None);
 }
 
 #[test]
@@ -233,7 +233,8 @@ proptest! {
             let (core, bytes) = (usize::from(choice % 4), [1, 4, 4, 8][usize::from(choice >> 2) % 4]);
             let offset = u64::from(offset) % [0x80, 0x1004][usize::from(offset >> 15)] / bytes * bytes;
             let address = window.get(&benches[0].devices.windows).range.start + offset;
-            let access = DeviceAccess { core, secure: choice & 16 != 0, address, bytes: bytes as usize, now: now.saturating_sub(value % 999) };
+            let (secure, lagging) = (choice & 16 != 0, now.saturating_sub(value % 999));
+            let access = BusAccess { core, secure, address, bytes: bytes as usize, now: lagging };
             let timer = SysReg::new(3, [3, 4][step % 2], 14, choice >> 6, (delay % 4) as u8);
             let [first, second] = benches.each_mut().map(|Bench { devices, ram, .. }| {
                 devices.write(access, value >> (delay % 64), ram);

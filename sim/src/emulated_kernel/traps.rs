@@ -5,7 +5,7 @@ use super::cost::Work;
 use super::loader::STACK_TOP;
 use super::memory::{self, PageAccess, PageFault, untagged};
 use super::signals::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP, Signal};
-use pmusim_isa::{Cpu, ExceptionKind, Fault, FaultKind, Intent, Sys, SysReg, undefined_advice};
+use pmusim_isa::{Cpu, ExceptionKind, Fault, FaultKind, Intent, PAGE_BYTES, Sys, SysReg, undefined_advice};
 
 /// Values of `si_code`.
 const SEGV_MAPERR: i32 = 1;
@@ -88,7 +88,7 @@ impl Process {
             Ok(_) | Err(PageFault::OutOfMemory) => Ok(()),
             Err(PageFault::Unmapped) => {
                 let (floor, sp) = (STACK_TOP - self.image.stack_bytes, self.thread().registers.sp);
-                let overflowed = fault.address < floor && sp.saturating_sub(4096) <= fault.address;
+                let overflowed = fault.address < floor && sp.saturating_sub(PAGE_BYTES) <= fault.address;
                 let reason = if overflowed && fault.address > memory::MAPPING_CEILING {
                     format!("past the end of the stack's {} MiB", self.image.stack_bytes >> 20)
                 } else {

@@ -4,7 +4,7 @@ use crate::board::{Board, FIRST_SHARED_INTERRUPT};
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::controller::Controller;
 use crate::devices::peripheral::{SECOND_BLOCK, World};
-use crate::devices::{DeviceAccess, InterruptLines, PendingInterrupt};
+use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
 use anyhow::{Result, ensure};
 
 // The peripherals' controller. Its 72 sources are the GPU's 64, then 8 basic ones.
@@ -244,11 +244,11 @@ impl Bcm2836Controller {
 }
 
 impl Controller for Bcm2836Controller {
-    fn read(&mut self, offset: u64, _: &DeviceAccess, world: &World) -> u32 {
+    fn read(&mut self, offset: u64, _: &BusAccess, world: &World) -> u32 {
         offset.checked_sub(SECOND_BLOCK).map_or_else(|| self.read_shared(offset), |local| self.read_local(local, world))
     }
 
-    fn write(&mut self, offset: u64, value: u32, _: u32, access: &DeviceAccess, world: &World) {
+    fn write(&mut self, offset: u64, value: u32, _: u32, access: &BusAccess, world: &World) {
         match offset.checked_sub(SECOND_BLOCK) {
             Some(local) => self.write_local(local, value, access.now, world),
             None => self.write_shared(offset, value),

@@ -2,7 +2,7 @@
 
 use super::{Gic, GicInterrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
 use crate::board::FIRST_SHARED_INTERRUPT;
-use crate::devices::DeviceAccess;
+use crate::devices::BusAccess;
 
 const CONTROL: u32 = 0x000;
 const TYPE: u32 = 0x004;
@@ -41,7 +41,7 @@ fn field_at(offset: u32) -> Option<(InterruptField, u32, u32)> {
 }
 
 impl Gic {
-    pub(super) fn read_distributor(&mut self, offset: u32, access: &DeviceAccess) -> u32 {
+    pub(super) fn read_distributor(&mut self, offset: u32, access: &BusAccess) -> u32 {
         if let Some((field, width, first)) = field_at(offset) {
             let fields = (0..32 / width).map(|index| self.read_field(field, first + index, access) << (index * width));
             return fields.sum();
@@ -61,7 +61,7 @@ impl Gic {
         }
     }
 
-    pub(super) fn write_distributor(&mut self, offset: u32, value: u32, lanes: u32, access: &DeviceAccess) {
+    pub(super) fn write_distributor(&mut self, offset: u32, value: u32, lanes: u32, access: &BusAccess) {
         if let Some((field, width, first)) = field_at(offset) {
             for index in (0..32 / width).filter(|index| lanes >> (index * width) & 1 != 0) {
                 self.write_field(field, first + index, (value >> (index * width) & ((1 << width) - 1)) as u8, access);
@@ -76,11 +76,11 @@ impl Gic {
     }
 
     /// Non-secure software cannot see secure interrupts, or which those are.
-    fn visible(&mut self, field: InterruptField, id: u32, access: &DeviceAccess) -> Option<&mut GicInterrupt> {
+    fn visible(&mut self, field: InterruptField, id: u32, access: &BusAccess) -> Option<&mut GicInterrupt> {
         self.interrupt(access.core, id).filter(|line| access.secure || (line.group1 && field != InterruptField::Group))
     }
 
-    fn read_field(&mut self, field: InterruptField, id: u32, access: &DeviceAccess) -> u32 {
+    fn read_field(&mut self, field: InterruptField, id: u32, access: &BusAccess) -> u32 {
         let uniprocessor = self.interfaces.len() == 1;
         let Some(line) = self.visible(field, id, access) else { return 0 };
         match field {
@@ -96,7 +96,7 @@ impl Gic {
         }
     }
 
-    fn write_field(&mut self, field: InterruptField, id: u32, value: u8, access: &DeviceAccess) {
+    fn write_field(&mut self, field: InterruptField, id: u32, value: u8, access: &BusAccess) {
         let (every_core, priority_bits) = ((1 << self.interfaces.len()) - 1, self.priority_bits());
         let Some(line) = self.visible(field, id, access) else { return };
         let (chosen, wired) = (value != 0, id >= SOFTWARE_GENERATED);
@@ -117,7 +117,7 @@ impl Gic {
         }
     }
 
-    fn generate(&mut self, value: u32, access: &DeviceAccess) {
+    fn generate(&mut self, value: u32, access: &BusAccess) {
         let sender = 1 << access.core;
         let targets = [(value >> 16) as u8, !sender, sender, 0][(value >> 24 & 3) as usize];
         let group1 = self.has_security.then_some(!access.secure || value >> 15 & 1 != 0);

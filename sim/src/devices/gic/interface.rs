@@ -2,7 +2,7 @@
 
 use super::{Gic, GicInterrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
 use crate::checkpoint::{stored, stored_as};
-use crate::devices::{DeviceAccess, InterruptLines, PendingInterrupt};
+use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
 use anyhow::{Result, ensure};
 
 const CONTROL: u32 = 0x00;
@@ -85,7 +85,7 @@ impl CpuInterface {
 }
 
 /// The register that an access reaches, and whether it is the secure one.
-fn resolve(offset: u32, access: &DeviceAccess) -> (u32, bool) {
+fn resolve(offset: u32, access: &BusAccess) -> (u32, bool) {
     match ALIASES.iter().find(|(alias, _)| *alias == offset) {
         Some((_, register)) if access.secure => (*register, false),
         _ => (offset, access.secure),
@@ -107,7 +107,7 @@ impl Gic {
         if fast { InterruptLines { irq: None, fiq: pending } } else { InterruptLines { irq: pending, fiq: None } }
     }
 
-    pub(super) fn read_interface(&mut self, offset: u32, access: &DeviceAccess) -> u32 {
+    pub(super) fn read_interface(&mut self, offset: u32, access: &BusAccess) -> u32 {
         let (register, secure) = resolve(offset, access);
         let interface = &self.interfaces[access.core];
         match register {
@@ -129,7 +129,7 @@ impl Gic {
         }
     }
 
-    pub(super) fn write_interface(&mut self, offset: u32, value: u32, access: &DeviceAccess) {
+    pub(super) fn write_interface(&mut self, offset: u32, value: u32, access: &BusAccess) {
         let (register, secure) = resolve(offset, access);
         let priority_bits = self.priority_bits();
         let interface = &mut self.interfaces[access.core];
@@ -170,7 +170,7 @@ impl Gic {
         }
     }
 
-    fn acknowledge(&mut self, access: &DeviceAccess, secure: bool) -> u32 {
+    fn acknowledge(&mut self, access: &BusAccess, secure: bool) -> u32 {
         let interface = &self.interfaces[access.core];
         let Some((id, line)) = self.most_urgent(access.core, access.now).filter(|(_, line)| interface.admits(line))
         else {

@@ -5,7 +5,7 @@ mod interface;
 
 use super::controller::Controller;
 use super::peripheral::{SECOND_BLOCK, World};
-use super::{DeviceAccess, InterruptLines};
+use super::{BusAccess, InterruptLines};
 use crate::board::{Board, FIRST_SHARED_INTERRUPT};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
@@ -136,8 +136,8 @@ impl Gic {
     }
 
     /// Without the Security Extensions every access sees all.
-    fn view(&self, access: &DeviceAccess) -> DeviceAccess {
-        DeviceAccess { secure: access.secure || !self.has_security, ..*access }
+    fn view(&self, access: &BusAccess) -> BusAccess {
+        BusAccess { secure: access.secure || !self.has_security, ..*access }
     }
 
     fn check(&self) -> Result<()> {
@@ -147,14 +147,14 @@ impl Gic {
 }
 
 impl Controller for Gic {
-    fn read(&mut self, offset: u64, access: &DeviceAccess, _: &World) -> u32 {
+    fn read(&mut self, offset: u64, access: &BusAccess, _: &World) -> u32 {
         match self.decode(offset) {
             (true, offset) => self.read_interface(offset, &self.view(access)),
             (false, offset) => self.read_distributor(offset, &self.view(access)),
         }
     }
 
-    fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &DeviceAccess, _: &World) {
+    fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &BusAccess, _: &World) {
         self.lines_are_current = false;
         match self.decode(offset) {
             (true, offset) => self.write_interface(offset, value, &self.view(access)),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 
 #[derive(Serialize, Deserialize)]
-pub struct EntryState {
+pub struct StartState {
     pub pc: u64,
     pub x: [u64; 4],
     pub el: u8,
@@ -17,7 +17,7 @@ pub struct EntryState {
 pub struct Psci {
     pub conduit: Conduit,
     pub cores: usize,
-    pub entry: EntryState,
+    pub entry: StartState,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ const PINNED: &[(&str, &str)] = &[
     ("booted_kernel.rs", "0401ff253e12"),
     ("devices.rs", "af3d898b3d5c"),
     ("emulated_kernel.rs", "532cb6548599"),
-    ("firmware.rs", "56eac4a8ba26"),
+    ("firmware.rs", "1808936504a0"),
 ];
 
 /// By file, without comments or spacing.
