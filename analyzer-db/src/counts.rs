@@ -1,9 +1,14 @@
-//! A count of everything, and its form in the database.
+//! The model's totals as a database has them: with sums of the bus's traffic, under ids, as text.
 
-use pmusim_model::record::{BusKind, Cost};
-use pmusim_model::{Cause, Event};
+use pmusim_model::record::BusKind;
+use pmusim_model::{Cause, CostId, Event, Totals};
 use std::fmt::Write;
 use std::ops::{AddAssign, Index};
+
+// SEAM: callers should name `pmusim_model::BusClock`, `CountId` and `TotalsWithBus`.
+pub(crate) use CountId as Id;
+pub(crate) use pmusim_model::BusClock;
+pub type Counts = TotalsWithBus;
 
 /// A sum over bus transactions, each counted in the cycle in which it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,87 +34,74 @@ impl BusMeasure {
     }
 }
 
-/// The place of a cause, event or bus measure in [`Counts`], and its id in a database that this version writes.
-/// Causes come first, in the order in which an instruction's cycles pass.
+/// A cause, event or bus measure in a database that this version writes. The measures follow the last [`CostId`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub(crate) u8);
+pub struct CountId(pub(crate) u8);
 
-pub(crate) const IDS: usize = Cause::COUNT + Event::COUNT + BusMeasure::ALL.len();
-
-impl Id {
+impl CountId {
     pub(crate) fn cause(self) -> Option<Cause> {
-        Cause::ALL.get(usize::from(self.0)).copied()
+        CostId(self.0).cause()
     }
 
     pub(crate) fn event(self) -> Option<Event> {
-        Event::ALL.get(usize::from(self.0).checked_sub(Cause::COUNT)?).copied()
+        CostId(self.0).event()
     }
-}
 
-impl From<Cause> for Id {
-    fn from(cause: Cause) -> Id {
-        Id(cause as u8)
-    }
-}
-
-impl From<Event> for Id {
-    fn from(event: Event) -> Id {
-        Id(Cause::COUNT as u8 + event as u8)
-    }
-}
-
-impl From<BusMeasure> for Id {
-    fn from(measure: BusMeasure) -> Id {
-        Id((Cause::COUNT + Event::COUNT) as u8 + measure as u8)
-    }
-}
-
-impl From<Cost> for Id {
+    /// Its place among the bus measures, if it is one.
     #[inline]
-    fn from(cost: Cost) -> Id {
-        match cost {
-            Cost::Cycles(cause) => cause.into(),
-            Cost::Event(event) => event.into(),
-        }
+    fn bus_measure(self) -> Option<usize> {
+        usize::from(self.0).checked_sub(CostId::COUNT)
     }
 }
 
-/// Index it with a [`Cause`], an [`Event`] or a [`BusMeasure`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counts([u64; IDS]);
-
-impl Default for Counts {
-    fn default() -> Counts {
-        Counts([0; IDS])
+impl<Key: Into<CostId>> From<Key> for CountId {
+    #[inline]
+    fn from(cost: Key) -> CountId {
+        CountId(cost.into().0)
     }
 }
 
-impl<Key: Into<Id>> Index<Key> for Counts {
+impl From<BusMeasure> for CountId {
+    fn from(measure: BusMeasure) -> CountId {
+        CountId(CostId::COUNT as u8 + measure as u8)
+    }
+}
+
+/// What some cycles of a trace add up to. Index it with a [`Cause`], an [`Event`] or a [`BusMeasure`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TotalsWithBus {
+    pub totals: Totals,
+    bus: [u64; BusMeasure::ALL.len()],
+}
+
+impl<Key: Into<CountId>> Index<Key> for TotalsWithBus {
     type Output = u64;
 
     fn index(&self, key: Key) -> &u64 {
-        &self.0[usize::from(key.into().0)]
+        let id = key.into();
+        id.bus_measure().map_or_else(|| &self.totals[CostId(id.0)], |measure| &self.bus[measure])
     }
 }
 
-impl AddAssign<&Counts> for Counts {
-    fn add_assign(&mut self, other: &Counts) {
-        for (sum, count) in self.0.iter_mut().zip(&other.0) {
-            *sum = sum.wrapping_add(*count);
-        }
+impl AddAssign<&TotalsWithBus> for TotalsWithBus {
+    fn add_assign(&mut self, other: &TotalsWithBus) {
+        self.totals += &other.totals;
+        self.bus.iter_mut().zip(other.bus).for_each(|(sum, count)| *sum = sum.wrapping_add(count));
     }
 }
 
-impl Counts {
-    /// The cycles in which the clock ran, even if CPU_CYCLES was not recorded.
+impl TotalsWithBus {
     pub fn awake_cycles(&self) -> u64 {
-        Cause::ALL.iter().filter(|cause| cause.is_awake()).map(|&cause| self[cause]).sum()
+        self.totals.awake_cycles()
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, key: impl Into<Id>, amount: u64) {
-        let count = &mut self.0[usize::from(key.into().0)];
-        *count = count.wrapping_add(amount);
+    pub(crate) fn add(&mut self, key: impl Into<CountId>, amount: u64) {
+        let id = key.into();
+        match id.bus_measure() {
+            None => self.totals.add(CostId(id.0), amount),
+            Some(measure) => self.bus[measure] = self.bus[measure].wrapping_add(amount),
+        }
     }
 
     pub(crate) fn add_transaction(&mut self, kind: BusKind, bytes: u64, cycles: u64) {
@@ -118,8 +110,12 @@ impl Counts {
         self.add(BusMeasure::Latency, cycles);
     }
 
-    pub(crate) fn nonzero(&self) -> impl Iterator<Item = (Id, u64)> {
-        self.0.iter().enumerate().filter(|(_, count)| **count != 0).map(|(id, &count)| (Id(id as u8), count))
+    pub(crate) fn nonzero(&self) -> impl Iterator<Item = (CountId, u64)> {
+        self.totals.nonzero().map(|(id, count)| (id.into(), count)).chain(self.nonzero_bus_measures())
+    }
+
+    pub(crate) fn nonzero_bus_measures(&self) -> impl Iterator<Item = (CountId, u64)> {
+        BusMeasure::ALL.map(CountId::from).into_iter().zip(self.bus).filter(|(_, count)| *count != 0)
     }
 
     /// The text of a `counts` column.
@@ -152,55 +148,22 @@ pub(crate) fn json_numbers(array: &str) -> impl Iterator<Item = u64> {
 /// The events that a database keeps.
 #[derive(Clone)]
 pub(crate) struct Selection {
-    left_out: Vec<Id>,
+    left_out: Vec<Event>,
 }
 
 impl Selection {
     pub fn new(kept: &[Event]) -> Selection {
-        Selection { left_out: Event::ALL.iter().filter(|event| !kept.contains(event)).map(|&e| e.into()).collect() }
+        Selection { left_out: Event::ALL.iter().copied().filter(|event| !kept.contains(event)).collect() }
     }
 
     pub fn keeps(&self, event: impl Into<Id>) -> bool {
-        !self.left_out.contains(&event.into())
+        !event.into().event().is_some_and(|event| self.left_out.contains(&event))
     }
 
     /// What to store for `charged`: with the events that its cycles imply, and without those left out.
-    /// BUS_CYCLES depends on when the cycles were, so `charged` has it already.
     pub fn complete(&self, charged: &Counts) -> Counts {
-        let mut counts = charged.clone();
-        for &cause in Cause::ALL.iter().filter(|&&cause| charged[cause] != 0 && cause.is_awake()) {
-            counts.add(Event::CPU_CYCLES, charged[cause]);
-            cause.events().iter().for_each(|&event| counts.add(event, charged[cause]));
-        }
-        self.left_out.iter().for_each(|id| counts.0[usize::from(id.0)] = 0);
-        counts
-    }
-}
-
-/// The bus clock, which ticks in each cycle whose number is a multiple of the divider.
-#[derive(Clone, Copy)]
-pub(crate) struct BusClock {
-    pub divider: u64,
-}
-
-impl BusClock {
-    /// The ticks in all cycles before this one.
-    #[inline]
-    pub fn ticks_before(self, cycle: u64) -> u64 {
-        match self.divider.is_power_of_two() {
-            true => (cycle + self.divider - 1) >> self.divider.trailing_zeros(),
-            false => cycle.div_ceil(self.divider),
-        }
-    }
-
-    #[inline]
-    pub fn ticks(self, start: u64, cycles: u64) -> u64 {
-        self.ticks_before(start + cycles) - self.ticks_before(start)
-    }
-
-    /// The cycles from this one to the next tick.
-    #[inline]
-    pub fn wait(self, cycle: u64) -> u64 {
-        self.ticks_before(cycle) * self.divider - cycle
+        let mut totals = charged.totals.with_implied_events();
+        self.left_out.iter().for_each(|&event| totals[event] = 0);
+        Counts { totals, ..*charged }
     }
 }

@@ -19,7 +19,7 @@ mod upgrade;
 pub mod view;
 mod write;
 
-pub use counts::{BusMeasure, Counts};
+pub use counts::{BusMeasure, Counts, TotalsWithBus};
 pub use database::Database;
 pub use note::{Batch, Finding, Note};
 pub use output::Output;

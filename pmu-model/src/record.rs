@@ -2,12 +2,8 @@
 //!
 //! A *pass* is one execution of a block, or of its start, on one core. What it cost is the sum of its
 //! [`Pattern`]'s charges, which repeat, and of the [`Record::Charge`]s sent since the pass before,
-//! which do not. Charges are laid out in time by instruction, then in the order of [`Cause`].
-//! An instruction's events fall in its [`Cause::Issue`] cycle. One that has none (the second of a
-//! pair) has them in the last cycle before its later causes, which may be the last of the pass before.
-//!
-//! Cycle events are implied, never charged: each awake cycle counts CPU_CYCLES, its cause's
-//! [`Cause::events`], and BUS_CYCLES if its number is a multiple of the bus divider.
+//! which do not. [`layout`](crate::layout) says when each falls. The events that cycles
+//! [imply](Cause::implied_events) and BUS_CYCLES are never charged.
 
 use crate::{Cause, Event};
 
@@ -61,7 +57,7 @@ impl Pattern {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Who {
     pub core: u8,
     pub el: u8,
@@ -69,6 +65,13 @@ pub struct Who {
     pub pid: u32,
     /// Tells a process's call stacks apart; 0 on bare metal.
     pub thread: u32,
+}
+
+impl Who {
+    /// As a database knows it, which does not tell threads apart.
+    pub fn without_thread(self) -> Who {
+        Who { thread: 0, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

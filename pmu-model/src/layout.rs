@@ -1,0 +1,119 @@
+//! Lays a pass's charges out in time.
+//!
+//! Cycles pass by instruction, and then in the order of [`Cause`]. An instruction's events fall in its
+//! [`Cause::Issue`] cycle. One that has none (the second of a pair) has them in the last cycle before its later
+//! causes, which may be the last of the pass before.
+
+use crate::record::{Charge, Pattern};
+use crate::{Cause, CostId};
+
+/// Any number of charges of one cost on one instruction. Sorting puts its cycles in time order, before its events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChargeSum {
+    pub index: u8,
+    pub id: CostId,
+    pub amount: u64,
+}
+
+impl ChargeSum {
+    #[inline]
+    pub fn cycles(&self) -> u64 {
+        if self.id.is_cause() { self.amount } else { 0 }
+    }
+}
+
+impl From<Charge> for ChargeSum {
+    #[inline]
+    fn from(charge: Charge) -> ChargeSum {
+        ChargeSum { index: charge.index, id: charge.cost.into(), amount: charge.amount.into() }
+    }
+}
+
+/// Sorts the charges, and leaves one for each instruction and cost that has an amount.
+pub fn normalise(charges: &mut Vec<ChargeSum>) {
+    charges.retain(|charge| charge.amount > 0);
+    charges.sort_unstable();
+    charges.dedup_by(|charge, kept| {
+        let is_same = (charge.index, charge.id) == (kept.index, kept.id);
+        if is_same {
+            kept.amount += charge.amount;
+        }
+        is_same
+    });
+}
+
+impl Pattern {
+    /// Its charges and a pass's `extras`, normalised. Any that lie past the last instruction fall on it.
+    pub fn charges_with(&self, extras: &[Charge]) -> Vec<ChargeSum> {
+        let last = self.words.len().saturating_sub(1) as u8;
+        let clamped = |charge: &Charge| ChargeSum { index: charge.index.min(last), ..ChargeSum::from(*charge) };
+        let mut charges = self.charges.iter().chain(extras).map(clamped).collect();
+        normalise(&mut charges);
+        charges
+    }
+}
+
+/// Cycles that one instruction spends on one cause, or with no `cycles`, events in the cycle of another.
+#[derive(Debug, PartialEq, Eq)]
+pub struct PassStep<'pass> {
+    pub index: u8,
+    /// From the start of the pass; -1 is the last cycle of the pass before.
+    pub at: i64,
+    pub cycles: u64,
+    /// `None` for the entry to an exception, which does not issue.
+    pub cause: Option<Cause>,
+    /// Empty if the step has more than one cycle.
+    pub events: &'pass [ChargeSum],
+}
+
+/// The steps of a pass of so many `instructions`, in time order. `charges` are normalised.
+pub fn steps(charges: &[ChargeSum], instructions: u8) -> Vec<PassStep<'_>> {
+    let mut steps = Vec::with_capacity(charges.len());
+    let (mut now, mut rest) = (0, charges);
+    for index in 0..instructions.max(1) {
+        let own;
+        (own, rest) = rest.split_at(rest.iter().take_while(|charge| charge.index == index).count());
+        let (spent, events) = own.split_at(own.iter().take_while(|charge| charge.id.is_cause()).count());
+        let mut push = |cause: Option<Cause>, cycles: u64, events| {
+            steps.push(PassStep { index, at: if cycles == 0 { now - 1 } else { now }, cycles, cause, events });
+            now += cycles as i64;
+        };
+        let issue = CostId::from(Cause::Issue);
+        spent.iter().filter(|wait| wait.id < issue).for_each(|wait| push(wait.id.cause(), wait.amount, &[]));
+        let issuing = spent.iter().find(|charge| charge.id == issue).map_or(0, |charge| charge.amount);
+        push((instructions > 0 || issuing > 0).then_some(Cause::Issue), issuing.min(1), events);
+        if issuing > 1 {
+            push(Some(Cause::Issue), issuing - 1, &[]);
+        }
+        spent.iter().filter(|stall| stall.id > issue).for_each(|stall| push(stall.id.cause(), stall.amount, &[]));
+    }
+    steps
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Event;
+    use crate::record::{Cost, Exit};
+
+    #[test]
+    fn events_fall_in_the_issue_cycle_which_a_pair_shares() {
+        let retires = |index| Charge { index, cost: Cost::Event(Event::INST_RETIRED), amount: 1 };
+        let spends = |index, cause, amount| Charge { index, cost: Cost::Cycles(cause), amount };
+        let charges = vec![retires(0), spends(1, Cause::Issue, 1), retires(1), spends(1, Cause::Fetch, 2), retires(2)];
+        let pattern = Pattern { pc: 0, words: vec![0; 3], charges, exit: Exit::Jump };
+        let charges = pattern.charges_with(&[spends(2, Cause::LoadL2, 9), spends(1, Cause::Fetch, 1)]);
+        let steps = steps(&charges, 3);
+        let found = steps.iter().map(|step| (step.index, step.at, step.cycles, step.cause.unwrap(), step.events.len()));
+        assert_eq!(
+            Vec::from_iter(found),
+            [
+                (0, -1, 0, Cause::Issue, 1),
+                (1, 0, 3, Cause::Fetch, 0),
+                (1, 3, 1, Cause::Issue, 1),
+                (2, 3, 0, Cause::Issue, 1),
+                (2, 4, 9, Cause::LoadL2, 0),
+            ]
+        );
+    }
+}
