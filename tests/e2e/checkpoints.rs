@@ -1,6 +1,7 @@
 //! `--save` and `--restore`.
 
 use pmusim_tests::{Scratch, workload};
+use std::io::Write;
 
 const PROGRAM: &str = "system/cores.elf";
 
@@ -87,6 +88,36 @@ fn a_damaged_checkpoint_is_refused() {
         scratch.write("bad", contents);
         assert_eq!(scratch.pmusim("run --restore bad").expect_status(125).expect_stderr(&[cause]).stdout, "");
     }
+}
+
+/// With the state's frame edited, and its length and checksum made good.
+fn with_state(file: &[u8], edit: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let (header, frames) = file.split_at("pmusim checkpoint\n".len() + 4);
+    let (length, frames) = frames.split_first_chunk().unwrap();
+    let (frame, rest) = frames.split_at(u64::from_le_bytes(*length) as usize);
+    let mut state = zstd::decode_all(frame).unwrap();
+    edit(&mut state);
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.include_checksum(true).unwrap();
+    encoder.write_all(&state).unwrap();
+    let frame = encoder.finish().unwrap();
+    [header, &(frame.len() as u64).to_le_bytes(), &frame, rest].concat()
+}
+
+#[test]
+fn an_impossible_value_under_a_good_checksum_is_refused() {
+    /// In CBOR, the key "hz" and the start of a 32-bit number.
+    const FREQUENCY: &[u8] = b"\x62hz\x1a";
+    let scratch = saved();
+    let whole = std::fs::read(scratch.path("saved")).unwrap();
+    scratch.write("same", with_state(&whole, |_| {}));
+    scratch.pmusim("run --fast --restore same").expect_status(0);
+    let stop_the_clock = |state: &mut Vec<u8>| {
+        let key = state.windows(FREQUENCY.len()).position(|bytes| bytes == FREQUENCY).unwrap();
+        state[key + FREQUENCY.len()..][..4].fill(0);
+    };
+    scratch.write("bad", with_state(&whole, stop_the_clock));
+    scratch.pmusim("run --fast --restore bad").expect_status(125).expect_stderr(&["damaged", "clock"]);
 }
 
 #[test]

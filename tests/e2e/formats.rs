@@ -123,6 +123,14 @@ fn a_threaded_linux_program_of_format_1_runs_to_its_end_wherever_its_folder_is()
     scratch.pmusim(&restore).expect_status(125);
 }
 
+/// The second save comes before any thread has entered the kernel again.
+#[test]
+fn a_checkpoint_of_format_1_can_be_saved_again_in_the_present_format() {
+    let scratch = with_format_1();
+    scratch.pmusim("run --fast --restore waiting.checkpoint --until inst:1 --save again").expect_status(0);
+    assert_eq!(scratch.pmusim("run --fast --restore again").expect_status(7).stdout, AFTER_WAITING);
+}
+
 /// Such a checkpoint holds Debian's kernel, so it is made afresh by the release that wrote format 1.
 #[test]
 #[ignore = "needs the git history, Debian's arm64 packages and the cross compiler"]
