@@ -4,4 +4,6 @@ use super::Selection;
 
 /// `state` is the whole of it. The guest's parts have been migrated, and lie where format 1 had them.
 // SEAM: the machine's `#[serde(default)]`s belong here, as in `state.at("cores.*").add(json!({ "debts": [] }))`.
-pub fn migrate(_state: &mut Selection) {}
+pub fn migrate(state: &mut Selection) {
+    state.at("cores.*.pmu").rename("history", "interim");
+}
