@@ -111,17 +111,14 @@ impl TotalsWithBus {
     }
 
     pub(crate) fn nonzero(&self) -> impl Iterator<Item = (CountId, u64)> {
-        self.totals.nonzero().map(|(id, count)| (id.into(), count)).chain(self.nonzero_bus_measures())
+        let bus = BusMeasure::ALL.into_iter().map(CountId::from).zip(self.bus).filter(|(_, count)| *count != 0);
+        self.totals.nonzero().map(|(id, count)| (id.into(), count)).chain(bus)
     }
+}
 
-    pub(crate) fn nonzero_bus_measures(&self) -> impl Iterator<Item = (CountId, u64)> {
-        BusMeasure::ALL.map(CountId::from).into_iter().zip(self.bus).filter(|(_, count)| *count != 0)
-    }
-
-    /// The text of a `counts` column.
-    pub(crate) fn encode(&self) -> String {
-        json_array(self.nonzero().map(|(id, count)| count << 8 | u64::from(id.0)))
-    }
+/// The text of a `counts` column.
+pub(crate) fn encode(counts: impl Iterator<Item = (impl Into<CountId>, u64)>) -> String {
+    json_array(counts.map(|(id, count)| count << 8 | u64::from(id.into().0)))
 }
 
 pub(crate) fn json_array(numbers: impl Iterator<Item = u64>) -> String {
@@ -143,27 +140,4 @@ pub(crate) fn json_numbers(array: &str) -> impl Iterator<Item = u64> {
         }
         Some(number)
     })
-}
-
-/// The events that a database keeps.
-#[derive(Clone)]
-pub(crate) struct Selection {
-    left_out: Vec<Event>,
-}
-
-impl Selection {
-    pub fn new(kept: &[Event]) -> Selection {
-        Selection { left_out: Event::ALL.iter().copied().filter(|event| !kept.contains(event)).collect() }
-    }
-
-    pub fn keeps(&self, event: impl Into<Id>) -> bool {
-        !event.into().event().is_some_and(|event| self.left_out.contains(&event))
-    }
-
-    /// What to store for `charged`: with the events that its cycles imply, and without those left out.
-    pub fn complete(&self, charged: &Counts) -> Counts {
-        let mut totals = charged.totals.with_implied_events();
-        self.left_out.iter().for_each(|&event| totals[event] = 0);
-        Counts { totals, ..*charged }
-    }
 }

@@ -24,4 +24,4 @@ pub use database::Database;
 pub use note::{Batch, Finding, Note};
 pub use output::Output;
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
-pub use write::{Options, RunInfo, Status, Writer};
+pub use write::{Options, RunInfo, Status, Writer, WriterOptions};

@@ -2,6 +2,7 @@
 
 use pmusim_model::record::Record;
 use pmusim_symbols::Module;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A part of a run's records, with the notes that fall among them.
@@ -60,6 +61,18 @@ pub enum Note {
         pc: u64,
     },
     Finding(Finding),
+}
+
+impl Note {
+    /// Whose addresses it maps or unmaps, and which.
+    pub fn addresses(&self) -> Option<(Option<u32>, Range<u64>)> {
+        match *self {
+            Note::MapModule { pid, start, end, .. }
+            | Note::MapData { pid, start, end, .. }
+            | Note::Unmap { pid, start, end } => Some((pid, start..end)),
+            _ => None,
+        }
+    }
 }
 
 /// Something that the guest did which its author probably did not mean.

@@ -3,7 +3,8 @@
 use crate::Database;
 
 impl Database {
-    /// Each event adds up to the same in every view, and every cycle of every core has one cause.
+    /// Each event adds up to the same in every view, and every cycle of every core has one cause. `totals` and
+    /// `run.cycles` are the model's own counts, and the other views come from its records.
     #[track_caller]
     pub fn assert_consistent(&self) {
         let sums = |view: &str| {

@@ -1,13 +1,12 @@
 //! Names the data that an access touched.
 
-use super::catalog::{Catalog, CodeId, WhoId};
-use super::insert::insert;
-use super::memory_map::Contents;
+use super::catalog::{Catalog, CodeId, MappedContents, WhoId};
+use super::insert::{insert, row, sql};
 use anyhow::Result;
 use indexmap::IndexSet;
 use pmusim_model::record::Cost;
 use pmusim_model::{Cause, Event};
-use pmusim_symbols::Kind;
+use pmusim_symbols::SymbolKind;
 use rusqlite::Connection;
 use rustc_hash::FxBuildHasher;
 use std::ops::Range;
@@ -27,9 +26,14 @@ const RECENT_OBJECTS: usize = 4096;
 
 /// Whether a data access can be the reason for this cost.
 pub fn is_data_cost(cost: Cost) -> bool {
-    use Event::*;
+    use {Cause::*, Event::*};
     match cost {
-        Cost::Cycles(cause) => (Cause::LoadTlb..=Cause::Barrier).contains(&cause),
+        Cost::Cycles(cause) => match cause {
+            LoadTlb | LoadL2 | LoadSnoop | LoadDram | LoadUncached | StoreTlb | StoreBuffer | Barrier => true,
+            InstructionTlb | InstructionCache | FetchUncached | Fetch | Mispredict | Flush => false,
+            AddressDependency | SimdDependency | LoadUse | Dependency | Issue | MultiCycle => false,
+            Kernel | Sleep | Off | Unrecorded => false,
+        },
         Cost::Event(event) => !matches!(
             event,
             L1I_CACHE
@@ -44,7 +48,7 @@ pub fn is_data_cost(cost: Cost) -> bool {
 }
 
 #[derive(Clone, Default)]
-struct Object {
+struct RecentObject {
     id: ObjectId,
     /// Whether a symbol with a size says so.
     is_certain: bool,
@@ -53,18 +57,18 @@ struct Object {
     map_version: u64,
 }
 
-pub struct Objects {
+pub struct DataObjects {
     names: IndexSet<String, FxBuildHasher>,
     /// How many names there are of small and of large anonymous mappings.
     anonymous: [usize; 2],
     /// What each instruction accessed last, by its id.
-    recent: Vec<Object>,
+    recent: Vec<RecentObject>,
 }
 
-impl Objects {
-    pub fn new() -> Objects {
+impl DataObjects {
+    pub fn new() -> DataObjects {
         let names = IndexSet::from_iter(["[stack]".to_owned()]);
-        Objects { names, anonymous: [0; 2], recent: vec![Object::default(); RECENT_OBJECTS] }
+        DataObjects { names, anonymous: [0; 2], recent: vec![RecentObject::default(); RECENT_OBJECTS] }
     }
 
     pub fn object(
@@ -76,21 +80,21 @@ impl Objects {
         catalog: &Catalog,
     ) -> ObjectId {
         let object = &mut self.recent[code as usize % RECENT_OBJECTS];
-        if !object.addresses.contains(&address) || object.who != who || object.map_version != catalog.map.version {
-            let (mut name, is_certain, addresses) = identify(catalog, catalog.owner(who).pid, address);
+        if !object.addresses.contains(&address) || object.who != who || object.map_version != catalog.map.version() {
+            let (mut name, is_certain, addresses) = identify(catalog, catalog.who(who).pid, address);
             if name.starts_with("[mmap ") && !self.names.contains(&name) {
                 let count = &mut self.anonymous[usize::from(addresses.end - addresses.start >= LARGE_MAPPING_BYTES)];
                 if *count == MAX_ANONYMOUS { name = "[other mappings]".into() } else { *count += 1 }
             }
             let id = self.names.insert_full(name).0 as ObjectId;
-            *object = Object { id, is_certain, addresses, who, map_version: catalog.map.version };
+            *object = RecentObject { id, is_certain, addresses, who, map_version: catalog.map.version() };
         }
         let is_stack = !object.is_certain && STACK_REACH.contains(&(address.wrapping_sub(stack_pointer) as i64));
         if is_stack { STACK } else { object.id }
     }
 
     pub fn write(&self, db: &Connection) -> Result<()> {
-        self.names.iter().enumerate().try_for_each(|row| insert(db, "INSERT INTO _objects VALUES (?, ?)", row))
+        self.names.iter().enumerate().try_for_each(|(id, name)| insert(db, sql!("objects"), row! { id, name }))
     }
 }
 
@@ -98,18 +102,18 @@ impl Objects {
 fn identify(catalog: &Catalog, pid: u32, address: u64) -> (String, bool, Range<u64>) {
     let alone = address..address.saturating_add(1);
     match catalog.map.find(pid, address) {
-        Some((mapping, Contents::Data(name))) => (name.to_string(), false, mapping),
-        Some((mapping, &Contents::Module { module, bias })) => {
-            let image = &catalog.images[module as usize];
-            let Some(symbol) = image.symbols().data_symbol(address.wrapping_sub(bias)) else {
-                return (format!("[{}]", image.name), false, alone);
+        Some((mapping, MappedContents::Data(name))) => (name.to_string(), false, mapping.clone()),
+        Some((mapping, &MappedContents::Module { module, bias })) => {
+            let named = &catalog.modules[module as usize];
+            let Some(symbol) = named.symbols().data_symbol(address.wrapping_sub(bias)) else {
+                return (format!("[{}]", named.name), false, alone);
             };
             let (start, end) = (symbol.range.start.wrapping_add(bias), symbol.range.end.wrapping_add(bias));
             let name = match symbol.kind {
-                Kind::Section => format!("[{} {}]", image.name, symbol.name()),
+                SymbolKind::Section => format!("[{} {}]", named.name, symbol.name()),
                 _ => symbol.name().into(),
             };
-            (name, symbol.kind == Kind::Whole, start.max(mapping.start)..end.min(mapping.end))
+            (name, symbol.kind == SymbolKind::Whole, start.max(mapping.start)..end.min(mapping.end))
         }
         None => {
             let block = address / BLOCK_BYTES * BLOCK_BYTES;

@@ -1,44 +1,100 @@
-//! Inserting rows.
+//! Inserting rows, with the statements in `sql/write/`.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use rusqlite::types::Value;
-use rusqlite::{Connection, Params, params_from_iter};
+use rusqlite::{Connection, params_from_iter};
 
 const ROWS_PER_STATEMENT: usize = 32;
 
-pub fn insert(db: &Connection, sql: &str, row: impl Params) -> Result<()> {
-    db.prepare_cached(sql)?.execute(row)?;
+/// The text of a file in `sql/write/`.
+macro_rules! sql {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/sql/write/", $name, ".sql"))
+    };
+}
+
+/// A statement's parameters, written as a struct's fields are: `row! { core, cycles: end - start }`.
+macro_rules! row {
+    (@value $name:ident) => { $name };
+    (@value $name:ident $value:expr) => { $value };
+    ($($name:ident $(: $value:expr)?),* $(,)?) => {
+        $crate::write::insert::NamedValues {
+            names: &[$(concat!(":", stringify!($name))),*],
+            values: [$($crate::write::insert::Storable::stored(row!(@value $name $($value)?))),*],
+        }
+    };
+}
+
+pub(super) use {row, sql};
+
+pub struct NamedValues<const COUNT: usize> {
+    pub names: &'static [&'static str; COUNT],
+    pub values: [Value; COUNT],
+}
+
+pub trait Storable {
+    fn stored(self) -> Value;
+}
+
+macro_rules! storable {
+    ($($type:ty),* => |$own:ident| $value:expr) => {
+        $(impl Storable for $type {
+            #[inline]
+            fn stored(self) -> Value {
+                let $own = self;
+                $value
+            }
+        })*
+    };
+}
+
+storable!(bool, u8, u16, u32, i32, i64, f64, String => |own| own.into());
+storable!(&str, &String => |text| text.to_owned().into());
+// An address or count is the signed integer with the same bits.
+storable!(u64, usize => |number| Value::Integer(number as i64));
+
+impl<T: Storable> Storable for Option<T> {
+    fn stored(self) -> Value {
+        self.map_or(Value::Null, T::stored)
+    }
+}
+
+pub fn insert<const COUNT: usize>(db: &Connection, sql: &str, row: NamedValues<COUNT>) -> Result<()> {
+    let mut statement = db.prepare_cached(sql)?;
+    ensure!(statement.parameter_count() == COUNT, "{:?} are not the parameters of {sql}", row.names);
+    for (&name, value) in row.names.iter().zip(&row.values) {
+        statement.raw_bind_parameter(name, value)?;
+    }
+    statement.raw_execute()?;
     Ok(())
 }
 
 /// Inserts many rows with each statement, which is about twice as quick as one at a time.
+///
+/// Its statement should be `OR FAIL`: with no journal there is nothing to roll one back to, and that spares SQLite
+/// from preparing for it.
 pub struct Bulk<'db> {
     db: &'db Connection,
-    table: &'static str,
-    on_conflict: &'static str,
+    sql: &'static str,
+    /// `sql` for [`ROWS_PER_STATEMENT`] rows, from the first row on.
+    repeated: String,
     columns: usize,
     values: Vec<Value>,
-    full_statement: String,
 }
 
 impl<'db> Bulk<'db> {
-    pub fn new(db: &'db Connection, table: &'static str) -> Bulk<'db> {
-        Bulk { db, table, on_conflict: "", columns: 0, values: Vec::new(), full_statement: String::new() }
+    pub fn new(db: &'db Connection, sql: &'static str) -> Bulk<'db> {
+        Bulk { db, sql, repeated: String::new(), columns: 0, values: Vec::new() }
     }
 
-    /// Adds to the `count` of a row that is there already.
-    pub fn adding(db: &'db Connection, table: &'static str) -> Bulk<'db> {
-        Bulk { on_conflict: "ON CONFLICT DO UPDATE SET count = count + excluded.count", ..Bulk::new(db, table) }
-    }
-
-    pub fn push(&mut self, row: impl IntoIterator<Item = Value>) -> Result<()> {
-        self.values.extend(row);
+    /// `row` has the parameters in the order of the statement's `VALUES`.
+    pub fn push<const COUNT: usize>(&mut self, row: NamedValues<COUNT>) -> Result<()> {
         if self.columns == 0 {
-            self.columns = self.values.len();
-            self.full_statement = self.statement(ROWS_PER_STATEMENT);
+            (self.repeated, self.columns) = (repeated(self.sql, row.names)?, COUNT);
         }
-        if self.values.len() == self.columns * ROWS_PER_STATEMENT {
-            insert(self.db, &self.full_statement, params_from_iter(&self.values))?;
+        self.values.extend(row.values);
+        if self.values.len() == COUNT * ROWS_PER_STATEMENT {
+            self.db.prepare_cached(&self.repeated)?.execute(params_from_iter(&self.values))?;
             self.values.clear();
         }
         Ok(())
@@ -46,23 +102,39 @@ impl<'db> Bulk<'db> {
 
     pub fn flush(&mut self) -> Result<()> {
         if !self.values.is_empty() {
-            let statement = self.statement(1);
+            let mut statement = self.db.prepare_cached(self.sql)?;
             for row in self.values.chunks(self.columns) {
-                insert(self.db, &statement, params_from_iter(row))?;
+                statement.execute(params_from_iter(row))?;
             }
             self.values.clear();
         }
         Ok(())
     }
-
-    fn statement(&self, rows: usize) -> String {
-        let row = format!("({})", vec!["?"; self.columns].join(","));
-        // With no journal there is nothing to roll a statement back to, and FAIL spares SQLite from preparing for it.
-        format!("INSERT OR FAIL INTO {} VALUES {} {}", self.table, vec![row; rows].join(","), self.on_conflict)
-    }
 }
 
-/// An address or count, as the signed integer with the same bits.
-pub fn int(number: impl Into<u64>) -> Value {
-    Value::Integer(number.into() as i64)
+fn repeated(sql: &str, names: &[&str]) -> Result<String> {
+    let parts = sql.split_once("VALUES (").and_then(|(head, rest)| Some((head, rest.split_once(')')?)));
+    let (head, (_, tail)) = parts
+        .filter(|(_, (parameters, _))| parameters.split(',').map(str::trim).eq(names.iter().copied()))
+        .with_context(|| format!("{names:?} are not the parameters of {sql}"))?;
+    let row = format!("({})", vec!["?"; names.len()].join(","));
+    Ok(format!("{head}VALUES {}{tail}", vec![row; ROWS_PER_STATEMENT].join(",")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_must_have_its_statements_parameters() {
+        const SQL: &str = "INSERT OR FAIL INTO pairs (a, b) VALUES (:a, :b);";
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch("CREATE TABLE pairs (a, b)").unwrap();
+        assert!(insert(&db, SQL, row! { a: 1 }).is_err() && insert(&db, SQL, row! { a: 1, c: 2 }).is_err());
+        assert!(Bulk::new(&db, SQL).push(row! { b: 1, a: 2 }).is_err());
+        let mut rows = Bulk::new(&db, SQL);
+        (1..=100).for_each(|a| rows.push(row! { a, b: u64::MAX }).unwrap());
+        rows.flush().unwrap();
+        assert_eq!(db.query_row("SELECT sum(a), sum(b) FROM pairs", [], |row| row.try_into()), Ok((5050, -100)));
+    }
 }

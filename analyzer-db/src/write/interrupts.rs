@@ -1,7 +1,7 @@
 //! Exact figures for each interrupt, and without a trace, rows for only the first and the worst.
 
 use super::catalog::CodeId;
-use super::insert::insert;
+use super::insert::{insert, row, sql};
 use anyhow::Result;
 use rusqlite::Connection;
 use std::cmp::Reverse;
@@ -13,7 +13,7 @@ const WORST_KEPT: usize = 100;
 
 /// A row of `interrupts`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Interrupt {
+pub struct InterruptRow {
     pub taken_cycle: u64,
     pub core: u8,
     pub intid: u32,
@@ -24,17 +24,17 @@ pub struct Interrupt {
 
 /// Latencies, or the cycles of a handler.
 #[derive(Default)]
-struct Times {
+struct InterruptDurations {
     count: u64,
     sum: u64,
     min: Option<u64>,
     max: Option<u64>,
     /// Those without a row yet. The shortest is on top, and of equals the latest.
-    worst: BinaryHeap<(Reverse<u64>, Interrupt)>,
+    worst: BinaryHeap<(Reverse<u64>, InterruptRow)>,
 }
 
-impl Times {
-    fn add(&mut self, cycles: u64, unwritten: Option<Interrupt>) {
+impl InterruptDurations {
+    fn add(&mut self, cycles: u64, unwritten: Option<InterruptRow>) {
         self.count += 1;
         self.sum = self.sum.saturating_add(cycles);
         self.min = Some(self.min.map_or(cycles, |min| min.min(cycles)));
@@ -46,20 +46,20 @@ impl Times {
     }
 }
 
-pub struct Interrupts<'db> {
+pub struct InterruptTables<'db> {
     db: &'db Connection,
     /// How many more get a row whatever their times.
     room: u64,
     /// The latencies and the handler's cycles, by core and interrupt number.
-    times: BTreeMap<(u8, u32), [Times; 2]>,
+    times: BTreeMap<(u8, u32), [InterruptDurations; 2]>,
 }
 
-impl<'db> Interrupts<'db> {
-    pub fn new(db: &'db Connection, keeps_all: bool) -> Interrupts<'db> {
-        Interrupts { db, room: if keeps_all { u64::MAX } else { FIRST_KEPT }, times: BTreeMap::new() }
+impl<'db> InterruptTables<'db> {
+    pub fn new(db: &'db Connection, keeps_all: bool) -> InterruptTables<'db> {
+        InterruptTables { db, room: if keeps_all { u64::MAX } else { FIRST_KEPT }, times: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, interrupt: Interrupt) -> Result<()> {
+    pub fn add(&mut self, interrupt: InterruptRow) -> Result<()> {
         let unwritten = (self.room == 0).then_some(interrupt);
         let [latencies, handlers] = self.times.entry((interrupt.core, interrupt.intid)).or_default();
         latencies.add(interrupt.taken_cycle.saturating_sub(interrupt.raised_cycle), unwritten);
@@ -73,17 +73,25 @@ impl<'db> Interrupts<'db> {
         Ok(())
     }
 
-    fn insert(&self, interrupt: Interrupt) -> Result<()> {
-        let Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, code } = interrupt;
-        let row = (core, intid, raised_cycle, taken_cycle, return_cycle, code);
-        insert(self.db, "INSERT INTO _interrupts VALUES (?, ?, ?, ?, ?, ?)", row)
+    fn insert(&self, interrupt: InterruptRow) -> Result<()> {
+        let InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code } = interrupt;
+        insert(self.db, sql!("interrupts"), row! { core, intid, raised_cycle, taken_cycle, return_cycle, code })
     }
 
     pub fn finish(&self) -> Result<()> {
-        for ((core, intid), [waits, handlers]) in &self.times {
-            let row =
-                (core, intid, waits.count, waits.min, waits.sum, waits.max, handlers.count, handlers.sum, handlers.max);
-            insert(self.db, "INSERT INTO _interrupt_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        for (&(core, intid), [latencies, handlers]) in &self.times {
+            let row = row! {
+                core,
+                intid,
+                taken: latencies.count,
+                min_latency: latencies.min,
+                total_latency: latencies.sum,
+                max_latency: latencies.max,
+                returned: handlers.count,
+                total_handler_cycles: handlers.sum,
+                max_handler_cycles: handlers.max,
+            };
+            insert(self.db, sql!("interrupt_totals"), row)?;
         }
         let worst = self.times.values().flatten().flat_map(|times| &times.worst).map(|(_, interrupt)| *interrupt);
         BTreeSet::from_iter(worst).into_iter().try_for_each(|interrupt| self.insert(interrupt))

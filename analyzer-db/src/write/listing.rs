@@ -1,13 +1,13 @@
 //! The disassembly, lines and source text of the code that ran.
 
-use super::Options;
-use super::catalog::{Catalog, FunctionId, Image, ModuleId};
-use super::insert::{Bulk, insert, int};
-use super::sources::{Mention, Missing, SourceFile, build_time};
+use super::WriterOptions;
+use super::catalog::{Catalog, FunctionId, ModuleId, NamedModule};
+use super::insert::{Bulk, insert, row, sql};
+use super::sources::{MissingSource, SourceMention, SourceOnHost, build_time};
 use crate::schema::CONTEXT_LINES;
 use anyhow::Result;
 use indexmap::IndexMap;
-use pmusim_symbols::{Line, Lines, disassemble, with_lines};
+use pmusim_symbols::{LinePlace, LineTable, disassemble, with_lines};
 use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +16,7 @@ use std::time::SystemTime;
 
 const MAX_WHOLE_FUNCTION_BYTES: u64 = 16 << 10;
 
-struct Instruction {
+struct ListedInstruction {
     module: ModuleId,
     pc: u64,
     function: FunctionId,
@@ -27,55 +27,55 @@ struct Instruction {
     inlined: Option<String>,
 }
 
-type Text = Result<Vec<(u32, String)>, Missing>;
+type SourceText = Result<Vec<(u32, String)>, MissingSource>;
 
-pub struct Listing {
+pub struct CodeListing {
     /// In the order of their ids.
-    instructions: Vec<Instruction>,
+    instructions: Vec<ListedInstruction>,
     /// Each file's path, with what each module says of it.
-    files: IndexMap<String, BTreeMap<ModuleId, Mention>, FxBuildHasher>,
+    files: IndexMap<String, BTreeMap<ModuleId, SourceMention>, FxBuildHasher>,
     /// For each file.
-    texts: Vec<Text>,
+    texts: Vec<SourceText>,
 }
 
-impl Listing {
-    pub fn new(catalog: &Catalog, options: &Options) -> Listing {
+impl CodeListing {
+    pub fn new(catalog: &Catalog, options: &WriterOptions) -> CodeListing {
         let mut listing =
-            Listing { instructions: instructions(catalog), files: IndexMap::default(), texts: Vec::new() };
-        let mut by_module = vec![Vec::new(); catalog.images.len()];
+            CodeListing { instructions: instructions(catalog), files: IndexMap::default(), texts: Vec::new() };
+        let mut by_module = vec![Vec::new(); catalog.modules.len()];
         for (index, instruction) in listing.instructions.iter().enumerate() {
             by_module[instruction.module as usize].push(index);
         }
-        for (image, indexes) in catalog.images.iter().zip(by_module).filter(|(_, indexes)| !indexes.is_empty()) {
-            with_lines(&image.module.bytes, |lines| {
-                indexes.into_iter().for_each(|index| listing.describe(index, image, lines));
+        for (module, indexes) in catalog.modules.iter().zip(by_module).filter(|(_, indexes)| !indexes.is_empty()) {
+            with_lines(&module.file.bytes, |lines| {
+                indexes.into_iter().for_each(|index| listing.describe(index, module, lines));
             });
         }
         listing.texts = match options.sources {
             true => listing.read_sources(catalog, options.built_by),
-            false => vec![Err(Missing::LeftOut); listing.files.len()],
+            false => vec![Err(MissingSource::LeftOut); listing.files.len()],
         };
         listing
     }
 
-    fn describe(&mut self, index: usize, image: &Image, lines: &Lines) {
+    fn describe(&mut self, index: usize, module: &NamedModule, lines: &LineTable) {
         let instruction = &mut self.instructions[index];
-        instruction.word = instruction.word.or_else(|| image.symbols().word(instruction.pc));
-        instruction.text = instruction.word.map(|word| disassemble(instruction.pc, word, image.symbols()));
-        if let Some(Line { file, line, column, inlined }) = lines.find(instruction.pc) {
+        instruction.word = instruction.word.or_else(|| module.symbols().word(instruction.pc));
+        instruction.text = instruction.word.map(|word| disassemble(instruction.pc, word, module.symbols()));
+        if let Some(LinePlace { file, line, column, inlined }) = lines.find(instruction.pc) {
             let entry = self.files.entry(file.clone());
             (instruction.file, instruction.line, instruction.inlined) = (Some(entry.index()), Some(line), inlined);
-            let new = || Mention { checksum: lines.checksum(instruction.pc, &file), places: BTreeSet::new() };
+            let new = || SourceMention { checksum: lines.checksum(instruction.pc, &file), places: BTreeSet::new() };
             entry.or_default().entry(instruction.module).or_insert_with(new).places.insert((line, column));
         }
     }
 
-    fn read_sources(&self, catalog: &Catalog, built_by: Option<SystemTime>) -> Vec<Text> {
-        let module = |id: ModuleId| &*catalog.images[id as usize].module;
+    fn read_sources(&self, catalog: &Catalog, built_by: Option<SystemTime>) -> Vec<SourceText> {
+        let module = |id: ModuleId| &*catalog.modules[id as usize].file;
         let mut build_times = FxHashMap::default();
-        let mut read = |path: &str, mentions: &BTreeMap<ModuleId, Mention>, wanted: BTreeSet<u32>| {
-            let file = mentions.keys().find_map(|&id| SourceFile::open(Path::new(path), Path::new(&module(id).path)));
-            let file = file.ok_or(Missing::NotFound)?;
+        let mut read = |path: &str, mentions: &BTreeMap<ModuleId, SourceMention>, wanted: BTreeSet<u32>| {
+            let file = mentions.keys().find_map(|&id| SourceOnHost::open(Path::new(path), Path::new(&module(id).path)));
+            let file = file.ok_or(MissingSource::NotFound)?;
             for (&id, mention) in mentions {
                 file.check(mention, *build_times.entry(id).or_insert_with(|| build_time(module(id)).or(built_by)))?;
             }
@@ -89,7 +89,7 @@ impl Listing {
 
     /// For each file, the lines of the instructions, and of each function those that are near one of the first `ran`.
     fn wanted_lines(&self, ran: usize) -> Vec<BTreeSet<u32>> {
-        let placed = |all: &'_ Instruction| all.file.zip(all.line);
+        let placed = |all: &'_ ListedInstruction| all.file.zip(all.line);
         let mut wanted = vec![BTreeSet::new(); self.files.len()];
         let mut extents = FxHashMap::default();
         for (instruction, (file, line)) in self.instructions.iter().filter_map(|one| Some((one, placed(one)?))) {
@@ -107,22 +107,20 @@ impl Listing {
     }
 
     pub fn write(self, db: &Connection) -> Result<()> {
-        let mut code = Bulk::new(db, "_code");
+        let mut code = Bulk::new(db, sql!("code"));
         for (id, instruction) in self.instructions.into_iter().enumerate() {
-            let Instruction { module, pc, function, word, text, file, line, inlined } = instruction;
-            let (word, file) = (word.into(), file.map(|file| file as i64).into());
-            let ids = [int(id as u64), int(module), int(pc), int(function)];
-            code.push(ids.into_iter().chain([word, text.into(), file, line.into(), inlined.into()]))?;
+            let ListedInstruction { module, pc, function, word, text, file, line, inlined } = instruction;
+            code.push(row! { id, module, pc, function, word, text, file, line, inlined })?;
         }
         code.flush()?;
-        let mut sources = Bulk::new(db, "_sources");
+        let mut sources = Bulk::new(db, sql!("sources"));
         for (id, (path, text)) in self.files.keys().zip(self.texts).enumerate() {
-            insert(db, "INSERT INTO _files VALUES (?, ?)", (id, path))?;
+            insert(db, sql!("files"), row! { id, path })?;
             if let Err(missing) = text {
-                insert(db, "INSERT INTO _missing_sources VALUES (?, ?)", (id, missing.reason()))?;
+                insert(db, sql!("missing_sources"), row! { file: id, reason: missing.reason() })?;
             }
             for (line, text) in text.unwrap_or_default() {
-                sources.push([int(id as u64), int(line), text.into()])?;
+                sources.push(row! { file: id, line, text })?;
             }
         }
         sources.flush()
@@ -130,8 +128,8 @@ impl Listing {
 }
 
 /// The catalog's instructions, then the rest of their functions.
-fn instructions(catalog: &Catalog) -> Vec<Instruction> {
-    let new = |module, pc, function, word| Instruction {
+fn instructions(catalog: &Catalog) -> Vec<ListedInstruction> {
+    let new = |module, pc, function, word| ListedInstruction {
         module,
         pc,
         function,
@@ -147,7 +145,7 @@ fn instructions(catalog: &Catalog) -> Vec<Instruction> {
     for (&(module, pc), code) in &catalog.code {
         instructions.push(new(module, pc, code.function, code.word));
         let matches = &mut is_as_in_file[code.function as usize];
-        *matches = *matches || code.word.is_some() && code.word == catalog.images[module as usize].symbols().word(pc);
+        *matches = *matches || code.word.is_some() && code.word == catalog.modules[module as usize].symbols().word(pc);
     }
     for (function, (&(module, _), ranges)) in catalog.functions.iter().enumerate().filter(|f| is_as_in_file[f.0]) {
         let whole = ranges.iter().filter(|range| range.end - range.start <= MAX_WHOLE_FUNCTION_BYTES);

@@ -1,32 +1,27 @@
 //! Turns the record stream into a database, on a thread of its own.
 
-mod call_profile;
-mod call_times;
-mod call_tree;
+mod audit;
+mod calls;
 mod catalog;
 mod data;
-mod dictionary;
-mod extras;
 mod insert;
 mod interrupts;
-mod layout;
 mod listing;
-mod memory_map;
+mod patterns;
 mod pending;
 mod periods;
 mod pools;
 mod recorder;
-mod sites;
+mod samples;
+mod selection;
 mod sources;
-mod stack;
 mod summaries;
-mod thread;
-mod timeline;
 mod totals;
 mod trace;
 
 use crate::{Batch, Output};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use audit::Mismatch;
 use pmusim_model::record::Record;
 use pmusim_model::{Event, Totals};
 use recorder::Recorder;
@@ -40,7 +35,7 @@ const QUEUE_LENGTH: usize = 16;
 const MAX_BUS_DIVIDER: u32 = 256;
 
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct WriterOptions {
     /// Also keep every cycle, bus transaction and call.
     pub trace: bool,
     /// The events to keep. The cycle stack is always kept.
@@ -53,9 +48,19 @@ pub struct Options {
     pub built_by: Option<SystemTime>,
 }
 
-impl Default for Options {
-    fn default() -> Options {
-        Options { trace: false, events: Event::ALL.to_vec(), cores: 1, bus_divider: 2, sources: true, built_by: None }
+// SEAM: callers should name `WriterOptions`.
+pub type Options = WriterOptions;
+
+impl Default for WriterOptions {
+    fn default() -> WriterOptions {
+        WriterOptions {
+            trace: false,
+            events: Event::ALL.to_vec(),
+            cores: 1,
+            bus_divider: 2,
+            sources: true,
+            built_by: None,
+        }
     }
 }
 
@@ -97,51 +102,68 @@ pub struct RunInfo {
     pub command: Vec<String>,
     pub restored_at: Option<String>,
     pub reached_until: bool,
-    /// What the model counted on each core while it was recorded.
+    /// What the model counted on each core while it was recorded. The records must add up to the same.
     pub recorded: Vec<Totals>,
 }
 
 /// When the writer sets down what it has in memory. They change the file's size, never what its views hold.
 #[derive(Clone, Copy)]
-struct Limits {
+struct MemoryLimits {
     profile_bytes: usize,
     dictionary_entries: usize,
 }
 
-const LIMITS: Limits = Limits { profile_bytes: 96 << 20, dictionary_entries: 400_000 };
+const LIMITS: MemoryLimits = MemoryLimits { profile_bytes: 96 << 20, dictionary_entries: 400_000 };
 
-enum Message {
+enum WriterMessage {
     Batch(Batch),
     Finish(Box<RunInfo>),
 }
 
 /// Dropping it before [`Writer::finish`] leaves no file.
 pub struct Writer {
-    queue: Option<SyncSender<Message>>,
+    queue: Option<SyncSender<WriterMessage>>,
     emptied: Receiver<Vec<Record>>,
     lockstep: bool,
     thread: Option<JoinHandle<Result<()>>>,
+    // SEAM: analysis/tests.rs gives no `RunInfo::recorded`. It should take that from `write::tests::model_totals`,
+    // and then this field and its three uses go.
+    #[cfg(test)]
+    sent: (WriterOptions, Vec<Record>),
 }
 
 impl Writer {
-    pub fn create(path: impl AsRef<Path>, options: Options) -> Result<Writer> {
+    pub fn create(path: impl AsRef<Path>, options: WriterOptions) -> Result<Writer> {
         Writer::with_limits(path.as_ref(), options, LIMITS)
     }
 
-    fn with_limits(path: &Path, options: Options, limits: Limits) -> Result<Writer> {
+    fn with_limits(path: &Path, options: WriterOptions, limits: MemoryLimits) -> Result<Writer> {
         ensure!(options.cores > 0, "a run needs at least one core");
         ensure!(
             (1..=MAX_BUS_DIVIDER).contains(&options.bus_divider),
             "the bus divider must be from 1 to {MAX_BUS_DIVIDER}"
         );
         let output = Output::create(path)?;
-        let cannot_write = format!("cannot write {} (any earlier result is kept)", output.target().display());
+        let target = output.target().display().to_string();
+        #[cfg(test)]
+        let sent = (options.clone(), Vec::new());
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (give_back, emptied) = mpsc::channel();
-        let thread = Builder::new()
-            .name("database".into())
-            .spawn(move || write(output, &options, limits, &messages, &give_back).context(cannot_write))?;
-        Ok(Writer { queue: Some(queue), emptied, lockstep: false, thread: Some(thread) })
+        let thread = Builder::new().name("database".into()).spawn(move || {
+            let written = write(output, &options, limits, &messages, &give_back);
+            match written.with_context(|| format!("cannot write {target} (any earlier result is kept)"))? {
+                Some(mismatch) => bail!("{mismatch}; this is a bug in pmusim, so the views of {target} disagree"),
+                None => Ok(()),
+            }
+        })?;
+        Ok(Writer {
+            queue: Some(queue),
+            emptied,
+            lockstep: false,
+            thread: Some(thread),
+            #[cfg(test)]
+            sent,
+        })
     }
 
     /// Makes [`Writer::send`] wait until its batch is done, so that only one thread works at a time.
@@ -152,19 +174,27 @@ impl Writer {
 
     /// Queues a batch, which may end anywhere, and returns an empty buffer for the next. Waits if the queue is full.
     pub fn send(&mut self, batch: Batch) -> Result<Vec<Record>> {
+        #[cfg(test)]
+        self.sent.1.extend_from_slice(&batch.records);
         let capacity = batch.records.capacity();
-        self.queue(Message::Batch(batch))?;
+        self.queue(WriterMessage::Batch(batch))?;
         let emptied = if self.lockstep { self.emptied.recv().ok() } else { self.emptied.try_recv().ok() };
         Ok(emptied.unwrap_or_else(|| Vec::with_capacity(capacity)))
     }
 
-    /// Completes the database and puts it in place.
+    /// Completes the database and puts it in place. If the records and the model's totals differ, that is an error,
+    /// but the database is there.
     pub fn finish(mut self, info: RunInfo) -> Result<()> {
-        self.queue(Message::Finish(Box::new(info)))?;
+        #[cfg(test)]
+        let info = match info.recorded.is_empty() {
+            true => RunInfo { recorded: tests::model_totals(&self.sent.1, &self.sent.0), ..info },
+            false => info,
+        };
+        self.queue(WriterMessage::Finish(Box::new(info)))?;
         self.join()
     }
 
-    fn queue(&mut self, message: Message) -> Result<()> {
+    fn queue(&mut self, message: WriterMessage) -> Result<()> {
         if self.queue.as_ref().is_some_and(|queue| queue.send(message).is_ok()) { Ok(()) } else { self.join() }
     }
 
@@ -184,11 +214,11 @@ impl Drop for Writer {
 
 fn write(
     output: Output,
-    options: &Options,
-    limits: Limits,
-    messages: &Receiver<Message>,
+    options: &WriterOptions,
+    limits: MemoryLimits,
+    messages: &Receiver<WriterMessage>,
     give_back: &Sender<Vec<Record>>,
-) -> Result<()> {
+) -> Result<Option<Mismatch>> {
     let connection = output.connect()?;
     for file in crate::schema::FILES {
         connection.execute_batch(file)?;
@@ -196,21 +226,21 @@ fn write(
     let mut recorder = Recorder::new(&connection, options, limits)?;
     for message in messages {
         match message {
-            Message::Batch(mut batch) => {
+            WriterMessage::Batch(mut batch) => {
                 recorder.consume(&mut batch)?;
                 // The other end is gone only when nobody needs the buffer.
                 let _ = give_back.send(batch.records);
             }
-            Message::Finish(info) => {
-                recorder.finish(options, &info)?;
+            WriterMessage::Finish(info) => {
+                let mismatch = recorder.finish(options, &info)?;
                 connection.execute_batch(crate::schema::INDEXES)?;
                 crate::library::fill_metrics(&connection)?;
-                return output.commit(connection);
+                return output.commit(connection).map(|()| mismatch);
             }
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -1,11 +1,11 @@
-//! The records that wait for the next run.
+//! The records that wait for the next pass.
 
 use super::data::is_data_cost;
-use super::layout::Item;
+use pmusim_model::layout::ChargeSum;
 use pmusim_model::record::{BusKind, Charge};
 
 #[derive(Clone, Copy)]
-pub struct Transaction {
+pub struct PendingTransaction {
     pub index: u8,
     pub kind: BusKind,
     pub bytes: u8,
@@ -15,18 +15,19 @@ pub struct Transaction {
 }
 
 #[derive(Default)]
-pub struct Pending {
-    pub extras: Vec<Item>,
+pub struct PendingRecords {
+    /// The charges that its pattern does not repeat.
+    pub extras: Vec<ChargeSum>,
     /// For each of `extras`, the data address that explains it.
     pub data: Vec<Option<u64>>,
-    pub transactions: Vec<Transaction>,
+    pub transactions: Vec<PendingTransaction>,
     pub addresses: Vec<(u8, u64)>,
 }
 
-impl Pending {
+impl PendingRecords {
     #[inline]
     pub fn charge(&mut self, charge: Charge) {
-        self.extras.push(Item { index: charge.index, id: charge.cost.into(), amount: charge.amount.into() });
+        self.extras.push(charge.into());
         let access = self.addresses.iter().rfind(|access| access.0 == charge.index && is_data_cost(charge.cost));
         self.data.push(access.map(|access| access.1));
     }
@@ -47,7 +48,7 @@ impl Pending {
     /// Orders the extras by instruction, and moves what lies past instruction `last` onto it.
     pub fn arrange(&mut self, last: u8) {
         self.renumber(|index| index.min(last));
-        if !self.extras.is_sorted_by_key(|item| item.index) {
+        if !self.extras.is_sorted_by_key(|extra| extra.index) {
             let mut pairs = Vec::from_iter(self.extras.drain(..).zip(self.data.drain(..)));
             pairs.sort_by_key(|pair| pair.0.index);
             (self.extras, self.data) = pairs.into_iter().unzip();
@@ -55,10 +56,10 @@ impl Pending {
     }
 
     /// Takes away what belongs to instruction `first` and later, and numbers it from there.
-    pub fn split_off(&mut self, first: u8) -> Pending {
+    pub fn split_off(&mut self, first: u8) -> PendingRecords {
         self.arrange(u8::MAX);
-        let kept = self.extras.partition_point(|item| item.index < first);
-        let mut rest = Pending {
+        let kept = self.extras.partition_point(|extra| extra.index < first);
+        let mut rest = PendingRecords {
             extras: self.extras.split_off(kept),
             data: self.data.split_off(kept),
             transactions: self.transactions.extract_if(.., |transaction| transaction.index >= first).collect(),
@@ -69,7 +70,7 @@ impl Pending {
     }
 
     fn renumber(&mut self, change: impl Fn(u8) -> u8) {
-        self.extras.iter_mut().for_each(|item| item.index = change(item.index));
+        self.extras.iter_mut().for_each(|extra| extra.index = change(extra.index));
         self.transactions.iter_mut().for_each(|transaction| transaction.index = change(transaction.index));
     }
 }

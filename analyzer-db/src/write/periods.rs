@@ -1,14 +1,14 @@
-//! When a core was recorded: every stretch of a trace, and otherwise as much as the samples can tell apart.
+//! When a core was recorded: every period of a trace, and otherwise as much as the samples can tell apart.
 
-use super::insert::{Bulk, int};
+use super::insert::{Bulk, row, sql};
 use crate::period::Period;
 use anyhow::Result;
 use rusqlite::Connection;
 use std::ops::Range;
 
-const MAX_STRETCHES: usize = 4096;
+const MAX_PERIODS: usize = 4096;
 
-pub struct Periods<'db> {
+pub struct CorePeriods<'db> {
     core: u8,
     keeps_all: bool,
     unwritten: Vec<Period>,
@@ -16,9 +16,9 @@ pub struct Periods<'db> {
     rows: Bulk<'db>,
 }
 
-impl<'db> Periods<'db> {
-    pub fn new(db: &'db Connection, core: u8, keeps_all: bool) -> Periods<'db> {
-        Periods { core, keeps_all, unwritten: Vec::new(), limit: MAX_STRETCHES, rows: Bulk::new(db, "_periods") }
+impl<'db> CorePeriods<'db> {
+    pub fn new(db: &'db Connection, core: u8, keeps_all: bool) -> CorePeriods<'db> {
+        CorePeriods { core, keeps_all, unwritten: Vec::new(), limit: MAX_PERIODS, rows: Bulk::new(db, sql!("periods")) }
     }
 
     /// Adds the next recorded cycles. `interval` is that of the samples, which only ever doubles.
@@ -46,12 +46,12 @@ impl<'db> Periods<'db> {
                 _ => self.unwritten.push(part),
             }
         }
-        self.limit = MAX_STRETCHES.max(2 * self.unwritten.len());
+        self.limit = MAX_PERIODS.max(2 * self.unwritten.len());
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        for Period { cycles, recorded } in self.unwritten.drain(..) {
-            self.rows.push([int(self.core), int(cycles.start), int(cycles.end), int(recorded)])?;
+        for Period { cycles: Range { start: start_cycle, end: end_cycle }, recorded } in self.unwritten.drain(..) {
+            self.rows.push(row! { core: self.core, start_cycle, end_cycle, cycles: recorded })?;
         }
         self.rows.flush()
     }

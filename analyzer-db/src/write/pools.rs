@@ -2,10 +2,12 @@
 //!
 //! A pool has a pid of its own. Counts that do not name code, such as samples, stay with each process.
 
-use super::insert::insert;
+use super::catalog::{Catalog, WhoId};
+use super::insert::{insert, row, sql};
 use crate::schema::FIRST_POOL;
 use anyhow::Result;
 use indexmap::IndexMap;
+use pmusim_model::record::Who;
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -45,6 +47,15 @@ impl Pools {
     /// The pid under which this one's code is profiled.
     pub fn holder(&self, pid: u32) -> u32 {
         self.joined.get(&pid).map_or(pid, |&pool| self.holder(pool))
+    }
+
+    /// For each `who`, the one under which its code is profiled.
+    pub fn holders(&self, catalog: &mut Catalog) -> Vec<WhoId> {
+        let mut holders = Vec::new();
+        while let Some(&who) = catalog.whos.get_index(holders.len()) {
+            holders.push(catalog.who_id(Who { pid: self.holder(who.pid), ..who }));
+        }
+        holders
     }
 
     fn join(&mut self, pid: u32, name: &str) {
@@ -101,10 +112,10 @@ impl Pools {
     }
 
     pub fn write(&self, db: &Connection) -> Result<()> {
-        for (name, pool) in &self.pools {
-            insert(db, "INSERT OR REPLACE INTO _processes VALUES (?, ?)", (pool, name))?;
+        for (name, &pid) in &self.pools {
+            insert(db, sql!("processes"), row! { pid, name })?;
         }
         let mut members = self.joined.keys().filter(|&&pid| !self.is_pool(pid));
-        members.try_for_each(|&pid| insert(db, "INSERT INTO _pooled_processes VALUES (?, ?)", (pid, self.holder(pid))))
+        members.try_for_each(|&pid| insert(db, sql!("pooled_processes"), row! { pid, pool: self.holder(pid) }))
     }
 }

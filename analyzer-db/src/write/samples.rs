@@ -1,17 +1,18 @@
 //! Shares counts out over time and the call tree.
 //!
-//! A run adds to one row: that of its node, in its core's current window of cycles. When the window closes, each row
+//! A pass adds to one row: that of its node, in its core's current window of cycles. When the window closes, each row
 //! goes to its node, its sample and its summaries, so that they cannot disagree.
 
-use super::call_tree::{CallTree, NodeId};
+use super::calls::{CallNodeId, CallTree};
 use super::catalog::WhoId;
-use super::insert::{Bulk, int};
-use super::layout::Step;
+use super::insert::{Bulk, row, sql};
+use super::selection::Selection;
 use super::summaries::Summaries;
-use crate::counts::{BusClock, Counts, Selection};
+use crate::counts::encode;
 use crate::schema::SUMMARY_LEVELS;
 use anyhow::Result;
-use pmusim_model::Event;
+use pmusim_model::layout::PassStep;
+use pmusim_model::{BusClock, Event, Totals};
 use rusqlite::Connection;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,18 +22,18 @@ const SAMPLES_PER_CORE: usize = 1024;
 const MAX_OPEN_ROWS: usize = 2048;
 
 #[derive(Default)]
-struct Window {
+struct OpenWindow {
     cycles: Range<u64>,
-    rows: Vec<(NodeId, Counts)>,
+    rows: Vec<(CallNodeId, Totals)>,
 }
 
-pub struct Timeline<'db> {
-    windows: Vec<Window>,
+pub struct Sampler<'db> {
+    windows: Vec<OpenWindow>,
     /// For each node, one more than the index of its row in its core's window; 0 if it has none.
     open_rows: Vec<u32>,
     /// The cycles in a sample.
     pub interval: u64,
-    samples: BTreeMap<(u64, WhoId), Box<Counts>>,
+    samples: BTreeMap<(u64, WhoId), Box<Totals>>,
     whos: usize,
     pub summaries: Option<Summaries<'db>>,
     bus_clock: BusClock,
@@ -40,10 +41,10 @@ pub struct Timeline<'db> {
     pub extent: Option<Range<u64>>,
 }
 
-impl<'db> Timeline<'db> {
-    pub fn new(cores: usize, bus_clock: BusClock, summaries: Option<Summaries<'db>>) -> Timeline<'db> {
-        Timeline {
-            windows: (0..cores).map(|_| Window::default()).collect(),
+impl<'db> Sampler<'db> {
+    pub fn new(cores: usize, bus_clock: BusClock, summaries: Option<Summaries<'db>>) -> Sampler<'db> {
+        Sampler {
+            windows: (0..cores).map(|_| OpenWindow::default()).collect(),
             open_rows: Vec::new(),
             interval: FIRST_INTERVAL,
             samples: BTreeMap::new(),
@@ -59,9 +60,9 @@ impl<'db> Timeline<'db> {
         *extent = extent.start.min(cycles.start)..extent.end.max(cycles.end);
     }
 
-    /// The row for a run, if it has one and the window holds all of the run and the cycle before it.
+    /// The row for a pass, if it has one and the window holds all of the pass and the cycle before it.
     #[inline]
-    pub fn row(&mut self, core: usize, node: NodeId, start: u64, end: u64) -> Option<&mut Counts> {
+    pub fn row(&mut self, core: usize, node: CallNodeId, start: u64, end: u64) -> Option<&mut Totals> {
         let window = &mut self.windows[core];
         if start <= window.cycles.start || end > window.cycles.end {
             return None;
@@ -75,13 +76,13 @@ impl<'db> Timeline<'db> {
         Some(&mut window.rows[self.open_rows[node as usize] as usize - 1].1)
     }
 
-    /// Adds a run that [`Timeline::row`] refused.
+    /// Adds a pass that [`Sampler::row`] refused.
     pub fn add_steps(
         &mut self,
         core: usize,
-        node: NodeId,
+        node: CallNodeId,
         start: u64,
-        steps: &[Step],
+        steps: &[PassStep],
         tree: &mut CallTree,
     ) -> Result<()> {
         for step in steps.iter().filter(|step| step.cycles > 0 || !step.events.is_empty()) {
@@ -102,7 +103,7 @@ impl<'db> Timeline<'db> {
                 }
                 let cycles = end.min(window.cycles.end) - now;
                 let counts = &mut window.rows[self.open_rows[node as usize] as usize - 1].1;
-                step.events.iter().for_each(|item| counts.add(item.id, item.amount));
+                step.events.iter().for_each(|event| counts.add(event.id, event.amount));
                 step.cause.into_iter().for_each(|cause| counts.add(cause, cycles));
                 counts.add(Event::BUS_CYCLES, self.bus_clock.ticks(now, cycles));
                 now += cycles;
@@ -117,21 +118,21 @@ impl<'db> Timeline<'db> {
     fn close(&mut self, core: usize, tree: &mut CallTree) -> Result<()> {
         let window = &mut self.windows[core];
         let start = window.cycles.start;
-        let who = |row: &(NodeId, Counts)| tree.nodes[row.0 as usize].who;
+        let who = |row: &(CallNodeId, Totals)| tree.nodes[row.0 as usize].who;
         for rows in window.rows.chunk_by(|a, b| who(a) == who(b)) {
-            let (who, mut sum) = (who(&rows[0]), Counts::default());
+            let (who, mut sum) = (who(&rows[0]), Totals::default());
             for (node, counts) in rows {
                 self.open_rows[*node as usize] = 0;
                 tree.counts[*node as usize] += counts;
                 sum += counts;
                 if let Some(summaries) = &mut self.summaries {
-                    *summaries.of_function(start, who, tree.nodes[*node as usize].function)? += counts;
+                    summaries.of_function(start, who, tree.nodes[*node as usize].function)?.totals += counts;
                 }
             }
             **self.samples.entry((start / self.interval * self.interval, who)).or_default() += &sum;
             self.whos = self.whos.max(who as usize + 1);
             if let Some(summaries) = &mut self.summaries {
-                *summaries.of_all(start, who)? += &sum;
+                summaries.of_all(start, who)?.totals += &sum;
             }
         }
         window.rows.clear();
@@ -150,14 +151,14 @@ impl<'db> Timeline<'db> {
     }
 
     /// Writes the samples and summaries, and returns what each `who` was charged.
-    pub fn write(self, db: &Connection, selection: &Selection) -> Result<BTreeMap<WhoId, Counts>> {
+    pub fn write(self, db: &Connection, selection: &Selection) -> Result<BTreeMap<WhoId, Totals>> {
         let extent = self.extent.unwrap_or_default();
-        let mut totals: BTreeMap<WhoId, Counts> = BTreeMap::new();
-        let mut rows = Bulk::new(db, "_samples");
+        let mut totals: BTreeMap<WhoId, Totals> = BTreeMap::new();
+        let mut rows = Bulk::new(db, sql!("samples"));
         for ((start, who), counts) in self.samples {
             *totals.entry(who).or_default() += &counts;
-            let (start, end) = (start.max(extent.start), (start + self.interval).min(extent.end));
-            rows.push([int(who), int(start), int(end), selection.complete(&counts).encode().into()])?;
+            let (start_cycle, end_cycle) = (start.max(extent.start), (start + self.interval).min(extent.end));
+            rows.push(row! { who, start_cycle, end_cycle, counts: encode(selection.complete(&counts).nonzero()) })?;
         }
         rows.flush()?;
         self.summaries.map_or(Ok(()), |summaries| summaries.finish(extent.end))?;
@@ -165,10 +166,10 @@ impl<'db> Timeline<'db> {
     }
 }
 
-fn open_row(open_rows: &mut Vec<u32>, window: &mut Window, node: NodeId) {
+fn open_row(open_rows: &mut Vec<u32>, window: &mut OpenWindow, node: CallNodeId) {
     if node as usize >= open_rows.len() {
         open_rows.resize(node as usize + 1, 0);
     }
-    window.rows.push((node, Counts::default()));
+    window.rows.push((node, Totals::default()));
     open_rows[node as usize] = window.rows.len() as u32;
 }

@@ -1,8 +1,7 @@
 //! The source text to store: only that around code which ran, from files that are what the program was built from.
 
 use md5::{Digest, Md5};
-use pmusim_symbols::Checksum;
-use pmusim_symbols::Module;
+use pmusim_symbols::{Checksum, Module};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,7 +17,7 @@ const TRANSLATED: &str = "gperf l ll lpp nim pxd pyx re rl vala y ypp yy";
 
 /// Why a file's text is not stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Missing {
+pub enum MissingSource {
     LeftOut,
     NotFound,
     NotSource,
@@ -26,21 +25,21 @@ pub enum Missing {
     Changed,
 }
 
-impl Missing {
+impl MissingSource {
     /// Completes a sentence that starts with the file's name.
     pub const fn reason(self) -> &'static str {
         match self {
-            Missing::LeftOut => "was left out by --no-sources",
-            Missing::NotFound => "was not found when the run ended",
-            Missing::NotSource => "is not a source file",
-            Missing::Newer => "is newer than the program, and may have changed since the build",
-            Missing::Changed => "has changed since the program was built",
+            MissingSource::LeftOut => "was left out by --no-sources",
+            MissingSource::NotFound => "was not found when the run ended",
+            MissingSource::NotSource => "is not a source file",
+            MissingSource::Newer => "is newer than the program, and may have changed since the build",
+            MissingSource::Changed => "has changed since the program was built",
         }
     }
 }
 
 /// What one module's debug information says of a file.
-pub struct Mention {
+pub struct SourceMention {
     pub checksum: Option<Checksum>,
     /// The line and column of each statement or expression that has code. Column 0 is unknown.
     pub places: BTreeSet<(u32, u32)>,
@@ -54,7 +53,7 @@ pub fn build_time(module: &Module) -> Option<SystemTime> {
     (metadata.is_file() && fs::read(&module.path).ok()? == *module.bytes).then_some(time)
 }
 
-pub struct SourceFile {
+pub struct SourceOnHost {
     /// Whether its path holds wherever the program and its source are copied to.
     is_relative: bool,
     /// After any links.
@@ -63,14 +62,14 @@ pub struct SourceFile {
     bytes: Vec<u8>,
 }
 
-impl SourceFile {
+impl SourceOnHost {
     /// A relative `path` is tried from each folder above the module, and from the current one.
-    pub fn open(path: &Path, module: &Path) -> Option<SourceFile> {
+    pub fn open(path: &Path, module: &Path) -> Option<SourceOnHost> {
         let module = std::path::absolute(module).unwrap_or_default();
         let mut candidates = module.ancestors().skip(1).map(|folder| folder.join(path)).chain([PathBuf::from(path)]);
         let found =
             candidates.find(|path| path.metadata().is_ok_and(|m| m.is_file() && m.len() <= MAX_SOURCE_BYTES))?;
-        Some(SourceFile {
+        Some(SourceOnHost {
             is_relative: path.is_relative(),
             path: found.canonicalize().ok()?,
             modified: found.metadata().ok()?.modified().ok()?,
@@ -95,14 +94,18 @@ impl SourceFile {
     }
 
     /// Whether it is the source of a module that was built no later than `built`.
-    pub fn check(&self, mention: &Mention, built: Option<SystemTime>) -> Result<(), Missing> {
+    pub fn check(&self, mention: &SourceMention, built: Option<SystemTime>) -> Result<(), MissingSource> {
         if let Some(checksum) = mention.checksum {
             // GNU as writes the sum backwards.
             let sum = Md5::digest(&self.bytes);
-            return if sum[..] == checksum || sum.iter().rev().eq(&checksum) { Ok(()) } else { Err(Missing::Changed) };
+            return if sum[..] == checksum || sum.iter().rev().eq(&checksum) {
+                Ok(())
+            } else {
+                Err(MissingSource::Changed)
+            };
         }
         if !self.is_source() {
-            return Err(Missing::NotSource);
+            return Err(MissingSource::NotSource);
         }
         let (lines, has_columns) = (self.lines(), !self.has_extension_among(TRANSLATED));
         let fits = |&&(line, column): &&(u32, u32)| {
@@ -112,9 +115,9 @@ impl SourceFile {
         let misfits = mention.places.len() - mention.places.iter().filter(fits).count();
         match built.and_then(|built| self.modified.duration_since(built).ok()).filter(|later| !later.is_zero()) {
             Some(later) if self.is_relative && later < CHECKOUT_TIME && misfits == 0 => Ok(()),
-            Some(_) => Err(Missing::Newer),
+            Some(_) => Err(MissingSource::Newer),
             // A program may have been copied or relinked since. A few misfits come from preprocessing on its own.
-            None if misfits > 1 && 3 * misfits > mention.places.len() => Err(Missing::Changed),
+            None if misfits > 1 && 3 * misfits > mention.places.len() => Err(MissingSource::Changed),
             None => Ok(()),
         }
     }

@@ -1,8 +1,9 @@
 //! Sums of the trace over ever longer intervals.
 
 use super::catalog::{FunctionId, WhoId};
-use super::insert::{Bulk, int};
-use crate::counts::{Counts, Selection};
+use super::insert::{Bulk, row, sql};
+use super::selection::Selection;
+use crate::counts::{TotalsWithBus, encode};
 use crate::schema::{FUNCTION_SUMMARY_LEVELS, SUMMARY_LEVELS};
 use anyhow::Result;
 use rusqlite::Connection;
@@ -10,43 +11,43 @@ use rustc_hash::FxHashMap;
 
 const MAX_OPEN_ROWS: usize = 8192;
 
-type Key = (WhoId, Option<FunctionId>);
+type SummaryKey = (WhoId, Option<FunctionId>);
 
-struct Level {
+struct SummaryLevel {
     shift: u32,
     newest: u64,
     /// By interval number.
-    open: FxHashMap<(u64, Key), Box<Counts>>,
+    open: FxHashMap<(u64, SummaryKey), Box<TotalsWithBus>>,
 }
 
-struct Table<'db> {
+struct SummaryTable<'db> {
     rows: Bulk<'db>,
     selection: Selection,
 }
 
 pub struct Summaries<'db> {
-    of_all: Vec<Level>,
-    by_function: Vec<Level>,
-    table: Table<'db>,
+    of_all: Vec<SummaryLevel>,
+    by_function: Vec<SummaryLevel>,
+    table: SummaryTable<'db>,
 }
 
 impl<'db> Summaries<'db> {
     pub fn new(db: &'db Connection, selection: Selection) -> Summaries<'db> {
         let levels = |shifts: &[u32]| {
-            shifts.iter().map(|&shift| Level { shift, newest: 0, open: FxHashMap::default() }).collect()
+            shifts.iter().map(|&shift| SummaryLevel { shift, newest: 0, open: FxHashMap::default() }).collect()
         };
         Summaries {
             of_all: levels(&SUMMARY_LEVELS),
             by_function: levels(FUNCTION_SUMMARY_LEVELS),
-            table: Table { rows: Bulk::new(db, "_summaries"), selection },
+            table: SummaryTable { rows: Bulk::new(db, sql!("summaries")), selection },
         }
     }
 
-    pub fn of_all(&mut self, cycle: u64, who: WhoId) -> Result<&mut Counts> {
+    pub fn of_all(&mut self, cycle: u64, who: WhoId) -> Result<&mut TotalsWithBus> {
         self.table.row(&mut self.of_all, cycle, (who, None))
     }
 
-    pub fn of_function(&mut self, cycle: u64, who: WhoId, function: FunctionId) -> Result<&mut Counts> {
+    pub fn of_function(&mut self, cycle: u64, who: WhoId, function: FunctionId) -> Result<&mut TotalsWithBus> {
         self.table.row(&mut self.by_function, cycle, (who, Some(function)))
     }
 
@@ -62,8 +63,13 @@ impl<'db> Summaries<'db> {
     }
 }
 
-impl Table<'_> {
-    fn row<'a>(&mut self, levels: &'a mut [Level], cycle: u64, key: Key) -> Result<&'a mut Counts> {
+impl SummaryTable<'_> {
+    fn row<'a>(
+        &mut self,
+        levels: &'a mut [SummaryLevel],
+        cycle: u64,
+        key: SummaryKey,
+    ) -> Result<&'a mut TotalsWithBus> {
         let interval = cycle >> levels[0].shift;
         if levels[0].open.len() >= MAX_OPEN_ROWS {
             self.close(levels, u64::MAX)?;
@@ -76,13 +82,14 @@ impl Table<'_> {
     }
 
     /// Writes the first level's intervals before `interval`, and passes them up to the next.
-    fn close(&mut self, levels: &mut [Level], interval: u64) -> Result<()> {
+    fn close(&mut self, levels: &mut [SummaryLevel], interval: u64) -> Result<()> {
         let Some((level, above)) = levels.split_first_mut() else { return Ok(()) };
         let mut closed: Vec<_> = level.open.extract_if(|key, _| key.0 < interval).collect();
         closed.sort_unstable_by_key(|row| row.0);
         for ((interval, key @ (who, function)), counts) in closed {
-            let (start, text) = (interval << level.shift, self.selection.complete(&counts).encode());
-            self.rows.push([int(level.shift), int(start), int(who), function.into(), text.into()])?;
+            let (start, mut stored) = (interval << level.shift, TotalsWithBus::clone(&counts));
+            stored.totals = self.selection.complete(&counts.totals);
+            self.rows.push(row! { level: level.shift, start, who, function, counts: encode(stored.nonzero()) })?;
             if !above.is_empty() {
                 *self.row(above, start, key)? += &counts;
             }

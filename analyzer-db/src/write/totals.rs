@@ -1,35 +1,16 @@
-//! The small tables: the catalogs, and the sums over the whole run.
+//! The sums over the whole run.
 
-use super::catalog::{Catalog, Owner, WhoId};
-use super::insert::{Bulk, insert, int};
-use crate::counts::{BusMeasure, Counts, Id, Selection};
+use super::catalog::{Catalog, WhoId};
+use super::insert::{Bulk, insert, row, sql};
+use super::selection::Selection;
 use anyhow::Result;
-use pmusim_model::record::BusKind;
-use pmusim_model::{Cause, Event};
+use pmusim_model::record::{BusKind, Who};
+use pmusim_model::{Cause, CostId, Event, Totals};
 use rusqlite::Connection;
 use std::collections::BTreeMap;
 
-pub fn write_catalogs(db: &Connection, selection: &Selection) -> Result<()> {
-    for &event in Event::ALL {
-        let (id, fidelity) = (Id::from(event).0, event.fidelity().name());
-        let row = (id, event.code(), event.name(), event.description(), fidelity, selection.keeps(event));
-        insert(db, "INSERT INTO _events VALUES (?, ?, ?, ?, ?, ?)", row)?;
-    }
-    for &cause in Cause::ALL {
-        let row = (Id::from(cause).0, cause.name(), cause.description(), cause.is_awake());
-        insert(db, "INSERT INTO _causes VALUES (?, ?, ?, ?)", row)?;
-    }
-    for measure in BusMeasure::ALL {
-        insert(db, "INSERT INTO _bus_measures VALUES (?, ?)", (Id::from(measure).0, measure.name()))?;
-    }
-    for &kind in BusKind::ALL {
-        insert(db, "INSERT INTO _bus_kinds VALUES (?, ?, ?)", (kind as u8, kind.name(), kind.is_write()))?;
-    }
-    Ok(())
-}
-
 #[derive(Clone, Copy, Default)]
-struct Traffic {
+struct TrafficSums {
     transactions: u64,
     bytes: u64,
     cycles: u64,
@@ -38,13 +19,13 @@ struct Traffic {
 
 /// What belongs to no instruction's counts.
 #[derive(Default)]
-pub struct Totals {
+pub struct RunSums {
     idle: BTreeMap<(WhoId, Cause), u64>,
     /// By who, then kind.
-    traffic: Vec<[Traffic; BusKind::ALL.len()]>,
+    traffic: Vec<[TrafficSums; BusKind::ALL.len()]>,
 }
 
-impl Totals {
+impl RunSums {
     pub fn add_idle(&mut self, who: WhoId, cause: Cause, cycles: u64) {
         *self.idle.entry((who, cause)).or_default() += cycles;
     }
@@ -60,48 +41,62 @@ impl Totals {
         traffic.max_cycles = traffic.max_cycles.max(cycles.into());
     }
 
-    /// Makes each core's recorded time that of the longest, and returns it.
-    pub fn level_cores(&mut self, recorded: &[u64], catalog: &mut Catalog) -> u64 {
-        let longest = recorded.iter().copied().max().unwrap_or(0);
-        for (core, &cycles) in (0..).zip(recorded).filter(|(_, cycles)| **cycles < longest) {
-            let last = catalog.owners.iter().rfind(|owner| owner.core == core).copied();
-            let who = catalog.who(last.unwrap_or(Owner { core, el: 0, pid: 0 }));
-            self.add_idle(who, if cycles == 0 { Cause::Off } else { Cause::Unrecorded }, longest - cycles);
+    /// Adds those of each core's [`Cause::Unrecorded`] cycles that had no place in time, and so no record.
+    pub fn add_unplaced(&mut self, counted: &[Totals], catalog: &mut Catalog) {
+        for (core, totals) in (0..).zip(counted) {
+            let is_placed =
+                |&(who, cause): &(WhoId, Cause)| cause == Cause::Unrecorded && catalog.who(who).core == core;
+            let placed = self.idle.iter().filter(|(key, _)| is_placed(key)).map(|(_, cycles)| cycles).sum();
+            if let cycles @ 1.. = totals[Cause::Unrecorded].saturating_sub(placed) {
+                let last = catalog.whos.iter().rfind(|who| who.core == core).copied();
+                self.add_idle(
+                    catalog.who_id(last.unwrap_or(Who { core, ..Who::default() })),
+                    Cause::Unrecorded,
+                    cycles,
+                );
+            }
         }
-        longest
     }
 
-    pub fn write(
+    /// Writes each `who`'s cycle stack, given what its instructions were `charged`. Returns each core's sum of them.
+    pub fn write_cycle_stack(
         &self,
         db: &Connection,
-        mut charged: BTreeMap<WhoId, Counts>,
+        mut charged: BTreeMap<WhoId, Totals>,
         cores: usize,
         catalog: &Catalog,
-        selection: &Selection,
-    ) -> Result<()> {
+    ) -> Result<Vec<Totals>> {
         for (&(who, cause), &cycles) in &self.idle {
             charged.entry(who).or_default().add(cause, cycles);
         }
-        let mut by_core = vec![Counts::default(); cores];
-        for (&who, counts) in &charged {
-            by_core[usize::from(catalog.owner(who).core)] += &selection.complete(counts);
-            for (id, cycles) in counts.nonzero().filter(|(id, _)| id.cause().is_some()) {
-                insert(db, "INSERT INTO _cycle_stack VALUES (?, ?, ?)", (who, id.0, cycles as i64))?;
+        let mut by_core = vec![Totals::default(); cores];
+        for (&who, totals) in &charged {
+            by_core[usize::from(catalog.who(who).core)] += &totals.with_implied_events();
+            for (id, cycles) in totals.nonzero().filter(|(id, _)| id.is_cause()) {
+                insert(db, sql!("cycle_stack"), row! { who, cause: id.0, cycles })?;
             }
         }
-        let mut rows = Bulk::new(db, "_totals");
-        for (core, counts) in (0u64..).zip(&by_core) {
-            for &event in Event::ALL.iter().filter(|&&event| selection.keeps(event)) {
-                rows.push([int(core), int(Id::from(event).0), int(counts[event])])?;
-            }
-        }
-        rows.flush()?;
+        Ok(by_core)
+    }
+
+    pub fn write_traffic(&self, db: &Connection) -> Result<()> {
         for (who, kinds) in self.traffic.iter().enumerate() {
             for (kind, traffic) in kinds.iter().enumerate().filter(|(_, traffic)| traffic.transactions > 0) {
-                let row = (who, kind, traffic.transactions, traffic.bytes, traffic.cycles, traffic.max_cycles);
-                insert(db, "INSERT INTO _bus_totals VALUES (?, ?, ?, ?, ?, ?)", row)?;
+                let TrafficSums { transactions, bytes, cycles, max_cycles } = *traffic;
+                insert(db, sql!("bus_totals"), row! { who, kind, transactions, bytes, cycles, max_cycles })?;
             }
         }
         Ok(())
     }
+}
+
+/// `totals` is what the model `counted`, where every other view comes from the records.
+pub fn write_totals(db: &Connection, counted: &[Totals], selection: &Selection) -> Result<()> {
+    let mut rows = Bulk::new(db, sql!("totals"));
+    for (core, totals) in counted.iter().enumerate() {
+        for &event in Event::ALL.iter().filter(|&&event| selection.keeps(event)) {
+            rows.push(row! { core, event: CostId::from(event).0, count: totals[event] })?;
+        }
+    }
+    rows.flush()
 }

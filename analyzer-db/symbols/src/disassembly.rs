@@ -1,16 +1,21 @@
 //! Instructions as text.
 
 use super::SymbolTable;
+use pmusim_isa::PAGE_BYTES;
+use pmusim_isa::inspect::{TableRow, register_move};
 use pmusim_model::pmu::PmuRegister;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand};
 
+const ADD_EXTENDED: TableRow = TableRow::named("add/sub extended");
+const UXTW: u32 = 0b010;
+
 /// The disassembler knows the PMU's registers only by their encodings.
 fn with_pmu_register(text: String, word: u32) -> String {
-    let [op0, op1, crn, crm, op2] =
-        [(19, 3), (16, 7), (12, 15), (8, 15), (5, 7)].map(|(at, mask)| (word >> at) as u8 & mask);
-    match PmuRegister::decode((op0, op1, crn, crm, op2)) {
+    let Some(moved) = register_move(word) else { return text };
+    match PmuRegister::decode(moved.reg.fields()) {
         Some(register) => {
+            let (op0, op1, crn, crm, op2) = moved.reg.fields();
             text.replace(&format!("s{op0}_{op1}_c{crn}_c{crm}_{op2}"), &register.to_string().to_lowercase())
         }
         None => text,
@@ -23,10 +28,10 @@ pub fn disassemble(pc: u64, word: u32, symbols: &SymbolTable) -> String {
         return format!(".inst {word:#010x}");
     };
     let text = with_pmu_register(instruction.to_string(), word);
-    // The decoder takes the UXTW of a 64-bit ADD or SUB for LSL.
-    if word & 0x9fe0_e000 == 0x8b20_4000 {
+    // The disassembler takes the UXTW of a 64-bit ADD or SUB for LSL.
+    if let Some(fields) = ADD_EXTENDED.fields(word).filter(|fields| (fields.get('x'), fields.get('e')) == (1, UXTW)) {
         let operands = text.split(", lsl").next().and_then(|rest| rest.split(", uxtw").next()).unwrap_or_default();
-        return match word >> 10 & 7 {
+        return match fields.get('i') {
             0 => format!("{operands}, uxtw"),
             shift => format!("{operands}, uxtw #{shift}"),
         };
@@ -37,7 +42,7 @@ pub fn disassemble(pc: u64, word: u32, symbols: &SymbolTable) -> String {
     });
     let (Some(offset), Some((head, _))) = (offset, text.split_once('$')) else { return text };
     if instruction.opcode == Opcode::ADRP {
-        return format!("{head}{:#x}", (pc & !0xfff).wrapping_add_signed(offset));
+        return format!("{head}{:#x}", (pc & !(PAGE_BYTES - 1)).wrapping_add_signed(offset));
     }
     let target = pc.wrapping_add_signed(offset);
     match symbols.place(target) {
@@ -58,6 +63,7 @@ mod tests {
         assert_eq!(text(0x97ff_fffc), "bl 0x2000 <a::b(int)>");
         assert_eq!(text(0xb400_0040), "cbz x0, 0x2018 <a::b(int)+0x18>");
         assert_eq!(text(0xb000_0010), "adrp x16, 0x3000");
+        assert_eq!(text(0xd53b_9d00), "mrs x0, pmccntr_el0");
         assert_eq!(text(0x8b21_5041), "add x1, x2, w1, uxtw #4");
         assert_eq!(text(0x8b21_4041), "add x1, x2, w1, uxtw");
     }

@@ -2,23 +2,16 @@
 //!
 //! Internal to pmusim: this API may change in any release.
 
+mod address_map;
 mod disassembly;
-pub mod encoding;
+pub mod elf;
 mod lines;
+mod module;
 pub mod names;
 mod table;
 
+pub use address_map::AddressMap;
 pub use disassembly::disassemble;
-pub use lines::{Checksum, Line, Lines, with_lines};
-pub use table::{Kind, Symbol, SymbolTable};
-
-use std::sync::Arc;
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Module {
-    pub path: String,
-    /// The file: ELF, unless `symbols` stands in for its symbol table.
-    pub bytes: Arc<[u8]>,
-    /// Code addresses and names, for a file that is not ELF.
-    pub symbols: Vec<(u64, String)>,
-}
+pub use lines::{Checksum, LinePlace, LineTable, with_lines};
+pub use module::Module;
+pub use table::{Symbol, SymbolKind, SymbolTable};

@@ -1,18 +1,15 @@
 //! Source lines, from DWARF. A unit's lines and functions are parsed when an address first falls in it.
 
+use crate::elf::Elf;
 use crate::names::demangle;
-use crate::table::elf::Elf;
 use addr2line::Context;
-use addr2line::gimli::{DwarfSections, EndianSlice, LittleEndian};
-use object::{Object, ObjectSection};
-use std::borrow::Cow;
-use std::convert::Infallible;
+use addr2line::gimli::{EndianSlice, LittleEndian};
 use std::path::{Path, PathBuf};
 
 /// The MD5 of a source file.
 pub type Checksum = [u8; 16];
 
-pub struct Line {
+pub struct LinePlace {
     pub file: String,
     pub line: u32,
     /// From 1; 0 if it is not known.
@@ -21,22 +18,18 @@ pub struct Line {
     pub inlined: Option<String>,
 }
 
-pub struct Lines<'file>(Option<Context<EndianSlice<'file, LittleEndian>>>);
+pub struct LineTable<'file>(Option<Context<EndianSlice<'file, LittleEndian>>>);
 
-pub fn with_lines<T>(bytes: &[u8], action: impl FnOnce(&Lines) -> T) -> T {
-    let file = Elf::parse(bytes).ok();
-    let Ok(sections) = DwarfSections::load(|id| {
-        // Location lists are large, and say nothing of lines.
-        let section = file.as_ref().filter(|_| !id.name().contains("_loc")).and_then(|f| f.section_by_name(id.name()));
-        Ok::<Cow<[u8]>, Infallible>(section.and_then(|section| section.uncompressed_data().ok()).unwrap_or_default())
-    });
-    let dwarf = sections.borrow(|section| EndianSlice::new(section, LittleEndian));
-    action(&Lines(Context::from_dwarf(dwarf).ok()))
+pub fn with_lines<T>(bytes: &[u8], action: impl FnOnce(&LineTable) -> T) -> T {
+    match Elf::parse(bytes) {
+        Some(file) => file.with_debug_info(|dwarf| action(&LineTable(Context::from_dwarf(dwarf).ok()))),
+        None => action(&LineTable(None)),
+    }
 }
 
-impl Lines<'_> {
+impl LineTable<'_> {
     /// For code inlined from a system header, such as an intrinsic, the line that called it.
-    pub fn find(&self, address: u64) -> Option<Line> {
+    pub fn find(&self, address: u64) -> Option<LinePlace> {
         let mut frames = self.0.as_ref()?.find_frames(address).skip_all_loads().ok()?;
         let (mut innermost, mut depth, mut place) = (None, 0, None::<(&str, u32, u32)>);
         while let Ok(Some(frame)) = frames.next() {
@@ -52,7 +45,7 @@ impl Lines<'_> {
             }
         }
         let inlined = innermost.filter(|_| depth > 1).and_then(|name| Some(demangle(&name.raw_name().ok()?).into()));
-        place.map(|(file, line, column)| Line { file: file.into(), line, column, inlined })
+        place.map(|(file, line, column)| LinePlace { file: file.into(), line, column, inlined })
     }
 
     /// What the unit that holds `address` gives for `file`. DWARF 5 may have one: Clang writes it, and GCC does not.

@@ -2,9 +2,10 @@
 
 use crate::board::Board;
 use crate::run::Listener;
-use pmusim_model::record::{Charge, Cost, Pattern, Record, Who};
-use pmusim_model::{Cause, Event};
-use std::collections::HashMap;
+use pmusim_model::layout::steps;
+use pmusim_model::record::{Charge, Pattern, PatternId, Record, Who};
+use pmusim_model::{BusClock, Cause, Event};
+use rustc_hash::FxHashMap;
 
 /// Sees a run's records as they are made. Each method does nothing unless you write it.
 pub trait Observer {
@@ -58,45 +59,48 @@ pub struct BusTransaction {
 }
 
 pub struct Expander<'a> {
-    observer: &'a mut dyn Observer,
-    bus_divider: u64,
-    patterns: HashMap<u32, Pattern>,
-    who: Who,
-    cycle: u64,
-    /// The parts of the next run.
+    announcer: Announcer<'a>,
+    patterns: FxHashMap<PatternId, Pattern>,
+    /// The parts of the next pass.
     charges: Vec<Charge>,
     transactions: Vec<(u8, BusTransaction)>,
 }
 
+/// Tells the observer of one core's cycles in order.
+struct Announcer<'a> {
+    observer: &'a mut dyn Observer,
+    bus_clock: BusClock,
+    who: Who,
+    cycle: u64,
+}
+
 impl<'a> Expander<'a> {
     pub fn new(observer: &'a mut dyn Observer) -> Expander<'a> {
-        let (patterns, who, charges, transactions) = Default::default();
-        Expander { observer, bus_divider: 1, patterns, who, cycle: 0, charges, transactions }
+        let announcer = Announcer { observer, bus_clock: BusClock { divider: 1 }, who: Who::default(), cycle: 0 };
+        Expander { announcer, patterns: FxHashMap::default(), charges: Vec::new(), transactions: Vec::new() }
     }
 
-    fn run(&mut self, pattern: u32) {
+    fn pass(&mut self, pattern: PatternId) {
         let Some(pattern) = self.patterns.get(&pattern) else { return };
-        let first_pc = pattern.pc;
-        let pc_of = |index: u8| first_pc.wrapping_add(4 * u64::from(index));
-        let mut charges = std::mem::take(&mut self.charges);
-        charges.extend(&pattern.charges);
-        // Events come straight after their instruction's issue cycle, and so fall in the cycle just passed.
-        charges.sort_by_key(|charge| match charge.cost {
-            Cost::Cycles(cause) => (charge.index, cause, false),
-            Cost::Event(_) => (charge.index, Cause::Issue, true),
-        });
-        for Charge { index, cost, amount } in charges.drain(..) {
-            match cost {
-                Cost::Event(event) => self.event(self.cycle.saturating_sub(1), pc_of(index), event, amount.into()),
-                Cost::Cycles(cause) => self.pass(Some(pc_of(index)), cause, amount.into()),
+        let (announcer, charges) = (&mut self.announcer, pattern.charges_with(&self.charges));
+        let start = announcer.cycle;
+        for step in steps(&charges, pattern.words.len() as u8) {
+            let pc = pattern.pc_at(step.index);
+            if let Some(cause) = step.cause.filter(|_| step.cycles > 0) {
+                announcer.spend(Some(pc), cause, step.cycles);
+            }
+            for (event, count) in step.events.iter().filter_map(|sum| Some((sum.id.event()?, sum.amount))) {
+                announcer.event(start.saturating_add_signed(step.at), pc, event, count);
             }
         }
-        self.charges = charges;
+        self.charges.clear();
         for (index, transaction) in self.transactions.drain(..) {
-            self.observer.bus(&BusTransaction { pc: pc_of(index), ..transaction });
+            announcer.observer.bus(&BusTransaction { pc: pattern.pc_at(index), ..transaction });
         }
     }
+}
 
+impl Announcer<'_> {
     fn event(&mut self, cycle: u64, pc: u64, event: Event, count: u64) {
         let Who { core, el, pid, .. } = self.who;
         if count > 0 {
@@ -104,36 +108,37 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn pass(&mut self, pc: Option<u64>, cause: Cause, cycles: u64) {
-        let (start, end) = (self.cycle, self.cycle + cycles);
+    fn spend(&mut self, pc: Option<u64>, cause: Cause, cycles: u64) {
+        let start = self.cycle;
         self.observer.stall(&Stall { core: self.who.core, start_cycle: start, cycles, pc, cause: cause.name() });
         if let Some(pc) = pc {
-            cause.events().iter().chain([&Event::CPU_CYCLES]).for_each(|&event| self.event(start, pc, event, cycles));
-            self.event(start, pc, Event::BUS_CYCLES, end.div_ceil(self.bus_divider) - start.div_ceil(self.bus_divider));
+            cause.implied_events().for_each(|event| self.event(start, pc, event, cycles));
+            self.event(start, pc, Event::BUS_CYCLES, self.bus_clock.ticks(start, cycles));
         }
-        self.cycle = end;
+        self.cycle += cycles;
     }
 }
 
 impl Listener for Expander<'_> {
     fn started(&mut self, board: &Board) {
-        self.bus_divider = board.timing.bus.divider.into();
+        self.announcer.bus_clock = BusClock { divider: board.timing.bus.divider.into() };
     }
 
     fn records(&mut self, records: &[Record]) {
         for record in records {
             match *record {
-                Record::Context { who, cycle } => (self.who, self.cycle) = (who, cycle),
+                Record::Context { who, cycle } => (self.announcer.who, self.announcer.cycle) = (who, cycle),
                 Record::Pattern(id, ref pattern) => drop(self.patterns.insert(id, Pattern::clone(pattern))),
                 Record::ForgetPatterns => self.patterns.clear(),
                 Record::Charge(charge) => self.charges.push(charge),
                 Record::Bus { index, kind, bytes, cycles, start_cycle, address } => {
-                    let (core, kind, end_cycle) = (self.who.core, kind.name(), start_cycle + u64::from(cycles));
+                    let (core, kind, end_cycle) =
+                        (self.announcer.who.core, kind.name(), start_cycle + u64::from(cycles));
                     self.transactions
                         .push((index, BusTransaction { core, start_cycle, end_cycle, kind, address, bytes, pc: 0 }));
                 }
-                Record::Pass { pattern, .. } => self.run(pattern),
-                Record::Idle { cause, cycles } => self.pass(None, cause, cycles),
+                Record::Pass { pattern, .. } => self.pass(pattern),
+                Record::Idle { cause, cycles } => self.announcer.spend(None, cause, cycles),
                 _ => {}
             }
         }

@@ -2,7 +2,8 @@
 
 use super::{Allowance, elf};
 use anyhow::{Context, Result, bail, ensure};
-use object::{CompressionFormat, Object, ObjectSection};
+use object::CompressionFormat;
+use pmusim_symbols::elf::Elf;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 /// Overrides what a file seems to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Mode {
+pub enum LoadMode {
     /// Load it into the board's RAM and start it there
     BareMetal,
     /// Run it as a Linux process, with no kernel
@@ -21,7 +22,7 @@ pub enum Mode {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ProgramKind {
     BareMetal,
     Flat,
     LinuxProgram,
@@ -29,15 +30,19 @@ pub enum Kind {
     Kernel,
 }
 
+// SEAM: callers should name `ProgramKind` and `LoadMode`.
+pub type Kind = ProgramKind;
+pub type Mode = LoadMode;
+
 pub struct Program {
     pub path: PathBuf,
     /// Inflated, if the file was compressed.
     pub bytes: Arc<[u8]>,
-    pub kind: Kind,
+    pub kind: ProgramKind,
 }
 
 impl Program {
-    pub fn open(path: &Path, mode: Option<Mode>) -> Result<Program> {
+    pub fn open(path: &Path, mode: Option<LoadMode>) -> Result<Program> {
         let mut bytes = read_file(path)?;
         if bytes.starts_with(GZIP_MAGIC) {
             let inflated = || flate2::bufread::GzDecoder::new(&bytes[..]);
@@ -54,8 +59,8 @@ impl Program {
 /// An ELF file may have compressed sections, which are inflated only once its source lines are wanted.
 fn measure_sections(bytes: &[u8]) -> Result<()> {
     let mut allowance = Allowance::default();
-    let Ok(file) = object::File::parse(bytes) else { return Ok(()) };
-    file.sections().filter_map(|section| section.compressed_data().ok()).try_for_each(|section| match section.format {
+    let Some(file) = Elf::parse(bytes) else { return Ok(()) };
+    file.stored_sections().try_for_each(|section| match section.format {
         CompressionFormat::Zlib => allowance.spend(section.uncompressed_size),
         // Its reader does not stop at the size that the section states.
         CompressionFormat::Zstandard => allowance.spend_on(zstd::Decoder::with_buffer(section.data)?),
@@ -105,20 +110,20 @@ const MISTAKES: &[(usize, &[u8], &str)] = &[
 ];
 
 /// An error is the rest of a sentence that starts with the file's name.
-fn classify(path: &Path, bytes: &[u8], mode: Option<Mode>) -> Result<Kind> {
+fn classify(path: &Path, bytes: &[u8], mode: Option<LoadMode>) -> Result<ProgramKind> {
     ensure!(!bytes.is_empty(), "is empty; build it again");
     if bytes.starts_with(&elf::MAGIC[..bytes.len().min(4)]) {
         let file = elf::Executable::parse(bytes)?;
         return Ok(match mode {
-            Some(Mode::Linux) => Kind::LinuxProgram,
-            _ if file.is_kernel() => Kind::Kernel,
-            None if file.is_for_linux() => Kind::LinuxProgram,
-            _ => Kind::BareMetal,
+            Some(LoadMode::Linux) => ProgramKind::LinuxProgram,
+            _ if file.is_kernel() => ProgramKind::Kernel,
+            None if file.is_for_linux() => ProgramKind::LinuxProgram,
+            _ => ProgramKind::BareMetal,
         });
     }
     if has_image_header(bytes) {
-        ensure!(mode != Some(Mode::Linux), "is a kernel, not a Linux program; leave out --mode to boot it");
-        return Ok(Kind::Kernel);
+        ensure!(mode != Some(LoadMode::Linux), "is a kernel, not a Linux program; leave out --mode to boot it");
+        return Ok(ProgramKind::Kernel);
     }
     let magic_at = |offset: usize, magic| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     if let Some((_, _, advice)) = MISTAKES.iter().find(|(offset, magic, _)| magic_at(*offset, magic)) {
@@ -132,13 +137,13 @@ fn classify(path: &Path, bytes: &[u8], mode: Option<Mode>) -> Result<Kind> {
             "is source code, not a program; compile it first: aarch64-linux-gnu-gcc -O2 -g -mcpu=cortex-a53 {}",
             path.display()
         ),
-        (Some(Mode::BareMetal), _) => Ok(Kind::Flat),
+        (Some(LoadMode::BareMetal), _) => Ok(ProgramKind::Flat),
         _ if is_text => bail!("is a text file, not a program; give an AArch64 ELF file, or compile this source first"),
-        (Some(Mode::Linux), _) => bail!("is not an ELF file, as a Linux program must be; leave out --mode"),
+        (Some(LoadMode::Linux), _) => bail!("is not an ELF file, as a Linux program must be; leave out --mode"),
         _ if is_aarch32 => {
             bail!("holds 32-bit Arm code; pmusim runs AArch64 only, so build it with an aarch64 compiler")
         }
-        (_, "bin" | "img") => Ok(Kind::Flat),
+        (_, "bin" | "img") => Ok(ProgramKind::Flat),
         _ => bail!("is neither an ELF file nor a kernel Image; if it is a flat binary, add --mode bare-metal"),
     }
 }

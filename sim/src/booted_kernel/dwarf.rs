@@ -1,32 +1,28 @@
 //! Finds where a kernel without BTF keeps each field of its structures, from the DWARF in its vmlinux.
 
 use addr2line::gimli::{self, AttributeValue, EndianSlice, LittleEndian, UnitOffset, UnitRef};
-use object::{Object, ObjectSection};
-use std::borrow::Cow;
+use pmusim_symbols::elf::{DebugInfo, Elf};
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 
 /// Bounds the search through nested types, which a damaged file can put in a circle.
 const MAX_MEMBERS_SEARCHED: usize = 10_000;
 
-type Unit<'unit, 'file> = UnitRef<'unit, EndianSlice<'file, LittleEndian>>;
-type Entry<'unit, 'file> = gimli::DebuggingInformationEntry<'unit, 'unit, EndianSlice<'file, LittleEndian>>;
+type DwarfUnit<'unit, 'file> = UnitRef<'unit, EndianSlice<'file, LittleEndian>>;
+type DwarfEntry<'unit, 'file> = gimli::DebuggingInformationEntry<'unit, 'unit, EndianSlice<'file, LittleEndian>>;
 
 /// Offsets in bytes. A field of a field whose type has no name is `outer.inner`.
-pub type Fields = BTreeMap<String, u64>;
+pub type FieldOffsets = BTreeMap<String, u64>;
 
 /// Those of the `wanted` structures that the file describes.
-pub fn structures(vmlinux: &[u8], wanted: &[&str]) -> Option<BTreeMap<String, Fields>> {
-    let file = object::File::parse(vmlinux).ok()?;
-    let Ok(sections) = gimli::DwarfSections::load(|id| {
-        let data = file.section_by_name(id.name()).and_then(|section| section.uncompressed_data().ok());
-        Ok::<Cow<[u8]>, Infallible>(data.unwrap_or_default())
-    });
-    let dwarf = sections.borrow(|section| EndianSlice::new(section, LittleEndian));
+pub fn structures(vmlinux: &[u8], wanted: &[&str]) -> Option<BTreeMap<String, FieldOffsets>> {
+    Elf::parse(vmlinux).filter(Elf::is_whole)?.with_debug_info(|dwarf| search(&dwarf, wanted))
+}
+
+fn search(dwarf: &DebugInfo, wanted: &[&str]) -> Option<BTreeMap<String, FieldOffsets>> {
     let (mut found, mut headers) = (BTreeMap::new(), dwarf.units());
     while let Some(header) = headers.next().ok()?.filter(|_| wanted.iter().any(|name| !found.contains_key(*name))) {
         let unit = dwarf.unit(header).ok()?;
-        let unit = unit.unit_ref(&dwarf);
+        let unit = unit.unit_ref(dwarf);
         let mut tree = unit.entries_tree(None).ok()?;
         let mut children = tree.root().ok()?.children();
         while let Some(child) = children.next().ok()? {
@@ -43,17 +39,17 @@ pub fn structures(vmlinux: &[u8], wanted: &[&str]) -> Option<BTreeMap<String, Fi
     Some(found)
 }
 
-fn name<'file>(unit: Unit<'_, 'file>, entry: &Entry<'_, 'file>) -> Option<String> {
+fn name<'file>(unit: DwarfUnit<'_, 'file>, entry: &DwarfEntry<'_, 'file>) -> Option<String> {
     Some(unit.attr_string(entry.attr_value(gimli::DW_AT_name).ok()??).ok()?.to_string_lossy().into_owned())
 }
 
-fn type_of<'unit, 'file>(unit: Unit<'unit, 'file>, entry: &Entry) -> Option<Entry<'unit, 'file>> {
+fn type_of<'unit, 'file>(unit: DwarfUnit<'unit, 'file>, entry: &DwarfEntry) -> Option<DwarfEntry<'unit, 'file>> {
     let AttributeValue::UnitRef(offset) = entry.attr_value(gimli::DW_AT_type).ok()?? else { return None };
     unit.unit.entry(offset).ok()
 }
 
-fn fields(unit: Unit, structure: UnitOffset) -> Option<Fields> {
-    let (mut fields, mut pending, mut searched) = (Fields::new(), vec![(structure, String::new(), 0u64)], 0);
+fn fields(unit: DwarfUnit, structure: UnitOffset) -> Option<FieldOffsets> {
+    let (mut fields, mut pending, mut searched) = (FieldOffsets::new(), vec![(structure, String::new(), 0u64)], 0);
     while let Some((offset, prefix, base)) = pending.pop().filter(|_| searched < MAX_MEMBERS_SEARCHED) {
         let mut tree = unit.entries_tree(Some(offset)).ok()?;
         let mut members = tree.root().ok()?.children();

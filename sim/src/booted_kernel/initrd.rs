@@ -12,26 +12,29 @@ const MAX_LINKS: usize = 40;
 
 /// What a kernel will find in an initrd.
 #[derive(Default)]
-pub struct Unpacked {
+pub struct InitrdPrograms {
     /// The ELF files, by absolute path.
     pub programs: BTreeMap<String, Arc<[u8]>>,
     /// Why some of it was left packed.
     pub warning: Option<String>,
 }
 
+// SEAM: files.rs should name `InitrdPrograms`.
+pub type Unpacked = InitrdPrograms;
+
 /// Refuses an initrd that inflates past `allowance`, before any of it is kept.
-pub fn unpack(initrd: &[u8], mut allowance: Allowance) -> Result<Unpacked> {
+pub fn unpack(initrd: &[u8], mut allowance: Allowance) -> Result<InitrdPrograms> {
     let mut spent = Ok(());
     let _ = each_part(initrd, |part| {
         spent = allowance.spend_on(part);
         if spent.is_ok() { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
     });
     spent.context("cannot unpack the initrd")?;
-    let mut tree = Tree::default();
+    let mut tree = RootFileSystem::default();
     let stopped = each_part(initrd, |part| tree.add_archives(BufReader::new(part))).err();
     let warning =
         stopped.map(|(offset, error)| format!("the initrd cannot be unpacked from byte {offset} on: {error}"));
-    Ok(Unpacked { programs: tree.programs(), warning })
+    Ok(InitrdPrograms { programs: tree.programs(), warning })
 }
 
 /// Hands `read` each compressed stream and each plain entry, as `unpack_to_rootfs` finds them. An error comes with
@@ -42,7 +45,7 @@ fn each_part(initrd: &[u8], mut read: impl FnMut(&mut dyn Read) -> io::Result<()
         rest = &rest[rest.iter().take_while(|byte| **byte == 0).count()..];
         let offset = initrd.len() - rest.len();
         let fail = |error| (offset, error);
-        if let Some(header) = rest.first_chunk().and_then(Header::parse) {
+        if let Some(header) = rest.first_chunk().and_then(CpioHeader::parse) {
             if !offset.is_multiple_of(4) {
                 let advice = "a kernel takes a plain archive only at a multiple of 4 bytes, so compress it too";
                 return Err(fail(io::Error::other(advice)));
@@ -64,7 +67,7 @@ fn each_part(initrd: &[u8], mut read: impl FnMut(&mut dyn Read) -> io::Result<()
 }
 
 /// Of the `newc` format.
-struct Header {
+struct CpioHeader {
     /// The device and the inode.
     identity: [u64; 3],
     mode: u64,
@@ -73,12 +76,12 @@ struct Header {
     name_bytes: u64,
 }
 
-impl Header {
-    fn parse(bytes: &[u8; HEADER_BYTES]) -> Option<Header> {
+impl CpioHeader {
+    fn parse(bytes: &[u8; HEADER_BYTES]) -> Option<CpioHeader> {
         let fields = bytes.strip_prefix(b"070701").or(bytes.strip_prefix(b"070702"))?.as_chunks::<8>().0;
         let field = |index: usize| u64::from_str_radix(str::from_utf8(&fields[index]).ok()?, 16).ok();
         let identity = [field(7)?, field(8)?, field(0)?];
-        Some(Header { identity, mode: field(1)?, links: field(4)?, size: field(6)?, name_bytes: field(11)? })
+        Some(CpioHeader { identity, mode: field(1)?, links: field(4)?, size: field(6)?, name_bytes: field(11)? })
     }
 
     fn padded_name_bytes(&self) -> u64 {
@@ -86,16 +89,16 @@ impl Header {
     }
 }
 
-enum Node {
-    /// A place in [`Tree::files`], which hard links share.
+enum RootEntry {
+    /// A place in [`RootFileSystem::files`], which hard links share.
     File(usize),
     Link(String),
 }
 
 /// The root file system, as far as it decides which program has which path. Later entries replace earlier ones.
 #[derive(Default)]
-struct Tree {
-    nodes: BTreeMap<String, Node>,
+struct RootFileSystem {
+    entries: BTreeMap<String, RootEntry>,
     /// None for a file that is not ELF.
     files: Vec<Option<Arc<[u8]>>>,
     /// The files of the current archive that have several names, by their identity.
@@ -111,7 +114,7 @@ fn read_path(source: impl Read) -> io::Result<String> {
 fn read_program(mut source: impl Read) -> io::Result<Option<Arc<[u8]>>> {
     let mut bytes = Vec::new();
     source.by_ref().take(4).read_to_end(&mut bytes)?;
-    if bytes != object::elf::ELFMAG {
+    if bytes != pmusim_symbols::elf::MAGIC {
         return Ok(None);
     }
     source.read_to_end(&mut bytes)?;
@@ -126,7 +129,7 @@ fn read_field<T>(source: impl Read, length: u64, read: impl FnOnce(&mut dyn Read
     if field.limit() == 0 { Ok(value) } else { Err(io::Error::other("an archive is cut short")) }
 }
 
-impl Tree {
+impl RootFileSystem {
     fn add_archives(&mut self, mut source: impl BufRead) -> io::Result<()> {
         loop {
             match source.fill_buf()? {
@@ -139,7 +142,7 @@ impl Tree {
                     let mut header = [0; HEADER_BYTES];
                     source.read_exact(&mut header)?;
                     let header =
-                        Header::parse(&header).ok_or(io::Error::other("it is not what `cpio -H newc` makes"))?;
+                        CpioHeader::parse(&header).ok_or(io::Error::other("it is not what `cpio -H newc` makes"))?;
                     let name = read_field(&mut source, header.padded_name_bytes(), |name| read_path(name))?;
                     read_field(&mut source, header.size, |contents| self.add(&header, &name, contents))?;
                 }
@@ -147,7 +150,7 @@ impl Tree {
         }
     }
 
-    fn add(&mut self, header: &Header, name: &str, contents: &mut dyn Read) -> io::Result<()> {
+    fn add(&mut self, header: &CpioHeader, name: &str, contents: &mut dyn Read) -> io::Result<()> {
         const REGULAR: u64 = 0o10;
         const SYMBOLIC_LINK: u64 = 0o12;
         if name == "TRAILER!!!" {
@@ -155,12 +158,12 @@ impl Tree {
             return Ok(());
         }
         let path = self.resolve(name);
-        let node = match (header.mode >> 12, self.nodes.remove(&path)) {
-            (SYMBOLIC_LINK, _) => Node::Link(read_path(contents)?),
+        let node = match (header.mode >> 12, self.entries.remove(&path)) {
+            (SYMBOLIC_LINK, _) => RootEntry::Link(read_path(contents)?),
             (REGULAR, replaced) => {
                 let other_name = self.linked.get(&header.identity).copied().filter(|_| header.links > 1);
                 let file = match (other_name, replaced) {
-                    (Some(file), _) | (None, Some(Node::File(file))) => file,
+                    (Some(file), _) | (None, Some(RootEntry::File(file))) => file,
                     _ => self.files.len(),
                 };
                 self.files.resize(self.files.len().max(file + 1), None);
@@ -169,11 +172,11 @@ impl Tree {
                 if other_name.is_none() || header.size > 0 {
                     self.files[file] = read_program(contents)?;
                 }
-                Node::File(file)
+                RootEntry::File(file)
             }
             _ => return Ok(()),
         };
-        self.nodes.insert(path, node);
+        self.entries.insert(path, node);
         Ok(())
     }
 
@@ -187,7 +190,9 @@ impl Tree {
                 ".." => path.truncate(path.rfind('/').unwrap_or(0)),
                 _ => path.extend(["/", part]),
             }
-            if let Some(Node::Link(target)) = self.nodes.get(&path).filter(|_| !parts.is_empty() && links < MAX_LINKS) {
+            if let Some(RootEntry::Link(target)) =
+                self.entries.get(&path).filter(|_| !parts.is_empty() && links < MAX_LINKS)
+            {
                 path.truncate(if target.starts_with('/') { 0 } else { folder });
                 parts.extend(target.rsplit('/'));
                 links += 1;
@@ -197,9 +202,9 @@ impl Tree {
     }
 
     fn programs(self) -> BTreeMap<String, Arc<[u8]>> {
-        let programs = self.nodes.into_iter().filter_map(|(path, node)| match node {
-            Node::File(file) => Some((path, self.files[file].clone()?)),
-            Node::Link(_) => None,
+        let programs = self.entries.into_iter().filter_map(|(path, node)| match node {
+            RootEntry::File(file) => Some((path, self.files[file].clone()?)),
+            RootEntry::Link(_) => None,
         });
         programs.collect()
     }
@@ -242,7 +247,7 @@ mod tests {
 
     /// Each program's path and last byte, and then any warning.
     fn outline(parts: &[Vec<u8>]) -> String {
-        let Unpacked { programs, warning } = unpack(&parts.concat(), Allowance::default()).unwrap();
+        let InitrdPrograms { programs, warning } = unpack(&parts.concat(), Allowance::default()).unwrap();
         let programs = programs.iter().map(|(path, bytes)| format!("{path}={}", char::from(bytes[bytes.len() - 1])));
         Vec::from_iter(programs.chain(warning)).join(" ")
     }

@@ -1,7 +1,8 @@
 //! Finds the function that a kernel panics in, with no help from its symbols.
 
 use memchr::memmem;
-use pmusim_symbols::encoding::{call_target, formed_addresses, is_adrp};
+use pmusim_isa::inspect::{call_target, formed_addresses, page_register};
+use pmusim_symbols::elf::words;
 use std::ops::Range;
 
 const MESSAGE: &[u8] = b"Kernel panic - not syncing: %s\n\0";
@@ -13,14 +14,12 @@ const REACH: usize = 16;
 /// The offsets in `image` of the function that prints the message. It reaches from one that is called to the next.
 pub fn function(image: &[u8]) -> Option<Range<u64>> {
     let message = memmem::find(image, &[LEVEL, MESSAGE].concat())? as u64;
-    let words = || (0..).step_by(4).zip(image.as_chunks().0.iter().copied().map(u32::from_le_bytes));
     let forms_message = |&(pc, word): &(u64, u32)| {
-        let following =
-            (pc..).step_by(4).zip(image[pc as usize..].as_chunks().0.iter().copied().map(u32::from_le_bytes));
-        is_adrp(word) && formed_addresses(following.take(REACH)).contains(&message)
+        page_register(word).is_some()
+            && formed_addresses(words(&image[pc as usize..], pc).take(REACH)).contains(&message)
     };
-    let (inside, _) = words().filter(forms_message).last()?;
-    let called = || words().filter_map(|(pc, word)| call_target(pc, word));
+    let (inside, _) = words(image, 0).filter(forms_message).last()?;
+    let called = || words(image, 0).filter_map(|(pc, word)| call_target(pc, word));
     Some(called().filter(|start| *start <= inside).max()?..called().filter(|start| *start > inside).min()?)
 }
 

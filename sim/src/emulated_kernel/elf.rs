@@ -2,15 +2,21 @@
 
 use super::memory::{ADDRESS_LIMIT, PAGE, Protection};
 use anyhow::{Context, Result, ensure};
-use object::LittleEndian as LE;
-use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader};
+use object::elf::EM_AARCH64;
+use pmusim_symbols::elf::{Elf, LoadSegment};
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-pub struct Segment {
+const TRUNCATED: &str = "it is truncated; build or copy it again";
+const MAX_ALIGNMENT: u64 = 1 << 30;
+
+// SEAM: callers should name `LoadPlan` and `SegmentToMap`.
+pub type Layout = LoadPlan;
+pub type Segment = SegmentToMap;
+
+pub struct SegmentToMap {
     pub address: u64,
     pub offset: u64,
     pub file_bytes: u64,
@@ -19,9 +25,9 @@ pub struct Segment {
 }
 
 /// Addresses are the file's own.
-pub struct Layout {
+pub struct LoadPlan {
     /// Not empty, and all within the address space and the file.
-    pub segments: Vec<Segment>,
+    pub segments: Vec<SegmentToMap>,
     pub entry: u64,
     pub headers: u64,
     pub header_count: u64,
@@ -31,57 +37,44 @@ pub struct Layout {
     pub executable_stack: bool,
 }
 
-impl Layout {
-    pub fn parse(bytes: &[u8]) -> Result<Layout> {
-        let header = FileHeader64::<LE>::parse(bytes).ok().filter(|header| header.is_little_endian());
-        let header = header.context("it is not a 64-bit little-endian ELF file")?;
-        ensure!(header.e_machine(LE) == elf::EM_AARCH64, "it is not for AArch64; build it with aarch64-linux-gnu-gcc");
-        ensure!(matches!(header.e_type(LE), elf::ET_EXEC | elf::ET_DYN), "it is not an executable; link it first");
-        let headers = header.program_headers(LE, bytes).ok().context("it is truncated; build or copy it again")?;
-        let mut layout = Layout {
+impl LoadPlan {
+    pub fn parse(bytes: &[u8]) -> Result<LoadPlan> {
+        let file = Elf::parse(bytes).context("it is not a 64-bit little-endian ELF file")?;
+        ensure!(file.target.machine == EM_AARCH64, "it is not for AArch64; build it with aarch64-linux-gnu-gcc");
+        ensure!(file.target.is_program(), "it is not an executable; link it first");
+        let (headers_offset, header_count) = file.program_header_table().context(TRUNCATED)?;
+        let interpreter = file.interpreter().ok().context("its interpreter's name is damaged")?;
+        let mut plan = LoadPlan {
             segments: Vec::new(),
-            entry: header.e_entry(LE),
+            entry: file.entry(),
             headers: 0,
-            header_count: headers.len() as u64,
-            movable: header.e_type(LE) == elf::ET_DYN,
+            header_count: header_count as u64,
+            movable: file.is_movable(),
             alignment: PAGE,
-            interpreter: None,
-            executable_stack: false,
+            interpreter: interpreter.map(|name| OsStr::from_bytes(name).into()),
+            executable_stack: file.has_executable_stack(),
         };
-        for segment in headers {
-            let has = |flag: u32| segment.p_flags(LE) & flag != 0;
-            if let Some(name) = segment.interpreter(LE, bytes).ok().context("its interpreter's name is damaged")? {
-                layout.interpreter = Some(OsStr::from_bytes(name).into());
-            }
-            layout.executable_stack |= segment.p_type(LE) == elf::PT_GNU_STACK && has(elf::PF_X);
-            if segment.p_type(LE) != elf::PT_LOAD || segment.p_memsz(LE) == 0 {
-                continue;
-            }
-            let (address, memory_bytes) = (segment.p_vaddr(LE), segment.p_memsz(LE));
-            let (offset, file_bytes) = segment.file_range(LE);
-            let in_file = file_bytes == 0 || offset.saturating_add(file_bytes) <= bytes.len() as u64;
-            ensure!(in_file, "it is truncated; build or copy it again");
+        for segment in file.segments().filter(|segment| segment.memory_bytes > 0) {
+            let LoadSegment { address, offset, file_bytes, memory_bytes, alignment, .. } = segment;
+            ensure!(file.contents(&segment).is_some(), TRUNCATED);
             ensure!(
                 address.saturating_add(memory_bytes) < ADDRESS_LIMIT
                     && file_bytes <= memory_bytes
                     && (file_bytes == 0 || offset % PAGE == address % PAGE),
                 "Linux cannot map its segment at {address:#x}; if it is a bare-metal program, pass --mode bare-metal"
             );
-            if let Some(into) = header.e_phoff(LE).checked_sub(offset).filter(|&into| into < file_bytes) {
-                layout.headers = address + into;
+            if let Some(into) = headers_offset.checked_sub(offset).filter(|&into| into < file_bytes) {
+                plan.headers = address + into;
             }
-            if segment.p_align(LE).is_power_of_two() {
-                layout.alignment = layout.alignment.max(segment.p_align(LE).min(1 << 30));
+            if alignment.is_power_of_two() {
+                plan.alignment = plan.alignment.max(alignment.min(MAX_ALIGNMENT));
             }
-            let protection = Protection {
-                read: has(elf::PF_R | elf::PF_W | elf::PF_X),
-                write: has(elf::PF_W),
-                execute: has(elf::PF_X),
-            };
-            layout.segments.push(Segment { address, offset, file_bytes, memory_bytes, protection });
+            let (write, execute) = (segment.is_writable, segment.is_executable);
+            let protection = Protection { read: segment.is_readable || write || execute, write, execute };
+            plan.segments.push(SegmentToMap { address, offset, file_bytes, memory_bytes, protection });
         }
-        ensure!(!layout.segments.is_empty(), "it has nothing to load; link it first");
-        Ok(layout)
+        ensure!(!plan.segments.is_empty(), "it has nothing to load; link it first");
+        Ok(plan)
     }
 
     /// The pages from its first segment to its last.
@@ -93,7 +86,7 @@ impl Layout {
 
     /// How far the file has been moved, if the page at `offset` is mapped at `address` to run it.
     pub fn bias(&self, address: u64, offset: u64) -> Option<u64> {
-        let holds = |segment: &&Segment| {
+        let holds = |segment: &&SegmentToMap| {
             (segment.offset & !(PAGE - 1)..segment.offset.saturating_add(segment.file_bytes)).contains(&offset)
         };
         let segment = self.segments.iter().filter(holds).min_by_key(|segment| !segment.protection.execute)?;

@@ -1,141 +1,129 @@
 //! Which file's code lies where, for naming addresses and finding symbols.
 
 use pmusim_db::Note;
-use pmusim_symbols::Module;
-use pmusim_symbols::SymbolTable;
 use pmusim_symbols::names::{Fit, best_fitting};
+use pmusim_symbols::{AddressMap, Module, SymbolTable};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// The entries of a function at a module's own addresses, with how well they fit its name.
-type Entries = Rc<[(Fit, u64)]>;
+/// Rises with each note that maps a module.
+type MappingNumber = u64;
 
-/// Shared by every mapping of a module.
+/// The entries of a function at a module's own addresses, with how well they fit its name.
+type FunctionEntries = Rc<[(Fit, u64)]>;
+
+/// What one note mapped.
+struct ModuleMapping {
+    pid: Option<u32>,
+    range: Range<u64>,
+    bias: u64,
+    module: Arc<Module>,
+    /// Of `range`, which later notes may have covered in part.
+    bytes_left: u64,
+}
+
+/// What all mappings of a module share.
 #[derive(Default)]
-struct Symbols {
+struct ModuleInUse {
+    mappings: BTreeSet<MappingNumber>,
     table: OnceCell<SymbolTable>,
     /// A run asks for the same few names whenever a mapping changes.
-    found: RefCell<BTreeMap<String, Entries>>,
+    found: RefCell<BTreeMap<String, FunctionEntries>>,
 }
 
 /// A mapping, or what is left of one in a single piece.
-#[derive(Clone)]
-pub struct Mapped {
-    /// `None` if every process has it.
-    pub pid: Option<u32>,
-    pub range: Range<u64>,
+#[derive(Clone, Copy)]
+pub struct Mapped<'modules> {
+    pub range: &'modules Range<u64>,
     pub bias: u64,
-    pub module: Arc<Module>,
-    symbols: Rc<Symbols>,
+    pub module: &'modules Module,
+    table: &'modules OnceCell<SymbolTable>,
 }
 
-impl Mapped {
-    pub fn symbols(&self) -> &SymbolTable {
-        self.symbols.table.get_or_init(|| SymbolTable::new(&self.module))
-    }
-
-    fn entries(&self, name: &str) -> Entries {
-        let mut found = self.symbols.found.borrow_mut();
-        let look_up = || {
-            let Some(fit) = self.symbols().fit(name) else { return Entries::default() };
-            self.symbols().addresses(name).into_iter().map(|address| (fit, address)).collect()
-        };
-        found.entry(name.into()).or_insert_with(look_up).clone()
+impl<'modules> Mapped<'modules> {
+    pub fn symbols(&self) -> &'modules SymbolTable {
+        self.table.get_or_init(|| SymbolTable::new(self.module))
     }
 }
-
-/// The number of the note that made a mapping, and where a piece of it starts.
-type Key = (u64, u64);
 
 #[derive(Default)]
 pub struct Modules {
-    all: BTreeMap<Key, Mapped>,
-    /// By process and start. No two of one process overlap.
-    by_place: BTreeMap<(Option<u32>, u64), Key>,
-    by_module: BTreeMap<*const Module, BTreeSet<Key>>,
-    notes: u64,
+    map: AddressMap<MappingNumber>,
+    mappings: BTreeMap<MappingNumber, ModuleMapping>,
+    in_use: BTreeMap<*const Module, ModuleInUse>,
 }
 
 impl Modules {
-    /// Follows a note, and says whether it changed anything. As in the database, a mapping replaces what it covers.
+    /// Follows a note, and says whether it changed anything.
     pub(super) fn update(&mut self, note: &Note) -> bool {
-        let (Note::MapModule { pid, start, end, .. }
-        | Note::MapData { pid, start, end, .. }
-        | Note::Unmap { pid, start, end }) = *note
-        else {
-            return false;
-        };
-        if start >= end {
-            return false;
+        let Some((pid, range)) = note.addresses().filter(|(_, range)| !range.is_empty()) else { return false };
+        let mut added = None;
+        if let Note::MapModule { bias, module, .. } = note {
+            let (number, bytes_left) = (self.map.version(), range.end - range.start);
+            let mapping = ModuleMapping { pid, range: range.clone(), bias: *bias, module: module.clone(), bytes_left };
+            self.mappings.insert(number, mapping);
+            self.in_use.entry(Arc::as_ptr(module)).or_default().mappings.insert(number);
+            added = Some(number);
         }
-        let Note::MapModule { bias, module, .. } = note else { return self.cut(pid, start..end) };
-        let twin = self.by_module.get(&Arc::as_ptr(module)).and_then(BTreeSet::first);
-        let symbols = twin.map(|key| self.all[key].symbols.clone()).unwrap_or_default();
-        self.cut(pid, start..end);
-        self.notes += 1;
-        self.insert(self.notes, Mapped { pid, range: start..end, bias: *bias, module: module.clone(), symbols });
-        true
+        let displaced = self.map.replace(pid, range, added);
+        displaced.iter().for_each(|(range, number)| self.shrink(*number, range.end - range.start));
+        added.is_some() || !displaced.is_empty()
     }
 
-    fn insert(&mut self, note: u64, mapped: Mapped) {
-        let key = (note, mapped.range.start);
-        self.by_place.insert((mapped.pid, mapped.range.start), key);
-        self.by_module.entry(Arc::as_ptr(&mapped.module)).or_default().insert(key);
-        self.all.insert(key, mapped);
-    }
-
-    fn remove(&mut self, key: Key) -> Option<Mapped> {
-        let mapped = self.all.remove(&key)?;
-        self.by_place.remove(&(mapped.pid, mapped.range.start));
-        let twins = self.by_module.get_mut(&Arc::as_ptr(&mapped.module))?;
-        twins.remove(&key);
-        if twins.is_empty() {
-            self.by_module.remove(&Arc::as_ptr(&mapped.module));
-        }
-        Some(mapped)
-    }
-
-    /// The highest of a process's mappings that reach into `first..=last`.
-    fn overlapping(&self, pid: Option<u32>, first: u64, last: u64) -> Option<Key> {
-        let (_, key) = self.by_place.range((pid, 0)..=(pid, last)).next_back()?;
-        (self.all[key].range.end > first).then_some(*key)
-    }
-
-    /// Says whether there was anything in `range`, which is not empty.
-    fn cut(&mut self, pid: Option<u32>, range: Range<u64>) -> bool {
-        let mut changed = false;
-        while let Some(key) = self.overlapping(pid, range.start, range.end - 1)
-            && let Some(whole) = self.remove(key)
-        {
-            for rest in [whole.range.start..range.start, range.end..whole.range.end] {
-                if !rest.is_empty() {
-                    self.insert(key.0, Mapped { range: rest, ..whole.clone() });
-                }
+    /// Forgets a mapping with its last byte, and a module with its last mapping.
+    fn shrink(&mut self, number: MappingNumber, bytes: u64) {
+        let Some(mapping) = self.mappings.get_mut(&number) else { return };
+        mapping.bytes_left -= bytes;
+        if mapping.bytes_left == 0 {
+            let module = Arc::as_ptr(&mapping.module);
+            self.mappings.remove(&number);
+            let mappings = &mut self.in_use.entry(module).or_default().mappings;
+            mappings.remove(&number);
+            if mappings.is_empty() {
+                self.in_use.remove(&module);
             }
-            changed = true;
         }
-        changed
+    }
+
+    fn mapped<'modules>(&'modules self, number: MappingNumber, range: &'modules Range<u64>) -> Mapped<'modules> {
+        let ModuleMapping { bias, module, .. } = &self.mappings[&number];
+        Mapped { range, bias: *bias, module, table: &self.in_use[&Arc::as_ptr(module)].table }
     }
 
     /// In the order in which they were mapped.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Mapped> {
-        self.all.values()
+    pub fn iter(&self) -> impl Iterator<Item = Mapped<'_>> {
+        self.mappings.iter().flat_map(move |(&number, mapping)| {
+            let pieces = self.map.overlapping(mapping.pid, mapping.range.clone());
+            pieces.filter(move |(_, holder)| **holder == number).map(move |(range, _)| self.mapped(number, range))
+        })
+    }
+
+    fn entries(&self, module: &ModuleInUse, name: &str) -> FunctionEntries {
+        let look_up = || {
+            let first = *module.mappings.first()?;
+            let symbols = self.mapped(first, &self.mappings[&first].range).symbols();
+            let fit = symbols.fit(name)?;
+            Some(symbols.addresses(name).into_iter().map(|address| (fit, address)).collect())
+        };
+        module.found.borrow_mut().entry(name.into()).or_insert_with(|| look_up().unwrap_or_default()).clone()
     }
 
     /// Where calls of the functions that a user means by `name` start, each with the process that it holds for,
     /// unless all. A whole name in one module leaves out the namesakes in all the others.
     pub fn addresses(&self, name: &str) -> Vec<(Option<u32>, u64)> {
         let mut found = Vec::new();
-        for keys in self.by_module.values() {
-            let entries = keys.first().map(|key| self.all[key].entries(name)).unwrap_or_default();
-            for &(fit, own) in entries.iter() {
-                let placed =
-                    keys.iter().map(|key| &self.all[key]).map(|mapped| (mapped, own.wrapping_add(mapped.bias)));
-                let present = placed.filter(|(mapped, pc)| mapped.range.contains(pc));
-                found.extend(present.map(|(mapped, pc)| (fit, (mapped.pid, pc))));
+        for module in self.in_use.values() {
+            for &(fit, own) in self.entries(module, name).iter() {
+                for number in &module.mappings {
+                    let ModuleMapping { pid, bias, .. } = self.mappings[number];
+                    let pc = own.wrapping_add(bias);
+                    if self.map.get(pid, pc).is_some_and(|(_, holder)| holder == number) {
+                        found.push((fit, (pid, pc)));
+                    }
+                }
             }
         }
         let mut best = best_fitting(found);
@@ -146,8 +134,8 @@ impl Modules {
 
     /// Such as `PC 0x40200010 in main+0x10 (main.c:12)`.
     pub fn describe(&self, pid: u32, pc: u64) -> String {
-        let holder = [Some(pid), None].into_iter().find_map(|owner| self.overlapping(owner, pc, pc));
-        let place = holder.map(|key| &self.all[&key]).and_then(|mapped| {
+        let place = self.map.find(pid, pc).and_then(|(range, &number)| {
+            let mapped = self.mapped(number, range);
             let address = pc.wrapping_sub(mapped.bias);
             let file = mapped.module.path.rsplit('/').next().filter(|_| mapped.bias != 0);
             mapped.symbols().describe(address).or_else(|| Some(format!("{}+{address:#x}", file?)))
@@ -199,9 +187,9 @@ mod tests {
         let (mut modules, library) = (Modules::default(), module(&[(0, "work")]));
         (0..10_000).for_each(|pid| assert!(modules.update(&map(pid, 0x1000, &library))));
         assert_eq!(modules.addresses("work").len(), 10_000);
-        assert_eq!(modules.iter().next().map(|mapped| Rc::strong_count(&mapped.symbols)), Some(10_000));
+        assert_eq!(modules.in_use.len(), 1);
         (0..10_000).for_each(|pid| assert!(modules.update(&Note::Unmap { pid: Some(pid), start: 0, end: u64::MAX })));
-        assert_eq!(modules.all.len() + modules.by_place.len() + modules.by_module.len(), 0);
+        assert!(modules.map.is_empty() && modules.mappings.is_empty() && modules.in_use.is_empty());
     }
 
     proptest! {
@@ -210,13 +198,14 @@ mod tests {
         #[test]
         fn each_address_has_what_was_last_put_there(notes in prop::collection::vec((0..2u32, 0..16u64, 0..16u64, any::<bool>()), 12)) {
             let (mut modules, mut expected, module) = (Modules::default(), BTreeMap::new(), module(&[]));
+            let pids = &Vec::from_iter(notes.iter().map(|note| Some(note.0)));
             for (bias, (process, start, end, maps)) in (0..).zip(notes) {
                 let (pid, module) = (Some(process), module.clone());
                 modules.update(&if maps { Note::MapModule { pid, start, end, bias, module } } else { Note::Unmap { pid, start, end } });
                 expected.extend((start..end).map(|address| ((pid, address), maps.then_some(bias))));
             }
             prop_assert!(modules.iter().is_sorted_by_key(|mapped| mapped.bias));
-            let places = modules.iter().flat_map(|mapped| mapped.range.clone().map(|at| ((mapped.pid, at), Some(mapped.bias))));
+            let places = modules.iter().flat_map(|mapped| mapped.range.clone().map(move |at| ((pids[mapped.bias as usize], at), Some(mapped.bias))));
             let mut places = Vec::from_iter(places);
             places.sort_unstable();
             prop_assert_eq!(places, Vec::from_iter(expected.into_iter().filter(|(_, bias)| bias.is_some())));

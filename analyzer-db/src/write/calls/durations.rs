@@ -1,13 +1,13 @@
 //! How long each function's calls took.
 
-use super::catalog::{Catalog, WhoId};
-use super::insert::{Bulk, int};
-use super::stack::Call;
+use super::stack::EndedCall;
+use crate::write::catalog::{Catalog, WhoId};
+use crate::write::insert::{Bulk, row, sql};
 use anyhow::Result;
 use rusqlite::Connection;
 
 #[derive(Clone, Default)]
-struct Times {
+struct DurationSums {
     calls: u64,
     sum: u64,
     min: u64,
@@ -19,11 +19,11 @@ struct Times {
 
 /// For each function, its finished calls and its unfinished ones.
 #[derive(Default)]
-pub struct CallTimes(Vec<[Times; 2]>);
+pub struct CallDurations(Vec<[DurationSums; 2]>);
 
-impl CallTimes {
+impl CallDurations {
     #[inline]
-    pub fn add(&mut self, call: &Call) {
+    pub fn add(&mut self, call: &EndedCall) {
         if !call.was_entered {
             return;
         }
@@ -45,20 +45,20 @@ impl CallTimes {
     }
 
     pub fn write(&self, db: &Connection, catalog: &Catalog) -> Result<()> {
-        let mut rows = Bulk::new(db, "_function_calls");
+        let mut rows = Bulk::new(db, sql!("function_calls"));
         for (function, [finished, unfinished]) in self.0.iter().enumerate() {
             let Some(times) = [finished, unfinished].into_iter().find(|times| times.calls > 0) else { continue };
-            rows.push([
-                int(function as u64),
-                int(finished.calls + unfinished.calls),
-                int(times.min),
-                (times.sum as f64 / times.calls as f64).into(),
-                int(times.max),
-                int(times.max_start_cycle),
-                int(times.max_end_cycle),
-                int(catalog.owner(times.max_who).core),
-                int(unfinished.calls),
-            ])?;
+            rows.push(row! {
+                function,
+                calls: finished.calls + unfinished.calls,
+                min_cycles: times.min,
+                mean_cycles: times.sum as f64 / times.calls as f64,
+                max_cycles: times.max,
+                max_start_cycle: times.max_start_cycle,
+                max_end_cycle: times.max_end_cycle,
+                max_core: catalog.who(times.max_who).core,
+                unfinished: unfinished.calls,
+            })?;
         }
         rows.flush()
     }

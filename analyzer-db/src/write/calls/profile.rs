@@ -1,24 +1,25 @@
-//! The whole run's call paths and each function's counts. The recorder hands over its tree of exact paths whenever
+//! The whole run's call paths and each function's counts. The tracker hands over its tree of exact paths whenever
 //! that has grown large, so inclusive counts stay exact after the paths that are kept have had to be shortened.
 
-use super::call_tree::CallTree;
-use super::catalog::{FunctionId, WhoId};
-use super::insert::{Bulk, int};
-use crate::counts::{Counts, Selection};
+use super::tree::CallTree;
+use crate::write::catalog::{FunctionId, WhoId};
+use crate::write::insert::{Bulk, row, sql};
+use crate::write::selection::Selection;
 use anyhow::Result;
+use pmusim_model::Totals;
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-struct FunctionCounts {
-    own: Counts,
-    inclusive: Counts,
+struct FunctionTotals {
+    own: Totals,
+    inclusive: Totals,
 }
 
 pub struct CallProfile {
     pub paths: CallTree,
-    functions: BTreeMap<(FunctionId, WhoId), Box<FunctionCounts>>,
+    functions: BTreeMap<(FunctionId, WhoId), Box<FunctionTotals>>,
 }
 
 impl CallProfile {
@@ -29,7 +30,7 @@ impl CallProfile {
     pub fn add(&mut self, tree: &CallTree) {
         self.paths.graft(tree, |who| who);
         // Children come after their parents, so going backwards finishes each subtree before its root.
-        let mut subtrees: Vec<FxHashMap<WhoId, Box<Counts>>> = vec![FxHashMap::default(); tree.nodes.len()];
+        let mut subtrees: Vec<FxHashMap<WhoId, Box<Totals>>> = vec![FxHashMap::default(); tree.nodes.len()];
         for (node, own) in tree.nodes.iter().zip(&tree.counts).rev() {
             let mut subtree = subtrees.pop().unwrap_or_default();
             **subtree.entry(node.who).or_default() += own;
@@ -50,7 +51,7 @@ impl CallProfile {
     pub fn reassign(&mut self, holders: &[WhoId]) {
         self.paths.reassign(holders);
         for ((function, who), counts) in std::mem::take(&mut self.functions) {
-            let add = |sum: &mut Box<FunctionCounts>| {
+            let add = |sum: &mut Box<FunctionTotals>| {
                 sum.own += &counts.own;
                 sum.inclusive += &counts.inclusive;
             };
@@ -60,11 +61,11 @@ impl CallProfile {
 
     pub fn write(&self, db: &Connection, selection: &Selection) -> Result<()> {
         self.paths.write(db, selection)?;
-        let mut rows = Bulk::new(db, "_function_counts");
+        let mut rows = Bulk::new(db, sql!("function_counts"));
         for (&(function, who), counts) in &self.functions {
             let own = selection.complete(&counts.own);
             for (id, inclusive) in selection.complete(&counts.inclusive).nonzero() {
-                rows.push([int(function), int(id.0), int(who), int(own[id]), int(inclusive)])?;
+                rows.push(row! { function, id: id.0, who, self: own[id], inclusive })?;
             }
         }
         rows.flush()

@@ -1,15 +1,15 @@
 //! One task's calls in progress.
 
-use super::call_tree::{CallTree, NodeId};
-use super::catalog::{FunctionId, WhoId};
+use super::tree::{CallNodeId, CallTree};
+use crate::write::catalog::{FunctionId, WhoId};
 use pmusim_model::record::Exit;
-use pmusim_symbols::Kind;
+use pmusim_symbols::SymbolKind;
 
 /// Past this, the outer half is let go: the program calls without ever returning.
 const MAX_FRAMES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Link {
+pub enum FrameLink {
     /// Its caller is unknown.
     Root,
     Call,
@@ -21,20 +21,20 @@ pub enum Link {
 
 /// Where control goes on, and with what stack pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Resume {
+pub struct ResumePoint {
     pub pc: u64,
     pub stack_pointer: u64,
 }
 
-impl Resume {
-    pub const UNKNOWN: Resume = Resume { pc: u64::MAX, stack_pointer: u64::MAX };
+impl ResumePoint {
+    pub const UNKNOWN: ResumePoint = ResumePoint { pc: u64::MAX, stack_pointer: u64::MAX };
 }
 
-pub struct Frame {
-    pub link: Link,
-    pub resume: Resume,
+pub struct CallFrame {
+    pub link: FrameLink,
+    pub resume: ResumePoint,
     pub function: FunctionId,
-    pub node: NodeId,
+    pub node: CallNodeId,
     pub is_stub: bool,
     was_entered: bool,
     who: WhoId,
@@ -42,19 +42,18 @@ pub struct Frame {
     start_clock: u64,
 }
 
-/// The start of a run.
+/// The start of a pass.
 #[derive(Clone, Copy)]
 pub struct Arrival {
     pub pc: u64,
     pub function: FunctionId,
     /// The kind of symbol that starts at `pc`, if one does.
-    pub starts: Option<Kind>,
+    pub starts: Option<SymbolKind>,
     pub who: WhoId,
     pub cycle: u64,
 }
 
-/// A call that has ended.
-pub struct Call {
+pub struct EndedCall {
     pub who: WhoId,
     pub function: FunctionId,
     pub depth: u32,
@@ -68,57 +67,79 @@ pub struct Call {
 
 /// What the stacks fill in.
 #[derive(Default)]
-pub struct Calls {
+pub struct CallLog {
     pub tree: CallTree,
-    pub ended: Vec<Call>,
+    pub ended: Vec<EndedCall>,
 }
 
-pub struct Stack {
-    pub frames: Vec<Frame>,
-    /// How the last run ended.
+pub struct CallStack {
+    pub frames: Vec<CallFrame>,
+    /// How the last pass ended.
     pub exit: Exit,
-    /// The address after the last run, and the stack pointer there.
-    pub after: Resume,
+    /// The address after the last pass, and the stack pointer there.
+    pub after: ResumePoint,
     pub end_cycle: u64,
     /// Runs only while this task does.
     pub clock: u64,
     pub core: u8,
 }
 
-impl Default for Stack {
-    fn default() -> Stack {
-        Stack { frames: Vec::new(), exit: Exit::Jump, after: Resume::UNKNOWN, end_cycle: 0, clock: 0, core: 0 }
+impl Default for CallStack {
+    fn default() -> CallStack {
+        CallStack { frames: Vec::new(), exit: Exit::Jump, after: ResumePoint::UNKNOWN, end_cycle: 0, clock: 0, core: 0 }
     }
 }
 
-impl Stack {
-    /// The node under which frame `index` hangs.
-    pub fn parent(&self, index: usize, link: Link) -> Option<NodeId> {
-        self.frames[..index].last().filter(|_| link != Link::Interrupt).map(|caller| caller.node)
+impl CallStack {
+    /// Notes how a pass of so many `cycles` ended. `after` is the address past it, and the stack pointer there.
+    #[inline]
+    pub fn end_pass(&mut self, exit: Exit, after: ResumePoint, cycles: u64, end_cycle: u64) {
+        (self.exit, self.end_cycle, self.after.pc) = (exit, end_cycle, after.pc);
+        if !matches!(exit, Exit::Exception | Exit::Interrupt) {
+            self.after.stack_pointer = after.stack_pointer;
+        }
+        if exit != Exit::Interrupt {
+            self.clock += cycles;
+        }
     }
 
-    pub fn push(&mut self, link: Link, resume: Resume, arrival: &Arrival, calls: &mut Calls) {
+    /// The node under which frame `index` hangs.
+    pub fn parent(&self, index: usize, link: FrameLink) -> Option<CallNodeId> {
+        self.frames[..index].last().filter(|_| link != FrameLink::Interrupt).map(|caller| caller.node)
+    }
+
+    pub fn push(&mut self, link: FrameLink, resume: ResumePoint, arrival: &Arrival, calls: &mut CallLog) {
         if self.frames.len() == MAX_FRAMES {
             let inner = self.frames.split_off(MAX_FRAMES / 2);
             self.truncate(0, false, calls);
             self.frames = inner;
-            self.frames[0].link = Link::Root;
+            self.frames[0].link = FrameLink::Root;
         }
         let &Arrival { function, starts, who, cycle, .. } = arrival;
-        let is_stub = starts == Some(Kind::Stub);
+        let is_stub = starts == Some(SymbolKind::Stub);
         let node = calls.tree.child(self.parent(self.frames.len(), link), function, who);
-        let was_entered = starts.is_some() || !matches!(link, Link::Root | Link::Tail);
+        let was_entered = starts.is_some() || !matches!(link, FrameLink::Root | FrameLink::Tail);
         calls.tree.nodes[node as usize].calls += u64::from(was_entered);
         let (start_cycle, start_clock) = (cycle, self.clock);
-        self.frames.push(Frame { link, resume, function, node, is_stub, was_entered, who, start_cycle, start_clock });
+        self.frames.push(CallFrame {
+            link,
+            resume,
+            function,
+            node,
+            is_stub,
+            was_entered,
+            who,
+            start_cycle,
+            start_clock,
+        });
     }
 
     /// Ends all but the outermost `length` calls.
-    pub fn truncate(&mut self, length: usize, is_finished: bool, calls: &mut Calls) {
+    pub fn truncate(&mut self, length: usize, is_finished: bool, calls: &mut CallLog) {
         while self.frames.len() > length
             && let Some(frame) = self.frames.pop()
         {
-            calls.ended.push(Call {
+            calls.ended.push(EndedCall {
                 who: frame.who,
                 function: frame.function,
                 depth: self.frames.len() as u32,
@@ -128,7 +149,7 @@ impl Stack {
                 was_entered: frame.was_entered,
                 is_finished,
             });
-            if frame.link == Link::Interrupt {
+            if frame.link == FrameLink::Interrupt {
                 self.clock = frame.start_clock;
             }
         }
@@ -136,13 +157,13 @@ impl Stack {
 
     /// Of the first `length` frames, the innermost that was not reached by a jump.
     pub fn base(&self, length: usize) -> usize {
-        self.frames[..length].iter().rposition(|frame| frame.link != Link::Tail).unwrap_or(0)
+        self.frames[..length].iter().rposition(|frame| frame.link != FrameLink::Tail).unwrap_or(0)
     }
 
     /// The call that the next return should end.
-    pub fn innermost_call(&self) -> Option<(usize, Resume)> {
+    pub fn innermost_call(&self) -> Option<(usize, ResumePoint)> {
         let base = self.base(self.frames.len());
-        self.frames.get(base).filter(|frame| frame.link == Link::Call).map(|frame| (base, frame.resume))
+        self.frames.get(base).filter(|frame| frame.link == FrameLink::Call).map(|frame| (base, frame.resume))
     }
 
     pub fn is_in(&self, function: FunctionId) -> bool {
@@ -150,7 +171,7 @@ impl Stack {
     }
 
     /// Ends everything, because recording has stopped or the task is forgotten.
-    pub fn close(&mut self, calls: &mut Calls) {
+    pub fn close(&mut self, calls: &mut CallLog) {
         if matches!(self.exit, Exit::Return | Exit::ExceptionReturn) {
             self.truncate(self.base(self.frames.len()), true, calls);
         }

@@ -1,13 +1,13 @@
-//! Follows a thread's calls from how each run ends and where the next begins.
+//! Follows a thread's calls from how each pass ends and where the next begins.
 //!
-//! Programs do not always return to their callers. Stack pointers tell a `longjmp` or a C++ exception from a switch to
+//! Programs do not always return to their callers. CallStack pointers tell a `longjmp` or a C++ exception from a switch to
 //! another task, whose stack waits here until control comes back to the address and stack pointer at which it stopped.
 
-use super::call_tree::{CallTree, NodeId};
-use super::catalog::{Catalog, Owner};
-use super::stack::{Arrival, Calls, Link, Resume, Stack};
-use pmusim_model::record::Exit;
-use pmusim_symbols::Kind;
+use super::stack::{Arrival, CallLog, CallStack, FrameLink, ResumePoint};
+use super::tree::{CallNodeId, CallTree};
+use crate::write::catalog::Catalog;
+use pmusim_model::record::{Exit, Who};
+use pmusim_symbols::SymbolKind;
 
 const MAX_PARKED: usize = 256;
 /// Past this many jumps from function to function with no return, each replaces the last.
@@ -16,40 +16,40 @@ const MAX_TAIL_CALLS: usize = 16;
 const SAME_STACK_BYTES: u64 = 64 << 10;
 
 #[derive(Default)]
-pub struct Thread {
-    pub stack: Stack,
-    parked: Vec<Stack>,
+pub struct ThreadCalls {
+    pub stack: CallStack,
+    parked: Vec<CallStack>,
     /// Whether an operating system says when it switches threads.
     pub is_named: bool,
 }
 
-impl Thread {
-    /// Makes the top frame that of the run which starts at `arrival` and leaves `stack_pointer`. Returns its node.
+impl ThreadCalls {
+    /// Makes the top frame that of the pass which starts at `arrival` and leaves `stack_pointer`. Returns its node.
     pub fn follow(
         &mut self,
         arrival: &Arrival,
         stack_pointer: u64,
         catalog: &mut Catalog,
-        calls: &mut Calls,
-    ) -> NodeId {
-        let owner = catalog.owner(arrival.who);
-        self.migrate(owner.core, catalog, calls);
+        calls: &mut CallLog,
+    ) -> CallNodeId {
+        let who = catalog.who(arrival.who);
+        self.migrate(who.core, catalog, calls);
         let after = self.stack.after;
         match self.stack.exit {
             _ if self.stack.frames.is_empty() => {}
             // A way to read the PC.
             Exit::Call if arrival.pc == after.pc && arrival.starts.is_none() && self.stack.is_in(arrival.function) => {}
-            Exit::Call => self.stack.push(Link::Call, after, arrival, calls),
+            Exit::Call => self.stack.push(FrameLink::Call, after, arrival, calls),
             Exit::Return => self.returned(arrival, calls),
             Exit::FallThrough => {}
             Exit::Jump => self.jumped(arrival, calls),
             // The simulator itself stood in for the handler.
-            Exit::Exception | Exit::Interrupt if owner.el == 0 || arrival.pc.wrapping_sub(after.pc) <= 4 => {}
-            Exit::Exception => self.stack.push(Link::Exception, after, arrival, calls),
-            Exit::Interrupt => self.stack.push(Link::Interrupt, after, arrival, calls),
+            Exit::Exception | Exit::Interrupt if who.el == 0 || arrival.pc.wrapping_sub(after.pc) <= 4 => {}
+            Exit::Exception => self.stack.push(FrameLink::Exception, after, arrival, calls),
+            Exit::Interrupt => self.stack.push(FrameLink::Interrupt, after, arrival, calls),
             Exit::ExceptionReturn => self.resumed(arrival, stack_pointer, calls),
         }
-        self.migrate(owner.core, catalog, calls);
+        self.migrate(who.core, catalog, calls);
         if !self.stack.is_in(arrival.function) {
             self.change_function(arrival, calls);
         }
@@ -64,20 +64,20 @@ impl Thread {
 
     /// Moves the stack to the nodes of another core.
     #[inline]
-    fn migrate(&mut self, core: u8, catalog: &mut Catalog, calls: &mut Calls) {
+    fn migrate(&mut self, core: u8, catalog: &mut Catalog, calls: &mut CallLog) {
         let stack = &mut self.stack;
         if stack.core != core {
             stack.core = core;
             for index in 0..stack.frames.len() {
                 let frame = &stack.frames[index];
-                let who = catalog.who(Owner { core, ..catalog.owner(calls.tree.nodes[frame.node as usize].who) });
+                let who = catalog.who_id(Who { core, ..catalog.who(calls.tree.nodes[frame.node as usize].who) });
                 stack.frames[index].node = calls.tree.child(stack.parent(index, frame.link), frame.function, who);
             }
         }
     }
 
-    fn returned(&mut self, arrival: &Arrival, calls: &mut Calls) {
-        let target = Resume { pc: arrival.pc, ..self.stack.after };
+    fn returned(&mut self, arrival: &Arrival, calls: &mut CallLog) {
+        let target = ResumePoint { pc: arrival.pc, ..self.stack.after };
         let call = self.stack.innermost_call();
         let is_expected = call.is_some_and(|(_, resume)| resume == target);
         if !is_expected && (self.switch_to_caller(target, calls) || self.unwind(arrival, calls)) {
@@ -96,18 +96,18 @@ impl Thread {
         }
     }
 
-    fn jumped(&mut self, arrival: &Arrival, calls: &mut Calls) {
-        let target = Resume { pc: arrival.pc, ..self.stack.after };
+    fn jumped(&mut self, arrival: &Arrival, calls: &mut CallLog) {
+        let target = ResumePoint { pc: arrival.pc, ..self.stack.after };
         if self.stack.is_in(arrival.function) {
             return;
         }
         let call = self.stack.innermost_call();
         let frame_bytes = call.map_or(0, |(_, resume)| resume.stack_pointer.wrapping_sub(target.stack_pointer));
         let has_stack =
-            |stack: &Stack| stack.innermost_call().is_some_and(|c| c.1.stack_pointer == target.stack_pointer);
+            |stack: &CallStack| stack.innermost_call().is_some_and(|c| c.1.stack_pointer == target.stack_pointer);
         if arrival.starts.is_some() {
             // A tail call keeps its stack; a coroutine starts on its own.
-            if frame_bytes >= SAME_STACK_BYTES && arrival.starts != Some(Kind::Label) {
+            if frame_bytes >= SAME_STACK_BYTES && arrival.starts != Some(SymbolKind::Label) {
                 self.switch(None, calls);
             }
         } else if self.switch_to_caller(target, calls) || self.unwind(arrival, calls) {
@@ -123,10 +123,11 @@ impl Thread {
         }
     }
 
-    fn resumed(&mut self, arrival: &Arrival, stack_pointer: u64, calls: &mut Calls) {
+    fn resumed(&mut self, arrival: &Arrival, stack_pointer: u64, calls: &mut CallLog) {
         let stack = &mut self.stack;
         let at_return = stack.after.stack_pointer;
-        let handler = stack.frames.iter().rposition(|frame| matches!(frame.link, Link::Exception | Link::Interrupt));
+        let handler =
+            stack.frames.iter().rposition(|frame| matches!(frame.link, FrameLink::Exception | FrameLink::Interrupt));
         match (stack.innermost_call(), handler) {
             // A routine that drops to a lower exception level on its way back.
             (Some((base, resume)), _) if resume.pc == arrival.pc => return stack.truncate(base, true, calls),
@@ -134,11 +135,11 @@ impl Thread {
                 stack.after = stack.frames[handler].resume;
                 stack.truncate(handler, true, calls);
             }
-            (_, None) => stack.after = Resume::UNKNOWN,
+            (_, None) => stack.after = ResumePoint::UNKNOWN,
         }
         // A handler may skip or repeat an instruction. The task's stack pointer is the one at the return if it shares
-        // the handler's, and otherwise near the one that its first run leaves.
-        let distance = |stack: &Stack| {
+        // the handler's, and otherwise near the one that its first pass leaves.
+        let distance = |stack: &CallStack| {
             let distance = |other: u64| stack.after.stack_pointer.abs_diff(other);
             (stack.after.pc.abs_diff(arrival.pc) <= 4).then(|| distance(at_return).min(distance(stack_pointer)))
         };
@@ -152,9 +153,9 @@ impl Thread {
     }
 
     /// Goes to the parked task, if there is one, whose innermost call returns to `target`.
-    fn switch_to_caller(&mut self, target: Resume, calls: &mut Calls) -> bool {
+    fn switch_to_caller(&mut self, target: ResumePoint, calls: &mut CallLog) -> bool {
         let waits =
-            |(index, stack): (usize, &Stack)| Some((index, stack.innermost_call().filter(|c| c.1 == target)?.0));
+            |(index, stack): (usize, &CallStack)| Some((index, stack.innermost_call().filter(|c| c.1 == target)?.0));
         let Some((index, base)) = self.parked.iter().enumerate().find_map(waits) else { return false };
         let end_cycle = self.stack.end_cycle;
         self.switch(Some(index), calls);
@@ -164,7 +165,7 @@ impl Thread {
     }
 
     /// Parks this task, and goes to a parked one or a new one.
-    fn switch(&mut self, parked: Option<usize>, calls: &mut Calls) {
+    fn switch(&mut self, parked: Option<usize>, calls: &mut CallLog) {
         let next = parked.map(|index| self.parked.remove(index)).unwrap_or_default();
         self.parked.push(std::mem::replace(&mut self.stack, next));
         if self.parked.len() > MAX_PARKED {
@@ -173,7 +174,7 @@ impl Thread {
     }
 
     /// Ends the calls above the frame that has the stack pointer, if control has come back to it.
-    fn unwind(&mut self, arrival: &Arrival, calls: &mut Calls) -> bool {
+    fn unwind(&mut self, arrival: &Arrival, calls: &mut CallLog) -> bool {
         let stack = &mut self.stack;
         let stack_pointer = stack.after.stack_pointer;
         let innermost = stack.base(stack.frames.len());
@@ -186,7 +187,7 @@ impl Thread {
             } else {
                 // The caller has used alloca since.
                 let frame = &stack.frames[caller];
-                is_target && frame.link == Link::Call && stack_pointer < frame.resume.stack_pointer
+                is_target && frame.link == FrameLink::Call && stack_pointer < frame.resume.stack_pointer
             };
             if found {
                 stack.truncate(callee, true, calls);
@@ -198,13 +199,15 @@ impl Thread {
     }
 
     /// Control is in another function than the top frame's, with no call.
-    fn change_function(&mut self, arrival: &Arrival, calls: &mut Calls) {
+    fn change_function(&mut self, arrival: &Arrival, calls: &mut CallLog) {
         let stack = &mut self.stack;
-        let Some(top) = stack.frames.last() else { return stack.push(Link::Root, Resume::UNKNOWN, arrival, calls) };
-        let (length, mut link, resume) = (stack.frames.len(), Link::Tail, top.resume);
+        let Some(top) = stack.frames.last() else {
+            return stack.push(FrameLink::Root, ResumePoint::UNKNOWN, arrival, calls);
+        };
+        let (length, mut link, resume) = (stack.frames.len(), FrameLink::Tail, top.resume);
         let base = stack.base(length);
         // A jump to an entry is a new call, so it cannot take over the frame that waits for the return.
-        let is_call = arrival.starts.is_some_and(|kind| kind != Kind::Label);
+        let is_call = arrival.starts.is_some_and(|kind| kind != SymbolKind::Label);
         let chain = if is_call { base + 1..length } else { base..length };
         if let Some(earlier) = chain.rev().find(|&index| stack.frames[index].function == arrival.function) {
             if !is_call {
@@ -219,7 +222,7 @@ impl Thread {
     }
 
     /// Follows [`CallTree::reassign`].
-    pub fn renumber(&mut self, nodes: &[NodeId]) {
+    pub fn renumber(&mut self, nodes: &[CallNodeId]) {
         let frames = self.parked.iter_mut().chain([&mut self.stack]).flat_map(|stack| &mut stack.frames);
         frames.for_each(|frame| frame.node = nodes[frame.node as usize]);
     }
@@ -235,7 +238,7 @@ impl Thread {
         }
     }
 
-    pub fn close(&mut self, calls: &mut Calls) {
+    pub fn close(&mut self, calls: &mut CallLog) {
         self.stack.close(calls);
         self.parked.drain(..).for_each(|mut stack| stack.truncate(0, false, calls));
     }

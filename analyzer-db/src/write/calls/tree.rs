@@ -1,21 +1,23 @@
 //! The paths by which functions were reached, with the counts of each.
 
-use super::catalog::{FunctionId, WhoId};
-use super::insert::{Bulk, int};
-use crate::counts::{Counts, Selection};
+use crate::counts::encode;
+use crate::write::catalog::{FunctionId, WhoId};
+use crate::write::insert::{Bulk, row, sql};
+use crate::write::selection::Selection;
 use anyhow::Result;
+use pmusim_model::Totals;
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
-pub type NodeId = u32;
+pub type CallNodeId = u32;
 
 /// Once a bounded tree has so many nodes, a new path keeps only so many of its outermost callers.
 const PRUNING: [(usize, u32); 5] = [(80_000, 0), (62_000, 1), (58_000, 2), (54_000, 4), (50_000, 8)];
 const MAX_DEPTH: u32 = 250;
 const MAX_SHORTCUTS: usize = 400_000;
 
-pub struct Node {
-    pub parent: Option<NodeId>,
+pub struct CallNode {
+    pub parent: Option<CallNodeId>,
     pub function: FunctionId,
     pub who: WhoId,
     depth: u32,
@@ -26,10 +28,10 @@ pub struct Node {
 
 #[derive(Default)]
 pub struct CallTree {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<CallNode>,
     /// Each node's own.
-    pub counts: Vec<Counts>,
-    children: FxHashMap<(Option<NodeId>, FunctionId, WhoId), NodeId>,
+    pub counts: Vec<Totals>,
+    children: FxHashMap<(Option<CallNodeId>, FunctionId, WhoId), CallNodeId>,
     /// Entries of `children` that lead elsewhere than to a child, because of recursion or pruning.
     shortcuts: usize,
     is_bounded: bool,
@@ -41,19 +43,19 @@ impl CallTree {
     }
 
     #[inline]
-    pub fn child(&mut self, parent: Option<NodeId>, function: FunctionId, who: WhoId) -> NodeId {
+    pub fn child(&mut self, parent: Option<CallNodeId>, function: FunctionId, who: WhoId) -> CallNodeId {
         match self.children.get(&(parent, function, who)) {
             Some(&node) => node,
             None => self.place(parent, function, who),
         }
     }
 
-    fn path(&self, from: Option<NodeId>) -> impl Iterator<Item = (NodeId, &Node)> {
+    fn path(&self, from: Option<CallNodeId>) -> impl Iterator<Item = (CallNodeId, &CallNode)> {
         std::iter::successors(from, |&id| self.nodes[id as usize].parent).map(|id| (id, &self.nodes[id as usize]))
     }
 
     #[cold]
-    fn place(&mut self, parent: Option<NodeId>, function: FunctionId, who: WhoId) -> NodeId {
+    fn place(&mut self, parent: Option<CallNodeId>, function: FunctionId, who: WhoId) -> CallNodeId {
         let caller = parent.map(|id| &self.nodes[id as usize]);
         let (depth, distinct) = caller.map_or((0, 0), |caller| (caller.depth + 1, caller.distinct));
         // An ancestor with the same caller and the same functions on its path gives the same inclusive counts.
@@ -74,9 +76,9 @@ impl CallTree {
             self.child(outer, function, who)
         } else {
             let distinct = distinct + u32::from(self.path(parent).all(|(_, node)| node.function != function));
-            self.nodes.push(Node { parent, function, who, depth, distinct, calls: 0 });
-            self.counts.push(Counts::default());
-            (self.nodes.len() - 1) as NodeId
+            self.nodes.push(CallNode { parent, function, who, depth, distinct, calls: 0 });
+            self.counts.push(Totals::default());
+            (self.nodes.len() - 1) as CallNodeId
         };
         if self.shortcuts > MAX_SHORTCUTS {
             self.children.retain(|&(parent, ..), node| self.nodes[*node as usize].parent == parent);
@@ -87,15 +89,15 @@ impl CallTree {
     }
 
     /// Gives each node to its `who`'s holder, joining paths that become alike. Returns where each node went.
-    pub fn reassign(&mut self, holders: &[WhoId]) -> Vec<NodeId> {
+    pub fn reassign(&mut self, holders: &[WhoId]) -> Vec<CallNodeId> {
         let old = std::mem::replace(self, CallTree { is_bounded: self.is_bounded, ..CallTree::default() });
         self.graft(&old, |who| holders[who as usize])
     }
 
     /// Adds the paths and counts of another tree. Returns where each of its nodes went.
-    pub fn graft(&mut self, other: &CallTree, holder: impl Fn(WhoId) -> WhoId) -> Vec<NodeId> {
+    pub fn graft(&mut self, other: &CallTree, holder: impl Fn(WhoId) -> WhoId) -> Vec<CallNodeId> {
         let CallTree { nodes, counts, .. } = other;
-        let mut moved: Vec<NodeId> = Vec::with_capacity(nodes.len());
+        let mut moved: Vec<CallNodeId> = Vec::with_capacity(nodes.len());
         for (node, counts) in nodes.iter().zip(counts) {
             let parent = node.parent.map(|parent| moved[parent as usize]);
             let id = self.child(parent, node.function, holder(node.who));
@@ -107,10 +109,11 @@ impl CallTree {
     }
 
     pub fn write(&self, db: &Connection, selection: &Selection) -> Result<()> {
-        let mut rows = Bulk::new(db, "_nodes");
+        let mut rows = Bulk::new(db, sql!("nodes"));
         for (id, (node, counts)) in self.nodes.iter().zip(&self.counts).enumerate() {
-            let place = [int(id as u64), node.parent.into(), int(node.depth), int(node.who), int(node.function)];
-            rows.push(place.into_iter().chain([int(node.calls), selection.complete(counts).encode().into()]))?;
+            let CallNode { parent, depth, who, function, calls, .. } = *node;
+            let counts = encode(selection.complete(counts).nonzero());
+            rows.push(row! { id, parent, depth, who, function, calls, counts })?;
         }
         rows.flush()
     }

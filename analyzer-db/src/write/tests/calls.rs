@@ -1,4 +1,4 @@
-//! Call stacks, from scripts in which every run is one instruction of ten cycles.
+//! Call stacks, from scripts in which every pass is one instruction of ten cycles.
 
 use super::{Written, map, starting_with, trace};
 use crate::{Batch, Note};
@@ -13,7 +13,7 @@ struct Script {
     patterns: u32,
 }
 
-/// A function, the instruction in it, how the run ends, and the stack pointer then.
+/// A function, the instruction in it, how the pass ends, and the stack pointer then.
 type Line = (&'static str, u64, Exit, u64);
 
 impl Script {

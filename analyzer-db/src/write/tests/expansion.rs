@@ -2,14 +2,14 @@
 
 use super::naive::{Cell, Naive};
 use super::random::Random;
-use super::{LIMITS, Limits, Options, Written, write};
-use crate::counts::{Counts, Id};
+use super::{LIMITS, MemoryLimits, WriterOptions, Written, write};
+use crate::TotalsWithBus;
 use pmusim_model::Event;
 use pmusim_model::record::{Cost, Who};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-const TIGHT: Limits = Limits { profile_bytes: 20_000, dictionary_entries: 300 };
+const TIGHT: MemoryLimits = MemoryLimits { profile_bytes: 20_000, dictionary_entries: 300 };
 
 struct Case {
     written: Written,
@@ -17,7 +17,7 @@ struct Case {
     random: Random,
 }
 
-fn case(seed: u8, trace: bool, runs: usize, longest_stall: u64) -> Case {
+fn case(seed: u8, trace: bool, passes: usize, longest_stall: u64) -> Case {
     let mut random = Random::new(seed);
     let (cores, bus_divider) = ([1, 2, 4][usize::from(seed) % 3], [2, 3, 1, 4][usize::from(seed) % 4]);
     let some = vec![Event::BUS_CYCLES, Event::LD_DEP_STALL, Event::L2D_CACHE, Event::SW_INCR];
@@ -26,11 +26,11 @@ fn case(seed: u8, trace: bool, runs: usize, longest_stall: u64) -> Case {
         4 => some[1..].to_vec(),
         _ => Event::ALL.to_vec(),
     };
-    let batch = random.stream(cores, runs, longest_stall);
+    let batch = random.stream(cores, passes, longest_stall);
     let naive = Naive::new(&batch.records, bus_divider.into(), &events);
     let limits = if seed.is_multiple_of(2) { LIMITS } else { TIGHT };
     Case {
-        written: write(&batch, Options { trace, events, cores, bus_divider, ..Options::default() }, limits),
+        written: write(&batch, WriterOptions { trace, events, cores, bus_divider, ..WriterOptions::default() }, limits),
         naive,
         random,
     }
@@ -156,8 +156,8 @@ fn the_window_hint_loses_nothing() {
 
 #[test]
 fn ranges_match_at_every_scale() {
-    for (seed, runs) in [(1, 2000), (3, 2000), (4, 2000), (6, 24_000)] {
-        let mut case = case(seed, true, runs, 3000);
+    for (seed, passes) in [(1, 2000), (3, 2000), (4, 2000), (6, 24_000)] {
+        let mut case = case(seed, true, passes, 3000);
         for max_length in [1, 10, 3000, 100_000, 1 << 21, 1 << 23, u64::MAX / 2] {
             let cycles = case.window(max_length);
             let left_out = case.random.below(5) as u32;
@@ -165,18 +165,19 @@ fn ranges_match_at_every_scale() {
             let series = stretch.series(50).unwrap();
             assert!(series.len() <= 50 && series.windows(2).all(|pair| pair[0].0.end == pair[1].0.start));
 
-            let (mut totals, mut bins) = (Counts::default(), vec![Counts::default(); series.len()]);
-            let mut add = |who: Who, cycle: u64, change: &dyn Fn(&mut Counts)| {
+            let (mut totals, mut bins) = (TotalsWithBus::default(), vec![TotalsWithBus::default(); series.len()]);
+            let mut add = |who: Who, cycle: u64, change: &dyn Fn(&mut TotalsWithBus)| {
                 if who.pid != left_out && cycles.contains(&cycle) {
                     change(&mut totals);
                     bins.get_mut(series.partition_point(|bin| bin.0.end <= cycle)).into_iter().for_each(change);
                 }
             };
-            let (mut functions, mut instructions) = (BTreeMap::<_, Counts>::new(), BTreeMap::<_, Counts>::new());
+            let (mut functions, mut instructions) =
+                (BTreeMap::<_, TotalsWithBus>::new(), BTreeMap::<_, TotalsWithBus>::new());
             let cells =
                 case.naive.cells.iter().filter(|cell| cycles.contains(&cell.cycle) && cell.place.who.pid != left_out);
             for &Cell { place, cycle, cost, count } in cells {
-                add(place.who, cycle, &|counts| counts.add(Id::from(cost), count));
+                add(place.who, cycle, &|counts| counts.add(cost, count));
                 functions.entry((place.module, place.function)).or_default().add(cost, count);
                 if (place.module, place.function) == ("shared", "b") {
                     instructions.entry(place.pc).or_default().add(cost, count);
@@ -220,7 +221,7 @@ fn ranges_match_at_every_scale() {
 fn every_dictionary_character_comes_back_from_sql() {
     let db = rusqlite::Connection::open_in_memory().unwrap();
     let mut decode = db.prepare("SELECT unicode(substr('x' || ?, 2, 1))").unwrap();
-    let characters = Vec::from_iter((0..70_000).map(crate::write::dictionary::character));
+    let characters = Vec::from_iter((0..70_000).map(crate::write::trace::character));
     assert!(characters.is_sorted_by(|a, b| a < b));
     for character in characters {
         assert_eq!(decode.query_row([character.to_string()], |row| row.get(0)), Ok(u32::from(character)));

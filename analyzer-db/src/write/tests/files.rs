@@ -1,16 +1,16 @@
 //! What a run does to the files around its target.
 
-use crate::{Database, Options, RunInfo, Writer};
+use crate::{Database, RunInfo, Writer, WriterOptions};
 use std::fs;
 use std::path::Path;
 use tempfile::TempDir;
 
 fn create(path: &Path) -> anyhow::Result<Writer> {
-    Writer::create(path, Options::default())
+    Writer::create(path, WriterOptions::default())
 }
 
 fn finish(writer: Writer, program: &str) -> anyhow::Result<()> {
-    writer.finish(RunInfo { program: program.into(), ..RunInfo::default() })
+    writer.finish(RunInfo { program: program.into(), recorded: vec![Default::default()], ..RunInfo::default() })
 }
 
 fn program(path: &Path) -> String {

@@ -1,15 +1,15 @@
 //! Without a trace, ten times the run makes about as many rows, and the sums stay exact.
 
 use super::super::recorder::Recorder;
-use super::{LIMITS, Limits, Options, Written, map, starting_with, write};
+use super::{LIMITS, MemoryLimits, WriterOptions, Written, map, starting_with, write};
 use crate::analysis::{Analysis, Scope, resolve_process};
 use crate::library::Library;
 use crate::{Batch, Note};
 use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
 
-fn profile(batch: &Batch, limits: Limits) -> Written {
-    write(batch, Options::default(), limits)
+fn profile(batch: &Batch, limits: MemoryLimits) -> Written {
+    write(batch, WriterOptions::default(), limits)
 }
 
 fn context(pid: u32, cycle: u64) -> Record {
@@ -22,7 +22,7 @@ fn pattern(id: u32, pc: u64, word: u32, exit: Exit) -> Record {
     Record::Pattern(id, Box::new(Pattern { pc, words: vec![word], charges, exit }))
 }
 
-fn run(pattern: u32) -> Record {
+fn pass(pattern: u32) -> Record {
     Record::Pass { pattern, stack_pointer: 0 }
 }
 
@@ -58,7 +58,7 @@ fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
 fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
     let mut batch = Batch { records: vec![pattern(0, 0x1000, 0, Exit::Jump)], notes: Vec::new() };
     for stretch in 0..100_000 {
-        batch.records.extend([context(0, 1 + 77 * stretch), run(0), run(0), Record::Pause]);
+        batch.records.extend([context(0, 1 + 77 * stretch), pass(0), pass(0), Record::Pause]);
     }
     let written = profile(&batch, LIMITS);
     assert!(written.number("SELECT count(*) FROM recorded_periods") < 5000);
@@ -69,24 +69,24 @@ fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
 }
 
 /// Process 1 waits in `main` while each of the others goes from `main` to `f` to `g`, in 10 cycles each.
-fn processes(count: u32, name: impl Fn(u32) -> String, limits: Limits) -> Written {
+fn processes(count: u32, name: impl Fn(u32) -> String, limits: MemoryLimits) -> Written {
     let mut batch = starting_with([map(None, "program", 0, 0x100, &["main", "f", "g"])]);
     batch.records.extend([(0, 0x1000), (1, 0x1100), (2, 0x1200)].map(|(id, pc)| pattern(id, pc, 0, Exit::Call)));
     batch.note(Note::Process { pid: 1, name: "shell".into() });
-    batch.records.extend([context(1, 0), run(0)]);
+    batch.records.extend([context(1, 0), pass(0)]);
     for pid in 2..2 + count {
         batch.note(Note::Process { pid, name: name(pid) });
         batch.records.extend([context(pid, 10 + 30 * u64::from(pid - 2))]);
-        batch.records.extend([run(0), run(1), run(2)]);
+        batch.records.extend([pass(0), pass(1), pass(2)]);
         batch.note(Note::ProcessEnded { pid });
     }
-    batch.records.extend([context(1, 10 + 30 * u64::from(count)), run(1)]);
+    batch.records.extend([context(1, 10 + 30 * u64::from(count)), pass(1)]);
     profile(&batch, limits)
 }
 
 #[test]
 fn many_short_processes_share_a_profile_and_keep_their_own_totals() {
-    for limits in [LIMITS, Limits { profile_bytes: 0, ..LIMITS }] {
+    for limits in [LIMITS, MemoryLimits { profile_bytes: 0, ..LIMITS }] {
         let written = processes(3000, |_| "tool".into(), limits);
         let by_name = |view: &str, value: &str| {
             written.rows(&format!(
@@ -134,11 +134,12 @@ fn a_filter_gives_a_whole_pool_or_says_why_there_is_no_profile() {
 fn a_function_that_is_rewritten_takes_no_more_memory() {
     let db = rusqlite::Connection::open_in_memory().unwrap();
     crate::schema::FILES.iter().for_each(|file| db.execute_batch(file).unwrap());
-    let mut recorder = Recorder::new(&db, &Options::default(), Limits { profile_bytes: 4096, ..LIMITS }).unwrap();
+    let mut recorder =
+        Recorder::new(&db, &WriterOptions::default(), MemoryLimits { profile_bytes: 4096, ..LIMITS }).unwrap();
     let mut batch = Batch { records: vec![context(0, 0)], notes: Vec::new() };
     for version in 0..10_000 {
         batch.records.extend((version % 100 == 0).then_some(Record::ForgetPatterns));
-        batch.records.extend([pattern(version % 100, 0x1000, version, Exit::Jump), run(version % 100)]);
+        batch.records.extend([pattern(version % 100, 0x1000, version, Exit::Jump), pass(version % 100)]);
     }
     recorder.consume(&mut batch).unwrap();
     let set_down = db.prepare("SELECT 1 FROM _pc_counts").unwrap().exists([]).unwrap();
@@ -154,7 +155,7 @@ fn one_instruction_may_touch_any_number_of_mappings() {
         batch.records.push(Record::DataAddress { index: 0, address: start });
         batch
             .records
-            .extend([Record::Charge(Charge { index: 0, cost: Cost::Cycles(Cause::LoadDram), amount: 7 }), run(0)]);
+            .extend([Record::Charge(Charge { index: 0, cost: Cost::Cycles(Cause::LoadDram), amount: 7 }), pass(0)]);
     }
     let sql = "SELECT count(*), cycles FROM data_stalls GROUP BY cycles ORDER BY cycles";
     assert_eq!(profile(&batch, LIMITS).rows(sql), ["256 14".into(), format!("1 {}", 14 * (2000 - 256))]);

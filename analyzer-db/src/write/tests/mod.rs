@@ -1,5 +1,6 @@
 //! The writer, fed with made-up records.
 
+mod audit;
 mod calls;
 mod expansion;
 mod files;
@@ -7,7 +8,9 @@ mod growth;
 mod naive;
 mod random;
 
-use super::{LIMITS, Limits, Options, RunInfo, Writer};
+pub use naive::model_totals;
+
+use super::{LIMITS, MemoryLimits, RunInfo, Writer, WriterOptions};
 use crate::Database;
 use crate::{Batch, Note};
 use pmusim_symbols::Module;
@@ -20,9 +23,10 @@ struct Written {
     _folder: TempDir,
 }
 
-fn write(batch: &Batch, options: Options, limits: Limits) -> Written {
+fn write(batch: &Batch, options: WriterOptions, limits: MemoryLimits) -> Written {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("test.db");
+    let recorded = model_totals(&batch.records, &options);
     let mut writer = Writer::with_limits(&path, options, limits).unwrap();
     let mut notes = batch.notes.iter().peekable();
     for start in (0..=batch.records.len()).step_by(101) {
@@ -30,12 +34,12 @@ fn write(batch: &Batch, options: Options, limits: Limits) -> Written {
         let notes = among.map(|(before, note)| (before - start, note.clone())).collect();
         writer.send(Batch { records: batch.records[start..].iter().take(101).cloned().collect(), notes }).unwrap();
     }
-    writer.finish(RunInfo::default()).unwrap();
+    writer.finish(RunInfo { recorded, ..RunInfo::default() }).unwrap();
     Written { database: Database::open(path).unwrap(), _folder: folder }
 }
 
 fn trace(batch: &Batch) -> Written {
-    write(batch, Options { trace: true, cores: 2, ..Options::default() }, LIMITS)
+    write(batch, WriterOptions { trace: true, cores: 2, ..WriterOptions::default() }, LIMITS)
 }
 
 impl Written {

@@ -1,8 +1,9 @@
 //! What a random stream means, worked out one cycle at a time.
 
 use super::random::{FUNCTION_BYTES, FUNCTIONS};
+use crate::WriterOptions;
 use pmusim_model::record::{BusKind, Charge, Cost, Record, Who};
-use pmusim_model::{Cause, Event};
+use pmusim_model::{Cause, Event, Totals};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy)]
@@ -103,4 +104,38 @@ impl Naive {
             }
         }
     }
+}
+
+/// What a model that sent these records would have counted. A core with less time than another has the rest unrecorded.
+pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> {
+    let mut cores = vec![Totals::default(); options.cores];
+    let (mut core, mut now, mut patterns, mut charges) = (0, 0, HashMap::new(), Vec::<Charge>::new());
+    for record in records {
+        match *record {
+            Record::Context { who, cycle } => (core, now) = (who.core.into(), cycle),
+            Record::Pattern(id, ref pattern) => drop(patterns.insert(id, pattern)),
+            Record::Charge(charge) => charges.push(charge),
+            Record::Pass { pattern, .. } => {
+                charges.extend(&patterns[&pattern].charges);
+                for Charge { cost, amount, .. } in charges.drain(..) {
+                    let (totals, amount) = (&mut cores[core], u64::from(amount));
+                    totals[cost] += amount;
+                    if let Cost::Cycles(cause) = cost {
+                        cause.events().iter().chain([&Event::CPU_CYCLES]).for_each(|&event| totals[event] += amount);
+                        let ticks_before = |cycle: u64| cycle.div_ceil(options.bus_divider.into());
+                        totals[Event::BUS_CYCLES] += ticks_before(now + amount) - ticks_before(now);
+                        now += amount;
+                    }
+                }
+            }
+            Record::Idle { cause, cycles } => {
+                cores[core][cause] += cycles;
+                now += cycles;
+            }
+            _ => {}
+        }
+    }
+    let longest = cores.iter().map(Totals::cycles).max().unwrap();
+    cores.iter_mut().for_each(|totals| totals[Cause::Unrecorded] += longest - totals.cycles());
+    cores
 }

@@ -49,7 +49,7 @@ impl Random {
 
     fn pattern(&mut self, longest: u64) -> Pattern {
         let offset = if self.one_in(3) { FUNCTION_BYTES * self.below(6) } else { 4 * self.below(80) };
-        // Runs end on even words and only odd ones pair, so that no instruction shares a cycle with itself.
+        // Passes end on even words and only odd ones pair, so that no instruction shares a cycle with itself.
         let is_odd = |index: u8| (offset / 4 + u64::from(index)) % 2 == 1;
         let instructions = 2 * self.below(5) as usize + usize::from(!is_odd(0));
         let mut charges = Vec::from_iter((0..self.below(4)).map(|_| self.charge(instructions, longest)));
@@ -73,7 +73,7 @@ impl Random {
     }
 
     /// `longest` bounds a stall. Process 2 has a module of its own where the others have `shared`.
-    pub fn stream(&mut self, cores: usize, runs: usize, longest: u64) -> Batch {
+    pub fn stream(&mut self, cores: usize, passes: usize, longest: u64) -> Batch {
         let mut batch = super::starting_with([
             map(None, "/lib/shared", 0x10000, FUNCTION_BYTES, &FUNCTIONS),
             map(Some(2), "/bin/own", 0x10000, FUNCTION_BYTES, &FUNCTIONS),
@@ -83,7 +83,7 @@ impl Random {
         let mut patterns: Vec<Pattern> = Vec::new();
         let mut clocks = vec![1 + self.below(100_000); cores];
         let mut current = None;
-        for _ in 0..runs {
+        for _ in 0..passes {
             if self.one_in(300) {
                 records.push(Record::Pause);
                 let resumed = clocks.iter().max().unwrap() + self.below(50_000);

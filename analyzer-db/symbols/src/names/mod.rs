@@ -1,12 +1,15 @@
 //! Functions' names: how they are shown, and what a user may type for them.
 
 mod parts;
-mod pattern;
+mod typed;
 
-pub use pattern::Pattern;
-pub use pattern::{Fit, best_fitting};
+pub use typed::TypedName;
+pub use typed::{Fit, best_fitting};
 
 use std::borrow::Cow;
+
+// SEAM: callers should name `TypedName`.
+pub type Pattern = TypedName;
 
 /// A name up to this long is shown as it is.
 const READABLE_LENGTH: usize = 60;
@@ -75,7 +78,7 @@ pub fn plain(name: &str) -> String {
     let unadorned = short[..open]
         .rsplit(' ')
         .next()
-        .filter(|word| !short.contains("operator") && Pattern::new(word).fit(name).is_some());
+        .filter(|word| !short.contains("operator") && TypedName::new(word).fit(name).is_some());
     unadorned.unwrap_or(name).into()
 }
 
@@ -98,7 +101,7 @@ mod tests {
             "<Vec<T> as Drop>::drop",
             "f(<",
         ] {
-            let fits = [plain(name), abbreviated(name)].map(|typed| Pattern::new(&typed).fit(name));
+            let fits = [plain(name), abbreviated(name)].map(|typed| TypedName::new(&typed).fit(name));
             assert_eq!(fits, [Some(Fit::Whole); 2], "{name}");
         }
     }

@@ -12,7 +12,7 @@ const UNWRITTEN_SCOPES: [&str; 4] = ["(anonymous namespace)", "__cxx11", "__1", 
 
 /// One step of a qualified name, such as `find[abi:cxx11]<int>(char*) const`. An absent part is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Step<'a> {
+pub struct NameStep<'a> {
     pub word: &'a str,
     pub tags: &'a str,
     /// Template or generic arguments, with their brackets.
@@ -24,7 +24,7 @@ pub struct Step<'a> {
     pub implemented: &'a str,
 }
 
-impl Step<'_> {
+impl NameStep<'_> {
     pub fn is_unwritten(&self) -> bool {
         UNWRITTEN_SCOPES.contains(&self.word)
     }
@@ -95,7 +95,7 @@ fn operator_length(text: &str) -> Option<usize> {
 }
 
 /// `text` is not empty.
-fn step(text: &str) -> (Step<'_>, &str) {
+fn step(text: &str) -> (NameStep<'_>, &str) {
     let (word, rest) = match operator_length(text) {
         Some(length) => (&text[..length], text[length..].trim_start()),
         None if text.starts_with(['<', '(', '[', '{']) => bracket(text),
@@ -112,15 +112,15 @@ fn step(text: &str) -> (Step<'_>, &str) {
     let (parameters, rest) = bracket_if(rest, rest.starts_with('('));
     let qualified = if parameters.is_empty() { 0 } else { rest.find("::").unwrap_or(rest.len()) };
     let (qualifiers, rest) = rest.split_at(qualified);
-    (Step { word, tags, arguments, parameters, qualifiers: qualifiers.trim(), implemented: "" }, rest)
+    (NameStep { word, tags, arguments, parameters, qualifiers: qualifiers.trim(), implemented: "" }, rest)
 }
 
 /// The steps of a name that has no clone's suffix, outermost first, and without a return type.
-pub fn steps(name: &str) -> Vec<Step<'_>> {
+pub fn steps(name: &str) -> Vec<NameStep<'_>> {
     steps_within(name, true)
 }
 
-fn steps_within(name: &str, may_nest: bool) -> Vec<Step<'_>> {
+fn steps_within(name: &str, may_nest: bool) -> Vec<NameStep<'_>> {
     let (mut steps, mut rest) = (Vec::new(), name);
     while !rest.is_empty() {
         if let Some(after) = rest.strip_prefix(' ') {

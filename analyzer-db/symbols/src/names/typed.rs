@@ -1,6 +1,6 @@
 //! Which functions a user means by a name. Every command that takes one asks here.
 
-use super::parts::{Step, is_inner_piece, split_clone, steps};
+use super::parts::{NameStep, is_inner_piece, split_clone, steps};
 use super::{abbreviated, demangle};
 
 /// How much of a function's name was typed. Of all the functions, only those that fit best are meant.
@@ -17,7 +17,7 @@ pub enum Fit {
 }
 
 /// A name as a user typed it.
-pub struct Pattern {
+pub struct TypedName {
     mangled: Option<String>,
     function: String,
     suffixes: String,
@@ -25,13 +25,13 @@ pub struct Pattern {
     clue: String,
 }
 
-impl Pattern {
-    pub fn new(typed: &str) -> Pattern {
+impl TypedName {
+    pub fn new(typed: &str) -> TypedName {
         let (typed, name) = (typed.trim(), demangle(typed.trim()));
         let (function, suffixes) = split_clone(&name);
         let is_spelt_out = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let clue = steps(function).iter().map(|step| step.word).rfind(is_spelt_out).unwrap_or_default().into();
-        Pattern { mangled: (name != typed).then(|| typed.into()), function: function.into(), suffixes, clue }
+        TypedName { mangled: (name != typed).then(|| typed.into()), function: function.into(), suffixes, clue }
     }
 
     /// `name` is demangled. A function's clones and pieces fit as it does.
@@ -51,14 +51,14 @@ impl Pattern {
             scopes.find(|own| !own.is_unwritten() || typed.is_unwritten()).filter(|own| agrees(typed, own))?;
         }
         let (typed, own) = (typed.last()?, own.last()?);
-        if !scopes.all(Step::is_unwritten) {
+        if !scopes.all(NameStep::is_unwritten) {
             return (!self.function.starts_with("::")).then_some(Fit::Unqualified);
         }
         let lacks_qualifiers = !typed.parameters.is_empty() && typed.qualifiers != own.qualifiers;
         Some(if lacks_qualifiers { Fit::AlmostWhole } else { Fit::Whole })
     }
 
-    /// As [`Pattern::fit`] for a symbol as a file spells it, if a call of the function can start there.
+    /// As [`TypedName::fit`] for a symbol as a file spells it, if a call of the function can start there.
     pub fn fit_of_entry(&self, symbol: &str) -> Option<Fit> {
         // Demangling is slow. A mangled name holds its words as they are, but for `std` and a few of its classes.
         let abbreviates = || {
@@ -84,7 +84,7 @@ pub fn best_fitting<T>(candidates: impl IntoIterator<Item = (Fit, T)>) -> Vec<T>
 }
 
 /// What was left out, or shown as `<>` or `(...)`, may be anything.
-fn agrees(typed: &Step, own: &Step) -> bool {
+fn agrees(typed: &NameStep, own: &NameStep) -> bool {
     let may_be = |typed: &str, own: &str| matches!(typed, "" | "<>" | "(...)") || spelling(typed) == spelling(own);
     typed.word.bytes().filter(|byte| *byte != b' ').eq(own.word.bytes().filter(|byte| *byte != b' '))
         && may_be(typed.tags, own.tags)
@@ -110,7 +110,7 @@ mod tests {
     #[track_caller]
     fn assert_fits(typed: &str, fit: Option<Fit>, names: &[&str]) {
         for name in names {
-            assert_eq!(Pattern::new(typed).fit(name), fit, "{typed} for {name}");
+            assert_eq!(TypedName::new(typed).fit(name), fit, "{typed} for {name}");
         }
     }
 
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn a_whole_name_leaves_out_its_namesakes() {
         let chosen = |names: &[&'static str]| {
-            best_fitting(names.iter().filter_map(|name| Some((Pattern::new("read").fit(name)?, *name))))
+            best_fitting(names.iter().filter_map(|name| Some((TypedName::new("read").fit(name)?, *name))))
         };
         assert_eq!(chosen(&["File::read()", "read", "read(int)"]), ["read", "read(int)"]);
         assert_eq!(chosen(&["File::read()", "main.read"]), ["File::read()", "main.read"]);
@@ -193,7 +193,8 @@ mod tests {
 
     #[test]
     fn no_call_starts_at_a_cold_piece() {
-        let fits = |typed, symbols: [&str; 3]| symbols.map(|symbol| Pattern::new(typed).fit_of_entry(symbol).is_some());
+        let fits =
+            |typed, symbols: [&str; 3]| symbols.map(|symbol| TypedName::new(typed).fit_of_entry(symbol).is_some());
         assert_eq!(fits("f", ["f.part.0", "f.cold", "f.part.0.cold"]), [true, false, false]);
         assert_eq!(fits("f", ["_Z1fi.isra.0", "_Z1fi.isra.0.cold", "_Z1fi.cold.1"]), [true, false, false]);
         assert_eq!(fits("f.cold", ["f", "f.cold", "_Z1fi.cold"]), [false, true, true]);
@@ -204,11 +205,11 @@ mod tests {
         for (typed, symbol) in
             [("std::ostream::operator<<", "_ZNSolsEi"), ("std::operator+", "_ZSt2plv"), ("A::~A", "_ZN1AD2Ev")]
         {
-            let pattern = Pattern::new(typed);
+            let pattern = TypedName::new(typed);
             assert_eq!(pattern.fit_of_entry(symbol), pattern.fit(&demangle(symbol)), "{typed}");
         }
         let [first, second] = ["_ZN3app3sum17h0123456789abcdefE", "_ZN3app3sum17hfedcba9876543210E"];
-        let fits = [first, second].map(|symbol| Pattern::new(first).fit_of_entry(symbol));
+        let fits = [first, second].map(|symbol| TypedName::new(first).fit_of_entry(symbol));
         assert_eq!(fits, [Some(Fit::Mangled), Some(Fit::Whole)]);
     }
 
@@ -218,8 +219,8 @@ mod tests {
         #[test]
         fn any_name_fits_itself(names in prop::array::uniform2(r"(operator|::|\.cold|\(\*| as |[-<>()\[\]{}:./aé1 ]){0,12}")) {
             let [name, other] = names.each_ref().map(|name| name.trim());
-            Pattern::new(name).fit_of_entry(other);
-            prop_assert_eq!(Pattern::new(name).fit(name), Some(Fit::Whole));
+            TypedName::new(name).fit_of_entry(other);
+            prop_assert_eq!(TypedName::new(name).fit(name), Some(Fit::Whole));
         }
     }
 }

@@ -1,17 +1,23 @@
 //! Reads an ELF file's symbols, linkage stubs and unwind entries.
 
-use super::{Area, Kind, Symbol, SymbolTable};
-use crate::encoding;
+use super::{LoadedArea, Symbol, SymbolKind, SymbolTable};
+use crate::elf::Elf;
 use addr2line::gimli::{self, UnwindSection};
 use object::elf::{self, Rela64};
-use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader};
+use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex};
+use pmusim_isa::inspect::{formed_addresses, hint_number, page_register};
 use rustc_hash::FxHashMap;
 
-pub type Elf<'file> = ElfFile64<'file, LittleEndian>;
+type SymbolTables<'file> = ElfFile64<'file, LittleEndian>;
+
+/// The hint that is `bti c`, with which a stub may start.
+const BTI_C: u32 = 34;
+/// The register in which a stub forms the address of its slot.
+const STUB_REGISTER: u32 = 16;
 
 /// An entry of .symtab or .dynsym.
-struct Entry<'file> {
+struct SymbolEntry<'file> {
     name: &'file str,
     address: u64,
     size: u64,
@@ -19,7 +25,7 @@ struct Entry<'file> {
     binding: u8,
 }
 
-impl Entry<'_> {
+impl SymbolEntry<'_> {
     /// Of several names for one address, the one that a programmer would write comes first.
     fn preference(&self) -> impl Ord {
         let underscores = self.name.bytes().take_while(|&byte| byte == b'_').count();
@@ -28,24 +34,25 @@ impl Entry<'_> {
         (is_untyped, is_untyped && is_linker_mark, underscores, self.binding != elf::STB_GLOBAL, self.name.len())
     }
 
-    fn symbol(&self, name: &str, area: &Area) -> Symbol {
+    fn symbol(&self, name: &str, area: &LoadedArea) -> Symbol {
         let end = if self.size == 0 { area.range.end } else { self.address.saturating_add(self.size) };
-        let kind = if self.size == 0 && self.kind == elf::STT_NOTYPE { Kind::Label } else { Kind::Whole };
+        let kind = if self.size == 0 && self.kind == elf::STT_NOTYPE { SymbolKind::Label } else { SymbolKind::Whole };
         Symbol { range: self.address..end, kind, name: Some(name.into()) }
     }
 }
 
 /// `None` if the file is not ELF.
 pub fn read(bytes: &[u8], table: &mut SymbolTable) -> Option<()> {
-    let file = Elf::parse(bytes).ok()?;
-    let (code_areas, data_areas) = areas(&file);
+    let elf = Elf::parse(bytes)?;
+    let file = elf.tables.as_ref()?;
+    let (code_areas, data_areas) = areas(&elf);
     table.code_areas = code_areas;
-    let entries = entries(&file);
+    let entries = entries(file);
 
     let (mut sized, mut sizeless, mut chosen) = (Vec::new(), Vec::new(), Vec::new());
     let (mut objects, mut data_labels) = (Vec::new(), Vec::new());
     for entry in &entries {
-        let holds = |area: &&Area| area.range.contains(&entry.address);
+        let holds = |area: &&LoadedArea| area.range.contains(&entry.address);
         if let Some(area) = table.code_areas.iter().find(holds) {
             let symbols = if entry.size == 0 { &mut sizeless } else { &mut sized };
             if entry.kind == elf::STT_GNU_IFUNC {
@@ -61,58 +68,51 @@ pub fn read(bytes: &[u8], table: &mut SymbolTable) -> Option<()> {
     }
     table.names.extend(chosen.iter().map(|&(address, name)| (name.into(), address)));
 
-    let mut unwound = unwind_entries(&file);
+    let mut unwound = unwind_entries(file);
     unwound.retain(|symbol| table.code_area(symbol.range.start).is_some());
     // Reversed, so that the preferred alias is the one that stays.
     let chosen: FxHashMap<u64, &str> = chosen.into_iter().rev().collect();
     for symbol in &mut unwound {
         symbol.name = chosen.get(&symbol.range.start).map(|&name| name.into());
     }
-    sized.extend(stubs(&file, table, &entries));
+    sized.extend(stubs(file, table, &entries));
     table.code.fill(sized);
     table.code.fill(sizeless.into_iter().chain(unwound).collect());
 
     data_labels.retain(|label| label.name.as_ref().is_some_and(|name| !name.starts_with('_') || name.contains("heap")));
     table.data.fill(objects);
     table.data.fill(data_labels);
-    table.data.fill_gaps(&data_areas, [], Kind::Section);
+    table.data.fill_gaps(&data_areas, [], SymbolKind::Section);
     Some(())
 }
 
 /// The loaded sections with code, and those without.
-fn areas(file: &Elf) -> (Vec<Area>, Vec<Area>) {
+fn areas(file: &Elf) -> (Vec<LoadedArea>, Vec<LoadedArea>) {
     let (mut code, mut data) = (Vec::new(), Vec::new());
-    let mut add = |is_code: bool, name: &str, start: u64, size: u64, offset: u64| {
-        let area = Area { name: name.into(), range: start..start.saturating_add(size), offset };
-        if is_code { &mut code } else { &mut data }.push(area);
+    let mut add = |is_code: bool, name: &str, range, offset| {
+        if is_code { &mut code } else { &mut data }.push(LoadedArea { name: name.into(), range, offset });
     };
-    for section in file.sections() {
-        let header = section.elf_section_header();
-        let has = |flag: u32| header.sh_flags(LittleEndian) & u64::from(flag) != 0;
-        if has(elf::SHF_ALLOC) && !has(elf::SHF_TLS) {
-            let (name, offset) = (section.name().unwrap_or_default(), header.sh_offset(LittleEndian));
-            add(has(elf::SHF_EXECINSTR), name, section.address(), section.size(), offset);
-        }
+    for section in file.sections().filter(|section| section.is_loaded && !section.is_thread_local) {
+        add(section.is_code, section.name, section.addresses, section.offset);
     }
     if file.sections().next().is_none() {
-        for segment in file.elf_program_headers().iter().filter(|header| header.p_type(LittleEndian) == elf::PT_LOAD) {
-            let is_code = segment.p_flags(LittleEndian) & elf::PF_X != 0;
-            let (start, size) = (segment.p_vaddr(LittleEndian), segment.p_memsz(LittleEndian));
-            add(is_code, "data", start, size, segment.p_offset(LittleEndian));
+        for segment in file.segments() {
+            let addresses = segment.address..segment.address.saturating_add(segment.memory_bytes);
+            add(segment.is_executable, "data", addresses, segment.offset);
         }
     }
     (code, data)
 }
 
 /// The symbols that name places, by address and then preference.
-fn entries<'file>(file: &Elf<'file>) -> Vec<Entry<'file>> {
+fn entries<'file>(file: &SymbolTables<'file>) -> Vec<SymbolEntry<'file>> {
     let named = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| {
         symbol.section_index()?;
         let (kind, binding) = (symbol.elf_symbol().st_type(), symbol.elf_symbol().st_bind());
         let name = symbol.name().ok()?.split('@').next()?;
         let is_mapping_symbol = matches!(name.split('.').next(), Some("$x" | "$d"));
         let names_place = matches!(kind, elf::STT_NOTYPE | elf::STT_OBJECT | elf::STT_FUNC | elf::STT_GNU_IFUNC);
-        (names_place && !is_mapping_symbol && !name.is_empty() && !name.starts_with(".L")).then(|| Entry {
+        (names_place && !is_mapping_symbol && !name.is_empty() && !name.starts_with(".L")).then(|| SymbolEntry {
             name,
             address: symbol.address(),
             size: symbol.size(),
@@ -120,21 +120,21 @@ fn entries<'file>(file: &Elf<'file>) -> Vec<Entry<'file>> {
             binding,
         })
     });
-    let mut entries: Vec<Entry> = named.collect();
+    let mut entries: Vec<SymbolEntry> = named.collect();
     entries.sort_by(|a, b| a.address.cmp(&b.address).then_with(|| a.preference().cmp(&b.preference())));
     entries
 }
 
 /// The functions among which an indirect function's resolver chooses. In a stripped C library they have no other name.
-fn implementations(table: &SymbolTable, resolver: &Entry) -> Vec<u64> {
+fn implementations(table: &SymbolTable, resolver: &SymbolEntry) -> Vec<u64> {
     let pcs = (0..resolver.size.min(1024) / 4).map(|index| resolver.address.wrapping_add(4 * index));
-    let mut addresses = encoding::formed_addresses(pcs.map_while(|pc| Some((pc, table.word(pc)?))));
+    let mut addresses = formed_addresses(pcs.map_while(|pc| Some((pc, table.word(pc)?))));
     addresses.retain(|&address| table.code_area(address).is_some());
     addresses
 }
 
 /// Each stub of the procedure linkage table, named after the relocation of the slot that it loads.
-fn stubs(file: &Elf, table: &SymbolTable, entries: &[Entry]) -> Vec<Symbol> {
+fn stubs(file: &SymbolTables, table: &SymbolTable, entries: &[SymbolEntry]) -> Vec<Symbol> {
     let relocations = [".rela.plt", ".rela.iplt"].into_iter().filter_map(|name| {
         object::pod::slice_from_all_bytes::<Rela64<LittleEndian>>(file.section_by_name(name)?.data().ok()?).ok()
     });
@@ -153,21 +153,23 @@ fn stubs(file: &Elf, table: &SymbolTable, entries: &[Entry]) -> Vec<Symbol> {
     let mut stubs = Vec::new();
     for area in table.code_areas.iter().filter(|area| matches!(area.name.as_str(), ".plt" | ".iplt")) {
         let words: Vec<(u64, u32)> = area.words(&table.file).collect();
-        for (index, &(pc, _)) in words.iter().enumerate().filter(|(_, (_, word))| encoding::is_adrp_x16(*word)) {
-            let slot = encoding::formed_addresses(words[index..].iter().copied().take(3)).pop();
+        for (index, &(pc, _)) in
+            words.iter().enumerate().filter(|(_, (_, word))| page_register(*word) == Some(STUB_REGISTER))
+        {
+            let slot = formed_addresses(words[index..].iter().copied().take(3)).pop();
             if let Some(relocation) = slot.and_then(|slot| slots.get(&slot)) {
-                let start = if index > 0 && words[index - 1].1 == encoding::BTI_C { pc - 4 } else { pc };
+                let start = if index > 0 && hint_number(words[index - 1].1) == Some(BTI_C) { pc - 4 } else { pc };
                 let name = target(relocation).map(|name| format!("{name}@plt").into());
-                stubs.push(Symbol { range: start..area.range.end, kind: Kind::Stub, name });
+                stubs.push(Symbol { range: start..area.range.end, kind: SymbolKind::Stub, name });
             }
         }
-        stubs.push(Symbol { range: area.range.clone(), kind: Kind::Stub, name: Some("[.plt]".into()) });
+        stubs.push(Symbol { range: area.range.clone(), kind: SymbolKind::Stub, name: Some("[.plt]".into()) });
     }
     stubs
 }
 
 /// The extent of each function that has unwind information, which stripping leaves in place.
-fn unwind_entries(file: &Elf) -> Vec<Symbol> {
+fn unwind_entries(file: &SymbolTables) -> Vec<Symbol> {
     let Some(section) = file.section_by_name(".eh_frame") else { return Vec::new() };
     let mut frames = gimli::EhFrame::new(section.data().unwrap_or_default(), gimli::LittleEndian);
     frames.set_address_size(8);
@@ -180,7 +182,7 @@ fn unwind_entries(file: &Elf) -> Vec<Symbol> {
         {
             symbols.push(Symbol {
                 range: function.initial_address()..function.end_address(),
-                kind: Kind::Whole,
+                kind: SymbolKind::Whole,
                 name: None,
             });
         }

@@ -1,15 +1,17 @@
 //! Names for addresses: functions, data objects and source lines of one module, at the module's own addresses.
 
-pub(crate) mod elf;
+mod from_elf;
 
-use crate::names::{Fit, Pattern, best_fitting, demangle, is_cold};
-use crate::{Module, encoding, with_lines};
+use crate::elf::words;
+use crate::names::{Fit, TypedName, best_fitting, demangle, is_cold};
+use crate::{Module, with_lines};
+use pmusim_isa::inspect::call_target;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum SymbolKind {
     /// A function or data object that states its size, or a function found by its unwind entry or its callers.
     Whole,
     /// A symbol without a size, which reaches to the next one.
@@ -23,7 +25,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Symbol {
     pub range: Range<u64>,
-    pub kind: Kind,
+    pub kind: SymbolKind,
     /// As the file spells it.
     name: Option<Box<str>>,
 }
@@ -45,9 +47,9 @@ impl Symbol {
 
 /// Sorted symbols that do not overlap.
 #[derive(Default)]
-struct Layout(Vec<Symbol>);
+struct DisjointSymbols(Vec<Symbol>);
 
-impl Layout {
+impl DisjointSymbols {
     fn find(&self, address: u64) -> Option<&Symbol> {
         let after = self.0.partition_point(|symbol| symbol.range.start <= address);
         self.0[..after].last().filter(|symbol| symbol.range.contains(&address))
@@ -67,12 +69,12 @@ impl Layout {
     }
 
     /// Covers the rest of `areas`, starting a symbol at each of `starts` and wherever a known one ends.
-    fn fill_gaps(&mut self, areas: &[Area], starts: impl IntoIterator<Item = u64>, kind: Kind) {
+    fn fill_gaps(&mut self, areas: &[LoadedArea], starts: impl IntoIterator<Item = u64>, kind: SymbolKind) {
         let ends = self.0.iter().map(|symbol| symbol.range.end);
         let starts = starts.into_iter().chain(ends).chain(areas.iter().map(|area| area.range.start));
         let symbols = starts.filter_map(|start| {
             let area = areas.iter().find(|area| area.range.contains(&start))?;
-            let name = (kind == Kind::Section).then(|| area.name.as_str().into());
+            let name = (kind == SymbolKind::Section).then(|| area.name.as_str().into());
             Some(Symbol { range: start..area.range.end, kind, name })
         });
         self.fill(symbols.collect());
@@ -80,19 +82,17 @@ impl Layout {
 }
 
 /// A section, or failing that a segment.
-struct Area {
+struct LoadedArea {
     name: String,
     range: Range<u64>,
     /// Where its contents are in the file.
     offset: u64,
 }
 
-impl Area {
+impl LoadedArea {
     fn words<'file>(&self, file: &'file [u8]) -> impl Iterator<Item = (u64, u32)> + 'file {
-        let start = self.range.start;
         let bytes = file.get(self.offset as usize..).unwrap_or_default();
-        let words = bytes.as_chunks().0.iter().take(((self.range.end - start) / 4) as usize);
-        words.enumerate().map(move |(index, word)| (start + 4 * index as u64, u32::from_le_bytes(*word)))
+        words(bytes, self.range.start).take(((self.range.end - self.range.start) / 4) as usize)
     }
 }
 
@@ -100,9 +100,9 @@ impl Area {
 #[derive(Default)]
 pub struct SymbolTable {
     file: Arc<[u8]>,
-    code_areas: Vec<Area>,
-    code: Layout,
-    data: Layout,
+    code_areas: Vec<LoadedArea>,
+    code: DisjointSymbols,
+    data: DisjointSymbols,
     /// Every name of a code address, aliases and labels inside functions included.
     names: Vec<(Box<str>, u64)>,
 }
@@ -116,15 +116,15 @@ impl SymbolTable {
     /// `flat_base` is the address of the first byte, if the file turns out not to be ELF.
     pub fn load(module: &Module, flat_base: Option<u64>) -> SymbolTable {
         let mut table = SymbolTable { file: module.bytes.clone(), ..SymbolTable::default() };
-        if elf::read(&module.bytes, &mut table).is_none()
+        if from_elf::read(&module.bytes, &mut table).is_none()
             && let Some(base) = flat_base
         {
             let range = base..base.saturating_add(module.bytes.len() as u64);
-            table.code_areas.push(Area { name: String::new(), range, offset: 0 });
+            table.code_areas.push(LoadedArea { name: String::new(), range, offset: 0 });
         }
         let given = module.symbols.iter().map(|(address, name)| {
             let end = table.code_area(*address).map_or(address.saturating_add(1 << 20), |area| area.range.end);
-            Symbol { range: *address..end, kind: Kind::Whole, name: Some(name.as_str().into()) }
+            Symbol { range: *address..end, kind: SymbolKind::Whole, name: Some(name.as_str().into()) }
         });
         table.code.fill(given.collect());
         table.names.extend(module.symbols.iter().map(|(address, name)| (name.as_str().into(), *address)));
@@ -132,9 +132,9 @@ impl SymbolTable {
         // Whatever is called is a function, even if nothing else says so.
         let scanned = if module.symbols.is_empty() { &table.code_areas[..] } else { &[] };
         let words = scanned.iter().flat_map(|area| area.words(&module.bytes));
-        let called = words.filter_map(|(pc, word)| encoding::call_target(pc, word));
+        let called = words.filter_map(|(pc, word)| call_target(pc, word));
         let unnamed: Vec<u64> = called.filter(|&target| table.code.find(target).is_none()).collect();
-        table.code.fill_gaps(&table.code_areas, unnamed, Kind::Whole);
+        table.code.fill_gaps(&table.code_areas, unnamed, SymbolKind::Whole);
         table
     }
 
@@ -153,8 +153,8 @@ impl SymbolTable {
     }
 
     fn entries(&self, name: &str) -> impl Iterator<Item = (Fit, u64)> {
-        let pattern = Pattern::new(name);
-        let named = self.names.iter().filter_map(move |(symbol, at)| Some((pattern.fit_of_entry(symbol)?, *at)));
+        let typed = TypedName::new(name);
+        let named = self.names.iter().filter_map(move |(symbol, at)| Some((typed.fit_of_entry(symbol)?, *at)));
         let unnamed = name.strip_prefix("sub_").and_then(|digits| u64::from_str_radix(digits, 16).ok());
         let unnamed = unnamed.filter(|&address| self.code.find(address).is_some_and(|symbol| symbol.name() == name));
         named.chain(unnamed.map(|address| (Fit::Whole, address)))
@@ -199,7 +199,7 @@ impl SymbolTable {
         Some(u32::from_le_bytes(*self.file.get(offset as usize..)?.first_chunk()?))
     }
 
-    fn code_area(&self, address: u64) -> Option<&Area> {
+    fn code_area(&self, address: u64) -> Option<&LoadedArea> {
         self.code_areas.iter().find(|area| area.range.contains(&address))
     }
 }

@@ -1,0 +1,2 @@
+INSERT INTO _bus_kinds (id, name, is_write)
+VALUES (:id, :name, :is_write);

@@ -1,0 +1,2 @@
+INSERT INTO _bus_measures (id, name)
+VALUES (:id, :name);

@@ -1,0 +1,2 @@
+INSERT INTO _cycle_stack (who, cause, cycles)
+VALUES (:who, :cause, :cycles);

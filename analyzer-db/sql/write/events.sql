@@ -1,0 +1,2 @@
+INSERT INTO _events (id, code, name, description, fidelity, recorded)
+VALUES (:id, :code, :name, :description, :fidelity, :recorded);

@@ -1,0 +1,2 @@
+INSERT INTO _files (id, path)
+VALUES (:id, :path);

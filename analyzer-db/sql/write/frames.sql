@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _frames (id, function, depth)
+VALUES (:id, :function, :depth);

@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _functions (id, module, name, pc)
+VALUES (:id, :module, :name, :pc);

@@ -1,0 +1,2 @@
+INSERT INTO _idle (who, start_cycle, end_cycle, cause)
+VALUES (:who, :start_cycle, :end_cycle, :cause);

@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _long_calls (level, start, id, who, cycles, inactive, depth, function)
+VALUES (:level, :start, :id, :who, :cycles, :inactive, :depth, :function);

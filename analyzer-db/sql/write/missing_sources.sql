@@ -1,0 +1,2 @@
+INSERT INTO _missing_sources (file, reason)
+VALUES (:file, :reason);

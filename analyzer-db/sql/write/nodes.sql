@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _nodes (id, parent, depth, who, function, calls, counts)
+VALUES (:id, :parent, :depth, :who, :function, :calls, :counts);

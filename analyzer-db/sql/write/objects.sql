@@ -1,0 +1,2 @@
+INSERT INTO _objects (id, name)
+VALUES (:id, :name);

@@ -1,0 +1,2 @@
+INSERT INTO _pooled_processes (pid, pool)
+VALUES (:pid, :pool);

@@ -1,0 +1,2 @@
+INSERT OR REPLACE INTO _processes (pid, name)
+VALUES (:pid, :name);

@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _shapes (id, function, pc, steps)
+VALUES (:id, :function, :pc, :steps);

@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _sources (file, line, text)
+VALUES (:file, :line, :text);

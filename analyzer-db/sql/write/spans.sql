@@ -1,0 +1,2 @@
+INSERT INTO _spans (start, lead, who, base, pieces, transfers, calls)
+VALUES (:start, :lead, :who, :base, :pieces, :transfers, :calls);

@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _summaries (level, start, who, function, counts)
+VALUES (:level, :start, :who, :function, :counts);

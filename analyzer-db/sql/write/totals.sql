@@ -1,0 +1,2 @@
+INSERT OR FAIL INTO _totals (core, event, count)
+VALUES (:core, :event, :count);

@@ -1,0 +1,148 @@
+//! Follows every thread's calls, and keeps the profile by function and by call path.
+
+mod durations;
+mod profile;
+mod stack;
+mod thread;
+mod tree;
+
+pub use stack::{Arrival, CallStack, EndedCall, ResumePoint};
+pub use tree::{CallNodeId, CallTree};
+
+use super::catalog::{Catalog, WhoId};
+use super::selection::Selection;
+use anyhow::Result;
+use durations::CallDurations;
+use indexmap::IndexMap;
+use pmusim_model::record::Who;
+use profile::CallProfile;
+use rusqlite::Connection;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use stack::CallLog;
+use thread::ThreadCalls;
+
+const NODES_BETWEEN_HAND_OVERS: usize = 25_000;
+const MAX_THREADS: usize = 4096;
+
+/// Holds until a thread is closed.
+pub type ThreadIndex = usize;
+
+pub struct CallTracker {
+    /// By process, thread, and core for code that has no thread's name.
+    threads: IndexMap<(u32, u32, u8), ThreadCalls, FxBuildHasher>,
+    log: CallLog,
+    profile: CallProfile,
+    durations: CallDurations,
+    /// The size at which the log's tree goes to the `profile`.
+    next_hand_over: usize,
+}
+
+impl CallTracker {
+    pub fn new() -> CallTracker {
+        CallTracker {
+            threads: IndexMap::default(),
+            log: CallLog::default(),
+            profile: CallProfile::new(),
+            durations: CallDurations::default(),
+            next_hand_over: NODES_BETWEEN_HAND_OVERS,
+        }
+    }
+
+    /// The tree that the nodes of calls in progress are in.
+    pub fn tree(&mut self) -> &mut CallTree {
+        &mut self.log.tree
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.log.tree.nodes.len() + self.profile.paths.nodes.len()
+    }
+
+    /// If there are too many threads, the cycle since which half of them have not run.
+    pub fn stale_since(&self) -> Option<u64> {
+        (self.threads.len() >= MAX_THREADS).then(|| {
+            let mut ends: Vec<u64> = self.threads.values().map(|thread| thread.stack.end_cycle).collect();
+            *ends.select_nth_unstable(MAX_THREADS / 2).1
+        })
+    }
+
+    pub fn thread(&mut self, Who { core, pid, thread, .. }: Who) -> ThreadIndex {
+        let entry = self.threads.entry((pid, thread, if thread == 0 { core } else { 0 }));
+        let index = entry.index();
+        entry.or_default().is_named = thread != 0 || pid != 0;
+        index
+    }
+
+    #[inline]
+    pub fn stack(&mut self, thread: ThreadIndex) -> &mut CallStack {
+        &mut self.threads[thread].stack
+    }
+
+    /// The node of the pass which starts at `arrival` and leaves `stack_pointer`.
+    #[inline]
+    pub fn follow(
+        &mut self,
+        thread: ThreadIndex,
+        arrival: &Arrival,
+        stack_pointer: u64,
+        catalog: &mut Catalog,
+    ) -> CallNodeId {
+        self.threads[thread].follow(arrival, stack_pointer, catalog, &mut self.log)
+    }
+
+    /// Ends the calls of the threads whose current stack is chosen, and forgets them.
+    pub fn close(&mut self, is_chosen: impl Fn(&CallStack) -> bool) {
+        self.threads.retain(|_, thread| {
+            let closes = is_chosen(&thread.stack);
+            if closes {
+                thread.close(&mut self.log);
+            }
+            !closes
+        });
+    }
+
+    /// Times the calls that have ended since the last time, and shows each to `visit`.
+    #[inline]
+    pub fn settle_ended(&mut self, mut visit: impl FnMut(&EndedCall) -> Result<()>) -> Result<()> {
+        for call in &self.log.ended {
+            self.durations.add(call);
+            visit(call)?;
+        }
+        self.log.ended.clear();
+        Ok(())
+    }
+
+    pub fn is_due_to_hand_over(&self) -> bool {
+        self.log.tree.nodes.len() >= self.next_hand_over
+    }
+
+    /// Adds the tree to the profile, and starts a new one with only the calls in progress. Every node gets a new id.
+    pub fn hand_over(&mut self) {
+        let old = std::mem::take(&mut self.log.tree);
+        self.profile.add(&old);
+        self.threads.values_mut().for_each(|thread| thread.replant(&old, &mut self.log.tree));
+        self.next_hand_over = 2 * self.log.tree.nodes.len() + NODES_BETWEEN_HAND_OVERS;
+    }
+
+    pub fn cycles_by_pid(&self, catalog: &Catalog) -> FxHashMap<u32, u64> {
+        let mut cycles: FxHashMap<u32, u64> = FxHashMap::default();
+        for tree in [&self.log.tree, &self.profile.paths] {
+            for (node, totals) in tree.nodes.iter().zip(&tree.counts) {
+                *cycles.entry(catalog.who(node.who).pid).or_default() += totals.awake_cycles();
+            }
+        }
+        cycles
+    }
+
+    /// Gives what each `who` has to its holder. Every node gets a new id.
+    pub fn reassign(&mut self, holders: &[WhoId]) {
+        self.profile.reassign(holders);
+        let nodes = self.log.tree.reassign(holders);
+        self.threads.values_mut().for_each(|thread| thread.renumber(&nodes));
+    }
+
+    /// Writes what has been handed over.
+    pub fn write(&self, db: &Connection, selection: &Selection, catalog: &Catalog) -> Result<()> {
+        self.profile.write(db, selection)?;
+        self.durations.write(db, catalog)
+    }
+}
