@@ -2,7 +2,7 @@
 
 use super::device_tree::{self, Chosen};
 use super::elf::{self, Executable};
-use super::{BootOptions, Kind, LoadedKernel, LoadedProgram, Program, Psci, Semihosting, StartState};
+use super::{BootOptions, LoadedKernel, LoadedProgram, Program, ProgramKind, Psci, Semihosting, StartState};
 use super::{advice, identity_map, overlap, read_file};
 use crate::board::{Board, MAX_CORES};
 use crate::devices::Devices;
@@ -44,7 +44,7 @@ pub fn load(
     devices: &mut Devices,
 ) -> Result<LoadedProgram> {
     let mut layout = RamLayout { board, ram, taken: Vec::new() };
-    let is_kernel = program.kind == Kind::Kernel;
+    let is_kernel = program.kind == ProgramKind::Kernel;
     let mut entry = match is_kernel {
         true => StartState::new(board.entry.el.min(2), false),
         false => StartState::new(board.entry.el, board.entry.secure()),
@@ -52,13 +52,13 @@ pub fn load(
     let (mut notes, mut image, mut arguments) = (Vec::new(), None, options.arguments.clone());
     ensure!(is_kernel || options.vmlinux.is_none(), "--vmlinux applies only to a kernel Image");
     match program.kind {
-        Kind::Kernel => {
+        ProgramKind::Kernel => {
             ensure!(!options.caches_on, "a kernel turns the caches on itself; leave out --caches-on");
             ensure!(arguments.is_empty(), "a kernel takes its arguments from --append, as in --append '-- ls'");
             entry.pc = layout.put_kernel(program, image.insert(kernel_image(program)?))?;
             devices.prepare_for_kernel();
         }
-        Kind::Flat => {
+        ProgramKind::Flat => {
             entry.pc = board.entry.address.0;
             layout.put_program(
                 program,
@@ -67,7 +67,7 @@ pub fn load(
             )?;
             notes.push(map(&module(program), layout.taken[0].clone(), 0));
         }
-        Kind::BareMetal | Kind::LinuxProgram => {
+        ProgramKind::BareMetal | ProgramKind::LinuxProgram => {
             let file = Executable::parse(&program.bytes)?;
             entry.pc = file.entry();
             let parts: Vec<_> = file.segments.iter().map(|segment| (segment.footprint(), segment.bytes)).collect();
@@ -110,10 +110,10 @@ pub fn load(
     if let Some((bytes, _)) = &tree {
         let low = memory.start..memory.start + bytes.len() as u64;
         entry.x[0] = match (is_kernel || board.entry.spin_table.is_some(), layout.is_free(&low), program.kind) {
-            (false, true, Kind::Flat) => layout.put(low, bytes).start,
+            (false, true, ProgramKind::Flat) => layout.put(low, bytes).start,
             // An ELF file finds it at the start of RAM, if it leaves room.
             (false, true, _) => layout.put(low, bytes).start * u64::from(options.dtb.is_some()),
-            (false, false, Kind::BareMetal) if options.dtb.is_none() => 0,
+            (false, false, ProgramKind::BareMetal) if options.dtb.is_none() => 0,
             _ => layout.put_above("the device tree", bytes)?.start,
         };
     }

@@ -45,12 +45,12 @@ fn programs_are_told_apart() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     gzip.write_all(&image()).unwrap();
     for (name, bytes, kind) in [
-        ("a", elf(0x4000_0000, &[NOP]), Kind::BareMetal),
-        ("a", elf(0x4000_0000, &[SYSTEM_CALL, EXCEPTION_RETURN]), Kind::BareMetal),
-        ("a", elf(0x21_0000, &[SYSTEM_CALL]), Kind::LinuxProgram),
-        ("Image", image(), Kind::Kernel),
-        ("Image.gz", gzip.finish().unwrap(), Kind::Kernel),
-        ("kernel8.img", NOP.to_le_bytes().to_vec(), Kind::Flat),
+        ("a", elf(0x4000_0000, &[NOP]), ProgramKind::BareMetal),
+        ("a", elf(0x4000_0000, &[SYSTEM_CALL, EXCEPTION_RETURN]), ProgramKind::BareMetal),
+        ("a", elf(0x21_0000, &[SYSTEM_CALL]), ProgramKind::LinuxProgram),
+        ("Image", image(), ProgramKind::Kernel),
+        ("Image.gz", gzip.finish().unwrap(), ProgramKind::Kernel),
+        ("kernel8.img", NOP.to_le_bytes().to_vec(), ProgramKind::Flat),
     ] {
         assert_eq!(open(name, &bytes).unwrap().kind, kind);
     }

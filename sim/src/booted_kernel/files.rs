@@ -2,7 +2,7 @@
 
 use super::structures::ModuleFunction;
 use super::{initrd, kallsyms, panic};
-use crate::boot::{Allowance, Kind, LoadedKernel, Program};
+use crate::boot::{Allowance, LoadedKernel, Program, ProgramKind};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use memchr::memmem;
@@ -62,7 +62,7 @@ impl CodeFiles {
         if let Some(vmlinux) = vmlinux {
             let (file, name) = (Program::open(vmlinux, None)?, vmlinux.display());
             ensure!(
-                file.kind == Kind::Kernel && file.bytes.starts_with(&object::elf::ELFMAG),
+                file.kind == ProgramKind::Kernel && file.bytes.starts_with(&object::elf::ELFMAG),
                 "{name} is not a vmlinux"
             );
             let matches = banner(&file.bytes) == banner(&kernel.image);

@@ -1,9 +1,9 @@
 //! Turns a process's memory areas into the modules and data that a profile names.
 
 use super::files::{CodeFiles, VDSO};
+use super::placement::place_file;
 use super::structures::{VmArea, VmBacking};
 use crate::checkpoint::{stored, stored_as};
-use crate::emulated_kernel::Layout;
 use pmusim_db::Note;
 use rangemap::RangeSet;
 use std::collections::BTreeSet;
@@ -48,15 +48,8 @@ fn whole_file(area: &VmArea, files: &CodeFiles) -> Option<NamedMapping> {
         VmBacking::Vdso => (VDSO, 0, files.program(VDSO)?),
         _ => return None,
     };
-    let layout = Layout::parse(bytes).ok()?;
-    let bias = layout.bias(area.range.start, offset)?;
-    let (start, end) = (layout.span().start.wrapping_add(bias), layout.span().end.wrapping_add(bias));
-    (start < end).then(|| NamedMapping {
-        start,
-        end,
-        name: name.into(),
-        contents: MappingContents::Code { bias, from_initrd: true },
-    })
+    let (Range { start, end }, bias) = place_file(bytes, area.range.start, offset)?;
+    Some(NamedMapping { start, end, name: name.into(), contents: MappingContents::Code { bias, from_initrd: true } })
 }
 
 /// For a part of `area` that is no known file's.
@@ -80,9 +73,9 @@ pub fn describe(areas: &[VmArea], files: &CodeFiles) -> Vec<NamedMapping> {
     known.sort();
     known.dedup_by(|later, earlier| later.start < earlier.end);
     let taken: RangeSet<u64> = known.iter().map(|file| file.start..file.end).collect();
+    let areas = areas.iter().filter(|area| !area.range.is_empty());
     // The heap can start in the same area as a program's zeroed data.
-    let others = areas.iter().filter(|area| !area.range.is_empty());
-    let others = others.flat_map(|area| taken.gaps(&area.range).map(|range| part_of(area, range)));
+    let others = areas.flat_map(|area| taken.gaps(&area.range).map(|range| part_of(area, range)));
     let mut all: Vec<NamedMapping> = others.chain(known).collect();
     all.sort();
     all

@@ -10,6 +10,7 @@ mod initrd;
 mod kallsyms;
 mod mappings;
 mod panic;
+mod placement;
 mod structures;
 
 use crate::board::MAX_CORES;

@@ -1,7 +1,7 @@
 //! What `execve` does: maps a program and its dynamic linker, and builds the first stack.
 
 use super::cpu::ThreadRegisters;
-use super::elf::{Layout, Segment};
+use super::elf::{LoadPlan, SegmentToMap};
 use super::errno::{Answer, ENOMEM};
 use super::files::{HostFile, ResolvedPath};
 use super::memory::{ADDRESS_LIMIT, AreaBacking, LOWEST_ADDRESS, MAPPING_CEILING, MemoryArea, Protection, bytes_of};
@@ -40,13 +40,13 @@ stored_as!(struct ProcessImage => stored::ProcessImage {
 });
 
 struct LoadedElf {
-    layout: Layout,
+    plan: LoadPlan,
     bias: u64,
 }
 
 impl LoadedElf {
     fn entry(&self) -> u64 {
-        self.layout.entry.wrapping_add(self.bias)
+        self.plan.entry.wrapping_add(self.bias)
     }
 }
 
@@ -59,8 +59,8 @@ impl Process {
         let name = launch.program.display();
         let path = launch.program.canonicalize().with_context(|| format!("cannot open {name}"))?;
         let program = self.load_file(&path, Some(PIE_BASE)).map_err(|error| anyhow!("cannot run {name}: {error}"))?;
-        let heap = program.layout.span().end.wrapping_add(program.bias);
-        let interpreter = match &program.layout.interpreter {
+        let heap = program.plan.span().end.wrapping_add(program.bias);
+        let interpreter = match &program.plan.interpreter {
             Some(interpreter) => Some(self.load_interpreter(interpreter).map_err(|error| anyhow!("{name} {error}"))?),
             None => None,
         };
@@ -104,26 +104,26 @@ impl Process {
     fn load_file(&mut self, path: &Path, base: Option<u64>) -> Result<LoadedElf> {
         let file = self.open_host(path, 0, 0).ok().context("it is not a readable file")?;
         let bytes = read_elf(&file).context("it is not an ELF file")?;
-        let layout = Layout::parse(&bytes)?;
-        let span = layout.span();
-        let room = span.end - span.start + layout.alignment;
+        let plan = LoadPlan::parse(&bytes)?;
+        let span = plan.span();
+        let room = span.end - span.start + plan.alignment;
         let start = match base {
-            _ if !layout.movable => Some(span.start),
-            Some(base) => Some(base.next_multiple_of(layout.alignment)),
-            None => self.memory.areas.find_gap(room).map(|gap| gap.next_multiple_of(layout.alignment)),
+            _ if !plan.movable => Some(span.start),
+            Some(base) => Some(base.next_multiple_of(plan.alignment)),
+            None => self.memory.areas.find_gap(room).map(|gap| gap.next_multiple_of(plan.alignment)),
         };
         let fits = |&start: &u64| start >= LOWEST_ADDRESS && start + (span.end - span.start) <= MAPPING_CEILING;
         let bias = start.filter(fits).map(|start| start.wrapping_sub(span.start)).with_context(|| {
             format!("Linux cannot map it at {:#x}; if it is a bare-metal program, pass --mode bare-metal", span.start)
         })?;
-        for segment in &layout.segments {
+        for segment in &plan.segments {
             self.map_segment(&file, segment, bias).ok().context("it does not fit in memory; raise process_memory")?;
         }
-        self.note_module(&file, bytes, &layout, bias);
-        Ok(LoadedElf { layout, bias })
+        self.note_module(&file, bytes, &plan, bias);
+        Ok(LoadedElf { plan, bias })
     }
 
-    fn map_segment(&mut self, file: &HostFile, segment: &Segment, bias: u64) -> Answer<()> {
+    fn map_segment(&mut self, file: &HostFile, segment: &SegmentToMap, bias: u64) -> Answer<()> {
         let address = segment.address.wrapping_add(bias);
         let (start, file_end) = (address & !(PAGE_BYTES - 1), address + segment.file_bytes);
         let end = (address + segment.memory_bytes).next_multiple_of(PAGE_BYTES);
@@ -152,7 +152,7 @@ impl Process {
 
     /// Returns the stack pointer. The strings get whole pages, so their lengths do not move the program's stack.
     fn build_stack(&mut self, program: &LoadedElf, interpreter: Option<&LoadedElf>) -> Answer {
-        let protection = Protection { execute: program.layout.executable_stack, ..Protection::DATA };
+        let protection = Protection { execute: program.plan.executable_stack, ..Protection::DATA };
         let stack = MemoryArea::anonymous(STACK_TOP - self.image.stack_bytes..STACK_TOP, protection, "[stack]");
         self.note_mapping(&stack);
         self.memory.map(stack)?;
@@ -178,9 +178,9 @@ impl Process {
             [aux::HWCAP, self.features.hwcap()],
             [aux::PAGESZ, PAGE_BYTES],
             [aux::CLKTCK, 100],
-            [aux::PHDR, program.layout.headers.wrapping_add(program.bias)],
+            [aux::PHDR, program.plan.headers.wrapping_add(program.bias)],
             [aux::PHENT, 56],
-            [aux::PHNUM, program.layout.header_count],
+            [aux::PHNUM, program.plan.header_count],
             [aux::BASE, interpreter.map_or(0, |interpreter| interpreter.bias)],
             [aux::FLAGS, 0],
             [aux::ENTRY, program.entry()],

@@ -8,6 +8,7 @@ mod calls;
 mod clock;
 mod cost;
 mod cpu;
+#[allow(dead_code)] // SEAM: nothing names its `Layout` or `Segment` any more.
 mod elf;
 mod ending;
 mod errno;
@@ -28,7 +29,6 @@ mod timers;
 mod traps;
 mod waits;
 
-pub use elf::Layout;
 pub use ending::ProcessEnding;
 pub use files::{DeviceFile, Paths, ResolvedPath, StandardStream, open_regular};
 pub use launch::{Launch, Streams};

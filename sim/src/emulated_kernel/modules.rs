@@ -1,7 +1,7 @@
 //! Tells the profile which program, library or mapping each address belongs to.
 
 use super::Process;
-use super::elf::Layout;
+use super::elf::LoadPlan;
 use super::files::{HostFile, open_regular};
 use super::memory::{AreaBacking, MemoryArea};
 use super::threads::PID;
@@ -127,8 +127,8 @@ impl StoredAs<Vec<stored::LoadedModule>> for LoadedModules {
 }
 
 impl Process {
-    pub(super) fn note_module(&mut self, file: &HostFile, bytes: Arc<[u8]>, layout: &Layout, bias: u64) {
-        let span = layout.span().start.wrapping_add(bias)..layout.span().end.wrapping_add(bias);
+    pub(super) fn note_module(&mut self, file: &HostFile, bytes: Arc<[u8]>, plan: &LoadPlan, bias: u64) {
+        let span = plan.span().start.wrapping_add(bias)..plan.span().end.wrapping_add(bias);
         if span.is_empty() {
             return;
         }
@@ -144,10 +144,10 @@ impl Process {
         if let AreaBacking::File { file, offset } = &area.backing
             && area.protection.execute
             && let Some(bytes) = read_elf(file)
-            && let Ok(layout) = Layout::parse(&bytes)
-            && let Some(bias) = layout.bias(area.start, *offset)
+            && let Ok(plan) = LoadPlan::parse(&bytes)
+            && let Some(bias) = plan.bias(area.start, *offset)
         {
-            return self.note_module(file, bytes, &layout, bias);
+            return self.note_module(file, bytes, &plan, bias);
         }
         let name = Some(area.name()).filter(|name| !name.is_empty());
         let name = name.unwrap_or_else(|| format!("[mmap {:#x}]", area.start));

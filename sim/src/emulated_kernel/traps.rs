@@ -5,6 +5,7 @@ use super::cost::Work;
 use super::loader::STACK_TOP;
 use super::memory::{self, PageAccess, PageFault, untagged};
 use super::signals::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP, Signal};
+use pmusim_isa::inspect::{RegisterMove, register_move};
 use pmusim_isa::{Cpu, ExceptionKind, Fault, FaultKind, Intent, PAGE_BYTES, Sys, SysReg, undefined_advice};
 
 /// Values of `si_code`.
@@ -16,11 +17,9 @@ const ILL_ILLOPC: i32 = 1;
 const TRAP_BRKPT: i32 = 1;
 
 /// The value that Linux gives for an `mrs` of an ID register, which shows only what user code could use.
-fn emulated_read(word: u32, cpu: &Cpu) -> Option<u64> {
-    const MRS: u32 = 0xd53;
-    let register = SysReg((word >> 5) as u16);
+fn emulated_read(register: SysReg, cpu: &Cpu) -> Option<u64> {
     let (3, 0, 0, 0 | 4..=7, _) = register.fields() else { return None };
-    Some(match Sys::find(register).filter(|_| word >> 20 == MRS)? {
+    Some(match Sys::find(register)? {
         visible @ (Sys::MIDR_EL1 | Sys::ID_AA64ISAR0_EL1) => cpu.read(visible),
         Sys::MPIDR_EL1 => 1 << 31,
         Sys::ID_AA64PFR0_EL1 => 0x11,
@@ -46,8 +45,10 @@ impl Process {
             }
             ExceptionKind::Wait { .. } => return self.skip_instruction(),
             ExceptionKind::Undefined { word } => {
-                if let Some(value) = emulated_read(word, cpu) {
-                    if let Some(target) = self.thread().registers.x.get_mut(word as usize % 32) {
+                if let Some(RegisterMove { reg, rt, is_read: true }) = register_move(word)
+                    && let Some(value) = emulated_read(reg, cpu)
+                {
+                    if let Some(target) = self.thread().registers.x.get_mut(usize::from(rt)) {
                         *target = value;
                     }
                     return self.skip_instruction();

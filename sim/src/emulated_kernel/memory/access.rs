@@ -4,6 +4,7 @@ use super::{ADDRESS_LIMIT, PageAccess, ProcessMemory};
 use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{Answer, EFAULT, ENAMETOOLONG};
 use pmusim_isa::PAGE_BYTES;
+use pmusim_isa::inspect::{ServiceCall, service_call};
 use std::ops::Range;
 
 pub fn bytes_of(words: &[u64]) -> Vec<u8> {
@@ -76,7 +77,7 @@ impl ProcessMemory {
         let (address, mut word) = (pc.wrapping_sub(4) & !3, [0; 4]);
         let leaf = self.tables.find(address).filter(|_| address < ADDRESS_LIMIT)?;
         self.tables.read(leaf.frame + address % leaf.bytes, &mut word);
-        (u32::from_le_bytes(word) & 0xffe0_001f == 0xd400_0001).then_some(address)
+        matches!(service_call(u32::from_le_bytes(word)), Some(ServiceCall::Supervisor(_))).then_some(address)
     }
 
     /// Visits the resident small pages of `range`, whatever their protection.
