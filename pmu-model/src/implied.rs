@@ -1,6 +1,6 @@
 //! The events that cycles imply, which are never charged.
 //!
-//! Each awake cycle counts CPU_CYCLES and its cause's [`Cause::events`], and BUS_CYCLES if the [`BusClock`] ticks in it.
+//! Each awake cycle counts CPU_CYCLES and its cause's [`Cause::events`], and BUS_CYCLES if the [`BusClock`] ticks.
 
 use crate::{Cause, Event, Totals};
 

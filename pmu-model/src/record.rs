@@ -132,7 +132,7 @@ pub enum Record {
     ForgetPatterns,
     /// Part of the next pass.
     Charge(Charge),
-    /// The virtual address that instruction `index` of the next pass accessed. Sent before the charges that it explains.
+    /// The virtual address that instruction `index` of the next pass accessed. Sent before the charges it explains.
     DataAddress {
         index: u8,
         address: u64,

@@ -45,7 +45,7 @@ struct PackedPass {
     rest: Range<u32>,
 }
 
-/// A placed pattern and a pass's extra charges. Nearly all are short, and then cost no allocation or further cache miss.
+/// A placed pattern and a pass's extra charges. Nearly all are short, and cost no allocation or further cache miss.
 #[derive(PartialEq, Eq, Hash)]
 enum PassKey {
     Short(PlacedId, [u64; 3]),
