@@ -1,8 +1,8 @@
 -- # The trace (`--trace`)
 
--- A span is an unbroken stretch of one `who`, a few thousand cycles long. Its three texts are lists of numbers, one
--- Unicode character each: UTF-8 is the one variable-length code that stock SQL can decode. A character that names a
--- dictionary row is added to `base` to give the row's id.
+-- A span is a few thousand consecutive cycles of one `who`. Its three texts are lists of numbers, one Unicode
+-- character each: UTF-8 is the one variable-length code that stock SQL can decode. A character that names a
+-- dictionary row is added to `base` to give the row's id. A worked example follows the tables.
 --   pieces     a row of _pieces each, end to end from cycle start + lead
 --   transfers  two each: a row of _transfers, and 1 + the place of the address after that row's `first`
 --   calls      three each: a row of _frames, 1 + the cycles since start + lead, and 1 + the length in cycles
@@ -38,6 +38,76 @@ CREATE TABLE _long_calls (
   function INTEGER, PRIMARY KEY (level, start, id)
 ) WITHOUT ROWID;
 CREATE TABLE _numbers (n INTEGER PRIMARY KEY);
+
+-- A worked example. A test runs these very rows through the views below and through src/range/, the other decoder.
+--
+-- A function of an ADD at 0x1000 and a load at 0x1004 is called twice. The two issue together, and then the load waits
+-- for memory: for 2 cycles the first time and 3 the second. (Real waits are longer.) Causes 1 and 2 are `issue` and
+-- `load_dram`; events 3 and 4, the only ones recorded, are INST_RETIRED and LD_DEP_STALL. This is all that is stored:
+--
+--   _spans       | start | lead | who | base | pieces     | transfers        | calls
+--                | 99    | 1    | 0   | 0    | char(1, 2) | char(1, 1, 2, 3) | char(1, 1, 4, 1, 4, 5)
+--
+--   _pieces      | id | shape | cycles
+--                | 1  | 7     | 3
+--                | 2  | 7     | 4
+--
+--   _shapes      | id | function | pc     | steps
+--                | 7  | 0        | 0x1000 | '[10,11,12]'
+--
+--   _steps       | id | instruction | at | cycles | cause | event_set
+--                | 10 | 0           | 0  | 1      | 1     | 20
+--                | 11 | 1           | 0  | 0      | 1     | 20
+--                | 12 | 1           | 1  | NULL   | 2     | 21
+--
+--   _event_sets  | id | event | count | period
+--                | 20 | 3     | 1     | 1
+--                | 21 | 4     | 1     | 1
+--
+--   _transfers   | id | code | kind | bytes | delay | cycles | region   | unit | first
+--                | 1  | 0    | 0    | 64    | 1     | 2      | 0x200000 | 64   | 5
+--                | 2  | 0    | 0    | 64    | 3     | 3      | 0x200000 | 64   | 4
+--
+--   _frames      | id | function | depth
+--                | 1  | 0        | 2
+--
+-- Piece 1 starts in cycle 99 + 1 and takes 3 cycles, so piece 2 starts in 103. Both have the three steps of shape 7.
+-- The last step has no length of its own, and takes what is left of its piece:
+--
+--   pipeline     | cycle | cycles | pc     | cause
+--                | 100   | 1      | 0x1000 | 'issue'
+--                | 100   | 0      | 0x1004 | 'issue'
+--                | 101   | 2      | 0x1004 | 'load_dram'
+--                | 103   | 1      | 0x1000 | 'issue'
+--                | 103   | 0      | 0x1004 | 'issue'
+--                | 104   | 3      | 0x1004 | 'load_dram'
+--
+-- A step's events count in each of its cycles, or once if it has none:
+--
+--   cycle_events | cycle | pc     | event          | count
+--                | 100   | 0x1000 | 'INST_RETIRED' | 1
+--                | 100   | 0x1004 | 'INST_RETIRED' | 1
+--                | 101   | 0x1004 | 'LD_DEP_STALL' | 1
+--                | 102   | 0x1004 | 'LD_DEP_STALL' | 1
+--                | 103   | 0x1000 | 'INST_RETIRED' | 1
+--                | 103   | 0x1004 | 'INST_RETIRED' | 1
+--                | 104   | 0x1004 | 'LD_DEP_STALL' | 1
+--                | 105   | 0x1004 | 'LD_DEP_STALL' | 1
+--                | 106   | 0x1004 | 'LD_DEP_STALL' | 1
+--
+-- `transfers` is the pairs (1, 1) and (2, 3). Transfer 1 starts 1 cycle after 100, and its address is 5 + (1 - 1)
+-- units into the region. Transfer 2 starts 3 cycles after that one, and its address is 4 + (3 - 1) units in:
+--
+--   bus_transactions | start_cycle | end_cycle | address
+--                    | 101         | 103       | 0x200140
+--                    | 104         | 107       | 0x200180
+--
+-- `calls` is the triples (1, 1, 4) and (1, 4, 5). Both are of frame 1. The first starts 1 - 1 cycles after 100 and
+-- lasts 4 - 1, and the second starts 4 - 1 cycles after 100 and lasts 5 - 1:
+--
+--   calls        | start_cycle | end_cycle | depth
+--                | 100         | 103       | 2
+--                | 103         | 107       | 2
 
 -- The inner query finds when each piece starts, and hands it out as offset << 21 | character.
 CREATE VIEW _span_steps (

@@ -1,19 +1,26 @@
 //! Opening a finished database.
 
-use crate::output::{is_database, plain_path};
-use crate::range::Reader;
-use crate::schema::FORMAT_VERSION;
+use crate::range::{Bin, TraceRange, TraceReader};
+use crate::schema::{FORMAT_VERSION, starts_database, stored_format};
+use crate::sql::{Select, sql};
 use crate::upgrade::upgrade;
 use anyhow::{Context, Result, bail, ensure};
-use rusqlite::{Connection, OpenFlags, Row, ToSql};
-use std::cell::{OnceCell, RefCell, RefMut};
+use pmusim_model::record::Who;
+use rusqlite::{Connection, OpenFlags, named_params};
+use std::cell::{OnceCell, RefCell};
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+/// How much of a file is enough to tell its kind.
+const HEAD_BYTES: u64 = 8192;
 
 /// A pmusim database, open read-only.
 pub struct Database {
     connection: Connection,
     path: PathBuf,
-    reader: OnceCell<RefCell<Reader>>,
+    reader: OnceCell<RefCell<TraceReader>>,
 }
 
 impl Database {
@@ -22,22 +29,22 @@ impl Database {
         let name = path.display();
         ensure!(path.exists(), "{name} does not exist: `pmusim run PROGRAM` writes a database");
         ensure!(
-            path.is_file() && is_database(path)?,
+            path.is_file() && starts_database(&head(path)?),
             "{name} is not a pmusim database: give the .db file that `pmusim run PROGRAM` writes"
         );
         let damaged = || format!("{name} is damaged (run the program again)");
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(plain_path(path), flags).with_context(damaged)?;
-        let version: i32 = connection.query_row("PRAGMA user_version", [], |row| row.get(0)).with_context(damaged)?;
-        if version > FORMAT_VERSION {
-            bail!("{name} has format {version}, and this pmusim reads up to format {FORMAT_VERSION}: upgrade pmusim");
+        // SQLite gives bare names such as `file:a` and `:memory:` a meaning of their own.
+        let connection = Connection::open_with_flags(Path::new(".").join(path), flags).with_context(damaged)?;
+        let format = stored_format(&connection).with_context(damaged)?;
+        if format > FORMAT_VERSION {
+            bail!("{name} has format {format}, and this pmusim reads up to format {FORMAT_VERSION}: upgrade pmusim");
         }
-        connection.execute_batch("PRAGMA cache_size = -65536; PRAGMA temp_store = MEMORY").with_context(damaged)?;
-        connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).with_context(damaged)?;
+        connection.execute_batch(sql!("database/prepare_to_read")).with_context(damaged)?;
         connection.set_prepared_statement_cache_capacity(64);
         let database = Database { connection, path: path.into(), reader: OnceCell::new() };
         if database.has_view("run")? {
-            upgrade(&database.connection, version).with_context(damaged)?;
+            upgrade(&database.connection, format).with_context(damaged)?;
         }
         Ok(database)
     }
@@ -46,65 +53,72 @@ impl Database {
         &self.connection
     }
 
-    pub(crate) fn reader(&self) -> Result<RefMut<'_, Reader>> {
-        let reader = match self.reader.get() {
-            Some(reader) => reader,
-            None => {
-                let reader = Reader::new(&self.connection)?;
-                self.reader.get_or_init(|| RefCell::new(reader))
-            }
-        };
-        Ok(reader.borrow_mut())
-    }
-
     pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// Whether it has a table or view of this name. A sweep's database has no `run`.
     pub fn has_view(&self, name: &str) -> Result<bool> {
-        Ok(self.connection.prepare_cached("SELECT 1 FROM pragma_table_info(?)")?.exists([name])?)
-    }
-
-    pub fn has_trace(&self) -> Result<bool> {
-        Ok(self.has_view("run")? && self.connection.query_row("SELECT trace FROM run", [], |row| row.get(0))?)
+        Ok(self.connection.prepare_cached(sql!("database/has_view"))?.exists(named_params! { ":name": name })?)
     }
 
     /// Fails, saying what to do, if the run had no `--trace`. `what` is the thing that needs it.
     pub fn require_trace(&self, what: &str) -> Result<()> {
         ensure!(
-            self.has_trace()?,
+            self.has_view("run")? && self.connection.row(sql!("database/has_trace"), &[], |row| row.get(0))?,
             "{what} needs every cycle, and {} was recorded without them: run the program again with --trace",
             self.path.display()
         );
         Ok(())
     }
-}
 
-pub(crate) fn select<T>(
-    connection: &Connection,
-    sql: &str,
-    parameters: &[&dyn ToSql],
-    read: fn(&Row) -> rusqlite::Result<T>,
-) -> Result<Vec<T>> {
-    let mut rows = Vec::new();
-    each(connection, sql, parameters, &mut |row| {
-        rows.push(read(row)?);
-        Ok(())
-    })?;
-    Ok(rows)
-}
-
-pub(crate) fn each(
-    connection: &Connection,
-    sql: &str,
-    parameters: &[&dyn ToSql],
-    take: &mut dyn FnMut(&Row) -> Result<()>,
-) -> Result<()> {
-    let mut statement = connection.prepare_cached(sql)?;
-    let mut rows = statement.query(parameters)?;
-    while let Some(row) = rows.next()? {
-        take(row)?;
+    /// Part of the trace. `cycles` may reach past the run.
+    pub fn range(&self, cycles: Range<u64>, includes: impl Fn(Who) -> bool) -> Result<TraceRange<'_>> {
+        self.require_trace("a range of cycles")?;
+        Ok(TraceRange::new(&self.connection, self.reader()?, cycles, &includes))
     }
-    Ok(())
+
+    /// The `samples` that overlap `cycles`, in order. They need no trace, and hold no idle time and no bus measures.
+    pub fn sampled_bins(&self, cycles: &Range<u64>, includes: impl Fn(Who) -> bool) -> Result<Vec<Bin>> {
+        self.reader()?.borrow().samples(&self.connection, cycles, &includes)
+    }
+
+    /// Those of the core with the most. Exact for any range of a trace, and otherwise for whole `samples`.
+    pub fn recorded_cycles(&self, cycles: &Range<u64>) -> Result<u64> {
+        Ok(self.reader()?.borrow().periods.recorded_cycles(cycles))
+    }
+
+    /// The parts of `cycles` in which no core was recorded, if they are at least `min_cycles` long.
+    pub fn gaps(&self, cycles: &Range<u64>, min_cycles: u64) -> Result<Vec<Range<u64>>> {
+        Ok(self.reader()?.borrow().periods.gaps(cycles, min_cycles))
+    }
+
+    fn reader(&self) -> Result<&RefCell<TraceReader>> {
+        if let Some(reader) = self.reader.get() {
+            return Ok(reader);
+        }
+        let reader = TraceReader::new(&self.connection)?;
+        Ok(self.reader.get_or_init(|| reader.into()))
+    }
+}
+
+// SEAM: write/tests should call `range` and `sampled_bins`, whose closures take a `Who`.
+#[cfg(test)]
+impl Database {
+    pub fn stretch(&self, cycles: Range<u64>, includes: impl Fn(u8, u8, u32) -> bool) -> Result<TraceRange<'_>> {
+        self.range(cycles, |who| includes(who.core, who.el, who.pid))
+    }
+
+    pub fn samples(&self, cycles: &Range<u64>, includes: &dyn Fn(u8, u8, u32) -> bool) -> Result<Vec<Bin>> {
+        self.sampled_bins(cycles, |who| includes(who.core, who.el, who.pid))
+    }
+}
+
+/// The start of a file.
+pub(crate) fn head(path: &Path) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(head)
 }

@@ -1,5 +1,7 @@
 //! The schema's text, and the marks that tell a pmusim database from any other file.
 
+use rusqlite::Connection;
+
 /// `PRAGMA application_id`: "PMUS". It is set last, so only a complete file has it.
 pub const APPLICATION_ID: i32 = 0x504d_5553;
 /// `PRAGMA user_version`.
@@ -27,3 +29,13 @@ pub(crate) const FIRST_POOL: u32 = 1_000_000_000;
 pub(crate) const CONTEXT_LINES: u32 = 3;
 /// The number of addresses that one row of `_transfers` can stand for.
 pub(crate) const TRANSFER_PLACES: u64 = 1 << 15;
+
+/// Whether a file that starts with `head` is a complete pmusim database.
+pub(crate) fn starts_database(head: &[u8]) -> bool {
+    head.starts_with(b"SQLite format 3\0") && head.get(68..72) == Some(&APPLICATION_ID.to_be_bytes())
+}
+
+/// 0 while the database is being written.
+pub(crate) fn stored_format(connection: &Connection) -> rusqlite::Result<i32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}

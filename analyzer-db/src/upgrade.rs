@@ -4,11 +4,11 @@
 //! lacks, are added in SQLite's temporary schema, and those tables are filled from what it has. A column that has since
 //! been added to the end of a table is NULL.
 
-use crate::database::select;
-use crate::range::Reader;
+use crate::range::TraceReader;
 use crate::schema::{FILES, FORMAT_VERSION};
+use crate::sql::{Select, sql};
 use anyhow::Result;
-use rusqlite::Connection;
+use rusqlite::{Connection, named_params};
 
 /// The steps from format 1 to 2, 2 to 3 and so on.
 const STEPS: [fn(&Connection) -> Result<()>; FORMAT_VERSION as usize - 1] = [from_format_1];
@@ -25,10 +25,11 @@ fn add_current_schema(connection: &Connection) -> Result<()> {
     let current = Connection::open_in_memory()?;
     FILES.iter().try_for_each(|file| current.execute_batch(file))?;
     let columns = |connection: &Connection, table: &str| -> Result<Vec<String>> {
-        select(connection, "SELECT name FROM pragma_table_info(?)", &[&table], |row| row.get(0))
+        connection.rows(sql!("upgrade/columns"), named_params! { ":table": table }, |row| row.get(0))
     };
-    let sql = "SELECT name, type = 'view', sql FROM sqlite_schema WHERE type IN ('table', 'view')";
-    for (name, is_view, sql) in select(&current, sql, &[], |row| <(String, bool, String)>::try_from(row))? {
+    let definitions: Vec<(String, bool, String)> =
+        current.rows(sql!("upgrade/definitions"), &[], |row| row.try_into())?;
+    for (name, is_view, sql) in definitions {
         let stored = if is_view { Vec::new() } else { columns(connection, &name)? };
         if stored.is_empty() {
             connection.execute_batch(&sql.replacen("CREATE", "CREATE TEMP", 1))?;
@@ -45,10 +46,10 @@ fn add_current_schema(connection: &Connection) -> Result<()> {
 
 fn from_format_1(connection: &Connection) -> Result<()> {
     connection.execute_batch(include_str!("../schema/from-format-1.sql"))?;
-    if connection.prepare("SELECT 1 FROM run WHERE trace AND cycles <> end_cycle - start_cycle")?.exists([])? {
-        let mut insert = connection.prepare("INSERT INTO _periods SELECT core, ?1, ?2, ?2 - ?1 FROM _cores")?;
-        for cycles in Reader::new(connection)?.traced_cycles(connection)? {
-            insert.execute((cycles.start, cycles.end))?;
+    if connection.row(sql!("upgrade/is_trace_with_gaps"), &[], |row| row.get(0))? {
+        let mut add_period = connection.prepare(sql!("upgrade/add_period"))?;
+        for cycles in TraceReader::new(connection)?.traced_cycles(connection)? {
+            add_period.execute(named_params! { ":start": cycles.start, ":end": cycles.end })?;
         }
     }
     Ok(())

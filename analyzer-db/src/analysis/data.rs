@@ -1,13 +1,14 @@
 //! Which data missed, and from where.
 
-use super::sums::add;
-use super::{Analysis, FunctionName, Instruction, Tally, address};
+use super::{Analysis, ListedInstruction};
+use crate::function::NamedFunction;
+use crate::measures::Tally;
+use crate::sql::{Select, address, sql};
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use pmusim_model::Event;
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 const ACCESSES_SHOWN: usize = 3;
 
@@ -23,8 +24,8 @@ pub struct DataObject {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct DataAccess {
     #[serde(flatten)]
-    pub name: FunctionName,
-    pub instruction: Instruction,
+    pub function: NamedFunction,
+    pub instruction: ListedInstruction,
 }
 
 impl Analysis<'_> {
@@ -36,31 +37,31 @@ impl Analysis<'_> {
         );
         self.run.require(event)?;
         self.require_profile()?;
-        let who = self.scope.who();
-        let sql = format!(
-            "SELECT cause, cycles, object, module, function, pc FROM data_stalls WHERE {who}
-             UNION ALL SELECT event, count, object, module, function, pc FROM data_events WHERE {who}"
-        );
-        type Places = IndexMap<(FunctionName, u64), Tally>;
+        type Places = IndexMap<(NamedFunction, u64), Tally>;
         let mut objects: IndexMap<String, (Tally, Places)> = IndexMap::new();
-        self.each(&sql, &[], &mut |row| {
+        self.each_row(sql!("profile/by_object"), &[], &mut |row| {
             let (tally, places) = objects.entry(row.get(2)?).or_default();
-            add(tally, row, 1)?;
-            add(places.entry((FunctionName::read(row, 3)?, address(row, 5)?)).or_default(), row, 1)
+            tally.add_row(row, 1)?;
+            places.entry((NamedFunction::read(row, 3)?, address(row, 5)?)).or_default().add_row(row, 1)
         })?;
 
-        let counted = BTreeSet::from_iter(objects.values().flat_map(|(tally, _)| tally.events.keys().cloned()));
+        let mut all = Tally::default();
+        objects.values().for_each(|(tally, _)| all += tally);
+        let counted = Vec::from_iter(all.events().into_keys());
         ensure!(
-            event == Event::CPU_CYCLES || counted.is_empty() || counted.contains(event.name()),
+            event == Event::CPU_CYCLES || counted.is_empty() || counted.contains(&event.name()),
             "no data object has any {event}: choose among {}",
-            Vec::from_iter(counted).join(", ")
+            counted.join(", ")
         );
         let rank = |tally: &Tally| Reverse((tally.count(event), tally.cycles(), tally.count(Event::L1D_CACHE_REFILL)));
         objects.sort_by_cached_key(|_, (tally, _)| rank(tally));
         let describe = |(object, (tally, mut places)): (String, (Tally, Places))| {
             places.sort_by_cached_key(|_, tally| rank(tally));
-            let accesses = places.into_iter().take(ACCESSES_SHOWN).map(|((name, pc), tally)| {
-                Ok(DataAccess { instruction: Instruction { tally, ..self.instruction(&name.module, pc)? }, name })
+            let accesses = places.into_iter().take(ACCESSES_SHOWN).map(|((function, pc), tally)| {
+                Ok(DataAccess {
+                    instruction: ListedInstruction { tally, ..self.instruction(&function.module, pc)? },
+                    function,
+                })
             });
             Ok(DataObject { object, tally, accesses: accesses.collect::<Result<_>>()? })
         };

@@ -1,7 +1,9 @@
 //! How quickly interrupts were taken, and how long their handlers ran.
 
-use super::{Analysis, Scope};
+use super::Analysis;
+use crate::sql::{Select, sql};
 use anyhow::Result;
+use rusqlite::named_params;
 use serde::Serialize;
 use std::ops::Range;
 
@@ -25,25 +27,8 @@ impl Analysis<'_> {
     /// Those taken on the scope's core and in its range. An interrupt belongs to no level or process.
     pub fn interrupts(&self) -> Result<Vec<InterruptTimes>> {
         let Range { start, end } = self.cycles();
-        let core = Scope { core: self.scope.core, ..Scope::default() }.who();
-        let taken = format!(
-            "WITH taken AS (
-               SELECT *, taken_cycle - raised_cycle AS latency, return_cycle - taken_cycle AS handler FROM interrupts
-               WHERE {core} AND taken_cycle >= {start} AND taken_cycle < {end}
-             )"
-        );
-        let sql = match self.scope.has_range() {
-            true => format!(
-                "{taken} SELECT intid, count(*), avg(handler), max(handler), min(latency), avg(latency), max(latency)
-                 FROM taken GROUP BY intid ORDER BY 2 DESC, intid"
-            ),
-            false => format!(
-                "SELECT intid, sum(taken), total(total_handler_cycles) / sum(returned), max(max_handler_cycles),
-                        min(min_latency), total(total_latency) / sum(taken), max(max_latency)
-                 FROM interrupt_totals WHERE {core} GROUP BY intid ORDER BY 2 DESC, intid"
-            ),
-        };
-        let mut rows = self.select(&sql, &[], |row| {
+        let sql = if self.scope.has_range() { sql!("interrupts/of_range") } else { sql!("interrupts/of_run") };
+        let mut rows = self.rows(sql, named_params! { ":start": start, ":end": end }, |row| {
             Ok(InterruptTimes {
                 intid: row.get(0)?,
                 count: row.get(1)?,
@@ -56,10 +41,11 @@ impl Analysis<'_> {
                 worst_function: String::new(),
             })
         })?;
-        let sql = format!("{taken} SELECT raised_cycle, function FROM taken WHERE intid = ? AND latency = ? LIMIT 1");
         for times in &mut rows {
-            let worst = self.select(&sql, &[&times.intid, &times.max_latency], |row| row.try_into())?;
-            (times.worst_raised_cycle, times.worst_function) = worst.into_iter().next().unwrap_or_default();
+            let parameters =
+                named_params! { ":start": start, ":end": end, ":intid": times.intid, ":latency": times.max_latency };
+            let worst = self.optional_row(sql!("interrupts/with_latency"), parameters, |row| row.try_into())?;
+            (times.worst_raised_cycle, times.worst_function) = worst.unwrap_or_default();
         }
         Ok(rows)
     }

@@ -1,13 +1,16 @@
 //! A function's instructions, each with its source line and what it cost.
 
-use super::{Analysis, FunctionName, Tally, address, as_hex};
+use super::Analysis;
+use crate::function::NamedFunction;
+use crate::measures::Tally;
+use crate::sql::{Select, address, sql};
 use anyhow::Result;
-use rusqlite::Row;
-use serde::Serialize;
+use rusqlite::{Row, named_params};
+use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Source {
+pub struct SourceLine {
     pub file: String,
     pub line: u32,
     pub text: Option<String>,
@@ -16,69 +19,73 @@ pub struct Source {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Instruction {
+pub struct ListedInstruction {
     #[serde(serialize_with = "as_hex")]
     pub pc: u64,
     pub text: String,
-    pub source: Option<Source>,
+    pub source: Option<SourceLine>,
     /// The inlined function that it came from.
     pub inlined: Option<String>,
     pub tally: Tally,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Listing {
+pub struct FunctionListing {
     #[serde(flatten)]
-    pub name: FunctionName,
+    pub function: NamedFunction,
     pub tally: Tally,
     /// By address, with those that did not run.
-    pub instructions: Vec<Instruction>,
+    pub instructions: Vec<ListedInstruction>,
 }
 
-// An outer join would make SQLite copy the whole of `sources` first.
-const INSTRUCTIONS: &str =
-    "SELECT pc, text, file, line, (SELECT s.text FROM sources AS s WHERE s.file = i.file AND s.line = i.line), inlined,
-            (SELECT m.reason FROM missing_sources AS m WHERE m.file = i.file)
-     FROM instructions AS i";
-
 impl Analysis<'_> {
-    pub fn listing(&self, name: &FunctionName) -> Result<Listing> {
-        Ok(self.listings(&[name])?.swap_remove(0))
+    pub fn listing(&self, function: &NamedFunction) -> Result<FunctionListing> {
+        Ok(self.listings(&[function])?.swap_remove(0))
     }
 
     /// Several listings, for which a range of the trace is read only once.
-    pub fn listings(&self, names: &[&FunctionName]) -> Result<Vec<Listing>> {
-        names.iter().zip(self.by_instruction(names)?).map(|(name, tallies)| self.annotate(name, tallies)).collect()
+    pub fn listings(&self, functions: &[&NamedFunction]) -> Result<Vec<FunctionListing>> {
+        let tallies = self.by_instruction(functions)?;
+        functions.iter().zip(tallies).map(|(function, tallies)| self.annotate(function, tallies)).collect()
     }
 
-    fn annotate(&self, name: &FunctionName, mut tallies: BTreeMap<u64, Tally>) -> Result<Listing> {
-        let sql = format!("{INSTRUCTIONS} WHERE i.module = ? AND i.function = ?");
-        let mut instructions = self.select(&sql, &[&name.module, &name.function], read)?;
-        instructions.sort_by_key(|instruction| instruction.pc);
+    fn annotate(&self, function: &NamedFunction, mut tallies: BTreeMap<u64, Tally>) -> Result<FunctionListing> {
+        let mut instructions = self.rows(sql!("code/of_function"), &function.parameters(), read)?;
+        instructions.sort_by_cached_key(|instruction| instruction.pc);
         let mut tally = Tally::default();
         for instruction in &mut instructions {
             instruction.tally = tallies.remove(&instruction.pc).unwrap_or_default();
             tally += &instruction.tally;
         }
-        Ok(Listing { name: name.clone(), tally, instructions })
+        Ok(FunctionListing { function: function.clone(), tally, instructions })
     }
 
     /// One instruction, with an empty tally.
-    pub fn instruction(&self, module: &str, pc: u64) -> Result<Instruction> {
-        let sql = format!("{INSTRUCTIONS} WHERE i.pc = ? AND i.module = ?");
-        let found = self.select(&sql, &[&pc.cast_signed(), &module], read)?.pop();
-        Ok(found.unwrap_or(Instruction { pc, ..Instruction::default() }))
+    pub fn instruction(&self, module: &str, pc: u64) -> Result<ListedInstruction> {
+        let parameters = named_params! { ":pc": pc.cast_signed(), ":module": module };
+        let found = self.optional_row(sql!("code/at_address"), parameters, read)?;
+        Ok(found.unwrap_or(ListedInstruction { pc, ..ListedInstruction::default() }))
+    }
+
+    /// The paths of the files that the code came from.
+    pub fn source_files(&self) -> Result<Vec<String>> {
+        self.rows(sql!("code/files"), &[], |row| row.get(0))
     }
 }
 
-fn read(row: &Row) -> rusqlite::Result<Instruction> {
-    let (file, line, text): (Option<String>, Option<u32>, _) = (row.get(2)?, row.get(3)?, row.get(4)?);
-    let missing = row.get(6)?;
-    Ok(Instruction {
+fn read(row: &Row) -> rusqlite::Result<ListedInstruction> {
+    let (file, line): (Option<String>, Option<u32>) = (row.get(3)?, row.get(4)?);
+    let (text, missing) = (row.get(5)?, row.get(6)?);
+    Ok(ListedInstruction {
         pc: address(row, 0)?,
         text: row.get::<_, Option<String>>(1)?.unwrap_or_default(),
-        source: file.zip(line).map(|(file, line)| Source { file, line, text, missing }),
-        inlined: row.get(5)?,
+        source: file.zip(line).map(|(file, line)| SourceLine { file, line, text, missing }),
+        inlined: row.get(2)?,
         tally: Tally::default(),
     })
+}
+
+/// Kernel addresses do not fit a JavaScript number.
+fn as_hex<S: Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{address:#x}"))
 }

@@ -1,48 +1,58 @@
 //! What a database says about a [`Scope`], as plain data for the text reports, the exports and the viewer.
 
+mod advice;
 mod calls;
 mod costs;
 mod data;
 mod diff;
+mod findings;
 mod functions;
 mod interrupts;
 mod listing;
-mod measures;
 mod omissions;
 mod pipeline;
+mod plugins;
 mod report;
-mod run;
-mod scope;
+mod shares;
 mod sums;
-mod tally;
 #[cfg(test)]
 mod tests;
+mod thresholds;
+mod worst_call;
 
-pub use calls::{CallTimes, Calls};
-pub use costs::{Cost, CostlyLine};
+pub use calls::{CallRanking, CallStatistics};
+pub use costs::{CostlyLine, LineCause};
 pub use data::{DataAccess, DataObject};
-pub use diff::{Breach, Change, Diff, Threshold};
-pub use functions::{FunctionCost, FunctionName, resolve_function};
+pub use diff::{Change, Diff};
+pub use findings::LocatedFinding;
+pub use functions::FunctionCost;
 pub use interrupts::InterruptTimes;
-pub use listing::{Instruction, Listing, Source};
-pub use measures::{Measures, Traffic};
-pub use pipeline::{Pipeline, Step};
-pub use report::{CauseShare, Finding, Part, PluginResult, Report};
-pub use run::{DramRates, Run, recorded_event};
-pub use scope::{Scope, resolve_process};
-pub use tally::Tally;
-pub(crate) use tally::is_awake;
+pub use listing::{FunctionListing, ListedInstruction, SourceLine};
+pub use pipeline::{PipelineExcerpt, PipelineStep};
+pub use plugins::PluginResult;
+pub use report::{CauseShare, Report};
+pub use shares::TimeShare;
+pub use thresholds::{Breach, Threshold};
 
-use crate::Database;
-use crate::database::each;
-pub(crate) use crate::database::select;
+// SEAM: sim/src/cli/options.rs and write/tests/growth.rs should take these from `lookup` and the crate's root.
+pub use crate::{lookup::resolve_process, scope::Scope};
+
+use crate::database::Database;
+use crate::measures::RecordedRun;
+use crate::range::TraceRange;
+use crate::scope::ScopedConnection;
+use crate::sql::{Select, sql};
 use anyhow::{Result, ensure};
-use rusqlite::{Row, ToSql};
+use pmusim_model::Cause;
+use rusqlite::Connection;
+use rusqlite::types::Value;
+use serde::Serializer;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub struct Analysis<'db> {
     database: &'db Database,
-    run: Run,
+    run: RecordedRun,
     scope: Scope,
 }
 
@@ -50,14 +60,14 @@ impl<'db> Analysis<'db> {
     pub fn new(database: &'db Database, scope: Scope) -> Result<Analysis<'db>> {
         let name = database.path().display();
         ensure!(database.has_view("run")?, "{name} holds a sweep, not one run: use `pmusim report` or `pmusim query`");
-        let run = Run::read(database.connection())?;
+        let run = RecordedRun::read(database.connection())?;
         if let Some(core) = scope.core {
             ensure!(core < run.cores, "{name} has no core {core}: its last is core {}", run.cores.saturating_sub(1));
         }
         let analysis = Analysis { database, run, scope };
         if analysis.scope.has_range() {
             database.require_trace("a range of cycles")?;
-            let Run { start_cycle, end_cycle, .. } = analysis.run;
+            let RecordedRun { start_cycle, end_cycle, .. } = analysis.run;
             ensure!(
                 !analysis.cycles().is_empty(),
                 "no recorded cycle is in that range: {name} has cycles {start_cycle} until {end_cycle}"
@@ -67,7 +77,7 @@ impl<'db> Analysis<'db> {
     }
 
     /// For a comparison: each event means what it does in `other`, if that has a later format.
-    pub fn beside(&self, other: &Analysis) -> Analysis<'db> {
+    fn beside(&self, other: &Analysis) -> Analysis<'db> {
         let mut run = self.run.clone();
         run.translate(other.run.format, |_| true);
         Analysis { database: self.database, run, scope: self.scope.clone() }
@@ -77,7 +87,7 @@ impl<'db> Analysis<'db> {
         self.database
     }
 
-    pub fn run(&self) -> &Run {
+    pub fn run(&self) -> &RecordedRun {
         &self.run
     }
 
@@ -91,31 +101,27 @@ impl<'db> Analysis<'db> {
         start..self.scope.until.unwrap_or(u64::MAX).min(self.run.end_cycle)
     }
 
-    pub(crate) fn select<T>(
-        &self,
-        sql: &str,
-        parameters: &[&dyn ToSql],
-        read: fn(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
-        select(self.database.connection(), sql, parameters, read)
+    pub fn process_names(&self) -> Result<BTreeMap<u32, String>> {
+        Ok(self.rows(sql!("run/processes"), &[], |row| row.try_into())?.into_iter().collect())
     }
 
-    pub(crate) fn each(
-        &self,
-        sql: &str,
-        parameters: &[&dyn ToSql],
-        take: &mut dyn FnMut(&Row) -> Result<()>,
-    ) -> Result<()> {
-        each(self.database.connection(), sql, parameters, take)
+    /// The scope's part of the trace in these cycles.
+    pub(crate) fn range(&self, cycles: Range<u64>) -> Result<TraceRange<'db>> {
+        self.database.range(cycles, |who| self.scope.includes(who))
     }
 }
 
-/// SQLite keeps an address as a signed integer.
-pub(crate) fn address(row: &Row, column: usize) -> rusqlite::Result<u64> {
-    row.get(column).map(i64::cast_unsigned)
+/// A statement gets `:core`, `:el` and `:pids` from the scope.
+impl Select for Analysis<'_> {
+    fn connection(&self) -> &Connection {
+        self.database.connection()
+    }
+
+    fn implied(&self, name: &str) -> Option<Value> {
+        ScopedConnection { connection: self.connection(), scope: &self.scope }.implied(name)
+    }
 }
 
-/// Kernel addresses do not fit a JavaScript number.
-fn as_hex<S: serde::Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("{address:#x}"))
+fn by_name<S: Serializer>(cause: &Cause, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(cause.name())
 }

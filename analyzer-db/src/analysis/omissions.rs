@@ -1,9 +1,10 @@
 //! What a database leaves out so as not to grow with its run, and what to tell whoever asks for that.
 
 use super::Analysis;
-use crate::library::Definition;
-use crate::text::{escape, thousands};
+use crate::definition::Definition;
+use crate::sql::{Select, sql};
 use anyhow::{Result, anyhow};
+use pmusim_notation::{escape, thousands};
 use std::collections::BTreeMap;
 
 /// The views in which a pool stands for its processes.
@@ -12,8 +13,8 @@ pub(super) const PROFILE_VIEWS: [&str; 7] =
 
 impl Analysis<'_> {
     /// The pool of each process that is in one.
-    pub(crate) fn pools(&self) -> Result<BTreeMap<u32, u32>> {
-        Ok(self.select("SELECT pid, pool FROM pooled_processes", &[], |row| row.try_into())?.into_iter().collect())
+    fn pools(&self) -> Result<BTreeMap<u32, u32>> {
+        Ok(self.rows(sql!("run/pools"), &[], |row| row.try_into())?.into_iter().collect())
     }
 
     /// Why the scope has no profile by function or instruction, if it takes only part of a pool.
@@ -38,8 +39,7 @@ impl Analysis<'_> {
 
     /// How many interrupts have no row in `interrupts`.
     pub(crate) fn unlisted_interrupts(&self) -> Result<u64> {
-        let sql = "SELECT coalesce(sum(taken), 0) - (SELECT count(*) FROM interrupts) FROM interrupt_totals";
-        Ok(self.database.connection().query_row(sql, [], |row| row.get(0))?)
+        self.row(sql!("interrupts/unlisted"), &[], |row| row.get(0))
     }
 
     /// Fails if the scope's part of what `query` reads was not kept. Gives a warning if some of it may not have been.

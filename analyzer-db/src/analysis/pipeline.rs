@@ -1,8 +1,13 @@
-//! A stretch of one core's time, cycle by cycle.
+//! Some of one core's time, cycle by cycle.
 
-use super::{Analysis, FunctionName, Instruction, address};
+use super::{Analysis, ListedInstruction, by_name};
+use crate::function::NamedFunction;
+use crate::measures::cost_named;
+use crate::sql::{Select, address, sql};
 use anyhow::{Context, Result};
 use pmusim_model::Cause;
+use pmusim_model::CostId;
+use rusqlite::named_params;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::ops::Range;
@@ -14,31 +19,32 @@ const SEARCH_CYCLES: u64 = 100_000;
 
 /// Some cycles of one instruction.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Step {
+pub struct PipelineStep {
     pub cycle: u64,
     /// 0 for an instruction that issued with the one before.
     pub cycles: u64,
-    pub cause: String,
+    #[serde(serialize_with = "by_name")]
+    pub cause: Cause,
     #[serde(flatten)]
-    pub name: FunctionName,
+    pub function: NamedFunction,
     /// In the step in which it issues, its tally holds the events that it raised.
-    pub instruction: Instruction,
+    pub instruction: ListedInstruction,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Pipeline {
+pub struct PipelineExcerpt {
     pub core: u8,
-    pub steps: Vec<Step>,
-    /// Where the stretch goes on, if the limit cut it short.
+    pub steps: Vec<PipelineStep>,
+    /// Where the range goes on, if the limit cut it short.
     pub next_cycle: Option<u64>,
 }
 
 impl Analysis<'_> {
     /// About `limit` steps from the start of the scope's range. With no range, from the middle of the longest call of
     /// `function`, where the caches and predictors have settled, or from the start of a call that fits.
-    pub fn pipeline(&self, function: &FunctionName, limit: usize) -> Result<Pipeline> {
+    pub fn pipeline(&self, function: &NamedFunction, limit: usize) -> Result<PipelineExcerpt> {
         self.database.require_trace("the pipeline")?;
-        let (core, cycles) = self.stretch_of(function, limit)?;
+        let (core, cycles) = self.where_to_look(function, limit)?;
         let mut steps = Vec::new();
         let mut start = cycles.start;
         while start < cycles.end && steps.len() <= limit {
@@ -49,86 +55,69 @@ impl Analysis<'_> {
             start = next.unwrap_or(cycles.end);
         }
         pair_up(&mut steps);
-        let is_next_issue = |index: usize| steps[index].cycles > 0 && steps[index].cause == Cause::Issue.name();
+        let is_next_issue = |index: usize| steps[index].cycles > 0 && steps[index].cause == Cause::Issue;
         let cut = (limit..steps.len()).find(|&index| is_next_issue(index));
         let next_cycle = cut.map(|index| steps[index].cycle).or((start < cycles.end).then_some(start));
         steps.truncate(cut.unwrap_or(steps.len()));
-        Ok(Pipeline { core, steps, next_cycle })
+        Ok(PipelineExcerpt { core, steps, next_cycle })
     }
 
-    fn stretch_of(&self, name: &FunctionName, limit: usize) -> Result<(u8, Range<u64>)> {
-        let whole = self.cycles();
-        let sql = "SELECT max_core, max_start_cycle, max_end_cycle FROM function_calls
-                   WHERE module = ? AND function = ? AND max_cycles IS NOT NULL";
-        let longest: Option<(u8, u64, u64)> =
-            self.select(sql, &[&name.module, &name.function], |row| row.try_into())?.pop();
-        let core = self.scope.core.or(longest.map(|(core, ..)| core)).unwrap_or(0);
-        if let Some((_, start, end)) = longest.filter(|_| !self.scope.has_range()) {
+    /// A core, and the cycles from the first that is to be shown.
+    fn where_to_look(&self, function: &NamedFunction, limit: usize) -> Result<(u8, Range<u64>)> {
+        let (whole, longest) = (self.cycles(), self.calls_of(function)?);
+        let core = self.scope.core.or(longest.as_ref().map(|call| call.max_core)).unwrap_or(0);
+        if self.scope.has_range() {
+            return Ok((core, whole));
+        }
+        if let Some((start, end)) = longest.map(|call| (call.max_start_cycle, call.max_end_cycle)) {
             let middle = if end - start > 4 * limit as u64 { start.midpoint(end) } else { start };
             for from in [middle, start] {
-                if let Some(first) = self.first_step(core, Some(name), from..end.min(from + SEARCH_CYCLES))? {
+                if let Some(first) = self.first_step(core, Some(function), from..end.min(from + SEARCH_CYCLES))? {
                     return Ok((core, first..end));
                 }
             }
         }
-        if self.scope.has_range() {
-            return Ok((core, whole));
-        }
-        let first = self.first_step(core, Some(name), whole.clone())?;
-        Ok((
-            core,
-            first.with_context(|| format!("{:?} did not run on core {core}: choose one with --core", name.function))?
-                ..whole.end,
-        ))
+        let missing = || format!("{:?} did not run on core {core}: choose one with --core", function.name);
+        Ok((core, self.first_step(core, Some(function), whole.clone())?.with_context(missing)?..whole.end))
     }
 
-    fn first_step(&self, core: u8, name: Option<&FunctionName>, cycles: Range<u64>) -> Result<Option<u64>> {
-        let sql = format!(
-            "SELECT cycle FROM pipeline WHERE span_start BETWEEN ?1 - span_bound AND ?2 AND cycle >= ?1 AND cycle < ?2
-             AND core = ?3 AND (?4 IS NULL OR module = ?4 AND function = ?5 AND cause = 'issue' AND cycles > 0) AND {} LIMIT 1",
-            self.scope.who()
-        );
-        let (module, function) = name.map(|name| (&name.module, &name.function)).unzip();
-        Ok(self.select(&sql, &[&cycles.start, &cycles.end, &core, &module, &function], |row| row.get(0))?.pop())
+    fn first_step(&self, core: u8, function: Option<&NamedFunction>, cycles: Range<u64>) -> Result<Option<u64>> {
+        let (module, name) = function.map(|function| (&function.module, &function.name)).unzip();
+        let parameters = named_params! {
+            ":start": cycles.start, ":end": cycles.end, ":core": core, ":module": module, ":function": name,
+        };
+        self.optional_row(sql!("pipeline/first_step"), parameters, |row| row.get(0))
     }
 
     /// The steps that overlap `cycles`.
-    fn steps(&self, core: u8, cycles: Range<u64>) -> Result<Vec<Step>> {
-        let Range { start, end } = cycles;
-        // The second of a pair can be in the span after its cycle.
-        let window = format!(
-            "span_start BETWEEN ?1 - span_bound AND ?2 + 1 AND cycle < ?2 AND core = ?3 AND {}",
-            self.scope.who()
-        );
-        let sql = format!(
-            "SELECT cycle, cycles, cause, module, function, pc FROM pipeline
-             WHERE {window} AND cycle + max(cycles, 1) > ?1 ORDER BY sequence"
-        );
+    fn steps(&self, core: u8, cycles: Range<u64>) -> Result<Vec<PipelineStep>> {
+        let window = named_params! { ":start": cycles.start, ":end": cycles.end, ":core": core };
         let mut steps = Vec::new();
-        self.each(&sql, &[&start, &end, &core], &mut |row| {
-            let name = FunctionName::read(row, 3)?;
-            let instruction = self.instruction(&name.module, address(row, 5)?)?;
-            steps.push(Step { cycle: row.get(0)?, cycles: row.get(1)?, cause: row.get(2)?, name, instruction });
+        self.each_row(sql!("pipeline/steps"), window, &mut |row| {
+            let cause = cost_named(row.get_ref(2)?.as_str()?).and_then(CostId::cause);
+            let cause = cause.context("upgrade pmusim to read this trace")?;
+            let function = NamedFunction::read(row, 3)?;
+            let instruction = self.instruction(&function.module, address(row, 5)?)?;
+            steps.push(PipelineStep { cycle: row.get(0)?, cycles: row.get(1)?, cause, function, instruction });
             Ok(())
         })?;
 
-        let issued = steps.iter_mut().filter(|step| step.cause == Cause::Issue.name());
-        let mut issued: FxHashMap<(u64, u64), &mut Step> =
+        let issued = steps.iter_mut().filter(|step| step.cause == Cause::Issue);
+        let mut issued: FxHashMap<(u64, u64), &mut PipelineStep> =
             issued.map(|step| ((step.cycle, step.instruction.pc), step)).collect();
-        let sql = format!("SELECT event, count, cycle, pc FROM cycle_events WHERE {window} AND cycle >= ?1");
-        self.each(&sql, &[&start, &end, &core], &mut |row| match issued.get_mut(&(row.get(2)?, address(row, 3)?)) {
-            Some(step) => super::sums::add(&mut step.instruction.tally, row, 1),
-            None => Ok(()),
+        self.each_row(sql!("pipeline/events"), window, &mut |row| {
+            let step = issued.get_mut(&(row.get(2)?, address(row, 3)?));
+            step.map_or(Ok(()), |step| step.instruction.tally.add_row(row, 1))
         })?;
         Ok(steps)
     }
 }
 
 /// The trace is in program order, which puts the second of a pair after whatever the first then waited for.
-fn pair_up(steps: &mut [Step]) {
+fn pair_up(steps: &mut [PipelineStep]) {
     let mut first: Option<usize> = None;
     for index in 0..steps.len() {
-        if steps[index].cause != Cause::Issue.name() {
+        if steps[index].cause != Cause::Issue {
             continue;
         }
         if steps[index].cycles > 0 {

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::library::Library;
-use crate::{Batch, Note};
-use crate::{Options, RunInfo, Writer, export, text};
+use crate::write::tests::model_totals;
+use crate::{Batch, Note, RunInfo, Writer, WriterOptions, export, text};
 use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
 use pmusim_symbols::Module;
@@ -59,9 +59,11 @@ fn database(folder: &tempfile::TempDir) -> Database {
     batch.note(interrupt(1060, 1100, 1190));
 
     let path = folder.path().join("made-up.db");
-    let mut writer = Writer::create(&path, Options { trace: true, cores: 2, ..Options::default() }).unwrap();
+    let options = WriterOptions { trace: true, cores: 2, ..WriterOptions::default() };
+    let recorded = model_totals(&batch.records, &options);
+    let mut writer = Writer::create(&path, options).unwrap();
     writer.send(batch).unwrap();
-    writer.finish(RunInfo { clock_hz: 1_200_000_000, ..RunInfo::default() }).unwrap();
+    writer.finish(RunInfo { clock_hz: 1_200_000_000, recorded, ..RunInfo::default() }).unwrap();
     Database::open(path).unwrap()
 }
 
@@ -76,7 +78,7 @@ fn metric(report: &Report, name: &str) -> f64 {
 }
 
 fn stack(report: &Report) -> Vec<(&str, u64)> {
-    report.cycle_stack.iter().map(|share| (share.cause.as_str(), share.cycles)).collect()
+    report.cycle_stack.iter().map(|share| (share.cause, share.cycles)).collect()
 }
 
 #[test]
@@ -86,14 +88,12 @@ fn the_whole_run_is_split_by_cause_core_process_and_level() {
     assert_eq!(metric(&report, "ipc"), 0.38125);
     assert_eq!(metric(&report, "bus_read_bandwidth"), 640.0, "640 bytes in a microsecond");
     assert_eq!(metric(&report, "bus_mean_latency"), 90.0);
-    let parts = |parts: &[Part]| Vec::from_iter(parts.iter().map(|part| (part.id, part.cycles, part.instructions)));
+    let parts =
+        |parts: &[TimeShare]| Vec::from_iter(parts.iter().map(|part| (part.id, part.cycles, part.instructions)));
     assert_eq!(parts(&report.cores), [(0, [1000, 200, 0, 0], 210), (1, [400, 0, 0, 0], 400)]);
     assert_eq!(parts(&report.processes), [(7, [1000, 200, 0, 0], 210), (8, [400, 0, 0, 0], 400)]);
     let worst = &report.costly_lines[0];
-    assert_eq!(
-        (worst.name.function.as_str(), worst.cycles, worst.costs[0].cause.as_str()),
-        ("slow", 1000, "load_dram")
-    );
+    assert_eq!((worst.function.name.as_str(), worst.cycles, worst.costs[0].cause.name()), ("slow", 1000, "load_dram"));
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn each_filter_keeps_only_its_part() {
     assert_eq!(stack(&report(Scope { el: Some(1), ..all() })), [("issue", 200)]);
     let user = report(Scope { el: Some(0), pids: Some(vec![7]), ..all() });
     assert_eq!((metric(&user, "ipc"), metric(&user, "l2_mpki")), (0.01, 1000.0));
-    assert_eq!(Vec::from_iter(user.functions.iter().map(|cost| &cost.name.function)), ["slow"]);
+    assert_eq!(Vec::from_iter(user.functions.iter().map(|cost| &cost.function.name)), ["slow"]);
     let range = report(Scope { from: Some(350), until: Some(1010), ..all() });
     assert_eq!(stack(&range), [("load_dram", 50 + 6 * 99), ("issue", 6 + 10 + 50), ("sleep", 610)]);
 }

@@ -1,10 +1,11 @@
 //! Folded stacks, which flame graph tools read: `outer;inner COUNT`.
 
-use super::{Node, call_tree, chosen_or};
+use super::call_tree::{CallTreeNode, call_tree};
+use super::chosen_or;
 use crate::analysis::Analysis;
-use crate::text::escape;
 use anyhow::{Result, ensure};
 use pmusim_model::Event;
+use pmusim_notation::escape;
 use std::collections::BTreeMap;
 use std::io::Write;
 
@@ -17,10 +18,10 @@ pub fn folded(out: &mut dyn Write, analysis: &Analysis, events: &[Event]) -> Res
     let frame = |name: &str| escape(name).replace(';', ":");
     let mut stacks: BTreeMap<String, u64> = BTreeMap::new();
     for leaf in nodes.values().filter(|node| node.counts[0] > 0) {
-        let path = std::iter::successors(Some(leaf), |node: &&Node| nodes.get(&node.parent?)).take(nodes.len());
+        let path = std::iter::successors(Some(leaf), |node: &&CallTreeNode| nodes.get(&node.parent?)).take(nodes.len());
         // `_[k]` is how perf's own scripts mark kernel frames.
         let mut frames: Vec<String> = path
-            .map(|node| frame(&node.name.function) + if has_user_code && node.el > 0 { "_[k]" } else { "" })
+            .map(|node| frame(&node.function.name) + if has_user_code && node.el > 0 { "_[k]" } else { "" })
             .collect();
         frames.extend(processes.get(&leaf.pid).map(|name| frame(name)));
         frames.reverse();

@@ -1,16 +1,18 @@
-//! Named queries and metrics: the stock ones in `queries/`, and users' plug-ins, which have the same form.
+//! All the named queries and metrics, stock ones and users' plug-ins, and how they run.
 
-mod parse;
-mod statement;
+mod prepared;
 #[cfg(test)]
 mod tests;
 
-pub use statement::{Arguments, Prepared, Rows};
+pub use prepared::{ParameterValues, PreparedQuery, Rows};
 
-use crate::analysis::{Measures, Run, Scope};
+use crate::definition::{Definition, DefinitionKind, fold, is_word_character, parse, parse_stock};
+use crate::measures::Measures;
+use crate::metrics::STOCK_METRICS;
+use crate::scope::Scope;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
-use pmusim_notation::suggestion;
+use pmusim_notation::{decode_text, suggestion};
 use rusqlite::Connection;
 use serde::Serialize;
 use std::fs::File;
@@ -21,80 +23,9 @@ const STOCK: [(&str, &str); 4] = [
     ("profile.sql", include_str!("../../queries/profile.sql")),
     ("system.sql", include_str!("../../queries/system.sql")),
     ("trace.sql", include_str!("../../queries/trace.sql")),
-    ("metrics.sql", include_str!("../../queries/metrics.sql")),
+    STOCK_METRICS,
 ];
 const MAX_PLUGIN_BYTES: u64 = 1 << 20;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Gives rows.
-    #[default]
-    Query,
-    /// Gives one number.
-    Metric,
-}
-
-impl Kind {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Kind::Query => "query",
-            Kind::Metric => "metric",
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Definition {
-    pub kind: Kind,
-    /// In lower case; empty for SQL from the command line.
-    pub name: String,
-    pub description: String,
-    pub unit: String,
-    /// Its own parameters, each with its default.
-    pub parameters: IndexMap<String, Option<String>>,
-    pub sql: String,
-    /// The file and line at which it starts.
-    pub origin: String,
-    pub is_plugin: bool,
-}
-
-impl Definition {
-    /// A statement that a user typed.
-    pub fn unnamed(sql: &str) -> Definition {
-        Definition { sql: sql.into(), ..Definition::default() }
-    }
-
-    /// What a message calls it.
-    pub fn title(&self) -> String {
-        match (self.name.is_empty(), self.is_plugin) {
-            (true, _) => "the query".into(),
-            (false, false) => format!("{} {}", self.kind.name(), self.name),
-            (false, true) => format!("{}: {} {}", self.origin, self.kind.name(), self.name),
-        }
-    }
-
-    /// Whether it reads a view that is empty without `--trace`.
-    pub fn reads_trace(&self) -> bool {
-        self.reads(&["cycle_events", "pipeline", "bus_transactions", "calls", "idle_periods"])
-    }
-
-    /// Whether it reads any of these views.
-    pub(crate) fn reads(&self, views: &[&str]) -> bool {
-        let sql = self.sql.to_lowercase();
-        let words: Vec<&str> = sql.split(|c: char| !is_word_character(c)).filter(|word| !word.is_empty()).collect();
-        words.windows(2).any(|pair| matches!(pair[0], "from" | "join") && views.contains(&pair[1]))
-    }
-}
-
-fn is_word_character(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-/// Names mean the same in any letter case, and with `-` for `_`.
-fn fold(name: &str) -> String {
-    name.trim().to_lowercase().replace('-', "_")
-}
 
 /// A metric's value: `None` if it divides by zero or needs an event that was not recorded.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -112,8 +43,8 @@ pub struct Library(IndexMap<String, Definition>);
 
 impl Library {
     pub fn stock() -> Library {
-        let parse = |(file, text)| parse::definitions(Path::new(file), text).expect("the stock files are well formed");
-        Library(STOCK.into_iter().flat_map(parse).map(|definition| (definition.name.clone(), definition)).collect())
+        let definitions = STOCK.into_iter().flat_map(|(file, text)| parse_stock(file, text));
+        Library(definitions.map(|definition| (definition.name.clone(), definition)).collect())
     }
 
     /// The stock definitions, then those of each file.
@@ -129,13 +60,13 @@ impl Library {
                 "{} is not a plug-in: give a .sql file of at most 1 MiB, saved as UTF-8",
                 path.display()
             );
-            library.add(path, &String::from_utf8_lossy(&bytes))?;
+            library.add(path, &decode_text(&bytes))?;
         }
         Ok(library)
     }
 
     fn add(&mut self, path: &Path, text: &str) -> Result<()> {
-        for definition in parse::definitions(path, text)? {
+        for definition in parse(path, text)? {
             let definition = Definition { is_plugin: true, ..definition };
             match self.0.get(&definition.name) {
                 Some(earlier) if *earlier != definition => {
@@ -167,9 +98,9 @@ impl Library {
 
     /// Every metric, for the `measures` of `scope`.
     pub fn metrics(&self, connection: &Connection, scope: &Scope, measures: &Measures) -> Result<Vec<Metric>> {
-        let metrics = self.definitions().filter(|definition| definition.kind == Kind::Metric);
+        let metrics = self.definitions().filter(|definition| definition.kind == DefinitionKind::Metric);
         let evaluate = |definition: &Definition| {
-            let mut prepared = Prepared::new(connection, definition, &Arguments::new())?;
+            let mut prepared = PreparedQuery::new(connection, definition, &ParameterValues::new())?;
             Ok(Metric {
                 name: definition.name.clone(),
                 value: prepared.value(scope, measures)?,
@@ -182,12 +113,5 @@ impl Library {
     }
 }
 
-/// Stores the stock metrics of the whole run in a database that is otherwise complete.
-pub(crate) fn fill_metrics(connection: &Connection) -> Result<()> {
-    let (run, scope) = (Run::read(connection)?, Scope::default());
-    for metric in Library::stock().metrics(connection, &scope, &Measures::read(connection, &run, &scope)?)? {
-        let row = (metric.name, metric.value, metric.unit, metric.description);
-        connection.execute("INSERT INTO metrics VALUES (?, ?, ?, ?)", row)?;
-    }
-    Ok(())
-}
+// SEAM: write/mod.rs should call `crate::metrics::store`.
+pub(crate) use crate::metrics::store as fill_metrics;

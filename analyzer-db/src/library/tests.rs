@@ -1,4 +1,5 @@
 use super::*;
+use pmusim_model::Event;
 use proptest::prelude::*;
 
 const PLUGIN: &str = "\
@@ -35,7 +36,8 @@ fn numbers() -> Connection {
 
 fn run(definition: &Definition, arguments: &[(&str, &str)]) -> Result<serde_json::Value> {
     let arguments = arguments.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    let rows = Prepared::new(&numbers(), definition, &arguments)?.rows(&Scope::default(), &Measures::default(), 10)?;
+    let rows =
+        PreparedQuery::new(&numbers(), definition, &arguments)?.rows(&Scope::default(), &Measures::default(), 10)?;
     Ok(serde_json::json!(rows.rows.concat()))
 }
 
@@ -45,7 +47,7 @@ fn every_stock_definition_is_described() {
     assert_eq!(Library::stock().definitions().count(), headers.sum::<usize>(), "two have one name");
     for definition in Library::stock().definitions() {
         assert!(definition.description.ends_with('.'), "{}", definition.name);
-        assert_eq!(definition.unit.is_empty(), definition.kind == Kind::Query, "{}", definition.name);
+        assert_eq!(definition.unit.is_empty(), definition.kind == DefinitionKind::Query, "{}", definition.name);
     }
 }
 
@@ -55,8 +57,8 @@ fn a_plug_in_reads_the_same_however_it_was_saved() {
     assert_eq!(clean.find("Loads-Per-Store").unwrap().description, "Loads for each store.");
     let shouted =
         PLUGIN.replace("-- metric: loads_per_store", "  --METRIC :\tLoads_Per_Store ").replace("unit", "Unit");
-    for text in [format!("\u{feff}{PLUGIN}"), PLUGIN.replace('\n', "\r\n"), PLUGIN.replace('\n', "\r"), shouted] {
-        assert_eq!(library(&text).unwrap().0, clean.0, "{text:?}");
+    for text in [format!("\u{feff}{PLUGIN}"), PLUGIN.replace('\n', "\r\n"), shouted] {
+        assert_eq!(library(&decode_text(text.as_bytes())).unwrap().0, clean.0, "{text:?}");
     }
 }
 
@@ -76,6 +78,7 @@ fn a_mistake_names_the_file_the_line_and_the_nearest_choice() {
         ("-- query: a\n\n-- query: b\nSELECT 1", ":1: query a has no SQL"),
         ("\n-- metric: IPC\nSELECT 1", ":2: the stock library already has the name ipc"),
         ("-- metric: a\n-- parameter: b\nSELECT :b", ":2: a metric's parameter needs a default"),
+        ("-- metric: a\rSELECT 1\r", ":1: `metric` needs a name"),
         ("", " holds no SQL"),
     ] {
         let error = error(library(text));
@@ -104,11 +107,12 @@ fn an_argument_is_a_value_and_never_sql() {
 #[test]
 fn a_metric_divides_exactly_and_is_empty_without_its_events() {
     let (connection, library) = (numbers(), library(PLUGIN).unwrap());
-    let mut metric = Prepared::new(&connection, library.find("loads_per_store").unwrap(), &Arguments::new()).unwrap();
+    let mut metric =
+        PreparedQuery::new(&connection, library.find("loads_per_store").unwrap(), &ParameterValues::new()).unwrap();
     let mut measures = Measures::default();
-    measures.tally.add("LD_RETIRED", 3);
+    measures.tally.add(Event::LD_RETIRED, 3);
     assert_eq!(metric.value(&Scope::default(), &measures).unwrap(), None);
-    measures.tally.add("ST_RETIRED", 2);
+    measures.tally.add(Event::ST_RETIRED, 2);
     assert_eq!(metric.value(&Scope::default(), &measures).unwrap(), Some(1.5));
 }
 
@@ -141,7 +145,7 @@ proptest! {
     fn any_text_gives_definitions_or_an_error_that_names_the_file(
         text in r"(-- ?(query|metric|unit|parameter|\PC{0,3}) ?: ?\PC{0,4}=?|SELECT 1;|\r|\n|\n|\PC){0,12}"
     ) {
-        match parse::definitions(Path::new("a.sql"), &text) {
+        match parse(Path::new("a.sql"), &text) {
             Ok(definitions) => prop_assert!(definitions.iter().all(|one| !one.name.is_empty() && !one.sql.is_empty())),
             Err(error) => prop_assert!(error.to_string().starts_with("a.sql")),
         }

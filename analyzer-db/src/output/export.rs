@@ -1,11 +1,11 @@
 //! An export as an output. Its formats have no mark of ours, so it is told by what it is not.
 
-use super::Kind;
-use super::database::starts_database;
+use super::OutputKind;
+use crate::schema::starts_database;
 use std::ffi::OsStr;
 use std::path::Path;
 
-pub const EXPORT: Kind = Kind { option: "-o", objection, is_blank: |_| false };
+pub const EXPORT: OutputKind = OutputKind { option: "-o", objection, is_blank: |_| false };
 
 /// Of the text files that people write to make or study a program.
 const SOURCE_EXTENSIONS: &str = "c h cc cp cpp cxx c++ hh hpp hxx h++ inc inl ipp tcc def i s sx asm rs go zig d f f90 \

@@ -1,33 +1,38 @@
 //! The one way in which pmusim writes a file that the user has named.
 //!
 //! The contents go into a [`Draft`], which takes the name only when it is whole and on the disk. What had the name
-//! becomes `NAME.old`, and a file of another [`Kind`] is never replaced.
+//! becomes `NAME.old`, and a file of another [`OutputKind`] is never replaced.
 
 mod database;
 mod export;
 mod scratch;
+mod sqlite_file;
 mod stream;
 mod target;
 
-pub use database::Output;
-pub(crate) use database::{is_database, plain_path};
+pub use database::DatabaseDraft;
 pub use export::EXPORT;
-pub use stream::{INTERRUPTED, Stream};
+pub use stream::{INTERRUPTED, InterruptibleWriter};
 pub use target::{is_stream, overlap};
 
+// SEAM: write/ should name `DatabaseDraft`, and then lib.rs need not export this.
+pub type Output = DatabaseDraft;
+// SEAM: sim/src/checkpoint should name `OutputKind`.
+pub type Kind = OutputKind;
+// SEAM: sim/src/cli should name `InterruptibleWriter`.
+pub type Stream<Descriptor> = InterruptibleWriter<Descriptor>;
+
+use crate::database::head;
 use anyhow::{Context, Result, bail};
 use scratch::Scratch;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
-use target::{Target, old};
-
-/// How much of a file is enough to tell its kind.
-const HEAD_BYTES: u64 = 8192;
+use target::{OutputTarget, old};
 
 /// What sets one kind of output apart.
-pub struct Kind {
+pub struct OutputKind {
     /// The option that names it.
     pub option: &'static str,
     /// Why the file that starts with `head` may not be replaced, to follow the word "is".
@@ -40,43 +45,43 @@ pub struct Kind {
 pub struct Draft {
     /// As the user gave it.
     name: PathBuf,
-    kind: &'static Kind,
-    place: Place,
+    kind: &'static OutputKind,
+    home: DraftHome,
 }
 
-enum Place {
+enum DraftHome {
     File {
         path: PathBuf,
         scratch: Scratch,
     },
     /// A pipe or a device gets a copy at the end, since the contents are not written in order.
     Stream {
-        stream: Stream<File>,
+        stream: InterruptibleWriter<File>,
         spool: File,
     },
 }
 
 impl Draft {
     /// Fails now, before any work is done, if the file may not be replaced or another process is writing it.
-    pub fn create(name: &Path, kind: &'static Kind) -> Result<Draft> {
-        let Kind { option, .. } = kind;
+    pub fn create(name: &Path, kind: &'static OutputKind) -> Result<Draft> {
+        let OutputKind { option, .. } = kind;
         let cannot_write = || format!("cannot write {} (choose another place with {option})", name.display());
-        let place = match Target::of(name).with_context(cannot_write)? {
-            Target::File(path) => {
+        let home = match OutputTarget::of(name).with_context(cannot_write)? {
+            OutputTarget::File(path) => {
                 check_replaceable(&path, kind)?;
                 let Some(scratch) = Scratch::claim(&path).with_context(cannot_write)? else {
                     let name = name.display();
                     bail!("another pmusim is writing {name}: wait for it, or choose another name with {option}");
                 };
                 inherit_access(scratch.file(), &path);
-                Place::File { path, scratch }
+                DraftHome::File { path, scratch }
             }
-            Target::Stream { descriptor } => Place::Stream {
-                stream: Stream::open(name, descriptor).with_context(cannot_write)?,
+            OutputTarget::Stream { descriptor } => DraftHome::Stream {
+                stream: InterruptibleWriter::open(name, descriptor).with_context(cannot_write)?,
                 spool: tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?,
             },
         };
-        Ok(Draft { name: name.into(), kind, place })
+        Ok(Draft { name: name.into(), kind, home })
     }
 
     pub fn name(&self) -> &Path {
@@ -85,17 +90,17 @@ impl Draft {
 
     /// Empty at first, and open for reading and writing.
     pub fn file(&self) -> &File {
-        match &self.place {
-            Place::File { scratch, .. } => scratch.file(),
-            Place::Stream { spool, .. } => spool,
+        match &self.home {
+            DraftHome::File { scratch, .. } => scratch.file(),
+            DraftHome::Stream { spool, .. } => spool,
         }
     }
 
     /// Puts the contents in place.
     pub fn commit(self) -> Result<()> {
-        match self.place {
-            Place::File { path, scratch } => replace(&path, &scratch, self.kind),
-            Place::Stream { mut stream, mut spool } => {
+        match self.home {
+            DraftHome::File { path, scratch } => replace(&path, &scratch, self.kind),
+            DraftHome::Stream { mut stream, mut spool } => {
                 spool.rewind()?;
                 io::copy(&mut spool, &mut stream)?;
                 Ok(stream.flush()?)
@@ -104,7 +109,7 @@ impl Draft {
     }
 }
 
-fn replace(path: &Path, scratch: &Scratch, kind: &Kind) -> Result<()> {
+fn replace(path: &Path, scratch: &Scratch, kind: &OutputKind) -> Result<()> {
     inherit_access(scratch.file(), path);
     scratch.file().sync_all()?;
     check_replaceable(path, kind)?;
@@ -138,7 +143,7 @@ fn inherit_access(file: &File, earlier: &Path) {
 }
 
 /// Looks at the file, and at the `.old` that it would push out.
-fn check_replaceable(path: &Path, kind: &Kind) -> Result<()> {
+fn check_replaceable(path: &Path, kind: &OutputKind) -> Result<()> {
     for path in [path, &old(path)] {
         let metadata = match path.metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
@@ -156,12 +161,4 @@ fn check_replaceable(path: &Path, kind: &Kind) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn head(path: &Path) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(head)
 }

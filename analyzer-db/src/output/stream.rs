@@ -19,24 +19,26 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_millis(300);
 
 /// Waits for its reader as any writer does, but fails with `ECANCELED` soon after [`INTERRUPTED`] is set.
-pub struct Stream<Descriptor> {
+pub struct InterruptibleWriter<Descriptor> {
     descriptor: Descriptor,
     grace: Duration,
 }
 
-impl Stream<File> {
+impl InterruptibleWriter<File> {
     /// `descriptor` is the open one that `name` stands for, whose position and `O_APPEND` must hold.
     #[allow(unsafe_code)]
-    pub(super) fn open(name: &Path, descriptor: Option<RawFd>) -> io::Result<Stream<File>> {
+    pub(super) fn open(name: &Path, descriptor: Option<RawFd>) -> io::Result<InterruptibleWriter<File>> {
         if let Some(descriptor) = descriptor {
             // SAFETY: it is open, and is borrowed only to be duplicated.
-            return Ok(Stream::new(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into()));
+            return Ok(InterruptibleWriter::new(
+                unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into(),
+            ));
         }
         let is_pipe = name.metadata()?.file_type().is_fifo();
         loop {
             match File::options().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(name) {
                 Err(error) if is_pipe && error.raw_os_error() == Some(libc::ENXIO) => {}
-                other => return other.map(Stream::new),
+                other => return other.map(InterruptibleWriter::new),
             }
             if INTERRUPTED.load(Ordering::Relaxed) {
                 return Err(Errno::CANCELED.into());
@@ -46,9 +48,9 @@ impl Stream<File> {
     }
 }
 
-impl<Descriptor: AsFd> Stream<Descriptor> {
-    pub fn new(descriptor: Descriptor) -> Stream<Descriptor> {
-        Stream { descriptor, grace: GRACE }
+impl<Descriptor: AsFd> InterruptibleWriter<Descriptor> {
+    pub fn new(descriptor: Descriptor) -> InterruptibleWriter<Descriptor> {
+        InterruptibleWriter { descriptor, grace: GRACE }
     }
 
     /// Returns when a short write would not block.
@@ -69,7 +71,7 @@ impl<Descriptor: AsFd> Stream<Descriptor> {
     }
 }
 
-impl<Descriptor: AsFd> Write for Stream<Descriptor> {
+impl<Descriptor: AsFd> Write for InterruptibleWriter<Descriptor> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         loop {
             self.wait_for_room()?;

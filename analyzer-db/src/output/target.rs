@@ -6,15 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub(super) enum Target {
+pub(super) enum OutputTarget {
     /// The path's last name is no link, and need not exist.
     File(PathBuf),
     /// A pipe or a device, or whatever a descriptor of this process is open on, as with `/dev/stdout`.
     Stream { descriptor: Option<RawFd> },
 }
 
-impl Target {
-    pub(super) fn of(name: &Path) -> io::Result<Target> {
+impl OutputTarget {
+    pub(super) fn of(name: &Path) -> io::Result<OutputTarget> {
         // The host follows the links first, so that it refuses a loop, or a link that it would not trust.
         let is_special = match name.metadata() {
             Ok(found) => !found.is_file() && !found.is_dir(),
@@ -24,16 +24,16 @@ impl Target {
         let mut path = name.to_owned();
         loop {
             if let Some(descriptor) = own_descriptor(&path) {
-                return Ok(Target::Stream { descriptor: Some(descriptor) });
+                return Ok(OutputTarget::Stream { descriptor: Some(descriptor) });
             }
             let Ok(next) = path.read_link() else { break };
             path = path.with_file_name(next);
         }
         let names_folder = path.file_name().is_none_or(|last| !path.as_os_str().as_bytes().ends_with(last.as_bytes()));
         match () {
-            () if is_special => Ok(Target::Stream { descriptor: None }),
+            () if is_special => Ok(OutputTarget::Stream { descriptor: None }),
             () if names_folder && !path.exists() => Err(io::Error::from_raw_os_error(libc::ENOENT)),
-            () => Ok(Target::File(path)),
+            () => Ok(OutputTarget::File(path)),
         }
     }
 }
@@ -48,13 +48,13 @@ fn own_descriptor(path: &Path) -> Option<RawFd> {
 
 /// Whether output to `name` goes through something, and makes no file of that name.
 pub fn is_stream(name: &Path) -> bool {
-    matches!(Target::of(name), Ok(Target::Stream { .. }))
+    matches!(OutputTarget::of(name), Ok(OutputTarget::Stream { .. }))
 }
 
 /// Whether two outputs are one file, or one is the other's `.old`.
 pub fn overlap(first: &Path, second: &Path) -> bool {
-    let resolve = |name: &Path| match Target::of(name) {
-        Ok(Target::File(path)) => Some(folder_of(&path).canonicalize().ok()?.join(path.file_name()?)),
+    let resolve = |name: &Path| match OutputTarget::of(name) {
+        Ok(OutputTarget::File(path)) => Some(folder_of(&path).canonicalize().ok()?.join(path.file_name()?)),
         _ => None,
     };
     let by_name = resolve(first).zip(resolve(second)).is_some_and(|(a, b)| a == b || old(&a) == b || a == old(&b));

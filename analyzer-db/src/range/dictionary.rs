@@ -1,96 +1,20 @@
 //! The rows that spans name by a character, each read when it is first met.
 
-use super::overlap;
-use crate::counts::{BusClock, Counts, Id, json_numbers};
+use super::piece::{PieceRow, ShapeRow, StepRow};
+// SEAM: the last use of the two aliases in counts.rs. Take `CountId` itself, and `BusClock` from the model.
+use crate::counts::{BusClock, Id as CountId, json_numbers};
+use crate::sql::{Select, address, sql};
 use anyhow::{Context, Result};
 use pmusim_model::Event;
 use pmusim_model::record::BusKind;
-use rusqlite::Connection;
+use rusqlite::{Connection, Row, named_params};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 use std::sync::Arc;
 
 const MAX_EDITIONS: usize = 4;
 /// Pieces that first ran together are numbered together, so their outlines are read this many at a time.
 const OUTLINE_BLOCK: usize = 128;
-
-pub struct Step {
-    instruction: u8,
-    at: i32,
-    /// `None` if it lasts to the end of the piece.
-    cycles: Option<u32>,
-    pub cause: Option<Id>,
-    /// What counts in each of its cycles, BUS_CYCLES aside.
-    pub events: Arc<[(Id, u64)]>,
-}
-
-pub struct Shape {
-    pub function: usize,
-    pc: u64,
-    steps: Vec<Arc<Step>>,
-}
-
-pub struct Piece {
-    pub shape: Arc<Shape>,
-    pub cycles: u64,
-    /// Everything but BUS_CYCLES.
-    sums: Vec<(Id, u64)>,
-    /// `None` if BUS_CYCLES was not recorded.
-    bus_clock: Option<BusClock>,
-}
-
-impl Piece {
-    /// The cycles in which it can count something, if it starts at `start`.
-    #[inline]
-    pub fn reach(&self, start: u64) -> Range<u64> {
-        start.saturating_sub(1)..start + self.cycles
-    }
-
-    #[inline]
-    pub fn lies_in(&self, start: u64, cycles: &Range<u64>) -> bool {
-        start > cycles.start && start + self.cycles <= cycles.end
-    }
-
-    /// Adds what it counts in `cycles`.
-    #[inline]
-    pub fn add(&self, start: u64, cycles: &Range<u64>, counts: &mut Counts) {
-        if self.lies_in(start, cycles) {
-            self.sums.iter().for_each(|&(id, count)| counts.add(id, count));
-            counts.add(Event::BUS_CYCLES, self.bus_clock.map_or(0, |clock| clock.ticks(start, self.cycles)));
-        } else if !overlap(&self.reach(start), cycles).is_empty() {
-            self.add_steps(start, cycles, |_, id, count| counts.add(id, count));
-        }
-    }
-
-    /// Each step with its pc, its first cycle and its length.
-    #[inline]
-    pub fn steps(&self, start: u64) -> impl Iterator<Item = (&Step, u64, u64, u64)> {
-        self.shape.steps.iter().map(move |step| {
-            let pc = self.shape.pc.wrapping_add(4 * u64::from(step.instruction));
-            let length = step.cycles.map_or(self.cycles.saturating_add_signed(-i64::from(step.at)), u64::from);
-            (&**step, pc, start.saturating_add_signed(step.at.into()), length)
-        })
-    }
-
-    /// Like [`Piece::add`], with the pc of each count.
-    pub fn add_steps(&self, start: u64, cycles: &Range<u64>, mut add: impl FnMut(u64, Id, u64)) {
-        for (step, pc, first, length) in self.steps(start) {
-            let part = overlap(&(first..first + length.max(1)), cycles);
-            if part.is_empty() {
-                continue;
-            }
-            let times = part.end - part.start;
-            step.events.iter().for_each(|&(id, count)| add(pc, id, count * times));
-            if let Some(cause) = step.cause.filter(|_| length > 0) {
-                add(pc, cause, times);
-                self.bus_clock
-                    .iter()
-                    .for_each(|clock| add(pc, Event::BUS_CYCLES.into(), clock.ticks(part.start, times)));
-            }
-        }
-    }
-}
 
 /// As much of a piece as it takes to pass over it.
 #[derive(Clone, Copy)]
@@ -99,8 +23,9 @@ pub struct Outline {
     pub cycles: u32,
 }
 
+/// A row of `_transfers`.
 #[derive(Clone)]
-pub struct Transfer {
+pub struct TransferRow {
     pub function: usize,
     pub pc: u64,
     pub kind: BusKind,
@@ -112,56 +37,83 @@ pub struct Transfer {
     pub first: u64,
 }
 
+impl TransferRow {
+    /// `None` for a kind that this version does not know.
+    fn read(row: &Row) -> rusqlite::Result<Option<TransferRow>> {
+        let kind = row.get_ref(2)?.as_str()?;
+        let Some(&kind) = BusKind::ALL.iter().find(|known| known.name() == kind) else { return Ok(None) };
+        let small = |column| row.get::<_, u32>(column).map(u64::from);
+        Ok(Some(TransferRow {
+            function: row.get(0)?,
+            pc: address(row, 1)?,
+            kind,
+            bytes: row.get(3)?,
+            delay: row.get(4)?,
+            cycles: small(5)?,
+            region: address(row, 6)?,
+            unit: small(7)?,
+            first: small(8)?,
+        }))
+    }
+}
+
+/// The rows that have been read for the spans with one `base`.
 #[derive(Default)]
-struct Edition {
-    event_sets: FxHashMap<u64, Arc<[(Id, u64)]>>,
-    steps: FxHashMap<u64, Arc<Step>>,
-    shapes: FxHashMap<u64, Arc<Shape>>,
+struct CachedEdition {
+    event_sets: FxHashMap<u64, Arc<[(CountId, u64)]>>,
+    steps: FxHashMap<u64, Arc<StepRow>>,
+    shapes: FxHashMap<u64, Arc<ShapeRow>>,
     /// By character.
-    pieces: Vec<Option<Arc<Piece>>>,
+    pieces: Vec<Option<Arc<PieceRow>>>,
     outlines: Vec<Option<Outline>>,
-    transfers: FxHashMap<char, Transfer>,
+    transfers: FxHashMap<char, TransferRow>,
     frames: FxHashMap<char, (usize, u32)>,
 }
 
-pub struct Dictionary {
-    ids: Vec<Option<Id>>,
+pub struct DictionaryCache {
+    ids: Vec<Option<CountId>>,
     pub bus_clock: Option<BusClock>,
     /// By base.
-    editions: FxHashMap<u64, Edition>,
+    editions: FxHashMap<u64, CachedEdition>,
 }
 
-impl Dictionary {
-    pub fn new(ids: Vec<Option<Id>>, bus_clock: Option<BusClock>) -> Dictionary {
-        Dictionary { ids, bus_clock, editions: FxHashMap::default() }
+impl DictionaryCache {
+    pub fn new(ids: Vec<Option<CountId>>, bus_clock: Option<BusClock>) -> DictionaryCache {
+        DictionaryCache { ids, bus_clock, editions: FxHashMap::default() }
     }
 
     /// `None` for something that this version does not know.
     #[inline]
-    pub fn id(&self, stored: u8) -> Option<Id> {
+    pub fn id(&self, stored: u8) -> Option<CountId> {
         self.ids[usize::from(stored)]
     }
 
-    pub fn edition<'a>(&'a mut self, db: &'a Connection, base: u64) -> Lookup<'a> {
+    pub fn edition<'a>(&'a mut self, db: &'a Connection, base: u64) -> EditionReader<'a> {
         if self.editions.len() >= MAX_EDITIONS && !self.editions.contains_key(&base) {
             self.editions.clear();
         }
-        Lookup { db, base, ids: &self.ids, bus_clock: self.bus_clock, known: self.editions.entry(base).or_default() }
+        EditionReader {
+            db,
+            base,
+            ids: &self.ids,
+            bus_clock: self.bus_clock,
+            known: self.editions.entry(base).or_default(),
+        }
     }
 }
 
 /// The dictionary, as the spans with one `base` see it.
-pub struct Lookup<'a> {
+pub struct EditionReader<'a> {
     db: &'a Connection,
     pub base: u64,
-    ids: &'a [Option<Id>],
+    ids: &'a [Option<CountId>],
     bus_clock: Option<BusClock>,
-    known: &'a mut Edition,
+    known: &'a mut CachedEdition,
 }
 
-impl Lookup<'_> {
+impl EditionReader<'_> {
     #[inline]
-    pub fn piece(&mut self, character: char) -> Result<&Arc<Piece>> {
+    pub fn piece(&mut self, character: char) -> Result<&Arc<PieceRow>> {
         let index = character as usize;
         if self.known.pieces.get(index).is_none_or(Option::is_none) {
             self.read_piece(character)?;
@@ -171,13 +123,8 @@ impl Lookup<'_> {
 
     #[cold]
     fn read_piece(&mut self, character: char) -> Result<()> {
-        let mut statement = self.db.prepare_cached("SELECT shape, cycles FROM _pieces WHERE id = ?")?;
-        let (shape, cycles): (_, u32) =
-            statement.query_row([self.base + u64::from(character)], |row| row.try_into())?;
-        let mut piece = Piece { shape: self.shape(shape)?, cycles: cycles.into(), sums: Vec::new(), bus_clock: None };
-        let mut sums = Counts::default();
-        piece.add_steps(1, &(0..u64::MAX), |_, id, count| sums.add(id, count));
-        (piece.sums, piece.bus_clock) = (sums.nonzero().collect(), self.bus_clock);
+        let (shape, cycles): (_, u32) = self.row(sql!("dictionary/piece"), self.id(character), |row| row.try_into())?;
+        let piece = PieceRow::new(self.shape(shape)?, cycles.into(), self.bus_clock);
         let index = character as usize;
         self.known.pieces.resize(self.known.pieces.len().max(index + 1), None);
         self.known.pieces[index] = Some(Arc::new(piece));
@@ -194,90 +141,77 @@ impl Lookup<'_> {
 
     #[cold]
     fn read_outlines(&mut self, wanted: usize) -> Result<Outline> {
-        let mut statement = self.db.prepare_cached(
-            "SELECT p.id - ?1, s.function, p.cycles FROM _pieces AS p CROSS JOIN _shapes AS s ON s.id = p.shape
-             WHERE p.id >= ?1 + ?2 AND p.id < ?1 + ?3",
-        )?;
         let (first, outlines) = (wanted - wanted % OUTLINE_BLOCK, &mut self.known.outlines);
         outlines.resize(outlines.len().max(first + OUTLINE_BLOCK), None);
-        for row in statement.query_map((self.base, first, first + OUTLINE_BLOCK), |row| row.try_into())? {
-            let (index, function, cycles): (usize, _, _) = row?;
+        let parameters = named_params! { ":base": self.base, ":first": first, ":end": first + OUTLINE_BLOCK };
+        self.db.each_row(sql!("dictionary/outlines"), parameters, &mut |row| {
+            let (index, function, cycles): (usize, _, _) = row.try_into()?;
             outlines[index] = Some(Outline { function, cycles });
-        }
+            Ok(())
+        })?;
         outlines[wanted].context("a piece of the trace is missing")
     }
 
-    fn shape(&mut self, id: u64) -> Result<Arc<Shape>> {
+    fn shape(&mut self, id: u64) -> Result<Arc<ShapeRow>> {
         if let Some(shape) = self.known.shapes.get(&id) {
             return Ok(shape.clone());
         }
-        let mut statement = self.db.prepare_cached("SELECT function, pc, steps FROM _shapes WHERE id = ?")?;
-        let (function, pc, steps): (_, i64, String) = statement.query_row([id], |row| row.try_into())?;
+        let (function, pc, steps): (_, i64, String) = self.row(sql!("dictionary/shape"), id, |row| row.try_into())?;
         let steps = json_numbers(&steps).map(|step| self.step(step)).collect::<Result<_>>()?;
-        Ok(self.known.shapes.entry(id).or_insert(Arc::new(Shape { function, pc: pc as u64, steps })).clone())
+        Ok(self.known.shapes.entry(id).or_insert(Arc::new(ShapeRow { function, pc: pc as u64, steps })).clone())
     }
 
-    fn step(&mut self, id: u64) -> Result<Arc<Step>> {
+    fn step(&mut self, id: u64) -> Result<Arc<StepRow>> {
         if let Some(step) = self.known.steps.get(&id) {
             return Ok(step.clone());
         }
-        let sql = "SELECT instruction, at, cycles, cause, event_set FROM _steps WHERE id = ?";
         let (instruction, at, cycles, cause, event_set): (_, _, _, Option<u8>, _) =
-            self.db.prepare_cached(sql)?.query_row([id], |row| row.try_into())?;
+            self.row(sql!("dictionary/step"), id, |row| row.try_into())?;
         let cause = cause.and_then(|cause| self.ids[usize::from(cause)]);
-        let step = Step { instruction, at, cycles, cause, events: self.event_set(event_set)? };
+        let step = StepRow { instruction, at, cycles, cause, events: self.event_set(event_set)? };
         Ok(self.known.steps.entry(id).or_insert(Arc::new(step)).clone())
     }
 
-    fn event_set(&mut self, id: u64) -> Result<Arc<[(Id, u64)]>> {
+    fn event_set(&mut self, id: u64) -> Result<Arc<[(CountId, u64)]>> {
         if let Some(events) = self.known.event_sets.get(&id) {
             return Ok(events.clone());
         }
-        let mut events = Vec::new();
-        let mut statement = self.db.prepare_cached("SELECT event, count FROM _event_sets WHERE id = ?")?;
-        for row in statement.query_map([id], |row| row.try_into())? {
-            let (event, count): (u8, u64) = row?;
-            events.extend(
-                self.ids[usize::from(event)].filter(|&id| id != Event::BUS_CYCLES.into()).map(|id| (id, count)),
-            );
-        }
-        Ok(self.known.event_sets.entry(id).or_insert(events.into()).clone())
+        let rows: Vec<(u8, u64)> =
+            self.db.rows(sql!("dictionary/event_set"), named_params! { ":id": id }, |row| row.try_into())?;
+        let events = rows.into_iter().filter_map(|(event, count)| Some((self.ids[usize::from(event)]?, count)));
+        let events = events.filter(|&(event, _)| event != Event::BUS_CYCLES.into()).collect();
+        Ok(self.known.event_sets.entry(id).or_insert(events).clone())
     }
 
-    pub fn transfer(&mut self, character: char) -> Result<&Transfer> {
-        let vacant = match self.known.transfers.entry(character) {
-            Entry::Occupied(known) => return Ok(known.into_mut()),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let mut statement = self.db.prepare_cached(
-            "SELECT c.function, c.pc, k.name, t.bytes, t.delay, t.cycles, t.region, t.unit, t.first
-             FROM _transfers AS t JOIN _code AS c ON c.id = t.code JOIN _bus_kinds AS k ON k.id = t.kind WHERE t.id = ?",
-        )?;
-        let (function, pc, kind, bytes, delay, cycles, region, unit, first): (
-            _,
-            i64,
-            String,
-            _,
-            _,
-            u32,
-            i64,
-            u32,
-            u32,
-        ) = statement.query_row([self.base + u64::from(character)], |row| row.try_into())?;
-        let kind =
-            *BusKind::ALL.iter().find(|known| known.name() == kind).context("upgrade pmusim to read this trace")?;
-        let (pc, region, cycles, unit, first) = (pc as u64, region as u64, cycles.into(), unit.into(), first.into());
-        Ok(vacant.insert(Transfer { function, pc, kind, bytes, delay, cycles, region, unit, first }))
+    pub fn transfer(&mut self, character: char) -> Result<&TransferRow> {
+        let id = self.id(character);
+        Ok(match self.known.transfers.entry(character) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => {
+                let transfer =
+                    self.db.row(sql!("dictionary/transfer"), named_params! { ":id": id }, TransferRow::read)?;
+                vacant.insert(transfer.context("upgrade pmusim to read this trace")?)
+            }
+        })
     }
 
     /// A function and a depth.
     pub fn frame(&mut self, character: char) -> Result<&(usize, u32)> {
+        let id = self.id(character);
         Ok(match self.known.frames.entry(character) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(vacant) => {
-                let mut statement = self.db.prepare_cached("SELECT function, depth FROM _frames WHERE id = ?")?;
-                vacant.insert(statement.query_row([self.base + u64::from(character)], |row| row.try_into())?)
+                vacant.insert(self.db.row(sql!("dictionary/frame"), named_params! { ":id": id }, |row| row.try_into())?)
             }
         })
+    }
+
+    /// That of the row which `character` names.
+    fn id(&self, character: char) -> u64 {
+        self.base + u64::from(character)
+    }
+
+    fn row<T>(&self, sql: &str, id: u64, read: fn(&Row) -> rusqlite::Result<T>) -> Result<T> {
+        self.db.row(sql, named_params! { ":id": id }, read)
     }
 }

@@ -3,24 +3,25 @@
 //! No summary holds that, so every span in the range is read. To keep that quick, other functions' pieces are passed
 //! over by their outlines, and the function's own are only counted, then expanded once each.
 
-use super::{Function, Stretch};
-use crate::Counts;
+use super::TraceRange;
+use crate::counts::TotalsWithBus;
+use crate::function::NamedFunction;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
-impl Stretch<'_> {
+impl TraceRange<'_> {
     /// The events and cycle stack of each instruction of one function, by pc.
-    pub fn instructions(&self, module: &str, function: &str) -> Result<BTreeMap<u64, Counts>> {
-        Ok(self.instructions_of(&[(module, function)])?.swap_remove(0))
+    pub fn instructions(&self, module: &str, function: &str) -> Result<BTreeMap<u64, TotalsWithBus>> {
+        Ok(self.instructions_of(&[&NamedFunction { module: module.into(), name: function.into() }])?.swap_remove(0))
     }
 
-    /// [`Stretch::instructions`] for several pairs of module and function, in one reading.
-    pub fn instructions_of(&self, functions: &[(&str, &str)]) -> Result<Vec<BTreeMap<u64, Counts>>> {
-        let (db, mut reader) = self.open()?;
-        let place = |known: &Function| functions.iter().position(|wanted| *wanted == (&known.module, &known.name));
+    /// [`TraceRange::instructions`] for several functions, in one reading.
+    pub fn instructions_of(&self, functions: &[&NamedFunction]) -> Result<Vec<BTreeMap<u64, TotalsWithBus>>> {
+        let (db, mut reader) = self.open();
+        let place = |known: &NamedFunction| functions.iter().position(|wanted| *wanted == known);
         let places: Vec<Option<usize>> = reader.functions.iter().map(|known| place(known)).collect();
-        let mut sums: Vec<FxHashMap<u64, Box<Counts>>> = vec![FxHashMap::default(); functions.len()];
+        let mut sums: Vec<FxHashMap<u64, Box<TotalsWithBus>>> = vec![FxHashMap::default(); functions.len()];
         // Pieces that start at the same point of the bus clock count the same.
         let phases = reader.dictionary.bus_clock.map_or(1, |clock| clock.divider);
         let mut repeats_by_base: BTreeMap<u64, Vec<u64>> = BTreeMap::new();

@@ -1,6 +1,8 @@
 //! Which setting of a sweep matters most.
 
-use crate::Database;
+use super::points_statement;
+use crate::database::Database;
+use crate::sql::{Select, sql};
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -15,13 +17,13 @@ pub struct Comparison {
 #[derive(Clone, Debug, Serialize)]
 pub struct ProgramComparison {
     pub program: String,
-    pub points: Vec<Point>,
+    pub points: Vec<ComparedPoint>,
     /// The largest first.
     pub effects: Vec<Effect>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Point {
+pub struct ComparedPoint {
     pub point: u32,
     /// One for each of [`Comparison::keys`].
     pub values: Vec<String>,
@@ -45,7 +47,7 @@ pub struct Effect {
     pub spread: f64,
 }
 
-impl Point {
+impl ComparedPoint {
     /// The time, unless the point failed or was cut short, which would make it meaningless.
     pub fn time(&self) -> Option<f64> {
         self.seconds.filter(|&seconds| self.comparable && seconds > 0.0)
@@ -56,19 +58,16 @@ impl Comparison {
     pub fn of(database: &Database) -> Result<Comparison> {
         let connection = database.connection();
         let mut settings: IndexMap<u32, IndexMap<String, String>> = IndexMap::new();
-        let mut statement = connection.prepare("SELECT point, key, value FROM sweep_settings ORDER BY rowid")?;
-        for row in statement.query_map([], |row| row.try_into())? {
-            let (point, key, value) = row?;
+        for (point, key, value) in connection.rows(sql!("sweep/settings"), &[], |row| row.try_into())? {
             settings.entry(point).or_default().insert(key, value);
         }
         let keys: Vec<String> = settings.first().map(|(_, first)| first.keys().cloned().collect()).unwrap_or_default();
-        let mut programs: IndexMap<String, Vec<Point>> = IndexMap::new();
-        let mut statement = connection.prepare(super::points_query(database))?;
-        for row in statement.query_map([], |row| row.try_into())? {
-            let (point, program, status, exit_code, cycles, instructions, seconds, message, comparable) = row?;
+        let mut programs: IndexMap<String, Vec<ComparedPoint>> = IndexMap::new();
+        for row in connection.rows(points_statement(database), &[], |row| row.try_into())? {
+            let (point, program, status, exit_code, cycles, instructions, seconds, message, comparable) = row;
             let value = |key: &String| settings.get(&point).and_then(|own| own.get(key)).cloned().unwrap_or_default();
             let values = keys.iter().map(value).collect();
-            programs.entry(program).or_default().push(Point {
+            programs.entry(program).or_default().push(ComparedPoint {
                 point,
                 values,
                 status,
@@ -80,7 +79,7 @@ impl Comparison {
                 comparable,
             });
         }
-        let compare = |(program, points): (String, Vec<Point>)| {
+        let compare = |(program, points): (String, Vec<ComparedPoint>)| {
             let mut effects: Vec<_> =
                 keys.iter().enumerate().filter_map(|(column, key)| effect(key, column, &points)).collect();
             effects.sort_by(|a, b| b.spread.total_cmp(&a.spread));
@@ -90,7 +89,7 @@ impl Comparison {
     }
 }
 
-fn effect(key: &str, column: usize, points: &[Point]) -> Option<Effect> {
+fn effect(key: &str, column: usize, points: &[ComparedPoint]) -> Option<Effect> {
     let mut sums: IndexMap<&str, f64> = IndexMap::new();
     let mut by_others: IndexMap<Vec<&str>, Vec<(&str, f64)>> = IndexMap::new();
     for (point, time) in points.iter().filter_map(|point| Some((point, point.time()?))) {
@@ -114,9 +113,9 @@ fn effect(key: &str, column: usize, points: &[Point]) -> Option<Effect> {
 mod tests {
     use super::*;
 
-    fn point(values: [&str; 2], status: &str, seconds: f64) -> Point {
+    fn point(values: [&str; 2], status: &str, seconds: f64) -> ComparedPoint {
         let (values, comparable, status) = (values.map(String::from).into(), status == "exited", status.into());
-        Point {
+        ComparedPoint {
             point: 0,
             values,
             status,

@@ -1,28 +1,25 @@
 //! Joins the shards of a sweep.
 
-use super::{Header, SweepWriter, points_query};
-use crate::Database;
-use crate::analysis::select;
+use super::{SweepHeader, SweepWriter};
+use crate::database::Database;
+use crate::sql::{Select, sql};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-/// Beside `sweep_points`.
-const TABLES: [&str; 4] = ["sweep_settings", "sweep_totals", "sweep_cycle_stack", "sweep_metrics"];
 const MOST_NAMED: usize = 20;
 
-fn header(path: &Path) -> Result<Header> {
+fn header(path: &Path) -> Result<SweepHeader> {
     let database = Database::open(path)?;
     ensure!(
         database.has_view("sweep")?,
         "{} is from a single run; merge takes what `pmusim sweep --shard` writes",
         path.display()
     );
-    let query = "SELECT file, definition, version, points, shard, shards FROM sweep";
-    let row = database.connection().query_row(query, [], |row| row.try_into());
+    let row = database.connection().row(sql!("sweep/header"), &[], |row| row.try_into());
     let (file, definition, version, points, shard, shards) =
         row.with_context(|| format!("{} is damaged", path.display()))?;
-    Ok(Header { file, definition, version, points, shard, shards })
+    Ok(SweepHeader { file, definition, version, points, shard, shards })
 }
 
 /// Refuses shards whose points found different contents in one file.
@@ -33,8 +30,8 @@ fn check_inputs(shards: &[PathBuf]) -> Result<()> {
         if !shard.has_view("_sweep_inputs")? {
             continue;
         }
-        let query = "SELECT path, contents FROM _sweep_inputs";
-        for (input, contents) in select(shard.connection(), query, &[], |row| <(String, String)>::try_from(row))? {
+        let inputs: Vec<(String, String)> = shard.connection().rows(sql!("sweep/inputs"), &[], |row| row.try_into())?;
+        for (input, contents) in inputs {
             let (expected, other) = first_seen.entry(input).or_insert((contents.clone(), path));
             let (name, other) = (path.display(), other.display());
             ensure!(
@@ -52,7 +49,7 @@ pub fn merge(shards: &[PathBuf], output: &Path) -> Result<u32> {
     let (first, first_name) = (header(first_path)?, first_path.display());
     let mut by_number = BTreeMap::new();
     for path in shards {
-        let (Header { definition, version, shard, shards, .. }, name) = (header(path)?, path.display());
+        let (SweepHeader { definition, version, shard, shards, .. }, name) = (header(path)?, path.display());
         ensure!(version == first.version, "{name} is from pmusim {version}, and {first_name} from {}", first.version);
         ensure!(
             definition == first.definition,
@@ -80,15 +77,10 @@ pub fn merge(shards: &[PathBuf], output: &Path) -> Result<u32> {
 
     check_inputs(shards)?;
 
-    let writer = SweepWriter::create(output, &Header { shard: 1, shards: 1, ..first.clone() })?;
-    // A shard is a run of consecutive points, so this gives the rows in a whole sweep's order.
+    let writer = SweepWriter::create(output, &SweepHeader { shard: 1, shards: 1, ..first.clone() })?;
+    // A shard has consecutive points, so this gives the rows in a whole sweep's order.
     for path in by_number.values() {
-        let shard = Database::open(path)?;
-        let queries = TABLES.map(|table| (table, format!("SELECT * FROM {table} ORDER BY rowid")));
-        for (table, query) in [("sweep_points", points_query(&shard).into())].into_iter().chain(queries) {
-            let copied = writer.copy(&shard, &query, [], table);
-            copied.with_context(|| format!("cannot merge {}", path.display()))?;
-        }
+        writer.add_shard(&Database::open(path)?).with_context(|| format!("cannot merge {}", path.display()))?;
     }
     writer.finish()?;
     Ok(first.points)

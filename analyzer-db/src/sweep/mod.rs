@@ -4,18 +4,18 @@ mod comparison;
 mod merge;
 mod write;
 
-pub use comparison::{Comparison, Effect, Point, ProgramComparison};
+pub use comparison::{ComparedPoint, Comparison, Effect, ProgramComparison};
 pub use merge::merge;
-pub use write::{Header, PointResult, SweepWriter};
+pub use write::{PointResult, SweepHeader, SweepWriter};
 
-/// A query for the rows of `sweep_points`, in today's columns.
-fn points_query(database: &crate::Database) -> &'static str {
-    match database.connection().prepare("SELECT comparable FROM sweep_points") {
-        Ok(_) => "SELECT * FROM sweep_points ORDER BY point",
-        // Format 1.
-        Err(_) => {
-            "SELECT *, status IN ('exited', 'halted') AND coalesce(exit_code, 0) = 0 AND cycles > 0
-             FROM sweep_points ORDER BY point"
-        }
-    }
+// SEAM: sim/src/sweep/mod.rs should name `SweepHeader`.
+pub type Header = SweepHeader;
+
+use crate::database::Database;
+use crate::sql::sql;
+
+/// The statement that gives the rows of `sweep_points` in today's columns.
+fn points_statement(database: &Database) -> &'static str {
+    let current = sql!("sweep/points");
+    if database.connection().prepare_cached(current).is_ok() { current } else { sql!("sweep/points_of_format_1") }
 }

@@ -1,16 +1,19 @@
 //! Gathers the points' own databases into one.
 
+use super::points_statement;
+use crate::database::Database;
+use crate::output::DatabaseDraft;
 use crate::schema::SWEEP_FILE;
-use crate::{Database, Output};
+use crate::sql::{Parameters, Select, sql};
 use anyhow::{Context, Result};
-use rusqlite::types::Value;
-use rusqlite::{Connection, params, params_from_iter};
+use rusqlite::types::ToSqlOutput;
+use rusqlite::{Connection, named_params};
 use sha2::{Digest, Sha256};
 use std::path::Path;
 
 /// The row of `sweep`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Header {
+pub struct SweepHeader {
     pub file: String,
     pub definition: String,
     pub version: String,
@@ -30,19 +33,21 @@ pub struct PointResult<'a> {
 }
 
 pub struct SweepWriter {
-    output: Output,
+    output: DatabaseDraft,
     connection: Connection,
 }
 
 impl SweepWriter {
-    pub fn create(path: &Path, header: &Header) -> Result<SweepWriter> {
-        let output = Output::create(path)?;
+    pub fn create(path: &Path, header: &SweepHeader) -> Result<SweepWriter> {
+        let output = DatabaseDraft::create(path)?;
         let connection = output.connect()?;
-        let Header { file, definition, version, points, shard, shards } = header;
-        let started = connection.execute_batch(SWEEP_FILE).and_then(|()| {
-            let row = params![file, definition, version, points, shard, shards];
-            connection.execute("INSERT INTO sweep VALUES (?, ?, ?, ?, ?, ?)", row)
-        });
+        let SweepHeader { file, definition, version, points, shard, shards } = header;
+        let row = named_params! {
+            ":file": file, ":definition": definition, ":version": version,
+            ":points": points, ":shard": shard, ":shards": shards,
+        };
+        let started =
+            connection.execute_batch(SWEEP_FILE).and_then(|()| connection.execute(sql!("sweep/add/header"), row));
         started.with_context(|| format!("cannot write {}", path.display()))?;
         Ok(SweepWriter { output, connection })
     }
@@ -50,52 +55,52 @@ impl SweepWriter {
     pub fn add(&mut self, result: &PointResult) -> Result<()> {
         let PointResult { point, program, settings, database, message, comparable } = *result;
         for (key, value) in settings {
-            self.connection.execute("INSERT INTO sweep_settings VALUES (?, ?, ?)", params![point, key, value])?;
+            self.insert(sql!("sweep/add/setting"), named_params! { ":point": point, ":key": key, ":value": value })?;
         }
         let Some(database) = database else {
-            let insert =
-                "INSERT INTO sweep_points (point, program, status, message, comparable) VALUES (?, ?, 'error', ?, 0)";
-            return Ok(self.connection.execute(insert, params![point, program, message]).map(drop)?);
+            let row = named_params! { ":point": point, ":program": program, ":message": message };
+            return self.insert(sql!("sweep/add/failed_point"), row);
         };
         let run = Database::open(database)?;
-        let summary = "SELECT ?, ?, status, exit_code, cycles, instructions, 1.0 * cycles / clock_hz, ?, ? FROM run";
-        self.copy(&run, summary, params![point, program, message, comparable], "sweep_points")?;
-        for (table, query) in [
-            ("sweep_totals", "SELECT ?, event, sum(count) FROM totals GROUP BY event"),
-            ("sweep_cycle_stack", "SELECT ?, cause, sum(cycles) FROM cycle_stack GROUP BY cause"),
-            ("sweep_metrics", "SELECT ?, name, value, unit, description FROM metrics"),
-        ] {
-            self.copy(&run, query, [point], table)?;
-        }
-        Ok(())
+        let about =
+            named_params! { ":point": point, ":program": program, ":message": message, ":comparable": comparable };
+        self.copy(&run, sql!("sweep/from_run/point"), about, sql!("sweep/add/point"))?;
+        self.copy(&run, sql!("sweep/from_run/totals"), about, sql!("sweep/add/total"))?;
+        self.copy(&run, sql!("sweep/from_run/cycle_stack"), about, sql!("sweep/add/cause"))?;
+        self.copy(&run, sql!("sweep/from_run/metrics"), about, sql!("sweep/add/metric"))
+    }
+
+    /// Adds all the points of another sweep's database.
+    pub(super) fn add_shard(&self, shard: &Database) -> Result<()> {
+        self.copy(shard, points_statement(shard), &[], sql!("sweep/add/point"))?;
+        self.copy(shard, sql!("sweep/settings"), &[], sql!("sweep/add/setting"))?;
+        self.copy(shard, sql!("sweep/totals"), &[], sql!("sweep/add/total"))?;
+        self.copy(shard, sql!("sweep/cycle_stack"), &[], sql!("sweep/add/cause"))?;
+        self.copy(shard, sql!("sweep/metrics"), &[], sql!("sweep/add/metric"))
     }
 
     /// Notes a host file that the points read, with a hash of its contents.
     pub fn add_input(&mut self, path: &Path, contents: &str) -> Result<()> {
         // A path may have come from `env`.
         let path = format!("{:x}", Sha256::digest(path.as_os_str().as_encoded_bytes()));
-        Ok(self.connection.execute("INSERT INTO _sweep_inputs VALUES (?, ?)", [&path, contents]).map(drop)?)
+        self.insert(sql!("sweep/add/input"), named_params! { ":path": path, ":contents": contents })
     }
 
-    /// Appends the rows of a query on another database to `table`.
-    pub(super) fn copy(
-        &self,
-        source: &Database,
-        query: &str,
-        parameters: impl rusqlite::Params,
-        table: &str,
-    ) -> Result<()> {
-        let mut select = source.connection().prepare_cached(query)?;
-        let columns = select.column_count();
-        let mut insert = self
-            .connection
-            .prepare_cached(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(", ")))?;
-        let mut rows = select.query(parameters)?;
-        while let Some(row) = rows.next()? {
-            let values: Vec<Value> = (0..columns).map(|column| row.get(column)).collect::<Result<_, _>>()?;
-            insert.execute(params_from_iter(values))?;
-        }
-        Ok(())
+    fn insert(&self, sql: &str, row: Parameters) -> Result<()> {
+        Ok(self.connection.prepare_cached(sql)?.execute(row).map(drop)?)
+    }
+
+    /// Runs `insert` for each row that `select` gives in `source`. Each of its parameters is the column of that name.
+    fn copy(&self, source: &Database, select: &str, parameters: Parameters, insert: &str) -> Result<()> {
+        let mut insert = self.connection.prepare_cached(insert)?;
+        source.connection().each_row(select, parameters, &mut |row| {
+            for index in 1..=insert.parameter_count() {
+                let column = insert.parameter_name(index).unwrap_or_default().trim_start_matches(':');
+                let value = row.get_ref(column)?;
+                insert.raw_bind_parameter(index, ToSqlOutput::Borrowed(value))?;
+            }
+            Ok(insert.raw_execute().map(drop)?)
+        })
     }
 
     pub fn finish(self) -> Result<()> {

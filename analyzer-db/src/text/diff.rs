@@ -1,20 +1,25 @@
 //! What `diff` prints.
 
-use super::report::section;
-use super::*;
+use super::labels::function_name;
+use super::numbers::decimal;
+use super::table::{TextTable, section};
 use crate::analysis::{Change, Diff};
+use crate::measures::cost_named;
+use pmusim_model::{Cause, CostId};
+use pmusim_notation::{escape, relative_change, thousands};
 use std::io::{Result, Write};
 use std::path::Path;
 
-/// `settings` are those that differ, each with its two values. With at most `limit` functions. What did not change is left out.
+/// `settings` are those that differ, each with its two values. With at most `limit` functions.
+/// What did not change is left out.
 pub fn diff(out: &mut dyn Write, diff: &Diff, paths: [&Path; 2], settings: &[[String; 3]], limit: usize) -> Result<()> {
-    let mut sides = Table::new(&["<", "<", "<"]);
+    let mut sides = TextTable::new(&["<", "<", "<"]);
     for ((label, path), run) in ["before", "after"].into_iter().zip(paths).zip(&diff.runs) {
         let what = format!("{} on {} {}", run.program, run.board, run.ending());
         sides.row(&[label.into(), path.display().to_string(), what]);
     }
     write!(out, "{sides}")?;
-    let mut differences = Table::new(&["<", ">before", ">after"]);
+    let mut differences = TextTable::new(&["<", ">before", ">after"]);
     settings.iter().for_each(|setting| differences.row(setting));
     section(out, "Settings that differ", &differences)?;
     let sections = [
@@ -40,8 +45,8 @@ fn change_cell(change: &Change) -> String {
     }
 }
 
-fn counts(changes: &[Change], limit: usize) -> Table {
-    let mut table = Table::new(&[">before", ">after", ">difference", ">", "<"]);
+fn counts(changes: &[Change], limit: usize) -> TextTable {
+    let mut table = TextTable::new(&[">before", ">after", ">difference", ">", "<"]);
     let count = |value: Option<f64>| value.map_or("-".into(), |value| thousands(value as u64));
     for change in changes.iter().filter(|change| change.difference() != 0.0).take(limit) {
         let sign = if change.difference() < 0.0 { '-' } else { '+' };
@@ -57,8 +62,8 @@ fn counts(changes: &[Change], limit: usize) -> Table {
     table
 }
 
-fn metrics(changes: &[Change]) -> Table {
-    let mut table = Table::new(&[">before", ">after", ">", "<"]);
+fn metrics(changes: &[Change]) -> TextTable {
+    let mut table = TextTable::new(&[">before", ">after", ">", "<"]);
     let is_notable = |change: &&Change| {
         let size = change.before.unwrap_or(0.0).abs().max(change.after.unwrap_or(0.0).abs());
         decimal(change.before) != decimal(change.after) && size >= 0.01 && change.difference().abs() >= size / 1000.0
@@ -80,7 +85,8 @@ fn verdict(diff: &Diff) -> String {
         }
         _ => String::new(),
     };
-    let cause = diff.causes.iter().find(|change| crate::analysis::is_awake(&change.name));
+    let is_awake = |name: &str| cost_named(name).and_then(CostId::cause).is_some_and(Cause::is_awake);
+    let cause = diff.causes.iter().find(|change| is_awake(&change.name));
     let cause = cause.map_or(String::new(), |change| format!(" The largest change is in {}.", change.name));
     format!("Cycles: {}{factor}.{cause}", relative_change(before, after))
 }

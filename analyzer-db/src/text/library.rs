@@ -1,17 +1,20 @@
 //! The named queries and metrics, described.
 
-use super::{Table, escape};
-use crate::library::{Definition, Kind, Library};
+use super::table::TextTable;
+use crate::definition::{Definition, DefinitionKind};
+use crate::library::Library;
+use pmusim_notation::escape;
 use std::io::{self, Write};
 
 /// What `query --list` prints.
 pub fn definitions(out: &mut dyn Write, library: &Library) -> io::Result<()> {
-    for (kind, headings) in
-        [(Kind::Query, ["<Queries", "<parameters", "<"]), (Kind::Metric, ["<Metrics", "<unit", "<"])]
-    {
-        let mut table = Table::new(&headings);
+    for (kind, headings) in [
+        (DefinitionKind::Query, ["<Queries", "<parameters", "<"]),
+        (DefinitionKind::Metric, ["<Metrics", "<unit", "<"]),
+    ] {
+        let mut table = TextTable::new(&headings);
         for definition in library.definitions().filter(|definition| definition.kind == kind) {
-            let detail = if kind == Kind::Metric { definition.unit.clone() } else { parameters(definition) };
+            let detail = if kind == DefinitionKind::Metric { definition.unit.clone() } else { parameters(definition) };
             let origin = if definition.is_plugin { format!(" ({})", definition.origin) } else { String::new() };
             let needs = if definition.reads_trace() { " Needs --trace." } else { "" };
             table.row(&[
@@ -20,7 +23,7 @@ pub fn definitions(out: &mut dyn Write, library: &Library) -> io::Result<()> {
                 format!("{}{needs}{origin}", definition.description),
             ]);
         }
-        write!(out, "{}{table}", if kind == Kind::Metric { "\n" } else { "" })?;
+        write!(out, "{}{table}", if kind == DefinitionKind::Metric { "\n" } else { "" })?;
     }
     Ok(())
 }

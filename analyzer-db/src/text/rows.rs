@@ -1,6 +1,7 @@
 //! A query's rows as a table, CSV or JSON, written as they come.
 
-use super::{Table, shorten};
+use super::labels::shorten;
+use super::table::TextTable;
 use anyhow::Result;
 use serde_json::Value;
 use std::io::Write;
@@ -10,7 +11,7 @@ const PAGE_ROWS: usize = 10_000;
 const MAX_CELL_CHARACTERS: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum RowFormat {
     Table,
     Csv,
     Json,
@@ -18,14 +19,14 @@ pub enum Format {
 
 pub struct RowWriter<'out> {
     out: &'out mut dyn Write,
-    format: Format,
+    format: RowFormat,
     columns: Vec<String>,
     page: Vec<Vec<Value>>,
     is_first_page: bool,
 }
 
 impl<'out> RowWriter<'out> {
-    pub fn new(out: &'out mut dyn Write, format: Format, columns: Vec<String>) -> RowWriter<'out> {
+    pub fn new(out: &'out mut dyn Write, format: RowFormat, columns: Vec<String>) -> RowWriter<'out> {
         RowWriter { out, format, columns, page: Vec::new(), is_first_page: true }
     }
 
@@ -40,7 +41,7 @@ impl<'out> RowWriter<'out> {
     pub fn finish(mut self) -> Result<()> {
         let is_empty = self.page.is_empty();
         self.write_page()?;
-        if self.format == Format::Json {
+        if self.format == RowFormat::Json {
             writeln!(self.out, "{}", if is_empty { "[]" } else { "\n]" })?;
         }
         Ok(())
@@ -50,8 +51,10 @@ impl<'out> RowWriter<'out> {
         let is_first = std::mem::take(&mut self.is_first_page);
         let page = std::mem::take(&mut self.page);
         match self.format {
-            Format::Table => write!(self.out, "{}{}", if is_first { "" } else { "\n" }, table(&self.columns, &page))?,
-            Format::Csv => {
+            RowFormat::Table => {
+                write!(self.out, "{}{}", if is_first { "" } else { "\n" }, table(&self.columns, &page))?
+            }
+            RowFormat::Csv => {
                 let mut csv = csv::Writer::from_writer(Vec::new());
                 if is_first {
                     csv.write_record(self.columns.iter().map(|name| spreadsheet_text(name)))?;
@@ -61,7 +64,7 @@ impl<'out> RowWriter<'out> {
                 }
                 self.out.write_all(&csv.into_inner()?)?;
             }
-            Format::Json => {
+            RowFormat::Json => {
                 let keys = distinct(&self.columns);
                 for (index, row) in page.into_iter().enumerate() {
                     let object = Value::Object(keys.iter().cloned().zip(row).collect());
@@ -74,12 +77,12 @@ impl<'out> RowWriter<'out> {
 }
 
 /// Addresses are in hexadecimal here, and plain integers in CSV and JSON.
-pub(super) fn table(columns: &[String], rows: &[Vec<Value>]) -> Table {
+pub(super) fn table(columns: &[String], rows: &[Vec<Value>]) -> TextTable {
     let heading = |(column, name): (usize, &String)| {
         let is_text = rows.iter().any(|row| row[column].is_string());
         format!("{}{name}", if is_text { '<' } else { '>' })
     };
-    let mut table = Table::new(&Vec::from_iter(columns.iter().enumerate().map(heading))).keep_empty_columns();
+    let mut table = TextTable::new(&Vec::from_iter(columns.iter().enumerate().map(heading))).keep_empty_columns();
     for row in rows {
         let cells = columns.iter().zip(row).map(|(name, value)| match value.as_i64() {
             Some(address) if matches!(name.as_str(), "pc" | "address") => format!("{address:#x}"),
@@ -138,7 +141,7 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    fn written(format: Format, columns: &[&str], rows: impl IntoIterator<Item = Vec<Value>>) -> String {
+    fn written(format: RowFormat, columns: &[&str], rows: impl IntoIterator<Item = Vec<Value>>) -> String {
         let mut out = Vec::new();
         let mut writer = RowWriter::new(&mut out, format, columns.iter().map(|name| name.to_string()).collect());
         rows.into_iter().for_each(|row| writer.row(row).unwrap());
@@ -154,19 +157,19 @@ mod tests {
             r"0xfffffffffffffffc  a\u{1b}b     7",
             "              0x10            1234",
         ];
-        assert_eq!(Vec::from_iter(written(Format::Table, &["pc", "name", "n"], rows).lines()), lines);
+        assert_eq!(Vec::from_iter(written(RowFormat::Table, &["pc", "name", "n"], rows).lines()), lines);
     }
 
     #[test]
     fn csv_keeps_text_from_becoming_a_formula() {
         let rows = [vec![json!("=A1"), json!(-3)], vec![json!(" @x,\"y\""), json!("\x1b")]];
-        assert_eq!(written(Format::Csv, &["-a", "b"], rows), "'-a,b\n'=A1,-3\n\"' @x,\"\"y\"\"\",\\u{1b}\n");
+        assert_eq!(written(RowFormat::Csv, &["-a", "b"], rows), "'-a,b\n'=A1,-3\n\"' @x,\"\"y\"\"\",\\u{1b}\n");
     }
 
     #[test]
     fn json_keeps_every_column_and_row() {
         for count in [0, 1, PAGE_ROWS, PAGE_ROWS + 1] {
-            let text = written(Format::Json, &["a", "a"], (0..count).map(|n| vec![json!(n), json!("\u{9b}")]));
+            let text = written(RowFormat::Json, &["a", "a"], (0..count).map(|n| vec![json!(n), json!("\u{9b}")]));
             assert!(!text.contains('\u{9b}'));
             let expected = Vec::from_iter((0..count).map(|n| json!({"a": n, "a:1": "\u{9b}"})));
             assert_eq!(serde_json::from_str::<Vec<Value>>(&text).unwrap(), expected);

@@ -1,7 +1,9 @@
 //! The report of a sweep.
 
-use super::{Table, decimal, escape, relative_change, thousands};
+use super::numbers::decimal;
+use super::table::TextTable;
 use crate::sweep::{Comparison, ProgramComparison};
+use pmusim_notation::{escape, relative_change, thousands};
 use std::io::{self, Write};
 
 /// A smaller change than this is no reason to choose one value over another.
@@ -21,11 +23,11 @@ pub fn sweep(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     Ok(())
 }
 
-fn points(keys: &[String], program: &ProgramComparison) -> Table {
+fn points(keys: &[String], program: &ProgramComparison) -> TextTable {
     let mut headings = vec![">point".to_owned()];
     headings.extend(keys.iter().map(|key| format!(">{key}")));
     headings.extend([">cycles", ">IPC", ">time", "<outcome"].map(String::from));
-    let mut table = Table::new(&headings);
+    let mut table = TextTable::new(&headings);
     let baseline = program.points.iter().find_map(|point| point.time());
     for point in &program.points {
         let ipc = point
@@ -47,7 +49,7 @@ fn points(keys: &[String], program: &ProgramComparison) -> Table {
 
 fn effects(out: &mut dyn Write, program: &ProgramComparison) -> io::Result<()> {
     let Some(largest) = program.effects.first() else { return Ok(()) };
-    let mut table = Table::new(&["<setting", ">spread", "<time against its first value, other settings alike"]);
+    let mut table = TextTable::new(&["<setting", ">spread", "<time against its first value, other settings alike"]);
     for effect in &program.effects {
         let times = effect
             .relative_times

@@ -1,25 +1,26 @@
 //! Aligned columns with no borders.
 
-use super::escape;
 use comfy_table::{CellAlignment, presets};
+use pmusim_notation::escape;
 use std::fmt;
+use std::io::{self, Write};
 
 /// Every cell is escaped, and a column with no text under its heading is left out.
-pub struct Table {
+pub struct TextTable {
     headings: Vec<String>,
     rows: Vec<Vec<String>>,
     keeps_empty_columns: bool,
 }
 
-impl Table {
+impl TextTable {
     /// Each heading starts with `<` or `>`, the side that its column is aligned to. All may be otherwise empty.
-    pub fn new(headings: &[impl AsRef<str>]) -> Table {
+    pub fn new(headings: &[impl AsRef<str>]) -> TextTable {
         let headings = headings.iter().map(|heading| escape(heading.as_ref())).collect();
-        Table { headings, rows: Vec::new(), keeps_empty_columns: false }
+        TextTable { headings, rows: Vec::new(), keeps_empty_columns: false }
     }
 
-    pub fn keep_empty_columns(self) -> Table {
-        Table { keeps_empty_columns: true, ..self }
+    pub fn keep_empty_columns(self) -> TextTable {
+        TextTable { keeps_empty_columns: true, ..self }
     }
 
     /// A short row has its cells in the last columns.
@@ -34,7 +35,7 @@ impl Table {
 }
 
 /// A width, as in `{table:2}`, indents it.
-impl fmt::Display for Table {
+impl fmt::Display for TextTable {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let has_text =
             |column: &usize| self.keeps_empty_columns || self.rows.iter().any(|row| !row[*column].is_empty());
@@ -55,4 +56,9 @@ impl fmt::Display for Table {
         let indent = " ".repeat(formatter.width().unwrap_or(0));
         table.lines().try_for_each(|line| writeln!(formatter, "{}", format!("{indent}{line}").trim_end()))
     }
+}
+
+/// A table under its title, or nothing if it is empty.
+pub(super) fn section(out: &mut dyn Write, title: &str, table: &TextTable) -> io::Result<()> {
+    if table.is_empty() { Ok(()) } else { write!(out, "\n{}\n{table:2}", escape(title)) }
 }

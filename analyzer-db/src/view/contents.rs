@@ -1,10 +1,13 @@
 //! What the page needs to know first: what the database holds.
 
-use super::request::Request;
-use super::timeline::is_plottable;
-use crate::Database;
-use crate::analysis::{Analysis, Scope, select};
-use crate::library::{Arguments, Kind, Library, Prepared};
+use super::request::PageRequest;
+use super::series::is_plottable;
+use crate::analysis::Analysis;
+use crate::database::Database;
+use crate::definition::DefinitionKind;
+use crate::library::{Library, ParameterValues, PreparedQuery};
+use crate::scope::Scope;
+use crate::sql::{Select, sql};
 use crate::sweep::Comparison;
 use anyhow::Result;
 use pmusim_model::{Cause, Event};
@@ -13,17 +16,17 @@ use std::collections::BTreeMap;
 
 /// Finds a damaged database or a faulty plug-in while the user still looks at the terminal.
 pub fn check(database: &Database, library: &Library) -> Result<()> {
-    answer(database, library, &Request::default())?;
+    answer(database, library, &PageRequest::default())?;
     if database.has_view("run")? {
         let plugins = library.definitions().filter(|definition| definition.is_plugin);
         for plugin in plugins.filter(|plugin| plugin.parameters.values().all(Option::is_some)) {
-            Prepared::new(database.connection(), plugin, &Arguments::new())?;
+            PreparedQuery::new(database.connection(), plugin, &ParameterValues::new())?;
         }
     }
     Ok(())
 }
 
-pub fn answer(database: &Database, library: &Library, _: &Request) -> Result<String> {
+pub fn answer(database: &Database, library: &Library, _: &PageRequest) -> Result<String> {
     let causes = Cause::ALL
         .iter()
         .map(|cause| json!({ "name": cause.name(), "description": cause.description(), "awake": cause.is_awake() }));
@@ -40,11 +43,11 @@ fn run(database: &Database, library: &Library) -> Result<Value> {
     let run = analysis.run();
     let events = Event::ALL.iter().filter(|&&event| run.records(event));
     // An earlier release may have counted something else under the same name.
-    let described = analysis.select("SELECT name, description FROM events", &[], |row| row.try_into())?;
+    let described = analysis.rows(sql!("run/events"), &[], |row| Ok((row.get("name")?, row.get("description")?)))?;
     let described = BTreeMap::<String, String>::from_iter(described);
     let events = events.map(|event| json!({ "name": event.name(), "description": described.get(event.name()) }));
     let definitions =
-        library.definitions().filter(|definition| definition.is_plugin || definition.kind == Kind::Metric);
+        library.definitions().filter(|definition| definition.is_plugin || definition.kind == DefinitionKind::Metric);
     let definitions = definitions.map(|definition| {
         json!({
             "kind": definition.kind,
@@ -54,6 +57,9 @@ fn run(database: &Database, library: &Library) -> Result<Value> {
             "is_plugin": definition.is_plugin,
             "is_plottable": is_plottable(database, run, definition),
         })
+    });
+    let findings = analysis.findings()?.into_iter().map(|finding| {
+        json!({ "code": finding.code, "cycle": finding.cycle, "message": finding.message, "advice": finding.advice })
     });
     Ok(json!({
         "program": run.program,
@@ -67,11 +73,8 @@ fn run(database: &Database, library: &Library) -> Result<Value> {
         "trace": run.trace,
         "events": Vec::from_iter(events),
         "definitions": Vec::from_iter(definitions),
-        "processes": analysis.parts()?.1,
-        "findings": analysis.select("SELECT code, cycle, message, advice FROM findings ORDER BY cycle", &[], |row| {
-            let (code, cycle, message, advice): (String, u64, String, String) = row.try_into()?;
-            Ok(json!({ "code": code, "cycle": cycle, "message": message, "advice": advice }))
-        })?,
+        "processes": analysis.shares()?.1,
+        "findings": Vec::from_iter(findings),
     }))
 }
 
@@ -83,12 +86,10 @@ fn sweep(database: &Database) -> Result<Value> {
         .filter(|point| point.time().is_some())
         .map(|point| (point.point, json!({ "events": {}, "causes": {}, "metrics": {} })))
         .collect();
-    for (part, sql) in [
-        ("events", "SELECT point, event, count FROM sweep_totals"),
-        ("causes", "SELECT point, cause, cycles FROM sweep_cycle_stack"),
-        ("metrics", "SELECT point, name, value FROM sweep_metrics"),
-    ] {
-        let rows: Vec<(u32, String, Option<f64>)> = select(database.connection(), sql, &[], |row| row.try_into())?;
+    for (part, sql) in
+        [("events", sql!("sweep/totals")), ("causes", sql!("sweep/cycle_stack")), ("metrics", sql!("sweep/metrics"))]
+    {
+        let rows: Vec<(u32, String, Option<f64>)> = database.connection().rows(sql, &[], |row| row.try_into())?;
         for (point, name, value) in rows {
             figures.entry(point).and_modify(|figures| figures[part][name] = value.into());
         }

@@ -3,7 +3,8 @@
 //! A call lasts until it returns, even while its task is switched out, and the database does not say which of a
 //! process's threads made it. So calls are sorted into lanes, each of which is one properly nested stack.
 
-use crate::range::{Call, Function};
+use crate::function::NamedFunction;
+use crate::range::TracedCall;
 use indexmap::IndexSet;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -14,17 +15,17 @@ const MAX_LANES: usize = 16;
 const MAX_ROWS: u32 = 64;
 
 #[derive(Serialize)]
-pub struct Chart {
+pub struct FlameChart {
     /// Calls shorter than this many cycles are only sampled.
     period: u64,
     /// Modules and names.
     functions: Vec<(String, String)>,
-    lanes: Vec<Lane>,
+    lanes: Vec<FlameLane>,
     hidden_lanes: usize,
 }
 
 #[derive(Serialize)]
-struct Lane {
+struct FlameLane {
     pid: u32,
     /// Where its calls began.
     cores: Vec<u8>,
@@ -33,15 +34,15 @@ struct Lane {
 }
 
 #[derive(Default)]
-struct Stack<'a> {
-    calls: Vec<&'a Call>,
+struct NestedCalls<'a> {
+    calls: Vec<&'a TracedCall>,
     /// Those in progress, outermost first.
-    open: Vec<&'a Call>,
+    open: Vec<&'a TracedCall>,
 }
 
-impl Stack<'_> {
+impl NestedCalls<'_> {
     /// How well `call` continues this stack, if it can; more is better.
-    fn fit(&mut self, call: &Call) -> Option<(bool, bool, Option<u64>)> {
+    fn fit(&mut self, call: &TracedCall) -> Option<(bool, bool, Option<u64>)> {
         while self.open.pop_if(|open| open.cycles.end <= call.cycles.start).is_some() {}
         let last = self.calls.last().filter(|last| last.who.pid == call.who.pid)?;
         let caller = self.open.last();
@@ -52,21 +53,21 @@ impl Stack<'_> {
 }
 
 /// `calls` are in order of start and then depth.
-fn stacks(calls: &[Call]) -> Vec<Vec<&Call>> {
-    let mut stacks: Vec<Stack> = Vec::new();
+fn stacks(calls: &[TracedCall]) -> Vec<Vec<&TracedCall>> {
+    let mut stacks: Vec<NestedCalls> = Vec::new();
     for call in calls {
         let fits = stacks.iter_mut().enumerate().filter_map(|(place, stack)| Some((stack.fit(call)?, Reverse(place))));
         let place = fits.max().map_or(stacks.len(), |(_, Reverse(place))| place);
-        stacks.resize_with(stacks.len().max(place + 1), Stack::default);
+        stacks.resize_with(stacks.len().max(place + 1), NestedCalls::default);
         stacks[place].calls.push(call);
         stacks[place].open.push(call);
     }
     stacks.into_iter().map(|stack| stack.calls).collect()
 }
 
-impl Chart {
+impl FlameChart {
     /// `awake` has the cycles on screen of each process that ran. The busiest come first.
-    pub fn new(mut calls: Vec<Call>, period: u64, awake: &BTreeMap<u32, u64>) -> Chart {
+    pub fn new(mut calls: Vec<TracedCall>, period: u64, awake: &BTreeMap<u32, u64>) -> FlameChart {
         // A process that sleeps throughout still has calls in progress.
         calls.retain(|call| awake.contains_key(&call.who.pid));
         let mut stacks = stacks(&calls);
@@ -74,7 +75,7 @@ impl Chart {
         let hidden_lanes = stacks.len().saturating_sub(MAX_LANES);
         stacks.truncate(MAX_LANES);
 
-        let mut functions: IndexSet<&Arc<Function>> = IndexSet::new();
+        let mut functions: IndexSet<&Arc<NamedFunction>> = IndexSet::new();
         let mut lanes = Vec::new();
         for calls in stacks {
             let deepest = calls.iter().map(|call| call.depth).max().unwrap_or(0);
@@ -96,25 +97,31 @@ impl Chart {
                     function,
                 ));
             }
-            lanes.push(Lane { pid: calls[0].who.pid, cores, calls: rows });
+            lanes.push(FlameLane { pid: calls[0].who.pid, cores, calls: rows });
         }
         let functions = functions.iter().map(|function| (function.module.clone(), function.name.clone())).collect();
-        Chart { period, functions, lanes, hidden_lanes }
+        FlameChart { period, functions, lanes, hidden_lanes }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::range::Who;
+    use pmusim_model::record::Who;
     use std::ops::Range;
 
-    fn call(name: &str, core: u8, pid: u32, depth: u32, cycles: Range<u64>) -> Call {
-        let function = Arc::new(Function { module: "program".into(), name: name.into() });
-        Call { who: Who { core, el: 0, pid }, active_cycles: cycles.end - cycles.start, cycles, depth, function }
+    fn call(name: &str, core: u8, pid: u32, depth: u32, cycles: Range<u64>) -> TracedCall {
+        let function = Arc::new(NamedFunction { module: "program".into(), name: name.into() });
+        TracedCall {
+            who: Who { core, el: 0, pid, thread: 0 },
+            active_cycles: cycles.end - cycles.start,
+            cycles,
+            depth,
+            function,
+        }
     }
 
-    fn lanes(calls: &[Call]) -> Vec<Vec<&str>> {
+    fn lanes(calls: &[TracedCall]) -> Vec<Vec<&str>> {
         stacks(calls).iter().map(|calls| calls.iter().map(|call| call.function.name.as_str()).collect()).collect()
     }
 
@@ -146,7 +153,7 @@ mod tests {
     #[test]
     fn a_deep_recursion_keeps_its_innermost_calls() {
         let calls = (0..1000).map(|depth| call("deep", 0, 0, depth, depth.into()..2000 - u64::from(depth)));
-        let chart = Chart::new(calls.collect(), 1, &BTreeMap::from([(0, 2000)]));
+        let chart = FlameChart::new(calls.collect(), 1, &BTreeMap::from([(0, 2000)]));
         assert_eq!(chart.lanes[0].calls.len(), 64);
         assert_eq!(chart.lanes[0].calls.last(), Some(&(999, 1001, 2, 63, 0, 0)));
     }

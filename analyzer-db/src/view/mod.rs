@@ -4,9 +4,12 @@ mod assets;
 mod code;
 mod contents;
 mod flame;
+mod guard;
 mod instructions;
+mod plugin;
 mod profile;
 mod request;
+mod series;
 mod server;
 mod timeline;
 
@@ -37,7 +40,7 @@ impl Viewer {
     /// Answers until the process ends.
     pub fn serve(self) -> Result<()> {
         self.listener.set_nonblocking(true)?;
-        let service = self.routes.into_make_service_with_connect_info::<server::Visitor>();
+        let service = self.routes.into_make_service_with_connect_info::<guard::Visitor>();
         tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?

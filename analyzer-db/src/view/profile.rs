@@ -1,32 +1,34 @@
-//! Sums over a range of cycles: what the side panel shows.
+//! RangeSums over a range of cycles: what the side panel shows.
 
-use super::request::Request;
-use super::timeline::is_plottable;
-use crate::Database;
-use crate::analysis::{Analysis, Measures, Scope, Tally};
+use super::request::PageRequest;
+use super::series::is_plottable;
+use crate::analysis::Analysis;
+use crate::database::Database;
+use crate::event_names::parse_event;
 use crate::library::{Library, Metric};
-use crate::range::{Bin, Who};
-use anyhow::{Context, Result};
+use crate::measures::{Measures, Tally};
+use crate::range::Bin;
+use anyhow::Result;
 use pmusim_model::Event;
-use pmusim_symbols::names::Pattern;
+use pmusim_model::record::Who;
+use pmusim_symbols::names::TypedName;
 use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 const MAX_FUNCTIONS: usize = 200;
-const MAX_QUERY_ROWS: usize = 500;
 
 /// What a range counted, or without a trace, the samples that it touches.
-struct Sums {
+struct RangeSums {
     cycles: Range<u64>,
     measures: Measures,
     metrics: Vec<Metric>,
-    shares: Vec<Share>,
+    shares: Vec<WhoShare>,
 }
 
 #[derive(Serialize)]
-struct Share {
+struct WhoShare {
     core: u8,
     el: u8,
     pid: u32,
@@ -34,8 +36,8 @@ struct Share {
     instructions: u64,
 }
 
-fn shares(by_who: &BTreeMap<Who, Tally>) -> Vec<Share> {
-    let shares = by_who.iter().map(|(&Who { core, el, pid }, tally)| Share {
+fn shares(by_who: &BTreeMap<Who, Tally>) -> Vec<WhoShare> {
+    let shares = by_who.iter().map(|(&Who { core, el, pid, .. }, tally)| WhoShare {
         core,
         el,
         pid,
@@ -45,52 +47,52 @@ fn shares(by_who: &BTreeMap<Who, Tally>) -> Vec<Share> {
     shares.filter(|share| share.cycles > 0).collect()
 }
 
-fn exact_sums(analysis: &Analysis, library: &Library) -> Result<Sums> {
+fn exact_sums(analysis: &Analysis, library: &Library) -> Result<RangeSums> {
     let measures = analysis.measures()?;
     let metrics = library.metrics(analysis.database().connection(), analysis.scope(), &measures)?;
-    Ok(Sums { cycles: analysis.cycles(), measures, metrics, shares: shares(&analysis.by_who()?) })
+    Ok(RangeSums { cycles: analysis.cycles(), measures, metrics, shares: shares(&analysis.by_who()?) })
 }
 
-fn sampled_sums(analysis: &Analysis, library: &Library, cycles: Range<u64>) -> Result<Sums> {
+fn sampled_sums(analysis: &Analysis, library: &Library, cycles: Range<u64>) -> Result<RangeSums> {
     let (database, run) = (analysis.database(), analysis.run());
     let mut sum = Bin { cycles: cycles.clone(), by_who: BTreeMap::new() };
-    for sample in database.samples(&cycles, &|core, el, pid| analysis.scope().includes(core, el, pid))? {
+    for sample in database.sampled_bins(&cycles, |who| analysis.scope().includes(who))? {
         sum.cycles = sum.cycles.start.min(sample.cycles.start)..sum.cycles.end.max(sample.cycles.end);
         for (who, counts) in &sample.by_who {
             *sum.by_who.entry(*who).or_default() += counts;
         }
     }
-    let scope = Scope { from: Some(sum.cycles.start), until: Some(sum.cycles.end), ..analysis.scope().clone() };
-    let measures = Measures::of_stretch(run, &scope, &sum.totals(), database.recorded_cycles(&sum.cycles)?);
+    let scope = analysis.scope().during(&sum.cycles);
+    let measures = Measures::of_range(run, &scope, &sum.totals(), database.recorded_cycles(&sum.cycles)?);
     let mut metrics = library.metrics(database.connection(), &scope, &measures)?;
     metrics.retain(|metric| library.find(&metric.name).is_ok_and(|found| is_plottable(database, run, found)));
     let by_who = sum.by_who.iter().map(|(who, counts)| (*who, counts.into())).collect();
-    Ok(Sums { cycles: sum.cycles, measures, metrics, shares: shares(&by_who) })
+    Ok(RangeSums { cycles: sum.cycles, measures, metrics, shares: shares(&by_who) })
 }
 
-pub fn answer(database: &Database, library: &Library, request: &Request) -> Result<String> {
+pub fn answer(database: &Database, library: &Library, request: &PageRequest) -> Result<String> {
     let analysis = request.analysis(database)?;
     let cycles = request.cycles(analysis.run());
     let is_exact = cycles == analysis.cycles();
     let sums = if is_exact { exact_sums(&analysis, library)? } else { sampled_sums(&analysis, library, cycles)? };
 
-    let event = request.event.as_deref().map_or(Ok(Event::CPU_CYCLES), crate::event_names::parse_event)?;
+    let event = request.event.as_deref().map_or(Ok(Event::CPU_CYCLES), parse_event)?;
     let missing = analysis.missing_profile()?;
     let mut functions = if missing.is_some() { Vec::new() } else { analysis.functions(event)? };
     let total: u64 = functions.iter().map(|cost| cost.own.count(event)).sum();
     let search = request.search.to_lowercase();
-    let pattern = Pattern::new(&request.search);
-    let is_sought = |name: &str| name.to_lowercase().contains(&search) || pattern.fit(name).is_some();
-    functions.retain(|cost| is_sought(&cost.name.function));
+    let typed_name = TypedName::new(&request.search);
+    let is_sought = |name: &str| name.to_lowercase().contains(&search) || typed_name.fit(name).is_some();
+    functions.retain(|cost| is_sought(&cost.function.name));
     functions.retain(|cost| cost.inclusive.as_ref().unwrap_or(&cost.own).count(event) > 0);
     let rows = functions.iter().take(MAX_FUNCTIONS).map(|cost| {
         json!({
-            "module": cost.name.module,
-            "function": cost.name.function,
+            "module": cost.function.module,
+            "function": cost.function.name,
             "count": cost.own.count(event),
             "inclusive": cost.inclusive.as_ref().map(|tally| tally.count(event)),
             "instructions": cost.own.count(Event::INST_RETIRED),
-            "causes": cost.own.causes,
+            "causes": cost.own.causes(),
         })
     });
     let answer = json!({
@@ -110,11 +112,4 @@ pub fn answer(database: &Database, library: &Library, request: &Request) -> Resu
         },
     });
     Ok(answer.to_string())
-}
-
-pub fn query(database: &Database, library: &Library, request: &Request) -> Result<String> {
-    let analysis = request.analysis(database)?;
-    let definition = library.find(&request.name).ok().filter(|definition| definition.is_plugin);
-    let definition = definition.with_context(|| format!("no plug-in is called {:?}", request.name))?;
-    Ok(serde_json::to_string(&analysis.plugin_result(definition, &analysis.measures()?, MAX_QUERY_ROWS)?)?)
 }

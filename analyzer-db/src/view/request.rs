@@ -1,7 +1,10 @@
 //! The parameters of a question.
 
-use crate::Database;
-use crate::analysis::{Analysis, FunctionName, Run, Scope};
+use crate::analysis::Analysis;
+use crate::database::Database;
+use crate::function::NamedFunction;
+use crate::measures::RecordedRun;
+use crate::scope::Scope;
 use anyhow::Result;
 use serde::Deserialize;
 use std::ops::Range;
@@ -9,7 +12,7 @@ use std::ops::Range;
 /// Each question reads those that bear on it.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Request {
+pub struct PageRequest {
     from: Option<u64>,
     until: Option<u64>,
     core: Option<u8>,
@@ -31,14 +34,14 @@ pub struct Request {
     pub name: String,
 }
 
-impl Request {
+impl PageRequest {
     /// The cores, levels and processes, over the whole run.
     pub fn who(&self) -> Scope {
         Scope { core: self.core, el: self.el, pids: self.pid.map(|pid| vec![pid]), from: None, until: None }
     }
 
     /// Within the run's.
-    pub fn cycles(&self, run: &Run) -> Range<u64> {
+    pub fn cycles(&self, run: &RecordedRun) -> Range<u64> {
         let start = self.from.unwrap_or(0).max(run.start_cycle).min(run.end_cycle);
         start..self.until.unwrap_or(u64::MAX).min(run.end_cycle).max(start)
     }
@@ -50,10 +53,10 @@ impl Request {
         if !whole.run().trace || cycles == whole.cycles() {
             return Ok(whole);
         }
-        Analysis::new(database, Scope { from: Some(cycles.start), until: Some(cycles.end), ..self.who() })
+        Analysis::new(database, self.who().during(&cycles))
     }
 
-    pub fn function(&self) -> FunctionName {
-        FunctionName { module: self.module.clone(), function: self.function.clone() }
+    pub fn function(&self) -> NamedFunction {
+        NamedFunction { module: self.module.clone(), name: self.function.clone() }
     }
 }

@@ -6,5 +6,12 @@ mod nearest;
 mod printing;
 pub mod units;
 
-pub use nearest::{nearest, suggestion};
-pub use printing::{escape, thousands};
+pub use nearest::{canonical, nearest, suggestion};
+pub use printing::{escape, relative_change, thousands};
+
+use std::borrow::Cow;
+
+/// The text of a UTF-8 file that a user saved, without its byte order mark.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}

@@ -22,3 +22,27 @@ pub fn thousands(number: u64) -> String {
     }
     digits
 }
+
+/// `+2.50%`.
+pub fn relative_change(before: f64, after: f64) -> String {
+    match (before == after, before == 0.0) {
+        (true, _) => "0%".into(),
+        (_, true) => "from 0".into(),
+        _ => format!("{:+.2}%", 100.0 * (after - before) / before.abs()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_grouped() {
+        assert_eq!([0, 999, 1000, 123_456, 1_234_567].map(thousands), ["0", "999", "1,000", "123,456", "1,234,567"]);
+    }
+
+    #[test]
+    fn nothing_that_a_terminal_obeys_gets_through() {
+        assert_eq!(escape("a\x1b[2J\r\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é");
+    }
+}

@@ -2,12 +2,13 @@
 
 use super::options::{Filters, Plugins, print};
 use super::{is_closed_pipe, tell};
-use crate::comparable::{self, Recording};
+use crate::comparable::{self, RunSetup};
 use anyhow::{Result, bail};
 use pmusim_db::analysis::{self, Breach, Threshold};
 use pmusim_db::event_names::parse_event;
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
+use pmusim_notation::escape;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -20,7 +21,7 @@ Examples:
 
 Exit status: 0; 1 if a --fail-above check fails;
 2 for an error, or if --fail-above is given runs that are not comparable.")]
-pub struct Diff {
+pub struct DiffCommand {
     /// The database to compare with
     before: PathBuf,
     /// The database of the changed program or board
@@ -40,22 +41,25 @@ pub struct Diff {
     filters: Filters,
 }
 
-impl Diff {
+// SEAM: cli/mod.rs should name `DiffCommand`.
+pub type Diff = DiffCommand;
+
+impl DiffCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let (before, after) = (Database::open(&self.before)?, Database::open(&self.after)?);
         let sides = [&self.filters.apply(&before)?, &self.filters.apply(&after)?];
         let diff = analysis::Diff::new(sides, &self.plugins.library()?, self.event)?;
         let breaches = diff.breaches(&self.fail_above)?;
-        let recordings = [Recording::of(sides[0])?, Recording::of(sides[1])?];
+        let setups = sides.map(RunSetup::of);
         let guarded = Vec::from_iter(self.fail_above.iter().map(|threshold| threshold.event));
-        let obstacle = comparable::obstacle(&recordings, &diff, &guarded).map(|obstacle| text::escape(&obstacle));
+        let obstacle = comparable::obstacle(&setups, &diff, &guarded).map(|obstacle| escape(&obstacle));
         // Runs that ended differently fail the check, whatever else is wrong.
         let has_failed = breaches.iter().any(|breach| matches!(breach, Breach::EndedDifferently(_)));
         if let Some(obstacle) = obstacle.as_ref().filter(|_| !guarded.is_empty() && !has_failed) {
             bail!("--fail-above cannot compare these runs: {obstacle}");
         }
         let printed = print(|out| {
-            text::diff(out, &diff, [&self.before, &self.after], &comparable::differences(&recordings), self.top)?;
+            text::diff(out, &diff, [&self.before, &self.after], &comparable::differences(&setups), self.top)?;
             Ok(obstacle.iter().try_for_each(|obstacle| writeln!(out, "These runs are not comparable: {obstacle}."))?)
         });
         match printed {

@@ -25,7 +25,7 @@ pub struct Export {
     #[arg(value_name = "DB")]
     database: PathBuf,
     #[arg(long, value_enum, ignore_case = true, help = "What to write")]
-    format: Format,
+    format: ExportFormat,
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Export {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum ExportFormat {
     /// A timeline of counters, interrupts and calls for the Perfetto UI
     Perfetto,
     /// A profile by instruction and line for KCachegrind and callgrind_annotate
@@ -55,7 +55,7 @@ impl Export {
         match self.output.as_deref().filter(|path| *path != Path::new("-")) {
             Some(path) => self.save(path, &analysis)?,
             None => {
-                let is_readable = self.format != Format::Perfetto || !io::stdout().is_terminal();
+                let is_readable = self.format != ExportFormat::Perfetto || !io::stdout().is_terminal();
                 ensure!(is_readable, "a Perfetto trace is not text: name a file with -o");
                 print(|out| self.write(out, &analysis))?;
             }
@@ -66,7 +66,7 @@ impl Export {
     fn save(&self, path: &Path, analysis: &Analysis) -> Result<()> {
         let name = path.display();
         ensure!(
-            !is_source_of(analysis.database(), path)?,
+            !is_source_of(analysis, path)?,
             "{name} is a source file, so it will not be replaced: choose another name with -o"
         );
         let draft = Draft::create(path, &EXPORT)?;
@@ -81,20 +81,18 @@ impl Export {
 
     fn write(&self, out: &mut dyn Write, analysis: &Analysis) -> Result<()> {
         match self.format {
-            Format::Perfetto => {
+            ExportFormat::Perfetto => {
                 export::perfetto(out, analysis, &self.events).map(|note| note.into_iter().for_each(tell))
             }
-            Format::Callgrind => export::callgrind(out, analysis, &self.events),
-            Format::Folded => export::folded(out, analysis, &self.events),
-            Format::PerfCsv => export::perf_csv(out, analysis, &self.events),
+            ExportFormat::Callgrind => export::callgrind(out, analysis, &self.events),
+            ExportFormat::Folded => export::folded(out, analysis, &self.events),
+            ExportFormat::PerfCsv => export::perf_csv(out, analysis, &self.events),
         }
     }
 }
 
 /// Whether the run's code came from this file, whatever it is called.
-fn is_source_of(database: &Database, path: &Path) -> Result<bool> {
+fn is_source_of(analysis: &Analysis, path: &Path) -> Result<bool> {
     let Ok(path) = path.canonicalize() else { return Ok(false) };
-    let mut files = database.connection().prepare("SELECT DISTINCT file FROM instructions WHERE file NOT NULL")?;
-    let files: Vec<String> = files.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    Ok(files.iter().any(|file| Path::new(file).canonicalize().is_ok_and(|file| file == path)))
+    Ok(analysis.source_files()?.iter().any(|file| Path::new(file).canonicalize().is_ok_and(|file| file == path)))
 }

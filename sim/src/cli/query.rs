@@ -3,10 +3,12 @@
 use super::options::{Filters, Plugins, print};
 use super::tell;
 use anyhow::{Context, Result, bail};
-use pmusim_db::Database;
-use pmusim_db::analysis::{Analysis, Measures, Scope};
-use pmusim_db::library::{Arguments, Definition, Kind, Prepared};
-use pmusim_db::text::{self, RowWriter};
+use pmusim_db::analysis::Analysis;
+use pmusim_db::definition::{Definition, DefinitionKind};
+use pmusim_db::library::{ParameterValues, PreparedQuery};
+use pmusim_db::measures::Measures;
+use pmusim_db::text::{self, RowFormat, RowWriter};
+use pmusim_db::{Database, Scope};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -34,8 +36,8 @@ pub struct Query {
     /// One SELECT statement, or the name of a query or metric
     #[arg(value_name = "SQL|NAME", required_unless_present_any = ["list", "show"])]
     query: Option<String>,
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table, help = "How to print the rows")]
-    format: Format,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = FormatOption::Table, help = "How to print the rows")]
+    format: FormatOption,
     /// The value of the query's parameter :NAME; may repeat
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = name_and_value)]
     param: Vec<(String, String)>,
@@ -52,7 +54,7 @@ pub struct Query {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum FormatOption {
     Table,
     Csv,
     Json,
@@ -75,8 +77,8 @@ impl Query {
     }
 
     fn run(&self, database: &Database, definition: &Definition) -> Result<()> {
-        let arguments = Arguments::from_iter(self.param.iter().cloned());
-        let mut prepared = Prepared::new(database.connection(), definition, &arguments)?;
+        let arguments = ParameterValues::from_iter(self.param.iter().cloned());
+        let mut prepared = PreparedQuery::new(database.connection(), definition, &arguments)?;
         if definition.reads_trace() {
             match database.require_trace(&definition.title()) {
                 // The views exist in every database, so SQL of the user's own still has an answer.
@@ -85,7 +87,8 @@ impl Query {
             }
         }
         let scope = self.filters.scope(database)?;
-        if let Some((option, parameter)) = prepared.ignored_filter(&scope) {
+        if let Some(filter) = prepared.ignored_filter(&scope) {
+            let (parameter, option) = (filter.parameter(), filter.option());
             bail!("{} does not use :{parameter}, so {option} would change nothing: leave it out", definition.title());
         }
         if database.has_view("run")? {
@@ -105,16 +108,16 @@ impl Query {
         &self,
         out: &mut dyn std::io::Write,
         definition: &Definition,
-        prepared: &mut Prepared,
+        prepared: &mut PreparedQuery,
         scope: &Scope,
         measures: &Measures,
     ) -> Result<()> {
         let format = match self.format {
-            Format::Table => text::Format::Table,
-            Format::Csv => text::Format::Csv,
-            Format::Json => text::Format::Json,
+            FormatOption::Table => RowFormat::Table,
+            FormatOption::Csv => RowFormat::Csv,
+            FormatOption::Json => RowFormat::Json,
         };
-        if definition.kind == Kind::Metric {
+        if definition.kind == DefinitionKind::Metric {
             let mut rows = RowWriter::new(out, format, ["name", "value", "unit"].map(String::from).into());
             let value = prepared.value(scope, measures)?;
             rows.row(vec![definition.name.as_str().into(), value.into(), definition.unit.as_str().into()])?;

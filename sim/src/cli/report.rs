@@ -2,8 +2,8 @@
 
 use super::options::{Filters, Plugins, print};
 use anyhow::Result;
-use pmusim_db::analysis::resolve_function;
 use pmusim_db::event_names::parse_event;
+use pmusim_db::lookup::resolve_function;
 use pmusim_db::sweep::Comparison;
 use pmusim_db::{Database, text};
 use pmusim_model::Event;
@@ -18,7 +18,7 @@ Examples:
   pmusim report bare_metal.db --event L1D_CACHE_REFILL --from 10M --until 20M
   pmusim report bare_metal.db --data
   pmusim report linux.db --process gzip --el user --calls")]
-pub struct Report {
+pub struct ReportCommand {
     /// A database that `pmusim run` or `pmusim sweep` wrote
     #[arg(value_name = "DB")]
     database: PathBuf,
@@ -43,7 +43,10 @@ pub struct Report {
     filters: Filters,
 }
 
-impl Report {
+// SEAM: cli/mod.rs should name `ReportCommand`.
+pub type Report = ReportCommand;
+
+impl ReportCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let library = self.plugins.library()?;
         let database = Database::open(&self.database)?;

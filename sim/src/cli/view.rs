@@ -15,7 +15,7 @@ It prints the address to open, and serves it to you alone, on this machine, unti
 Examples:
   pmusim view bare_metal.db
   pmusim view bare_metal.db --port 8053 --plugin my_metrics.sql")]
-pub struct View {
+pub struct ViewCommand {
     /// A database that `pmusim run` or `pmusim sweep` wrote
     #[arg(value_name = "DB")]
     database: PathBuf,
@@ -26,7 +26,10 @@ pub struct View {
     plugins: Plugins,
 }
 
-impl View {
+// SEAM: cli/mod.rs should name `ViewCommand`.
+pub type View = ViewCommand;
+
+impl ViewCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let viewer = Viewer::bind(&self.database, self.plugins.library()?, self.port.unwrap_or(0))?;
         print(|out| Ok(writeln!(out, "{}", viewer.url()?)?))?;

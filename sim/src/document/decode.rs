@@ -1,12 +1,13 @@
 //! Turns a tree into typed settings. Names match in any letter case, and errors say where and what to write.
 
-use super::{Node, Value, canonical, join, nearest};
+use super::{YamlNode, YamlValue, join};
 use pmusim_notation::units::Count;
+use pmusim_notation::{canonical, nearest};
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 use std::fmt;
 
-impl Node {
+impl YamlNode {
     /// `other_keys` are top-level keys that someone else decodes.
     pub fn decode<T: DeserializeOwned>(&self, other_keys: &[&str]) -> anyhow::Result<T> {
         Ok(T::deserialize(Decoder { node: self, path: String::new(), other_keys })?)
@@ -15,38 +16,38 @@ impl Node {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{message}", place.as_deref().unwrap_or_default())]
-struct Error {
+struct DecodeError {
     place: Option<String>,
     message: String,
 }
 
-impl de::Error for Error {
-    fn custom<T: fmt::Display>(message: T) -> Error {
-        Error { place: None, message: message.to_string() }
+impl de::Error for DecodeError {
+    fn custom<T: fmt::Display>(message: T) -> DecodeError {
+        DecodeError { place: None, message: message.to_string() }
     }
 
-    fn missing_field(field: &'static str) -> Error {
-        Error::custom(format!("the key `{field}` is missing"))
+    fn missing_field(field: &'static str) -> DecodeError {
+        DecodeError::custom(format!("the key `{field}` is missing"))
     }
 
-    fn duplicate_field(field: &'static str) -> Error {
-        Error::custom(format!("the key `{field}` is given twice"))
+    fn duplicate_field(field: &'static str) -> DecodeError {
+        DecodeError::custom(format!("the key `{field}` is given twice"))
     }
 }
 
 struct Decoder<'a> {
-    node: &'a Node,
+    node: &'a YamlNode,
     path: String,
     other_keys: &'a [&'a str],
 }
 
 impl<'a> Decoder<'a> {
-    fn child(&self, key: &str, node: &'a Node) -> Decoder<'a> {
+    fn child(&self, key: &str, node: &'a YamlNode) -> Decoder<'a> {
         Decoder { node, path: join(&self.path, key), other_keys: &[] }
     }
 
     /// The innermost value to hear of an error is the one to blame.
-    fn locate<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+    fn locate<T>(&self, result: Result<T, DecodeError>) -> Result<T, DecodeError> {
         result.map_err(|mut error| {
             let separator = if self.path.is_empty() { "" } else { ": " };
             error.place.get_or_insert_with(|| format!("{}: {}{separator}", self.node.origin, self.path));
@@ -54,37 +55,37 @@ impl<'a> Decoder<'a> {
         })
     }
 
-    fn refuse<T>(&self, message: impl fmt::Display) -> Result<T, Error> {
+    fn refuse<T>(&self, message: impl fmt::Display) -> Result<T, DecodeError> {
         self.locate(Err(de::Error::custom(message)))
     }
 
-    fn text(&self) -> Result<&'a str, Error> {
+    fn text(&self) -> Result<&'a str, DecodeError> {
         match &self.node.value {
-            Value::Text(text) => Ok(text),
-            Value::Empty(_) => self.refuse("has no value"),
+            YamlValue::Text(text) => Ok(text),
+            YamlValue::Empty(_) => self.refuse("has no value"),
             _ => self.refuse("takes a single value, not a list or further keys"),
         }
     }
 
-    fn entries(&self, example: &str) -> Result<Vec<(&'a str, &'a Node)>, Error> {
+    fn entries(&self, example: &str) -> Result<Vec<(&'a str, &'a YamlNode)>, DecodeError> {
         match &self.node.value {
-            Value::Map(entries) => Ok(entries.iter().map(|(key, node)| (key.as_str(), node)).collect()),
-            Value::Empty(_) => Ok(Vec::new()),
+            YamlValue::Map(entries) => Ok(entries.iter().map(|(key, node)| (key.as_str(), node)).collect()),
+            YamlValue::Empty(_) => Ok(Vec::new()),
             _ => self.refuse(format!("takes keys, as in `{}: ...`", join(&self.path, example))),
         }
     }
 }
 
 /// `none` takes away what a parent file gave.
-fn is_none(node: &Node) -> bool {
-    matches!(&node.value, Value::Text(text) if canonical(text) == "none")
+fn is_none(node: &YamlNode) -> bool {
+    matches!(&node.value, YamlValue::Text(text) if canonical(text) == "none")
 }
 
 fn find(name: &str, choices: &[&'static str]) -> Option<&'static str> {
     choices.iter().copied().find(|choice| canonical(choice) == canonical(name))
 }
 
-impl<'de> IntoDeserializer<'de, Error> for Decoder<'_> {
+impl<'de> IntoDeserializer<'de, DecodeError> for Decoder<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -93,21 +94,21 @@ impl<'de> IntoDeserializer<'de, Error> for Decoder<'_> {
 }
 
 impl<'de> de::Deserializer<'de> for Decoder<'_> {
-    type Error = Error;
+    type Error = DecodeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match &self.node.value {
-            Value::List(_) => self.deserialize_seq(visitor),
-            Value::Map(_) => self.deserialize_map(visitor),
+            YamlValue::List(_) => self.deserialize_seq(visitor),
+            YamlValue::Map(_) => self.deserialize_map(visitor),
             _ => self.locate(visitor.visit_str(self.text()?)),
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.locate(visitor.visit_str(if matches!(self.node.value, Value::Empty(_)) { "" } else { self.text()? }))
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        self.locate(visitor.visit_str(if matches!(self.node.value, YamlValue::Empty(_)) { "" } else { self.text()? }))
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match canonical(self.text()?).as_str() {
             "true" | "yes" | "on" | "1" => visitor.visit_bool(true),
             "false" | "no" | "off" | "0" => visitor.visit_bool(false),
@@ -115,37 +116,37 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         }
     }
 
-    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         let Count(number) = self.text()?.parse().or_else(|error| self.refuse(error))?;
-        visitor.visit_u64(number).or_else(|_: Error| self.refuse(format!("{number} is too large")))
+        visitor.visit_u64(number).or_else(|_: DecodeError| self.refuse(format!("{number} is too large")))
     }
 
-    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         self.deserialize_u64(visitor)
     }
 
-    fn deserialize_u16<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_u16<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         self.deserialize_u64(visitor)
     }
 
-    fn deserialize_u8<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_u8<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         self.deserialize_u64(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let absent = matches!(self.node.value, Value::Empty(_)) || is_none(self.node);
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        let absent = matches!(self.node.value, YamlValue::Empty(_)) || is_none(self.node);
         if absent { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_newtype_struct(self)
     }
 
     /// A lone value stands for a list of one.
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         let items = match &self.node.value {
-            Value::List(items) => items,
-            Value::Empty(_) => &[][..],
+            YamlValue::List(items) => items,
+            YamlValue::Empty(_) => &[][..],
             _ if is_none(self.node) => &[],
             _ => std::slice::from_ref(self.node),
         };
@@ -153,7 +154,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         self.locate(visitor.visit_seq(SeqDeserializer::new(items)))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         let entries = self.entries("NAME")?.into_iter().filter(|(_, node)| !is_none(node));
         let entries = entries.map(|(key, node)| (key, self.child(key, node)));
         self.locate(visitor.visit_map(MapDeserializer::new(entries)))
@@ -164,7 +165,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         _: &str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, DecodeError> {
         let mut known = Vec::new();
         for (key, node) in self.entries(fields.first().unwrap_or(&"KEY"))? {
             match find(key, fields) {
@@ -185,7 +186,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         _: &str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, DecodeError> {
         let text = self.text()?;
         let Some(variant) = find(text, variants) else {
             let near = nearest(text, variants.iter().copied()).unwrap_or_default();

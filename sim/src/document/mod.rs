@@ -1,6 +1,6 @@
 //! YAML files that people write: boards and sweeps.
 //!
-//! A file becomes a tree of [`Node`]s that remember where they came from, so that trees can be laid
+//! A file becomes a tree of [`YamlNode`]s that remember where they came from, so that trees can be laid
 //! over one another and an error still names the right file and key.
 
 mod decode;
@@ -8,8 +8,15 @@ mod yaml;
 
 pub use yaml::to_yaml;
 
+// SEAM: board/load.rs and run/trigger.rs should take these from `pmusim_notation`. This file needs `canonical`.
+pub use pmusim_notation::{canonical, nearest};
+// SEAM: board/load.rs should name `YamlNode` and `YamlValue`.
+pub type Node = YamlNode;
+pub type Value = YamlValue;
+
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
+use pmusim_notation::decode_text;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -19,23 +26,23 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_KEY_PARTS: usize = 8;
 
 #[derive(Clone, Debug)]
-pub struct Node {
+pub struct YamlNode {
     /// The file or option that gave this value.
     pub origin: Arc<str>,
-    pub value: Value,
+    pub value: YamlValue,
 }
 
 #[derive(Clone, Debug)]
-pub enum Value {
+pub enum YamlValue {
     /// With its spelling: nothing, `~` or `null`.
     Empty(String),
     Text(String),
-    List(Vec<Node>),
-    Map(IndexMap<String, Node>),
+    List(Vec<YamlNode>),
+    Map(IndexMap<String, YamlNode>),
 }
 
-impl Node {
-    pub fn read(path: &Path) -> Result<Node> {
+impl YamlNode {
+    pub fn read(path: &Path) -> Result<YamlNode> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         crate::inputs::note_read(path);
@@ -43,33 +50,35 @@ impl Node {
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {name}"))?;
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "{name} is over the limit of {} KiB", MAX_FILE_BYTES >> 10);
-        Node::parse(&String::from_utf8_lossy(&bytes), &name)
+        YamlNode::parse(&decode_text(&bytes), &name)
     }
 
-    pub fn parse(text: &str, origin: &str) -> Result<Node> {
+    pub fn parse(text: &str, origin: &str) -> Result<YamlNode> {
         yaml::parse(text, &origin.into())
     }
 
-    pub fn text(text: &str, origin: &str) -> Node {
-        Node { origin: origin.into(), value: Value::Text(text.to_owned()) }
+    pub fn text(text: &str, origin: &str) -> YamlNode {
+        YamlNode { origin: origin.into(), value: YamlValue::Text(text.to_owned()) }
     }
 
     /// A map of one key.
-    pub fn with_key(self, key: &str) -> Node {
-        Node { origin: self.origin.clone(), value: Value::Map(IndexMap::from([(key.to_owned(), self)])) }
+    pub fn with_key(self, key: &str) -> YamlNode {
+        YamlNode { origin: self.origin.clone(), value: YamlValue::Map(IndexMap::from([(key.to_owned(), self)])) }
     }
 
     /// Spells every key the one way, and turns `a.b: c` into `a: {b: c}`.
-    pub fn normalised(self) -> Result<Node> {
-        let Node { origin, value } = self;
+    pub fn normalised(self) -> Result<YamlNode> {
+        let YamlNode { origin, value } = self;
         let value = match value {
-            Value::List(items) => Value::List(items.into_iter().map(Node::normalised).collect::<Result<_>>()?),
-            Value::Map(entries) => {
-                let mut whole = Node { origin, value: Value::Map(IndexMap::new()) };
+            YamlValue::List(items) => {
+                YamlValue::List(items.into_iter().map(YamlNode::normalised).collect::<Result<_>>()?)
+            }
+            YamlValue::Map(entries) => {
+                let mut whole = YamlNode { origin, value: YamlValue::Map(IndexMap::new()) };
                 for (key, node) in entries {
                     let path = canonical(&key);
                     ensure!(path.split('.').count() <= MAX_KEY_PARTS, "{}: `{key}` is not a key", node.origin);
-                    let nested = path.rsplit('.').fold(node.normalised()?, Node::with_key);
+                    let nested = path.rsplit('.').fold(node.normalised()?, YamlNode::with_key);
                     if let Some(twice) = whole.overlay(nested) {
                         bail!("{}: `{twice}` is given twice", whole.origin);
                     }
@@ -78,14 +87,14 @@ impl Node {
             }
             other => other,
         };
-        Ok(Node { origin, value })
+        Ok(YamlNode { origin, value })
     }
 
     /// Maps merge, and anything else replaces. Returns a key whose value was replaced, if one was.
-    pub fn overlay(&mut self, over: Node) -> Option<String> {
+    pub fn overlay(&mut self, over: YamlNode) -> Option<String> {
         match (&mut self.value, over.value) {
-            (Value::Map(_), Value::Empty(_)) => None,
-            (Value::Map(entries), Value::Map(news)) => {
+            (YamlValue::Map(_), YamlValue::Empty(_)) => None,
+            (YamlValue::Map(entries), YamlValue::Map(news)) => {
                 self.origin = over.origin;
                 let mut replaced = None;
                 for (key, node) in news {
@@ -97,23 +106,23 @@ impl Node {
                 replaced
             }
             (_, value) => {
-                *self = Node { origin: over.origin, value };
+                *self = YamlNode { origin: over.origin, value };
                 Some(String::new())
             }
         }
     }
 
-    pub fn get(&self, key: &str) -> Option<&Node> {
+    pub fn get(&self, key: &str) -> Option<&YamlNode> {
         match &self.value {
-            Value::Map(entries) => entries.get(key),
-            Value::List(items) => items.get(key.parse::<usize>().ok()?),
+            YamlValue::Map(entries) => entries.get(key),
+            YamlValue::List(items) => items.get(key.parse::<usize>().ok()?),
             _ => None,
         }
     }
 
-    pub fn remove(&mut self, key: &str) -> Option<Node> {
+    pub fn remove(&mut self, key: &str) -> Option<YamlNode> {
         match &mut self.value {
-            Value::Map(entries) => entries.shift_remove(key),
+            YamlValue::Map(entries) => entries.shift_remove(key),
             _ => None,
         }
     }
@@ -129,18 +138,6 @@ impl Node {
         }
         &node.origin
     }
-}
-
-/// A name without regard to letter case, or to whether `-`, `_` or a space joins its words.
-pub fn canonical(name: &str) -> String {
-    name.trim().to_lowercase().replace(['-', ' '], "_")
-}
-
-/// The choice that `name` most resembles.
-pub fn nearest<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let name: String = canonical(name).chars().take(64).collect();
-    let likeness = |choice: &str| strsim::jaro_winkler(&name, &canonical(choice));
-    choices.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 fn join(first: &str, second: &str) -> String {

@@ -3,7 +3,7 @@
 //! The library tells what kind a value is, or gives a scalar as it was typed, but not both at once. So it reads the
 //! text twice, and `0x10` and `1.10` reach a guest unchanged.
 
-use super::{Node, Value};
+use super::{YamlNode, YamlValue};
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -17,16 +17,16 @@ const MAX_OPEN_BRACKETS: usize = 1000;
 /// An alias is a copy, so a small file can stand for a huge one.
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
-pub(super) fn parse(text: &str, origin: &Arc<str>) -> Result<Node> {
+pub(super) fn parse(text: &str, origin: &Arc<str>) -> Result<YamlNode> {
     let open = text.matches(['[', '{']).count().saturating_sub(text.matches([']', '}']).count());
     ensure!(open <= MAX_OPEN_BRACKETS, "{origin} is not valid YAML: {open} brackets are never closed");
     let advice = if text.contains(['\t', '\u{a0}']) { "; use plain spaces, not tabs or no-break ones" } else { "" };
-    let document = || serde_yaml::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let document = || serde_yaml::Deserializer::from_str(text);
     let budget = Budget::new(text);
     let shape = Survey(&budget).deserialize(document());
     let tree = shape.and_then(|shape| match shape {
         // A file with nothing in it has no scalar to ask for.
-        Shape::Empty => Ok(Node { origin: origin.clone(), value: Value::Empty(String::new()) }),
+        YamlShape::Empty => Ok(YamlNode { origin: origin.clone(), value: YamlValue::Empty(String::new()) }),
         _ => Builder { shape: &shape, origin, budget: &budget }.deserialize(document()),
     });
     ensure!(
@@ -62,12 +62,12 @@ impl Budget {
     }
 }
 
-enum Shape {
+enum YamlShape {
     Empty,
     Integer(i128),
     Text,
-    List(Vec<Shape>),
-    Map(Vec<(Shape, Shape)>),
+    List(Vec<YamlShape>),
+    Map(Vec<(YamlShape, YamlShape)>),
 }
 
 /// The first pass, which finds out what each value is.
@@ -75,74 +75,74 @@ enum Shape {
 struct Survey<'a>(&'a Budget);
 
 impl Survey<'_> {
-    fn number<E: de::Error>(self, shape: Shape) -> Result<Shape, E> {
+    fn number<E: de::Error>(self, shape: YamlShape) -> Result<YamlShape, E> {
         self.0.spend(self.0.number_cost).map(|()| shape)
     }
 }
 
 impl<'de> DeserializeSeed<'de> for Survey<'_> {
-    type Value = Shape;
+    type Value = YamlShape;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Shape, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<YamlShape, D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
 impl<'de> Visitor<'de> for Survey<'_> {
-    type Value = Shape;
+    type Value = YamlShape;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a value")
     }
 
-    fn visit_none<E: de::Error>(self) -> Result<Shape, E> {
+    fn visit_none<E: de::Error>(self) -> Result<YamlShape, E> {
         self.visit_unit()
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Shape, E> {
-        self.0.spend(0).map(|()| Shape::Empty)
+    fn visit_unit<E: de::Error>(self) -> Result<YamlShape, E> {
+        self.0.spend(0).map(|()| YamlShape::Empty)
     }
 
-    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Shape, E> {
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<YamlShape, E> {
         self.visit_str("")
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Shape, E> {
-        self.number(Shape::Integer(number.into()))
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<YamlShape, E> {
+        self.number(YamlShape::Integer(number.into()))
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Shape, E> {
-        self.number(Shape::Integer(number.into()))
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<YamlShape, E> {
+        self.number(YamlShape::Integer(number.into()))
     }
 
-    fn visit_i128<E: de::Error>(self, _: i128) -> Result<Shape, E> {
-        self.number(Shape::Text)
+    fn visit_i128<E: de::Error>(self, _: i128) -> Result<YamlShape, E> {
+        self.number(YamlShape::Text)
     }
 
-    fn visit_u128<E: de::Error>(self, _: u128) -> Result<Shape, E> {
-        self.number(Shape::Text)
+    fn visit_u128<E: de::Error>(self, _: u128) -> Result<YamlShape, E> {
+        self.number(YamlShape::Text)
     }
 
-    fn visit_f64<E: de::Error>(self, _: f64) -> Result<Shape, E> {
-        self.number(Shape::Text)
+    fn visit_f64<E: de::Error>(self, _: f64) -> Result<YamlShape, E> {
+        self.number(YamlShape::Text)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Shape, E> {
-        self.0.spend(text.len()).map(|()| Shape::Text)
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<YamlShape, E> {
+        self.0.spend(text.len()).map(|()| YamlShape::Text)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<YamlShape, A::Error> {
         self.0.spend(0)?;
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect::<Result<_, _>>().map(Shape::List)
+        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect::<Result<_, _>>().map(YamlShape::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<YamlShape, A::Error> {
         self.0.spend(0)?;
         let entries = std::iter::from_fn(|| entries.next_entry_seed(self, self).transpose());
-        entries.collect::<Result<_, _>>().map(Shape::Map)
+        entries.collect::<Result<_, _>>().map(YamlShape::Map)
     }
 
-    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Shape, A::Error> {
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<YamlShape, A::Error> {
         let (tag, _): (String, _) = tagged.variant()?;
         Err(de::Error::custom(format!("the tag !{tag} has no meaning here")))
     }
@@ -151,69 +151,73 @@ impl<'de> Visitor<'de> for Survey<'_> {
 /// The second pass, which asks for every scalar as text.
 #[derive(Clone, Copy)]
 struct Builder<'a> {
-    shape: &'a Shape,
+    shape: &'a YamlShape,
     origin: &'a Arc<str>,
     budget: &'a Budget,
 }
 
 impl<'de> DeserializeSeed<'de> for Builder<'_> {
-    type Value = Node;
+    type Value = YamlNode;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<YamlNode, D::Error> {
         let value = match self.shape {
-            Shape::List(_) | Shape::Map(_) => deserializer.deserialize_any(self)?,
+            YamlShape::List(_) | YamlShape::Map(_) => deserializer.deserialize_any(self)?,
             _ => deserializer.deserialize_str(self)?,
         };
-        Ok(Node { origin: self.origin.clone(), value })
+        Ok(YamlNode { origin: self.origin.clone(), value })
     }
 }
 
 impl<'de> Visitor<'de> for Builder<'_> {
-    type Value = Value;
+    type Value = YamlValue;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a value")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<YamlValue, E> {
         self.budget.spend(text.len())?;
-        Ok(if matches!(self.shape, Shape::Empty) { Value::Empty(text.into()) } else { Value::Text(text.into()) })
+        Ok(if matches!(self.shape, YamlShape::Empty) {
+            YamlValue::Empty(text.into())
+        } else {
+            YamlValue::Text(text.into())
+        })
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let shapes = if let Shape::List(shapes) = self.shape { &shapes[..] } else { &[] };
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<YamlValue, A::Error> {
+        let shapes = if let YamlShape::List(shapes) = self.shape { &shapes[..] } else { &[] };
         let items = shapes.iter().filter_map(|shape| items.next_element_seed(Builder { shape, ..self }).transpose());
-        items.collect::<Result<_, _>>().map(Value::List)
+        items.collect::<Result<_, _>>().map(YamlValue::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let shapes = if let Shape::Map(shapes) = self.shape { &shapes[..] } else { &[] };
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<YamlValue, A::Error> {
+        let shapes = if let YamlShape::Map(shapes) = self.shape { &shapes[..] } else { &[] };
         let mut entries = IndexMap::new();
         for (key_shape, shape) in shapes {
             let entry = access.next_entry_seed(Builder { shape: key_shape, ..self }, Builder { shape, ..self })?;
             let Some((key, node)) = entry else { break };
             let key = match (key_shape, key.value) {
                 // `0x10` and `16` are one key.
-                (Shape::Integer(number), _) => number.to_string(),
-                (_, Value::Text(key) | Value::Empty(key)) if !key.is_empty() => key,
+                (YamlShape::Integer(number), _) => number.to_string(),
+                (_, YamlValue::Text(key) | YamlValue::Empty(key)) if !key.is_empty() => key,
                 _ => return Err(de::Error::custom("a key must be plain text")),
             };
             if entries.insert(key.clone(), node).is_some() {
                 return Err(de::Error::custom(format!("the key `{key}` is given twice")));
             }
         }
-        merge(entries).map(Value::Map).ok_or_else(|| de::Error::custom("`<<` takes a map, or a list of maps"))
+        merge(entries).map(YamlValue::Map).ok_or_else(|| de::Error::custom("`<<` takes a map, or a list of maps"))
     }
 }
 
 /// Adds what the maps under `<<` have, and `entries` lacks.
-fn merge(mut entries: IndexMap<String, Node>) -> Option<IndexMap<String, Node>> {
+fn merge(mut entries: IndexMap<String, YamlNode>) -> Option<IndexMap<String, YamlNode>> {
     let parents = match entries.shift_remove("<<") {
-        Some(Node { value: Value::List(parents), .. }) => parents,
+        Some(YamlNode { value: YamlValue::List(parents), .. }) => parents,
         parent => Vec::from_iter(parent),
     };
     for parent in parents {
-        let Value::Map(inherited) = parent.value else { return None };
+        let YamlValue::Map(inherited) = parent.value else { return None };
         for (key, node) in inherited {
             entries.entry(key).or_insert(node);
         }
@@ -231,13 +235,13 @@ mod tests {
     use super::*;
 
     /// In flow style, with each scalar in quotation marks.
-    fn reprint(node: &Node) -> String {
+    fn reprint(node: &YamlNode) -> String {
         let join = |parts: Vec<String>| parts.join(" ");
         match &node.value {
-            Value::Empty(spelling) => format!("<{spelling}>"),
-            Value::Text(text) => format!("'{text}'"),
-            Value::List(items) => format!("[{}]", join(items.iter().map(reprint).collect())),
-            Value::Map(map) => {
+            YamlValue::Empty(spelling) => format!("<{spelling}>"),
+            YamlValue::Text(text) => format!("'{text}'"),
+            YamlValue::List(items) => format!("[{}]", join(items.iter().map(reprint).collect())),
+            YamlValue::Map(map) => {
                 format!("{{{}}}", join(map.iter().map(|(key, node)| format!("{key}:{}", reprint(node))).collect()))
             }
         }

@@ -1,10 +1,11 @@
 //! Reads a sweep file into the words that `pmusim run` would be given.
 
-use crate::document::{Node, Value, canonical, nearest};
+use crate::document::{YamlNode, YamlValue};
 use crate::run::RunOptions;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgAction, Args};
 use indexmap::IndexMap;
+use pmusim_notation::{canonical, nearest};
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
@@ -19,12 +20,12 @@ const REFUSED_OPTIONS: [&str; 1] = ["save"];
 const MAX_COMMAND_BYTES: usize = 8 << 20;
 
 pub struct SweepFile {
-    pub programs: Vec<Entry>,
+    pub programs: Vec<SweepProgram>,
     /// Each setting with its values.
     pub vary: IndexMap<String, Vec<String>>,
 }
 
-pub struct Entry {
+pub struct SweepProgram {
     pub name: String,
     pub options: RunOptions,
     /// As they would follow `pmusim run`.
@@ -38,7 +39,7 @@ pub struct Entry {
     folder: PathBuf,
 }
 
-impl Entry {
+impl SweepProgram {
     pub fn board_named(&self, name: &str) -> String {
         board_named(&self.folder, name)
     }
@@ -50,14 +51,14 @@ fn board_named(folder: &Path, name: &str) -> String {
     if is_file { folder.join(name).to_string_lossy().into_owned() } else { name.into() }
 }
 
-type Map = IndexMap<String, Node>;
+type Map = IndexMap<String, YamlNode>;
 
 pub fn read(path: &Path) -> Result<SweepFile> {
-    let tree = Node::read(path)?;
+    let tree = YamlNode::read(path)?;
     interpret(&tree, path.parent().unwrap_or(Path::new(""))).with_context(|| path.display().to_string())
 }
 
-fn interpret(tree: &Node, folder: &Path) -> Result<SweepFile> {
+fn interpret(tree: &YamlNode, folder: &Path) -> Result<SweepFile> {
     let mut shared = map(tree).context("a sweep file has `programs:` and `vary:`")?;
     let (programs, vary) = (shared.shift_remove("programs"), shared.shift_remove("vary"));
     check_keys(&shared, &["programs", "vary", "args", "files", "stdin"])?;
@@ -75,14 +76,14 @@ fn interpret(tree: &Node, folder: &Path) -> Result<SweepFile> {
         entries.push(entry);
     }
     let mut settings = IndexMap::new();
-    if let Some(vary) = vary.filter(|vary| !matches!(vary.value, Value::Empty(_))) {
+    if let Some(vary) = vary.filter(|vary| !matches!(vary.value, YamlValue::Empty(_))) {
         flatten("", &vary, &mut settings).context("vary")?;
     }
     Ok(SweepFile { programs: entries, vary: settings })
 }
 
-fn map(node: &Node) -> Result<Map> {
-    let Value::Map(entries) = &node.value else { bail!("expected `key: value` lines") };
+fn map(node: &YamlNode) -> Result<Map> {
+    let YamlValue::Map(entries) = &node.value else { bail!("expected `key: value` lines") };
     let mut canonical_keys = Map::new();
     for (key, value) in entries {
         ensure!(canonical_keys.insert(canonical(key), value.clone()).is_none(), "the key `{key}` is given twice");
@@ -91,34 +92,36 @@ fn map(node: &Node) -> Result<Map> {
 }
 
 /// One value stands for a list of one.
-fn items(node: &Node) -> Vec<Node> {
+fn items(node: &YamlNode) -> Vec<YamlNode> {
     match &node.value {
-        Value::Empty(_) => Vec::new(),
-        Value::List(items) => items.clone(),
+        YamlValue::Empty(_) => Vec::new(),
+        YamlValue::List(items) => items.clone(),
         _ => vec![node.clone()],
     }
 }
 
 /// A value as it was typed, even `null`.
-fn typed(node: &Node) -> Result<String> {
-    let (Value::Text(text) | Value::Empty(text)) = &node.value else { bail!("expected a value or a list of values") };
+fn typed(node: &YamlNode) -> Result<String> {
+    let (YamlValue::Text(text) | YamlValue::Empty(text)) = &node.value else {
+        bail!("expected a value or a list of values")
+    };
     Ok(text.clone())
 }
 
-fn texts(node: &Node) -> Result<Vec<String>> {
+fn texts(node: &YamlNode) -> Result<Vec<String>> {
     items(node).iter().map(typed).collect()
 }
 
-fn one_text(node: &Node) -> Result<String> {
+fn one_text(node: &YamlNode) -> Result<String> {
     let [text] = texts(node)?.try_into().ok().context("expected one value")?;
     Ok(text)
 }
 
 /// Turns nested maps into dotted keys.
-fn flatten(prefix: &str, node: &Node, settings: &mut IndexMap<String, Vec<String>>) -> Result<()> {
+fn flatten(prefix: &str, node: &YamlNode, settings: &mut IndexMap<String, Vec<String>>) -> Result<()> {
     for (key, value) in map(node)? {
         let key = format!("{prefix}{key}");
-        if matches!(value.value, Value::Map(_)) {
+        if matches!(value.value, YamlValue::Map(_)) {
             flatten(&format!("{key}."), &value, settings)?;
             continue;
         }
@@ -151,10 +154,11 @@ fn check_keys(keys: &Map, own: &[&str]) -> Result<()> {
 }
 
 /// The values of one option: a map gives `KEY=VALUE`s.
-fn option_values(key: &str, node: &Node) -> Result<Vec<String>> {
-    let Value::Map(entries) = &node.value else { return texts(node) };
+fn option_values(key: &str, node: &YamlNode) -> Result<Vec<String>> {
+    let YamlValue::Map(entries) = &node.value else { return texts(node) };
     if key == "env" {
-        let variable = |(name, value): (&String, &Node)| Ok(format!("{name}={}", typed(value).or(one_text(value))?));
+        let variable =
+            |(name, value): (&String, &YamlNode)| Ok(format!("{name}={}", typed(value).or(one_text(value))?));
         return entries.iter().map(variable).collect();
     }
     let mut settings = IndexMap::new();
@@ -166,9 +170,9 @@ fn option_values(key: &str, node: &Node) -> Result<Vec<String>> {
     settings.into_iter().map(pair).collect()
 }
 
-fn entry(node: &Node, shared: &Map, folder: &Path) -> Result<Entry> {
+fn entry(node: &YamlNode, shared: &Map, folder: &Path) -> Result<SweepProgram> {
     let own =
-        if matches!(node.value, Value::Text(_)) { Map::from([("path".into(), node.clone())]) } else { map(node)? };
+        if matches!(node.value, YamlValue::Text(_)) { Map::from([("path".into(), node.clone())]) } else { map(node)? };
     check_keys(&own, &PROGRAM_KEYS)?;
     let get = |key: &str| own.get(key).or(shared.get(key));
     let single = |key: &str| get(key).map(one_text).transpose().context(key.to_owned());
@@ -198,7 +202,7 @@ fn entry(node: &Node, shared: &Map, folder: &Path) -> Result<Entry> {
     let path = single("path")?;
     ensure!(path.is_some() || get("restore").is_some(), "the key `path` is missing");
     let arguments = match get("args") {
-        Some(Node { value: Value::Text(line), .. }) => {
+        Some(YamlNode { value: YamlValue::Text(line), .. }) => {
             shlex::split(line).context("args: a quotation mark is not closed")?
         }
         other => other.map(texts).transpose().context("args")?.unwrap_or_default(),
@@ -225,7 +229,7 @@ fn entry(node: &Node, shared: &Map, folder: &Path) -> Result<Entry> {
         );
     }
     let described = path.into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
-    Ok(Entry {
+    Ok(SweepProgram {
         name: single("name")?
             .or(Some(described).filter(|text| !text.is_empty()))
             .or(single("restore")?)

@@ -1,6 +1,6 @@
 //! Every point of a sweep, each checked before any runs.
 
-use super::file::{self, Entry, SweepFile};
+use super::file::{self, SweepFile, SweepProgram};
 use crate::boot::read_file;
 use crate::checkpoint;
 use crate::machine::{Snapshot, Surroundings};
@@ -16,11 +16,11 @@ use std::path::Path;
 const MAX_POINTS: usize = 100_000;
 
 pub struct Plan {
-    pub programs: Vec<Entry>,
-    pub points: Vec<Point>,
+    pub programs: Vec<SweepProgram>,
+    pub points: Vec<PlannedPoint>,
 }
 
-pub struct Point {
+pub struct PlannedPoint {
     pub number: u32,
     /// An index into [`Plan::programs`].
     pub program: usize,
@@ -28,6 +28,9 @@ pub struct Point {
     /// Equal where the result would be, if the host files that the guest reads are too.
     pub fingerprint: String,
 }
+
+// SEAM: sweep/mod.rs should name `PlannedPoint`.
+pub type Point = PlannedPoint;
 
 impl Plan {
     pub fn read(path: &Path) -> Result<Plan> {
@@ -60,10 +63,15 @@ impl Plan {
                 let board = board_for(&options(entry, &settings), saved.as_ref())
                     .map_err(|error| blame(&error, path, &settings))?;
                 let fingerprint = format!("{:x}", inputs.clone().chain_update(board.to_yaml()).finalize());
-                Ok(Point { number: (program * combinations + combination + 1) as u32, program, settings, fingerprint })
+                Ok(PlannedPoint {
+                    number: (program * combinations + combination + 1) as u32,
+                    program,
+                    settings,
+                    fingerprint,
+                })
             };
             // Collected whole, so that the error is the first point's however the threads ran.
-            let checked: Vec<Result<Point>> = (0..combinations).into_par_iter().map(check).collect();
+            let checked: Vec<Result<PlannedPoint>> = (0..combinations).into_par_iter().map(check).collect();
             points.extend(checked.into_iter().collect::<Result<Vec<_>>>()?);
             // Whether a program loads depends on the board, though not on its timing.
             let mut tried = HashSet::new();
@@ -93,7 +101,7 @@ fn is_timing(key: &str) -> bool {
 }
 
 /// The options of one point. `board` may be varied like any of a board's keys.
-pub fn options(entry: &Entry, settings: &[(String, String)]) -> RunOptions {
+pub fn options(entry: &SweepProgram, settings: &[(String, String)]) -> RunOptions {
     let mut options = entry.options.clone();
     for (key, value) in settings {
         match key.as_str() {
@@ -117,7 +125,7 @@ fn blame(error: &anyhow::Error, path: &Path, settings: &[(String, String)]) -> a
 }
 
 /// The program's options, and the files that they name.
-fn hash_inputs(entry: &Entry) -> Result<Sha256> {
+fn hash_inputs(entry: &SweepProgram) -> Result<Sha256> {
     let mut hash =
         Sha256::new_with_prefix(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), &entry.name, &entry.spelling))?);
     let options = &entry.options;

@@ -8,9 +8,9 @@ pub const COUNTER: i32 = 4;
 pub const INCREMENTAL_STATE_CLEARED: u32 = 1;
 pub const NEEDS_INCREMENTAL_STATE: u32 = 2;
 
-/// Traces laid end to end are one trace, so a file can be written a packet at a time.
+/// Its `Trace`. Traces laid end to end are one trace, so a file can be written a packet at a time.
 #[derive(Message)]
-pub struct Trace {
+pub struct PacketList {
     #[prost(message, optional, tag = "1")]
     pub packet: Option<TracePacket>,
 }

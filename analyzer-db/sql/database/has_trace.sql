@@ -1,0 +1,2 @@
+-- Whether the run had `--trace`.
+SELECT trace FROM run;

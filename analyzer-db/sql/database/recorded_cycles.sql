@@ -1,0 +1,2 @@
+-- How many cycles the run recorded.
+SELECT cycles FROM run;

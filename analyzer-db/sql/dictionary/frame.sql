@@ -1,0 +1,2 @@
+-- One frame.
+SELECT function, depth FROM _frames WHERE id = :id;

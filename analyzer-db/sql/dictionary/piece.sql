@@ -1,0 +1,2 @@
+-- One piece.
+SELECT shape, cycles FROM _pieces WHERE id = :id;

@@ -1,0 +1,2 @@
+-- One shape.
+SELECT function, pc, steps FROM _shapes WHERE id = :id;

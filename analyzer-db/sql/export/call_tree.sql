@@ -1,0 +1,6 @@
+-- Every node of the call tree, and whether it is in the scope.
+SELECT
+  node, parent, module, function, el, pid, calls,
+  (:core IS NULL OR core = :core) AND (:el IS NULL OR el = :el)
+    AND (:pids IS NULL OR pid IN (SELECT value FROM json_each(:pids)))
+FROM call_tree;

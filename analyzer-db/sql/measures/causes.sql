@@ -1,0 +1,6 @@
+-- The scope's cycle stack.
+SELECT cause, sum(cycles)
+FROM cycle_stack
+WHERE (:core IS NULL OR core = :core) AND (:el IS NULL OR el = :el)
+  AND (:pids IS NULL OR pid IN (SELECT value FROM json_each(:pids)))
+GROUP BY cause;

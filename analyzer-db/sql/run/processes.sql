@@ -1,0 +1,2 @@
+-- The name of each process and pool.
+SELECT pid, name FROM processes;

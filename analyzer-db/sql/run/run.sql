@@ -1,0 +1,2 @@
+-- The one row of `run`.
+SELECT * FROM run;

@@ -1,0 +1,2 @@
+-- Stores a host file that the points read.
+INSERT INTO _sweep_inputs (path, contents) VALUES (:path, :contents);

@@ -1,0 +1,2 @@
+-- Stores one of a point's settings.
+INSERT INTO sweep_settings (point, key, value) VALUES (:point, :key, :value);

@@ -1,0 +1,2 @@
+-- The one row of `sweep`.
+SELECT file, definition, version, points, shard, shards FROM sweep;

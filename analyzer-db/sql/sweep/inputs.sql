@@ -1,0 +1,2 @@
+-- The host files that a shard's points read.
+SELECT path, contents FROM _sweep_inputs;
