@@ -5,10 +5,9 @@ use pmusim_model::{Cause, CostId, Event, Totals};
 use std::fmt::Write;
 use std::ops::{AddAssign, Index};
 
-// SEAM: callers should name `pmusim_model::BusClock`, `CountId` and `TotalsWithBus`.
+// SEAM: range/dictionary.rs should name `pmusim_model::BusClock` and `CountId`.
 pub(crate) use CountId as Id;
 pub(crate) use pmusim_model::BusClock;
-pub type Counts = TotalsWithBus;
 
 /// A sum over bus transactions, each counted in the cycle in which it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -58,7 +58,7 @@ mod upgrade;
 pub mod view;
 mod write;
 
-pub use counts::{BusMeasure, Counts, TotalsWithBus};
+pub use counts::{BusMeasure, TotalsWithBus};
 pub use database::Database;
 pub use function::NamedFunction;
 pub use note::{Batch, Finding, Note};

@@ -126,10 +126,6 @@ pub struct Writer {
     emptied: Receiver<Vec<Record>>,
     lockstep: bool,
     thread: Option<JoinHandle<Result<()>>>,
-    // SEAM: analysis/tests.rs gives no `RunInfo::recorded`. It should take that from `write::tests::model_totals`,
-    // and then this field and its three uses go.
-    #[cfg(test)]
-    sent: (WriterOptions, Vec<Record>),
 }
 
 impl Writer {
@@ -145,8 +141,6 @@ impl Writer {
         );
         let output = Output::create(path)?;
         let target = output.target().display().to_string();
-        #[cfg(test)]
-        let sent = (options.clone(), Vec::new());
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (give_back, emptied) = mpsc::channel();
         let thread = Builder::new().name("database".into()).spawn(move || {
@@ -156,14 +150,7 @@ impl Writer {
                 None => Ok(()),
             }
         })?;
-        Ok(Writer {
-            queue: Some(queue),
-            emptied,
-            lockstep: false,
-            thread: Some(thread),
-            #[cfg(test)]
-            sent,
-        })
+        Ok(Writer { queue: Some(queue), emptied, lockstep: false, thread: Some(thread) })
     }
 
     /// Makes [`Writer::send`] wait until its batch is done, so that only one thread works at a time.
@@ -174,8 +161,6 @@ impl Writer {
 
     /// Queues a batch, which may end anywhere, and returns an empty buffer for the next. Waits if the queue is full.
     pub fn send(&mut self, batch: Batch) -> Result<Vec<Record>> {
-        #[cfg(test)]
-        self.sent.1.extend_from_slice(&batch.records);
         let capacity = batch.records.capacity();
         self.queue(WriterMessage::Batch(batch))?;
         let emptied = if self.lockstep { self.emptied.recv().ok() } else { self.emptied.try_recv().ok() };
@@ -185,11 +170,6 @@ impl Writer {
     /// Completes the database and puts it in place. If the records and the model's totals differ, that is an error,
     /// but the database is there.
     pub fn finish(mut self, info: RunInfo) -> Result<()> {
-        #[cfg(test)]
-        let info = match info.recorded.is_empty() {
-            true => RunInfo { recorded: tests::model_totals(&self.sent.1, &self.sent.0), ..info },
-            false => info,
-        };
         self.queue(WriterMessage::Finish(Box::new(info)))?;
         self.join()
     }

@@ -12,10 +12,6 @@ use std::path::PathBuf;
 const TRUNCATED: &str = "it is truncated; build or copy it again";
 const MAX_ALIGNMENT: u64 = 1 << 30;
 
-// SEAM: callers should name `LoadPlan` and `SegmentToMap`.
-pub type Layout = LoadPlan;
-pub type Segment = SegmentToMap;
-
 pub struct SegmentToMap {
     pub address: u64,
     pub offset: u64,

@@ -8,9 +8,6 @@ pub use typed::{Fit, best_fitting};
 
 use std::borrow::Cow;
 
-// SEAM: callers should name `TypedName`.
-pub type Pattern = TypedName;
-
 /// A name up to this long is shown as it is.
 const READABLE_LENGTH: usize = 60;
 
