@@ -1,149 +1,98 @@
-//! Decodes straight-line code once, and runs it.
+//! Straight-line code, as anything that runs or times it sees it.
 
-use crate::cpu::Cpu;
-use crate::memory::PAGE_BYTES;
-use crate::op::Op;
-use crate::{Access, AccessKind, Branch, Descriptor, Location, Observation, Stop, decode};
-use std::ops::Range;
+use crate::{Branch, Descriptor, Location, VirtualAddress};
 
-/// No block crosses a multiple of this.
+/// No instruction of a block starts beyond a multiple of this.
 pub const BLOCK_BYTES: u64 = 256;
-pub const MAX_BLOCK_LENGTH: usize = BLOCK_BYTES as usize / 4;
+pub const MAX_BLOCK_LENGTH: usize = 64;
+/// Every instruction is a whole number of these long.
+const OFFSET_UNIT_BYTES: u8 = 2;
 
 /// Consecutive instructions. It runs on past conditional branches that are not taken.
 pub struct Block {
     /// Dense, and not used again until [`CodeCache::clear`](crate::CodeCache::clear).
     pub id: u32,
-    pub pc: u64,
+    pub pc: VirtualAddress,
     pub location: Location,
-    pub words: Box<[u32]>,
-    pub descriptors: Box<[Descriptor]>,
-    /// A bit for each instruction that has an [`Access`], and for each conditional branch.
-    accesses: u64,
-    conditionals: u64,
-    ops: Box<[Op]>,
-    /// The index of the first instruction that needs floating point enabled, or `u8::MAX`.
-    first_fp: u8,
+    /// Of each instruction and then of the end, in units of [`OFFSET_UNIT_BYTES`].
+    offsets: [u8; MAX_BLOCK_LENGTH + 1],
+    words: Box<[u32]>,
+    descriptors: Box<[Descriptor]>,
+    pub(crate) accessors: Indices,
+    pub(crate) conditionals: Indices,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// The block or the limit ran out.
-    End,
-    /// The last instruction was a taken branch.
-    Branch,
-    /// See [`Cpu::take_stop`].
-    Stop,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Executed {
-    pub retired: u8,
-    pub ending: Ending,
+/// An instruction for a [`Block`].
+#[derive(Clone)]
+pub struct Decoded {
+    pub word: u32,
+    /// Its length.
+    pub bytes: u8,
+    pub descriptor: Descriptor,
 }
 
 impl Block {
-    /// The block at the core's PC. It ends before any later word whose physical address `must_lead` a block.
-    pub(crate) fn decode(id: u32, cpu: &Cpu, location: Location, must_lead: impl Fn(u64) -> bool) -> Block {
-        let (pc, ram, crypto) = (cpu.pc, &cpu.ram, cpu.config.crypto);
-        let mut bytes = [0; BLOCK_BYTES as usize];
-        let bytes = &mut bytes[(pc % BLOCK_BYTES) as usize..];
-        // RAM comes in whole pages, and the fetch found this one.
-        ram.read(location.address(), bytes);
-        let (mut words, mut descriptors, mut ops, mut first_fp) = (Vec::new(), Vec::new(), Vec::new(), u8::MAX);
-        for (index, word) in (0..).zip(bytes.as_chunks().0) {
-            let word = u32::from_le_bytes(*word);
-            let instruction = decode::decode(word, pc + 4 * u64::from(index), crypto);
-            if instruction.needs_fp {
-                first_fp = first_fp.min(index);
-            }
-            words.push(word);
-            descriptors.push(instruction.descriptor);
-            ops.push(Op { index, ..instruction.op });
-            if instruction.ends_block || must_lead(location.address() + 4 * u64::from(index + 1)) {
-                break;
-            }
+    /// Of at most [`MAX_BLOCK_LENGTH`] instructions.
+    pub fn new(id: u32, pc: VirtualAddress, location: Location, instructions: Vec<Decoded>) -> Block {
+        let mut offsets = [0; MAX_BLOCK_LENGTH + 1];
+        for (index, instruction) in instructions.iter().enumerate() {
+            offsets[index + 1] = offsets[index] + instruction.bytes / OFFSET_UNIT_BYTES;
         }
-        let bits = |test: fn(&Descriptor) -> bool| {
-            descriptors.iter().rfold(0, |bits, descriptor| bits << 1 | u64::from(test(descriptor)))
+        let those = |test: fn(&Descriptor) -> bool| {
+            Indices(
+                instructions.iter().rfold(0, |bits, instruction| bits << 1 | u64::from(test(&instruction.descriptor))),
+            )
         };
         Block {
             id,
             pc,
             location,
-            accesses: bits(|descriptor| descriptor.access.is_some()),
-            conditionals: bits(|descriptor| matches!(descriptor.branch, Some(Branch::Conditional { .. }))),
-            words: words.into(),
-            descriptors: descriptors.into(),
-            ops: ops.into(),
-            first_fp,
+            offsets,
+            accessors: those(|descriptor| descriptor.access.is_some()),
+            conditionals: those(|descriptor| matches!(descriptor.branch, Some(Branch::Conditional { .. }))),
+            words: instructions.iter().map(|instruction| instruction.word).collect(),
+            descriptors: instructions.into_iter().map(|instruction| instruction.descriptor).collect(),
         }
     }
 
-    /// Runs from the first instruction, for at most `limit`, and leaves the PC at the next one to run.
-    #[inline(always)]
-    pub fn execute(&self, cpu: &mut Cpu, limit: usize) -> Executed {
-        if cpu.fp_trap.is_some() && usize::from(self.first_fp) < limit.min(MAX_BLOCK_LENGTH) {
-            return self.execute_to_fp_trap(cpu);
-        }
-        self.execute_first(cpu, limit)
-    }
-
-    #[inline(always)]
-    fn execute_first(&self, cpu: &mut Cpu, count: usize) -> Executed {
-        let Some((first, rest)) = self.ops[..count.min(self.ops.len())].split_first() else {
-            return Executed { retired: 0, ending: Ending::End };
-        };
-        let executed = (first.handler)(cpu, first, rest);
-        if executed.ending != Ending::Branch {
-            cpu.pc = self.pc.wrapping_add(4 * u64::from(executed.retired));
-        }
-        executed
-    }
-
-    #[cold]
-    fn execute_to_fp_trap(&self, cpu: &mut Cpu) -> Executed {
-        let executed = self.execute_first(cpu, self.first_fp.into());
-        let (Ending::End, Some(trap)) = (executed.ending, cpu.fp_trap) else { return executed };
-        cpu.abort(Stop::Exception(trap));
-        Executed { ending: Ending::Stop, ..executed }
-    }
-
-    /// Each of its first `count` instructions that has an access, by its place.
     #[inline]
-    pub fn accesses_among(&self, count: usize) -> impl Iterator<Item = (usize, &Access)> {
-        places(self.accesses, count).filter_map(|index| Some((index, self.descriptors[index].access.as_ref()?)))
+    pub fn words(&self) -> &[u32] {
+        &self.words
     }
 
-    /// The places of the conditional branches among its first `count` instructions.
     #[inline]
-    pub fn conditionals_among(&self, count: usize) -> impl Iterator<Item = usize> {
-        places(self.conditionals, count)
+    pub fn descriptors(&self) -> &[Descriptor] {
+        &self.descriptors
     }
 
-    /// The physical addresses that its first `count` instructions have just written on `cpu`.
-    pub fn written<'a>(&'a self, cpu: &'a Cpu, count: usize) -> impl Iterator<Item = Range<u64>> + 'a {
-        self.accesses_among(count).filter_map(|(index, access)| written_by(access, &cpu.observations[index])).flatten()
+    /// The bytes before an instruction, or with their number, all of them.
+    #[inline(always)]
+    pub fn offset_of(&self, index: u8) -> u64 {
+        u64::from(self.offsets[usize::from(index).min(MAX_BLOCK_LENGTH)]) * u64::from(OFFSET_UNIT_BYTES)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.offset_of(self.words.len() as u8)
+    }
+
+    /// How many of its instructions start before `address`, which is not below the first.
+    pub fn count_before(&self, address: VirtualAddress) -> usize {
+        let units = (address.0 - self.pc.0).div_ceil(OFFSET_UNIT_BYTES.into());
+        self.offsets[..self.words.len()].partition_point(|&offset| u64::from(offset) < units)
     }
 }
 
-/// The bits of `set` below `count`.
-#[inline]
-fn places(mut set: u64, count: usize) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = set.trailing_zeros() as usize;
-        set &= set.wrapping_sub(1);
-        (lowest < count).then_some(lowest)
-    })
-}
+/// Some of a block's instructions, a bit for each.
+#[derive(Clone, Copy)]
+pub(crate) struct Indices(u64);
 
-/// The part in each of two pages, of which the second is mostly empty.
-fn written_by(access: &Access, seen: &Observation) -> Option<[Range<u64>; 2]> {
-    if seen.is_abandoned(access) || !matches!(access.kind, AccessKind::Store | AccessKind::ZeroLine) {
-        return None;
+impl Indices {
+    #[inline]
+    pub fn below(mut self, count: u8) -> impl Iterator<Item = u8> {
+        std::iter::from_fn(move || {
+            let lowest = self.0.trailing_zeros() as u8;
+            self.0 &= self.0.wrapping_sub(1);
+            (lowest < count).then_some(lowest)
+        })
     }
-    let (start, bytes) = (seen.location.address(), u64::from(access.bytes));
-    let in_first = bytes.min(PAGE_BYTES - start % PAGE_BYTES);
-    let next = if in_first < bytes { seen.next_page.address() } else { 0 };
-    Some([start..start + in_first, next..next + bytes - in_first])
 }

@@ -1,12 +1,11 @@
 //! One core's architectural state.
 
-use crate::block::MAX_BLOCK_LENGTH;
+use crate::decode::A64_BYTES;
 use crate::fp::Env;
-use crate::memory::{Monitor, PendingAccess, Tlb};
-use crate::op::Flow;
+use crate::interpreter::op::Flow;
+use crate::memory::{Banks, Monitor, PendingAccess, SoftwareTlb};
 use crate::system::SystemRegisters;
-use crate::{AddressSpace, Exception, ExceptionKind, Observation, Ram, Reg, Stop, Sys, SysReg, Vector, Watchpoint};
-use serde::{Deserialize, Serialize};
+use crate::{AddressSpace, Exception, ExceptionKind, Journal, Ram, Reg, Stop, Sys, SysReg, Vector, Watchpoint};
 
 /// Where writes to the zero register go.
 pub(crate) const DISCARD_SLOT: u8 = Reg::ZERO.index() as u8 + 1;
@@ -51,8 +50,6 @@ pub struct Cpu {
     pub daif: u8,
     /// The event register of `wfe`.
     pub event: bool,
-    /// By each instruction's place in the block that ran last.
-    pub observations: [Observation; MAX_BLOCK_LENGTH],
 
     pub(crate) el: u8,
     /// PSTATE.SP.
@@ -68,28 +65,39 @@ pub struct Cpu {
     pub(crate) watchpoints: Vec<Watchpoint>,
 
     // The rest is derived, or lives only while an instruction runs.
-    pub(crate) tlb: Tlb,
+    pub(crate) tlb: SoftwareTlb,
     pub(crate) space: AddressSpace,
     /// What a floating-point instruction would raise.
     pub(crate) fp_trap: Option<Exception>,
     pub(crate) pending: PendingAccess,
+    /// Of the last pass.
+    pub(crate) journal: Journal,
     stop: Stop,
 }
 
-/// A core in a checkpoint. System registers go by their encodings, so that the set can grow.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// All that a core would need to go on. System registers go by their encodings, so that the set can grow.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CpuState {
-    general: [u64; 32],
-    vectors: [u128; 32],
-    pc: u64,
-    pstate: u64,
-    fpcr: u32,
-    fpsr: u32,
-    event: bool,
-    monitor: Option<Monitor>,
-    #[serde(default)]
-    store_exclusive_failed: bool,
-    system: Vec<(SysReg, u64)>,
+    pub general: [u64; 32],
+    pub vectors: [u128; 32],
+    pub pc: u64,
+    pub pstate: u64,
+    pub fpcr: u32,
+    pub fpsr: u32,
+    pub event: bool,
+    pub monitor: Option<Monitor>,
+    pub store_exclusive_failed: bool,
+    pub system: Vec<(SysReg, u64)>,
+}
+
+/// The level, and whether it uses its own stack.
+fn mode_of(pstate: u64) -> (u8, bool) {
+    let el = (pstate >> 2 & 3) as u8;
+    (el, el > 0 && pstate & 1 != 0)
+}
+
+fn stack_register((el, own_stack): (u8, bool)) -> Sys {
+    [Sys::SP_EL0, Sys::SP_EL1, Sys::SP_EL2, Sys::SP_EL3][if own_stack { usize::from(el) } else { 0 }]
 }
 
 impl Cpu {
@@ -103,7 +111,7 @@ impl Cpu {
             fp: Env::default(),
             daif: 0xf,
             event: false,
-            observations: [Observation::default(); MAX_BLOCK_LENGTH],
+            journal: Journal::default(),
             el: 3,
             own_stack: true,
             illegal: false,
@@ -113,7 +121,7 @@ impl Cpu {
             config,
             ram,
             watchpoints: Vec::new(),
-            tlb: Tlb::default(),
+            tlb: SoftwareTlb::default(),
             space: AddressSpace::default(),
             fp_trap: None,
             pending: PendingAccess::default(),
@@ -204,16 +212,26 @@ impl Cpu {
 
     /// Sets all of PSTATE, the level and the stack included, with no check.
     pub fn set_pstate(&mut self, pstate: u64) {
-        let el = (pstate >> 2 & 3) as u8;
+        let (el, own_stack) = mode_of(pstate);
         self.nzcv = (pstate >> 28 & 0xf) as u8;
         self.daif = (pstate >> 6 & 0xf) as u8;
         self.illegal = pstate >> 20 & 1 != 0;
-        self.switch_to(el, el > 0 && pstate & 1 != 0);
+        self.switch_to(el, own_stack);
     }
 
     /// The banked register that SP stands for.
     pub(crate) fn current_stack(&self) -> Sys {
-        [Sys::SP_EL0, Sys::SP_EL1, Sys::SP_EL2, Sys::SP_EL3][if self.own_stack { usize::from(self.el) } else { 0 }]
+        stack_register((self.el, self.own_stack))
+    }
+
+    /// What SP would be under this PSTATE.
+    pub(crate) fn stack_in(&self, pstate: u64) -> u64 {
+        self.read(stack_register(mode_of(pstate)))
+    }
+
+    /// The address of the instruction before the PC: the one that has just retired, unless that was a taken branch.
+    pub fn previous_pc(&self) -> u64 {
+        self.pc.wrapping_sub(A64_BYTES.into())
     }
 
     pub(crate) fn switch_to(&mut self, el: u8, own_stack: bool) {
@@ -231,11 +249,12 @@ impl Cpu {
             self.space = space;
             self.flush_translations();
         }
-        self.tlb.select_level(self.el);
+        self.tlb.banks = Banks::at(self.el);
+        self.journal.walks.banks = self.tlb.banks;
         self.fp_trap = self.current_fp_trap();
     }
 
-    /// Why the last block ended with [`Ending::Stop`](crate::Ending::Stop).
+    /// Why the last block ended with [`PassEnd::Stop`](crate::PassEnd::Stop).
     pub fn take_stop(&mut self) -> Stop {
         std::mem::replace(&mut self.stop, Stop::Synchronize)
     }

@@ -1,6 +1,7 @@
 //! What a timing model may know about an instruction before it runs. The decoder fills this in
 //! beside the semantics, so nothing downstream looks at opcode bits.
 
+use crate::{Class, Domain};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -59,208 +60,9 @@ pub enum Role {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Source {
+pub struct SourceRegister {
     pub reg: Reg,
     pub role: Role,
-}
-
-/// A family of instructions that hardware is likely to time alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
-    /// `nop` and hints with no effect.
-    Nop,
-    /// `movz`, `movn`, `adr`, `adrp`, and `mov` of a bitmask immediate.
-    MoveImmediate,
-    /// `movk`.
-    MoveKeep,
-    /// `mov` between general registers.
-    Move,
-    AddSub,
-    AddSubCarry,
-    Logical,
-    ConditionalSelect,
-    ConditionalCompare,
-    CountLeading,
-    /// `lsl`, `lsr` and `asr` by an immediate.
-    ShiftImmediate,
-    /// `sxt*`, `uxt*`.
-    Extend,
-    /// The other forms of `ubfm` and `sbfm`.
-    Bitfield,
-    /// `bfm`.
-    BitfieldInsert,
-    /// `ror` by an immediate.
-    Rotate,
-    /// `extr` from two different registers.
-    Extract,
-    /// `rev*`, `rbit`.
-    Reverse,
-    ShiftRegister,
-    Crc,
-    /// Multiplies of 32-bit operands, the long forms included.
-    Multiply32,
-    /// See [`Observation::operands`](crate::Observation::operands).
-    Multiply64,
-    MultiplyHigh,
-    /// See [`Observation::operands`](crate::Observation::operands).
-    DivideUnsigned,
-    DivideSigned,
-
-    /// See [`Descriptor::branch`].
-    Branch,
-    /// See [`Descriptor::access`].
-    Memory,
-
-    /// `mrs`.
-    SystemRead,
-    /// `msr` of a register that controls nothing in flight: a thread pointer, a saved state, a mask, a counter.
-    SystemWrite,
-    /// `msr` of a register that changes how later instructions run.
-    ControlWrite,
-    /// `isb`.
-    InstructionBarrier,
-    /// `dmb`.
-    MemoryBarrier,
-    /// `dsb`.
-    SyncBarrier,
-    /// `tlbi`, `at`, `ic iallu*`, set/way operations, `clrex`, `wfi`, `wfe`, `sev`, `sevl`.
-    SystemOperation,
-    /// `svc`, `hvc`, `smc`, `hlt`, and whatever can only raise an exception.
-    ExceptionCall,
-
-    /// `and`, `orr`, `eor`, `bic`, `orn`, `mvn`, vector `mov`.
-    VectorLogical,
-    /// `movi`, `mvni`, `fmov` of an immediate, `orr` and `bic` of an immediate.
-    VectorImmediate,
-    /// `add`, `sub`, `neg`, halving add and subtract.
-    VectorAdd,
-    /// Integer minimum and maximum, pairwise too.
-    VectorMinMax,
-    /// Integer and floating-point compares that give a mask, except `cmtst`.
-    VectorCompare,
-    /// `cmtst`.
-    VectorTest,
-    /// `bsl`, `bit`, `bif`.
-    VectorSelect,
-    /// Plain shifts by an immediate or a register, `sli`, `sri`.
-    VectorShift,
-    /// `shll`, `sshll`, `ushll`, `*xtl`.
-    VectorShiftLong,
-    /// Rounding shifts that keep the width.
-    VectorShiftRounding,
-    /// Saturating shifts that keep the width.
-    VectorShiftSaturating,
-    /// `ssra`, `usra`.
-    VectorShiftAccumulate,
-    /// `srsra`, `ursra`.
-    VectorShiftRoundingAccumulate,
-    /// `xtn`, `shrn`.
-    VectorNarrow,
-    /// `rshrn`.
-    VectorNarrowRounding,
-    /// `*qxt*n`, `*q*shr*n`.
-    VectorNarrowSaturating,
-    /// `addhn`, `subhn`.
-    VectorAddNarrow,
-    /// `raddhn`, `rsubhn`.
-    VectorAddNarrowRounding,
-    /// `ext`, `trn`, `zip`, `uzp`, `rev*`, and `dup` of an element.
-    VectorPermute,
-    /// `ins` of an element, and scalar `dup` of one.
-    VectorInsert,
-    /// `rbit`, `clz`, `cnt`.
-    VectorBits,
-    /// `cls`.
-    VectorCountSign,
-    /// Saturating add, subtract and negate.
-    VectorAddSaturating,
-    /// `abs`, `*abd`, `*abdl`.
-    VectorAbsolute,
-    /// `sqabs`.
-    VectorAbsoluteSaturating,
-    /// `*aba`, `*abal`.
-    VectorAbsoluteAccumulate,
-    /// `*addl`, `*subl`, `*addw`, `*subw`.
-    VectorAddLong,
-    /// `addp`, `*addlp`.
-    VectorAddPairwise,
-    /// `*adalp`.
-    VectorPairwiseAccumulate,
-    /// `addv`, `*addlv`.
-    VectorAddAcross,
-    /// `*maxv`, `*minv`.
-    VectorMinMaxAcross,
-    /// Integer multiplies that do not accumulate, `urecpe`, `ursqrte`.
-    VectorMultiply,
-    /// `mla`, `mls`, `*mlal`, `*mlsl`.
-    VectorMultiplyAccumulate,
-    /// `sqdmlal`, `sqdmlsl`.
-    VectorMultiplyAccumulateSaturating,
-    /// `pmul` and 8-bit `pmull`.
-    PolynomialMultiply,
-    /// 64-bit `pmull`.
-    PolynomialMultiply64,
-    /// `tbl` with this many table registers.
-    TableLookup(u8),
-    /// `tbx` with this many table registers.
-    TableLookupExtend(u8),
-
-    /// `fmov` from a general register.
-    MoveToVector,
-    /// `ins` and `dup` from a general register.
-    InsertFromGeneral,
-    /// `fmov` to a general register.
-    MoveFromVector,
-    /// `umov`, `smov`.
-    ExtractToGeneral,
-    /// `scvtf` and `ucvtf` from a general register.
-    ConvertFromGeneral,
-    /// `fcvt*` to a general register.
-    ConvertToGeneral,
-
-    /// Scalar `fmov` between floating-point registers.
-    FloatMove,
-    /// `fabs`, `fneg`.
-    FloatSign,
-    /// `fadd`, `fsub`, `fabd`, `faddp`.
-    FloatAdd,
-    FloatMinMax,
-    /// Scalar `fmaxp` and its kin, and `fmaxv` and its kin.
-    FloatMinMaxAcross,
-    FloatMultiply,
-    FloatMultiplyAdd,
-    /// `frint*` and conversions within the vector registers.
-    FloatConvert,
-    /// `frecpe`, `frsqrte`, `frecpx`.
-    FloatEstimate,
-    /// `frecps`, `frsqrts`.
-    FloatStep,
-    /// `fcmp`, `fccmp`.
-    FloatCompare,
-    FloatSelect,
-    FloatDivideSingle,
-    FloatDivideDouble,
-    FloatRootSingle,
-    FloatRootDouble,
-
-    /// `aese`.
-    AesEncrypt,
-    /// `aesd`.
-    AesDecrypt,
-    /// `aesmc`.
-    AesMix,
-    /// `aesimc`.
-    AesInverseMix,
-    /// `sha1h`.
-    Sha1Rotate,
-    Sha1Schedule0,
-    Sha1Schedule1,
-    /// `sha1c`, `sha1p`, `sha1m`.
-    Sha1Rounds,
-    Sha256Schedule0,
-    Sha256Schedule1,
-    /// `sha256h`, `sha256h2`.
-    Sha256Rounds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -309,7 +111,7 @@ pub enum AccessKind {
 
 /// How the bytes of an access map to registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum RegisterLayout {
     Single,
     Pair,
     /// `ld1` and `st1` of whole registers.
@@ -322,11 +124,11 @@ pub enum Shape {
     Replicate,
 }
 
-/// The one contiguous stretch of memory that an instruction touches.
+/// The contiguous bytes that an instruction transfers or maintains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub kind: AccessKind,
-    pub shape: Shape,
+    pub shape: RegisterLayout,
     /// The whole length: 1 to 64.
     pub bytes: u8,
     /// The size that an alignment check would use.
@@ -338,6 +140,8 @@ pub struct Access {
     pub exclusive: bool,
     /// Load-acquire or store-release.
     pub ordered: bool,
+    /// Maintenance that reaches only the point of unification, not that of coherency.
+    pub to_unification: bool,
 }
 
 impl Access {
@@ -345,21 +149,37 @@ impl Access {
     pub const fn single(kind: AccessKind, bytes: u8) -> Access {
         Access {
             kind,
-            shape: Shape::Single,
+            shape: RegisterLayout::Single,
             bytes,
             element_bytes: bytes,
             registers: 1,
             non_temporal: false,
             exclusive: false,
             ordered: false,
+            to_unification: false,
         }
     }
+
+    /// Whether its instruction may retire without making it: a prefetch with no translation, or a store-exclusive.
+    #[inline]
+    pub fn may_be_abandoned(&self) -> bool {
+        matches!(self.kind, AccessKind::Prefetch { .. }) || self.exclusive && self.kind == AccessKind::Store
+    }
+}
+
+/// The option of a `dmb` or `dsb`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    pub domain: Domain,
+    /// Which earlier accesses it orders. With stores alone, it orders only later stores after them.
+    pub after_loads: bool,
+    pub after_stores: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Descriptor {
     pub class: Class,
-    pub reads: ArrayVec<Source, 6>,
+    pub reads: ArrayVec<SourceRegister, 6>,
     /// Results in the order in which they are produced, without the written-back base.
     pub writes: ArrayVec<Reg, 4>,
     /// The base register that a load or store updates.
@@ -368,6 +188,7 @@ pub struct Descriptor {
     pub quad: bool,
     pub access: Option<Access>,
     pub branch: Option<Branch>,
+    pub barrier: Option<Barrier>,
 }
 
 impl Descriptor {

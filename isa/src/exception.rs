@@ -1,7 +1,8 @@
 //! Raising exceptions, taking them and returning from them.
 
+use crate::decode::{MovedRegister, decode_defined};
 use crate::system::{hcr, mdcr, scr};
-use crate::{AccessKind, Cpu, Fault, FaultKind, Intent, Shape, Sys, SysReg, describe, later_extension};
+use crate::{Cpu, Fault, FaultKind, Intent, Sys, SysReg, describe, later_extension};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,12 @@ pub struct Exception {
 /// An exception return asked for AArch32, at this address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EnteredAarch32(pub u64);
+
+/// Where an exception return will leave the core.
+pub(crate) struct PlannedReturn {
+    pub pstate: u64,
+    pub pc: u64,
+}
 
 impl ExceptionKind {
     /// The ESR value, when taken from a lower level or from the same one.
@@ -213,22 +220,14 @@ impl Cpu {
 
     /// What a hypervisor needs to emulate the load or store at the PC, if it moves one general register.
     fn instruction_syndrome(&self) -> Option<u64> {
-        let mut word = [0; 4];
-        self.read_virtual(self.pc, &mut word).ok()?;
-        let word = u32::from_le_bytes(word);
-        let descriptor = describe(word, self.pc).filter(|found| found.writeback.is_none() && !found.uses_vectors())?;
-        let access = descriptor
-            .access
-            .filter(|access| access.shape == Shape::Single && access.registers == 1 && !access.exclusive)?;
-        let literal = word >> 27 & 7 == 0b011;
-        let sign_extends =
-            access.kind == AccessKind::Load && !access.ordered && word >> if literal { 31 } else { 23 } & 1 != 0;
-        let wide = if sign_extends { literal || word >> 22 & 1 == 0 } else { access.bytes == 8 };
+        let instruction = decode_defined(self.word_at(self.pc).ok()?, self.pc, true)?;
+        let MovedRegister { number, sign_extends, wide } = instruction.moves?;
+        let access = instruction.descriptor.access.filter(|_| instruction.descriptor.writeback.is_none())?;
         let fields = [
             (1, 24),
             (access.bytes.ilog2(), 22),
             (sign_extends.into(), 21),
-            (word & 31, 16),
+            (number, 16),
             (wide.into(), 15),
             (access.ordered.into(), 14),
         ];
@@ -237,6 +236,15 @@ impl Cpu {
 
     /// Finishes a [`Stop::ExceptionReturn`](crate::Stop::ExceptionReturn).
     pub fn return_from_exception(&mut self) -> Result<(), EnteredAarch32> {
+        let PlannedReturn { pstate, pc } = self.plan_return()?;
+        self.set_pstate(pstate);
+        self.pc = pc;
+        self.clear_monitor();
+        self.event = true;
+        Ok(())
+    }
+
+    pub(crate) fn plan_return(&self) -> Result<PlannedReturn, EnteredAarch32> {
         const MODE_BITS: u64 = 0x1f;
         const ILLEGAL: u64 = 1 << 20;
         let saved = self.system[Sys::banked(self.el, [Sys::SPSR_EL1, Sys::SPSR_EL2, Sys::SPSR_EL3])];
@@ -253,11 +261,8 @@ impl Cpu {
         if legal && aarch32 {
             return Err(EnteredAarch32(address));
         }
-        self.set_pstate(if legal { saved } else { saved & !MODE_BITS | self.pstate() & MODE_BITS | ILLEGAL });
-        self.pc = self.without_tag(address, self.el);
-        self.clear_monitor();
-        self.event = true;
-        Ok(())
+        let pstate = if legal { saved } else { saved & !MODE_BITS | self.pstate() & MODE_BITS | ILLEGAL };
+        Ok(PlannedReturn { pstate, pc: self.without_tag(address, el.filter(|_| legal).unwrap_or(self.el)) })
     }
 
     fn may_return_to(&self, el: u8, aarch32: bool) -> bool {

@@ -1,6 +1,6 @@
 //! What a block leaves for its caller to finish, once a timing model has caught up with it.
 
-use crate::{Exception, ExceptionKind, Maintenance, SysReg, Watchpoint};
+use crate::{Effect, Exception, ExceptionKind, Maintenance, SysReg, Watchpoint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -40,6 +40,23 @@ pub enum Stop {
     Synchronize,
     /// A store changed decoded code. See [`CodeCache::discard_stale`](crate::CodeCache::discard_stale).
     CodeModified,
+}
+
+impl Stop {
+    /// Whether the instruction that left it has retired.
+    pub fn follows_instruction(&self) -> bool {
+        !matches!(self, Stop::Exception(_) | Stop::DeviceRead(_) | Stop::Watchpoint(_))
+    }
+
+    pub(crate) fn effect(&self) -> Option<Effect> {
+        match *self {
+            Stop::Maintenance(maintenance) => Some(Effect::Maintenance(maintenance)),
+            Stop::WriteRegister { reg, value } | Stop::External(RegisterAccess { reg, written: Some(value), .. }) => {
+                Some(Effect::Write { reg, value })
+            }
+            _ => None,
+        }
+    }
 }
 
 /// An access to a physical address that is not RAM.

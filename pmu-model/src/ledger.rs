@@ -1,7 +1,8 @@
 //! Books what does not repeat: each amount goes to the core's totals and, if wanted, to the records.
 
 use crate::record::{BusKind, Charge, Cost, Record};
-use crate::{Cause, Event, Records, Totals};
+use crate::{Cause, Cycle, Cycles, Event, Records, Totals};
+use pmusim_isa::VirtualAddress;
 use std::ops::Range;
 
 const BUS_BEAT_BYTES: u64 = 16;
@@ -11,7 +12,7 @@ pub(crate) struct Ledger<'a> {
     records: &'a mut Records,
     index: u8,
     /// The data address that explains the charges, until it has been sent.
-    address: Option<u64>,
+    address: Option<VirtualAddress>,
 }
 
 impl<'a> Ledger<'a> {
@@ -20,7 +21,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Names the instruction that later charges fall on.
-    pub fn blame(&mut self, index: u8, address: Option<u64>) {
+    pub fn blame(&mut self, index: u8, address: Option<VirtualAddress>) {
         (self.index, self.address) = (index, address);
     }
 
@@ -30,7 +31,7 @@ impl<'a> Ledger<'a> {
     }
 
     #[inline(always)]
-    pub fn stall(&mut self, cause: Cause, cycles: u64) {
+    pub fn stall(&mut self, cause: Cause, Cycles(cycles): Cycles) {
         self.charge(Cost::Cycles(cause), cycles);
     }
 
@@ -45,7 +46,7 @@ impl<'a> Ledger<'a> {
     #[inline]
     fn record(&mut self, cost: Cost, mut amount: u64) {
         let index = self.index;
-        if let Some(address) = self.address.take() {
+        if let Some(VirtualAddress(address)) = self.address.take() {
             self.records.buffer.push(Record::DataAddress { index, address });
         }
         while amount > u32::MAX.into() {
@@ -56,15 +57,22 @@ impl<'a> Ledger<'a> {
         self.records.buffer.push(Record::Charge(Charge { index, cost, amount: amount as u32 }));
     }
 
-    pub fn transaction(&mut self, kind: BusKind, address: u64, bytes: u8, time: Range<u64>) {
+    pub fn transaction(&mut self, kind: BusKind, address: u64, bytes: u8, time: Range<Cycle>) {
         let beats = (address % BUS_BEAT_BYTES + u64::from(bytes)).div_ceil(BUS_BEAT_BYTES);
         let direction = if kind.is_write() { Event::BUS_ACCESS_WR } else { Event::BUS_ACCESS_RD };
         self.charge(Cost::Event(Event::BUS_ACCESS), beats);
         self.charge(Cost::Event(direction), beats);
         self.count(Event::EXT_MEM_REQ);
-        if self.records.bus {
-            let cycles = u32::try_from(time.end - time.start).unwrap_or(u32::MAX);
-            self.records.push(Record::Bus { index: self.index, kind, bytes, cycles, start_cycle: time.start, address });
+        if self.records.enabled {
+            let cycles = u32::try_from((time.end - time.start).0).unwrap_or(u32::MAX);
+            self.records.push(Record::Bus {
+                index: self.index,
+                kind,
+                bytes,
+                cycles,
+                start_cycle: time.start.0,
+                address,
+            });
         }
     }
 }

@@ -1,64 +1,66 @@
 //! Answers the pipeline's probes from the memory system and the predictors, one at a time.
-//! With [`pipeline::time`](crate::pipeline::time), this is the plain model, which the memo must equal.
+//! With [`pipeline::time`](crate::pipeline::time), this is the plain model, which every faster path must equal.
 
-use crate::memory::{Extent, Port};
+use crate::memory::{AccessExtent, Port};
 use crate::pipeline::{Oracle, Probe, ProbeKind, Variant};
 use crate::predictor::Predictor;
-use crate::run::Run;
-use pmusim_isa::{AccessKind, Branch, Class};
+use crate::{Cycle, Cycles};
+use pmusim_isa::{AccessKind, Branch, Class, Retired};
 
-pub(crate) struct Live<'a> {
-    pub run: &'a Run<'a>,
+pub(crate) struct LiveOracle<'a> {
+    pub retired: &'a Retired<'a>,
     pub port: Port<'a>,
     pub predictor: &'a mut Predictor,
-    /// The cycle at which the run began, plus the cycles that it has lost to the memory system so far.
-    pub start: u64,
+    /// The cycle at which the pass began, plus the cycles that it has lost to the memory system so far.
+    pub start: Cycle,
 }
 
 #[inline]
-pub(crate) fn variant(run: &Run, index: u8, kind: ProbeKind, last_store: Extent) -> Variant {
-    let (descriptor, seen) = (&run.descriptors[usize::from(index)], run.observation(index));
-    match (&descriptor.access, kind) {
-        (Some(access), _) => {
-            let extent = Extent { address: seen.address, bytes: access.bytes };
-            let forwarded = kind == ProbeKind::LoadAfterStore && extent.overlaps(last_store);
-            Variant::of_access(access, seen).with(Variant::FORWARDED, forwarded)
+pub(crate) fn variant(retired: &Retired, index: u8, kind: ProbeKind, last_store: AccessExtent) -> Variant {
+    match (kind, retired.accesses_of(index).first()) {
+        (ProbeKind::Operands, _) => Variant::of_operands(retired.descriptor(index).class, retired.operands(index)),
+        (ProbeKind::Fetch | ProbeKind::Barrier, _) => Variant(0),
+        (_, None) => Variant::ABANDONED,
+        (_, Some(first)) => {
+            let extent = AccessExtent { address: first.address, bytes: first.whole.bytes };
+            Variant::of_access(first)
+                .with(Variant::FORWARDED, kind == ProbeKind::LoadAfterStore && extent.overlaps(last_store))
         }
-        (None, ProbeKind::Operands) => Variant::of_operands(descriptor.class, seen.operands()),
-        (None, _) => Variant(0),
     }
 }
 
-impl Oracle for Live<'_> {
+impl Oracle for LiveOracle<'_> {
     fn variant(&mut self, index: u8, kind: ProbeKind) -> Variant {
-        variant(self.run, index, kind, self.port.own.last_store)
+        variant(self.retired, index, kind, self.port.own.last_store)
     }
 
     #[inline]
     fn delay(&mut self, probe: Probe) -> u8 {
-        let (run, port, index) = (self.run, &mut self.port, probe.index);
-        let time = self.start.saturating_add_signed(probe.time.into());
-        let descriptor = &run.descriptors[usize::from(index)];
+        let (retired, port, index) = (self.retired, &mut self.port, probe.index);
+        let (time, slack) = (Cycle(self.start.0.saturating_add_signed(probe.time.into())), Cycles(probe.slack.into()));
         port.ledger.blame(index, None);
-        let delay = match (probe.kind, &descriptor.access) {
-            (ProbeKind::Fetch, _) => port.fetch(run.pc_at(index), run.location_at(index), time, probe.slack.into()),
-            (ProbeKind::Barrier, _) => port.barrier(descriptor.class == Class::SyncBarrier, time),
-            (_, Some(access)) => {
-                let names_data = !matches!(access.kind, AccessKind::SetWay { .. });
-                port.ledger.blame(index, names_data.then_some(run.observation(index).address));
-                port.access(access, run.observation(index), time)
+        let delay = match probe.kind {
+            ProbeKind::Fetch => port.fetch(retired.pc_at(index), retired.location_at(index), time, slack),
+            ProbeKind::Barrier => port.barrier(retired.descriptor(index).class == Class::SyncBarrier, time),
+            ProbeKind::Operands => Cycles::ZERO,
+            ProbeKind::Load | ProbeKind::Store | ProbeKind::LoadAfterStore | ProbeKind::Special => {
+                let accesses = retired.accesses_of(index);
+                let of_data = accesses.first().filter(|first| !matches!(first.whole.kind, AccessKind::SetWay { .. }));
+                port.ledger.blame(index, of_data.map(|first| first.address));
+                port.access(&accesses, time)
             }
-            (_, None) => 0,
         };
-        self.start += delay.saturating_sub(probe.slack.into());
-        u8::try_from(delay).unwrap_or(u8::MAX)
+        self.start += delay.saturating_sub(slack);
+        u8::try_from(delay.0).unwrap_or(u8::MAX)
     }
 
     fn mispredicted(&mut self, index: u8) -> bool {
-        let (run, pc) = (self.run, self.run.pc_at(index));
-        match run.descriptors[usize::from(index)].branch {
-            Some(Branch::Conditional { .. }) => self.predictor.conditional(pc, run.taken && index == run.last()),
-            branch => self.predictor.unconditional(branch.into(), pc, run.next_pc),
+        let retired = self.retired;
+        match retired.descriptor(index).branch {
+            Some(Branch::Conditional { .. }) => {
+                self.predictor.conditional(retired.pc_at(index), retired.taken && index == retired.last())
+            }
+            branch => self.predictor.unconditional(branch.into(), retired),
         }
     }
 }

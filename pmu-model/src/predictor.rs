@@ -1,7 +1,7 @@
 //! Branch prediction. It depends on the order of branches alone, never on time.
 //! The table sizes are documented; the index functions are guesses that reproduce the measured capacities.
 
-use pmusim_isa::{Block, Branch};
+use pmusim_isa::{Branch, Retired, VirtualAddress};
 use serde::{Deserialize, Serialize};
 
 const PATTERN_ENTRIES: u32 = 3072;
@@ -12,7 +12,7 @@ const RETURN_ENTRIES: usize = 8;
 
 /// What a branch needs of the target cache and the return stack.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Transfer {
+pub(crate) enum TargetSource {
     Direct,
     Call,
     IndirectJump,
@@ -20,20 +20,20 @@ pub(crate) enum Transfer {
     Return,
 }
 
-impl From<Option<Branch>> for Transfer {
-    fn from(branch: Option<Branch>) -> Transfer {
+impl From<Option<Branch>> for TargetSource {
+    fn from(branch: Option<Branch>) -> TargetSource {
         match branch {
-            Some(Branch::Call) => Transfer::Call,
-            Some(Branch::IndirectJump) => Transfer::IndirectJump,
-            Some(Branch::IndirectCall) => Transfer::IndirectCall,
-            Some(Branch::Return) => Transfer::Return,
-            _ => Transfer::Direct,
+            Some(Branch::Call) => TargetSource::Call,
+            Some(Branch::IndirectJump) => TargetSource::IndirectJump,
+            Some(Branch::IndirectCall) => TargetSource::IndirectCall,
+            Some(Branch::Return) => TargetSource::Return,
+            _ => TargetSource::Direct,
         }
     }
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Target {
+struct KnownTarget {
     branch: u64,
     target: u64,
     /// The branch has had several targets, so it is looked up again with the path that led to it.
@@ -49,7 +49,7 @@ pub(crate) struct Predictor {
     patterns: Vec<u8>,
     /// A digest of the last two indirect targets.
     path: u8,
-    targets: Vec<Target>,
+    targets: Vec<KnownTarget>,
     returns: [u64; RETURN_ENTRIES],
     top: usize,
     /// The one branch whose target instructions the BTIC holds.
@@ -62,7 +62,7 @@ impl Default for Predictor {
             history: 0,
             patterns: vec![WEAKLY_NOT_TAKEN; PATTERN_ENTRIES as usize],
             path: 0,
-            targets: vec![Target::default(); TARGET_ENTRIES],
+            targets: vec![KnownTarget::default(); TARGET_ENTRIES],
             returns: [0; RETURN_ENTRIES],
             top: 0,
             last_taken: u64::MAX,
@@ -72,7 +72,7 @@ impl Default for Predictor {
 
 impl Predictor {
     #[inline]
-    pub fn conditional(&mut self, pc: u64, taken: bool) -> bool {
+    pub fn conditional(&mut self, VirtualAddress(pc): VirtualAddress, taken: bool) -> bool {
         const NEXT: [[u8; 4]; 2] = [[0, 0, 1, 2], [1, 2, 3, 3]];
         let index = (pc as u32 / 4 + u32::from(self.history) * (PATTERN_ENTRIES / HISTORIES)) % PATTERN_ENTRIES;
         let counter = &mut self.patterns[index as usize];
@@ -82,15 +82,18 @@ impl Predictor {
         predicted != taken
     }
 
+    /// Of the last instruction.
     #[inline]
-    pub fn unconditional(&mut self, transfer: Transfer, pc: u64, target: u64) -> bool {
-        if matches!(transfer, Transfer::Call | Transfer::IndirectCall) {
-            self.call(pc);
+    pub fn unconditional(&mut self, source: TargetSource, retired: &Retired) -> bool {
+        if matches!(source, TargetSource::Call | TargetSource::IndirectCall) {
+            self.call(retired.pc_at(retired.count).0);
         }
-        match transfer {
-            Transfer::Direct | Transfer::Call => false,
-            Transfer::IndirectJump | Transfer::IndirectCall => self.indirect(pc, target),
-            Transfer::Return => self.return_to(target),
+        match source {
+            TargetSource::Direct | TargetSource::Call => false,
+            TargetSource::IndirectJump | TargetSource::IndirectCall => {
+                self.indirect(retired.pc_at(retired.last()).0, retired.next_pc.0)
+            }
+            TargetSource::Return => self.return_to(retired.next_pc.0),
         }
     }
 
@@ -102,18 +105,18 @@ impl Predictor {
         let first = self.targets[usize::from(site)];
         let known = first.branch == pc;
         let varies = known && (first.varies || first.target != target);
-        self.targets[usize::from(site)] = Target { branch: pc, target, varies };
+        self.targets[usize::from(site)] = KnownTarget { branch: pc, target, varies };
         if !varies {
             return !known;
         }
-        let second = std::mem::replace(&mut self.targets[by_path], Target { branch: !pc, target, varies: false });
+        let second = std::mem::replace(&mut self.targets[by_path], KnownTarget { branch: !pc, target, varies: false });
         target != if second.branch == !pc { second.target } else { first.target }
     }
 
     #[inline]
-    fn call(&mut self, pc: u64) {
+    fn call(&mut self, return_address: u64) {
         self.top = (self.top + 1) % RETURN_ENTRIES;
-        self.returns[self.top] = pc.wrapping_add(4);
+        self.returns[self.top] = return_address;
     }
 
     #[inline]
@@ -123,24 +126,21 @@ impl Predictor {
         predicted != target
     }
 
-    /// Learns from the first `count` instructions of a block that is not timed. `taken` says that the last was a
-    /// taken branch, to `next_pc`.
+    /// Learns from a pass that is not timed.
     #[inline]
-    pub fn train(&mut self, block: &Block, count: usize, taken: bool, next_pc: u64) {
-        let (pc_at, last) = (|index: usize| block.pc + 4 * index as u64, count - 1);
-        for index in block.conditionals_among(count) {
-            self.conditional(pc_at(index), taken & (index == last));
+    pub fn train(&mut self, retired: &Retired) {
+        for index in retired.conditionals() {
+            self.conditional(retired.pc_at(index), retired.taken & (index == retired.last()));
         }
-        if taken {
-            self.repeats(pc_at(last));
-            self.unconditional(block.descriptors[last].branch.into(), pc_at(last), next_pc);
-        }
+        self.repeats(retired);
+        self.unconditional(retired.taken_branch().into(), retired);
     }
 
-    /// Notes a taken branch, and says whether the BTIC held its target.
+    /// Notes the branch that a pass has taken, if any, and says whether the BTIC held its target.
     #[inline]
-    pub fn repeats(&mut self, pc: u64) -> bool {
-        std::mem::replace(&mut self.last_taken, pc) == pc
+    pub fn repeats(&mut self, retired: &Retired) -> bool {
+        let pc = retired.pc_at(retired.last()).0;
+        retired.taken && std::mem::replace(&mut self.last_taken, pc) == pc
     }
 }
 
@@ -158,8 +158,10 @@ mod tests {
     fn the_exit_of_an_inner_loop_is_predicted_up_to_eight_iterations() {
         for (iterations, misses) in [(2, 0), (8, 0), (10, 1), (100, 1)] {
             let nest = |predictor: &mut Predictor| {
-                let inner = (1..=iterations).filter(|&trip| predictor.conditional(0x1000, trip < iterations)).count();
-                inner + usize::from(predictor.conditional(0x1008, true))
+                let inner = (1..=iterations)
+                    .filter(|&trip| predictor.conditional(VirtualAddress(0x1000), trip < iterations))
+                    .count();
+                inner + usize::from(predictor.conditional(VirtualAddress(0x1008), true))
             };
             assert_eq!(settled(nest), misses, "{iterations} iterations");
         }
@@ -169,7 +171,7 @@ mod tests {
     fn the_return_stack_holds_eight_calls() {
         for (depth, misses) in [(8, 0), (11, 3)] {
             let mut predictor = Predictor::default();
-            (0..depth).for_each(|level| predictor.call(0x100 * level));
+            (0..depth).for_each(|level| predictor.call(0x100 * level + 4));
             assert_eq!((0..depth).rev().filter(|level| predictor.return_to(0x100 * level + 4)).count(), misses);
         }
     }

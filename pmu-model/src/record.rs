@@ -166,8 +166,6 @@ pub enum Record {
 #[derive(Debug, Default)]
 pub struct Records {
     pub enabled: bool,
-    /// Whether [`Record::Bus`] is wanted too.
-    pub bus: bool,
     pub buffer: Vec<Record>,
 }
 

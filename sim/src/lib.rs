@@ -5,7 +5,10 @@
 //! ```
 //! # fn main() -> Result<(), pmusim::Error> {
 //! # let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../workloads/matmul_naive.elf");
-//! let counts = pmusim::Simulation::new(program).options(["--function", "matmul", "--set", "l1d.size=16KiB"]).run()?;
+//! let mut options = pmusim::RunOptions::default();
+//! options.program = Some(program.into());
+//! options.function = Some("matmul".into());
+//! let counts = pmusim::Simulation::with(options).options(["--set", "l1d.size=16KiB"]).run()?;
 //! assert!(counts.event("L1D_CACHE_REFILL") > Some(0));
 //! # Ok(())
 //! # }
@@ -23,6 +26,7 @@ mod devices;
 mod doctor;
 mod document;
 mod emulated_kernel;
+mod ending;
 #[cfg(test)]
 mod fuzzing;
 mod gdb;
@@ -32,3 +36,6 @@ mod run;
 mod sweep;
 
 pub use api::{BusTransaction, Counts, Error, EventRecord, Observer, Simulation, Stall};
+pub use boot::Mode;
+pub use pmusim_model::Event;
+pub use run::{RunOptions, When};

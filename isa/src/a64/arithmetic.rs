@@ -2,7 +2,7 @@
 
 use super::word::{ASR, LSL, LSR, ROR, UNSHIFTED, add_or_subtract, extend, fit, flags, shift, signed, width};
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Reg, Role};
 
 #[rustfmt::skip]
@@ -57,14 +57,14 @@ fn immediate(f: &Fields) -> Option<Instruction> {
 pub(super) fn shifted_operands(f: &Fields, class: Class) -> Option<(Instruction, u32)> {
     let amount = f.get('i');
     let (kind, role) = if amount == 0 { (UNSHIFTED, Role::Plain) } else { (f.get('h'), Role::Shifted) };
-    let instruction = Instruction::new(class).d(f.x('d')).n(f.x('n')).m_as(f.x('m'), role).small(0, amount);
+    let instruction = Instruction::new(class).d(f.x('d')).n(f.x('n')).m_as(f.x('m'), role).short(0, amount);
     (amount < width(f.flag('x'))).then_some((instruction, kind))
 }
 
 fn shifted(f: &Fields) -> Option<Instruction> {
     let (instruction, kind) = shifted_operands(f, Class::AddSub).filter(|_| f.get('h') != ROR)?;
     specialise!(KIND: u32 = kind, [UNSHIFTED, LSL, LSR, ASR] =>
-        add_sub(f, instruction, |wide, cpu, op| shift(wide, KIND, cpu.x(op.m), op.small[0].into())))
+        add_sub(f, instruction, |wide, cpu, op| shift(wide, KIND, cpu.x(op.m), op.short[0].into())))
 }
 
 fn extended(f: &Fields) -> Option<Instruction> {
@@ -77,9 +77,9 @@ fn extended(f: &Fields) -> Option<Instruction> {
         (true, _) => Role::Shifted,
         (false, _) => Role::Extended,
     };
-    let instruction = on_stack_pointer(f).m_as(f.x('m'), role).small(0, amount).small(1, option & 3);
+    let instruction = on_stack_pointer(f).m_as(f.x('m'), role).short(0, amount).short(1, option & 3);
     specialise!(SIGN: u32 = option & 4, [0, 4] => add_sub(f, instruction, |_, cpu, op| {
-        extend(SIGN | u32::from(op.small[1] & 3), cpu.x(op.m)).wrapping_shl(op.small[0].into())
+        extend(SIGN | u32::from(op.short[1] & 3), cpu.x(op.m)).wrapping_shl(op.short[0].into())
     }))
 }
 
@@ -109,9 +109,9 @@ fn move_wide(f: &Fields) -> Option<Instruction> {
 
 fn move_keep(f: &Fields) -> Option<Instruction> {
     let position = halfword_position(f)?;
-    let instruction = Instruction::new(Class::MoveKeep).d_as(f.x('d'), Role::Merged).small(0, position);
+    let instruction = Instruction::new(Class::MoveKeep).d_as(f.x('d'), Role::Merged).short(0, position);
     let instruction = instruction.imm(u64::from(f.get('i')) << position);
     specialise!(WIDE: bool = f.flag('x') => instruction.run(|cpu, op| {
-        cpu.set_x(op.d, fit(WIDE, cpu.x(op.d) & !0xffff_u64.wrapping_shl(op.small[0].into()) | op.imm));
+        cpu.set_x(op.d, fit(WIDE, cpu.x(op.d) & !0xffff_u64.wrapping_shl(op.short[0].into()) | op.imm));
     }))
 }

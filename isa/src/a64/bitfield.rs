@@ -48,33 +48,33 @@ impl Field {
         }
     }
 
-    /// Declares it as a 64-bit rotation in `small[0]` and a mask in `imm`.
+    /// Declares it as a 64-bit rotation in `short[0]` and a mask in `imm`.
     fn rotate_and_mask(&self, instruction: Instruction) -> Instruction {
-        instruction.small(0, (64 + self.from - self.to) % 64).imm(ones(self.length) << self.to)
+        instruction.short(0, (64 + self.from - self.to) % 64).imm(ones(self.length) << self.to)
     }
 }
 
 fn unsigned_field(f: &Fields) -> Option<Instruction> {
     let field = Field::decode(f)?;
     let instruction = field.rotate_and_mask(Instruction::new(field.class(false)).d(f.x('d')).n(f.x('n')));
-    instruction.run(|cpu, op| cpu.set_x(op.d, cpu.x(op.n).rotate_right(op.small[0].into()) & op.imm))
+    instruction.run(|cpu, op| cpu.set_x(op.d, cpu.x(op.n).rotate_right(op.short[0].into()) & op.imm))
 }
 
 fn insert_field(f: &Fields) -> Option<Instruction> {
     let instruction = Instruction::new(Class::BitfieldInsert).d_as(f.x('d'), Role::Merged).n(f.x('n'));
     let instruction = Field::decode(f)?.rotate_and_mask(instruction);
     specialise!(WIDE: bool = f.flag('x') => instruction.run(|cpu, op| {
-        cpu.set_x(op.d, fit(WIDE, cpu.x(op.d) & !op.imm | cpu.x(op.n).rotate_right(op.small[0].into()) & op.imm));
+        cpu.set_x(op.d, fit(WIDE, cpu.x(op.d) & !op.imm | cpu.x(op.n).rotate_right(op.short[0].into()) & op.imm));
     }))
 }
 
 fn signed_field(f: &Fields) -> Option<Instruction> {
     let field = Field::decode(f)?;
     let instruction = Instruction::new(field.class(true)).d(f.x('d')).n(f.x('n'));
-    let instruction = instruction.small(0, 64 - field.from - field.length).small(1, 64 - field.length - field.to);
+    let instruction = instruction.short(0, 64 - field.from - field.length).short(1, 64 - field.length - field.to);
     instruction.imm(ones(field.width) & u64::MAX << field.to).run(|cpu, op| {
-        let at_top = cpu.x(op.n).wrapping_shl(op.small[0].into()) as i64;
-        cpu.set_x(op.d, at_top.wrapping_shr(op.small[1].into()) as u64 & op.imm);
+        let at_top = cpu.x(op.n).wrapping_shl(op.short[0].into()) as i64;
+        cpu.set_x(op.d, at_top.wrapping_shr(op.short[1].into()) as u64 & op.imm);
     })
 }
 
@@ -84,12 +84,12 @@ fn extract(f: &Fields) -> Option<Instruction> {
     }
     let rotates = f.x('n') == f.x('m');
     let instruction = Instruction::new(if rotates { Class::Rotate } else { Class::Extract }).d(f.x('d')).n(f.x('n'));
-    let instruction = instruction.small(0, f.get('s'));
+    let instruction = instruction.short(0, f.get('s'));
     specialise!(WIDE: bool = f.flag('x') => match rotates {
-        true => instruction.run(|cpu, op| cpu.set_x(op.d, shift(WIDE, ROR, cpu.x(op.n), op.small[0].into()))),
+        true => instruction.run(|cpu, op| cpu.set_x(op.d, shift(WIDE, ROR, cpu.x(op.n), op.short[0].into()))),
         false => instruction.m(f.x('m')).run(|cpu, op| {
             let joined = u128::from(cpu.x(op.n)) << width(WIDE) | u128::from(fit(WIDE, cpu.x(op.m)));
-            cpu.set_x(op.d, fit(WIDE, (joined >> (op.small[0] % 64)) as u64));
+            cpu.set_x(op.d, fit(WIDE, (joined >> (op.short[0] % 64)) as u64));
         }),
     })
 }
@@ -142,9 +142,9 @@ fn checksum(f: &Fields) -> Option<Instruction> {
         return None;
     }
     let instruction = Instruction::new(Class::Crc).d(f.x('d')).n_as(f.x('n'), Role::Accumulator).m(f.x('m'));
-    instruction.small(0, 1 << f.get('s')).small(1, f.get('c')).run(|cpu, op| {
-        let table = &REMAINDERS[usize::from(op.small[1] & 1)];
-        let bytes = cpu.x(op.m).to_le_bytes().into_iter().take(op.small[0].into());
+    instruction.short(0, 1 << f.get('s')).short(1, f.get('c')).run(|cpu, op| {
+        let table = &REMAINDERS[usize::from(op.short[1] & 1)];
+        let bytes = cpu.x(op.m).to_le_bytes().into_iter().take(op.short[0].into());
         let crc = bytes.fold(cpu.x(op.n) as u32, |crc, byte| crc >> 8 ^ table[usize::from(crc as u8 ^ byte)]);
         cpu.set_x(op.d, crc.into());
     })

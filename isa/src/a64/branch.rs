@@ -2,7 +2,7 @@
 
 use super::word::{condition_table, fit, holds};
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::Flow;
+use crate::interpreter::op::Flow;
 use crate::{Branch, Class, Cpu, ExceptionKind, Reg, Stop};
 
 #[rustfmt::skip]
@@ -50,9 +50,9 @@ fn on_condition(f: &Fields) -> Option<Instruction> {
     let table = condition_table(f.get('c')) as u32;
     conditional(f)
         .reads_flags()
-        .small(0, table)
-        .small(1, table >> 8)
-        .run(|cpu, op| go_if(holds(u16::from_le_bytes([op.small[0], op.small[1]]).into(), cpu.nzcv), cpu, op.imm))
+        .short(0, table)
+        .short(1, table >> 8)
+        .run(|cpu, op| go_if(holds(u16::from_le_bytes([op.short[0], op.short[1]]).into(), cpu.nzcv), cpu, op.imm))
 }
 
 fn on_zero(f: &Fields) -> Option<Instruction> {
@@ -63,9 +63,9 @@ fn on_zero(f: &Fields) -> Option<Instruction> {
 }
 
 fn on_bit(f: &Fields) -> Option<Instruction> {
-    let instruction = conditional(f).n(f.x('t')).small(0, f.get('b'));
+    let instruction = conditional(f).n(f.x('t')).short(0, f.get('b'));
     specialise!(IF_SET: bool = f.flag('o') => instruction.run(|cpu, op| {
-        go_if((cpu.x(op.n).wrapping_shr(op.small[0].into()) & 1 != 0) == IF_SET, cpu, op.imm)
+        go_if((cpu.x(op.n).wrapping_shr(op.short[0].into()) & 1 != 0) == IF_SET, cpu, op.imm)
     }))
 }
 

@@ -24,12 +24,12 @@ fn select(f: &Fields) -> Option<Instruction> {
 
 fn compare(f: &Fields) -> Option<Instruction> {
     let instruction = Instruction::new(Class::ConditionalCompare).n(f.x('n')).reads_flags().sets_flags(true);
-    let instruction = if f.flag('k') { instruction.small(1, f.get('m')) } else { instruction.m(f.x('m')) };
-    let instruction = instruction.imm(condition_table(f.get('c'))).small(0, f.get('f'));
+    let instruction = if f.flag('k') { instruction.short(1, f.get('m')) } else { instruction.m(f.x('m')) };
+    let instruction = instruction.imm(condition_table(f.get('c'))).short(0, f.get('f'));
     specialise!(WIDE: bool = f.flag('x') =>
     specialise!(SUBTRACT: bool = f.flag('o') => instruction.run(|cpu, op| {
         // Whichever of the register and the immediate is absent reads as zero.
-        let (_, nzcv) = add_or_subtract(WIDE, SUBTRACT, cpu.x(op.n), cpu.x(op.m) | u64::from(op.small[1]));
-        cpu.nzcv = select_unpredictable(holds(op.imm, cpu.nzcv), nzcv, op.small[0]);
+        let (_, nzcv) = add_or_subtract(WIDE, SUBTRACT, cpu.x(op.n), cpu.x(op.m) | u64::from(op.short[1]));
+        cpu.nzcv = select_unpredictable(holds(op.imm, cpu.nzcv), nzcv, op.short[0]);
     })))
 }

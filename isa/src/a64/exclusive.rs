@@ -1,10 +1,10 @@
 //! Exclusive, load-acquire and store-release accesses, which must be aligned.
 
-use super::load_store::Transfer;
-use crate::decode::{Fields, Form, Instruction};
-use crate::memory::{Miss, Place};
-use crate::op::Op;
-use crate::{Access, AccessKind, Cpu, Role, Shape};
+use super::load_store::DataMove;
+use crate::decode::{Fields, Form, Instruction, MovedRegister};
+use crate::interpreter::op::Op;
+use crate::memory::{Miss, WantedAddress};
+use crate::{Access, AccessKind, Cpu, Location, RegisterLayout, Role, VirtualAddress};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -17,9 +17,12 @@ pub(super) static FORMS: &[Form] = &[
 ];
 
 fn access(f: &Fields, kind: AccessKind, registers: u8, exclusive: bool) -> Access {
-    let (shape, element_bytes) =
-        if registers == 2 { (Shape::Pair, 4 << f.get('s')) } else { (Shape::Single, 1 << f.get('s')) };
-    let ordered = f.flag('o') || !exclusive;
+    let (shape, element_bytes) = if registers == 2 {
+        (RegisterLayout::Pair, 4 << f.get('s'))
+    } else {
+        (RegisterLayout::Single, 1 << f.get('s'))
+    };
+    let ordered = !exclusive || f.flag('o');
     Access {
         shape,
         bytes: registers * element_bytes,
@@ -30,13 +33,17 @@ fn access(f: &Fields, kind: AccessKind, registers: u8, exclusive: bool) -> Acces
     }
 }
 
-/// Keeps the size of a register in `small[0]` and the whole size in `imm`.
+/// Keeps the size of a register in `short[0]` and the whole size in `imm`.
 fn declare(f: &Fields, access: Access) -> Instruction {
-    Instruction::memory(access, f.x_or_sp('n')).small(0, access.element_bytes.into()).imm(access.bytes.into())
+    let moved = MovedRegister { number: f.get('t'), sign_extends: false, wide: access.bytes == 8 };
+    Instruction::memory(access, f.x_or_sp('n'))
+        .moves((!access.exclusive).then_some(moved))
+        .short(0, access.element_bytes.into())
+        .imm(access.bytes.into())
 }
 
-fn place(cpu: &Cpu, op: &Op) -> Place {
-    Place::new(op, cpu.x(op.n), 0).aligned_to(op.imm as usize)
+fn place(cpu: &Cpu, op: &Op) -> WantedAddress {
+    WantedAddress::new(op, cpu.x(op.n), 0).aligned_to(op.imm as usize)
 }
 
 fn load(f: &Fields, access: Access) -> Option<Instruction> {
@@ -45,11 +52,11 @@ fn load(f: &Fields, access: Access) -> Option<Instruction> {
     specialise!(EXCLUSIVE: bool = access.exclusive => instruction.run(|cpu, op| -> Result<(), Miss> {
         let (place, bytes) = (place(cpu, op), &mut [0; 16][..op.imm as usize]);
         cpu.load(op, place, bytes)?;
-        for (slot, bytes) in [op.d, op.a].into_iter().zip(bytes.chunks(op.small[0].into())) {
-            Transfer::Load.set(cpu, slot, bytes);
+        for (slot, bytes) in [op.d, op.a].into_iter().zip(bytes.chunks(op.short[0].into())) {
+            DataMove::Load.set(cpu, slot, bytes);
         }
         if EXCLUSIVE {
-            let location = cpu.observation(op).location;
+            let location = cpu.journal.placement(op.index).location;
             cpu.set_monitor(place.address, location, op.imm as u8);
         }
         Ok(())
@@ -68,9 +75,10 @@ fn store(f: &Fields, access: Access) -> Option<Instruction> {
         let passes = cpu.monitor_passes(address) || !address.is_multiple_of(op.imm);
         if passes {
             store_registers(cpu, op)?;
+        } else {
+            cpu.journal.note_access(op.index, VirtualAddress(address), Location::default());
         }
-        let observation = cpu.observation(op);
-        (observation.address, observation.abandoned) = (address, !passes);
+        cpu.journal.note_abandoned(op.index, !passes);
         cpu.clear_monitor();
         cpu.store_exclusive_failed = !passes;
         cpu.set_x(op.d, u64::from(!passes));
@@ -80,8 +88,8 @@ fn store(f: &Fields, access: Access) -> Option<Instruction> {
 
 fn store_registers(cpu: &mut Cpu, op: &Op) -> Result<(), Miss> {
     let bytes = &mut [0; 16][..op.imm as usize];
-    for (slot, bytes) in [op.a, op.m].into_iter().zip(bytes.chunks_mut(op.small[0].into())) {
-        Transfer::Store.get(cpu, slot, bytes);
+    for (slot, bytes) in [op.a, op.m].into_iter().zip(bytes.chunks_mut(op.short[0].into())) {
+        DataMove::Store.get(cpu, slot, bytes);
     }
     cpu.store(op, place(cpu, op), bytes)
 }

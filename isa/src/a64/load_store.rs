@@ -1,10 +1,10 @@
 //! Loads and stores of one register or a pair, and prefetches.
 
 use super::word::{extend, fit};
-use crate::decode::{Fields, Form, Instruction};
-use crate::memory::{Miss, Place};
-use crate::op::Op;
-use crate::{Access, AccessKind, Cpu, Reg, Role, Shape, Vector};
+use crate::decode::{Fields, Form, Instruction, MovedRegister};
+use crate::interpreter::op::Op;
+use crate::memory::{Miss, WantedAddress};
+use crate::{Access, AccessKind, Cpu, Reg, RegisterLayout, Role, Vector, VirtualAddress};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -17,7 +17,7 @@ pub(super) static FORMS: &[Form] = &[
 
 /// How the address is made from the base in slot `n`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum Addressing {
     Offset,
     PreIndex,
     PostIndex,
@@ -26,9 +26,9 @@ enum Mode {
     UnsignedWordIndex,
     SignedWordIndex,
 }
-use Mode::*;
+use Addressing::*;
 
-impl Mode {
+impl Addressing {
     fn writeback(self, base: Reg) -> Option<Reg> {
         matches!(self, PreIndex | PostIndex).then_some(base)
     }
@@ -39,9 +39,9 @@ impl Mode {
         self,
         cpu: &mut Cpu,
         op: &Op,
-        transfer: impl FnOnce(&mut Cpu, Place) -> Result<(), Miss>,
+        transfer: impl FnOnce(&mut Cpu, WantedAddress) -> Result<(), Miss>,
     ) -> Result<(), Miss> {
-        let index = |option: u32| extend(option, cpu.x(op.m)).wrapping_shl(op.small[0].into());
+        let index = |option: u32| extend(option, cpu.x(op.m)).wrapping_shl(op.short[0].into());
         let offset = match self {
             Offset | PreIndex | Unprivileged => op.imm,
             PostIndex => 0,
@@ -50,7 +50,7 @@ impl Mode {
             SignedWordIndex => index(0b110),
         };
         let base = cpu.x(op.n);
-        let place = Place::new(op, base, offset);
+        let place = WantedAddress::new(op, base, offset);
         transfer(cpu, if self == Unprivileged { place.unprivileged() } else { place })?;
         if matches!(self, PreIndex | PostIndex) {
             cpu.set_x(op.n, base.wrapping_add(op.imm));
@@ -61,7 +61,7 @@ impl Mode {
 
 /// What happens to each register.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Transfer {
+pub(super) enum DataMove {
     Load,
     LoadSignedToW,
     LoadSignedToX,
@@ -70,11 +70,11 @@ pub(super) enum Transfer {
     StoreVector,
     Prefetch,
 }
-use Transfer::*;
+use DataMove::*;
 
-impl Transfer {
+impl DataMove {
     /// The transfer and its size in bytes, from the usual `size`, `V` and `opc` fields.
-    fn decode(f: &Fields) -> Option<(Transfer, u8)> {
+    fn decode(f: &Fields) -> Option<(DataMove, u8)> {
         let bytes = 1 << f.get('s');
         Some(match (f.flag('v'), f.get('o'), bytes) {
             (false, 0, _) => (Store, bytes),
@@ -134,7 +134,7 @@ macro_rules! each_transfer {
     ($value:expr, {$($transfer:ident: [$($bytes:literal),+]),+} as ($kind:ident, $size:ident) => $body:expr) => {
         match $value {
             $($(($transfer, $bytes) => {
-                const $kind: Transfer = $transfer;
+                const $kind: DataMove = $transfer;
                 const $size: usize = $bytes;
                 $body
             })+)+
@@ -146,8 +146,8 @@ macro_rules! each_transfer {
 /// Finishes an access to one register, once `address` has declared the rest of the address.
 fn single(
     f: &Fields,
-    (transfer, bytes): (Transfer, u8),
-    (mode, base): (Mode, Reg),
+    (transfer, bytes): (DataMove, u8),
+    (mode, base): (Addressing, Reg),
     address: impl FnOnce(Instruction) -> Instruction,
 ) -> Option<Instruction> {
     if transfer == Prefetch {
@@ -155,18 +155,21 @@ fn single(
     }
     let instruction = address(Instruction::memory(Access::single(transfer.kind(), bytes), base));
     let instruction = instruction.writeback(mode.writeback(base)).quad(bytes == 16);
+    let sign_extends = matches!(transfer, LoadSignedToW | LoadSignedToX);
+    let moved = MovedRegister { number: f.get('t'), sign_extends, wide: transfer == LoadSignedToX || bytes == 8 };
     let register = transfer.register(f, 't');
+    let instruction = instruction.moves((!register.is_vector()).then_some(moved));
     let instruction =
         if transfer.is_store() { instruction.a_as(register, Role::StoreData) } else { instruction.d(register) };
     single_semantics(instruction, (transfer, bytes), mode)
 }
 
-fn single_semantics(instruction: Instruction, transfer: (Transfer, u8), mode: Mode) -> Option<Instruction> {
+fn single_semantics(instruction: Instruction, transfer: (DataMove, u8), mode: Addressing) -> Option<Instruction> {
     each_transfer!(transfer, {
         Load: [1, 2, 4, 8], LoadSignedToW: [1, 2], LoadSignedToX: [1, 2, 4], LoadVector: [1, 2, 4, 8, 16],
         Store: [1, 2, 4, 8], StoreVector: [1, 2, 4, 8, 16]
     } as (TRANSFER, BYTES) =>
-    specialise!(MODE: Mode = mode, [Offset, PreIndex, PostIndex, Unprivileged, Index, UnsignedWordIndex, SignedWordIndex] =>
+    specialise!(MODE: Addressing = mode, [Offset, PreIndex, PostIndex, Unprivileged, Index, UnsignedWordIndex, SignedWordIndex] =>
         instruction.run(|cpu, op| MODE.access(cpu, op, |cpu, place| {
             let mut bytes = [0; BYTES];
             if TRANSFER.is_store() {
@@ -188,13 +191,12 @@ fn prefetch_access(operation: u32) -> Access {
     }
 }
 
-fn prefetch(instruction: Instruction, mode: Mode) -> Option<Instruction> {
-    specialise!(MODE: Mode = mode, [Offset, Index, UnsignedWordIndex, SignedWordIndex] =>
+fn prefetch(instruction: Instruction, mode: Addressing) -> Option<Instruction> {
+    specialise!(MODE: Addressing = mode, [Offset, Index, UnsignedWordIndex, SignedWordIndex] =>
     instruction.run(|cpu, op| MODE.access(cpu, op, |cpu, place| {
         let location = cpu.locate(place.address, false, false);
-        let observation = cpu.observation(op);
-        (observation.address, observation.abandoned) = (place.address, location.is_err());
-        observation.location = location.unwrap_or_default();
+        cpu.journal.note_access(op.index, VirtualAddress(place.address), location.unwrap_or_default());
+        cpu.journal.note_abandoned(op.index, location.is_err());
         Ok(())
     })))
 }
@@ -211,14 +213,14 @@ fn literal(f: &Fields) -> Option<Instruction> {
 }
 
 fn unsigned_offset(f: &Fields) -> Option<Instruction> {
-    let transfer = Transfer::decode(f)?;
+    let transfer = DataMove::decode(f)?;
     let offset = f.get('i') * u32::from(transfer.1);
     single(f, transfer, (Offset, f.x_or_sp('n')), |instruction| instruction.imm(offset.into()))
 }
 
 fn signed_offset(f: &Fields) -> Option<Instruction> {
     let mode = [Offset, PostIndex, Unprivileged, PreIndex][f.get('k') as usize];
-    let transfer = Transfer::decode(f).filter(|_| mode != Unprivileged || !f.flag('v'))?;
+    let transfer = DataMove::decode(f).filter(|_| mode != Unprivileged || !f.flag('v'))?;
     single(f, transfer, (mode, f.x_or_sp('n')), |instruction| instruction.imm(f.signed('i') as u64))
 }
 
@@ -229,22 +231,22 @@ fn register_offset(f: &Fields) -> Option<Instruction> {
         0b011 | 0b111 => Index,
         _ => return None,
     };
-    let transfer = Transfer::decode(f)?;
+    let transfer = DataMove::decode(f)?;
     let scale = f.get('h') * transfer.1.ilog2();
-    single(f, transfer, (mode, f.x_or_sp('n')), |instruction| instruction.m_as(f.x('m'), Role::Index).small(0, scale))
+    single(f, transfer, (mode, f.x_or_sp('n')), |instruction| instruction.m_as(f.x('m'), Role::Index).short(0, scale))
 }
 
 fn pair(f: &Fields) -> Option<Instruction> {
     let (mode, base) = ([Offset, PostIndex, Offset, PreIndex][f.get('k') as usize], f.x_or_sp('n'));
     let non_temporal = f.get('k') == 0;
-    let (transfer, bytes): (Transfer, u8) = match (f.flag('v'), f.get('o'), f.flag('l')) {
+    let (transfer, bytes): (DataMove, u8) = match (f.flag('v'), f.get('o'), f.flag('l')) {
         (false, size @ (0 | 2), load) => (if load { Load } else { Store }, 4 << (size / 2)),
         (false, 1, true) if !non_temporal => (LoadSignedToX, 4),
         (true, size @ 0..=2, load) => (if load { LoadVector } else { StoreVector }, 4 << size),
         _ => return None,
     };
     let access = Access {
-        shape: Shape::Pair,
+        shape: RegisterLayout::Pair,
         bytes: 2 * bytes,
         registers: 2,
         non_temporal,
@@ -260,7 +262,7 @@ fn pair(f: &Fields) -> Option<Instruction> {
     each_transfer!((transfer, bytes), {
         Load: [4, 8], LoadSignedToX: [4], LoadVector: [4, 8, 16], Store: [4, 8], StoreVector: [4, 8, 16]
     } as (TRANSFER, BYTES) =>
-    specialise!(MODE: Mode = mode, [Offset, PreIndex, PostIndex] =>
+    specialise!(MODE: Addressing = mode, [Offset, PreIndex, PostIndex] =>
         instruction.run(|cpu, op| MODE.access(cpu, op, |cpu, place| {
             let mut bytes = [[0; BYTES]; 2];
             if TRANSFER.is_store() {

@@ -3,7 +3,7 @@
 use super::arithmetic::{constant, shifted_operands};
 use super::word::{ASR, LSL, LSR, ROR, UNSHIFTED, fit, flags, ones, shift};
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Reg};
 
 #[rustfmt::skip]
@@ -63,5 +63,5 @@ fn shifted(f: &Fields) -> Option<Instruction> {
     let (instruction, kind) = shifted_operands(f, Class::Logical)?;
     let instruction = instruction.imm(if f.flag('v') { u64::MAX } else { 0 });
     specialise!(KIND: u32 = kind, [UNSHIFTED, LSL, LSR, ASR, ROR] =>
-        logical(f, instruction, |wide, cpu, op| shift(wide, KIND, cpu.x(op.m), op.small[0].into()) ^ op.imm))
+        logical(f, instruction, |wide, cpu, op| shift(wide, KIND, cpu.x(op.m), op.short[0].into()) ^ op.imm))
 }

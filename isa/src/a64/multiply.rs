@@ -28,7 +28,7 @@ fn multiply_add(f: &Fields) -> Option<Instruction> {
     specialise!(SUBTRACT: bool = f.flag('o') => instruction.run(|cpu, op| {
         let (n, m) = (cpu.x(op.n), cpu.x(op.m));
         if WIDE {
-            cpu.observation(op).set_operands(n, m);
+            cpu.journal.note_operands(op.index, n, m);
         }
         cpu.set_x(op.d, fit(WIDE, accumulate(SUBTRACT, cpu.x(op.a), n.wrapping_mul(m))));
     })))
@@ -51,7 +51,7 @@ fn multiply_long(f: &Fields) -> Option<Instruction> {
 fn multiply_high(f: &Fields) -> Option<Instruction> {
     specialise!(UNSIGNED: bool = f.flag('u') => binary(f, Class::MultiplyHigh).run(|cpu, op| {
         let (n, m) = (cpu.x(op.n), cpu.x(op.m));
-        cpu.observation(op).set_operands(n, m);
+        cpu.journal.note_operands(op.index, n, m);
         let product = match UNSIGNED {
             true => u128::from(n) * u128::from(m),
             false => (i128::from(n as i64) * i128::from(m as i64)) as u128,
@@ -65,7 +65,7 @@ fn divide(f: &Fields) -> Option<Instruction> {
     specialise!(WIDE: bool = f.flag('x') =>
     specialise!(UNSIGNED: bool = !f.flag('s') => instruction.run(|cpu, op| {
         let (n, m) = (widen(WIDE, UNSIGNED, cpu.x(op.n)), widen(WIDE, UNSIGNED, cpu.x(op.m)));
-        cpu.observation(op).set_operands(n, m);
+        cpu.journal.note_operands(op.index, n, m);
         let quotient = match m {
             0 => 0,
             _ if UNSIGNED => n / m,

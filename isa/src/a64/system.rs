@@ -1,9 +1,12 @@
 //! Exception calls, hints, barriers, and the instructions that reach system registers and operations.
 
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::{Flow, Op};
-use crate::system::{Operation, hcr, scr};
-use crate::{Access, AccessKind, Class, Cpu, Exception, ExceptionKind, Reg, RegisterAccess, Role, Stop, Sys, SysReg};
+use crate::interpreter::op::{Flow, Op};
+use crate::system::{SystemOperation, hcr, scr};
+use crate::{
+    Access, AccessKind, Barrier, Class, Cpu, Domain, Exception, ExceptionKind, Reg, RegisterAccess, Role, Stop, Sys,
+    SysReg,
+};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -23,8 +26,8 @@ pub(super) static FORMS: &[Form] = &[
     Form::new("clrex",      "1101010100 0 00 011 0011 ---- 010 11111", |_| {
         Instruction::new(Class::SystemOperation).run(|cpu, _| cpu.clear_monitor())
     }),
-    Form::new("dsb",        "1101010100 0 00 011 0011 ---- 100 11111", |_| Instruction::new(Class::SyncBarrier).run(|_, _| ())),
-    Form::new("dmb",        "1101010100 0 00 011 0011 ---- 101 11111", |_| Instruction::new(Class::MemoryBarrier).run(|_, _| ())),
+    Form::new("dsb",        "1101010100 0 00 011 0011 ddtt 100 11111", |f| barrier(f, Class::SyncBarrier)),
+    Form::new("dmb",        "1101010100 0 00 011 0011 ddtt 101 11111", |f| barrier(f, Class::MemoryBarrier)),
     Form::new("isb",        "1101010100 0 00 011 0011 ---- 110 11111", |_| {
         Instruction::new(Class::InstructionBarrier).ends_block().run(|cpu, _| cpu.finish(Stop::Synchronize))
     }),
@@ -70,6 +73,19 @@ fn monitor_call(cpu: &mut Cpu, op: &Op) -> Flow {
     }
 }
 
+fn barrier(f: &Fields, class: Class) -> Option<Instruction> {
+    use Domain::*;
+    let barrier = match f.get('t') {
+        // Reserved options act as SY.
+        0 => Barrier { domain: System, after_loads: true, after_stores: true },
+        types => {
+            let domain = [OuterShareable, NonShareable, InnerShareable, System][f.get('d') as usize];
+            Barrier { domain, after_loads: types & 1 != 0, after_stores: types & 2 != 0 }
+        }
+    };
+    Instruction::new(class).barrier(barrier).run(|_, _| ())
+}
+
 fn hint(f: &Fields) -> Option<Instruction> {
     let stopping = |class: Class| Instruction::new(class).ends_block();
     match f.get('i') {
@@ -94,40 +110,45 @@ fn wait(cpu: &mut Cpu, for_event: bool) -> Flow {
 }
 
 fn select_stack(f: &Fields) -> Option<Instruction> {
-    let instruction = Instruction::new(Class::ControlWrite).writes(Reg::SP).imm(f.word.into()).small(0, f.get('i'));
+    let instruction = Instruction::new(Class::ControlWrite).writes(Reg::SP).imm(f.word.into()).short(0, f.get('i'));
     instruction.ends_block().run(|cpu, op| match cpu.el {
         0 => undefined(cpu, op),
-        _ => cpu.finish(Stop::WriteRegister { reg: Sys::SPSEL.encoding(), value: op.small[0].into() }),
+        _ => cpu.finish(Stop::WriteRegister { reg: Sys::SPSEL.encoding(), value: op.short[0].into() }),
     })
 }
 
 fn mask_interrupts(f: &Fields) -> Option<Instruction> {
-    let instruction = Instruction::new(Class::SystemWrite).imm(f.word.into()).small(0, f.get('i'));
+    let instruction = Instruction::new(Class::SystemWrite).imm(f.word.into()).short(0, f.get('i'));
     specialise!(CLEAR: bool = f.flag('c') => instruction.run(|cpu, op| {
         if let Err(trap) = cpu.check_access(Sys::DAIF, register_access(cpu, op)) {
             return cpu.abort(Stop::Exception(trap));
         }
         if CLEAR {
-            cpu.daif &= !op.small[0];
+            cpu.daif &= !op.short[0];
             return cpu.finish(Stop::Synchronize);
         }
-        cpu.daif |= op.small[0];
+        cpu.daif |= op.short[0];
         Flow::Next
     }))
 }
 
 fn operation(f: &Fields) -> Option<Instruction> {
+    let operation = SystemOperation::decode(SysReg((f.word >> 5) as u16))?;
+    let to_unification = operation.is_to_unification();
     let on_memory = |kind: AccessKind, bytes: u8| {
-        Instruction::memory(Access { element_bytes: 1, registers: 0, ..Access::single(kind, bytes) }, f.x('t'))
+        Instruction::memory(
+            Access { element_bytes: 1, registers: 0, to_unification, ..Access::single(kind, bytes) },
+            f.x('t'),
+        )
     };
-    let instruction = match Operation::decode(SysReg((f.word >> 5) as u16))? {
-        Operation::Line { kind, .. } => on_memory(kind, if kind == AccessKind::ZeroLine { 64 } else { 1 }),
-        Operation::SetWay { clean, invalidate } => on_memory(AccessKind::SetWay { clean, invalidate }, 1),
+    let instruction = match operation {
+        SystemOperation::Line { kind, .. } => on_memory(kind, if kind == AccessKind::ZeroLine { 64 } else { 1 }),
+        SystemOperation::SetWay { clean, invalidate } => on_memory(AccessKind::SetWay { clean, invalidate }, 1),
         _ => Instruction::new(Class::SystemOperation).n(f.x('t')).ends_block(),
     };
     instruction.imm(f.word.into()).run(|cpu, op| {
         let access = register_access(cpu, op);
-        match Operation::decode(access.reg) {
+        match SystemOperation::decode(access.reg) {
             Some(operation) => cpu.operate(operation, op, access),
             None => undefined(cpu, op),
         }
@@ -150,7 +171,7 @@ fn register(f: &Fields) -> Option<Instruction> {
         Sys::NZCV if read => instruction.reads(Reg::FLAGS, Role::Plain),
         sys => instruction.sets_flags(sys == Sys::NZCV).needs_fp(matches!(sys, Sys::FPCR | Sys::FPSR)),
     };
-    let instruction = instruction.small(0, sys? as u32);
+    let instruction = instruction.short(0, sys? as u32);
     match sys? {
         Sys::TPIDR_EL0 if read => instruction.run(|cpu, op| cpu.set_x(op.d, cpu.system[Sys::TPIDR_EL0])),
         _ => instruction.run(internal),
@@ -163,7 +184,7 @@ fn external(cpu: &mut Cpu, op: &Op) -> Flow {
 }
 
 fn internal(cpu: &mut Cpu, op: &Op) -> Flow {
-    let (sys, access) = (Sys::ALL[usize::from(op.small[0])], register_access(cpu, op));
+    let (sys, access) = (Sys::ALL[usize::from(op.short[0])], register_access(cpu, op));
     if let Err(trap) = cpu.check_access(sys, access) {
         return cpu.abort(Stop::Exception(trap));
     }

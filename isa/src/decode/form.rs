@@ -59,11 +59,17 @@ pub(crate) struct Fields<'form> {
 }
 
 impl Fields<'_> {
-    fn mask(&self, letter: char) -> u32 {
+    /// 0 if the pattern has no such field.
+    fn optional_mask(&self, letter: char) -> u32 {
         self.masks[letter as usize - 'a' as usize]
     }
 
-    /// The field's bits, joined in order; 0 if the pattern has no such field.
+    fn mask(&self, letter: char) -> u32 {
+        debug_assert!(self.optional_mask(letter) != 0, "the pattern of {:#010x} has no field `{letter}`", self.word);
+        self.optional_mask(letter)
+    }
+
+    /// The field's bits, joined in order.
     pub fn get(&self, letter: char) -> u32 {
         let (mut mask, mut value, mut filled) = (self.mask(letter), 0, 0);
         while mask != 0 {
@@ -79,6 +85,11 @@ impl Fields<'_> {
 
     pub fn flag(&self, letter: char) -> bool {
         self.word & self.mask(letter) != 0
+    }
+
+    /// For code that serves several rows, of which only some have the field.
+    pub fn optional_flag(&self, letter: char) -> bool {
+        self.word & self.optional_mask(letter) != 0
     }
 
     pub fn signed(&self, letter: char) -> i64 {

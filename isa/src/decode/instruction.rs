@@ -1,8 +1,8 @@
 //! Declares an instruction's operands once, for its semantics and for its descriptor.
 
 use crate::cpu::{Cpu, DISCARD_SLOT};
-use crate::op::{self, Flow, Op};
-use crate::{Access, Branch, Class, Descriptor, Reg, Role, Source};
+use crate::interpreter::op::{self, Flow, Op};
+use crate::{Access, Barrier, Branch, Class, Descriptor, Reg, Role, SourceRegister};
 use arrayvec::ArrayVec;
 
 #[derive(Clone)]
@@ -13,6 +13,16 @@ pub(crate) struct Instruction {
     pub ends_block: bool,
     /// It traps while floating point is disabled.
     pub needs_fp: bool,
+    pub moves: Option<MovedRegister>,
+}
+
+/// The one general register of a plain load or store, which a syndrome can describe to a hypervisor.
+#[derive(Clone, Copy)]
+pub(crate) struct MovedRegister {
+    pub number: u32,
+    pub sign_extends: bool,
+    /// It is an X register.
+    pub wide: bool,
 }
 
 impl Instruction {
@@ -26,18 +36,27 @@ impl Instruction {
             n: zero,
             m: zero,
             a: zero,
-            small: [0; 3],
+            short: [0; 3],
             index: 0,
         };
         let (reads, writes) = (ArrayVec::new(), ArrayVec::new());
-        let descriptor = Descriptor { class, reads, writes, writeback: None, quad: false, access: None, branch: None };
-        Instruction { op, descriptor, ends_block: class == Class::ExceptionCall, needs_fp: false }
+        let descriptor = Descriptor {
+            class,
+            reads,
+            writes,
+            writeback: None,
+            quad: false,
+            access: None,
+            branch: None,
+            barrier: None,
+        };
+        Instruction { op, descriptor, ends_block: class == Class::ExceptionCall, needs_fp: false, moves: None }
     }
 
     /// A source that has no slot of its own, such as the rest of a register list.
     pub fn reads(mut self, reg: Reg, role: Role) -> Self {
         if reg != Reg::ZERO {
-            self.descriptor.reads.push(Source { reg, role });
+            self.descriptor.reads.push(SourceRegister { reg, role });
         }
         self.needs_fp |= reg.is_vector();
         self
@@ -105,9 +124,9 @@ impl Instruction {
         self
     }
 
-    /// Sets `op.small[position]`. Memory instructions have only position 0 free.
-    pub fn small(mut self, position: usize, value: u32) -> Self {
-        self.op.small[position] = value as u8;
+    /// Sets `op.short[position]`. Memory instructions have only position 0 free.
+    pub fn short(mut self, position: usize, value: u32) -> Self {
+        self.op.short[position] = value as u8;
         self
     }
 
@@ -138,6 +157,16 @@ impl Instruction {
         instruction.descriptor.access = Some(access);
         instruction.op.describe_access(access.element_bytes, base == Reg::SP);
         instruction
+    }
+
+    pub fn moves(mut self, register: Option<MovedRegister>) -> Self {
+        self.moves = register;
+        self
+    }
+
+    pub fn barrier(mut self, barrier: Barrier) -> Self {
+        self.descriptor.barrier = Some(barrier);
+        self
     }
 
     pub fn writeback(mut self, base: Option<Reg>) -> Self {

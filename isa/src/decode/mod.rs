@@ -29,10 +29,13 @@ mod instruction;
 
 pub use extensions::later_extension;
 pub(crate) use form::{Fields, Form};
-pub(crate) use instruction::Instruction;
+pub(crate) use instruction::{Instruction, MovedRegister};
 
 use crate::{Class, Descriptor, ExceptionKind, a64};
 use std::sync::LazyLock;
+
+/// The length of every A64 instruction.
+pub const A64_BYTES: u8 = 4;
 
 /// The bits that choose among short lists of candidate forms.
 const BUCKET_BITS: u32 = 0x3f00_0000;
@@ -50,7 +53,7 @@ fn candidates(word: u32) -> &'static [&'static Form] {
     &BUCKETS[((word & BUCKET_BITS) >> BUCKET_BITS.trailing_zeros()) as usize]
 }
 
-fn decode_defined(word: u32, pc: u64, crypto: bool) -> Option<Instruction> {
+pub(crate) fn decode_defined(word: u32, pc: u64, crypto: bool) -> Option<Instruction> {
     candidates(word).iter().find_map(|form| form.decode(word, pc, crypto))
 }
 
@@ -59,8 +62,8 @@ pub(crate) fn decode(word: u32, pc: u64, crypto: bool) -> Instruction {
 }
 
 /// The semantics of every undefined word, which the operation holds as its immediate.
-fn undefined() -> crate::op::Handler {
-    crate::op::handler(|cpu, op| cpu.raise(ExceptionKind::Undefined { word: op.imm as u32 }))
+fn undefined() -> crate::interpreter::op::Handler {
+    crate::interpreter::op::handler(|cpu, op| cpu.raise(ExceptionKind::Undefined { word: op.imm as u32 }))
 }
 
 /// The descriptor of a word at `pc` on a core with the cryptography extension, or `None` if it is undefined.
@@ -118,10 +121,20 @@ mod tests {
     }
 
     #[test]
-    fn every_form_accepts_some_word() {
+    fn every_form_accepts_some_word_and_asks_for_no_field_that_it_lacks() {
         for form in forms() {
-            let mut words = random_words().take(100_000).map(|free| form.bits | free & !form.mask);
-            assert!(words.any(|word| form.decode(word, 0, true).is_some()), "{} decodes nothing", form.name);
+            // Sparse and dense words reach the rare values of wide fields.
+            let words = random_words().zip(random_words().skip(5000)).flat_map(|(a, b)| [a, a & b, a | b]);
+            let decoded = words.take(9000).filter_map(|free| form.decode(form.bits | free & !form.mask, 0, true));
+            assert!(decoded.count() > 0, "{} decodes nothing", form.name);
         }
+    }
+
+    #[test]
+    #[should_panic(expected = "no field `z`")]
+    fn asking_for_a_missing_field_is_caught() {
+        let form =
+            Form::new("odd", "iiiiiiii iiiiiiii iiiiiiii iiiiiiii", |f| Some(Instruction::new(Class::Nop).d(f.x('z'))));
+        form.decode(0, 0, true);
     }
 }

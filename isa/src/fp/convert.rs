@@ -1,8 +1,8 @@
 //! Conversions between formats, to and from integers, and rounding to a whole number.
 
-use super::format::Kind;
+use super::format::FloatKind;
 use super::real::Real;
-use super::{Env, Format, Rounding, fpsr};
+use super::{Env, FloatFormat, Rounding, fpsr};
 
 /// An integer or fixed-point type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +35,10 @@ impl Fixed {
 }
 
 impl Env {
-    pub fn convert(&mut self, from: Format, to: Format, a: u64, rounding: Rounding) -> u64 {
+    pub fn convert(&mut self, from: FloatFormat, to: FloatFormat, a: u64, rounding: Rounding) -> u64 {
         let a = self.unpack(from, a);
         match a.kind {
-            Kind::Zero | Kind::Number => self.round_as(to, a.value, rounding),
+            FloatKind::Zero | FloatKind::Number => self.round_as(to, a.value, rounding),
             _ if self.is_alternative(to) => {
                 self.raise(fpsr::INVALID);
                 to.zero(a.negative) | if a.is_nan() { 0 } else { to.sign_bit() - 1 }
@@ -52,17 +52,17 @@ impl Env {
     }
 
     /// Saturates, and gives zero for a NaN. The result is zero-extended.
-    pub fn float_to_fixed(&mut self, format: Format, a: u64, to: Fixed, rounding: Rounding) -> u64 {
+    pub fn float_to_fixed(&mut self, format: FloatFormat, a: u64, to: Fixed, rounding: Rounding) -> u64 {
         let a = self.unpack(format, a);
         let value = a.value.scaled(to.fraction_bits as i32);
         let (magnitude, inexact) = match a.kind {
-            Kind::Zero => return 0,
-            Kind::QuietNan | Kind::SignallingNan => {
+            FloatKind::Zero => return 0,
+            FloatKind::QuietNan | FloatKind::SignallingNan => {
                 self.raise(fpsr::INVALID);
                 return 0;
             }
-            Kind::Number if value.magnitude() < 64 => value.in_units(0, rounding),
-            Kind::Number | Kind::Infinity => (u128::MAX, false),
+            FloatKind::Number if value.magnitude() < 64 => value.in_units(0, rounding),
+            FloatKind::Number | FloatKind::Infinity => (u128::MAX, false),
         };
         let limit = u128::from(to.limit(a.negative));
         if magnitude > limit {
@@ -74,15 +74,15 @@ impl Env {
         (if a.negative { magnitude.wrapping_neg() } else { magnitude }) & to.mask()
     }
 
-    pub fn fixed_to_float(&mut self, from: Fixed, a: u64, format: Format) -> u64 {
+    pub fn fixed_to_float(&mut self, from: Fixed, a: u64, format: FloatFormat) -> u64 {
         let value = from.value(a);
         self.round(format, Real::integer(value < 0, value.unsigned_abs()).scaled(-(from.fraction_bits as i32)))
     }
 
     /// `FPRoundInt`. Only `frintx` asks to `signal_inexact`.
-    pub fn round_to_integral(&mut self, format: Format, a: u64, rounding: Rounding, signal_inexact: bool) -> u64 {
+    pub fn round_to_integral(&mut self, format: FloatFormat, a: u64, rounding: Rounding, signal_inexact: bool) -> u64 {
         let a = self.unpack(format, a);
-        if a.kind != Kind::Number || a.value.exponent >= 0 {
+        if a.kind != FloatKind::Number || a.value.exponent >= 0 {
             return self.propagate_nan(format, &[a]).unwrap_or(a.bits);
         }
         let (magnitude, inexact) = a.value.in_units(0, rounding);

@@ -1,7 +1,7 @@
 //! Eight-bit estimates of reciprocals and reciprocal square roots, which the architecture fixes to the bit.
 
-use super::format::Kind;
-use super::{Env, Format, fpsr};
+use super::format::FloatKind;
+use super::{Env, FloatFormat, fpsr};
 
 /// For `a`/512 in [1/2, 1), the reciprocal in 256ths.
 fn reciprocal(a: u64) -> u64 {
@@ -23,7 +23,7 @@ pub fn unsigned_root_estimate(a: u32) -> u32 {
 }
 
 /// Packs `estimate`/256 × 2^`exponent`, which is exact even where it is subnormal.
-fn pack(format: Format, negative: bool, estimate: u64, exponent: i32) -> u64 {
+fn pack(format: FloatFormat, negative: bool, estimate: u64, exponent: i32) -> u64 {
     let mantissa = estimate << (format.fraction_bits() - 8);
     match exponent + format.bias() {
         biased @ 1.. => format.pack(negative, biased as u64, format.fraction(mantissa)),
@@ -32,12 +32,12 @@ fn pack(format: Format, negative: bool, estimate: u64, exponent: i32) -> u64 {
 }
 
 impl Env {
-    pub fn reciprocal_estimate(&mut self, format: Format, a: u64) -> u64 {
+    pub fn reciprocal_estimate(&mut self, format: FloatFormat, a: u64) -> u64 {
         let a = self.unpack(format, a);
         let exponent = -1 - a.value.magnitude();
         self.propagate_nan(format, &[a]).unwrap_or_else(|| match a.kind {
-            Kind::Infinity => format.zero(a.negative),
-            Kind::Zero => {
+            FloatKind::Infinity => format.zero(a.negative),
+            FloatKind::Zero => {
                 self.raise(fpsr::DIVIDE_BY_ZERO);
                 format.infinity(a.negative)
             }
@@ -50,15 +50,15 @@ impl Env {
         })
     }
 
-    pub fn root_estimate(&mut self, format: Format, a: u64) -> u64 {
+    pub fn root_estimate(&mut self, format: FloatFormat, a: u64) -> u64 {
         let a = self.unpack(format, a);
         self.propagate_nan(format, &[a]).unwrap_or_else(|| match a.kind {
-            Kind::Zero => {
+            FloatKind::Zero => {
                 self.raise(fpsr::DIVIDE_BY_ZERO);
                 format.infinity(a.negative)
             }
             _ if a.negative => self.invalid(format),
-            Kind::Infinity => 0,
+            FloatKind::Infinity => 0,
             _ => {
                 let magnitude = a.value.magnitude();
                 let scaled = a.value.normalised(63).mantissa as u64 >> (56 - (magnitude & 1));
@@ -68,7 +68,7 @@ impl Env {
     }
 
     /// `FPRecpX`: a power of two that scales `a` to near one.
-    pub fn reciprocal_exponent(&mut self, format: Format, a: u64) -> u64 {
+    pub fn reciprocal_exponent(&mut self, format: FloatFormat, a: u64) -> u64 {
         let a = self.unpack(format, a);
         let exponent = format.top_exponent() - format.exponent(a.bits).max(1);
         self.propagate_nan(format, &[a]).unwrap_or(format.pack(a.negative, exponent, 0))

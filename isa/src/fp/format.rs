@@ -4,23 +4,23 @@ use super::real::Real;
 use super::{Env, fpcr, fpsr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum FloatFormat {
     /// Only conversions take it in ARMv8.0.
     Half,
     Single,
     Double,
 }
 
-impl Format {
+impl FloatFormat {
     pub const fn bits(self) -> u32 {
         16 << self as u32
     }
 
     pub(super) const fn fraction_bits(self) -> u32 {
         match self {
-            Format::Half => 10,
-            Format::Single => 23,
-            Format::Double => 52,
+            FloatFormat::Half => 10,
+            FloatFormat::Single => 23,
+            FloatFormat::Double => 52,
         }
     }
 
@@ -85,7 +85,7 @@ impl Format {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum FloatKind {
     Zero,
     /// Finite and not zero.
     Number,
@@ -95,8 +95,8 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Unpacked {
-    pub kind: Kind,
+pub(super) struct UnpackedFloat {
+    pub kind: FloatKind,
     pub negative: bool,
     /// What was unpacked, or the zero that it was flushed to.
     pub bits: u64,
@@ -104,15 +104,15 @@ pub(super) struct Unpacked {
     pub value: Real,
 }
 
-impl Unpacked {
+impl UnpackedFloat {
     pub fn is_nan(&self) -> bool {
-        matches!(self.kind, Kind::QuietNan | Kind::SignallingNan)
+        matches!(self.kind, FloatKind::QuietNan | FloatKind::SignallingNan)
     }
 }
 
 impl Env {
     #[inline]
-    pub(super) fn unpack(&mut self, format: Format, mut bits: u64) -> Unpacked {
+    pub(super) fn unpack(&mut self, format: FloatFormat, mut bits: u64) -> UnpackedFloat {
         let negative = format.is_negative(bits);
         let exponent = format.exponent(bits);
         let mut mantissa = format.fraction(bits);
@@ -121,30 +121,31 @@ impl Env {
                 self.raise(fpsr::INPUT_DENORMAL);
                 (bits, mantissa) = (format.zero(negative), 0);
             }
-            if mantissa == 0 { Kind::Zero } else { Kind::Number }
+            if mantissa == 0 { FloatKind::Zero } else { FloatKind::Number }
         } else if exponent != format.top_exponent() || self.is_alternative(format) {
             mantissa |= 1 << format.fraction_bits();
-            Kind::Number
+            FloatKind::Number
         } else if mantissa == 0 {
-            Kind::Infinity
+            FloatKind::Infinity
         } else if mantissa & format.quiet_bit() != 0 {
-            Kind::QuietNan
+            FloatKind::QuietNan
         } else {
-            Kind::SignallingNan
+            FloatKind::SignallingNan
         };
         let exponent = exponent.max(1) as i32 - format.bias() - format.fraction_bits() as i32;
-        Unpacked { kind, negative, bits, value: Real { negative, mantissa: mantissa.into(), exponent } }
+        UnpackedFloat { kind, negative, bits, value: Real { negative, mantissa: mantissa.into(), exponent } }
     }
 
     /// The result if any operand is a NaN: the first signalling one made quiet, or else the first quiet one.
     #[inline]
-    pub(super) fn propagate_nan(&mut self, format: Format, operands: &[Unpacked]) -> Option<u64> {
+    pub(super) fn propagate_nan(&mut self, format: FloatFormat, operands: &[UnpackedFloat]) -> Option<u64> {
         let first = |kind| operands.iter().find(|operand| operand.kind == kind);
-        let nan = first(Kind::SignallingNan).inspect(|_| self.raise(fpsr::INVALID)).or(first(Kind::QuietNan))?;
+        let nan =
+            first(FloatKind::SignallingNan).inspect(|_| self.raise(fpsr::INVALID)).or(first(FloatKind::QuietNan))?;
         Some(if self.controls(fpcr::DEFAULT_NAN) { format.default_nan() } else { nan.bits | format.quiet_bit() })
     }
 
-    pub(super) fn invalid(&mut self, format: Format) -> u64 {
+    pub(super) fn invalid(&mut self, format: FloatFormat) -> u64 {
         self.raise(fpsr::INVALID);
         format.default_nan()
     }

@@ -1,6 +1,6 @@
 //! Floating point with Arm's results and flags, bit for bit.
 //!
-//! The methods of [`Env`] work in integer arithmetic on the bits of any [`Format`], and follow the functions of
+//! The methods of [`Env`] work in integer arithmetic on the bits of any [`FloatFormat`], and follow the functions of
 //! the same name in Arm's pseudocode. [`host`] puts the host's FPU in front of the common ones.
 
 mod arithmetic;
@@ -16,10 +16,8 @@ mod tests;
 pub use compare::Extremum;
 pub use convert::Fixed;
 pub use estimate::{unsigned_reciprocal_estimate, unsigned_root_estimate};
-pub use format::Format;
+pub use format::FloatFormat;
 pub use real::Rounding;
-
-use serde::{Deserialize, Serialize};
 
 /// The bits of FPCR. The Cortex-A53 cannot trap floating-point exceptions, so it has no enable bits.
 pub mod fpcr {
@@ -42,7 +40,7 @@ pub mod fpsr {
 }
 
 /// The controls that an operation obeys and the flags that it leaves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Env {
     pub fpcr: u32,
     pub fpsr: u32,
@@ -65,13 +63,13 @@ impl Env {
     }
 
     #[inline]
-    fn flushes(&self, format: Format) -> bool {
-        self.controls(fpcr::FLUSH_TO_ZERO) && format != Format::Half
+    fn flushes(&self, format: FloatFormat) -> bool {
+        self.controls(fpcr::FLUSH_TO_ZERO) && format != FloatFormat::Half
     }
 
     /// Whether the format's largest exponent is an ordinary one, leaving no infinity and no NaN.
     #[inline]
-    fn is_alternative(&self, format: Format) -> bool {
-        format == Format::Half && self.controls(fpcr::ALTERNATIVE_HALF)
+    fn is_alternative(&self, format: FloatFormat) -> bool {
+        format == FloatFormat::Half && self.controls(fpcr::ALTERNATIVE_HALF)
     }
 }

@@ -1,6 +1,6 @@
 //! Unrounded results, and rounding them.
 
-use super::{Env, Format, fpsr};
+use super::{Env, FloatFormat, fpsr};
 use std::cmp::Ordering;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,12 +131,12 @@ impl Real {
 
 impl Env {
     /// Rounds as FPCR says.
-    pub(super) fn round(&mut self, format: Format, value: Real) -> u64 {
+    pub(super) fn round(&mut self, format: FloatFormat, value: Real) -> u64 {
         self.round_as(format, value, self.rounding())
     }
 
     /// `FPRound`. Unlike x86, Arm decides that a result is tiny before rounding it.
-    pub(super) fn round_as(&mut self, format: Format, value: Real, rounding: Rounding) -> u64 {
+    pub(super) fn round_as(&mut self, format: FloatFormat, value: Real, rounding: Rounding) -> u64 {
         let zero = format.zero(value.negative);
         if value.is_zero() {
             return zero;
@@ -165,7 +165,7 @@ impl Env {
         zero | magnitude
     }
 
-    pub(super) fn overflow(&mut self, format: Format, negative: bool, rounding: Rounding) -> u64 {
+    pub(super) fn overflow(&mut self, format: FloatFormat, negative: bool, rounding: Rounding) -> u64 {
         self.raise(fpsr::OVERFLOW | fpsr::INEXACT);
         if rounding.overflows_to_infinity(negative) { format.infinity(negative) } else { format.largest(negative) }
     }

@@ -1,10 +1,12 @@
-use super::host::{self, Difference, Float, Mask, MinMax, MultiplyAdd, Operation, Product, Quotient, Root, Step, Sum};
+use super::host::{
+    self, Difference, Float, LaneOperation, Mask, MinMax, MultiplyAdd, NewtonStep, Product, Quotient, Root, Sum,
+};
 use super::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 /// Mostly at the ends and the middle of the exponent range, with few or all fraction bits set.
-fn number(format: Format) -> impl Strategy<Value = u64> {
+fn number(format: FloatFormat) -> impl Strategy<Value = u64> {
     let (top, bias) = (format.top_exponent(), format.bias() as u64);
     let exponent =
         prop_oneof![0..3u64, bias - 2..bias + 3, bias..bias + 66, bias / 2 - 2..bias / 2 + 3, top - 2..=top, 0..top];
@@ -27,7 +29,7 @@ fn agree<T: PartialEq + std::fmt::Debug>(env: Env, fast: impl Fn(&mut Env) -> T,
     assert_eq!((fast(&mut fast_env), fast_env), (exact(&mut exact_env), exact_env));
 }
 
-fn operation_agrees<O: Operation, F: Float>(env: Env, [a, b, c]: [u64; 3]) {
+fn operation_agrees<O: LaneOperation, F: Float>(env: Env, [a, b, c]: [u64; 3]) {
     agree(
         env,
         |env| host::apply::<O, F, 1>(env, [F::from_raw(a)], [F::from_raw(b)], [F::from_raw(c)])[0].raw(),
@@ -49,8 +51,8 @@ fn host_agrees<F: Float, Other: Float>() {
         operation_agrees::<MultiplyAdd, F>(env, [a, b, (-(x * y)).raw()]);
         operation_agrees::<Quotient, F>(env, operands);
         operation_agrees::<Root, F>(env, operands);
-        operation_agrees::<Step<false>, F>(env, operands);
-        operation_agrees::<Step<true>, F>(env, operands);
+        operation_agrees::<NewtonStep<false>, F>(env, operands);
+        operation_agrees::<NewtonStep<true>, F>(env, operands);
         operation_agrees::<MinMax<true, false>, F>(env, operands);
         operation_agrees::<MinMax<false, true>, F>(env, operands);
         operation_agrees::<Mask<true, true>, F>(env, operands);
@@ -99,12 +101,12 @@ fn the_host_path_agrees_with_the_exact_one_in_double_precision() {
 fn a_result_that_rounds_up_to_the_smallest_normal_still_underflows() {
     let mut env = Env::default();
     // (1 - 2^-46) × 2^-126: x86 looks after rounding, and sees nothing tiny.
-    assert_eq!(env.multiply(Format::Single, 0x3f7f_fffe, 0x0080_0001), 0x0080_0000);
+    assert_eq!(env.multiply(FloatFormat::Single, 0x3f7f_fffe, 0x0080_0001), 0x0080_0000);
     assert_eq!(env.fpsr, fpsr::UNDERFLOW | fpsr::INEXACT);
 }
 
 #[test]
 fn immediates_span_an_eighth_to_thirty_one() {
-    let expand = |imm8| f64::from_bits(Format::Double.expand_immediate(imm8));
+    let expand = |imm8| f64::from_bits(FloatFormat::Double.expand_immediate(imm8));
     assert_eq!([0x40, 0x70, 0x00, 0x3f, 0xf8].map(expand), [0.125, 1.0, 2.0, 31.0, -1.5]);
 }

@@ -5,14 +5,14 @@ mod code_marks;
 mod monitor;
 mod ram;
 mod tlb;
-mod walks;
 mod watch;
 mod zeroed;
 
-pub(crate) use access::{Miss, PendingAccess, Place, retry};
-pub(crate) use monitor::Monitor;
+pub(crate) use access::{MAX_ACCESS_BYTES, Miss, PendingAccess, WantedAddress};
+pub use monitor::Monitor;
 pub use ram::Ram;
-pub(crate) use tlb::Tlb;
+pub(crate) use ram::{copy_from_cells, copy_to_cells};
+pub(crate) use tlb::{Banks, SoftwareTlb, TLB_SLOTS};
 pub use watch::Watchpoint;
 
 /// The smallest granule, and the unit of the software TLB.

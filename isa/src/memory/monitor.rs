@@ -2,18 +2,17 @@
 //! device or an emulated kernel, is noticed by the change of value that it makes.
 
 use crate::{Cpu, Location};
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// What a load-exclusive reserves: CTR_EL0.ERG gives a cache line.
 const GRANULE_BYTES: u64 = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Monitor {
-    address: u64,
-    physical: u64,
-    bytes: u8,
-    value: u128,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Monitor {
+    pub address: u64,
+    pub physical: u64,
+    pub bytes: u8,
+    pub value: u128,
 }
 
 impl Cpu {

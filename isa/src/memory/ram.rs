@@ -9,15 +9,17 @@ use std::ops::Range;
 use std::rc::Rc;
 
 const PAGE: usize = PAGE_BYTES as usize;
+/// Room for an access that starts anywhere in a page.
+const SCRATCH_BYTES: usize = 2 * PAGE;
 
 /// A shared handle. The host commits a page only once it is written.
 #[derive(Clone)]
-pub struct Ram(Rc<Shared>);
+pub struct Ram(Rc<SharedRam>);
 
-struct Shared {
+struct SharedRam {
     /// Each region's physical addresses, and where it starts in `bytes`.
     regions: Vec<(Range<u64>, usize)>,
-    /// A scratch page, then the regions.
+    /// The scratch pages, then the regions.
     bytes: Zeroed<Cell<u8>>,
     /// For each page of `bytes`, whether it may hold anything but zeros.
     written: RefCell<Zeroed<bool>>,
@@ -27,14 +29,14 @@ struct Shared {
 impl Ram {
     /// Zeroed regions, each a base and a size that are multiples of 4 KiB.
     pub fn reserve(regions: &[(u64, u64)]) -> io::Result<Ram> {
-        let mut length = PAGE;
+        let mut length = SCRATCH_BYTES;
         let mut place = |&(base, size): &(u64, u64)| {
             assert!((base | size) % PAGE_BYTES == 0, "RAM comes in whole pages");
             length += size as usize;
             (base..base + size, length - size as usize)
         };
         let regions = regions.iter().map(&mut place).collect();
-        Ok(Ram(Rc::new(Shared {
+        Ok(Ram(Rc::new(SharedRam {
             regions,
             bytes: Zeroed::new(length)?,
             written: RefCell::new(Zeroed::new(length / PAGE)?),
@@ -67,8 +69,8 @@ impl Ram {
         Some(&self.0.bytes[self.offset(address, length)?..][..length])
     }
 
-    pub(super) fn scratch(&self) -> &[Cell<u8>] {
-        &self.0.bytes[..PAGE]
+    pub(crate) fn scratch(&self) -> &[Cell<u8>] {
+        &self.0.bytes[..SCRATCH_BYTES]
     }
 
     #[inline]
@@ -117,11 +119,11 @@ impl Ram {
 }
 
 #[inline]
-pub(super) fn copy_from_cells(cells: &[Cell<u8>], bytes: &mut [u8]) {
+pub(crate) fn copy_from_cells(cells: &[Cell<u8>], bytes: &mut [u8]) {
     bytes.iter_mut().zip(cells).for_each(|(byte, cell)| *byte = cell.get());
 }
 
 #[inline]
-pub(super) fn copy_to_cells(bytes: &[u8], cells: &[Cell<u8>]) {
+pub(crate) fn copy_to_cells(bytes: &[u8], cells: &[Cell<u8>]) {
     bytes.iter().zip(cells).for_each(|(byte, cell)| cell.set(*byte));
 }

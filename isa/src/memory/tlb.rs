@@ -1,11 +1,12 @@
 //! The software TLB: a cache of translations that makes the simulator fast. It has no bearing on timing.
 
-use super::walks::Walks;
-use super::{PAGE_BYTES, PAGE_MASK};
-use crate::Location;
+use super::{PAGE_BYTES, PAGE_MASK, WantedAddress};
+use crate::{Location, Ram};
 
 const DATA_SLOTS: usize = 4096;
 const FETCH_SLOTS: usize = 512;
+/// Those for data, then those for fetches, in both banks.
+pub(crate) const TLB_SLOTS: usize = 2 * (DATA_SLOTS + FETCH_SLOTS);
 /// Equals no key.
 const NO_TAG: u64 = u64::MAX;
 /// Added to a tag whose translation is good, but whose accesses need a closer look. It equals no key either.
@@ -13,7 +14,7 @@ const CAREFUL: u64 = PAGE_BYTES / 2;
 
 #[derive(Clone, Copy)]
 #[repr(align(32))]
-pub(super) struct Entry {
+pub(super) struct PageEntry {
     /// The virtual page, for reads and for writes.
     pub tags: [u64; 2],
     /// From a virtual address to the host's pointer to the same byte of the core's `Ram`.
@@ -22,8 +23,8 @@ pub(super) struct Entry {
     pub to_location: u64,
 }
 
-impl Entry {
-    const EMPTY: Entry = Entry { tags: [NO_TAG; 2], to_host: 0, to_location: 0 };
+impl PageEntry {
+    const EMPTY: PageEntry = PageEntry { tags: [NO_TAG; 2], to_host: 0, to_location: 0 };
 
     /// Where `address` is, if this entry allows the access at all.
     pub fn location(&self, address: u64, write: bool) -> Option<Location> {
@@ -31,6 +32,9 @@ impl Entry {
         allowed.then(|| Location(address.wrapping_add(self.to_location)))
     }
 }
+
+/// The entry that [`SoftwareTlb::divert`] has put aside.
+pub(crate) struct Displaced(PageEntry);
 
 /// What may be done to a page.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,60 +44,95 @@ pub(super) enum Handling {
     Direct,
 }
 
-/// Two banks: EL0's permissions, then those of the regime's higher level.
-pub(crate) struct Tlb {
-    data: Box<[Entry; 2 * DATA_SLOTS]>,
+/// A TLB has two banks: one with EL0's permissions, then one with those of the regime's higher level. This holds the
+/// bank of ordinary accesses, and that of `ldtr` and `sttr`.
+#[derive(Clone, Copy)]
+pub(crate) struct Banks([usize; 2]);
+
+impl Default for Banks {
+    fn default() -> Banks {
+        Banks::at(3)
+    }
+}
+
+impl Banks {
+    pub fn at(el: u8) -> Banks {
+        Banks([usize::from(el > 0), usize::from(el > 1)])
+    }
+
+    #[inline(always)]
+    pub fn data_slot(&self, address: u64, unprivileged: bool) -> usize {
+        ((address / PAGE_BYTES) as usize * 2 + self.0[usize::from(unprivileged)]) % (2 * DATA_SLOTS)
+    }
+
+    #[inline(always)]
+    fn fetch_slot(&self, pc: u64) -> usize {
+        ((pc / PAGE_BYTES) as usize * 2 + self.0[0]) % (2 * FETCH_SLOTS)
+    }
+
+    /// Among all [`TLB_SLOTS`].
+    pub fn fetch_walk_slot(&self, pc: u64) -> usize {
+        2 * DATA_SLOTS + self.fetch_slot(pc)
+    }
+}
+
+pub(crate) struct SoftwareTlb {
+    data: Box<[PageEntry; 2 * DATA_SLOTS]>,
     /// The virtual page, and the distance to its location.
     fetch: [(u64, u64); 2 * FETCH_SLOTS],
     /// The slots in use, so that emptying costs no more than filling did.
     used_data: Vec<u16>,
     used_fetch: Vec<u16>,
-    /// The bank of ordinary accesses, and that of `ldtr` and `sttr`.
-    banks: [usize; 2],
+    pub banks: Banks,
     /// The epoch of the RAM's code up to which pages of code have lost their direct writes.
     pub(super) code_epoch: u64,
-    /// For the data slots, then the fetch slots.
-    pub(super) walks: Walks,
 }
 
-impl Default for Tlb {
-    fn default() -> Tlb {
-        Tlb {
-            data: vec![Entry::EMPTY; 2 * DATA_SLOTS].try_into().ok().expect("the length is right"),
+impl Default for SoftwareTlb {
+    fn default() -> SoftwareTlb {
+        SoftwareTlb {
+            data: vec![PageEntry::EMPTY; 2 * DATA_SLOTS].try_into().ok().expect("the length is right"),
             fetch: [(NO_TAG, 0); 2 * FETCH_SLOTS],
             used_data: Vec::new(),
             used_fetch: Vec::new(),
-            banks: [1; 2],
+            banks: Banks::default(),
             code_epoch: 0,
-            walks: Walks::new(2 * (DATA_SLOTS + FETCH_SLOTS)),
         }
     }
 }
 
-impl Tlb {
-    pub fn select_level(&mut self, el: u8) {
-        self.banks = [usize::from(el > 0), usize::from(el > 1)];
-    }
-
+impl SoftwareTlb {
     pub fn flush(&mut self) {
-        self.walks.forget();
-        self.used_data.drain(..).for_each(|slot| self.data[usize::from(slot)] = Entry::EMPTY);
+        self.used_data.drain(..).for_each(|slot| self.data[usize::from(slot)] = PageEntry::EMPTY);
         self.used_fetch.drain(..).for_each(|slot| self.fetch[usize::from(slot)] = (NO_TAG, 0));
     }
 
     #[inline(always)]
-    pub(super) fn data_slot(&self, address: u64, unprivileged: bool) -> usize {
-        ((address / PAGE_BYTES) as usize * 2 + self.banks[usize::from(unprivileged)]) % (2 * DATA_SLOTS)
+    pub(super) fn entry(&self, address: u64, unprivileged: bool) -> &PageEntry {
+        &self.data[self.banks.data_slot(address, unprivileged)]
     }
 
-    #[inline(always)]
-    pub(super) fn entry(&self, address: u64, unprivileged: bool) -> &Entry {
-        &self.data[self.data_slot(address, unprivileged)]
+    pub fn hits(&self, place: WantedAddress, bytes: usize, write: bool) -> bool {
+        self.entry(place.address, place.unprivileged).tags[usize::from(write)] == place.key(bytes)
     }
 
-    /// Puts `entry` in the place of another, which the caller must put back.
-    pub(super) fn swap(&mut self, address: u64, unprivileged: bool, entry: Entry) -> Entry {
-        let slot = self.data_slot(address, unprivileged);
+    /// Makes an access hit, in the scratch pages of `ram` and at the same offset as in its own page. Any other access
+    /// that hits this entry starts in the same page too, so it also stays within them.
+    pub fn divert(&mut self, place: WantedAddress, bytes: usize, location: Location, ram: &Ram) -> Displaced {
+        let entry = PageEntry {
+            tags: [place.key(bytes); 2],
+            to_host: (ram.scratch().as_ptr().expose_provenance() as u64).wrapping_sub(place.address & PAGE_MASK),
+            to_location: location.0.wrapping_sub(place.address),
+        };
+        Displaced(self.swap(place.address, place.unprivileged, entry))
+    }
+
+    pub fn end_diversion(&mut self, place: WantedAddress, Displaced(entry): Displaced) {
+        self.swap(place.address, place.unprivileged, entry);
+    }
+
+    fn swap(&mut self, address: u64, unprivileged: bool, entry: PageEntry) -> PageEntry {
+        let slot = self.banks.data_slot(address, unprivileged);
         std::mem::replace(&mut self.data[slot], entry)
     }
 
@@ -111,9 +150,10 @@ impl Tlb {
             Handling::Careful => address & PAGE_MASK | CAREFUL,
             Handling::Direct => address & PAGE_MASK,
         });
-        let entry = Entry { tags, to_host: host.wrapping_sub(address), to_location: location.0.wrapping_sub(address) };
+        let entry =
+            PageEntry { tags, to_host: host.wrapping_sub(address), to_location: location.0.wrapping_sub(address) };
         if self.swap(address, unprivileged, entry).tags == [NO_TAG; 2] {
-            self.used_data.push(self.data_slot(address, unprivileged) as u16);
+            self.used_data.push(self.banks.data_slot(address, unprivileged) as u16);
         }
     }
 
@@ -129,22 +169,13 @@ impl Tlb {
     }
 
     #[inline(always)]
-    fn fetch_slot(&self, pc: u64) -> usize {
-        ((pc / PAGE_BYTES) as usize * 2 + self.banks[0]) % (2 * FETCH_SLOTS)
-    }
-
-    pub(super) fn fetch_walk_slot(&self, pc: u64) -> usize {
-        2 * DATA_SLOTS + self.fetch_slot(pc)
-    }
-
-    #[inline(always)]
     pub fn fetch_location(&self, pc: u64) -> Option<Location> {
-        let (tag, to_location) = self.fetch[self.fetch_slot(pc)];
+        let (tag, to_location) = self.fetch[self.banks.fetch_slot(pc)];
         (tag == pc & PAGE_MASK).then(|| Location(pc.wrapping_add(to_location)))
     }
 
     pub(super) fn insert_fetch(&mut self, pc: u64, location: Location) {
-        let slot = self.fetch_slot(pc);
+        let slot = self.banks.fetch_slot(pc);
         if std::mem::replace(&mut self.fetch[slot], (pc & PAGE_MASK, location.0.wrapping_sub(pc))).0 == NO_TAG {
             self.used_fetch.push(slot as u16);
         }

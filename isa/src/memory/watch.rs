@@ -21,7 +21,7 @@ impl Cpu {
         self.flush_translations();
     }
 
-    pub(super) fn watching(&self, address: u64, bytes: u64) -> impl Iterator<Item = &Watchpoint> {
+    pub(crate) fn watching(&self, address: u64, bytes: u64) -> impl Iterator<Item = &Watchpoint> {
         self.watchpoints.iter().filter(move |watched| {
             watched.address.wrapping_sub(address) < bytes || address.wrapping_sub(watched.address) < watched.bytes
         })

@@ -3,12 +3,14 @@
 mod fault;
 mod stages;
 mod tables;
+mod walk;
 
 pub use fault::{Fault, FaultKind, Intent};
+pub use walk::{Walk, WalkSource, WalkStep};
 
 use crate::memory::PAGE_BYTES;
 use crate::system::{hcr, scr, sctlr};
-use crate::{AddressSpace, Cpu, Location, MemoryType, Sys, Walk};
+use crate::{AddressSpace, Cpu, Location, MemoryType, Sys, VirtualAddress};
 use stages::{Walker, memory_type};
 use std::ops::Range;
 
@@ -16,6 +18,19 @@ pub(crate) struct Translation {
     pub location: Location,
     pub readable: bool,
     pub writable: bool,
+}
+
+/// The tables as they are now. Walking them changes nothing.
+impl WalkSource for Cpu {
+    fn walk(&self, VirtualAddress(address): VirtualAddress) -> Walk {
+        let mut walk = Walk::default();
+        let mut walker =
+            Walker { privileged: true, trace: Some(&mut walk), ..self.walker(address, Intent::Read, self.el) };
+        if let Ok(mapping) = walker.both_stages() {
+            mapping.complete(&mut walk);
+        }
+        walk
+    }
 }
 
 impl Cpu {
@@ -31,7 +46,6 @@ impl Cpu {
         el: u8,
         walk: &mut Walk,
     ) -> Result<Translation, Fault> {
-        walk.steps.clear();
         let mut walker = Walker { trace: Some(walk), ..self.walker(address, intent, el) };
         let mapping = walker.both_stages()?;
         let (enable, stage_2_disable) = if intent == Intent::Fetch { (sctlr::I, hcr::ID) } else { (sctlr::C, hcr::CD) };
@@ -42,7 +56,7 @@ impl Cpu {
             memory_type => memory_type,
         };
         mapping.complete(walk);
-        let location = Location::new(mapping.output, memory_type);
+        let location = Location::new(mapping.output, memory_type).with(mapping.architectural_attributes());
         Ok(Translation { location, readable: mapping.readable, writable: mapping.writable })
     }
 
@@ -52,8 +66,7 @@ impl Cpu {
         let mut walker = self.walker(address, if write { Intent::Write } else { Intent::Read }, el);
         match if both_stages { walker.both_stages() } else { walker.stage_1() } {
             Ok(mapping) => {
-                let uncached = mapping.attributes >> 4 == 0 || mapping.attributes == 0x44;
-                let shareability = if uncached { 2 } else { mapping.shareability };
+                let shareability = mapping.effective_shareability();
                 let attributes = u64::from(mapping.attributes) << 56 | u64::from(shareability) << 7;
                 Ok(attributes | mapping.output & !0xfff | RES1 | u64::from(mapping.non_secure) << 9)
             }
@@ -65,17 +78,6 @@ impl Cpu {
         }
     }
 
-    /// The descriptors that hardware would read for `address` now. It changes nothing.
-    pub fn walk_tables(&self, address: u64) -> Walk {
-        let mut walk = Walk::default();
-        let mut walker =
-            Walker { privileged: true, trace: Some(&mut walk), ..self.walker(address, Intent::Read, self.el) };
-        if let Ok(mapping) = walker.both_stages() {
-            mapping.complete(&mut walk);
-        }
-        walk
-    }
-
     /// The physical address of `address` in the current regime, whatever its permissions.
     pub fn physical_address(&self, address: u64) -> Result<u64, Fault> {
         let mut walker = Walker { privileged: true, ..self.walker(address, Intent::Read, self.el) };
@@ -85,6 +87,12 @@ impl Cpu {
     /// Reads RAM as a debugger would: in the current regime, whatever the permissions.
     pub fn read_virtual(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         self.each_page(address, bytes.len(), Intent::Read, |physical, part| self.ram.read(physical, &mut bytes[part]))
+    }
+
+    /// The instruction at an address, read in the same way.
+    pub fn word_at(&self, address: u64) -> Result<u32, Fault> {
+        let mut word = [0; 4];
+        self.read_virtual(address, &mut word).map(|()| u32::from_le_bytes(word))
     }
 
     /// Writes RAM as a debugger would.

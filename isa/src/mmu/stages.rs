@@ -3,7 +3,7 @@
 use super::tables::{PHYSICAL_BITS, Tables};
 use super::{Fault, FaultKind, Intent};
 use crate::system::{hcr, scr, sctlr};
-use crate::{Cpu, Location, MemoryType, Sys, Walk, WalkStep};
+use crate::{Attributes, Cpu, Domain, Location, MemoryType, Sys, Walk, WalkStep};
 
 /// Memory attributes in the form of a MAIR byte.
 const DEVICE: u8 = 0x00;
@@ -25,6 +25,20 @@ pub(super) struct Mapping {
 }
 
 impl Mapping {
+    /// Memory that nothing may cache is outer shareable, whatever its descriptor says.
+    pub fn effective_shareability(&self) -> u8 {
+        if self.attributes >> 4 == 0 || self.attributes == NON_CACHEABLE { 2 } else { self.shareability }
+    }
+
+    pub fn architectural_attributes(&self) -> Attributes {
+        let shareability = match self.effective_shareability() {
+            2 => Domain::OuterShareable,
+            3 => Domain::InnerShareable,
+            _ => Domain::NonShareable,
+        };
+        Attributes { mair: self.attributes, shareability, non_secure: self.non_secure }
+    }
+
     /// Gives the walk that led to it its outcome.
     pub fn complete(&self, walk: &mut Walk) {
         (walk.size_log2, walk.granule_log2, walk.global) = (self.size_log2, self.granule_log2, self.global);

@@ -1,6 +1,6 @@
 //! Reading and writing system registers, once the access is allowed.
 
-use super::registers::Kind;
+use super::registers::Writability;
 use super::{hcr, sctlr};
 use crate::{Cpu, Sys, SysReg};
 
@@ -30,7 +30,7 @@ impl Cpu {
     /// What `msr` would do, with no access check.
     pub fn write(&mut self, sys: Sys, value: u64) {
         let writable = match sys.kind() {
-            Kind::Private(bits) | Kind::Visible(bits) | Kind::Control(bits) => bits,
+            Writability::Private(bits) | Writability::Visible(bits) | Writability::Control(bits) => bits,
             _ => 0,
         };
         let before = self.system[sys];

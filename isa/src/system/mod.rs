@@ -5,15 +5,14 @@ mod operations;
 mod registers;
 mod traps;
 
-pub(crate) use operations::Operation;
+pub(crate) use operations::SystemOperation;
 pub use registers::Sys;
 pub(crate) use registers::SystemRegisters;
 
-use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// The encoding of a system register or operation: op0, op1, CRn, CRm and op2, as in bits 20:5 of `mrs`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SysReg(pub u16);
 
 impl SysReg {

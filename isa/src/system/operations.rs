@@ -1,15 +1,15 @@
 //! `dc`, `ic`, `at` and `tlbi`.
 
 use super::{hcr, scr, sctlr};
-use crate::memory::Place;
-use crate::op::{Flow, Op};
+use crate::interpreter::op::{Flow, Op};
+use crate::memory::WantedAddress;
 use crate::{
-    AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, Maintenance, MemoryType, RegisterAccess, Stop, Sys,
-    SysReg, TlbInvalidation,
+    AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, Location, Maintenance, MemoryType, RegisterAccess, Stop,
+    Sys, SysReg, TlbInvalidation, VirtualAddress,
 };
 
 #[derive(Clone, Copy)]
-pub(crate) enum Operation {
+pub(crate) enum SystemOperation {
     /// On the line of a virtual address; with the bit of HCR_EL2 that traps it.
     Line {
         kind: AccessKind,
@@ -36,12 +36,17 @@ pub(crate) enum Operation {
     },
 }
 
-impl Operation {
-    pub fn decode(encoding: SysReg) -> Option<Operation> {
-        let line = |kind: AccessKind, trap: u64| Operation::Line { kind, trap };
+impl SystemOperation {
+    /// Whether it reaches only the point of unification, as `dc cvau` and `ic ivau` do.
+    pub fn is_to_unification(self) -> bool {
+        matches!(self, SystemOperation::Line { trap: hcr::TPU, .. })
+    }
+
+    pub fn decode(encoding: SysReg) -> Option<SystemOperation> {
+        let line = |kind: AccessKind, trap: u64| SystemOperation::Line { kind, trap };
         let (_, op1, crn, crm, op2) = encoding.fields();
-        let translate = |el: u8, both_stages: bool| Operation::Translate { el, write: op2 & 1 != 0, both_stages };
-        let tlb = |regime: u8, by_address: bool, by_asid: bool, by_vmid: bool| Operation::Tlb {
+        let translate = |el: u8, both_stages: bool| SystemOperation::Translate { el, write: op2 & 1 != 0, both_stages };
+        let tlb = |regime: u8, by_address: bool, by_asid: bool, by_vmid: bool| SystemOperation::Tlb {
             regime,
             by_address,
             by_asid,
@@ -49,14 +54,14 @@ impl Operation {
             broadcast: crm < 4,
         };
         Some(match (op1, crn, crm, op2) {
-            (0, 7, 1 | 5, 0) => Operation::InstructionCache { broadcast: crm == 1 },
+            (0, 7, 1 | 5, 0) => SystemOperation::InstructionCache { broadcast: crm == 1 },
             (3, 7, 5, 1) => line(AccessKind::InvalidateInstruction, hcr::TPU),
             (3, 7, 4, 1) => line(AccessKind::ZeroLine, hcr::TDZ),
             (0, 7, 6, 1) => line(AccessKind::Invalidate, hcr::TPC),
             (3, 7, 10, 1) => line(AccessKind::Clean, hcr::TPC),
             (3, 7, 11, 1) => line(AccessKind::Clean, hcr::TPU),
             (3, 7, 14, 1) => line(AccessKind::CleanInvalidate, hcr::TPC),
-            (0, 7, 6 | 10 | 14, 2) => Operation::SetWay { clean: crm != 6, invalidate: crm != 10 },
+            (0, 7, 6 | 10 | 14, 2) => SystemOperation::SetWay { clean: crm != 6, invalidate: crm != 10 },
 
             (0, 7, 8, 0..=3) => translate(1 - op2 / 2, false),
             (4, 7, 8, 0 | 1) => translate(2, false),
@@ -77,18 +82,20 @@ impl Operation {
 }
 
 impl Cpu {
-    pub(crate) fn operate(&mut self, operation: Operation, op: &Op, access: RegisterAccess) -> Flow {
+    pub(crate) fn operate(&mut self, operation: SystemOperation, op: &Op, access: RegisterAccess) -> Flow {
         let encoded_for_el1 = access.reg.lowest_el() == 1;
         let lacks_el2 = self.el == 3 && self.system[Sys::SCR_EL3] & scr::NS == 0;
-        if self.el < access.reg.lowest_el() || lacks_el2 && matches!(operation, Operation::Translate { el: 2, .. }) {
+        if self.el < access.reg.lowest_el()
+            || lacks_el2 && matches!(operation, SystemOperation::Translate { el: 2, .. })
+        {
             return self.raise(access.undefined());
         }
         let (el0_enable, el2_trap) = match operation {
-            Operation::Line { kind: AccessKind::ZeroLine, trap } => (sctlr::DZE, trap),
-            Operation::Line { trap, .. } => (sctlr::UCI, trap),
-            Operation::SetWay { .. } => (0, hcr::TSW),
-            Operation::InstructionCache { .. } => (0, hcr::TPU),
-            Operation::Tlb { .. } if encoded_for_el1 => (0, hcr::TTLB),
+            SystemOperation::Line { kind: AccessKind::ZeroLine, trap } => (sctlr::DZE, trap),
+            SystemOperation::Line { trap, .. } => (sctlr::UCI, trap),
+            SystemOperation::SetWay { .. } => (0, hcr::TSW),
+            SystemOperation::InstructionCache { .. } => (0, hcr::TPU),
+            SystemOperation::Tlb { .. } if encoded_for_el1 => (0, hcr::TTLB),
             _ => (0, 0),
         };
         let traps = [self.sctlr() & el0_enable == 0, self.hcr() & el2_trap != 0, false];
@@ -98,22 +105,22 @@ impl Cpu {
         let operand = self.x(op.n);
         let forced_broadcast = self.hcr() & hcr::FB != 0;
         let maintenance = match operation {
-            Operation::Line { kind: AccessKind::ZeroLine, .. } => return self.zero_line(op, operand),
-            Operation::Line { kind, .. } => return self.maintain_line(op, operand, kind),
-            Operation::Translate { el, write, both_stages } => {
+            SystemOperation::Line { kind: AccessKind::ZeroLine, .. } => return self.zero_line(op, operand),
+            SystemOperation::Line { kind, .. } => return self.maintain_line(op, operand, kind),
+            SystemOperation::Translate { el, write, both_stages } => {
                 return match self.probe(operand, write, el, both_stages && !lacks_el2) {
                     Ok(result) => self.finish(Stop::WriteRegister { reg: Sys::PAR_EL1.encoding(), value: result }),
                     Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),
                 };
             }
-            Operation::SetWay { .. } => {
-                self.observation(op).address = operand;
+            SystemOperation::SetWay { .. } => {
+                self.journal.note_access(op.index, VirtualAddress(operand), Location::default());
                 return Flow::Next;
             }
-            Operation::InstructionCache { broadcast } => {
+            SystemOperation::InstructionCache { broadcast } => {
                 Maintenance::InstructionCache { broadcast: broadcast || forced_broadcast }
             }
-            Operation::Tlb { regime, by_address, by_asid, by_vmid, broadcast } => {
+            SystemOperation::Tlb { regime, by_address, by_asid, by_vmid, broadcast } => {
                 let what = TlbInvalidation {
                     regime,
                     address: by_address.then_some(operand << 20 >> 8),
@@ -129,7 +136,7 @@ impl Cpu {
     fn zero_line(&mut self, op: &Op, address: u64) -> Flow {
         let fault = match self.locate(address, true, false) {
             Ok(location) if location.memory_type() != MemoryType::Device => {
-                return self.store(op, Place::new(op, address & !63, 0), &[0; 64]).into();
+                return self.store(op, WantedAddress::new(op, address & !63, 0), &[0; 64]).into();
             }
             Ok(_) => Fault::new(FaultKind::DeviceAlignment, address, Intent::Write),
             Err(fault) => fault,
@@ -141,8 +148,7 @@ impl Cpu {
     fn maintain_line(&mut self, op: &Op, address: u64, kind: AccessKind) -> Flow {
         match self.locate(address, kind == AccessKind::Invalidate, false) {
             Ok(location) => {
-                let observation = self.observation(op);
-                (observation.address, observation.location) = (address, location);
+                self.journal.note_access(op.index, VirtualAddress(address), location);
                 Flow::Next
             }
             Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),

@@ -8,7 +8,7 @@ const WORD: u64 = u32::MAX as u64;
 
 /// How a register may be written, with the bits that a write changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum Writability {
     ReadOnly,
     /// Read-only, but not constant.
     Status,
@@ -21,7 +21,7 @@ pub(super) enum Kind {
     /// A write also changes how later instructions run.
     Control(u64),
 }
-use Kind::*;
+use Writability::*;
 
 /// The group by which a higher level may trap an access.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ macro_rules! registers {
             $($name,)*
         }
 
-        static ROWS: &[(SysReg, Kind, Trap, u64)] = &[$((SysReg::new($op0, $op1, $crn, $crm, $op2), $kind, $trap, $reset)),*];
+        static ROWS: &[(SysReg, Writability, Trap, u64)] = &[$((SysReg::new($op0, $op1, $crn, $crm, $op2), $kind, $trap, $reset)),*];
 
         impl Sys {
             pub const ALL: &[Sys] = &[$(Sys::$name),*];
@@ -241,7 +241,7 @@ impl Sys {
         ROWS[self as usize].0
     }
 
-    pub(super) fn kind(self) -> Kind {
+    pub(super) fn kind(self) -> Writability {
         ROWS[self as usize].1
     }
 

@@ -1,6 +1,6 @@
 //! Which accesses are undefined, and which ones a higher level traps. The lowest level's claim comes first.
 
-use super::registers::{Kind, Trap};
+use super::registers::{Trap, Writability};
 use super::{cptr, hcr, mdcr, scr, sctlr};
 use crate::{Cpu, Exception, ExceptionKind, RegisterAccess, Sys};
 
@@ -19,9 +19,9 @@ impl Cpu {
     pub(crate) fn check_access(&self, sys: Sys, access: RegisterAccess) -> Result<(), Exception> {
         let write = access.written.is_some();
         let exists = match sys.kind() {
-            Kind::ReadOnly | Kind::Status => !write,
-            Kind::WriteOnly => write,
-            Kind::Hidden => false,
+            Writability::ReadOnly | Writability::Status => !write,
+            Writability::WriteOnly => write,
+            Writability::Hidden => false,
             _ => !(sys == Sys::TPIDRRO_EL0 && write && self.el == 0 || sys == Sys::SP_EL0 && !self.own_stack),
         };
         if !exists || self.el < sys.encoding().lowest_el() {

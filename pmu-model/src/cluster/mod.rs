@@ -1,58 +1,71 @@
 //! The model as the simulator drives it: up to four cores and their memory system.
 
+mod saved;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod warming;
 
+pub use saved::BadTimingState;
+
 use crate::control::Control;
-use crate::core::{Core, Deferred};
+use crate::core::CoreTiming;
 use crate::history::History;
 use crate::ledger::Ledger;
-use crate::memo::{MAX_CORES, Memo};
-use crate::memory::Memory;
-use crate::oracle::Live;
-use crate::pipeline::{self, FLUSH_CYCLES, State};
+use crate::memo::{Memo, PatternKey};
+use crate::memory::MemorySystem;
+use crate::oracle::LiveOracle;
+use crate::pipeline::{self, FLUSH_CYCLES, PipelineState};
+use crate::pmu::PmuRegister;
 use crate::predictor::Predictor;
 use crate::record::{Charge, Cost, Exit, Record};
-use crate::run::Run;
-use crate::{Cause, Config, Event, Records, Totals};
-use pmusim_isa::{Block, Cpu, Maintenance};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use std::borrow::Cow;
+use crate::{BusClock, Cause, Config, Cycle, Cycles, Event, Records, Totals};
+use pmusim_isa::{Effect, ExceptionKind, Maintenance, Retired, Sys, TlbInvalidation, VirtualAddress};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
-    Synchronous,
-    Irq,
-    Fiq,
-}
-
-/// Its serialised form holds all timing state, and a copy made from that counts exactly as the original would.
 pub struct Cluster {
-    cores: Vec<Core>,
-    memory: Memory,
-    bus_divider: u64,
+    cores: Vec<CoreTiming>,
+    memory: MemorySystem,
+    bus: BusClock,
     /// Also holds the pipelines' states, and the counts that are not yet in the cores' totals.
     memo: Memo,
     plain: bool,
     history: Option<History>,
 }
 
-impl Cluster {
-    /// Changes whenever the serialised form or its meaning does.
-    pub const FORMAT: u32 = 2;
+/// The instruction at which a core does something other than retire it, and the stack pointer afterwards.
+#[derive(Clone, Copy)]
+pub struct Diversion {
+    pub pc: VirtualAddress,
+    pub stack_pointer: u64,
+}
 
-    /// `config` must be valid, and `cores` from 1 to 4.
+fn event_of(effect: Effect) -> Option<Event> {
+    match effect {
+        Effect::Write { reg, .. } if reg == Sys::CONTEXTIDR_EL1.encoding() => Some(Event::CID_WRITE_RETIRED),
+        Effect::Write { reg, .. } if PmuRegister::decode(reg.fields()) == Some(PmuRegister::SoftwareIncrement) => {
+            Some(Event::SW_INCR)
+        }
+        Effect::Write { .. } | Effect::Maintenance(_) => None,
+    }
+}
+
+impl Cluster {
+    /// `config` must be valid, and `cores` from 1 to [`MAX_CORES`](crate::MAX_CORES).
     pub fn new(config: &Config, cores: usize, clock_hz: u64) -> Cluster {
-        let core = (Core::default(), State::new(Control(config.cpuactlr)));
-        let memory = Cow::Owned(Memory::new(config, cores, clock_hz));
-        let (bus_divider, history) = (config.bus.divider.into(), Cow::Owned(None));
-        Snapshot { cores: vec![core; cores], memory, bus_divider, history }.into()
+        let mut cluster = Cluster {
+            cores: vec![CoreTiming::default(); cores],
+            memory: MemorySystem::new(config, cores, clock_hz),
+            bus: BusClock { divider: config.bus.divider.into() },
+            memo: Memo::default(),
+            plain: false,
+            history: None,
+        };
+        (0..cores).for_each(|core| cluster.empty_pipeline(core));
+        cluster
     }
 
     /// Lets a core of a new cluster go on, cold, from the [`Cluster::totals`] of an earlier one.
     pub fn resume(&mut self, core: usize, totals: &Totals) {
-        self.cores[core] = Core::resumed(totals, self.bus_divider);
+        self.cores[core] = CoreTiming::resumed(totals, self.bus);
     }
 
     /// Goes without the memo and the filters. That is many times slower, and must change no count.
@@ -60,144 +73,162 @@ impl Cluster {
         self.plain = true;
     }
 
-    /// Times the first `retired` instructions of a block that `cpu` has just run, before any effect that is left
-    /// to finish. `taken` says that the last was a taken branch.
-    pub fn price(&mut self, core: usize, block: &Block, retired: usize, taken: bool, cpu: &Cpu, records: &mut Records) {
-        if retired == 0 {
-            return;
+    /// Times a pass.
+    pub fn price(&mut self, core: usize, retired: &Retired, records: &mut Records) {
+        self.memory.cores[core].enter(retired.space);
+        let is_unusual = self.memo.is_full() | !self.cores[core].errors.is_empty() | retired.effect.is_some();
+        if is_unusual {
+            self.charge_outside_pipeline(core, retired, records);
         }
-        let run = Run {
-            block: block.id,
-            pc: block.pc,
-            location: block.location,
-            words: &block.words[..retired],
-            descriptors: &block.descriptors[..retired],
-            observations: &cpu.observations,
-            taken,
-            next_pc: cpu.pc,
-            stack_pointer: cpu.sp(),
-            space: cpu.address_space(),
-            walk: &|address| cpu.walk(address),
-        };
-        self.price_run(core, &run, records);
+        match self.plain {
+            true => self.price_plainly(core, retired, records),
+            false => self.memo.replay(core, &mut self.cores[core], &mut self.memory, retired, records),
+        }
+        if is_unusual | self.history.is_some() {
+            self.follow(core, retired);
+        }
     }
 
-    #[inline(always)]
-    pub(crate) fn price_run(&mut self, core: usize, run: &Run, records: &mut Records) {
-        self.memory.cores[core].enter(run.space);
-        if self.memo.is_full() | self.plain | !self.cores[core].deferred.is_empty() {
-            self.catch_up(core, run.last(), records);
-            if self.plain {
-                return self.price_plainly(core, run, records);
-            }
-        }
-        self.memo.replay(core, &mut self.cores[core], &mut self.memory, run, records);
-    }
-
-    /// Does what was put off until the start of a run, whose last instruction is at `last`.
+    /// The reference, which the memo must equal.
     #[cold]
-    fn catch_up(&mut self, number: usize, last: u8, records: &mut Records) {
-        if self.memo.is_full() {
-            self.forget_blocks();
-        }
-        let core = &mut self.cores[number];
-        let mut ledger = Ledger::new(&mut core.totals, records);
-        for deferred in core.deferred.drain(..) {
-            let (index, event) = match deferred {
-                Deferred::OnFirst(event) => (0, event),
-                Deferred::OnLast(event) => (last, event),
-            };
-            ledger.blame(index, None);
-            ledger.count(event);
-        }
-    }
-
-    #[cold]
-    fn price_plainly(&mut self, number: usize, run: &Run, records: &mut Records) {
+    fn price_plainly(&mut self, number: usize, retired: &Retired, records: &mut Records) {
         let (core, mut state) = (&mut self.cores[number], self.memo.state(number).clone());
-        let repeated = run.taken && core.predictor.repeats(run.pc_at(run.last()));
-        let port = self.memory.port(number, Ledger::new(&mut core.totals, records), run.walk);
-        let mut live = Live { run, port, predictor: &mut core.predictor, start: core.cycle };
-        let timing = pipeline::time(&mut state, run, repeated, &mut live);
-        core.cycle = live.start + u64::from(timing.cycles);
+        let repeated = core.predictor.repeats(retired);
+        let port = self.memory.port(number, Ledger::new(&mut core.totals, records), retired);
+        let mut live = LiveOracle { retired, port, predictor: &mut core.predictor, start: core.cycle };
+        let timing = pipeline::time(&mut state, retired, repeated, &mut live);
+        core.cycle = live.start + Cycles(timing.cycles.into());
         timing.charges.iter().for_each(|charge| core.totals.add(charge.cost, charge.amount.into()));
         self.memo.set_state(number, state);
         if records.enabled {
-            let pattern = self.memo.announce(Some(run), run.pc, run.exit(), timing.charges, &mut records.buffer);
-            records.push(Record::Pass { pattern, stack_pointer: run.stack_pointer });
+            let key = PatternKey::of_pass(retired, timing.charges);
+            let pattern = self.memo.announce(key, Some(retired), &mut records.buffer);
+            records.push(Record::Pass { pattern, stack_pointer: retired.stack_pointer });
         }
     }
 
-    /// Times the entry to an exception that is taken at `pc`.
-    pub fn take_exception(&mut self, core: usize, pc: u64, entry: Entry, stack_pointer: u64, records: &mut Records) {
-        self.catch_up(core, 0, records);
-        let (exit, events): (_, &[_]) = match entry {
-            Entry::Synchronous => (Exit::Exception, &[Event::EXC_TAKEN]),
-            Entry::Irq => (Exit::Interrupt, &[Event::EXC_TAKEN, Event::EXC_IRQ]),
-            Entry::Fiq => (Exit::Interrupt, &[Event::EXC_TAKEN, Event::EXC_FIQ]),
+    #[cold]
+    fn charge_outside_pipeline(&mut self, core: usize, retired: &Retired, records: &mut Records) {
+        self.make_room();
+        self.charge_errors(core, records);
+        let mut ledger = Ledger::new(&mut self.cores[core].totals, records);
+        ledger.blame(retired.last(), None);
+        retired.effect.and_then(event_of).into_iter().for_each(|event| ledger.count(event));
+    }
+
+    fn make_room(&mut self) {
+        if self.memo.is_full() {
+            self.forget_blocks();
+        }
+    }
+
+    fn charge_errors(&mut self, core: usize, records: &mut Records) {
+        let CoreTiming { totals, errors, .. } = &mut self.cores[core];
+        let mut ledger = Ledger::new(totals, records);
+        errors.drain(..).for_each(|event| ledger.count(event));
+    }
+
+    /// Takes in what a pass leaves behind, whether or not it was timed.
+    #[inline(never)]
+    fn follow(&mut self, core: usize, retired: &Retired) {
+        self.history.iter_mut().for_each(|history| history.note_pass(core, retired));
+        match retired.effect {
+            Some(Effect::Maintenance(operation)) => self.maintain(core, operation),
+            Some(Effect::Write { reg, value }) if reg == Sys::CPUACTLR_EL1.encoding() => self.set_cpuactlr(core, value),
+            Some(Effect::Write { .. }) | None => {}
+        }
+    }
+
+    /// Lets a pass take a cycle for each instruction. The predictors are cheap enough to learn from it at once, if a
+    /// history is kept.
+    pub fn skip(&mut self, core: usize, retired: &Retired) {
+        self.skip_instructions(core, retired.count.into());
+        if let Some(history) = &mut self.history {
+            history.is_ahead = true;
+            self.cores[core].predictor.train(retired);
+        }
+        self.follow(core, retired);
+    }
+
+    /// The same for any number of passes with no effect, while no history is kept. Only cycles and INST_RETIRED count.
+    #[inline]
+    pub fn skip_instructions(&mut self, core: usize, count: u64) {
+        let core = &mut self.cores[core];
+        core.cycle += Cycles(count);
+        core.totals[Cause::Issue] += count;
+        core.totals[Event::INST_RETIRED] += count;
+        core.errors.clear();
+    }
+
+    /// Times the entry to an exception.
+    pub fn take_exception(&mut self, core: usize, kind: ExceptionKind, at: Diversion, records: &mut Records) {
+        self.make_room();
+        self.charge_errors(core, records);
+        let (exit, events): (_, &[_]) = match kind {
+            ExceptionKind::Irq => (Exit::Interrupt, &[Event::EXC_TAKEN, Event::EXC_IRQ]),
+            ExceptionKind::Fiq => (Exit::Interrupt, &[Event::EXC_TAKEN, Event::EXC_FIQ]),
+            _ => (Exit::Exception, &[Event::EXC_TAKEN]),
         };
         let mut charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Flush), amount: FLUSH_CYCLES.into() }];
         charges.extend(events.iter().map(|&event| Charge { index: 0, cost: Cost::Event(event), amount: 1 }));
         charges.iter().for_each(|charge| self.cores[core].totals.add(charge.cost, charge.amount.into()));
-        self.cores[core].cycle += u64::from(FLUSH_CYCLES);
-        self.empty_pipeline(core);
-        if records.enabled {
-            let pattern = self.memo.announce(None, pc, exit, charges, &mut records.buffer);
-            records.push(Record::Pass { pattern, stack_pointer });
-        }
+        self.divert(core, Cycles(FLUSH_CYCLES.into()), at, exit, charges, records);
     }
 
-    /// Lets the core work for a while in an emulated kernel, at the request of the instruction at `pc`.
-    pub fn spend_in_kernel(&mut self, core: usize, pc: u64, cycles: u64, stack_pointer: u64, records: &mut Records) {
-        if self.memo.is_full() {
-            self.forget_blocks();
-        }
+    /// Lets the core work for a while in an emulated kernel.
+    pub fn spend_in_kernel(&mut self, core: usize, cycles: Cycles, at: Diversion, records: &mut Records) {
+        self.make_room();
         Ledger::new(&mut self.cores[core].totals, records).stall(Cause::Kernel, cycles);
+        self.divert(core, cycles, at, Exit::Exception, Vec::new(), records);
+    }
+
+    /// Ends a pass with no instructions.
+    fn divert(
+        &mut self,
+        core: usize,
+        cycles: Cycles,
+        at: Diversion,
+        exit: Exit,
+        charges: Vec<Charge>,
+        records: &mut Records,
+    ) {
         self.cores[core].cycle += cycles;
         self.empty_pipeline(core);
         if records.enabled {
-            let pattern = self.memo.announce(None, pc, Exit::Exception, Vec::new(), &mut records.buffer);
-            records.push(Record::Pass { pattern, stack_pointer });
+            let key = PatternKey::without_instructions(at.pc, exit, charges);
+            let pattern = self.memo.announce(key, None, &mut records.buffer);
+            records.push(Record::Pass { pattern, stack_pointer: at.stack_pointer });
         }
     }
 
     fn empty_pipeline(&mut self, core: usize) {
-        self.memo.set_state(core, State::new(self.memory.cores[core].control));
+        self.memo.set_state(core, PipelineState::new(self.memory.cores[core].control));
     }
 
-    /// Counts an event that only the simulator sees.
-    pub fn count(&mut self, core: usize, event: Deferred) {
-        self.cores[core].deferred.push(event);
+    /// An error in one of the core's RAMs, which its next instruction finds.
+    pub fn inject_error(&mut self, core: usize, event: Event) {
+        self.cores[core].errors.extend([Event::MEMORY_ERROR, event]);
     }
 
     /// Lets time pass, in [`Cause::Sleep`] or [`Cause::Off`], if the core has not yet reached the cycle `until`.
-    pub fn idle(&mut self, core: usize, until: u64, cause: Cause, records: &mut Records) {
-        let cycles = until.saturating_sub(self.cycle(core));
-        if cycles > 0 {
-            self.cores[core].idle(until, cause, self.bus_divider);
+    pub fn idle(&mut self, core: usize, until: Cycle, cause: Cause) {
+        if until > self.cycle(core) {
+            self.cores[core].idle(until, cause, self.bus);
             self.empty_pipeline(core);
-            records.push(Record::Idle { cause, cycles });
         }
     }
 
-    /// Passes over instructions at a cycle each. Only cycles, INST_RETIRED and SW_INCR count.
-    #[inline]
-    pub fn skip(&mut self, core: usize, instructions: u64) {
-        let core = &mut self.cores[core];
-        core.cycle += instructions;
-        core.totals[Cause::Issue] += instructions;
-        core.totals[Event::INST_RETIRED] += instructions;
-        while let Some(deferred) = core.deferred.pop() {
-            core.totals[Event::SW_INCR] += u64::from(matches!(deferred, Deferred::OnLast(Event::SW_INCR)));
-        }
+    /// For an emulated kernel, which runs no `tlbi`.
+    pub fn invalidate_tlbs(&mut self, core: usize, what: TlbInvalidation) {
+        self.maintain(core, Maintenance::Tlb { what, broadcast: true });
     }
 
-    /// Call it after pricing the instruction.
-    pub fn maintain(&mut self, core: usize, operation: Maintenance) {
+    fn maintain(&mut self, core: usize, operation: Maintenance) {
         self.memory.invalidate(core, &operation);
         self.history.iter_mut().for_each(|history| history.note_maintenance(core, operation));
     }
 
+    /// For firmware. The model sees an instruction's write for itself.
     pub fn set_cpuactlr(&mut self, core: usize, value: u64) {
         let mut state = self.memo.state(core).clone();
         state.set_control(Control(value));
@@ -215,20 +246,20 @@ impl Cluster {
 
     /// The first cycle of the core that has not been charged.
     #[inline]
-    pub fn cycle(&self, core: usize) -> u64 {
+    pub fn cycle(&self, core: usize) -> Cycle {
         self.cores[core].cycle
     }
 
     /// Whether cores have lately fought over a line, so that the order of their accesses matters.
     #[inline]
-    pub fn is_contended(&self, cycle: u64) -> bool {
+    pub fn is_contended(&self, cycle: Cycle) -> bool {
         self.memory.is_contended(cycle)
     }
 
     /// Since reset, recorded or not.
     pub fn totals(&mut self, core: usize) -> Totals {
         self.memo.settle(core, &mut self.cores[core].totals);
-        self.cores[core].with_cycle_events(self.bus_divider)
+        self.cores[core].whole_totals(self.bus)
     }
 
     /// Call it before block ids are used again.
@@ -237,48 +268,5 @@ impl Cluster {
             self.memo.settle(number, &mut core.totals);
         }
         self.memo.clear();
-    }
-}
-
-/// A cluster without its memo.
-#[derive(Serialize, Deserialize)]
-struct Snapshot<'a> {
-    cores: Vec<(Core, State)>,
-    memory: Cow<'a, Memory>,
-    bus_divider: u64,
-    history: Cow<'a, Option<History>>,
-}
-
-impl From<Snapshot<'_>> for Cluster {
-    fn from(snapshot: Snapshot) -> Cluster {
-        assert!((1..=MAX_CORES).contains(&snapshot.cores.len()));
-        let (cores, states): (_, Vec<_>) = snapshot.cores.into_iter().unzip();
-        let mut memo = Memo::default();
-        states.into_iter().enumerate().for_each(|(core, state)| memo.set_state(core, state));
-        let (memory, history) = (snapshot.memory.into_owned(), snapshot.history.into_owned());
-        Cluster { cores, memory, bus_divider: snapshot.bus_divider, memo, plain: false, history }
-    }
-}
-
-impl Serialize for Cluster {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let settled = |(number, mut core): (usize, Core)| {
-            self.memo.add_unsettled(number, &mut core.totals);
-            (core, self.memo.state(number).clone())
-        };
-        let cores = self.cores.iter().cloned().enumerate().map(settled).collect();
-        let (memory, history) = (Cow::Borrowed(&self.memory), Cow::Borrowed(&self.history));
-        Snapshot { cores, memory, bus_divider: self.bus_divider, history }.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Cluster {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Cluster, D::Error> {
-        let snapshot = Snapshot::deserialize(deserializer)?;
-        let cores = snapshot.cores.len();
-        if !(1..=MAX_CORES).contains(&cores) || snapshot.memory.cores.len() != cores {
-            return Err(serde::de::Error::custom("the number of cores is impossible"));
-        }
-        Ok(snapshot.into())
     }
 }

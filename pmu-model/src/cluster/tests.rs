@@ -1,9 +1,9 @@
 //! Random instructions with random addresses and branches, priced in ways that must all agree.
 
 use super::*;
-use crate::memory::tests::{SPACE, four_levels};
+use crate::memory::tests::{FourLevels, SPACE};
 use crate::record::Pattern;
-use pmusim_isa::{AccessKind, Branch, Descriptor, Location, MemoryType, Observation, TlbInvalidation};
+use pmusim_isa::{AccessKind, Block, Branch, Decoded, Descriptor, Journal, Location, MemoryType, WalkSource};
 use pmusim_notation::units::Size;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -70,10 +70,40 @@ fn location(address: u64) -> Location {
     Location::new(address ^ 0x5000, memory_type)
 }
 
-fn observe(descriptor: &Descriptor, stream: &mut u64, random: &mut Random) -> Observation {
-    let mut seen = Observation::default();
+pub(crate) fn block_of(id: u32, pc: u64, location: Location, words: &[u32]) -> Block {
+    let decoded = |&word: &u32| Decoded { word, bytes: 4, descriptor: pmusim_isa::describe(word, pc).unwrap() };
+    Block::new(id, VirtualAddress(pc), location, words.iter().map(decoded).collect())
+}
+
+/// Through the whole block, to no branch.
+pub(crate) fn pass_through<'a>(block: &'a Block, journal: &'a Journal) -> Retired<'a> {
+    let (count, next_pc) = (block.words().len() as u8, block.pc.offset(block.bytes()));
+    Retired { block, count, taken: false, effect: None, next_pc, stack_pointer: 0, space: SPACE, journal }
+}
+
+/// What running an instruction has shown.
+#[derive(Default)]
+struct Seen {
+    address: u64,
+    abandoned: bool,
+    operands: (u64, u64),
+}
+
+impl Seen {
+    fn note(&self, index: u8, journal: &mut Journal) {
+        let (address, next_page) = (VirtualAddress(self.address), VirtualAddress((self.address | 0xfff) + 1));
+        journal.note_access(index, address, location(address.0));
+        journal.note_next_page(index, location(next_page.0));
+        journal.note_abandoned(index, self.abandoned);
+        journal.note_operands(index, self.operands.0, self.operands.1);
+        [address, next_page].into_iter().for_each(|address| journal.note_walk(address, FourLevels.walk(address)));
+    }
+}
+
+fn observe(descriptor: &Descriptor, stream: &mut u64, random: &mut Random) -> Seen {
+    let mut seen = Seen::default();
     let Some(access) = descriptor.access else {
-        seen.set_operands(random.0.next_u64() >> random.below(64), random.0.next_u64() >> random.below(64));
+        seen.operands = (random.0.next_u64() >> random.below(64), random.0.next_u64() >> random.below(64));
         return seen;
     };
     let streams = access.kind == AccessKind::Store && (access.bytes >= 16 || *stream & 0x2000 == 0);
@@ -87,7 +117,9 @@ fn observe(descriptor: &Descriptor, stream: &mut u64, random: &mut Random) -> Ob
         4..10 => *stream - 8,
         _ => 0x4000 + random.below(100) * 16,
     };
-    (seen.location, seen.next_page) = (location(seen.address), location((seen.address | 0xfff) + 1));
+    if access.kind == AccessKind::ZeroLine {
+        seen.address &= !63;
+    }
     seen.abandoned = random.below(8) == 0;
     seen
 }
@@ -110,13 +142,14 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
     if way == Way::Plain {
         cluster.use_plain_model();
     }
-    let mut records = Records { enabled: way != Way::Unrecorded, bus: true, buffer: Vec::new() };
+    let mut records = Records { enabled: way != Way::Unrecorded, buffer: Vec::new() };
     let (mut places, mut streams) = ([0; CORES], [1 << 24, 2 << 24, 3 << 24]);
+    let mut journal = Journal::default();
     let pc_of = |place: usize| CODE + 4 * place as u64;
     for step in 0..BLOCKS {
-        let core = (0..CORES).min_by_key(|&core| cluster.cycle(core) / 200).unwrap();
+        let core = (0..CORES).min_by_key(|&core| cluster.cycle(core).0 / 200).unwrap();
         let who = crate::record::Who { core: core as u8, ..Default::default() };
-        records.push(Record::Context { who, cycle: cluster.cycle(core) });
+        records.push(Record::Context { who, cycle: cluster.cycle(core).0 });
 
         let (first, mut seen, mut taken) = (places[core], Vec::new(), false);
         while !taken && (seen.is_empty() || !(first + seen.len()).is_multiple_of(64)) {
@@ -130,49 +163,49 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
         let reach = if random.below(20) == 0 { CODE_WORDS } else { 300 };
         places[core] = if taken { random.below(reach as u64 / 20) as usize * 20 } else { end % CODE_WORDS };
 
+        let what = TlbInvalidation { regime: 1, address: None, asid: None, vmid: None };
+        let write = |sys: Sys, value| Some(Effect::Write { reg: sys.encoding(), value });
+        let effect = match random.below(2000) {
+            0 => Some(Effect::Maintenance(Maintenance::Tlb { what, broadcast: true })),
+            1 => Some(Effect::Maintenance(Maintenance::InstructionCache { broadcast: true })),
+            2 => write(Sys::CPUACTLR_EL1, random.0.next_u64()),
+            3..7 => write(Sys::CPUACTLR_EL1, Control::RESET.0),
+            7..12 => write(Sys::CONTEXTIDR_EL1, 1),
+            _ => None,
+        };
         let length = if way == Way::OneAtATime { 1 } else { seen.len() };
         for (start, seen) in (first..).step_by(length).zip(seen.chunks(length)) {
-            let mut observations = [Observation::default(); 64];
-            observations[..length].copy_from_slice(seen);
-            let run = Run {
-                block: start as u32,
-                pc: pc_of(start),
-                location: location(pc_of(start)),
-                words: &program.words[start..start + length],
-                descriptors: &program.descriptors[start..start + length],
-                observations: &observations,
-                taken: taken && start + length == end,
-                next_pc: pc_of(places[core]),
-                stack_pointer: 0,
-                space: SPACE,
-                walk: &four_levels,
-            };
-            cluster.price_run(core, &run, &mut records);
+            let (pc, is_last) = (pc_of(start), start + length == end);
+            let block = block_of(start as u32, pc, location(pc), &program.words[start..start + length]);
+            (0..).zip(seen).for_each(|(index, seen)| seen.note(index, &mut journal));
+            journal.note_walk(block.pc, FourLevels.walk(block.pc));
+            let (taken, effect, next_pc) =
+                (taken && is_last, effect.filter(|_| is_last), VirtualAddress(pc_of(places[core])));
+            cluster.price(core, &Retired { taken, effect, next_pc, ..pass_through(&block, &journal) }, &mut records);
         }
 
-        let what = TlbInvalidation { regime: 1, address: None, asid: None, vmid: None };
+        let at = Diversion { pc: VirtualAddress(pc_of(end)), stack_pointer: 0 };
         match random.below(2000) {
-            0..10 => cluster.take_exception(core, pc_of(end), Entry::Irq, 0, &mut records),
-            10..20 => cluster.idle(core, cluster.cycle(core) + 77, Cause::Sleep, &mut records),
-            20..30 => cluster.count(core, Deferred::OnFirst(Event::TLB_ERR)),
-            30 => cluster.maintain(core, Maintenance::Tlb { what, broadcast: true }),
-            31 => cluster.maintain(core, Maintenance::InstructionCache { broadcast: true }),
-            32 => cluster.power_down(core),
-            33 => cluster.set_cpuactlr(core, random.0.next_u64()),
-            34..38 => cluster.set_cpuactlr(core, Control::RESET.0),
-            39..44 => cluster.spend_in_kernel(core, pc_of(end), 500, 0, &mut records),
-            38 if way == Way::Memoised => cluster.forget_blocks(),
+            0..10 => cluster.take_exception(core, ExceptionKind::Irq, at, &mut records),
+            10..20 => {
+                cluster.idle(core, cluster.cycle(core) + Cycles(77), Cause::Sleep);
+                records.push(Record::Idle { cause: Cause::Sleep, cycles: 77 });
+            }
+            20..30 => cluster.inject_error(core, Event::TLB_ERR),
+            30 => cluster.power_down(core),
+            31..36 => cluster.spend_in_kernel(core, Cycles(500), at, &mut records),
+            36 if way == Way::Memoised => cluster.forget_blocks(),
             _ => {}
         }
         if way == Way::Restored && step % 1000 == 0 {
-            cluster = postcard::from_bytes(&postcard::to_stdvec(&cluster).unwrap()).unwrap();
+            cluster = Cluster::restore(&cluster.save().unwrap(), CORES).unwrap();
             records.push(Record::ForgetPatterns);
         }
     }
     ((0..CORES).map(|core| cluster.totals(core)).collect(), records.buffer)
 }
 
-/// Records without their division into runs.
+/// Records without their division into passes.
 #[derive(Default, PartialEq)]
 struct Flat {
     /// By core and by place in its sequence of instructions.
@@ -235,15 +268,15 @@ fn neither_the_memo_nor_block_cuts_nor_a_restore_change_a_charge() {
 #[test]
 fn cycles_add_up_and_bus_cycles_stop_in_sleep() {
     let (mut cluster, records) = (Cluster::new(&Config::default(), 1, 1_000_000_000), &mut Records::default());
-    cluster.skip(0, 5);
-    cluster.idle(0, 100, Cause::Sleep, records);
-    cluster.take_exception(0, 0, Entry::Fiq, 0, records);
+    cluster.skip_instructions(0, 5);
+    cluster.idle(0, Cycle(100), Cause::Sleep);
+    cluster.take_exception(0, ExceptionKind::Fiq, Diversion { pc: VirtualAddress(0), stack_pointer: 0 }, records);
     let totals = cluster.totals(0);
-    assert_eq!(cluster.cycle(0), 108);
+    assert_eq!(cluster.cycle(0), Cycle(108));
     let events = [Event::CPU_CYCLES, Event::BUS_CYCLES, Event::OTHER_IQ_DEP_STALL, Event::EXC_FIQ];
     assert_eq!(events.map(|event| totals[event]), [13, 3 + 4, 8, 1]);
 
     let mut resumed = Cluster::new(&Config::default(), 1, 1_000_000_000);
     resumed.resume(0, &totals);
-    assert_eq!((resumed.cycle(0), resumed.totals(0)), (108, totals));
+    assert_eq!((resumed.cycle(0), resumed.totals(0)), (Cycle(108), totals));
 }

@@ -2,12 +2,11 @@
 
 use super::Cluster;
 use crate::Config;
-use crate::history::History;
+use crate::history::{History, PresentTables};
 use crate::memory::LINE_BYTES;
-use pmusim_isa::{Block, Cpu};
 
 impl Cluster {
-    /// From now on every block is to be shown to [`Cluster::witness`].
+    /// From now on every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
     pub fn keep_history(&mut self, config: &Config) {
         let bytes = config.l2.size.0 + self.cores.len() as u64 * (config.l1i.size.0 + config.l1d.size.0);
         self.history.get_or_insert_with(|| History::new((bytes / LINE_BYTES) as usize));
@@ -22,22 +21,10 @@ impl Cluster {
         self.history.is_some()
     }
 
-    /// Adds the first `count` instructions of a block that `cpu` has just run to the history, if one is kept. `taken`
-    /// says that the last was a taken branch. The predictors are cheap enough to learn at once.
-    #[inline]
-    pub fn witness(&mut self, core: usize, block: &Block, count: usize, taken: bool, cpu: &Cpu, is_priced: bool) {
-        let Some(history) = self.history.as_mut().filter(|_| count > 0) else { return };
-        history.note_block(core, block, count, cpu);
-        if !is_priced {
-            history.is_ahead = true;
-            self.cores[core].predictor.train(block, count, taken, cpu.pc);
-        }
-    }
-
     /// Brings the caches and TLBs up to the history. Call it before pricing resumes.
-    pub fn warm_up(&mut self, cpus: &[Cpu]) {
+    pub fn warm_up<'a>(&mut self, cores: impl Iterator<Item = PresentTables<'a>>) {
         if let Some(history) = self.history.as_mut().filter(|history| history.is_ahead) {
-            history.replay(&mut self.memory, cpus);
+            history.replay(&mut self.memory, &Vec::from_iter(cores));
             (0..self.cores.len()).for_each(|core| self.empty_pipeline(core));
         }
     }

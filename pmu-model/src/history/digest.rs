@@ -30,7 +30,7 @@ impl Use {
     #[inline]
     fn identity(&self) -> (u64, Option<AccessKind>, u8) {
         let by_operand = matches!(self.kind, Some(AccessKind::SetWay { .. }));
-        (if by_operand { self.address } else { self.location.bits() / LINE_BYTES }, self.kind, self.core)
+        (if by_operand { self.address.0 } else { self.location.typed_address() / LINE_BYTES }, self.kind, self.core)
     }
 
     pub(super) fn fills_line(&self) -> bool {
@@ -38,7 +38,7 @@ impl Use {
     }
 
     pub(super) fn without_first(self, bytes: u8) -> Use {
-        let (address, location) = (self.address.wrapping_add(bytes.into()), self.location.offset(bytes.into()));
+        let (address, location) = (self.address.offset(bytes.into()), self.location.offset(bytes.into()));
         Use { address, location, bytes: self.bytes - bytes, ..self }
     }
 }
@@ -68,7 +68,7 @@ impl Digest {
             };
             let (_, instructions) = &mut self.bursts[usize::from(used.core) % MAX_CORES];
             *instructions = instructions.saturating_add(used.gap);
-            let bytes = used.bytes.min((LINE_BYTES - used.address % LINE_BYTES) as u8);
+            let bytes = used.bytes.min(used.address.room_in(LINE_BYTES) as u8);
             self.add(Use { bytes, ..used }, lane, first_comparable);
             if bytes < used.bytes {
                 self.add(used.without_first(bytes), lane, first_comparable);
@@ -88,7 +88,7 @@ impl Digest {
         if is_store
             && let Some(Touch::Use(begun)) = self.touches.get_mut(burst.0)
             && begun.identity() == new.identity()
-            && begun.address.wrapping_add(begun.bytes.into()) == new.address
+            && begun.address.offset(begun.bytes.into()) == new.address
         {
             if burst.0 + 1 == length {
                 (begun.bytes, begun.gap) = (begun.bytes + new.bytes, burst.1);
@@ -99,7 +99,7 @@ impl Digest {
             }
             return;
         }
-        let slot = &mut self.filter[(new.location.bits() / LINE_BYTES * 4 + lane) as usize % FILTER_SLOTS];
+        let slot = &mut self.filter[(new.location.typed_address() / LINE_BYTES * 4 + lane) as usize % FILTER_SLOTS];
         let earlier = self.touches.get(*slot as usize).filter(|_| *slot as usize >= first_comparable);
         if !matches!(earlier, Some(Touch::Use(old)) if old.identity() == new.identity()) {
             *slot = self.touches.len() as u32;

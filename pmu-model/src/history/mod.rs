@@ -10,9 +10,10 @@ mod replay;
 mod tests;
 
 use crate::memo::MAX_CORES;
-use crate::memory::{LINE_BYTES, PAGE_BYTES};
+use crate::memory::LINE_BYTES;
 use digest::Digest;
-use pmusim_isa::{AccessKind, Block, Cpu, Location, Maintenance};
+use pmusim_isa::{AccessKind, Location, Maintenance, Retired, VirtualAddress};
+pub use replay::PresentTables;
 use serde::{Deserialize, Serialize};
 
 /// Between one and two times so many touches are kept one by one.
@@ -27,7 +28,7 @@ enum Touch {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Use {
-    address: u64,
+    address: VirtualAddress,
     location: Location,
     /// `None` for a fetch.
     kind: Option<AccessKind>,
@@ -67,41 +68,35 @@ impl History {
         History { digest: Digest::new(lines), earlier, latest, positions, is_ahead: false }
     }
 
-    /// Notes the first `count` instructions of a block that `cpu` has just run.
     #[inline]
-    pub fn note_block(&mut self, core: usize, block: &Block, count: usize, cpu: &Cpu) {
-        let space = cpu.address_space();
-        let (regime, asid) = (if space.translated { space.regime } else { 0 }, space.asid);
+    pub fn note_pass(&mut self, core: usize, retired: &Retired) {
+        let (regime, asid) = (if retired.space.translated { retired.space.regime } else { 0 }, retired.space.asid);
         let Position { gap, line } = self.positions[core % MAX_CORES];
         let mut previous = gap.wrapping_neg();
-        let mut note = |index: usize, address: u64, location: Location, kind: Option<AccessKind>, bytes: u8| {
-            let gap = (index as u64).wrapping_sub(previous).min(u8::MAX.into()) as u8;
-            previous = index as u64;
+        let mut note = |index: u8, address: VirtualAddress, location: Location, kind: Option<AccessKind>, bytes: u8| {
+            let gap = u64::from(index).wrapping_sub(previous).min(u8::MAX.into()) as u8;
+            previous = index.into();
             self.push(Touch::Use(Use { address, location, kind, bytes, core: core as u8, gap, regime, asid }));
         };
-        let next_line = |index: usize| index + ((LINE_BYTES - (block.pc + 4 * index as u64) % LINE_BYTES) / 4) as usize;
-        let mut next_fetch = if block.pc / LINE_BYTES == line { next_line(0) } else { 0 };
-        let mut accesses = block.accesses_among(count);
+        let line_of = |index: u8| retired.pc_at(index).0 / LINE_BYTES;
+        let last_line = line_of(retired.last());
+        let first_of_next_line = |index: u8| match line_of(index) {
+            line if line == last_line => retired.count,
+            line => retired.block.count_before(VirtualAddress((line + 1) * LINE_BYTES)) as u8,
+        };
+        let mut next_fetch = if line_of(0) == line { first_of_next_line(0) } else { 0 };
+        let mut accesses = retired.accesses();
         loop {
             let access = accesses.next();
-            while next_fetch <= access.map_or(count - 1, |(index, _)| index) {
-                let offset = 4 * next_fetch as u64;
-                note(next_fetch, block.pc + offset, block.location.offset(offset), None, 0);
-                next_fetch = next_line(next_fetch);
+            while next_fetch <= access.map_or(retired.last(), |access| access.index) {
+                note(next_fetch, retired.pc_at(next_fetch), retired.location_at(next_fetch), None, 0);
+                next_fetch = first_of_next_line(next_fetch);
             }
-            let Some((index, access)) = access else { break };
-            let seen = &cpu.observations[index];
-            if !seen.is_abandoned(access) {
-                let bytes = u64::from(access.bytes).min(PAGE_BYTES - seen.address % PAGE_BYTES) as u8;
-                note(index, seen.address, seen.location, Some(access.kind), bytes);
-                if bytes < access.bytes {
-                    let next = seen.address.wrapping_add(bytes.into());
-                    note(index, next, seen.next_page, Some(access.kind), access.bytes - bytes);
-                }
-            }
+            let Some(access) = access else { break };
+            note(access.index, access.address, access.location, Some(access.whole.kind), access.bytes);
         }
-        let line = (block.pc + 4 * (count as u64 - 1)) / LINE_BYTES;
-        self.positions[core % MAX_CORES] = Position { gap: (count as u64).wrapping_sub(previous), line };
+        self.positions[core % MAX_CORES] =
+            Position { gap: u64::from(retired.count).wrapping_sub(previous), line: last_line };
     }
 
     pub fn note_maintenance(&mut self, core: usize, operation: Maintenance) {

@@ -2,25 +2,32 @@
 
 use super::{History, Touch, Use};
 use crate::ledger::Ledger;
-use crate::memory::Memory;
-use crate::{Records, Totals};
-use pmusim_isa::{Access, AddressSpace, Cpu, Observation};
+use crate::memory::MemorySystem;
+use crate::{Cycle, Cycles, Records, Totals};
+use pmusim_isa::{Access, AddressSpace, PlacedAccess, WalkSource};
 
 /// How much of a whole line is written at once, before the time that the rest took.
 const FIRST_STORE_BYTES: u8 = 16;
 
+/// A core's translations at the time of a replay.
+#[derive(Clone, Copy)]
+pub struct PresentTables<'a> {
+    pub space: AddressSpace,
+    pub tables: &'a dyn WalkSource,
+}
+
 struct Replay<'a> {
-    memory: &'a mut Memory,
-    cpus: &'a [Cpu],
-    time: u64,
+    memory: &'a mut MemorySystem,
+    present: &'a [PresentTables<'a>],
+    time: Cycle,
     /// Thrown away.
     counted: (Totals, Records),
 }
 
 impl History {
-    pub fn replay(&mut self, memory: &mut Memory, cpus: &[Cpu]) {
+    pub fn replay(&mut self, memory: &mut MemorySystem, present: &[PresentTables]) {
         memory.forget_times();
-        let mut replay = Replay { memory, cpus, time: 0, counted: Default::default() };
+        let mut replay = Replay { memory, present, time: Cycle::RESET, counted: Default::default() };
         for touch in &self.digest.touches {
             match *touch {
                 // Whether the line is streamed depends on how long its stores took.
@@ -47,20 +54,16 @@ impl Replay<'_> {
     }
 
     fn use_again(&mut self, used: &Use) {
-        let (core, cpu) = (usize::from(used.core), &self.cpus[usize::from(used.core)]);
+        let Use { address, location, bytes, .. } = *used;
+        let (core, PresentTables { space, tables }) = (usize::from(used.core), self.present[usize::from(used.core)]);
         // Only the present tables can be walked. They hold the upper half for every process.
-        let space = cpu.address_space();
-        let is_mapped = used.regime == space.regime && (used.asid == space.asid || used.address >> 55 & 1 != 0);
+        let is_mapped = used.regime == space.regime && (used.asid == space.asid || address.0 >> 55 & 1 != 0);
         self.memory.cores[core].enter(if is_mapped { space } else { AddressSpace::default() });
-        let walk = |address: u64| cpu.walk_tables(address);
-        let mut port = self.memory.port(core, Ledger::new(&mut self.counted.0, &mut self.counted.1), &walk);
-        self.time += u64::from(used.gap);
-        self.time += match used.kind {
-            None => port.fetch(used.address, used.location, self.time, 0),
-            Some(kind) => {
-                let seen = Observation { address: used.address, location: used.location, ..Observation::default() };
-                port.access(&Access::single(kind, used.bytes), &seen, self.time)
-            }
+        let mut port = self.memory.port(core, Ledger::new(&mut self.counted.0, &mut self.counted.1), tables);
+        self.time += Cycles(used.gap.into());
+        self.time += match used.kind.map(|kind| Access::single(kind, bytes)) {
+            None => port.fetch(address, location, self.time, Cycles::ZERO),
+            Some(ref whole) => port.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], self.time),
         };
     }
 }

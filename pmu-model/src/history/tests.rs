@@ -2,9 +2,10 @@
 
 use super::*;
 use crate::ledger::Ledger;
-use crate::memory::Memory;
-use crate::{Config, Event, Records, Totals};
-use pmusim_isa::{Access, CpuConfig, MemoryType, Observation, Ram, Walk};
+use crate::memory::MemorySystem;
+use crate::memory::tests::FourLevels;
+use crate::{Config, Cycle, Event, Records, Totals};
+use pmusim_isa::{AddressSpace, MemoryType, PAGE_BYTES};
 
 /// Lines that fit in L2, but not in L1.
 const TABLE_LINES: u64 = 3000;
@@ -12,21 +13,29 @@ const ELSEWHERE: u64 = 1 << 24;
 
 fn use_of(kind: AccessKind, address: u64, bytes: u8) -> Touch {
     let location = Location::new(address, MemoryType::Cached);
-    Touch::Use(Use { address, location, kind: Some(kind), bytes, core: 0, gap: 2, regime: 0, asid: 0 })
+    Touch::Use(Use {
+        address: VirtualAddress(address),
+        location,
+        kind: Some(kind),
+        bytes,
+        core: 0,
+        gap: 2,
+        regime: 0,
+        asid: 0,
+    })
 }
 
 /// How many lines of a table have left the caches, if it was read before `later`.
 fn lost_after(later: impl Iterator<Item = Touch>) -> u64 {
     let table = || (0..TABLE_LINES).map(|line| line * LINE_BYTES);
-    let (mut history, mut memory) = (History::new(0), Memory::new(&Config::default(), 1, 1_000_000_000));
+    let (mut history, mut memory) = (History::new(0), MemorySystem::new(&Config::default(), 1, 1_000_000_000));
     table().map(|address| use_of(AccessKind::Load, address, 8)).chain(later).for_each(|touch| history.push(touch));
-    history.replay(&mut memory, &[Cpu::new(CpuConfig::default(), Ram::new(&[]))]);
+    history.replay(&mut memory, &[PresentTables { space: AddressSpace::default(), tables: &FourLevels }]);
 
     let (mut totals, mut records) = (Totals::default(), Records::default());
-    let mut port = memory.port(0, Ledger::new(&mut totals, &mut records), &|_| Walk::default());
+    let mut port = memory.port(0, Ledger::new(&mut totals, &mut records), &FourLevels);
     for address in table() {
-        let seen = Observation { address, location: Location::new(address, MemoryType::Cached), ..Default::default() };
-        port.access(&Access::single(AccessKind::Load, 8), &seen, 0);
+        port.access_at(Location::new(address, MemoryType::Cached), AccessKind::Load, 8, Cycle::RESET);
     }
     totals[Event::L2D_CACHE_REFILL]
 }

@@ -1,39 +1,41 @@
-//! Remembers what the pipeline made of each run, so that a repeat costs one look-up.
+//! Remembers what the pipeline made of each pass, so that a repeat costs one look-up.
 //!
-//! A *root* node times a run from an entry state as if every access hit and every branch were predicted. Each
-//! other outcome is an *edge* to a node that times the same run with that outcome added. An outcome cannot change
+//! A *root* node times a pass from an entry state as if every access hit and every branch were predicted. Each
+//! other outcome is an *edge* to a node that times the same pass with that outcome added. An outcome cannot change
 //! what came before it, and all the nodes of a root probe the same instructions, so a replay that meets one
 //! carries on from the same place in the new node.
 
+mod checklists;
 mod patterns;
 mod replay;
-mod shapes;
 mod table;
 
-use crate::Totals;
-use crate::pipeline::{self, Oracle, Probe, ProbeKind, State, Variant};
-use crate::record::{Charge, Exit, PatternId, Record};
-use crate::run::Run;
-use indexmap::IndexSet;
-use patterns::{Patterns, Sketch};
-use rustc_hash::FxBuildHasher;
-use shapes::Shapes;
-use table::{Node, Table};
+pub(crate) use patterns::PatternKey;
 
-pub(crate) const MAX_CORES: usize = 4;
+use crate::Totals;
+use crate::pipeline::{self, Oracle, PipelineState, Probe, ProbeKind, Variant};
+use crate::record::{PatternId, Record};
+use checklists::Checklists;
+use indexmap::IndexSet;
+use patterns::Patterns;
+use pmusim_isa::Retired;
+use rustc_hash::FxBuildHasher;
+use table::{MemoNode, NodeTable};
+
+pub const MAX_CORES: usize = 4;
 
 /// Past any of these the memo starts afresh. Together they keep it under about 100 MB.
 const MAX_NODES: usize = 1 << 19;
 const MAX_PROBES: usize = 1 << 21;
 const MAX_CHARGES: usize = 1 << 22;
-/// One run cannot add so many that they outgrow a [`StateId`].
+/// One pass cannot add so many that they outgrow a [`StateId`].
 const MAX_STATES: usize = 60_000;
 
 const UNANNOUNCED: PatternId = PatternId::MAX;
 
-type NodeId = u32;
+type MemoNodeId = u32;
 /// Where a node is in the table, until the next is built.
-type Place = usize;
+type NodePlace = usize;
 type StateId = u16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +47,7 @@ enum Surprise {
 }
 
 #[derive(Clone, Copy)]
-struct Outcome {
+struct ProbeOutcome {
     index: u8,
     surprise: Surprise,
     amount: u8,
@@ -53,43 +55,43 @@ struct Outcome {
 
 enum Origin {
     Root { state: StateId, repeated: bool },
-    Edge { parent: NodeId, outcome: Outcome },
+    Edge { parent: MemoNodeId, outcome: ProbeOutcome },
 }
 
 #[derive(Default)]
 pub(crate) struct Memo {
-    table: Table,
-    shapes: Shapes,
-    /// By node, with its sketch.
+    table: NodeTable,
+    checklists: Checklists,
+    /// By node, with its pattern.
     origins: Vec<(Origin, u32)>,
     /// By node, where its `probes` start.
     first_probes: Vec<u32>,
     probes: Vec<Probe>,
-    states: IndexSet<State, FxBuildHasher>,
+    states: IndexSet<PipelineState, FxBuildHasher>,
     patterns: Patterns,
     /// The state that each core's pipeline is in.
     current: [StateId; MAX_CORES],
-    /// For each core, the keys of the nodes that it has runs in.
+    /// For each core, the keys of the nodes that it has passes in.
     unsettled: [Vec<u64>; MAX_CORES],
     full: bool,
 }
 
-fn root_key(run: &Run, state: StateId, repeated: bool) -> u64 {
-    let ending = (run.descriptors.len() as u64) << 2 | u64::from(run.taken) << 1 | u64::from(repeated);
-    u64::from(run.block) << 32 | u64::from(state) << 10 | ending << 1
+fn root_key(retired: &Retired, state: StateId, repeated: bool) -> u64 {
+    let ending = u64::from(retired.count) << 2 | u64::from(retired.taken) << 1 | u64::from(repeated);
+    u64::from(retired.block.id) << 32 | u64::from(state) << 10 | ending << 1
 }
 
-fn edge_key(node: NodeId, Outcome { index, surprise, amount }: Outcome) -> u64 {
+fn edge_key(node: MemoNodeId, ProbeOutcome { index, surprise, amount }: ProbeOutcome) -> u64 {
     u64::from(node) << 32 | u64::from(u32::from_le_bytes([1, index, surprise as u8, amount]))
 }
 
 /// Gives the pipeline known outcomes, and keeps its probes.
-struct Script<'a> {
-    outcomes: Vec<Outcome>,
+struct ScriptedOracle<'a> {
+    outcomes: Vec<ProbeOutcome>,
     probes: &'a mut Vec<Probe>,
 }
 
-impl Script<'_> {
+impl ScriptedOracle<'_> {
     fn amount(&self, index: u8, surprise: Surprise) -> u8 {
         let outcome = self.outcomes.iter().find(|outcome| outcome.index == index && outcome.surprise == surprise);
         outcome.map_or(0, |outcome| outcome.amount)
@@ -102,7 +104,7 @@ impl Surprise {
     }
 }
 
-impl Oracle for Script<'_> {
+impl Oracle for ScriptedOracle<'_> {
     fn variant(&mut self, index: u8, _: ProbeKind) -> Variant {
         Variant(self.amount(index, Surprise::Variant))
     }
@@ -118,33 +120,33 @@ impl Oracle for Script<'_> {
 }
 
 impl Memo {
-    pub fn state(&self, core: usize) -> &State {
+    pub fn state(&self, core: usize) -> &PipelineState {
         &self.states[self.current[core] as usize]
     }
 
-    pub fn set_state(&mut self, core: usize, state: State) {
+    pub fn set_state(&mut self, core: usize, state: PipelineState) {
         self.current[core] = self.intern(state);
     }
 
-    fn intern(&mut self, state: State) -> StateId {
+    fn intern(&mut self, state: PipelineState) -> StateId {
         self.states.insert_full(state).0 as StateId
     }
 
     #[inline(always)]
-    fn root(&mut self, run: &Run, state: StateId, repeated: bool) -> Place {
-        let key = root_key(run, state, repeated);
-        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Root { state, repeated }, run))
+    fn root(&mut self, retired: &Retired, state: StateId, repeated: bool) -> NodePlace {
+        let key = root_key(retired, state, repeated);
+        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Root { state, repeated }, retired))
     }
 
     #[inline]
-    fn follow(&mut self, from: Place, outcome: Outcome, run: &Run) -> Place {
+    fn follow(&mut self, from: NodePlace, outcome: ProbeOutcome, retired: &Retired) -> NodePlace {
         let parent = self.table.nodes[from].id;
         let key = edge_key(parent, outcome);
-        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Edge { parent, outcome }, run))
+        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Edge { parent, outcome }, retired))
     }
 
     #[cold]
-    fn build(&mut self, key: u64, origin: Origin, run: &Run) -> Place {
+    fn build(&mut self, key: u64, origin: Origin, retired: &Retired) -> NodePlace {
         let (mut outcomes, mut step) = (Vec::new(), &origin);
         let (entry, repeated) = loop {
             match *step {
@@ -156,60 +158,54 @@ impl Memo {
             }
         };
         let (mut state, first_probe) = (self.states[entry as usize].clone(), self.probes.len());
-        let timing = pipeline::time(&mut state, run, repeated, &mut Script { outcomes, probes: &mut self.probes });
-        let node = Node {
+        let timing =
+            pipeline::time(&mut state, retired, repeated, &mut ScriptedOracle { outcomes, probes: &mut self.probes });
+        let node = MemoNode {
             key,
-            id: self.origins.len() as NodeId,
+            id: self.origins.len() as MemoNodeId,
             pattern: UNANNOUNCED,
-            shape: self.shapes.intern(run, &self.probes[first_probe..]),
+            checklist: self.checklists.intern(retired, &self.probes[first_probe..]),
             exit_state: self.intern(state),
             cycles: timing.cycles,
-            runs: [0; MAX_CORES],
+            passes: [0; MAX_CORES],
         };
-        let sketch = self.sketch(run.block, run.pc, run.exit(), timing.charges);
-        self.origins.push((origin, sketch));
+        let interned = self.intern_pattern(PatternKey::of_pass(retired, timing.charges));
+        self.origins.push((origin, interned));
         self.first_probes.push(first_probe as u32);
         self.table.insert(node)
     }
 
-    fn sketch(&mut self, block: u32, pc: u64, exit: Exit, charges: Vec<Charge>) -> u32 {
+    fn intern_pattern(&mut self, key: PatternKey) -> u32 {
         self.full = self.origins.len() >= MAX_NODES
             || self.probes.len() >= MAX_PROBES
             || self.patterns.charges >= MAX_CHARGES
             || self.states.len() >= MAX_STATES;
-        self.patterns.intern(Sketch { block, pc, exit, charges: charges.into() })
+        self.patterns.intern(key)
     }
 
     /// Announces a pattern that belongs to no node.
-    pub fn announce(
-        &mut self,
-        run: Option<&Run>,
-        pc: u64,
-        exit: Exit,
-        charges: Vec<Charge>,
-        records: &mut Vec<Record>,
-    ) -> PatternId {
-        let sketch = self.sketch(run.map_or(u32::MAX, |run| run.block), pc, exit, charges);
-        self.patterns.announce(sketch, run.map_or(&[], |run| run.words), records)
+    pub fn announce(&mut self, key: PatternKey, retired: Option<&Retired>, records: &mut Vec<Record>) -> PatternId {
+        let interned = self.intern_pattern(key);
+        self.patterns.announce(interned, retired, records)
     }
 
-    fn add_runs(&self, node: NodeId, runs: u16, totals: &mut Totals) {
+    fn add_passes(&self, node: MemoNodeId, passes: u16, totals: &mut Totals) {
         for charge in self.patterns.charges(self.origins[node as usize].1) {
-            totals.add(charge.cost, u64::from(charge.amount) * u64::from(runs));
+            totals.add(charge.cost, u64::from(charge.amount) * u64::from(passes));
         }
     }
 
     /// Adds what a core has run since it was last settled.
     pub fn add_unsettled(&self, core: usize, totals: &mut Totals) {
         for place in self.unsettled[core].iter().flat_map(|&key| self.table.find(key)) {
-            self.add_runs(self.table.nodes[place].id, self.table.nodes[place].runs[core], totals);
+            self.add_passes(self.table.nodes[place].id, self.table.nodes[place].passes[core], totals);
         }
     }
 
     pub fn settle(&mut self, core: usize, totals: &mut Totals) {
         self.add_unsettled(core, totals);
         for key in self.unsettled[core].drain(..) {
-            self.table.find(key).into_iter().for_each(|place| self.table.nodes[place].runs[core] = 0);
+            self.table.find(key).into_iter().for_each(|place| self.table.nodes[place].passes[core] = 0);
         }
     }
 

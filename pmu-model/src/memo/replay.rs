@@ -1,20 +1,20 @@
-//! The hot loop: prices a run from the memo.
+//! The hot loop: prices a pass from the memo.
 
-use super::shapes::{Check, Shape};
-use super::{MAX_CORES, Memo, Outcome, Place, Surprise, UNANNOUNCED};
-use crate::core::Core;
+use super::checklists::{Check, Checklist};
+use super::{MAX_CORES, Memo, NodePlace, ProbeOutcome, Surprise, UNANNOUNCED};
+use crate::core::CoreTiming;
 use crate::ledger::Ledger;
-use crate::memory::{Extent, LINE_BYTES, Memory, Private, Side};
-use crate::oracle::{self, Live};
+use crate::memory::{AccessExtent, CoreMemory, LINE_BYTES, MemorySystem, Side};
+use crate::oracle::{self, LiveOracle};
 use crate::pipeline::{Oracle, ProbeKind, Variant};
 use crate::predictor::Predictor;
 use crate::record::Record;
-use crate::run::Run;
-use crate::{Records, Totals};
+use crate::{Cycles, Records, Totals};
+use pmusim_isa::Retired;
 use std::hint::select_unpredictable;
 
 /// What a check finds, as far as can be told without the plain model.
-struct Finding {
+struct CheckResult {
     /// The memory system has nothing to do, and causes no delay.
     hits: bool,
     /// The instruction has its usual timing.
@@ -23,51 +23,58 @@ struct Finding {
 
 /// Fetches, loads and stores come in no order that the host could predict, so this has no branch on the kind.
 #[inline(always)]
-fn examine(check: Check, run: &Run, own: &mut Private) -> Finding {
+fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult {
     let (is_fetch, is_store) = (check.kind == ProbeKind::Fetch, check.kind == ProbeKind::Store);
-    let seen = run.observation(check.index);
-    let address = select_unpredictable(is_fetch, run.pc_at(check.index), seen.address);
-    let location = select_unpredictable(is_fetch, run.location_at(check.index), seen.location);
+    let (address, location) = retired.start_of_access(check.index);
+    let address = select_unpredictable(is_fetch, retired.pc_at(check.index), address);
+    let location = select_unpredictable(is_fetch, retired.location_at(check.index), location);
     let side = if is_fetch { Side::Instruction } else { Side::Data };
-    let extent = Extent { address, bytes: check.bytes };
+    let extent = AccessExtent { address, bytes: check.bytes };
     let forwarded = (check.kind == ProbeKind::LoadAfterStore) & extent.overlaps(own.last_store);
     own.last_store.address = select_unpredictable(is_store, address, own.last_store.address);
     own.last_store.bytes = select_unpredictable(is_store, check.bytes, own.last_store.bytes);
-    Finding {
+    CheckResult {
         hits: check.kind.may_be_filtered()
-            & (address % LINE_BYTES + u64::from(check.bytes) <= LINE_BYTES)
+            & (address.0 % LINE_BYTES + u64::from(check.bytes) <= LINE_BYTES)
             & own.filters[side as usize].passes(address, location, is_store),
-        is_usual: (address as u8 & check.alignment == 0) & !forwarded,
+        is_usual: (address.0 as u8 & check.alignment == 0) & !forwarded,
     }
 }
 
 impl Memo {
     #[inline(always)]
-    pub fn replay(&mut self, number: usize, core: &mut Core, memory: &mut Memory, run: &Run, records: &mut Records) {
-        let repeated = run.taken && core.predictor.repeats(run.pc_at(run.last()));
-        let root = self.root(run, self.current[number % MAX_CORES], repeated);
-        let shape = self.shapes.all[self.table.nodes[root].shape as usize];
-        let mut place = self.predict(root, shape, &mut core.predictor, run);
+    pub fn replay(
+        &mut self,
+        number: usize,
+        core: &mut CoreTiming,
+        memory: &mut MemorySystem,
+        retired: &Retired,
+        records: &mut Records,
+    ) {
+        let repeated = core.predictor.repeats(retired);
+        let root = self.root(retired, self.current[number % MAX_CORES], repeated);
+        let checklist = self.checklists.all[self.table.nodes[root].checklist as usize];
+        let mut place = self.predict(root, checklist, &mut core.predictor, retired);
 
         let mut passed = 0;
         loop {
             // An outcome can bring a later load nearer to a store, or part the two, and so change its kind.
-            let shape = self.shapes.all[self.table.nodes[place].shape as usize];
-            let checks = &self.shapes.checks[shape.first_check as usize..][passed..shape.checks.into()];
+            let checklist = self.checklists.all[self.table.nodes[place].checklist as usize];
+            let checks = &self.checklists.checks[checklist.first_check as usize..][passed..checklist.checks.into()];
             let (own, mut hits) = (&mut memory.cores[number], false);
             let surprising = checks.iter().position(|&check| {
-                let finding = examine(check, run, own);
-                hits = finding.hits;
-                !(finding.hits & finding.is_usual)
+                let result = examine(check, retired, own);
+                hits = result.hits;
+                !(result.hits & result.is_usual)
             });
             let Some(more) = surprising else { break };
             let check = checks[more];
             if check.kind != ProbeKind::Fetch {
-                place = self.vary(place, check, run, own.last_store);
+                place = self.vary(place, check, retired, own.last_store);
             }
             if !hits && check.kind != ProbeKind::Operands {
-                let port = memory.port(number, Ledger::new(&mut core.totals, records), run.walk);
-                let mut live = Live { run, port, predictor: &mut core.predictor, start: core.cycle };
+                let port = memory.port(number, Ledger::new(&mut core.totals, records), retired);
+                let mut live = LiveOracle { retired, port, predictor: &mut core.predictor, start: core.cycle };
                 place = self.probe(place, passed + more, &mut live);
                 core.cycle = live.start;
             }
@@ -75,74 +82,86 @@ impl Memo {
         }
 
         let node = &mut self.table.nodes[place];
-        core.cycle += u64::from(node.cycles);
+        core.cycle += Cycles(node.cycles.into());
         self.current[number % MAX_CORES] = node.exit_state;
-        let (runs, mut pattern) = (&mut node.runs[number % MAX_CORES], node.pattern);
-        *runs = runs.wrapping_add(1);
-        if *runs <= 1 {
-            self.note_first_or_overflowing_run(place, number, &mut core.totals);
+        let (passes, mut pattern) = (&mut node.passes[number % MAX_CORES], node.pattern);
+        *passes = passes.wrapping_add(1);
+        if *passes <= 1 {
+            self.note_first_or_overflowing_pass(place, number, &mut core.totals);
         }
         if records.enabled {
             if pattern == UNANNOUNCED {
-                pattern = self.announce_node(place, run, records);
+                pattern = self.announce_node(place, retired, records);
             }
-            records.buffer.push(Record::Pass { pattern, stack_pointer: run.stack_pointer });
+            records.buffer.push(Record::Pass { pattern, stack_pointer: retired.stack_pointer });
         }
     }
 
     #[inline(always)]
-    fn predict(&mut self, mut place: Place, shape: Shape, predictor: &mut Predictor, run: &Run) -> Place {
-        let (mut conditionals, last) = (shape.conditionals, run.last());
-        let mispredict = |index| Outcome { index, surprise: Surprise::Mispredict, amount: 1 };
+    fn predict(
+        &mut self,
+        mut place: NodePlace,
+        checklist: Checklist,
+        predictor: &mut Predictor,
+        retired: &Retired,
+    ) -> NodePlace {
+        let (mut conditionals, last) = (checklist.conditionals, retired.last());
+        let mispredict = |index| ProbeOutcome { index, surprise: Surprise::Mispredict, amount: 1 };
         while conditionals != 0 {
             let index = conditionals.trailing_zeros() as u8;
             conditionals &= conditionals - 1;
-            if predictor.conditional(run.pc_at(index), run.taken & (index == last)) {
-                place = self.follow(place, mispredict(index), run);
+            if predictor.conditional(retired.pc_at(index), retired.taken & (index == last)) {
+                place = self.follow(place, mispredict(index), retired);
             }
         }
-        if predictor.unconditional(shape.transfer, run.pc_at(last), run.next_pc) {
-            place = self.follow(place, mispredict(last), run);
+        if predictor.unconditional(checklist.target_source, retired) {
+            place = self.follow(place, mispredict(last), retired);
         }
         place
     }
 
     /// Follows the edge for an instruction's operands or alignment, if they are unusual.
     #[inline]
-    fn vary(&mut self, place: Place, Check { kind, index, .. }: Check, run: &Run, last_store: Extent) -> Place {
-        match oracle::variant(run, index, kind, last_store) {
+    fn vary(
+        &mut self,
+        place: NodePlace,
+        Check { kind, index, .. }: Check,
+        retired: &Retired,
+        last_store: AccessExtent,
+    ) -> NodePlace {
+        match oracle::variant(retired, index, kind, last_store) {
             Variant(0) => place,
-            Variant(amount) => self.follow(place, Outcome { index, surprise: Surprise::Variant, amount }, run),
+            Variant(amount) => self.follow(place, ProbeOutcome { index, surprise: Surprise::Variant, amount }, retired),
         }
     }
 
     /// Puts a probe to the plain model, and follows the edge for its answer.
     #[inline(never)]
-    fn probe(&mut self, place: Place, position: usize, live: &mut Live) -> Place {
+    fn probe(&mut self, place: NodePlace, position: usize, live: &mut LiveOracle) -> NodePlace {
         let probe = self.probes[self.first_probes[self.table.nodes[place].id as usize] as usize + position];
         match live.delay(probe).min(probe.horizon) {
             0 => place,
             amount => self.follow(
                 place,
-                Outcome { index: probe.index, surprise: Surprise::delay_of(probe), amount },
-                live.run,
+                ProbeOutcome { index: probe.index, surprise: Surprise::delay_of(probe), amount },
+                live.retired,
             ),
         }
     }
 
     #[cold]
-    fn announce_node(&mut self, place: Place, run: &Run, records: &mut Records) -> u32 {
+    fn announce_node(&mut self, place: NodePlace, retired: &Retired, records: &mut Records) -> u32 {
         let node = &mut self.table.nodes[place];
-        node.pattern = self.patterns.announce(self.origins[node.id as usize].1, run.words, &mut records.buffer);
+        node.pattern = self.patterns.announce(self.origins[node.id as usize].1, Some(retired), &mut records.buffer);
         node.pattern
     }
 
     #[cold]
-    fn note_first_or_overflowing_run(&mut self, place: Place, core: usize, totals: &mut Totals) {
+    fn note_first_or_overflowing_pass(&mut self, place: NodePlace, core: usize, totals: &mut Totals) {
         let node = &mut self.table.nodes[place];
-        if std::mem::replace(&mut node.runs[core], 1) == 0 {
+        if std::mem::replace(&mut node.passes[core], 1) == 0 {
             let id = node.id;
-            self.add_runs(id, u16::MAX, totals);
+            self.add_passes(id, u16::MAX, totals);
         } else {
             self.unsettled[core].push(node.key);
         }

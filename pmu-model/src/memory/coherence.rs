@@ -1,26 +1,26 @@
 //! How lines move between the data caches, L2 and memory. L2 is a victim cache for data: a line from memory goes
 //! to L1 alone, enters L2 when evicted, and leaves it again on a hit. The snoop control unit keeps MOESI states.
 
-use super::{LINE_BYTES, Port, Side};
+use super::{LINE_BYTES, Line, Port, Side};
 use crate::record::BusKind;
-use crate::{Cause, Event};
+use crate::{Cause, Cycle, Cycles, Event};
 use serde::{Deserialize, Serialize};
 
 /// What a line from another core adds to a hit in L1.
-const SNOOP_CYCLES: u64 = 41;
+const SNOOP_CYCLES: Cycles = Cycles(41);
 /// The cycles for which a line occupies the L2 RAMs, which all cores share.
-const L2_BUSY_CYCLES: u64 = 4;
+const L2_BUSY_CYCLES: Cycles = Cycles(4);
 /// The least time between one core's linefills on demand, and between those of its prefetcher.
-const DEMAND_INTERVAL: u64 = 9;
-const PREFETCH_INTERVAL: u64 = 13;
+const DEMAND_INTERVAL: Cycles = Cycles(9);
+const PREFETCH_INTERVAL: Cycles = Cycles(13);
 /// The least time between two fills in a row of one set, since the second must wait for the first's eviction.
-const SAME_SET_INTERVAL: u64 = 38;
+const SAME_SET_INTERVAL: Cycles = Cycles(38);
 
 /// The state of a line in a data cache.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Line {
+pub(super) struct LineState {
     /// When its fill ends.
-    pub ready: u64,
+    pub ready: Cycle,
     /// What a load that waits for the fill is waiting for.
     pub source: Cause,
     /// No other data cache holds it.
@@ -33,14 +33,21 @@ pub(super) struct Line {
     pub prefetched: bool,
 }
 
-impl Default for Line {
-    fn default() -> Line {
-        Line { ready: 0, source: Cause::LoadL2, unique: false, dirty: false, written: false, prefetched: false }
+impl Default for LineState {
+    fn default() -> LineState {
+        LineState {
+            ready: Cycle::RESET,
+            source: Cause::LoadL2,
+            unique: false,
+            dirty: false,
+            written: false,
+            prefetched: false,
+        }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Intent {
+pub(super) enum FillReason {
     Load,
     Store,
     Walk,
@@ -51,14 +58,14 @@ pub(super) enum Intent {
 /// When a core's next linefills may start and end.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Pace {
-    next_demand: u64,
-    next_prefetch: u64,
+    next_demand: Cycle,
+    next_prefetch: Cycle,
     last_set: usize,
-    set_free: u64,
+    set_free: Cycle,
 }
 
 impl Pace {
-    fn start(&mut self, time: u64, prefetched: bool) -> u64 {
+    fn start(&mut self, time: Cycle, prefetched: bool) -> Cycle {
         let (next, interval) = if prefetched {
             (&mut self.next_prefetch, PREFETCH_INTERVAL)
         } else {
@@ -69,7 +76,7 @@ impl Pace {
         start
     }
 
-    fn finish(&mut self, time: u64, set: usize) -> u64 {
+    fn finish(&mut self, time: Cycle, set: usize) -> Cycle {
         let end = if std::mem::replace(&mut self.last_set, set) == set { time.max(self.set_free) } else { time };
         self.set_free = end + SAME_SET_INTERVAL;
         end
@@ -78,29 +85,29 @@ impl Pace {
 
 impl Port<'_> {
     /// Brings an absent line into L1.
-    pub(super) fn fill(&mut self, line: u64, time: u64, intent: Intent) -> Line {
-        let (kind, unique) = match intent {
-            Intent::Walk => (BusKind::TableWalk, false),
-            Intent::Load | Intent::Store => {
+    pub(super) fn fill(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
+        let (kind, unique) = match reason {
+            FillReason::Walk => (BusKind::TableWalk, false),
+            FillReason::Load | FillReason::Store => {
                 self.ledger.count(Event::L1D_CACHE_REFILL);
-                (BusKind::Linefill, intent == Intent::Store)
+                (BusKind::Linefill, reason == FillReason::Store)
             }
-            Intent::Hint { unique } | Intent::Stream { unique } => {
+            FillReason::Hint { unique } | FillReason::Stream { unique } => {
                 self.ledger.count(Event::PREFETCH_LINEFILL);
                 (BusKind::Prefetch, unique)
             }
         };
-        let prefetched = matches!(intent, Intent::Stream { .. });
+        let prefetched = matches!(reason, FillReason::Stream { .. });
         let buffer = self.own.fill_buffers.claim(time);
         let start = self.own.pace.start(buffer.time, prefetched);
-        let mut state = Line { prefetched, ..self.obtain(line, start, unique, kind) };
+        let mut state = LineState { prefetched, ..self.obtain(line, start, unique, kind) };
         state.ready = self.own.pace.finish(state.ready, self.own.l1d.set_of(line));
         let evicted = self.own.l1d.insert(line, state).map_or(start, |(victim, old)| self.evict(victim, old, start));
         self.own.fill_buffers.hold(buffer, state.ready.max(evicted));
         state
     }
 
-    fn obtain(&mut self, line: u64, time: u64, unique: bool, kind: BusKind) -> Line {
+    fn obtain(&mut self, line: Line, time: Cycle, unique: bool, kind: BusKind) -> LineState {
         let answered = self.look_in_l2(time);
         let in_l2 = self.shared.l2.remove(line);
         let in_others = self.snoop(line, unique, time);
@@ -110,11 +117,11 @@ impl Port<'_> {
             (None, None) => (self.read_line(kind, line, answered), Cause::LoadDram),
         };
         let dirty = in_l2 == Some(true) || in_others == Some(true);
-        Line { ready, source, unique: unique || in_others.is_none(), dirty, written: false, prefetched: false }
+        LineState { ready, source, unique: unique || in_others.is_none(), dirty, written: false, prefetched: false }
     }
 
     /// When L2 answers a request made at `time`.
-    pub(super) fn look_in_l2(&mut self, time: u64) -> u64 {
+    pub(super) fn look_in_l2(&mut self, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE);
         self.shared.l2_rams.book(time, L2_BUSY_CYCLES) + self.shared.l2_cycles
     }
@@ -126,7 +133,7 @@ impl Port<'_> {
     }
 
     /// If other cores hold a line, says whether they hand over the duty to write it back.
-    pub(super) fn snoop(&mut self, line: u64, invalidate: bool, time: u64) -> Option<bool> {
+    pub(super) fn snoop(&mut self, line: Line, invalidate: bool, time: Cycle) -> Option<bool> {
         let (mut found, mut moves) = (None, false);
         for other in self.others.iter_mut().flat_map(|cores| cores.iter_mut()) {
             let Some(state) = other.l1d.get(line) else { continue };
@@ -144,40 +151,40 @@ impl Port<'_> {
         found
     }
 
-    pub(super) fn is_in_other_core(&mut self, line: u64) -> bool {
+    pub(super) fn is_in_other_core(&mut self, line: Line) -> bool {
         self.others.iter_mut().flat_map(|cores| cores.iter_mut()).any(|other| other.l1d.get(line).is_some())
     }
 
-    pub(super) fn take_from_other_core(&mut self, time: u64) -> u64 {
+    pub(super) fn take_from_other_core(&mut self, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE_REFILL);
         self.ledger.count(Event::EXT_SNOOP);
         time + SNOOP_CYCLES
     }
 
     /// Removes every other copy of a line that this core is about to write, and returns when that is done.
-    pub(super) fn make_unique(&mut self, line: u64, time: u64) -> u64 {
+    pub(super) fn make_unique(&mut self, line: Line, time: Cycle) -> Cycle {
         self.shared.l2.remove(line);
         time + if self.snoop(line, true, time).is_some() { SNOOP_CYCLES } else { self.shared.l2_cycles }
     }
 
-    pub(super) fn read_line(&mut self, kind: BusKind, line: u64, time: u64) -> u64 {
+    pub(super) fn read_line(&mut self, kind: BusKind, line: Line, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE_REFILL);
-        self.read_bus(kind, line * LINE_BYTES, LINE_BYTES as u8, time)
+        self.read_bus(kind, line.address(), LINE_BYTES as u8, time)
     }
 
-    pub(super) fn read_uncached(&mut self, kind: BusKind, address: u64, bytes: u8, time: u64) -> u64 {
+    pub(super) fn read_uncached(&mut self, kind: BusKind, address: u64, bytes: u8, time: Cycle) -> Cycle {
         self.ledger.count(Event::EXT_MEM_REQ_NC);
         self.read_bus(kind, address, bytes, time + self.shared.l2_cycles)
     }
 
-    fn read_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: u64) -> u64 {
+    fn read_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: Cycle) -> Cycle {
         let ready = self.shared.dram.read(address, bytes, time);
         self.ledger.transaction(kind, address, bytes, time..ready);
         ready
     }
 
     /// Posts a write, and returns when the bus takes it.
-    pub(super) fn write_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: u64) -> u64 {
+    pub(super) fn write_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: Cycle) -> Cycle {
         let buffer = self.own.bus_writes.claim(time);
         let done = self.shared.dram.write(bytes, buffer.time);
         self.own.bus_writes.hold(buffer, done);
@@ -186,7 +193,7 @@ impl Port<'_> {
     }
 
     /// Sends a line that has left L1 to L2, and returns when it is out of the way.
-    pub(super) fn evict(&mut self, line: u64, state: Line, time: u64) -> u64 {
+    pub(super) fn evict(&mut self, line: Line, state: LineState, time: Cycle) -> Cycle {
         self.own.filters[Side::Data as usize].forget_line(line);
         // With no L2 to take it, a clean line is simply dropped.
         if state.dirty || self.shared.l2.is_fitted() {
@@ -197,12 +204,12 @@ impl Port<'_> {
     }
 
     /// Returns when there is room.
-    pub(super) fn put_in_l2(&mut self, line: u64, dirty: bool, time: u64) -> u64 {
+    pub(super) fn put_in_l2(&mut self, line: Line, dirty: bool, time: Cycle) -> Cycle {
         self.shared.l2.insert(line, dirty).map_or(time, |victim| self.write_back(victim, time))
     }
 
-    pub(super) fn write_back(&mut self, line: u64, time: u64) -> u64 {
+    pub(super) fn write_back(&mut self, line: Line, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE_WB);
-        self.write_bus(BusKind::WriteBack, line * LINE_BYTES, LINE_BYTES as u8, time)
+        self.write_bus(BusKind::WriteBack, line.address(), LINE_BYTES as u8, time)
     }
 }

@@ -1,7 +1,7 @@
 //! The bus and the memory behind it: a latency, and one channel that reads and writes share.
 
 use super::calendar::Calendar;
-use crate::Config;
+use crate::{Config, Cycle, Cycles};
 use pmusim_notation::units::Bandwidth;
 use serde::{Deserialize, Serialize};
 
@@ -15,13 +15,13 @@ const FRACTION_BITS: u32 = 16;
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Bank {
     row: u64,
-    open_until: u64,
+    open_until: Cycle,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Dram {
-    latency: u64,
-    open_row_latency: u64,
+pub(super) struct DramChannel {
+    latency: Cycles,
+    open_row_latency: Cycles,
     banks: [Bank; BANKS],
     channel: Calendar,
     /// Cycles a byte, in fixed point.
@@ -31,13 +31,13 @@ pub(super) struct Dram {
     owed: u64,
 }
 
-impl Dram {
-    pub fn new(config: &Config, clock_hz: u64) -> Dram {
+impl DramChannel {
+    pub fn new(config: &Config, clock_hz: u64) -> DramChannel {
         let cost = |Bandwidth(rate)| ((u128::from(clock_hz) << FRACTION_BITS) / u128::from(rate)) as u64;
         let latency = config.dram.latency.cycles(clock_hz).max(1);
-        Dram {
-            latency,
-            open_row_latency: latency - config.dram.activation.cycles(clock_hz).min(latency / 2),
+        DramChannel {
+            latency: Cycles(latency),
+            open_row_latency: Cycles(latency - config.dram.activation.cycles(clock_hz).min(latency / 2)),
             banks: Default::default(),
             channel: Calendar::default(),
             read_cost: cost(config.dram.read_bandwidth),
@@ -51,14 +51,14 @@ impl Dram {
     }
 
     /// When a transfer starts.
-    fn transfer(&mut self, time: u64, bytes: u8, cost: u64) -> u64 {
+    fn transfer(&mut self, time: Cycle, bytes: u8, cost: u64) -> Cycle {
         let cycles = self.owed + cost * u64::from(bytes.max(SMALLEST_BURST));
         self.owed = cycles % (1 << FRACTION_BITS);
-        self.channel.book(time, cycles >> FRACTION_BITS)
+        self.channel.book(time, Cycles(cycles >> FRACTION_BITS))
     }
 
     /// When the data is back.
-    pub fn read(&mut self, address: u64, bytes: u8, time: u64) -> u64 {
+    pub fn read(&mut self, address: u64, bytes: u8, time: Cycle) -> Cycle {
         let (start, row) = (self.transfer(time, bytes, self.read_cost), address / ROW_BYTES);
         let bank = &mut self.banks[row as usize % BANKS];
         let ready =
@@ -68,7 +68,7 @@ impl Dram {
     }
 
     /// When the write is acknowledged, which the controller does on taking it in.
-    pub fn write(&mut self, bytes: u8, time: u64) -> u64 {
-        self.transfer(time, bytes, self.write_cost) + self.latency.div_ceil(2)
+    pub fn write(&mut self, bytes: u8, time: Cycle) -> Cycle {
+        self.transfer(time, bytes, self.write_cost) + Cycles(self.latency.0.div_ceil(2))
     }
 }

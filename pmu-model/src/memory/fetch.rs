@@ -1,39 +1,38 @@
 //! Instruction fetch from beyond the queue: the instruction cache and its next-line prefetch.
 
-use super::{LINE_BYTES, PAGE_BYTES, Port, Side};
+use super::{LINE_BYTES, Line, Port, Side};
 use crate::record::BusKind;
-use crate::{Cause, Event};
-use pmusim_isa::{Location, MemoryType};
+use crate::{Cause, Cycle, Cycles, Event};
+use pmusim_isa::{Location, MemoryType, VirtualAddress};
 use serde::{Deserialize, Serialize};
 
 /// The least time between the lines of a sequence. Code that runs from L2 stays below one instruction a cycle.
-const SEQUENTIAL_INTERVAL: u64 = 18;
+const SEQUENTIAL_INTERVAL: Cycles = Cycles(18);
 
 /// The line after the last miss, which waits in a fill buffer and enters the cache only if it is used.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct NextLine {
-    line: u64,
-    pub ready: u64,
+    line: Line,
+    pub ready: Cycle,
 }
 
 impl Port<'_> {
     /// Fetches from a new line at `time`, and returns the delay. The first `slack` cycles of it cost nothing.
-    pub fn fetch(&mut self, pc: u64, location: Location, time: u64, slack: u64) -> u64 {
+    pub fn fetch(&mut self, pc: VirtualAddress, location: Location, time: Cycle, slack: Cycles) -> Cycles {
         let translated = self.translate(Side::Instruction, pc, time);
-        let address = location.address();
         let (ready, cause) = if location.memory_type() == MemoryType::Cached {
-            (self.fetch_line(address / LINE_BYTES, translated), Cause::InstructionCache)
+            (self.fetch_line(Line::of(location), translated), Cause::InstructionCache)
         } else {
-            let (start, kind) = (address & !15, BusKind::UncachedFetch);
+            let (start, kind) = (location.address() & !15, BusKind::UncachedFetch);
             (self.read_uncached(kind, start, (LINE_BYTES - start % LINE_BYTES) as u8, translated), Cause::FetchUncached)
         };
         let idle_from = time + slack;
-        self.ledger.stall(Cause::InstructionTlb, translated.saturating_sub(idle_from));
-        self.ledger.stall(cause, ready.saturating_sub(idle_from.max(translated)));
+        self.ledger.stall(Cause::InstructionTlb, translated.since(idle_from));
+        self.ledger.stall(cause, ready.since(idle_from.max(translated)));
         ready - time
     }
 
-    fn fetch_line(&mut self, line: u64, time: u64) -> u64 {
+    fn fetch_line(&mut self, line: Line, time: Cycle) -> Cycle {
         let mut ready = time;
         if self.own.l1i.get(line).is_none() {
             self.ledger.count(Event::L1I_CACHE_REFILL);
@@ -44,10 +43,10 @@ impl Port<'_> {
             if let Some((victim, ())) = self.own.l1i.insert(line, ()) {
                 self.own.filters[Side::Instruction as usize].forget_line(victim);
             }
-            let line = line + 1;
-            if !line.is_multiple_of(PAGE_BYTES / LINE_BYTES) && self.own.l1i.get(line).is_none() {
-                let ready = self.read_instructions(line, time).max(ready + SEQUENTIAL_INTERVAL);
-                self.own.next_line = Some(NextLine { line, ready });
+            let next = line.step(1);
+            if next.shares_page_with(line) && self.own.l1i.get(next).is_none() {
+                let ready = self.read_instructions(next, time).max(ready + SEQUENTIAL_INTERVAL);
+                self.own.next_line = Some(NextLine { line: next, ready });
             }
         }
         self.own.filters[Side::Instruction as usize].admit_line(line, false);
@@ -55,7 +54,7 @@ impl Port<'_> {
     }
 
     /// A coherent read, which leaves the line in L2 too.
-    fn read_instructions(&mut self, line: u64, time: u64) -> u64 {
+    fn read_instructions(&mut self, line: Line, time: Cycle) -> Cycle {
         let answered = self.look_in_l2(time);
         let ready = if self.shared.l2.contains(line) {
             self.shared.arrival_in_l2(line, answered).0

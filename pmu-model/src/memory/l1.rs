@@ -1,43 +1,43 @@
 //! A first-level cache's tags, with pseudo-random replacement.
 
-use super::{LINE_BYTES, way_where};
+use super::{LINE_BYTES, Line, way_where};
 use pmusim_notation::units::Size;
 use serde::{Deserialize, Serialize};
 
-const EMPTY: u64 = u64::MAX;
+const EMPTY: Line = Line::NONE;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Level1<T, const WAYS: usize> {
+pub(super) struct L1Cache<T, const WAYS: usize> {
     sets: usize,
-    /// Line numbers, set by set.
-    tags: Vec<u64>,
+    /// Set by set.
+    tags: Vec<Line>,
     states: Vec<T>,
     random: u64,
 }
 
-impl<T: Copy + Default, const WAYS: usize> Level1<T, WAYS> {
+impl<T: Copy + Default, const WAYS: usize> L1Cache<T, WAYS> {
     pub fn new(size: Size, seed: u64) -> Self {
         let lines = (size.0 / LINE_BYTES) as usize;
-        Level1 { sets: lines / WAYS, tags: vec![EMPTY; lines], states: vec![T::default(); lines], random: seed }
+        L1Cache { sets: lines / WAYS, tags: vec![EMPTY; lines], states: vec![T::default(); lines], random: seed }
     }
 
-    pub fn set_of(&self, line: u64) -> usize {
-        line as usize & (self.sets - 1)
+    pub fn set_of(&self, line: Line) -> usize {
+        line.0 as usize & (self.sets - 1)
     }
 
     #[inline]
-    fn place(&self, set: usize, tag: u64) -> Option<usize> {
+    fn place(&self, set: usize, tag: Line) -> Option<usize> {
         let first = set * WAYS;
         way_where(&self.tags[first..][..WAYS], |held| held == tag).map(|way| first + way)
     }
 
     #[inline]
-    pub fn get(&mut self, line: u64) -> Option<&mut T> {
+    pub fn get(&mut self, line: Line) -> Option<&mut T> {
         self.place(self.set_of(line), line).map(|place| &mut self.states[place])
     }
 
     /// Adds a line that is absent, and returns the one that it displaces.
-    pub fn insert(&mut self, line: u64, state: T) -> Option<(u64, T)> {
+    pub fn insert(&mut self, line: Line, state: T) -> Option<(Line, T)> {
         let set = self.set_of(line);
         let place = self.place(set, EMPTY).unwrap_or_else(|| {
             // Knuth's MMIX generator.
@@ -49,20 +49,20 @@ impl<T: Copy + Default, const WAYS: usize> Level1<T, WAYS> {
         victim
     }
 
-    fn vacate(&mut self, place: usize) -> Option<(u64, T)> {
+    fn vacate(&mut self, place: usize) -> Option<(Line, T)> {
         let line = std::mem::replace(&mut self.tags[place], EMPTY);
         (line != EMPTY).then(|| (line, self.states[place]))
     }
 
-    pub fn remove(&mut self, line: u64) -> Option<T> {
+    pub fn remove(&mut self, line: Line) -> Option<T> {
         self.vacate(self.place(self.set_of(line), line)?).map(|(_, state)| state)
     }
 
-    pub fn line_at(&self, set: usize, way: usize) -> Option<u64> {
+    pub fn line_at(&self, set: usize, way: usize) -> Option<Line> {
         Some(self.tags[set % self.sets * WAYS + way % WAYS]).filter(|&line| line != EMPTY)
     }
 
-    pub fn lines(&self) -> Vec<u64> {
+    pub fn lines(&self) -> Vec<Line> {
         self.tags.iter().copied().filter(|&line| line != EMPTY).collect()
     }
 

@@ -1,24 +1,24 @@
 //! Loads and prefetches.
 
-use super::coherence::{Intent, Line};
-use super::prefetcher::Lines;
-use super::{LINE_BYTES, Piece, Port, Side};
+use super::coherence::{FillReason, LineState};
+use super::prefetcher::PrefetchList;
+use super::{Line, LinePart, Port, Side};
 use crate::record::BusKind;
-use crate::{Cause, Event};
+use crate::{Cause, Cycle, Event};
 use pmusim_isa::MemoryType;
 
 impl Port<'_> {
     /// Returns when a load has its data, and from where. A cached one looks for its line at `time`.
     /// Uncached ones do not overlap, so they start `now`.
-    pub(super) fn load(&mut self, piece: Piece, non_temporal: bool, time: u64, now: u64) -> (u64, Cause) {
-        let (address, memory_type) = (piece.location.address(), piece.location.memory_type());
+    pub(super) fn load(&mut self, part: LinePart, non_temporal: bool, time: Cycle, now: Cycle) -> (Cycle, Cause) {
+        let (address, memory_type) = (part.location.address(), part.location.memory_type());
         if memory_type != MemoryType::Cached {
             // A device must see earlier writes first.
             let start = if memory_type == MemoryType::Device { now.max(self.stores_done()) } else { now };
-            return (self.read_uncached(BusKind::UncachedRead, address, piece.bytes, start), Cause::LoadUncached);
+            return (self.read_uncached(BusKind::UncachedRead, address, part.bytes, start), Cause::LoadUncached);
         }
-        let line = address / LINE_BYTES;
-        let (state, first_use) = self.demand(line, time, Intent::Load);
+        let line = Line::of(part.location);
+        let (state, first_use) = self.demand(line, time, FillReason::Load);
         if first_use && non_temporal && self.own.control.honours_non_temporal() {
             self.pass_through_l1(line, time);
         }
@@ -30,9 +30,9 @@ impl Port<'_> {
     }
 
     /// Finds or fills a line and keeps the prefetcher informed. Says too whether this is the line's first use.
-    pub(super) fn demand(&mut self, line: u64, time: u64, intent: Intent) -> (Line, bool) {
+    pub(super) fn demand(&mut self, line: Line, time: Cycle, reason: FillReason) -> (LineState, bool) {
         let control = self.own.control;
-        let is_store = intent == Intent::Store;
+        let is_store = reason == FillReason::Store;
         let trains = !is_store || (control.stores_train_prefetcher() && !self.is_streaming());
         let (state, wanted) = match self.own.l1d.get(line) {
             Some(state) if !state.prefetched => return (*state, false),
@@ -41,7 +41,7 @@ impl Port<'_> {
                 (*state, trains.then(|| self.own.prefetcher.advance(line, control)).flatten())
             }
             None => {
-                let state = self.fill_unless_being_streamed(line, time, intent);
+                let state = self.fill_unless_being_streamed(line, time, reason);
                 (state, trains.then(|| self.own.prefetcher.train(line, control)))
             }
         };
@@ -51,18 +51,18 @@ impl Port<'_> {
         (state, true)
     }
 
-    fn prefetch(&mut self, lines: Lines, time: u64, unique: bool) {
+    fn prefetch(&mut self, lines: PrefetchList, time: Cycle, unique: bool) {
         for line in lines {
             if self.own.l1d.get(line).is_none() && !self.is_being_streamed(line) {
                 let request = self.own.prefetches.claim_among(self.own.control.prefetch_depth(), time);
-                let ready = self.fill(line, request.time, Intent::Stream { unique }).ready;
+                let ready = self.fill(line, request.time, FillReason::Stream { unique }).ready;
                 self.own.prefetches.hold(request, ready);
             }
         }
     }
 
     /// Non-temporal lines are allocated in L2 only, so L1 keeps each just until the next.
-    fn pass_through_l1(&mut self, line: u64, time: u64) {
+    fn pass_through_l1(&mut self, line: Line, time: Cycle) {
         let earlier = std::mem::replace(&mut self.own.non_temporal_line, line);
         if let Some(state) = (earlier != line).then(|| self.own.l1d.remove(earlier)).flatten() {
             self.evict(earlier, state, time);
@@ -70,15 +70,15 @@ impl Port<'_> {
     }
 
     /// Returns when a `prfm` can retire: it waits only for a linefill buffer.
-    pub(super) fn hint(&mut self, piece: Piece, level: u8, unique: bool, time: u64) -> u64 {
-        if piece.location.memory_type() != MemoryType::Cached {
+    pub(super) fn hint(&mut self, part: LinePart, level: u8, unique: bool, time: Cycle) -> Cycle {
+        if part.location.memory_type() != MemoryType::Cached {
             return time;
         }
-        let line = piece.location.address() / LINE_BYTES;
+        let line = Line::of(part.location);
         let buffer = self.own.fill_buffers.claim(time);
         let in_l1 = self.own.l1d.get(line).is_some();
         if level == 1 {
-            self.demand(line, time, Intent::Hint { unique });
+            self.demand(line, time, FillReason::Hint { unique });
             return if in_l1 { time } else { buffer.time };
         }
         if in_l1 || !self.shared.l2.is_fitted() || self.shared.l2.contains(line) || self.is_in_other_core(line) {

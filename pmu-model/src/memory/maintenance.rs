@@ -1,10 +1,10 @@
 //! Cache and TLB maintenance.
 
-use super::{LINE_BYTES, Memory, Port, Private, Side};
-use crate::Event;
+use super::{CoreMemory, LINE_BYTES, Line, MemorySystem, Port, Side};
+use crate::{Cycle, Event};
 use pmusim_isa::{Maintenance, TlbInvalidation};
 
-impl Private {
+impl CoreMemory {
     fn invalidate_tlb(&mut self, what: &TlbInvalidation) {
         self.empty_micro_tlbs();
         self.mmu.main.invalidate(what);
@@ -21,7 +21,7 @@ impl Private {
     }
 
     /// Says whether the line was dirty, and whether this core had written it.
-    fn clean(&mut self, line: u64, invalidate: bool) -> (bool, bool) {
+    fn clean(&mut self, line: Line, invalidate: bool) -> (bool, bool) {
         let Some(state) = self.l1d.get(line) else { return (false, false) };
         let was = (std::mem::take(&mut state.dirty), std::mem::take(&mut state.written));
         if invalidate {
@@ -32,7 +32,7 @@ impl Private {
     }
 }
 
-impl Memory {
+impl MemorySystem {
     pub fn invalidate(&mut self, core: usize, operation: &Maintenance) {
         for (number, private) in self.cores.iter_mut().enumerate() {
             match operation {
@@ -59,8 +59,7 @@ impl Memory {
 
 impl Port<'_> {
     /// `dc cvac` and its kin, on every cache of the cluster. Returns when the operation has been queued.
-    pub(super) fn maintain_line(&mut self, address: u64, clean: bool, invalidate: bool, time: u64) -> u64 {
-        let line = address / LINE_BYTES;
+    pub(super) fn maintain_line(&mut self, line: Line, clean: bool, invalidate: bool, time: Cycle) -> Cycle {
         let (mut dirty, written) = self.own.clean(line, invalidate);
         if written && clean {
             self.ledger.count(Event::L1D_CACHE_WB);
@@ -80,8 +79,7 @@ impl Port<'_> {
     }
 
     /// `ic ivau`. Returns when the operation has been queued.
-    pub(super) fn invalidate_instruction_line(&mut self, address: u64, time: u64) -> u64 {
-        let line = address / LINE_BYTES;
+    pub(super) fn invalidate_instruction_line(&mut self, line: Line, time: Cycle) -> Cycle {
         for core in self.others.iter_mut().flat_map(|cores| cores.iter_mut()).chain([&mut *self.own]) {
             core.l1i.remove(line);
             core.next_line = None;
@@ -91,7 +89,7 @@ impl Port<'_> {
     }
 
     /// Returns when the operation has been queued.
-    pub(super) fn maintain_set_way(&mut self, operand: u64, clean: bool, invalidate: bool, time: u64) -> u64 {
+    pub(super) fn maintain_set_way(&mut self, operand: u64, clean: bool, invalidate: bool, time: Cycle) -> Cycle {
         let (level, set, way) = ((operand >> 1 & 7) + 1, (operand & 0x0FFF_FFFF) / LINE_BYTES, operand >> 30 & 3);
         let mut done = time + self.shared.l2_cycles;
         if let (1, Some(line)) = (level, self.own.l1d.line_at(set as usize, way as usize)) {

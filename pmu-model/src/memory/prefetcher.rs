@@ -1,7 +1,7 @@
 //! The stride prefetcher. It learns from L1 misses, keeps going while its lines are used, and stops at the end of
 //! a physical page.
 
-use super::{LINE_BYTES, PAGE_BYTES};
+use super::Line;
 use crate::control::Control;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -12,32 +12,28 @@ const CANDIDATES: usize = 4;
 const MOST_STREAMS: usize = 4;
 pub(super) const GREATEST_DEPTH: usize = 8;
 
-pub(super) type Lines = ArrayVec<u64, GREATEST_DEPTH>;
+pub(super) type PrefetchList = ArrayVec<Line, GREATEST_DEPTH>;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Candidate {
-    line: u64,
+    line: Line,
     stride: i64,
     repeats: u8,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Stream {
+struct StridedStream {
     /// The last line that the program used.
-    line: u64,
+    line: Line,
     stride: i64,
     /// The strides beyond it that have been asked for.
     lead: i64,
 }
 
-fn in_same_page(line: u64, other: u64) -> bool {
-    line ^ other < PAGE_BYTES / LINE_BYTES
-}
-
-impl Stream {
+impl StridedStream {
     /// The line so many strides on, if it is in the same page.
-    fn ahead(&self, strides: i64) -> Option<u64> {
-        Some(self.line.wrapping_add_signed(strides * self.stride)).filter(|&line| in_same_page(line, self.line))
+    fn ahead(&self, strides: i64) -> Option<Line> {
+        Some(self.line.step(strides * self.stride)).filter(|&line| line.shares_page_with(self.line))
     }
 }
 
@@ -45,51 +41,51 @@ impl Stream {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Prefetcher {
     candidates: ArrayVec<Candidate, CANDIDATES>,
-    streams: ArrayVec<Stream, MOST_STREAMS>,
+    streams: ArrayVec<StridedStream, MOST_STREAMS>,
 }
 
 impl Prefetcher {
     /// The lines to fetch when a prefetched one is first used, if it belongs to a stream.
-    pub fn advance(&mut self, line: u64, control: Control) -> Option<Lines> {
+    pub fn advance(&mut self, line: Line, control: Control) -> Option<PrefetchList> {
         let (place, strides) = self.streams.iter().enumerate().find_map(|(place, stream)| {
-            if !in_same_page(line, stream.line) {
+            if !line.shares_page_with(stream.line) {
                 return None;
             }
             Some((place, (1..=stream.lead).find(|&strides| stream.ahead(strides) == Some(line))?))
         })?;
         let stream = self.streams.remove(place);
-        Some(self.run(Stream { line, lead: stream.lead - strides, ..stream }, control))
+        Some(self.run(StridedStream { line, lead: stream.lead - strides, ..stream }, control))
     }
 
     /// The lines to fetch after a miss.
-    pub fn train(&mut self, line: u64, control: Control) -> Lines {
+    pub fn train(&mut self, line: Line, control: Control) -> PrefetchList {
         if let Some(lines) = self.advance(line, control) {
             return lines;
         }
         let mut candidate = Candidate { line, stride: 0, repeats: 0 };
-        let is_near = |other: &Candidate| (1..=LONGEST_STRIDE).contains(&other.line.abs_diff(line));
+        let is_near = |other: &Candidate| (1..=LONGEST_STRIDE).contains(&other.line.0.abs_diff(line.0));
         if let Some(place) = self.candidates.iter().rposition(is_near) {
             let earlier = self.candidates.remove(place);
-            candidate.stride = line.wrapping_sub(earlier.line) as i64;
+            candidate.stride = line.0.wrapping_sub(earlier.line.0) as i64;
             candidate.repeats = if candidate.stride == earlier.stride { earlier.repeats + 1 } else { 1 };
         }
         if candidate.repeats >= control.strides_to_trigger() {
-            return self.run(Stream { line, stride: candidate.stride, lead: 0 }, control);
+            return self.run(StridedStream { line, stride: candidate.stride, lead: 0 }, control);
         }
         if self.candidates.is_full() {
             self.candidates.remove(0);
         }
         self.candidates.push(candidate);
-        Lines::new()
+        PrefetchList::new()
     }
 
-    fn run(&mut self, stream: Stream, control: Control) -> Lines {
+    fn run(&mut self, stream: StridedStream, control: Control) -> PrefetchList {
         let depth = control.prefetch_depth() as i64;
         if stream.ahead(1).is_some() {
             while self.streams.len() >= control.prefetch_streams() {
                 self.streams.remove(0);
             }
-            self.streams.push(Stream { lead: stream.lead.max(depth), ..stream });
+            self.streams.push(StridedStream { lead: stream.lead.max(depth), ..stream });
         }
         (stream.lead + 1..=depth).map_while(|strides| stream.ahead(strides)).collect()
     }
@@ -101,7 +97,7 @@ mod tests {
 
     fn after_misses(lines: &[u64], control: Control) -> Vec<u64> {
         let mut prefetcher = Prefetcher::default();
-        lines.iter().flat_map(|&line| prefetcher.train(line, control)).collect()
+        lines.iter().flat_map(|&line| prefetcher.train(Line(line), control)).map(|line| line.0).collect()
     }
 
     #[test]
@@ -116,9 +112,9 @@ mod tests {
     #[test]
     fn using_a_line_keeps_the_stream_ahead() {
         let mut prefetcher = Prefetcher::default();
-        (0..3).for_each(|line| drop(prefetcher.train(line, Control::RESET)));
-        assert_eq!(prefetcher.advance(4, Control::RESET).unwrap()[..], [8, 9]);
-        assert_eq!(prefetcher.advance(40, Control::RESET), None);
+        (0..3).for_each(|line| drop(prefetcher.train(Line(line), Control::RESET)));
+        assert_eq!(prefetcher.advance(Line(4), Control::RESET).unwrap()[..], [Line(8), Line(9)]);
+        assert_eq!(prefetcher.advance(Line(40), Control::RESET), None);
     }
 
     #[test]

@@ -1,23 +1,23 @@
 //! The store buffer and write streaming. A store that hits passes straight through. One that misses keeps a slot
 //! until its line arrives, and the pipeline waits only when no slot is free.
 
-use super::calendar::Buffers;
-use super::coherence::{Intent, Line};
-use super::{LINE_BYTES, Piece, Port, Side};
-use crate::Event;
+use super::calendar::BufferPool;
+use super::coherence::{FillReason, LineState};
+use super::{LINE_BYTES, Line, LinePart, Port, Side};
 use crate::record::BusKind;
+use crate::{Cycle, Cycles, Event};
 use pmusim_isa::MemoryType;
 use serde::{Deserialize, Serialize};
 
 /// A guess.
 const SLOTS: usize = 5;
 /// The least time between the whole lines that a core writes to L2.
-const STREAM_INTERVAL: u64 = 8;
+const STREAM_INTERVAL: Cycles = Cycles(8);
 
 /// The latest stores that missed, all to one line.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Burst {
-    line: u64,
+    line: Line,
     /// A bit for each byte written; 0 if there is no burst.
     bytes: u64,
     /// The line is not being filled.
@@ -26,33 +26,39 @@ struct Burst {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoreBuffer {
-    slots: Buffers,
+    slots: BufferPool,
     /// The line that each slot waits for.
-    lines: [u64; SLOTS],
+    lines: [Line; SLOTS],
     burst: Burst,
     /// Lines in a row that were wholly written before their data could arrive.
     whole_lines: u64,
-    next_streamed: u64,
+    next_streamed: Cycle,
 }
 
 impl Default for StoreBuffer {
     fn default() -> StoreBuffer {
-        let slots = Buffers::new(SLOTS);
-        StoreBuffer { slots, lines: [NO_MERGE; SLOTS], burst: Burst::default(), whole_lines: 0, next_streamed: 0 }
+        let slots = BufferPool::new(SLOTS);
+        StoreBuffer {
+            slots,
+            lines: [NO_MERGE; SLOTS],
+            burst: Burst::default(),
+            whole_lines: 0,
+            next_streamed: Cycle::RESET,
+        }
     }
 }
 
 /// Stands for the line of a slot that nothing may join.
-const NO_MERGE: u64 = u64::MAX;
+const NO_MERGE: Line = Line::NONE;
 
 impl StoreBuffer {
     pub fn forget_times(&mut self) {
         self.slots.free_all();
-        self.next_streamed = 0;
+        self.next_streamed = Cycle::RESET;
     }
 
     /// Holds a slot `until` then, and returns when it was had.
-    fn occupy(&mut self, line: u64, time: u64, until: u64) -> u64 {
+    fn occupy(&mut self, line: Line, time: Cycle, until: Cycle) -> Cycle {
         let slot = self.slots.claim(time);
         self.slots.hold(slot, until.max(slot.time));
         self.lines[slot.index] = line;
@@ -60,7 +66,7 @@ impl StoreBuffer {
     }
 
     /// The same, unless a slot is already waiting for the line: the bytes then join it in the linefill buffer.
-    fn merge_or_occupy(&mut self, line: u64, time: u64, until: u64) -> u64 {
+    fn merge_or_occupy(&mut self, line: Line, time: Cycle, until: Cycle) -> Cycle {
         let merges = (0..SLOTS).any(|slot| self.lines[slot] == line && self.slots.is_held(slot, time));
         if merges { time } else { self.occupy(line, time, until) }
     }
@@ -72,12 +78,12 @@ fn mask(offset: u64, bytes: u8) -> u64 {
 
 impl Port<'_> {
     /// Returns when the store has entered the buffer.
-    pub(super) fn store(&mut self, piece: Piece, time: u64) -> u64 {
-        let address = piece.location.address();
-        if piece.location.memory_type() != MemoryType::Cached {
-            return self.store_uncached(piece, time);
+    pub(super) fn store(&mut self, part: LinePart, time: Cycle) -> Cycle {
+        let address = part.location.address();
+        if part.location.memory_type() != MemoryType::Cached {
+            return self.store_uncached(part, time);
         }
-        let (line, bytes) = (address / LINE_BYTES, mask(address % LINE_BYTES, piece.bytes));
+        let (line, bytes) = (Line::of(part.location), mask(address % LINE_BYTES, part.bytes));
         let held = self.own.l1d.get(line).copied();
         if held.is_none_or(|state| state.ready > time) && line != self.own.stores.burst.line {
             self.end_burst(time);
@@ -85,7 +91,7 @@ impl Port<'_> {
         if held.is_none() && self.is_streaming() {
             return self.stream(line, bytes, time);
         }
-        let (state, first_use) = self.demand(line, time, Intent::Store);
+        let (state, first_use) = self.demand(line, time, FillReason::Store);
         let done = self.write(line, state, time);
         if done <= time {
             if !first_use {
@@ -100,16 +106,16 @@ impl Port<'_> {
     }
 
     /// A write to a device keeps its slot until it is acknowledged.
-    fn store_uncached(&mut self, piece: Piece, time: u64) -> u64 {
+    fn store_uncached(&mut self, part: LinePart, time: Cycle) -> Cycle {
         let entered = self.own.stores.slots.claim(time).time;
         self.ledger.count(Event::EXT_MEM_REQ_NC);
-        let taken = self.write_bus(BusKind::UncachedWrite, piece.location.address(), piece.bytes, entered);
-        let is_device = piece.location.memory_type() == MemoryType::Device;
+        let taken = self.write_bus(BusKind::UncachedWrite, part.location.address(), part.bytes, entered);
+        let is_device = part.location.memory_type() == MemoryType::Device;
         self.own.stores.occupy(NO_MERGE, entered, if is_device { self.own.bus_writes.all_free() } else { taken })
     }
 
     /// Marks a line as written, and returns when the bytes can go in.
-    fn write(&mut self, line: u64, state: Line, time: u64) -> u64 {
+    fn write(&mut self, line: Line, state: LineState, time: Cycle) -> Cycle {
         let done = if state.unique { state.ready } else { self.make_unique(line, state.ready.max(time)) };
         if let Some(state) = self.own.l1d.get(line) {
             (state.unique, state.dirty, state.written) = (true, true, true);
@@ -132,7 +138,7 @@ impl Port<'_> {
     }
 
     /// A burst of less than a line ends read-allocate mode. If it was being streamed, it needs a fill after all.
-    pub(super) fn end_burst(&mut self, time: u64) -> Option<Line> {
+    pub(super) fn end_burst(&mut self, time: Cycle) -> Option<LineState> {
         let burst = std::mem::take(&mut self.own.stores.burst);
         if burst.bytes == 0 || burst.bytes == u64::MAX {
             return None;
@@ -141,7 +147,7 @@ impl Port<'_> {
         if !burst.streamed {
             return None;
         }
-        let state = self.fill(burst.line, time, Intent::Store);
+        let state = self.fill(burst.line, time, FillReason::Store);
         self.write(burst.line, state, time);
         self.own.stores.merge_or_occupy(burst.line, time, state.ready);
         Some(state)
@@ -152,17 +158,17 @@ impl Port<'_> {
         self.own.stores.whole_lines + 1 >= self.own.control.first_line_past_l1()
     }
 
-    pub(super) fn is_being_streamed(&self, line: u64) -> bool {
+    pub(super) fn is_being_streamed(&self, line: Line) -> bool {
         self.own.stores.burst.streamed && self.own.stores.burst.line == line
     }
 
     /// Reading the line that is being streamed ends the mode, and that itself fills the line.
-    pub(super) fn fill_unless_being_streamed(&mut self, line: u64, time: u64, intent: Intent) -> Line {
+    pub(super) fn fill_unless_being_streamed(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
         let filled = if self.is_being_streamed(line) { self.end_burst(time) } else { None };
-        filled.unwrap_or_else(|| self.fill(line, time, intent))
+        filled.unwrap_or_else(|| self.fill(line, time, reason))
     }
 
-    fn stream(&mut self, line: u64, bytes: u64, time: u64) -> u64 {
+    fn stream(&mut self, line: Line, bytes: u64, time: Cycle) -> Cycle {
         if !self.own.stores.burst.streamed {
             self.own.stores.burst = Burst::default();
         }
@@ -175,37 +181,37 @@ impl Port<'_> {
     }
 
     /// Writes a line that L1 does not hold, and returns when the line before it has made way.
-    fn write_whole_line(&mut self, line: u64, past_l2: bool, time: u64) -> u64 {
+    fn write_whole_line(&mut self, line: Line, past_l2: bool, time: Cycle) -> Cycle {
         let start = time.max(self.own.stores.next_streamed);
         self.snoop(line, true, start);
         self.look_in_l2(start);
         let taken = if self.shared.l2.is_fitted() && (!past_l2 || self.shared.l2.contains(line)) {
             self.put_in_l2(line, true, start)
         } else {
-            self.write_bus(BusKind::StreamingWrite, line * LINE_BYTES, LINE_BYTES as u8, start)
+            self.write_bus(BusKind::StreamingWrite, line.address(), LINE_BYTES as u8, start)
         };
         self.own.stores.next_streamed = taken + STREAM_INTERVAL;
         start
     }
 
     /// `dc zva` allocates nothing on a miss.
-    pub(super) fn zero_line(&mut self, piece: Piece, time: u64) -> u64 {
-        let line = piece.location.address() / LINE_BYTES;
-        let cached = piece.location.memory_type() == MemoryType::Cached;
+    pub(super) fn zero_line(&mut self, part: LinePart, time: Cycle) -> Cycle {
+        let line = Line::of(part.location);
+        let cached = part.location.memory_type() == MemoryType::Cached;
         if cached && self.own.l1d.get(line).is_none() && !self.is_being_streamed(line) {
             self.write_whole_line(line, true, time)
         } else {
-            self.store(piece, time)
+            self.store(part, time)
         }
     }
 
     /// When every store so far is visible to the other cores.
-    pub(super) fn stores_done(&self) -> u64 {
+    pub(super) fn stores_done(&self) -> Cycle {
         self.own.stores.slots.all_free().max(self.own.stores.next_streamed)
     }
 
     /// Queues work that a barrier must wait for, and returns when there was room for it.
-    pub(super) fn queue_maintenance(&mut self, time: u64, done: u64) -> u64 {
+    pub(super) fn queue_maintenance(&mut self, time: Cycle, done: Cycle) -> Cycle {
         self.own.stores.occupy(NO_MERGE, time, done)
     }
 }

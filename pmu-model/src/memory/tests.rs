@@ -2,25 +2,37 @@
 
 use super::*;
 use crate::{Event, Records, Totals};
-use pmusim_isa::{Access, AccessKind, MemoryType, Observation, WalkStep};
+use pmusim_isa::{Access, AccessKind, MemoryType, PlacedAccess, VirtualAddress, Walk, WalkStep};
 use pmusim_notation::units::{Bandwidth, Duration};
 
 pub(crate) const SPACE: AddressSpace = AddressSpace { regime: 1, secure: false, translated: true, asid: 1, vmid: 0 };
 
-/// A walk of 4 KiB pages, whose tables lie far above the data.
-pub(crate) fn four_levels(address: u64) -> Walk {
-    let step = |level: u8| {
-        let descriptor = ((8 + u64::from(level)) << 32) + (address >> (39 - 9 * level)) * 8;
-        WalkStep { location: Location::new(descriptor, MemoryType::Cached), stage: 1, level }
-    };
-    Walk { steps: (0..4).map(step).collect(), size_log2: 12, granule_log2: 12, global: false }
+/// Tables of 4 KiB pages, which lie far above the data.
+pub(crate) struct FourLevels;
+
+impl WalkSource for FourLevels {
+    fn walk(&self, address: VirtualAddress) -> Walk {
+        let step = |level: u8| {
+            let descriptor = ((8 + u64::from(level)) << 32) + (address.0 >> (39 - 9 * level)) * 8;
+            WalkStep { location: Location::new(descriptor, MemoryType::Cached), stage: 1, level }
+        };
+        Walk { steps: (0..4).map(step).collect(), size_log2: 12, granule_log2: 12, global: false }
+    }
+}
+
+impl Port<'_> {
+    /// Of memory that is mapped flat.
+    pub(crate) fn access_at(&mut self, location: Location, kind: AccessKind, bytes: u8, time: Cycle) -> Cycles {
+        let (whole, address) = (&Access::single(kind, bytes), VirtualAddress(location.address()));
+        self.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], time)
+    }
 }
 
 /// Lines of one L1 set are this far apart.
 const WAY: u64 = 8192;
 
 struct Bench {
-    memory: Memory,
+    memory: MemorySystem,
     totals: Totals,
     time: u64,
     core: usize,
@@ -33,22 +45,25 @@ impl Bench {
         (config.dram.latency, config.dram.activation) = (Duration::nanoseconds(100), Duration::nanoseconds(30));
         (config.dram.read_bandwidth, config.dram.write_bandwidth) =
             (Bandwidth(4_000_000_000), Bandwidth(2_000_000_000));
-        let memory = Memory::new(&config, 2, 1_000_000_000);
+        let memory = MemorySystem::new(&config, 2, 1_000_000_000);
         Bench { memory, totals: Totals::default(), time: 1000, core: 0, memory_type: MemoryType::Cached }
     }
 
     /// Does something in the next cycle, and returns its stall.
-    fn step(&mut self, action: impl FnOnce(&mut Port, u64) -> u64) -> u64 {
+    fn step(&mut self, action: impl FnOnce(&mut Port, Cycle) -> Cycles) -> u64 {
         let records = &mut Records::default();
-        let stall =
-            action(&mut self.memory.port(self.core, Ledger::new(&mut self.totals, records), &four_levels), self.time);
+        let stall = action(
+            &mut self.memory.port(self.core, Ledger::new(&mut self.totals, records), &FourLevels),
+            Cycle(self.time),
+        )
+        .0;
         self.time += stall + 1;
         stall
     }
 
     fn access(&mut self, kind: AccessKind, address: u64, bytes: u8) -> u64 {
-        let seen = Observation { address, location: Location::new(address, self.memory_type), ..Default::default() };
-        self.step(|port, time| port.access(&Access::single(kind, bytes), &seen, time))
+        let location = Location::new(address, self.memory_type);
+        self.step(|port, time| port.access_at(location, kind, bytes, time))
     }
 
     fn load(&mut self, address: u64) -> u64 {
@@ -88,6 +103,14 @@ fn each_level_has_its_latency() {
 }
 
 #[test]
+fn an_access_may_cover_any_number_of_lines() {
+    let mut bench = Bench::new();
+    bench.memory.cores[0].control.0 &= !(7 << 13);
+    bench.access(AccessKind::Load, 0x1020, 128);
+    assert_eq!(bench.totals[Event::L1D_CACHE_REFILL], 3);
+}
+
+#[test]
 fn three_misses_overlap_and_the_fourth_waits() {
     let mut bench = Bench::new();
     assert_eq!([1, 2, 3, 4].map(|index| bench.load(index * 0x1440)), [112, 15, 15, 82]);
@@ -96,7 +119,7 @@ fn three_misses_overlap_and_the_fourth_waits() {
 #[test]
 fn a_row_stays_open_only_while_a_read_of_it_is_outstanding() {
     let mut dram = Bench::new().memory.shared.dram;
-    assert_eq!([0, 50, 500].map(|time| dram.read(0x1000, 64, time) - time), [100, 70, 100]);
+    assert_eq!([0, 50, 500].map(|time| dram.read(0x1000, 64, Cycle(time)).0 - time), [100, 70, 100]);
 }
 
 #[test]
@@ -213,15 +236,18 @@ fn a_clean_victim_is_a_write_back_too() {
 #[test]
 fn uncached_fetch_has_its_own_cause() {
     let mut bench = Bench::new();
-    bench.step(|port, time| port.fetch(0x1000, Location::new(0x1000, MemoryType::Uncached), time, 0));
+    bench.step(|port, time| {
+        port.fetch(VirtualAddress(0x1000), Location::new(0x1000, MemoryType::Uncached), time, Cycles(0))
+    });
     assert_eq!([Cause::FetchUncached, Cause::InstructionCache].map(|cause| bench.totals[cause]), [112, 0]);
 }
 
 #[test]
 fn the_next_line_of_code_is_prefetched() {
     let mut bench = Bench::new();
-    let fetch =
-        |bench: &mut Bench, pc| bench.step(|port, time| port.fetch(pc, Location::new(pc, MemoryType::Cached), time, 5));
+    let fetch = |bench: &mut Bench, pc| {
+        bench.step(|port, time| port.fetch(VirtualAddress(pc), Location::new(pc, MemoryType::Cached), time, Cycles(5)))
+    };
     assert_eq!([0x1000, 0x1040, 0x1000, 0x2000].map(|pc| fetch(bench.later(), pc)), [112, 0, 0, 112]);
     assert_eq!(bench.totals[Cause::InstructionCache], 2 * (112 - 5));
     assert_eq!(bench.totals[Event::L1I_CACHE_REFILL], 3);

@@ -1,5 +1,6 @@
 //! The micro-TLBs, the main TLB and the walk cache. They hold tags alone: the translations are `pmusim_isa`'s.
 
+use super::VirtualPage;
 use pmusim_isa::{AddressSpace, TlbInvalidation};
 use serde::{Deserialize, Serialize};
 
@@ -11,30 +12,30 @@ const ADDRESS_MASK: u64 = (1 << 56) - 1;
 /// Fully associative, of 4 KiB pages, replaced in turn.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct MicroTlb {
-    pages: [u64; MICRO_ENTRIES],
+    pages: [VirtualPage; MICRO_ENTRIES],
     next: usize,
 }
 
 impl Default for MicroTlb {
     fn default() -> MicroTlb {
-        MicroTlb { pages: [u64::MAX; MICRO_ENTRIES], next: 0 }
+        MicroTlb { pages: [VirtualPage::NONE; MICRO_ENTRIES], next: 0 }
     }
 }
 
 impl MicroTlb {
-    pub fn contains(&self, page: u64) -> bool {
+    pub fn contains(&self, page: VirtualPage) -> bool {
         super::way_where(&self.pages, |held| held == page).is_some()
     }
 
     /// Returns the page that it displaces.
-    pub fn insert(&mut self, page: u64) -> u64 {
+    pub fn insert(&mut self, page: VirtualPage) -> VirtualPage {
         self.next = (self.next + 1) % MICRO_ENTRIES;
         std::mem::replace(&mut self.pages[self.next], page)
     }
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Entry {
+struct TlbEntry {
     /// The address, shifted right by `size_log2`.
     number: u64,
     /// 0 in an empty entry.
@@ -44,15 +45,15 @@ struct Entry {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Set {
-    ways: [Entry; WAYS],
+struct TlbSet {
+    ways: [TlbEntry; WAYS],
     next: usize,
 }
 
 /// Four ways, replaced in turn, of regions of any size.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Tlb {
-    sets: Vec<Set>,
+pub(super) struct AssociativeTlb {
+    sets: Vec<TlbSet>,
     /// A bit for each `size_log2` that may be present.
     sizes: u64,
 }
@@ -65,9 +66,9 @@ fn bits(mut set: u64) -> impl Iterator<Item = u8> {
     })
 }
 
-impl Tlb {
-    pub fn new(entries: usize) -> Tlb {
-        Tlb { sets: vec![Set::default(); entries / WAYS], sizes: 0 }
+impl AssociativeTlb {
+    pub fn new(entries: usize) -> AssociativeTlb {
+        AssociativeTlb { sets: vec![TlbSet::default(); entries / WAYS], sizes: 0 }
     }
 
     fn locate(&self, address: u64, size_log2: u8) -> (usize, u64) {
@@ -94,12 +95,12 @@ impl Tlb {
             set.next = (set.next + 1) % WAYS;
             set.next
         });
-        set.ways[way] = Entry { number, size_log2, global, space };
+        set.ways[way] = TlbEntry { number, size_log2, global, space };
         self.sizes |= 1 << size_log2;
     }
 
     pub fn invalidate(&mut self, what: &TlbInvalidation) {
-        let remove = |set: &mut Set, region: Option<(u64, u8)>| {
+        let remove = |set: &mut TlbSet, region: Option<(u64, u8)>| {
             for entry in &mut set.ways {
                 let by_asid = |asid| if entry.global { region.is_some() } else { entry.space.asid == asid };
                 if entry.space.regime == what.regime
@@ -107,7 +108,7 @@ impl Tlb {
                     && what.vmid.is_none_or(|vmid| entry.space.vmid == vmid)
                     && what.asid.is_none_or(by_asid)
                 {
-                    *entry = Entry::default();
+                    *entry = TlbEntry::default();
                 }
             }
         };
@@ -119,7 +120,7 @@ impl Tlb {
     }
 
     pub fn clear(&mut self) {
-        self.sets.fill(Set::default());
+        self.sets.fill(TlbSet::default());
     }
 }
 
@@ -133,10 +134,12 @@ mod tests {
 
     #[test]
     fn entries_belong_to_their_address_space_unless_global() {
-        let mut tlb = Tlb::new(512);
+        let mut tlb = AssociativeTlb::new(512);
         tlb.insert(0x1000, 12, false, process(1));
         tlb.insert(0x20_0000, 21, true, process(1));
-        let hits = |tlb: &Tlb, asid| [0x1fff, 0x2000, 0x3f_f000].map(|address| tlb.contains(address, process(asid)));
+        let hits = |tlb: &AssociativeTlb, asid| {
+            [0x1fff, 0x2000, 0x3f_f000].map(|address| tlb.contains(address, process(asid)))
+        };
         assert_eq!((hits(&tlb, 1), hits(&tlb, 2)), ([true, false, true], [false, false, true]));
 
         tlb.invalidate(&TlbInvalidation { regime: 1, address: None, asid: Some(1), vmid: None });

@@ -1,11 +1,11 @@
 //! What it costs to translate an address.
 
-use super::coherence::Intent;
-use super::tlb::{MicroTlb, Tlb};
-use super::{LINE_BYTES, PAGE_BYTES, Port, Side};
-use crate::Event;
+use super::coherence::FillReason;
+use super::tlb::{AssociativeTlb, MicroTlb};
+use super::{Line, Port, Side, VirtualPage};
 use crate::record::BusKind;
-use pmusim_isa::{AddressSpace, Location, MemoryType, WalkStep};
+use crate::{Cycle, Cycles, Event};
+use pmusim_isa::{AddressSpace, Location, MemoryType, VirtualAddress, WalkStep};
 use serde::{Deserialize, Serialize};
 
 const MAIN_TLB_ENTRIES: usize = 512;
@@ -15,23 +15,23 @@ const IPA_CACHE_ENTRIES: usize = 64;
 const LARGEST_ENTRY_LOG2: u8 = 29;
 const DESCRIPTOR_BYTES: u8 = 8;
 
-const MAIN_TLB_CYCLES: u64 = 2;
+const MAIN_TLB_CYCLES: Cycles = Cycles(2);
 /// A walk takes this, and for each descriptor the time below plus any miss.
-const WALK_CYCLES: u64 = 7;
-const DESCRIPTOR_CYCLES: u64 = 3;
+const WALK_CYCLES: Cycles = Cycles(7);
+const DESCRIPTOR_CYCLES: Cycles = Cycles(3);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Mmu {
     pub space: AddressSpace,
     /// By [`Side`].
     pub micro: [MicroTlb; 2],
-    pub main: Tlb,
+    pub main: AssociativeTlb,
     /// Stage 1 walks, as far as their last table.
-    pub walks: Tlb,
+    pub walks: AssociativeTlb,
     /// Stage 2 walks, by the address of their last descriptor.
-    pub stage2: Tlb,
+    pub stage2: AssociativeTlb,
     /// There is one walk at a time.
-    pub walker_free: u64,
+    pub walker_free: Cycle,
 }
 
 impl Default for Mmu {
@@ -39,10 +39,10 @@ impl Default for Mmu {
         Mmu {
             space: AddressSpace::default(),
             micro: Default::default(),
-            main: Tlb::new(MAIN_TLB_ENTRIES),
-            walks: Tlb::new(WALK_CACHE_ENTRIES),
-            stage2: Tlb::new(IPA_CACHE_ENTRIES),
-            walker_free: 0,
+            main: AssociativeTlb::new(MAIN_TLB_ENTRIES),
+            walks: AssociativeTlb::new(WALK_CACHE_ENTRIES),
+            stage2: AssociativeTlb::new(IPA_CACHE_ENTRIES),
+            walker_free: Cycle::RESET,
         }
     }
 }
@@ -50,15 +50,15 @@ impl Default for Mmu {
 impl Port<'_> {
     /// When the translation of `address`, asked for at `time`, is known.
     #[inline]
-    pub(super) fn translate(&mut self, side: Side, address: u64, time: u64) -> u64 {
-        match self.own.filters[side as usize].has_page(address / PAGE_BYTES) {
+    pub(super) fn translate(&mut self, side: Side, address: VirtualAddress, time: Cycle) -> Cycle {
+        match self.own.filters[side as usize].has_page(VirtualPage::of(address)) {
             true => time,
             false => self.look_in_tlbs(side, address, time),
         }
     }
 
-    fn look_in_tlbs(&mut self, side: Side, address: u64, mut time: u64) -> u64 {
-        let (page, space) = (address / PAGE_BYTES, self.own.mmu.space);
+    fn look_in_tlbs(&mut self, side: Side, address: VirtualAddress, mut time: Cycle) -> Cycle {
+        let (page, space) = (VirtualPage::of(address), self.own.mmu.space);
         if space.translated && !self.own.mmu.micro[side as usize].contains(page) {
             let (micro_miss, walk) = match side {
                 Side::Instruction => (Event::L1I_MICRO_TLB_MISS, [Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK]),
@@ -66,7 +66,7 @@ impl Port<'_> {
             };
             self.ledger.count(micro_miss);
             time += MAIN_TLB_CYCLES;
-            if !self.own.mmu.main.contains(address, space) {
+            if !self.own.mmu.main.contains(address.0, space) {
                 walk.into_iter().for_each(|event| self.ledger.count(event));
                 time = self.walk(address, time);
             }
@@ -77,21 +77,21 @@ impl Port<'_> {
         time
     }
 
-    fn walk(&mut self, address: u64, time: u64) -> u64 {
-        let walk = (self.walk)(address);
+    fn walk(&mut self, address: VirtualAddress, time: Cycle) -> Cycle {
+        let walk = self.tables.walk(address);
         let mmu = &mut self.own.mmu;
         let (space, mut time) = (mmu.space, time.max(mmu.walker_free) + WALK_CYCLES);
         let mut steps = &walk.steps[..];
         if let Some(leaf) = steps.iter().position(|step| step.stage == 1 && step.level == 3) {
-            if mmu.walks.contains(address, space) {
+            if mmu.walks.contains(address.0, space) {
                 steps = &steps[leaf..];
             } else if walk.size_log2 != 0 {
                 let table_log2 = 2 * walk.granule_log2 - DESCRIPTOR_BYTES.ilog2() as u8;
-                mmu.walks.insert(address, table_log2, false, space);
+                mmu.walks.insert(address.0, table_log2, false, space);
             }
         }
         if walk.size_log2 != 0 {
-            mmu.main.insert(address, walk.size_log2.min(LARGEST_ENTRY_LOG2), walk.global, space);
+            mmu.main.insert(address.0, walk.size_log2.min(LARGEST_ENTRY_LOG2), walk.global, space);
         }
         for group in steps.chunk_by(|first, second| first.stage == second.stage) {
             if !self.is_in_ipa_cache(group[group.len() - 1]) {
@@ -112,14 +112,14 @@ impl Port<'_> {
         present
     }
 
-    fn read_descriptor(&mut self, location: Location, time: u64) -> u64 {
-        let line = location.address() / LINE_BYTES;
+    fn read_descriptor(&mut self, location: Location, time: Cycle) -> Cycle {
+        let line = Line::of(location);
         let ready = if location.memory_type() != MemoryType::Cached {
             self.read_uncached(BusKind::TableWalk, location.address(), DESCRIPTOR_BYTES, time)
         } else if let Some(state) = self.own.l1d.get(line) {
             state.ready.max(time)
         } else {
-            self.fill_unless_being_streamed(line, time, Intent::Walk).ready
+            self.fill_unless_being_streamed(line, time, FillReason::Walk).ready
         };
         ready + DESCRIPTOR_CYCLES
     }

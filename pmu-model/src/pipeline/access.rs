@@ -4,7 +4,7 @@ use super::integer::{ALU, WRITE_BACK};
 use super::rule::{Adder, Path, Rule, traits};
 use super::variant::{Variant, beats};
 use super::vector::ARITHMETIC;
-use pmusim_isa::{Access, AccessKind, Descriptor, Role, Shape};
+use pmusim_isa::{Access, AccessKind, Descriptor, RegisterLayout, Role};
 
 pub(super) const DATA_NEEDED: u8 = WRITE_BACK;
 pub(super) const VECTOR_DATA_NEEDED: u8 = ARITHMETIC + 1;
@@ -46,31 +46,37 @@ fn load(rule: Rule, access: &Access) -> Rule {
 /// A cycle moves elements of at most two registers. Three or four interleaved narrow ones take a cycle more.
 fn structure_cycles(beats: u8, access: &Access, widest_slow_element: u8) -> u8 {
     match access.shape {
-        Shape::Lane | Shape::Replicate => beats.max(access.registers.div_ceil(2)),
-        Shape::Interleaved => beats + u8::from(access.registers > 2 && access.element_bytes <= widest_slow_element),
-        Shape::Single | Shape::Pair | Shape::Consecutive => beats,
+        RegisterLayout::Lane | RegisterLayout::Replicate => beats.max(access.registers.div_ceil(2)),
+        RegisterLayout::Interleaved => {
+            beats + u8::from(access.registers > 2 && access.element_bytes <= widest_slow_element)
+        }
+        RegisterLayout::Single | RegisterLayout::Pair | RegisterLayout::Consecutive => beats,
     }
 }
 
 fn vector_load(rule: Rule, access: &Access) -> Rule {
     let cycles = structure_cycles(rule.cycles, access, 2);
-    let in_turn = matches!(access.shape, Shape::Pair | Shape::Consecutive);
+    let in_turn = matches!(access.shape, RegisterLayout::Pair | RegisterLayout::Consecutive);
     let step = if in_turn { cycles / access.registers } else { 0 };
     // `ldr` and `ldp` carry a misaligned beat's spare bytes over to the next. `ld1` to `ld4` read each beat twice.
-    let replays =
-        rule.replays * if matches!(access.shape, Shape::Consecutive | Shape::Interleaved) { rule.cycles } else { 1 };
+    let replays = rule.replays
+        * if matches!(access.shape, RegisterLayout::Consecutive | RegisterLayout::Interleaved) {
+            rule.cycles
+        } else {
+            1
+        };
     let rule =
         Rule { cycles, replays, ready: cycles - 1 + LOADED, step, path: Path::Vector, adder: Adder::Avoids, ..rule };
-    let rule = Rule { writes_part: access.shape == Shape::Lane, ..rule };
+    let rule = Rule { writes_part: access.shape == RegisterLayout::Lane, ..rule };
     match access.shape {
         _ if cycles > 1 => rule.alone(),
-        Shape::Lane => rule.being(traits::LANE_LOAD).excluding(traits::INSERT),
+        RegisterLayout::Lane => rule.being(traits::LANE_LOAD).excluding(traits::INSERT),
         _ => rule,
     }
 }
 
 fn vector_store(rule: Rule, access: &Access) -> Rule {
-    let step = u8::from(access.shape != Shape::Interleaved && access.bytes == 16 * access.registers);
+    let step = u8::from(access.shape != RegisterLayout::Interleaved && access.bytes == 16 * access.registers);
     let rule = Rule { cycles: structure_cycles(rule.cycles, access, 4), step, ..rule };
     if access.bytes > 8 { rule.first_slot().excluding(traits::VECTOR) } else { rule }
 }

@@ -1,9 +1,10 @@
-//! The in-order, dual-issue pipeline, as a pure function: a [`State`], some instructions and an [`Oracle`]'s
+//! The in-order, dual-issue pipeline, as a pure function: a [`PipelineState`], some instructions and an [`Oracle`]'s
 //! answers give charges and the next state. It goes one instruction at a time, so it cannot tell where blocks end.
 //!
 //! Its clock leaves out the cycles lost to the memory system, which charges those itself.
 
 mod access;
+mod classes;
 mod integer;
 mod queue;
 mod rule;
@@ -13,14 +14,13 @@ mod tests;
 mod variant;
 mod vector;
 
-pub(crate) use state::State;
+pub(crate) use state::PipelineState;
 pub(crate) use variant::Variant;
 
 use crate::record::{Charge, Cost};
-use crate::run::Run;
 use crate::{Cause, Event};
-use pmusim_isa::{Access, AccessKind, Branch, Class, Descriptor, MemoryType};
-use queue::Queue;
+use pmusim_isa::{Access, AccessKind, Branch, Class, Descriptor, MemoryType, Retired, VirtualAddress};
+use queue::FetchQueue;
 use rule::{Adder, Rule};
 
 const MISPREDICT_CYCLES: u8 = 7;
@@ -60,7 +60,7 @@ pub(crate) struct Probe {
     pub bytes: u8,
     /// Address bits that are clear in a plain, aligned access.
     pub alignment: u8,
-    /// From the start of the run: when an access issues, or a fetch could.
+    /// From the start of the pass: when an access issues, or a fetch could.
     pub time: i16,
     /// The delay of a fetch that the queue hides.
     pub slack: u8,
@@ -82,16 +82,16 @@ pub(crate) struct Timing {
     pub charges: Vec<Charge>,
 }
 
-/// Times a run. `repeated` says that its taken branch was also the last one taken before it.
-pub(crate) fn time(state: &mut State, run: &Run, repeated: bool, oracle: &mut dyn Oracle) -> Timing {
-    let timing = Timing { cycles: 0, charges: Vec::with_capacity(5 * run.descriptors.len()) };
-    let mut pipeline = Pipeline { state, oracle, index: 0, timing };
-    for (index, descriptor) in (0..).zip(run.descriptors) {
+/// Times a pass. `repeated` says that its taken branch was also the last one taken before it.
+pub(crate) fn time(state: &mut PipelineState, retired: &Retired, repeated: bool, oracle: &mut dyn Oracle) -> Timing {
+    let timing = Timing { cycles: 0, charges: Vec::with_capacity(5 * retired.descriptors().len()) };
+    let mut pipeline = PassInProgress { state, oracle, index: 0, timing };
+    for (index, descriptor) in (0..).zip(retired.descriptors()) {
         pipeline.index = index;
-        pipeline.fetch(run.pc_at(index), run.location.memory_type() == MemoryType::Cached);
+        pipeline.fetch(retired.pc_at(index), retired.location_at(index).memory_type() == MemoryType::Cached);
         pipeline.execute(descriptor);
         if let Some(branch) = descriptor.branch {
-            let taken = !matches!(branch, Branch::Conditional { .. }) || (run.taken && index == run.last());
+            let taken = !matches!(branch, Branch::Conditional { .. }) || (retired.taken && index == retired.last());
             pipeline.branch(branch, taken, repeated);
         }
     }
@@ -100,14 +100,14 @@ pub(crate) fn time(state: &mut State, run: &Run, repeated: bool, oracle: &mut dy
     pipeline.timing
 }
 
-struct Pipeline<'a> {
-    state: &'a mut State,
+struct PassInProgress<'a> {
+    state: &'a mut PipelineState,
     oracle: &'a mut dyn Oracle,
     index: u8,
     timing: Timing,
 }
 
-impl Pipeline<'_> {
+impl PassInProgress<'_> {
     fn charge(&mut self, cost: Cost, amount: u8) {
         if amount > 0 {
             self.timing.charges.push(Charge { index: self.index, cost, amount: amount.into() });
@@ -129,7 +129,7 @@ impl Pipeline<'_> {
         Probe { kind, index: self.index, bytes: 0, alignment: 0, time, slack: 0, horizon }
     }
 
-    fn fetch(&mut self, pc: u64, cached: bool) {
+    fn fetch(&mut self, pc: VirtualAddress, cached: bool) {
         let Some(fetch) = self.state.queue.fetch(pc) else { return };
         self.count(Event::L1I_CACHE, cached);
         self.count(Event::PREFETCH_LINEFILL_DROP, cached && fetch.throttled);
@@ -191,7 +191,7 @@ impl Pipeline<'_> {
         let retired = match access.kind {
             AccessKind::Prefetch { .. } => return self.count(Event::LD_RETIRED, 1),
             AccessKind::Load => Event::LD_RETIRED,
-            AccessKind::Store | AccessKind::ZeroLine if !variant.has(Variant::FAILED) => Event::ST_RETIRED,
+            AccessKind::Store | AccessKind::ZeroLine if !variant.has(Variant::ABANDONED) => Event::ST_RETIRED,
             _ => return,
         };
         let beats = if access.kind == AccessKind::ZeroLine { 1 } else { variant::beats(access, variant) };

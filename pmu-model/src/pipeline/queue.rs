@@ -1,17 +1,18 @@
 //! The front end: how far fetch is ahead of issue.
 
+use crate::memory::LINE_BYTES;
 use pmusim_isa::Branch;
+use pmusim_isa::VirtualAddress;
 use serde::{Deserialize, Serialize};
 
 /// Fetch reads one aligned block of this size in a cycle.
 const FETCH_BYTES: u64 = 8;
-const LINE_BYTES: u64 = 64;
 /// The most cycles by which the instruction queue lets fetch lead.
 const DEPTH: i8 = 4;
 
 /// Where the next fetch comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum Next {
+enum NextFetch {
     Sequential,
     /// The same, but the present fetch is the first at a branch's target.
     AfterTarget,
@@ -21,10 +22,10 @@ enum Next {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Queue {
+pub(super) struct FetchQueue {
     /// When the latest fetch could first issue.
     fetched: i8,
-    next: Next,
+    next: NextFetch,
     pub throttles: bool,
 }
 
@@ -35,18 +36,18 @@ pub(super) struct Fetch {
     pub throttled: bool,
 }
 
-impl Queue {
-    pub const EMPTY: Queue = Queue { fetched: 0, next: Next::Target, throttles: true };
+impl FetchQueue {
+    pub const EMPTY: FetchQueue = FetchQueue { fetched: 0, next: NextFetch::Target, throttles: true };
 
     /// Fetches the instruction at `pc`, unless it came with the one before.
-    pub fn fetch(&mut self, pc: u64) -> Option<Fetch> {
-        if !pc.is_multiple_of(FETCH_BYTES) && matches!(self.next, Next::Sequential | Next::AfterTarget) {
+    pub fn fetch(&mut self, VirtualAddress(pc): VirtualAddress) -> Option<Fetch> {
+        if !pc.is_multiple_of(FETCH_BYTES) && matches!(self.next, NextFetch::Sequential | NextFetch::AfterTarget) {
             return None;
         }
-        let jumped = self.next == Next::Target;
+        let jumped = self.next == NextFetch::Target;
         let throttled = self.throttles && self.room() == 0;
         self.fetched += 1;
-        self.next = if jumped { Next::AfterTarget } else { Next::Sequential };
+        self.next = if jumped { NextFetch::AfterTarget } else { NextFetch::Sequential };
         Some(Fetch { new_line: jumped || pc.is_multiple_of(LINE_BYTES), throttled })
     }
 
@@ -87,15 +88,15 @@ impl Queue {
             Branch::IndirectJump => 3,
             Branch::Return => 2,
             // The BTIC supplies the target at once, but no more often than every other cycle.
-            _ if repeated => i8::from(self.next == Next::AfterTarget),
+            _ if repeated => i8::from(self.next == NextFetch::AfterTarget),
             _ => 2,
         };
-        self.next = Next::Target;
+        self.next = NextFetch::Target;
     }
 
     /// Empties the queue. The next instruction arrives at time 1.
     pub fn restart(&mut self, jumped: bool) {
         self.fetched = 0;
-        self.next = if jumped { Next::Target } else { Next::Again };
+        self.next = if jumped { NextFetch::Target } else { NextFetch::Again };
     }
 }

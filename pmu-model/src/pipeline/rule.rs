@@ -1,7 +1,7 @@
 //! How an instruction uses the pipeline. Times are stages from its first issue cycle: Iss 0, Ex1 1, Ex2 2, Wr 3.
 //! A consumer issues no sooner than its operand's ready stage less the stage in which it needs it.
 
-use super::{Variant, access, integer, vector};
+use super::{Variant, access, classes, integer};
 use pmusim_isa::{Descriptor, Reg, Role};
 use serde::{Deserialize, Serialize};
 
@@ -46,12 +46,12 @@ pub(super) enum Path {
 
 /// What takes a new instruction less often than once a cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(super) enum SlowUnit {
     Multiplier,
     FloatDivider,
 }
 
-impl Unit {
+impl SlowUnit {
     pub const COUNT: usize = 2;
 }
 
@@ -88,7 +88,7 @@ pub(super) struct Rule {
     /// It leaves the rest of its destination alone, rather than reading it and writing it back.
     pub writes_part: bool,
     /// With the cycles for which it keeps the unit.
-    pub unit: Option<(Unit, u8)>,
+    pub unit: Option<(SlowUnit, u8)>,
     pub adder: Adder,
     /// Everything behind it is fetched again.
     pub flushes: bool,
@@ -98,7 +98,7 @@ impl Rule {
     pub fn of(descriptor: &Descriptor, variant: Variant) -> Rule {
         let rule = match &descriptor.access {
             Some(access) => access::rule(descriptor, access, variant),
-            None => integer::rule(descriptor.class, variant).unwrap_or_else(|| vector::rule(descriptor)),
+            None => classes::rule(descriptor, variant),
         };
         if descriptor.uses_vectors() { rule.being(traits::VECTOR) } else { rule }
     }
@@ -152,7 +152,7 @@ impl Rule {
         self.first_slot().excluding(traits::ANY)
     }
 
-    pub const fn holding(self, unit: Unit, cycles: u8) -> Rule {
+    pub const fn holding(self, unit: SlowUnit, cycles: u8) -> Rule {
         Rule { unit: Some((unit, cycles)), ..self }
     }
 

@@ -3,18 +3,18 @@
 
 use super::access::{FORWARDING_DELAY, base_ready};
 use super::integer::{ALU, SHIFTER, WRITE_BACK};
-use super::rule::{Adder, Path, Rule, Traits, Unit, traits};
+use super::rule::{Adder, Path, Rule, SlowUnit, Traits, traits};
 use super::vector::MULTIPLY_STAGES;
-use super::{Queue, Variant};
+use super::{FetchQueue, Variant};
 use crate::Cause;
 use crate::control::Control;
 use arrayvec::ArrayVec;
-use pmusim_isa::{AccessKind, Class, Descriptor, Reg, Role, Source};
+use pmusim_isa::{AccessKind, Class, Descriptor, Reg, Role, SourceRegister};
 use serde::{Deserialize, Serialize};
 
 /// A result on its way to a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Pending {
+struct PendingResult {
     reg: u8,
     ready: u8,
     path: Path,
@@ -22,14 +22,14 @@ struct Pending {
 
 /// What is left of the last cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Slot {
+struct SecondSlot {
     excludes: Traits,
     /// The vector registers written from the first slot, which the second may not name.
     vectors: u32,
 }
 
-impl Slot {
-    const TAKEN: Slot = Slot { excludes: Traits::MAX, vectors: 0 };
+impl SecondSlot {
+    const TAKEN: SecondSlot = SecondSlot { excludes: Traits::MAX, vectors: 0 };
 
     fn holds(self, reg: Reg) -> bool {
         self.vectors & vector_bit(reg) != 0
@@ -41,13 +41,13 @@ fn vector_bit(reg: Reg) -> u32 {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct State {
-    pub(super) queue: Queue,
+pub(crate) struct PipelineState {
+    pub(super) queue: FetchQueue,
     /// In order of register.
-    pending: ArrayVec<Pending, { Reg::COUNT }>,
-    slot: Slot,
-    /// When each [`Unit`] is free.
-    units: [u8; Unit::COUNT],
+    pending: ArrayVec<PendingResult, { Reg::COUNT }>,
+    slot: SecondSlot,
+    /// When each [`SlowUnit`] is free.
+    units: [u8; SlowUnit::COUNT],
     /// For each half of the floating-point adder, a bit for each time at which a multiply-add will take it.
     adder: [u8; 2],
     /// When the bytes of the latest store can be loaded.
@@ -63,14 +63,14 @@ pub(super) struct Issue {
     pub interlock: (Cause, u8),
 }
 
-impl State {
+impl PipelineState {
     /// An empty pipeline, about to fetch.
-    pub fn new(control: Control) -> State {
-        let mut state = State {
-            queue: Queue::EMPTY,
+    pub fn new(control: Control) -> PipelineState {
+        let mut state = PipelineState {
+            queue: FetchQueue::EMPTY,
             pending: ArrayVec::new(),
-            slot: Slot::TAKEN,
-            units: [0; Unit::COUNT],
+            slot: SecondSlot::TAKEN,
+            units: [0; SlowUnit::COUNT],
             adder: [0; 2],
             forwarding: 0,
             issue_alone: 0,
@@ -88,12 +88,12 @@ impl State {
         };
     }
 
-    fn pending(&self, reg: Reg) -> Option<&Pending> {
+    fn pending(&self, reg: Reg) -> Option<&PendingResult> {
         self.pending.iter().find(|pending| usize::from(pending.reg) == reg.index())
     }
 
     fn produce(&mut self, reg: Reg, ready: u8, path: Path) {
-        let pending = Pending { reg: reg.index() as u8, ready, path };
+        let pending = PendingResult { reg: reg.index() as u8, ready, path };
         match self.pending.binary_search_by_key(&pending.reg, |other| other.reg) {
             Ok(place) => self.pending[place] = pending,
             Err(place) => self.pending.insert(place, pending),
@@ -109,7 +109,7 @@ impl State {
             pending.ready = pending.ready.saturating_sub(cycles);
             pending.ready > 0
         });
-        self.slot = Slot::TAKEN;
+        self.slot = SecondSlot::TAKEN;
         self.units = self.units.map(|free| free.saturating_sub(cycles));
         self.adder = self.adder.map(|times| times.checked_shr(cycles.into()).unwrap_or(0));
         self.forwarding = self.forwarding.saturating_sub(cycles);
@@ -125,7 +125,7 @@ impl State {
     /// A miss in Wr freezes every stage. Only fetch and the divider carry on.
     pub(super) fn stall(&mut self, cycles: u8) {
         self.queue.fill(cycles);
-        let divider = &mut self.units[Unit::FloatDivider as usize];
+        let divider = &mut self.units[SlowUnit::FloatDivider as usize];
         *divider = divider.saturating_sub(cycles);
         self.pending.retain(|pending| {
             if pending.path == Path::Quotient {
@@ -138,7 +138,7 @@ impl State {
     /// A longer stall than this changes nothing more.
     pub(super) fn stall_horizon(&self) -> u8 {
         let quotients = self.pending.iter().filter(|pending| pending.path == Path::Quotient);
-        let divider = self.units[Unit::FloatDivider as usize];
+        let divider = self.units[SlowUnit::FloatDivider as usize];
         quotients.map(|pending| pending.ready).fold(self.queue.room().max(divider), u8::max)
     }
 
@@ -149,7 +149,7 @@ impl State {
 
     /// Forgets what no later instruction can notice, so that more states are equal.
     pub(super) fn normalise(&mut self) {
-        let soonest = u8::from(self.slot == Slot::TAKEN);
+        let soonest = u8::from(self.slot == SecondSlot::TAKEN);
         let flags = Reg::FLAGS.index() as u8;
         self.pending.retain(|pending| pending.ready > soonest + if pending.reg == flags { ALU } else { 0 });
         self.units = self.units.map(|free| if free > soonest { free } else { 0 });
@@ -164,7 +164,7 @@ impl State {
         let fetched = self.queue.arrival();
         if fetched == 0 && self.fuses(descriptor) {
             self.produce(descriptor.writes[0], rule.ready, rule.path);
-            self.slot = Slot::TAKEN;
+            self.slot = SecondSlot::TAKEN;
             return Issue { paired: true, fetch_wait: 0, interlock: (Cause::Dependency, 0) };
         }
         let unhindered = fetched.max(u8::from(!self.may_pair(descriptor, rule)));
@@ -176,8 +176,11 @@ impl State {
         self.queue.fill(advance);
         let leaves_slot = advance > 0 && rule.excludes & traits::ANY == 0 && rule.is & self.issue_alone == 0;
         let vectors = descriptor.writes.iter().fold(0, |bits, &reg| bits | vector_bit(reg));
-        self.slot =
-            if leaves_slot { Slot { excludes: rule.excludes | self.issue_alone, vectors } } else { Slot::TAKEN };
+        self.slot = if leaves_slot {
+            SecondSlot { excludes: rule.excludes | self.issue_alone, vectors }
+        } else {
+            SecondSlot::TAKEN
+        };
         Issue {
             paired: time == 0,
             fetch_wait: fetched.saturating_sub(1),
@@ -209,7 +212,7 @@ impl State {
         };
         let mut beat = 0;
         for source in &descriptor.reads {
-            if let Some(&Pending { ready, path, .. }) = self.pending(source.reg) {
+            if let Some(&PendingResult { ready, path, .. }) = self.pending(source.reg) {
                 let later = if source.role == Role::StoreData { beat } else { 0 };
                 wait(ready.saturating_sub(rule.need(source.reg, source.role, path) + later), blame(source.role, path));
             }
@@ -249,7 +252,7 @@ impl State {
                 () if reg == Reg::FLAGS => rule.ready.max(WRITE_BACK),
                 () => rule.ready - u8::from(early) - later_results * rule.step,
             };
-            let merges = descriptor.reads.contains(&Source { reg, role: Role::Merged });
+            let merges = descriptor.reads.contains(&SourceRegister { reg, role: Role::Merged });
             let rest_ready = self.pending(reg).filter(|_| merges).map_or(0, |pending| pending.ready);
             self.produce(reg, rest_ready.max(time + ready), rule.path);
         }

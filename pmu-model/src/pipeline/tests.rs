@@ -1,8 +1,9 @@
 //! Short sequences in their steady state, with every access a hit and every branch predicted.
 
 use super::*;
+use crate::cluster::tests::{block_of, pass_through};
 use crate::control::Control;
-use pmusim_isa::{AddressSpace, Location, Observation, Walk};
+use pmusim_isa::{Journal, Location};
 
 const ROUNDS: usize = 12;
 
@@ -34,23 +35,13 @@ struct Conditions {
 const USUAL: Conditions = Conditions { variant: Variant(0), control: Control::RESET, taken: None };
 
 fn cycles_per_round(words: &[u32], conditions: Conditions) -> f64 {
-    let descriptors: Vec<_> = words.iter().map(|&word| pmusim_isa::describe(word, 0).unwrap()).collect();
-    let mut state = State::new(conditions.control);
+    let journal = Journal::default();
+    let mut state = PipelineState::new(conditions.control);
     let mut round = |number: usize| {
-        let run = Run {
-            block: 0,
-            pc: if conditions.taken.is_some() { 0 } else { (4 * words.len() * number) as u64 },
-            location: Location::default(),
-            words,
-            descriptors: &descriptors,
-            observations: &[Observation::default(); 64],
-            taken: conditions.taken.is_some(),
-            next_pc: 0,
-            stack_pointer: 0,
-            space: AddressSpace::default(),
-            walk: &|_| Walk::default(),
-        };
-        time(&mut state, &run, conditions.taken == Some(true), &mut Always(conditions.variant)).cycles
+        let pc = if conditions.taken.is_some() { 0 } else { (4 * words.len() * number) as u64 };
+        let block = block_of(0, pc, Location::default(), words);
+        let retired = Retired { taken: conditions.taken.is_some(), ..pass_through(&block, &journal) };
+        time(&mut state, &retired, conditions.taken == Some(true), &mut Always(conditions.variant)).cycles
     };
     let cycles: Vec<_> = (0..2 * ROUNDS).map(&mut round).collect();
     f64::from(cycles[ROUNDS..].iter().sum::<u16>()) / ROUNDS as f64

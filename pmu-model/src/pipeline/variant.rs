@@ -1,6 +1,6 @@
 //! The ways in which one instruction's timing depends on its operands.
 
-use pmusim_isa::{Access, AccessKind, Class, MemoryType, Observation};
+use pmusim_isa::{Access, AccessKind, Class, MemoryType, PlacedAccess};
 
 /// Loads move one aligned block of this size in a cycle.
 const LOAD_BEAT_BYTES: u8 = 8;
@@ -15,8 +15,8 @@ impl Variant {
     pub const EXTRA_BEAT: Variant = Variant(1);
     pub const UNALIGNED: Variant = Variant(2);
     pub const UNCACHED: Variant = Variant(4);
-    /// A store-exclusive failed.
-    pub const FAILED: Variant = Variant(8);
+    /// The instruction made no access after all.
+    pub const ABANDONED: Variant = Variant(8);
     /// A load reads what the store just ahead of it wrote.
     pub const FORWARDED: Variant = Variant(16);
 
@@ -28,19 +28,18 @@ impl Variant {
         Variant(self.0 | if condition { flag.0 } else { 0 })
     }
 
-    pub fn of_access(access: &Access, seen: &Observation) -> Variant {
+    /// By an instruction's first access.
+    pub fn of_access(&PlacedAccess { whole: access, address, location, .. }: &PlacedAccess) -> Variant {
+        let is_uncached = location.memory_type() != MemoryType::Cached;
         if !matches!(access.kind, AccessKind::Load | AccessKind::Store) {
-            let zeroes = access.kind == AccessKind::ZeroLine;
-            return Variant(0).with(Variant::UNCACHED, zeroes && seen.location.memory_type() != MemoryType::Cached);
+            return Variant(0).with(Variant::UNCACHED, access.kind == AccessKind::ZeroLine && is_uncached);
         }
         let beat = beat_bytes(access);
-        let (offset, spare) = (seen.address as u8 & (beat - 1), access.bytes.wrapping_neg() & (beat - 1));
-        let failed = seen.is_abandoned(access);
+        let (offset, spare) = (address.0 as u8 & (beat - 1), access.bytes.wrapping_neg() & (beat - 1));
         Variant(0)
             .with(Variant::EXTRA_BEAT, offset > spare)
-            .with(Variant::UNALIGNED, seen.address as u8 & (access.element_bytes - 1) != 0)
-            .with(Variant::UNCACHED, !failed && seen.location.memory_type() != MemoryType::Cached)
-            .with(Variant::FAILED, failed)
+            .with(Variant::UNALIGNED, address.0 as u8 & (access.element_bytes - 1) != 0)
+            .with(Variant::UNCACHED, is_uncached)
     }
 
     pub fn of_operands(class: Class, (n, m): (u64, u64)) -> Variant {

@@ -3,7 +3,7 @@
 use super::{CYCLE_COUNTER, EVENT_COUNTERS};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PmuContext {
     pub el: u8,
     /// True at EL3.

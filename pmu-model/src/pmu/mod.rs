@@ -11,8 +11,7 @@ mod tests;
 pub use context::{Authentication, PmuContext};
 pub use register::{Denied, PmuRegister};
 
-use crate::{Cause, Event, Fidelity, Totals};
-use serde::{Deserialize, Serialize};
+use crate::{Cause, Cycle, Cycles, Event, Fidelity, Totals};
 
 pub const EVENT_COUNTERS: u8 = 6;
 /// The cycle counter's number in PMSELR_EL0 and its bit in the mask registers.
@@ -47,8 +46,8 @@ pub fn counters_in(mask: u32) -> impl Iterator<Item = u8> {
     COUNTERS.into_iter().filter(move |counter| mask >> counter & 1 != 0)
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counter {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PmuCounter {
     pub event_type: u32,
     pub value: u64,
     /// Its event's running total when `value` was last right. Meaningful only while it counts.
@@ -56,7 +55,7 @@ pub struct Counter {
 }
 
 /// Which counters pass each test on the way to counting. Each mask lies within the one before.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gates {
     /// Set in PMCNTENSET_EL0.
     pub switched_on: u32,
@@ -86,7 +85,7 @@ impl Gates {
 }
 
 /// What happened between two accesses. No guest can see it; the doctor does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Interim {
     /// Every gate that was open at some time.
     pub gates: Gates,
@@ -95,7 +94,7 @@ pub struct Interim {
 }
 
 /// Registers that the architecture leaves unknown at reset come up as zero.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pmu {
     pub authentication: Authentication,
     pub context: PmuContext,
@@ -104,11 +103,11 @@ pub struct Pmu {
     pub user_enable: u8,
     pub overflows: u32,
     pub interrupts: u32,
-    pub counters: [Counter; COUNTERS.len()],
+    pub counters: [PmuCounter; COUNTERS.len()],
     /// Cycles towards the divided cycle counter's next step.
     pub undivided: u64,
     pub gates: Gates,
-    pub deadline: Option<u64>,
+    pub deadline: Option<Cycle>,
     pub interim: Interim,
 }
 
@@ -118,7 +117,7 @@ impl Pmu {
     }
 
     /// Leaves a PMU that is fresh from reset as the usual kernel module does: open to EL0, with cycles counting.
-    pub fn open_to_user(&mut self, totals: &Totals, cycle: u64) {
+    pub fn open_to_user(&mut self, totals: &Totals, cycle: Cycle) {
         self.user_enable = register::user::ALL;
         self.control = control::E | control::LC;
         self.gates.switched_on = CYCLE_BIT;
@@ -133,7 +132,7 @@ impl Pmu {
     /// Call after each exception entry and return and each write to a register in [`PmuContext`], once the instructions
     /// that ran before it are priced. `totals` is called only if a counter starts or stops.
     #[inline]
-    pub fn set_context(&mut self, context: PmuContext, cycle: u64, totals: impl FnOnce() -> Totals) {
+    pub fn set_context(&mut self, context: PmuContext, cycle: Cycle, totals: impl FnOnce() -> Totals) {
         self.context = context;
         if self.gates.switched_on == 0 {
             return;
@@ -149,12 +148,12 @@ impl Pmu {
 
     /// No overflow can raise the interrupt before this cycle. From it on, [`Pmu::poll`] wherever one could be taken.
     #[inline]
-    pub fn deadline(&self) -> u64 {
-        self.deadline.unwrap_or(u64::MAX)
+    pub fn deadline(&self) -> Cycle {
+        self.deadline.unwrap_or(Cycle::NEVER)
     }
 
     /// Brings the counters and their overflow flags up to date. Polling more often changes nothing.
-    pub fn poll(&mut self, totals: &Totals, cycle: u64) {
+    pub fn poll(&mut self, totals: &Totals, cycle: Cycle) {
         self.catch_up(totals);
         self.restart(totals, cycle);
     }
@@ -172,7 +171,7 @@ impl Pmu {
     }
 
     /// An `mrs` that passed [`Pmu::check`].
-    pub fn read(&mut self, register: PmuRegister, totals: &Totals, cycle: u64) -> u64 {
+    pub fn read(&mut self, register: PmuRegister, totals: &Totals, cycle: Cycle) -> u64 {
         self.poll(totals, cycle);
         let visible = self.context.visible();
         match self.reach(register) {
@@ -192,7 +191,7 @@ impl Pmu {
     }
 
     /// An `msr` that passed [`Pmu::check`].
-    pub fn write(&mut self, register: PmuRegister, value: u64, totals: &Totals, cycle: u64) {
+    pub fn write(&mut self, register: PmuRegister, value: u64, totals: &Totals, cycle: Cycle) {
         self.catch_up(totals);
         let mask = value as u32 & self.context.visible();
         match self.reach(register) {
@@ -249,7 +248,7 @@ impl Pmu {
         (events | cycles) & self.context.visible()
     }
 
-    pub fn counter(&self, counter: u8) -> &Counter {
+    pub fn counter(&self, counter: u8) -> &PmuCounter {
         &self.counters[slot(counter)]
     }
 
@@ -340,7 +339,7 @@ impl Pmu {
     }
 
     /// Works out which counters count from now on, and when one could first interrupt.
-    fn restart(&mut self, totals: &Totals, cycle: u64) {
+    fn restart(&mut self, totals: &Totals, cycle: Cycle) {
         self.gates = self.present_gates();
         self.interim.gates.include(self.gates);
         self.deadline = None;
@@ -351,7 +350,7 @@ impl Pmu {
             if self.interrupts & !self.overflows & flags != 0 {
                 // The present cycle may not be over, and can add its share.
                 let safe_cycles = (self.headroom(counter) / most_per_cycle(event)).saturating_sub(1);
-                self.deadline = Some(self.deadline().min(cycle.saturating_add(safe_cycles)));
+                self.deadline = Some(self.deadline().min(cycle.saturating_add(Cycles(safe_cycles))));
             }
         }
     }

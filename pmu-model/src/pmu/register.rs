@@ -1,7 +1,6 @@
 //! The PMU's system registers and who may reach them.
 
 use super::{CYCLE_COUNTER, EVENT_COUNTERS, PmuContext};
-use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// PMUSERENR_EL0's bits.
@@ -13,7 +12,7 @@ pub(super) mod user {
     pub const ALL: u8 = EN | SW | CR | ER;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PmuRegister {
     Control,
     EnableSet,

@@ -27,8 +27,8 @@ impl Bench {
         bench
     }
 
-    fn cycle(&self) -> u64 {
-        self.totals[Event::CPU_CYCLES]
+    fn cycle(&self) -> Cycle {
+        Cycle(self.totals[Event::CPU_CYCLES])
     }
 
     /// Runs two instructions in each cycle.
@@ -108,7 +108,7 @@ fn access_checks_apply_in_order() {
 #[test]
 fn a_context_change_needs_no_totals_unless_a_counter_starts_or_stops() {
     for mut bench in [Bench::default(), Bench::counting(0x08)] {
-        bench.pmu.set_context(at(0, false), 0, || unreachable!());
+        bench.pmu.set_context(at(0, false), Cycle::RESET, || unreachable!());
     }
 }
 

@@ -19,7 +19,8 @@ pub struct Error(anyhow::Error);
 /// A program and how to run it. The guest shares this process's standard input and output.
 #[derive(Clone, Debug)]
 pub struct Simulation {
-    /// As they would follow `pmusim run`.
+    options: RunOptions,
+    /// Further options, as they would follow `pmusim run`.
     words: Vec<OsString>,
     database: Option<PathBuf>,
 }
@@ -27,7 +28,12 @@ pub struct Simulation {
 impl Simulation {
     /// A bare-metal program, a Linux program or a kernel, on the default board.
     pub fn new(program: impl Into<PathBuf>) -> Simulation {
-        Simulation { words: vec![program.into().into()], database: None }
+        Simulation::with(RunOptions { program: Some(program.into()), ..RunOptions::default() })
+    }
+
+    /// Whatever `options` name: a program, or a checkpoint to restore.
+    pub fn with(options: RunOptions) -> Simulation {
+        Simulation { options, words: Vec::new(), database: None }
     }
 
     /// Adds options of `pmusim run`, a word each. The guest's arguments come last, after `--`.
@@ -53,8 +59,13 @@ impl Simulation {
     }
 
     fn execute(&self, listener: &mut dyn Listener) -> anyhow::Result<Counts> {
-        let options = RunOptions::parse(&self.words)?;
-        let words = self.words.iter().map(|word| word.to_string_lossy().into_owned());
+        let (further, further_arguments) =
+            self.words.split_at(self.words.iter().take_while(|word| *word != "--").count());
+        let arguments = [&self.options.arguments, further_arguments.get(1..).unwrap_or_default()].concat();
+        let separator = Vec::from_iter((!arguments.is_empty()).then(|| "--".into()));
+        let words = [&self.options.words(), further, &separator, &arguments].concat();
+        let options = if self.words.is_empty() { self.options.clone() } else { RunOptions::parse(&words)? };
+        let words = words.iter().map(|word| word.to_string_lossy().into_owned());
         let command = ["pmusim".to_owned(), "run".to_owned()].into_iter().chain(words).collect();
         let destination = self.database.as_deref().map(|path| Destination { path, command, one_core: false });
         let outcome = run::execute(&options, Surroundings::of_this_process(), destination, listener)?;

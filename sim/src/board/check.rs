@@ -1,7 +1,8 @@
 //! Refuses boards that could not exist, or that pass our limits.
 
 use super::{Board, DeviceKind, FIRST_SHARED_INTERRUPT, Hex, MAIN_MEMORY, MAX_CORES};
-use pmusim_notation::units::{Duration, Frequency, Size};
+use pmusim_model::Config;
+use pmusim_notation::units::{Bandwidth, Duration, Frequency, Size};
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 
@@ -50,8 +51,36 @@ fn apart(key: &str, range: &Range<u64>, others: &[(String, Range<u64>)]) -> Chec
     })
 }
 
+fn power_of_two(key: &str, value: Size, range: RangeInclusive<Size>) -> Checked {
+    let (least, most) = range.into_inner();
+    let bytes = value.clamp(least, most).0;
+    let nearest = Size(1 << (bytes + bytes / 3).ilog2());
+    let rule = format_args!(
+        "cannot be {value}: it must be a power of two from {least} to {most}; the nearest valid value is {nearest}"
+    );
+    require(nearest == value, key, rule)
+}
+
+/// The limits reach well past real parts, so that sweeps can ask what if.
+fn check_timing(Config { l1i, l1d, l2, bus, dram, seed: _, cpuactlr: _ }: &Config) -> Checked {
+    let level1 = Size::kib(4)..=Size::kib(1024);
+    power_of_two("l1i.size", l1i.size, level1.clone())?;
+    power_of_two("l1d.size", l1d.size, level1)?;
+    if l2.size != Size(0) {
+        power_of_two("l2.size", l2.size, Size::kib(64)..=Size::kib(64 << 10))?;
+    }
+    within("l2.latency", l2.latency, 6..=200)?;
+    within("bus.divider", bus.divider, 1..=16)?;
+    within("dram.latency", dram.latency, Duration::nanoseconds(1)..=Duration::nanoseconds(10_000))?;
+    within("dram.activation", dram.activation, Duration(0)..=Duration::nanoseconds(5_000))?;
+    let bandwidth = Bandwidth(100_000_000)..=Bandwidth(1_000_000_000_000);
+    within("dram.read_bandwidth", dram.read_bandwidth, bandwidth.clone())?;
+    within("dram.write_bandwidth", dram.write_bandwidth, bandwidth)
+}
+
 impl Board {
     pub(super) fn check(&self) -> Checked {
+        check_timing(&self.timing)?;
         within("cores", self.cores, 1..=MAX_CORES)?;
         within("quantum", self.quantum, 1..=100_000)?;
         within("process_memory", self.process_memory, Size(4 << 20)..=Size(MAX_RAM))?;

@@ -88,7 +88,6 @@ fn resolve(mut tree: Node, overrides: &[(String, String)]) -> Result<Board> {
         entries.retain(|key, _| Config::KEYS.contains(&key.as_str()));
     }
     board.timing = timing.decode(&[])?;
-    board.timing.validate().map_err(|error| anyhow!("{}: {error}", tree.origin_of(error.key)))?;
     board.check().map_err(|flaw| anyhow!("{}: {} {}", tree.origin_of(&flaw.key), flaw.key, flaw.message))?;
     Ok(board)
 }

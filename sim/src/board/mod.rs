@@ -7,13 +7,12 @@ mod tests;
 
 use indexmap::IndexMap;
 use pmusim_model::Config;
+pub use pmusim_model::MAX_CORES;
 use pmusim_model::pmu::Authentication;
 use pmusim_notation::units::{Count, Duration, Frequency, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::ops::Range;
-
-pub const MAX_CORES: usize = 4;
 
 /// Interrupts below this number are private: each core has its own.
 pub const FIRST_SHARED_INTERRUPT: u32 = 32;

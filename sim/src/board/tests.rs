@@ -94,3 +94,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_impossible_cache_size_names_its_key_and_the_nearest_choice() {
+    for (size, nearest) in [("33KiB", "32KiB"), ("60KiB", "64KiB"), ("0", "4KiB"), ("1024GiB", "1MiB")] {
+        let message = Board::load("virt", &[("l1d.size".into(), size.into())]).unwrap_err().to_string();
+        assert!(message.contains("l1d.size cannot be") && message.ends_with(nearest), "{message}");
+    }
+}

@@ -26,10 +26,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub type Entry = StartState; // SEAM: say `StartState`.
-pub type Options = BootOptions; // SEAM: say `BootOptions`.
-pub type Caller<'a> = SemihostingCaller<'a>; // SEAM: say `SemihostingCaller`.
-
 #[derive(Clone, Debug, Default)]
 pub struct BootOptions {
     /// For semihosting's command line.

@@ -33,8 +33,6 @@ const MAX_AREAS_FOLLOWED: u32 = 512;
 /// `LINUX_REBOOT_CMD_RESTART` and `LINUX_REBOOT_CMD_RESTART2`.
 const RESTART_COMMANDS: [u32; 2] = [0x0123_4567, 0xa1b2_c3d4];
 
-pub type Sighting = KernelChange; // SEAM: say `KernelChange`.
-
 /// What the machine should pass on.
 #[derive(Debug, PartialEq)]
 pub enum KernelChange {
@@ -81,13 +79,12 @@ pub struct Tracker {
     loading: Vec<u32>,
     /// A program has asked for it with `reboot`.
     asked_to_restart: bool,
-    // SEAM: call it `changes`.
-    pub sightings: Vec<KernelChange>,
+    pub changes: Vec<KernelChange>,
 }
 
 stored_as!(struct Tracker => stored::Tracker {
     files, offsets, running, processes, exited, loading, asked_to_restart,
-} transient { sightings });
+} transient { changes });
 
 fn is_kernel_address(address: u64) -> bool {
     address >> 63 == 1
@@ -110,7 +107,7 @@ impl Tracker {
             exited: VecDeque::new(),
             loading: Vec::new(),
             asked_to_restart: false,
-            sightings: Vec::new(),
+            changes: Vec::new(),
         })
     }
 
@@ -129,7 +126,7 @@ impl Tracker {
             notes.push(Note::Process { pid: *pid, name: process.name.clone() });
             notes.extend(process.mappings.iter().map(|mapping| mapping.note(*pid, &mut self.files)));
         }
-        self.sightings.extend(notes.into_iter().map(KernelChange::Note));
+        self.changes.extend(notes.into_iter().map(KernelChange::Note));
     }
 
     /// Follows a write, which has been made, to a system register.
@@ -139,11 +136,11 @@ impl Tracker {
             Sys::SP_EL0 if is_kernel_address(value) => drop(self.switch(core, cpu, value)),
             Sys::SP_EL0 => drop(self.return_to_user(core, cpu)),
             Sys::VBAR_EL1 if is_kernel_address(value) && self.files.place_kernel(cpu, value) => {
-                self.sightings.extend(self.files.kernel_notes().into_iter().map(KernelChange::Note));
+                self.changes.extend(self.files.kernel_notes().into_iter().map(KernelChange::Note));
             }
             // With CONFIG_PID_IN_CONTEXTIDR this is the thread, which must then stand for its process.
             Sys::CONTEXTIDR_EL1 if self.offsets.is_none() => {
-                self.sightings.push(KernelChange::Switched { pid: value as u32, thread: value as u32 });
+                self.changes.push(KernelChange::Switched { pid: value as u32, thread: value as u32 });
             }
             _ => {}
         }
@@ -162,11 +159,11 @@ impl Tracker {
         if ended {
             self.end_process(previous.pid);
         }
-        self.sightings.push(KernelChange::Switched { pid, thread });
+        self.changes.push(KernelChange::Switched { pid, thread });
         if self.processes.get(&pid).is_none_or(|process| process.exited) && !is_ending {
             self.forget(pid);
             self.processes.insert(pid, TrackedProcess { name: name.clone(), ..TrackedProcess::default() });
-            self.sightings.push(KernelChange::Note(Note::Process { pid, name }));
+            self.changes.push(KernelChange::Note(Note::Process { pid, name }));
         } else if is_kernel_thread && pid == thread {
             self.rename(pid, name);
         }
@@ -188,7 +185,7 @@ impl Tracker {
             executed = process.stamp.space != 0 && process.stamp.space != stamp.space;
             let mappings = mappings::describe(&areas, &self.files);
             let notes = mappings::changes(pid, &process.mappings, &mappings, &mut self.files);
-            self.sightings.extend(notes.into_iter().map(KernelChange::Note));
+            self.changes.extend(notes.into_iter().map(KernelChange::Note));
             (process.stamp, process.mappings) = (stamp, mappings);
         }
         // The name of a process is that of its first thread, which an exec makes of any.
@@ -202,21 +199,21 @@ impl Tracker {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         if process.name != name {
             process.name.clone_from(&name);
-            self.sightings.push(KernelChange::Note(Note::Process { pid, name: name.clone() }));
+            self.changes.push(KernelChange::Note(Note::Process { pid, name: name.clone() }));
         } else if process.stamp.space == 0 {
             return;
         }
         if !process.own_names.contains(&name) && process.own_names.len() < MAX_NAMES {
             process.own_names.push(name.clone());
-            self.sightings.push(KernelChange::Started(name));
+            self.changes.push(KernelChange::Started(name));
         }
     }
 
     fn end_process(&mut self, pid: u32) {
         let Some(process) = self.processes.get_mut(&pid).filter(|process| !process.exited) else { return };
         process.exited = true;
-        self.sightings.push(KernelChange::Note(Note::ProcessEnded { pid }));
-        self.sightings.extend(process.own_names.drain(..).map(KernelChange::Exited));
+        self.changes.push(KernelChange::Note(Note::ProcessEnded { pid }));
+        self.changes.extend(process.own_names.drain(..).map(KernelChange::Exited));
         self.exited.push_back(pid);
         if self.exited.len() > REMEMBERED_PROCESSES {
             self.forget(self.exited[0]);
@@ -226,7 +223,7 @@ impl Tracker {
     fn forget(&mut self, pid: u32) {
         self.exited.retain(|exited| *exited != pid);
         if self.processes.remove(&pid).is_some_and(|process| !process.mappings.is_empty()) {
-            self.sightings.push(KernelChange::Note(Note::Unmap { pid: Some(pid), start: 0, end: u64::MAX }));
+            self.changes.push(KernelChange::Note(Note::Unmap { pid: Some(pid), start: 0, end: u64::MAX }));
         }
     }
 
@@ -252,7 +249,7 @@ impl Tracker {
         if let Some((name, functions)) =
             self.offsets.as_ref().and_then(|at| StructureReader { cpu, at }.module(cpu.x(0)))
         {
-            self.sightings.extend(self.files.add_kernel_module(&name, functions).into_iter().map(KernelChange::Note));
+            self.changes.extend(self.files.add_kernel_module(&name, functions).into_iter().map(KernelChange::Note));
         }
     }
 

@@ -7,7 +7,7 @@
 //! | memory | each page that is not all zeros, after its address | yes |
 
 mod convert;
-mod seam;
+mod foreign;
 
 pub use convert::StoredAs;
 pub(crate) use convert::stored_as;
@@ -16,8 +16,6 @@ pub use pmusim_stored as stored;
 use anyhow::{Context, Result, anyhow, bail};
 use pmusim_db::output::{Draft, Kind};
 use pmusim_isa::Ram;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
@@ -45,16 +43,23 @@ impl Saver {
         Draft::create(target, &CHECKPOINT).map(Saver)
     }
 
-    pub fn save(self, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
+    pub fn save(self, state: &stored::Snapshot, timing: &[u8], ram: &Ram) -> Result<()> {
         let cannot_write = format!("cannot write {} (any earlier checkpoint is kept)", self.0.name().display());
-        write(self.0.file(), state, timing, ram).and_then(|()| self.0.commit()).context(cannot_write)
+        write(self.0.file(), |frame| stored::encode(state, frame), timing, ram)
+            .and_then(|()| self.0.commit())
+            .context(cannot_write)
     }
 }
 
-fn write(mut file: &File, state: &impl Serialize, timing: &[u8], ram: &Ram) -> Result<()> {
+fn write(
+    mut file: &File,
+    fill_state: impl FnOnce(&mut dyn Write) -> Result<()>,
+    timing: &[u8],
+    ram: &Ram,
+) -> Result<()> {
     file.write_all(MAGIC)?;
     file.write_all(&FORMAT_VERSION.to_le_bytes())?;
-    write_frame(file, |frame| stored::encode(state, frame))?;
+    write_frame(file, fill_state)?;
     write_frame(file, |frame| Ok(frame.write_all(timing)?))?;
     write_frame(file, |frame| {
         let mut page = [0; PAGE_BYTES];
@@ -80,7 +85,7 @@ fn write_frame(mut file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>)
 }
 
 /// A checkpoint whose memory is still to be read.
-pub struct Opened<State> {
+pub struct Opened<State = stored::Snapshot> {
     pub state: State,
     pub timing: Vec<u8>,
     pub memory: SavedMemory,
@@ -105,7 +110,12 @@ pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> anyhow::Error {
     anyhow!("the checkpoint {} is damaged ({cause}); save it again", path.display())
 }
 
-pub fn open<State: DeserializeOwned>(path: &Path) -> Result<Opened<State>> {
+pub fn open(path: &Path) -> Result<Opened> {
+    read(path, stored::decode)
+}
+
+/// `decode` is given the format's version and the first frame.
+fn read<State>(path: &Path, decode: fn(u32, Vec<u8>) -> Result<State>) -> Result<Opened<State>> {
     crate::inputs::note_read(path);
     let name = path.display();
     let mut file = BufReader::new(File::open(path).with_context(|| format!("cannot read the checkpoint {name}"))?);
@@ -129,7 +139,7 @@ pub fn open<State: DeserializeOwned>(path: &Path) -> Result<Opened<State>> {
     };
     let state = whole_frame().map_err(|error| damaged(path, error))?;
     let timing = whole_frame().map_err(|error| damaged(path, error))?;
-    let state = stored::decode(version, state).map_err(|error| damaged(path, error))?;
+    let state = decode(version, state).map_err(|error| damaged(path, error))?;
     Ok(Opened { state, timing, memory: SavedMemory { path: path.to_owned(), file } })
 }
 
@@ -166,7 +176,7 @@ mod tests {
     use super::*;
 
     fn load(path: &Path) -> Result<(String, Vec<u8>, Option<u64>)> {
-        let (opened, ram) = (open::<String>(path)?, Ram::new(&[(0x8000, 0x4000)]));
+        let (opened, ram) = (read(path, |_, bytes| Ok(String::from_utf8(bytes)?))?, Ram::new(&[(0x8000, 0x4000)]));
         opened.memory.load_into(&ram)?;
         Ok((opened.state, opened.timing, ram.read_u64(0x9ffc)))
     }
@@ -176,7 +186,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (path, ram) = (folder.path().join("saved"), Ram::new(&[(0x8000, 0x4000)]));
         ram.write_u64(0x9ffc, u64::MAX - 1).unwrap();
-        Saver::create(&path).unwrap().save(&"state", b"timing", &ram).unwrap();
+        write(&File::create(&path).unwrap(), |frame| Ok(frame.write_all(b"state")?), b"timing", &ram).unwrap();
         let saved = ("state".to_owned(), b"timing".to_vec(), Some(u64::MAX - 1));
         assert_eq!(load(&path).unwrap(), saved);
 

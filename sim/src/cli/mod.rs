@@ -15,7 +15,8 @@ mod summary;
 mod sweep;
 mod view;
 
-use crate::run::ERROR_STATUS;
+use crate::ending::ERROR_STATUS;
+
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressDrawTarget};

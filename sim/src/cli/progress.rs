@@ -51,7 +51,7 @@ impl Progress {
         let started = Instant::now();
         let screen =
             io::stderr().is_terminal().then(|| Arc::new(Screen { bar: None, quiet_since: Some(started) }.into()));
-        let [max_instructions, max_cycles] = [options.max_instructions, options.max_cycles].map(|limit| Some(limit?.0));
+        let (max_instructions, max_cycles) = (options.max_instructions, options.max_cycles);
         Progress { screen, max_instructions, max_cycles, started }
     }
 

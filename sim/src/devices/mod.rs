@@ -45,11 +45,6 @@ use std::ops::Range;
 use stub::{PeriodicSource, StubRegisters};
 use timer::GenericTimers;
 
-pub type Access = BusAccess; // SEAM: say `BusAccess`.
-pub type Lines = InterruptLines; // SEAM: say `InterruptLines`.
-pub type Pending = PendingInterrupt; // SEAM: say `PendingInterrupt`.
-pub type Request = DeviceRequest; // SEAM: say `DeviceRequest`.
-
 /// A load or store of 1, 2, 4 or 8 bytes at a physical address.
 #[derive(Clone, Copy, Debug)]
 pub struct BusAccess {

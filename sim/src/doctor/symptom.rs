@@ -1,25 +1,25 @@
 //! What the doctor can find, and the words that it says it in.
 
-use super::Site;
+use super::Occasion;
 use super::claim::Agent;
+use crate::checkpoint::{stored, stored_as};
 use pmusim_db::Finding;
 use pmusim_db::event_names::advice_for_number;
 use pmusim_model::pmu::{CYCLE_COUNTER, PmuRegister};
-use serde::{Deserialize, Serialize};
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Symptom {
     /// `granted` says for each core whether it would have allowed the access.
     UserDenied {
         register: PmuRegister,
         write: bool,
         granted: Vec<bool>,
-        revoked_at: Option<Site>,
+        revoked_at: Option<Occasion>,
     },
     Lost {
         register: PmuRegister,
-        at: Site,
+        at: Occasion,
     },
     Prohibited {
         counter: u8,
@@ -49,7 +49,7 @@ pub enum Symptom {
     Reprogrammed {
         counter: u8,
         by: Agent,
-        at: Site,
+        at: Occasion,
         register: PmuRegister,
     },
     Withheld {
@@ -82,6 +82,24 @@ pub enum Symptom {
     },
 }
 
+stored_as!(enum Symptom => stored::Symptom {
+    UserDenied { register, write, granted, revoked_at },
+    Lost { register, at },
+    Prohibited { counter, el },
+    UnknownEvent { counter, code },
+    SwitchedOff { counter },
+    MasterOff { counter, hypervisors },
+    Filtered { counter, event_type, el, secure },
+    Wrapped { counter },
+    Reprogrammed { counter, by, at, register },
+    Withheld { register, hpmn },
+    Trapped { register, to },
+    NoPmuNode { supplied },
+    Untimed { counter },
+    CachesOff { el, mmu, data, instruction },
+    UnalignedDevice { address, el, mmu },
+});
+
 impl Symptom {
     /// The finding's code, and what tells two causes with that code apart.
     pub(super) fn cause(&self) -> (&'static str, u16) {
@@ -104,8 +122,8 @@ impl Symptom {
         }
     }
 
-    pub(super) fn explain(&self, Site { core, pid, cycle, pc }: Site) -> Finding {
-        Finding { code: self.cause().0, core, pid, cycle, pc, message: self.message(), advice: self.advice() }
+    pub(super) fn explain(&self, Occasion { core, pid, cycle, pc }: Occasion) -> Finding {
+        Finding { code: self.cause().0, core, pid, cycle: cycle.0, pc, message: self.message(), advice: self.advice() }
     }
 
     fn message(&self) -> String {
@@ -279,9 +297,9 @@ fn cores(granted: &[bool], wanted: bool) -> String {
     format!("core{} {}", if numbers.len() == 1 { "" } else { "s" }, numbers.join(", "))
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for Occasion {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "at cycle {} (pc {:#x})", self.cycle, self.pc)
+        write!(formatter, "at cycle {} (pc {:#x})", self.cycle.0, self.pc)
     }
 }
 

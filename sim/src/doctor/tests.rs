@@ -2,7 +2,8 @@
 
 use super::*;
 use PmuRegister::*;
-use pmusim_model::pmu::PmuContext;
+use pmusim_model::pmu::{COUNTERS, CYCLE_COUNTER, Pmu, PmuContext, PmuRegister};
+use pmusim_model::{Event, Totals};
 
 const CYCLES: PmuRegister = Count(CYCLE_COUNTER);
 const EXCLUDE_KERNEL: u64 = 1 << 31;
@@ -10,13 +11,20 @@ const EXCLUDE_KERNEL: u64 = 1 << 31;
 struct Patient {
     pmu: Pmu,
     totals: Totals,
+    chart: PmuChart,
     doctor: Doctor,
     pid: u32,
 }
 
 impl Patient {
     fn new() -> Patient {
-        Patient { pmu: Pmu::default(), totals: Totals::default(), doctor: Doctor::new(1), pid: 0 }
+        Patient {
+            pmu: Pmu::default(),
+            totals: Totals::default(),
+            chart: PmuChart::default(),
+            doctor: Doctor::default(),
+            pid: 0,
+        }
     }
 
     /// Counter 0 counts instructions for process 7.
@@ -26,8 +34,8 @@ impl Patient {
         patient
     }
 
-    fn site(&self) -> Site {
-        Site { core: 0, pid: self.pid, cycle: self.totals[Event::CPU_CYCLES], pc: 0 }
+    fn occasion(&self) -> Occasion {
+        Occasion { core: 0, pid: self.pid, cycle: Cycle(self.totals[Event::CPU_CYCLES]), pc: 0 }
     }
 
     /// Two instructions in each cycle.
@@ -39,14 +47,14 @@ impl Patient {
     fn enter(&mut self, el: u8, pid: u32) -> &mut Patient {
         self.pid = pid;
         let context = PmuContext { el, secure: el == 3, ..PmuContext::default() };
-        self.pmu.set_context(context, self.totals[Event::CPU_CYCLES], || self.totals.clone());
+        self.pmu.set_context(context, Cycle(self.totals[Event::CPU_CYCLES]), || self.totals.clone());
         self
     }
 
     fn write(&mut self, writes: &[(PmuRegister, u64)]) -> &mut Patient {
         for &(register, value) in writes {
-            let site = self.site();
-            self.doctor.write(&mut self.pmu, site, register, value, &self.totals);
+            let occasion = self.occasion();
+            self.doctor.watch(&mut self.pmu, &mut self.chart, occasion).write(register, value, &self.totals);
             self.run(10);
         }
         self
@@ -54,8 +62,8 @@ impl Patient {
 
     fn read(&mut self, register: PmuRegister) -> u64 {
         self.run(10);
-        let site = self.site();
-        self.doctor.read(&mut self.pmu, site, register, &self.totals)
+        let occasion = self.occasion();
+        self.doctor.watch(&mut self.pmu, &mut self.chart, occasion).read(register, &self.totals, true)
     }
 
     fn codes(&self) -> Vec<&'static str> {
@@ -158,11 +166,12 @@ fn a_kernel_may_reprogram_a_counter_that_a_process_only_reads() {
 #[test]
 fn a_power_down_stays_the_cause_when_the_kernel_then_resets_the_pmu() {
     let mut patient = Patient::measuring();
-    let site = patient.enter(1, 0).site();
-    patient.doctor.power_down(&mut patient.pmu, site);
+    let occasion = patient.enter(1, 0).occasion();
+    patient.chart.power_down(&mut patient.pmu, occasion);
     patient.write(&[(EnableClear, 0xffff_ffff), (Control, 6), (UserEnable, 0)]).enter(0, 7);
     let denied = patient.pmu.check(Count(0), false).unwrap_err();
-    patient.doctor.denied([&patient.pmu].into_iter(), site, Count(0), false, denied);
+    let symptom = patient.chart.denial([&patient.pmu].into_iter(), Count(0), false, denied);
+    patient.doctor.note(occasion, symptom.unwrap());
     assert_eq!(patient.read(Count(0)), 0);
     assert_eq!(patient.codes(), ["lost-at-power-down"]);
 }

@@ -5,6 +5,7 @@ use super::signals::{self, SIGKILL};
 use super::threads::Thread;
 use super::waits::Awaited;
 use crate::checkpoint::{stored, stored_as};
+use crate::ending::Ending;
 
 /// How many of a deadlock's threads a message names.
 const MOST_WAITERS_NAMED: usize = 8;
@@ -28,16 +29,17 @@ stored_as!(enum ProcessEnding => stored::ProcessEnding {
 
 impl ProcessEnding {
     /// `place` puts a PC into words.
-    pub fn explain(&self, place: &dyn Fn(u64) -> String) -> String {
+    pub fn explain(&self, place: &dyn Fn(u64) -> String) -> Ending {
         match self {
-            ProcessEnding::Exited(status) => format!("exited with {status}"),
+            ProcessEnding::Exited(status) => Ending::Exited(*status),
             ProcessEnding::Killed { signal, pc, cause } => {
                 let separator = if cause.is_empty() { "" } else { ": " };
-                format!("killed by {} at {}{separator}{cause}", signals::name(*signal), place(*pc))
+                let message = format!("killed by {} at {}{separator}{cause}", signals::name(*signal), place(*pc));
+                Ending::Killed { signal: *signal, message }
             }
             ProcessEnding::Deadlocked(waits) => {
                 let waits: Vec<_> = waits.iter().map(|(wait, pc)| format!("{wait}, at {}", place(*pc))).collect();
-                format!("deadlock: {}", waits.join("; "))
+                Ending::Fault(format!("deadlock: {}", waits.join("; ")))
             }
         }
     }

@@ -29,17 +29,18 @@ mod timers;
 mod traps;
 mod waits;
 
-pub use ending::ProcessEnding;
 pub use files::{DeviceFile, Paths, ResolvedPath, StandardStream, open_regular};
 pub use launch::{Launch, Streams};
 pub use random::GuestRandom;
 pub use threads::PID;
 
 use crate::checkpoint::{stored, stored_as};
+use crate::ending::Ending;
 use anyhow::{Context as _, Result};
 use calls::ProcessSettings;
 use clock::Timekeeper;
 use cpu::{CpuFeatures, ThreadRegisters};
+use ending::ProcessEnding;
 use files::{FileTable, Inodes};
 use loader::ProcessImage;
 use memory::ProcessMemory;
@@ -52,9 +53,6 @@ use std::path::{Path, PathBuf};
 use threads::{Thread, Threads};
 use timers::ProcessTimers;
 
-pub type Context<'a> = MachineView<'a>; // SEAM: say `MachineView`.
-pub type Ending = ProcessEnding; // SEAM: say `ProcessEnding`.
-
 /// The guest's user and group.
 const UID: u32 = 1000;
 /// Enough for one about every system call.
@@ -63,12 +61,14 @@ const MOST_WARNINGS: usize = 512;
 const MOST_INVALIDATIONS: u64 = 512;
 
 /// What the kernel borrows from the machine.
-pub struct MachineView<'a> {
-    pub cpus: &'a mut [Cpu],
+pub struct MachineView<'a, 'cores> {
+    pub cpus: &'a mut [&'cores mut Cpu],
     /// The cycle.
     pub now: u64,
     pub clock_hz: u64,
     pub streams: &'a mut Streams,
+    /// Puts a PC into words.
+    pub describe: &'a dyn Fn(u64) -> String,
 }
 
 /// What the machine must act on after each call. It must also discard decoded code that has been overwritten.
@@ -127,7 +127,7 @@ impl Process {
             requests: Requests::default(),
             ending: None,
             image: ProcessImage::default(),
-            features: CpuFeatures::of(&machine.cpus[0]),
+            features: CpuFeatures::of(machine.cpus[0]),
             memory: ProcessMemory::new(ram, region, launch.seed)
                 .context("a Linux program needs at least 2 MiB of RAM")?,
             modules: LoadedModules::default(),
@@ -156,7 +156,6 @@ impl Process {
         Ok(process)
     }
 
-    #[allow(dead_code)] // SEAM: a restore should compare this, and `Devices::core_count`, with the cores of its board.
     pub fn core_count(&self) -> usize {
         self.threads.core_count()
     }
@@ -173,18 +172,13 @@ impl Process {
     }
 
     /// The core's PC is that of the instruction that faulted, or of the one after an `svc`.
-    pub fn handle_exception(
-        &mut self,
-        core: usize,
-        exception: Exception,
-        machine: &mut MachineView,
-    ) -> Option<ProcessEnding> {
+    pub fn handle_exception(&mut self, core: usize, exception: Exception, machine: &mut MachineView) -> Option<Ending> {
         self.enter(machine);
         if let Some(thread) = self.threads.on_core(core) {
             self.threads.current = thread;
             match exception.kind {
                 ExceptionKind::SupervisorCall(_) => self.system_call(machine.streams),
-                kind => self.trap(kind, &machine.cpus[core]),
+                kind => self.trap(kind, machine.cpus[core]),
             }
             self.note_signal_mask(thread);
             if self.threads.all.get(&thread).is_some_and(|thread| thread.wait.is_none()) {
@@ -194,7 +188,7 @@ impl Process {
         self.leave(machine)
     }
 
-    pub fn schedule(&mut self, machine: &mut MachineView) -> Option<ProcessEnding> {
+    pub fn schedule(&mut self, machine: &mut MachineView) -> Option<Ending> {
         self.enter(machine);
         self.leave(machine)
     }
@@ -205,7 +199,7 @@ impl Process {
     }
 
     /// For a debugger: writes as the program itself would.
-    pub fn poke(&mut self, address: u64, bytes: &[u8], cpus: &mut [Cpu]) -> Option<()> {
+    pub fn poke(&mut self, address: u64, bytes: &[u8], cpus: &mut [&mut Cpu]) -> Option<()> {
         let written = self.memory.write(address, bytes).ok();
         self.invalidate_translations(cpus);
         written
@@ -238,7 +232,7 @@ impl Process {
         }
     }
 
-    fn leave(&mut self, machine: &mut MachineView) -> Option<ProcessEnding> {
+    fn leave(&mut self, machine: &mut MachineView) -> Option<Ending> {
         self.fire_timers();
         self.attend_to_threads(machine.streams);
         if self.signals.stopped {
@@ -259,7 +253,7 @@ impl Process {
         if self.ending.is_some() {
             self.flush_files();
         }
-        self.ending.clone()
+        self.ending.as_ref().map(|cause| cause.explain(machine.describe))
     }
 
     fn find_deadline(&self) -> Option<u64> {
@@ -270,11 +264,11 @@ impl Process {
         of_threads.into_iter().chain(of_timers).min()
     }
 
-    fn invalidate_translations(&mut self, cpus: &mut [Cpu]) {
+    fn invalidate_translations(&mut self, cpus: &mut [&mut Cpu]) {
         if self.memory.stale.is_empty() {
             return;
         }
-        cpus.iter_mut().for_each(Cpu::flush_translations);
+        cpus.iter_mut().for_each(|cpu| cpu.flush_translations());
         let of = |address| TlbInvalidation { regime: 1, address, asid: Some(cpu::ASID), vmid: None };
         let stale = std::mem::take(&mut self.memory.stale);
         if stale.iter().map(|range| (range.end - range.start) / PAGE_BYTES).sum::<u64>() >= MOST_INVALIDATIONS {

@@ -40,7 +40,13 @@ impl Rig {
         let mut cpus: Vec<_> = (0..2).map(|core| Cpu::new(config(core), ram.clone())).collect();
         let mut streams = Streams::default();
         let launch = Launch { sysroot: None, working_folder: folder.path().into(), ..Launch::new(program) };
-        let mut machine = MachineView { cpus: &mut cpus, now: 0, clock_hz: 1_000_000_000, streams: &mut streams };
+        let mut machine = MachineView {
+            cpus: &mut Vec::from_iter(&mut cpus),
+            now: 0,
+            clock_hz: 1_000_000_000,
+            streams: &mut streams,
+            describe: &|pc| pc.to_string(),
+        };
         let process = Process::load(&launch, &mut machine)?;
         Ok(Rig { folder, cpus, streams, process, now: 0 })
     }
@@ -53,11 +59,16 @@ impl Rig {
         rig
     }
 
-    fn enter(&mut self, core: Option<usize>) -> Option<ProcessEnding> {
+    fn enter(&mut self, core: Option<usize>) -> Option<Ending> {
         static BOARD: LazyLock<Board> = LazyLock::new(|| Board::load(Board::DEFAULT, &[]).unwrap());
         self.process.prepare_entry(&BOARD, 0);
-        let mut machine =
-            MachineView { cpus: &mut self.cpus, now: self.now, clock_hz: 1_000_000_000, streams: &mut self.streams };
+        let mut machine = MachineView {
+            cpus: &mut Vec::from_iter(&mut self.cpus),
+            now: self.now,
+            clock_hz: 1_000_000_000,
+            streams: &mut self.streams,
+            describe: &|pc| pc.to_string(),
+        };
         let call = Exception { kind: ExceptionKind::SupervisorCall(0), target: 1 };
         match core {
             Some(core) => self.process.handle_exception(core, call, &mut machine),
@@ -65,11 +76,11 @@ impl Rig {
         }
     }
 
-    fn call_on(&mut self, core: usize, call: Sysno, arguments: &[u64]) -> Option<ProcessEnding> {
+    fn call_on(&mut self, core: usize, call: Sysno, arguments: &[u64]) -> Option<Ending> {
         self.call_by_number(core, call as u64, arguments)
     }
 
-    fn call_by_number(&mut self, core: usize, number: u64, arguments: &[u64]) -> Option<ProcessEnding> {
+    fn call_by_number(&mut self, core: usize, number: u64, arguments: &[u64]) -> Option<Ending> {
         self.cpus[core].set_x(8, number);
         for register in 0..6 {
             self.cpus[core].set_x(register, arguments.get(usize::from(register)).copied().unwrap_or(0));
@@ -260,7 +271,10 @@ fn a_timer_that_can_wake_nobody_sets_no_deadline() {
         rig.process.memory.write_words(BUFFER, &[0, 100, 5, 0, blocked]).unwrap();
         rig.call(Sysno::rt_sigprocmask, &[0, BUFFER + 32, 0, 8]);
         rig.call(Sysno::setitimer, &[0, BUFFER]);
-        (matches!(rig.call_on(0, Sysno::ppoll, &[]), Some(ProcessEnding::Deadlocked(_))), rig.process.next_deadline())
+        (
+            matches!(rig.call_on(0, Sysno::ppoll, &[]), Some(Ending::Fault(why)) if why.starts_with("deadlock")),
+            rig.process.next_deadline(),
+        )
     };
     assert_eq!([pause_under(SIGALRM), pause_under(0)], [(true, None), (false, Some(5_000_000_000))]);
 }

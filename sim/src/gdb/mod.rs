@@ -4,8 +4,9 @@ mod monitor;
 mod registers;
 mod target;
 
-use crate::machine::{End, Pause};
-use crate::run::{Ending, Session, Step};
+use crate::ending::Ending;
+use crate::machine::Pause;
+use crate::run::{Session, SessionStep};
 use anyhow::{Context, Result, anyhow};
 use gdbstub::common::{Signal, Tid};
 use gdbstub::conn::ConnectionExt;
@@ -78,7 +79,7 @@ pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
     });
     let outcome = GdbStub::new(connection).run_blocking::<Debugger>(&mut debugger);
     drop(in_session);
-    debugger.session.machine.cpus.iter_mut().for_each(|cpu| cpu.set_watchpoints(Vec::new()));
+    debugger.session.machine.cores.iter_mut().for_each(|core| core.cpu.set_watchpoints(Vec::new()));
     match outcome {
         Ok(DisconnectReason::Kill) => Ok(debugger.ending.or(Some(Ending::Interrupted))),
         Err(error) if error.is_target_error() => {
@@ -96,23 +97,23 @@ impl Debugger<'_, '_> {
             return Ok(Some(StopReason::Exited(ending.exit_code(Signal::SIGINT.0))));
         }
         let place =
-            |session: &Session, core: usize| (session.machine.cores[core].retired, session.machine.cpus[core].pc);
+            |session: &Session, core: usize| (session.machine.cores[core].retired, session.machine.cores[core].cpu.pc);
         let before: Vec<_> = self.stepping.iter().map(|&core| (core, place(self.session, core))).collect();
         let step = self.session.step(&self.breakpoints, !self.stepping.is_empty())?;
-        let (tid, pc) = (thread(self.session.machine.turn.core), self.session.machine.cpu().pc);
+        let (tid, pc) = (thread(self.session.machine.current()), self.session.machine.cpu().pc);
         Ok(match step {
-            Step::Over(ending) => {
+            SessionStep::Over(ending) => {
                 let signal = match ending {
-                    Ending::Guest(End::Fault(_)) => Some(Signal::SIGSEGV),
-                    Ending::Guest(End::Killed { signal, .. }) => Some(gdb_signal(signal)),
-                    Ending::Guest(End::Halted(_)) => Some(Signal::SIGSTOP),
+                    Ending::Fault(_) => Some(Signal::SIGSEGV),
+                    Ending::Killed { signal, .. } => Some(gdb_signal(signal)),
+                    Ending::Halted(_) => Some(Signal::SIGSTOP),
                     _ => None,
                 };
                 self.ending = Some(ending);
                 signal.map(|signal| StopReason::SignalWithThread { tid, signal })
             }
-            Step::Paused(Pause::Address) if self.breakpoints.contains(&pc) => Some(StopReason::SwBreak(tid)),
-            Step::Paused(Pause::Watchpoint(hit)) => {
+            SessionStep::Paused(Pause::Address) if self.breakpoints.contains(&pc) => Some(StopReason::SwBreak(tid)),
+            SessionStep::Paused(Pause::Watchpoint(hit)) => {
                 let kind = match (hit.reads, hit.writes) {
                     (true, true) => WatchKind::ReadWrite,
                     (true, false) => WatchKind::Read,
@@ -120,7 +121,7 @@ impl Debugger<'_, '_> {
                 };
                 Some(StopReason::Watch { tid, kind, addr: hit.address })
             }
-            Step::Paused(_) => {
+            SessionStep::Paused(_) => {
                 let moved = before.into_iter().find(|&(core, before)| place(self.session, core) != before);
                 moved.map(|(core, _)| StopReason::SignalWithThread { tid: thread(core), signal: Signal::SIGTRAP })
             }
@@ -159,7 +160,7 @@ impl BlockingEventLoop for Debugger<'_, '_> {
     }
 
     fn on_interrupt(debugger: &mut Self) -> Result<Option<StopReason>> {
-        let tid = thread(debugger.session.machine.turn.core);
+        let tid = thread(debugger.session.machine.current());
         Ok(Some(StopReason::SignalWithThread { tid, signal: Signal::SIGINT }))
     }
 }

@@ -32,7 +32,7 @@ impl Debugger<'_, '_> {
                 write_counts(&mut text, &events, &machine.recorded().all_cores())?;
                 text
             }
-            ["cycle"] => format!("cycle {}, {} instructions\n", machine.now(), machine.instructions),
+            ["cycle"] => format!("cycle {}, {} instructions\n", machine.now().0, machine.engine.instructions()),
             _ => HELP.into(),
         })
     }

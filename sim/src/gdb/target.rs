@@ -21,13 +21,13 @@ use pmusim_isa::{Cpu, Watchpoint};
 
 impl Debugger<'_, '_> {
     fn cpu(&mut self, tid: Tid) -> TargetResult<&mut Cpu, Self> {
-        self.session.machine.cpus.get_mut(tid.get() - 1).ok_or(TargetError::NonFatal)
+        self.session.machine.cores.get_mut(tid.get() - 1).map(|core| &mut core.cpu).ok_or(TargetError::NonFatal)
     }
 
     fn change_watchpoints(&mut self, change: impl FnOnce(&mut Vec<Watchpoint>)) -> TargetResult<bool, Self> {
         let mut watchpoints = self.session.machine.cpu().watchpoints().to_vec();
         change(&mut watchpoints);
-        self.session.machine.cpus.iter_mut().for_each(|cpu| cpu.set_watchpoints(watchpoints.clone()));
+        self.session.machine.cores.iter_mut().for_each(|core| core.cpu.set_watchpoints(watchpoints.clone()));
         Ok(true)
     }
 }
@@ -57,7 +57,12 @@ impl SectionOffsets for Debugger<'_, '_> {
     /// Where a position-independent program was put.
     fn get_section_offsets(&mut self) -> Result<Offsets<u64>> {
         let machine = &self.session.machine;
-        let bias = machine.modules.iter().next().filter(|_| machine.runs_process()).map_or(0, |program| program.bias);
+        let bias = machine
+            .modules
+            .iter()
+            .next()
+            .filter(|_| machine.conduct().is_user_program)
+            .map_or(0, |program| program.bias);
         Ok(Offsets::Sections { text: bias, data: bias, bss: None })
     }
 }
@@ -83,7 +88,7 @@ impl MultiThreadBase for Debugger<'_, '_> {
     }
 
     fn list_active_threads(&mut self, report: &mut dyn FnMut(Tid)) -> Result<()> {
-        (0..self.session.machine.cpus.len()).map(thread).for_each(report);
+        (0..self.session.machine.cores.len()).map(thread).for_each(report);
         Ok(())
     }
 
@@ -140,7 +145,7 @@ impl MultiThreadSchedulerLocking for Debugger<'_, '_> {
 
 impl MultiThreadSingleStep for Debugger<'_, '_> {
     fn set_resume_action_step(&mut self, tid: Tid, _: Option<Signal>) -> Result<()> {
-        self.stepping.extend(Some(tid.get() - 1).filter(|&core| core < self.session.machine.cpus.len()));
+        self.stepping.extend(Some(tid.get() - 1).filter(|&core| core < self.session.machine.cores.len()));
         Ok(())
     }
 }

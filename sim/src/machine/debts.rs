@@ -1,58 +1,78 @@
 //! The time that an emulated kernel's work takes. Its effects are immediate, but its cycles pass turn by turn, so that
 //! a long call does not carry its core past the others, a limit or the edge of a stretch.
 
-use super::{Activity, Machine};
-use pmusim_model::record::Who;
-use serde::{Deserialize, Serialize};
+use crate::checkpoint::{stored, stored_as};
+use anyhow::{Result, ensure};
+use pmusim_model::Cycles;
+use std::collections::VecDeque;
 
 /// Cycles that a core must spend before its next instruction.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Debt {
-    pub cycles: u64,
+    pub cycles: Cycles,
     /// `None` for sleep, until another core has finished waking its thread.
-    pub caller: Option<Caller>,
+    pub caller: Option<KernelCaller>,
 }
 
 /// The instruction that the kernel works for.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Caller {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernelCaller {
     pub thread: u32,
     pub pc: u64,
     pub sp: u64,
 }
 
-impl Machine {
-    /// A core counts as running for as long as it has debts.
-    pub(super) fn owe(&mut self, index: usize, debt: Debt) {
-        if debt.cycles > 0 {
-            self.cores[index].debts.push_back(debt);
+/// A core counts as running for as long as it has any.
+#[derive(Default)]
+pub struct Debts {
+    unpaid: VecDeque<Debt>,
+}
+
+impl Debts {
+    pub fn owe(&mut self, debt: Debt) {
+        if debt.cycles > Cycles::ZERO {
+            self.unpaid.push_back(debt);
         }
     }
 
-    /// The cycle at which a core will have paid all its debts.
-    pub(super) fn solvent_at(&self, index: usize) -> u64 {
-        self.cluster.cycle(index) + self.cores[index].debts.iter().map(|debt| debt.cycles).sum::<u64>()
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.unpaid.is_empty()
     }
 
-    /// Has the current core spend at least a cycle on its first debt, and go no further than `horizon`.
-    pub(super) fn pay_debt(&mut self, horizon: u64) {
-        let (index, now) = (self.turn.core, self.now());
-        let Some(debt) = self.cores[index].debts.front_mut() else { return };
-        let (cycles, caller) = (horizon.saturating_sub(now).clamp(1, debt.cycles), debt.caller);
-        debt.cycles -= cycles;
-        self.cores[index].debts.pop_front_if(|debt| debt.cycles == 0);
-        match caller {
-            None => self.idle_until(index, now + cycles),
-            Some(Caller { thread, pc, sp }) => {
-                self.announce_as(Who { el: 1, thread, ..self.who(index) });
-                self.count_as_level(index, 1);
-                self.cluster.spend_in_kernel(index, pc, cycles, sp, &mut self.records);
-                self.count_as_level(index, self.cpus[index].el());
-            }
-        }
-        if self.cores[index].debts.is_empty() && !self.has_thread(index) {
-            self.cores[index].activity = Activity::NoThread;
-            self.ask_attention();
-        }
+    pub fn total(&self) -> Cycles {
+        self.unpaid.iter().map(|debt| debt.cycles).sum()
+    }
+
+    /// Takes off the first debt as much as there is `room` for, but at least a cycle.
+    pub fn instalment(&mut self, room: Cycles) -> Option<Debt> {
+        let debt = self.unpaid.front_mut()?;
+        let paid = Debt { cycles: room.clamp(Cycles::ONE, debt.cycles), ..*debt };
+        debt.cycles -= paid.cycles;
+        self.unpaid.pop_front_if(|debt| debt.cycles == Cycles::ZERO);
+        Some(paid)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.unpaid.iter().all(|debt| debt.cycles > Cycles::ZERO), "a debt is empty");
+        Ok(())
+    }
+}
+
+stored_as!(struct Debts => stored::Debts { unpaid } then Debts::check);
+stored_as!(struct Debt => stored::Debt { cycles, caller });
+stored_as!(struct KernelCaller => stored::KernelCaller { thread, pc, sp });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn instalments_fit_their_room_and_never_span_two_debts() {
+        let mut debts = Debts::default();
+        [10, 0, 3].into_iter().for_each(|cycles| debts.owe(Debt { cycles: Cycles(cycles), caller: None }));
+        assert_eq!(debts.total(), Cycles(13));
+        let paid = [4, 0, 99, 99, 99].map(|room| debts.instalment(Cycles(room)).map(|debt| debt.cycles.0));
+        assert_eq!(paid, [Some(4), Some(1), Some(5), Some(3), None]);
     }
 }

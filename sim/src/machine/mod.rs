@@ -1,146 +1,78 @@
-//! The cores, memory, devices and timing model of one run, and the loop that drives them.
+//! One simulated board with its guest.
+//!
+//! Each part below owns its state and knows nothing of the [`Machine`], which only carries things between them.
+//!
+//! | part | its job |
+//! |---|---|
+//! | `core` | All that is kept for one core. |
+//! | `engine` | Runs a core's blocks and has them priced, until something needs attention. |
+//! | `scheduler` | Which core runs, and for how long. |
+//! | `interrupt_log` | When each interrupt was raised, taken and finished. |
+//! | `recording` | Which cycles of which cores are recorded. |
+//! | `verdict` | The proofs that a run is over. |
+//! | `guest` | What stands above the program: firmware, a booted kernel's tracker, or an emulated kernel. |
+//!
+//! The other files hold the machine's own methods: `turns` is its loop, `stops` finishes what a pass left undone, and
+//! `requests` does what a guest or a device asks.
 
 mod build;
-mod checkup;
+mod core;
 mod debts;
-mod debug;
+mod engine;
 mod exceptions;
-mod execute;
-mod faults;
-mod firmware;
-mod frame;
-mod halting;
-mod kernel;
+mod guest;
+mod interrupt_log;
 mod modules;
+mod outlook;
 mod pmu;
-mod process;
 mod recording;
-mod schedule;
+mod requests;
+mod scheduler;
 mod snapshot;
-mod spans;
 mod stops;
+mod surroundings;
+#[cfg(test)]
+mod testing;
+mod turns;
+mod verdict;
 
-pub use build::Surroundings;
-pub use frame::Frame;
+pub use self::core::{Activity, Core};
+pub use engine::{Engine, Frame, Watch};
 pub use recording::{Edges, Recorded};
-pub use snapshot::{Identity, SavedBoard, Snapshot, Warmth};
+pub use snapshot::{Identity, SavedBoard, Warmth};
+pub use surroundings::Surroundings;
 
-use crate::board::{Board, RamError};
-use crate::boot::{Entry, Psci, Semihosting};
-use crate::booted_kernel::Tracker;
+use crate::board::Board;
 use crate::devices::Devices;
-use crate::emulated_kernel::{Process, Streams};
-use exceptions::OpenExceptions;
+use crate::doctor::Doctor;
+use crate::ending::Ending;
+use guest::{Conduct, Guest};
 use modules::Modules;
-use pmusim_db::Note;
-use pmusim_isa::{CodeCache, Cpu, Ram, Watchpoint};
-use pmusim_model::pmu::Pmu;
-use pmusim_model::{Cluster, Records};
+use pmusim_db::{Finding, Note};
+use pmusim_isa::{Cpu, Ram, Watchpoint};
+use pmusim_model::Cycle;
 use recording::Recording;
-use schedule::Turn;
-use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
+use scheduler::Scheduler;
+use verdict::Referee;
 
 pub struct Machine {
     pub board: Board,
-    pub ram: Ram,
-    pub cpus: Vec<Cpu>,
     pub cores: Vec<Core>,
     pub devices: Devices,
-    pub cluster: Cluster,
-    pub turn: Turn,
-    /// Retired since reset by all cores, recorded or not.
-    pub instructions: u64,
-    pub records: Records,
-    pub notes: Vec<(usize, Note)>,
+    pub engine: Engine,
     pub modules: Modules,
     /// For the driver to take after [`Pause::News`].
     pub news: Vec<News>,
     pub warnings: Vec<String>,
-    guest: Guest,
-    streams: Streams,
-    checkup: checkup::Checkup,
-    code: CodeCache,
+    ram: Ram,
+    scheduler: Scheduler,
     recording: Recording,
-    timed: bool,
-    /// More cycles than any one instruction takes on this board.
-    longest_instruction: u64,
-    end: Option<End>,
+    guest: Box<dyn Guest>,
+    doctor: Doctor,
+    ending: Option<Ending>,
 }
 
-/// What stands above the program.
-#[derive(Serialize, Deserialize)]
-enum Guest {
-    /// A bare-metal program or a kernel, which has the board to itself.
-    System {
-        psci: Option<Psci>,
-        semihosting: Box<Semihosting>,
-        kernel: Option<Box<Tracker>>,
-    },
-    Process(Box<Process>),
-}
-
-/// What the machine keeps for each core, beside its [`Cpu`].
-#[derive(Serialize, Deserialize)]
-pub struct Core {
-    pub activity: Activity,
-    pub pid: u32,
-    pub thread: u32,
-    pub retired: u64,
-    pmu: Pmu,
-    /// Those still to come, the earliest last.
-    ram_errors: Vec<RamError>,
-    /// Where it starts when it is next powered up.
-    entry: Entry,
-    #[serde(default)]
-    parked_in: Option<halting::EndlessLoop>,
-    exceptions: OpenExceptions,
-    #[serde(default)]
-    debts: VecDeque<debts::Debt>,
-    /// The PC and `retired` at the last [`Pause::Address`], so that the run can go on from there.
-    #[serde(skip)]
-    reported: Option<(u64, u64)>,
-    /// The same for [`Pause::Marker`].
-    #[serde(skip)]
-    reported_marker: Option<(u64, u64)>,
-    /// It has taken an exception or returned from one, since the last taken branch in a watched [`Frame`].
-    #[serde(skip)]
-    changed_context: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Activity {
-    Running,
-    WaitingForInterrupt,
-    WaitingForEvent,
-    /// A Linux program has no thread for it.
-    NoThread,
-    /// Powered down until an interrupt comes.
-    Suspended,
-    Off,
-}
-
-/// Where [`Machine::run`] is to pause. Pausing changes no count.
-#[derive(Clone, Debug)]
-pub struct Watch {
-    pub instructions: u64,
-    pub cycle: u64,
-    /// Virtual addresses, sorted.
-    pub addresses: Vec<u64>,
-    pub markers: bool,
-    /// At most one for each task.
-    pub frames: Vec<Frame>,
-    /// Run blocks of one instruction.
-    pub single_step: bool,
-}
-
-impl Default for Watch {
-    fn default() -> Watch {
-        let (addresses, frames) = Default::default();
-        Watch { instructions: u64::MAX, cycle: u64::MAX, addresses, markers: false, frames, single_step: false }
-    }
-}
-
+/// Why [`Machine::run`] has come back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pause {
     Periodic,
@@ -160,7 +92,7 @@ pub enum Pause {
     /// It is about to make an access that the core watches for.
     Watchpoint(Watchpoint),
     News,
-    Ended(End),
+    Ended(Ending),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -170,74 +102,116 @@ pub enum News {
     ProcessExited(String),
 }
 
-/// How a guest ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
-    Exited(u8),
-    Halted(String),
-    Fault(String),
-    Killed { signal: u8, message: String },
-}
-
 impl Machine {
+    /// The number of the core whose turn it is.
+    #[inline]
+    pub fn current(&self) -> usize {
+        self.scheduler.current()
+    }
+
     /// The current core's cycle.
     #[inline]
-    pub fn now(&self) -> u64 {
-        self.cluster.cycle(self.turn.core)
+    pub fn now(&self) -> Cycle {
+        self.engine.cycle(self.current())
     }
 
-    pub fn latest_cycle(&self) -> u64 {
-        (0..self.cores.len()).map(|index| self.cluster.cycle(index)).max().unwrap_or_default()
-    }
-
-    pub fn cpu(&self) -> &Cpu {
-        &self.cpus[self.turn.core]
-    }
-
-    pub fn cpu_mut(&mut self) -> &mut Cpu {
-        &mut self.cpus[self.turn.core]
-    }
-
+    #[inline]
     pub fn core(&self) -> &Core {
-        &self.cores[self.turn.core]
+        &self.cores[self.current()]
     }
 
-    fn core_mut(&mut self) -> &mut Core {
-        &mut self.cores[self.turn.core]
+    #[inline]
+    pub fn core_mut(&mut self) -> &mut Core {
+        &mut self.cores[self.scheduler.current()]
     }
 
-    /// Without timing, an instruction takes one cycle.
-    pub fn set_timing(&mut self, timed: bool) {
-        if timed {
-            self.cluster.warm_up(&self.cpus);
-        }
-        self.timed = timed;
+    #[inline]
+    pub fn cpu(&self) -> &Cpu {
+        &self.core().cpu
+    }
+
+    pub fn conduct(&self) -> Conduct {
+        self.guest.conduct()
     }
 
     pub fn note(&mut self, note: Note) {
         if self.modules.update(&note) && !self.news.contains(&News::ModulesChanged) {
             self.news.push(News::ModulesChanged);
         }
-        self.notes.push((self.records.buffer.len(), note));
+        self.engine.transcript().note(note);
+    }
+
+    /// Reads memory as a debugger does. That changes nothing, not even which pages are resident.
+    pub fn peek(&self, core: usize, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.guest.peek(&self.cores[core].cpu, address, bytes)
+    }
+
+    pub fn poke(&mut self, core: usize, address: u64, bytes: &[u8]) -> Option<()> {
+        let written = self.guest.poke(&mut self.cores, core, address, bytes);
+        self.engine.discard_stale_code(&self.ram);
+        written
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recording.is_on()
+    }
+
+    /// Opens a period if none is open, and records the current core from its next instruction on.
+    pub fn start_recording(&mut self, edges: Edges) {
+        let (current, earliest) = (self.current(), self.scheduler.earliest_cycle(self, self.now()));
+        self.recording.start(edges, current, earliest, &mut self.cores, &mut self.engine);
+    }
+
+    /// Closes the open period, if any, and records no more of the current core.
+    pub fn stop_recording(&mut self) {
+        if self.is_recording() {
+            let (current, earliest) = (self.current(), self.scheduler.earliest_cycle(self, self.now()));
+            self.recording.stop(current, earliest, &mut self.cores, &mut self.engine);
+        }
+    }
+
+    /// The counts of everything recorded so far, the open period included.
+    pub fn recorded(&mut self) -> Recorded {
+        Recorded::of(&self.cores, &mut self.engine)
+    }
+
+    pub fn findings(&mut self) -> Vec<Finding> {
+        let mut doctor = self.doctor.clone();
+        for core in &self.cores {
+            let symptom =
+                core.chart.caches.symptom(core.number() == 0, core.retired, &self.engine.totals(core.number()));
+            symptom.into_iter().for_each(|(occasion, symptom)| doctor.note(occasion, symptom));
+        }
+        doctor.findings()
+    }
+
+    fn referee(&self) -> Referee<'_> {
+        Referee { cores: &self.cores, outlook: self, modules: &self.modules, conduct: self.conduct() }
     }
 
     pub fn has_ended(&self) -> bool {
-        self.end.is_some()
+        self.ending.is_some()
     }
 
-    fn finish(&mut self, end: End) {
-        let end = self.blame_panic(end);
-        self.end.get_or_insert(end);
+    /// However a guest stops once it has given up, by a reset or in a loop, the failure is what ended it.
+    fn finish(&mut self, ending: Ending) {
+        let failure = self.cores.iter().find_map(|core| self.guest.failure(&core.cpu));
+        self.ending.get_or_insert(failure.unwrap_or(ending));
+    }
+
+    /// Ends the run for something that the current core did.
+    fn fail(&mut self, message: String) {
+        self.finish(self.referee().blame(self.current(), message));
     }
 
     /// Ends the recording and everything else that is still open. The machine must not run again.
     pub fn shut_down(&mut self) -> std::io::Result<()> {
-        self.close_interrupts();
-        self.end_recording();
-        if let Guest::Process(process) = &mut self.guest {
-            process.flush_files();
-            self.warnings.append(&mut process.requests.warnings);
+        for index in 0..self.cores.len() {
+            self.cores[index].interrupts.close(index, None).into_iter().for_each(|note| self.note(note));
         }
+        self.stop_recording();
+        self.recording.end(&mut self.cores, &mut self.engine);
+        self.warnings.extend(self.guest.shut_down());
         self.devices.console().close_input();
         self.devices.console().flush()
     }

@@ -1,24 +1,22 @@
-//! What a checkpoint holds of a machine, and a machine made from one.
+//! Saves a machine in a checkpoint, and makes one from it.
 
 use super::build::Hardware;
-use super::checkup::Checkup;
-use super::schedule::Turn;
-use super::{Core, Guest, Machine, News, Surroundings};
+use super::guest::{LinuxProgram, System};
+use super::{Core, Engine, Machine, News, Surroundings};
 use crate::board::Board;
-use crate::checkpoint::{self, Opened, Saver};
+use crate::checkpoint::{self, Opened, Saver, StoredAs, stored, stored_as};
 use crate::devices::{Console, Devices};
-use crate::emulated_kernel::Streams;
-use anyhow::{Result, bail};
+use crate::emulated_kernel::Process;
+use anyhow::{Result, bail, ensure};
 use pmusim_db::Note;
-use pmusim_isa::{CpuState, Sys};
-use pmusim_model::record::Cost;
-use pmusim_model::{Cause, Cluster, Config, Event, Totals};
+use pmusim_isa::Sys;
+use pmusim_model::{Cluster, Config, Cycle, Totals};
 use pmusim_symbols::Module;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+const CORES_DIFFER: &str = "its cores do not match its board";
 const COLD_START: &str = "the checkpoint was saved by another version, so caches, TLBs and predictors start cold";
 
 /// What a restored run's caches, TLBs and predictors start with.
@@ -32,69 +30,17 @@ pub enum Warmth {
 }
 
 /// Which program a run is of.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Identity {
     pub path: String,
     pub sha256: String,
     /// Its arguments and the like, which a restore may repeat but not change.
-    #[serde(default)]
     pub inputs: BTreeMap<String, String>,
     /// In and after a checkpoint, the `--until` at which it was saved.
-    #[serde(default)]
     pub saved_at: Option<String>,
 }
 
-/// The stable part of a checkpoint. A field that a later release adds needs `#[serde(default)]`, here and in
-/// everything that this holds; one that changes its meaning needs a new format version and a migration.
-#[derive(Serialize, Deserialize)]
-pub struct Snapshot {
-    pub program: Identity,
-    /// As a board file.
-    board: String,
-    timing_tag: String,
-    instructions: u64,
-    /// The processes that started at the very moment of the save, which a restored run may wait for.
-    just_started: Vec<String>,
-    turn: Turn,
-    cpus: Vec<CpuState>,
-    cores: Vec<Core>,
-    /// Each core's running totals by name, from which a cold model goes on.
-    totals: Vec<BTreeMap<String, u64>>,
-    devices: Devices,
-    guest: Guest,
-    checkup: Checkup,
-    /// A bare-metal program's own file. A kernel and a Linux program know their modules themselves.
-    modules: Vec<StoredModule>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredModule {
-    path: String,
-    start: u64,
-    end: u64,
-    bias: u64,
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
-}
-
-fn named_costs() -> impl Iterator<Item = (&'static str, Cost)> {
-    let events = Event::ALL.iter().map(|&event| (event.name(), Cost::Event(event)));
-    events.chain(Cause::ALL.iter().map(|&cause| (cause.name(), Cost::Cycles(cause))))
-}
-
-fn by_name(totals: &Totals) -> BTreeMap<String, u64> {
-    let count = |cost: Cost| match cost {
-        Cost::Event(event) => totals[event],
-        Cost::Cycles(cause) => totals[cause],
-    };
-    named_costs().map(|(name, cost)| (name.to_owned(), count(cost))).collect()
-}
-
-fn from_names(counts: &BTreeMap<String, u64>) -> Totals {
-    let mut totals = Totals::default();
-    named_costs().for_each(|(name, cost)| totals.add(cost, counts.get(name).copied().unwrap_or_default()));
-    totals
-}
+stored_as!(struct Identity => stored::Identity { path, sha256, inputs, saved_at });
 
 /// The start of a [`timing_tag`], equal only where the model's state has the same form.
 fn model_tag() -> String {
@@ -128,126 +74,132 @@ fn difference(saved: &Board, board: &Board) -> Option<String> {
 }
 
 impl Machine {
-    /// The machine must have been shut down.
+    /// The machine must have been shut down. A restored run may wait for the processes that have `just_started`.
     pub fn save(mut self, program: Identity, just_started: Vec<String>, saver: Saver) -> Result<()> {
-        let bare_metal = !self.may_map_more();
-        let modules = self.modules.iter().filter(|_| bare_metal).map(|mapped| StoredModule {
+        // Other guests know their modules themselves.
+        let modules = self.modules.iter().filter(|_| !self.conduct().maps_code).map(|mapped| stored::MappedFile {
             path: mapped.module.path.clone(),
             start: mapped.range.start,
             end: mapped.range.end,
             bias: mapped.bias,
-            bytes: mapped.module.bytes.to_vec(),
+            bytes: mapped.module.bytes.to_stored(),
         });
-        let snapshot = Snapshot {
-            program,
+        let snapshot = stored::Snapshot {
+            program: program.to_stored(),
             board: self.board.to_yaml(),
             timing_tag: timing_tag(&self.board),
-            instructions: self.instructions,
+            instructions: self.engine.instructions(),
             just_started,
             modules: modules.collect(),
-            turn: self.turn,
-            cpus: self.cpus.iter().map(|cpu| cpu.save()).collect(),
-            totals: (0..self.cores.len()).map(|index| by_name(&self.cluster.totals(index))).collect(),
-            cores: self.cores,
-            devices: self.devices,
-            guest: self.guest,
-            checkup: self.checkup,
+            turn: stored::Turn {
+                core: self.current(),
+                attention: self.scheduler.attention().0,
+                at_boundary: self.engine.is_at_boundary(),
+            },
+            cores: self.cores.iter().map(|core| core.to_stored(&self.engine.totals(core.number()))).collect(),
+            devices: self.devices.to_stored(),
+            guest: self.guest.to_stored(),
+            doctor: self.doctor.to_stored(),
         };
-        saver.save(&snapshot, &postcard::to_stdvec(&self.cluster)?, &self.ram)
+        saver.save(&snapshot, &self.engine.cluster().save()?, &self.ram)
     }
 
     /// `board` has passed [`SavedBoard::admit`].
     pub fn restore(
         path: &Path,
-        opened: Opened<Snapshot>,
+        opened: Opened,
         board: Board,
         warmth: Warmth,
         outside: Surroundings,
     ) -> Result<Machine> {
-        let Opened { state: mut snapshot, timing, memory } = opened;
-        let (saved, cores) = (snapshot.saved_board(path).with(&[])?, board.cores);
-        if [snapshot.cpus.len(), snapshot.cores.len(), snapshot.totals.len()] != [cores; 3]
-            || snapshot.turn.core >= cores
-        {
-            return Err(checkpoint::damaged(path, "its cores do not match its board"));
-        }
-        let mut hardware = match snapshot.guest {
-            Guest::Process(_) => Hardware::for_process(&board)?,
-            Guest::System { .. } => Hardware::new(&board, Console::default())?,
+        let damaged = |error: anyhow::Error| checkpoint::damaged(path, error);
+        let saved = SavedBoard::of(&opened.state, path).with(&[])?;
+        let stored::Snapshot {
+            program: _,
+            board: _,
+            timing_tag: tag,
+            instructions,
+            just_started,
+            modules,
+            turn,
+            cores,
+            devices,
+            guest,
+            doctor,
+        } = opened.state;
+        let mut hardware = match guest {
+            stored::Guest::Process(_) => Hardware::for_linux_program(board)?,
+            stored::Guest::System(_) => Hardware::for_system(board)?,
         };
-        memory.load_into(&hardware.ram)?;
-        hardware.cpus.iter_mut().zip(&snapshot.cpus).for_each(|(cpu, state)| cpu.restore(state));
-        let (console, streams) = match &mut snapshot.guest {
-            Guest::System { semihosting, .. } => {
-                (semihosting.folder, semihosting.interrupted) = (outside.folder.clone(), outside.interrupted.clone());
-                if outside.shares_checkpoint {
-                    semihosting.copy_written_files()?;
-                }
-                (outside.into_console(), Streams::default())
+        opened.memory.load_into(&hardware.ram)?;
+        let totals = hardware.restore(cores, devices, turn.core).map_err(damaged)?;
+
+        let is_readable = tag.starts_with(&model_tag());
+        let kept = (is_readable && warmth != Warmth::Cold).then(|| Cluster::restore(&opened.timing, totals.len()));
+        let is_exact = warmth == Warmth::Saved && tag == timing_tag(&hardware.board);
+        let (cluster, mut attention) = match kept.transpose().map_err(|error| damaged(error.into()))? {
+            Some(cluster) if is_exact => (cluster, Cycle(turn.attention)),
+            kept => (hardware.retime(&totals, saved.timing.cpuactlr, kept), Cycle::RESET),
+        };
+        let engine = Engine::resume(&hardware.board, cluster, instructions, turn.at_boundary);
+        if hardware.board.ram_errors != saved.ram_errors {
+            hardware
+                .cores
+                .iter_mut()
+                .for_each(|core| core.plan_ram_errors(&hardware.board, engine.cycle(core.number())));
+            attention = Cycle::RESET;
+        }
+
+        let (guest, console) = match guest {
+            stored::Guest::System(system) => {
+                let system = System::from_stored(system).map_err(damaged)?;
+                (hardware.admit(|scene| system.resume(&outside, scene))?, outside.into_console())
             }
-            Guest::Process(process) => {
-                let (here, checkpoint) = (outside.folder.canonicalize()?, path.canonicalize().unwrap_or_default());
-                process.follow_move(checkpoint.ancestors().skip(1).chain([here.as_path()]));
-                if outside.shares_checkpoint {
-                    process.copy_written_files(&here)?;
-                }
-                process.resume(&hardware.ram, &outside.folder)?;
-                (Console::default(), outside.into_streams())
+            stored::Guest::Process(process) => {
+                let process = Process::from_stored(process).map_err(damaged)?;
+                ensure!(process.core_count() == totals.len(), checkpoint::damaged(path, CORES_DIFFER));
+                (hardware.admit(|scene| LinuxProgram::resume(process, path, outside, scene))?, Console::default())
             }
         };
-        hardware.devices = snapshot.devices;
-        let mut machine = Machine::assemble(board, hardware, snapshot.guest, streams);
-        (machine.cores, machine.turn) = (snapshot.cores, snapshot.turn);
-        (machine.instructions, machine.checkup) = (snapshot.instructions, snapshot.checkup);
-        let is_readable = snapshot.timing_tag.starts_with(&model_tag());
-        let cluster = (is_readable && warmth != Warmth::Cold).then(|| postcard::from_bytes::<Cluster>(&timing));
-        match cluster.transpose().map_err(|error| checkpoint::damaged(path, error))? {
-            Some(cluster) if warmth == Warmth::Saved && snapshot.timing_tag == timing_tag(&machine.board) => {
-                machine.cluster = cluster
-            }
-            cluster => {
-                machine.start_cold(&snapshot.totals, saved.timing.cpuactlr);
-                cluster.into_iter().for_each(|cluster| machine.cluster.inherit(cluster));
-            }
-        }
+        hardware.devices.restore(console, hardware.board.clock.0, engine.latest_cycle(&hardware.cores).0);
+        let mut machine = Machine::assemble(hardware, engine, guest);
+        machine.doctor = StoredAs::from_stored(doctor).map_err(damaged)?;
+        machine.scheduler.give_turn(turn.core);
+        machine.scheduler.extend_turn(attention);
         machine.warnings.extend((!is_readable && warmth != Warmth::Cold).then(|| COLD_START.into()));
-        if machine.board.ram_errors != saved.ram_errors {
-            machine.plan_ram_errors();
-        }
-        let now = machine.latest_cycle();
-        machine.devices.restore(console, machine.board.clock.0, now);
-        for StoredModule { path, start, end, bias, bytes } in snapshot.modules {
-            let module = Arc::new(Module { path, bytes: bytes.into(), symbols: Vec::new() });
+        for stored::MappedFile { path, start, end, bias, bytes } in modules {
+            let module = Arc::new(Module { path, bytes: bytes.0, symbols: Vec::new() });
             machine.note(Note::MapModule { pid: None, start, end, bias, module });
         }
-        machine.describe_guest();
-        machine.news.extend(snapshot.just_started.into_iter().map(News::ProcessStarted));
+        machine.news.extend(just_started.into_iter().map(News::ProcessStarted));
         Ok(machine)
-    }
-
-    fn start_cold(&mut self, totals: &[BTreeMap<String, u64>], saved_cpuactlr: u64) {
-        for (index, (cpu, counts)) in self.cpus.iter_mut().zip(totals).enumerate() {
-            if self.board.timing.cpuactlr != saved_cpuactlr {
-                cpu.write(Sys::CPUACTLR_EL1, self.board.timing.cpuactlr);
-            }
-            self.cluster.resume(index, &from_names(counts));
-            self.cluster.set_cpuactlr(index, cpu.read(Sys::CPUACTLR_EL1));
-        }
-        self.ask_attention();
-    }
-
-    /// Sends the notes that the guest's past would have.
-    fn describe_guest(&mut self) {
-        self.track(|tracker, _, _| tracker.describe_everything());
-        if let Guest::Process(process) = &mut self.guest {
-            std::mem::take(&mut process.requests.notes).into_iter().for_each(|note| self.note(note));
-        }
     }
 }
 
-impl Snapshot {
-    pub fn saved_board(&self, path: &Path) -> SavedBoard {
-        SavedBoard { checkpoint: path.display().to_string(), yaml: self.board.clone() }
+impl Hardware {
+    /// Gives each core's totals.
+    fn restore(&mut self, cores: Vec<stored::Core>, devices: stored::Devices, current: usize) -> Result<Vec<Totals>> {
+        self.devices = Devices::from_stored(devices)?;
+        ensure!(
+            [cores.len(), self.devices.core_count()] == [self.cores.len(); 2] && current < cores.len(),
+            CORES_DIFFER
+        );
+        self.cores.iter_mut().zip(cores).map(|(core, stored)| core.restore(stored)).collect()
+    }
+
+    /// A model with this board's timing, which goes on from `totals` with what it can use of the one that was `kept`.
+    fn retime(&mut self, totals: &[Totals], saved_cpuactlr: u64, kept: Option<Cluster>) -> Cluster {
+        let Board { timing, cores, clock, .. } = &self.board;
+        let mut cluster = Cluster::new(timing, *cores, clock.0);
+        for (index, (Core { cpu, .. }, totals)) in self.cores.iter_mut().zip(totals).enumerate() {
+            if timing.cpuactlr != saved_cpuactlr {
+                cpu.write(Sys::CPUACTLR_EL1, timing.cpuactlr);
+            }
+            cluster.resume(index, totals);
+            cluster.set_cpuactlr(index, cpu.read(Sys::CPUACTLR_EL1));
+        }
+        kept.into_iter().for_each(|kept| cluster.inherit(kept));
+        cluster
     }
 }
 
@@ -258,6 +210,10 @@ pub struct SavedBoard {
 }
 
 impl SavedBoard {
+    pub fn of(snapshot: &stored::Snapshot, path: &Path) -> SavedBoard {
+        SavedBoard { checkpoint: path.display().to_string(), yaml: snapshot.board.clone() }
+    }
+
     pub fn with(&self, overrides: &[(String, String)]) -> Result<Board> {
         Board::from_yaml(&self.yaml, &self.checkpoint, overrides)
     }

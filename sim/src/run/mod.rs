@@ -8,11 +8,12 @@ mod start;
 mod stretch;
 mod trigger;
 mod when;
+mod words;
 
 pub use counts::write_counts;
 pub use options::RunOptions;
-pub use outcome::{ERROR_STATUS, Ending, Outcome};
-pub use session::{Session, Step};
+pub use outcome::Outcome;
+pub use session::{Session, SessionStep};
 pub use start::board_for;
 pub use when::When;
 

@@ -2,21 +2,24 @@
 
 use super::when::When;
 use crate::boot::Mode;
-use clap::{Args, FromArgMatches};
+use clap::Args;
 use pmusim_db::event_names::parse_event;
 use pmusim_model::Event;
-use pmusim_notation::units::Count;
+use pmusim_notation::units::{Count, UnitError};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Debug, Default, Args)]
+/// The options of `pmusim run`, each under the name that it has there. Start from the default, and set those you need.
+#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[command(about = None, long_about = None)]
+#[non_exhaustive]
 pub struct RunOptions {
     /// A bare-metal ELF file or flat binary, a Linux program, or a Linux kernel Image
     #[arg(required_unless_present = "restore")]
     pub program: Option<PathBuf>,
     /// What a Linux program is told that it is called, if not by that path.
     #[arg(skip)]
-    pub called: Option<OsString>,
+    pub(crate) called: Option<OsString>,
     /// The guest's arguments
     #[arg(last = true, value_name = "GUEST_ARGS")]
     pub arguments: Vec<OsString>,
@@ -43,8 +46,8 @@ pub struct RunOptions {
     #[arg(long, help_heading = "What to record")]
     pub fast: bool,
     /// Time the first N instructions of the stretch without recording them
-    #[arg(long, value_name = "N", help_heading = "What to record")]
-    pub warm_up: Option<Count>,
+    #[arg(long, value_name = "N", help_heading = "What to record", value_parser = count)]
+    pub warm_up: Option<u64>,
 
     /// A built-in board (see `pmusim boards`) or a board file [default: virt]
     #[arg(long, value_name = "NAME|FILE", help_heading = "The machine")]
@@ -82,11 +85,11 @@ pub struct RunOptions {
     pub vmlinux: Option<PathBuf>,
 
     /// Stop after so many cycles; N may be 1000000, 1_000_000, 1e6 or 1M
-    #[arg(long, value_name = "N", help_heading = "Stopping")]
-    pub max_cycles: Option<Count>,
+    #[arg(long, value_name = "N", help_heading = "Stopping", value_parser = count)]
+    pub max_cycles: Option<u64>,
     /// Stop after so many instructions
-    #[arg(long, value_name = "N", help_heading = "Stopping")]
-    pub max_instructions: Option<Count>,
+    #[arg(long, value_name = "N", help_heading = "Stopping", value_parser = count)]
+    pub max_instructions: Option<u64>,
     /// Stop at --until and write a checkpoint
     #[arg(long, value_name = "FILE", requires = "until", help_heading = "Stopping")]
     pub save: Option<PathBuf>,
@@ -98,14 +101,18 @@ pub struct RunOptions {
     pub cold: bool,
     /// Restore as a change of timing does even where there is none, so that the points of a sweep start alike.
     #[arg(skip)]
-    pub rewarm: bool,
+    pub(crate) rewarm: bool,
 
     /// For testing pmusim: cut the code into blocks of one instruction, which must change no count
     #[arg(long, hide = true)]
-    pub debug_single_step: bool,
+    pub(crate) debug_single_step: bool,
     /// For testing pmusim: go without the timing model's fast paths, which must change no count
     #[arg(long, hide = true)]
-    pub debug_plain_model: bool,
+    pub(crate) debug_plain_model: bool,
+}
+
+fn count(text: &str) -> Result<u64, UnitError> {
+    text.parse().map(|Count(count)| count)
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), String> {
@@ -114,33 +121,25 @@ fn key_and_value(text: &str) -> Result<(String, String), String> {
 }
 
 impl RunOptions {
-    /// From the words that would follow `pmusim run`.
-    pub fn parse(words: &[OsString]) -> anyhow::Result<RunOptions> {
-        let command = RunOptions::augment_args(clap::Command::new("run")).no_binary_name(true).disable_help_flag(true);
-        let parsed = command.try_get_matches_from(words).and_then(|matches| RunOptions::from_arg_matches(&matches));
-        parsed.map_err(|error| {
-            let text = error.to_string();
-            let cause = text
-                .lines()
-                .map(str::trim)
-                .take_while(|line| !line.starts_with("Usage:"))
-                .filter(|line| !line.is_empty());
-            anyhow::anyhow!("{}", cause.collect::<Vec<_>>().join(" ").trim_start_matches("error: "))
-        })
+    /// Refuses options that make no sense together.
+    pub(crate) fn check(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(self.save.is_none() || self.until.is_some(), "--save needs --until, to say when");
+        anyhow::ensure!(!self.cold || self.restore.is_some(), "--cold needs --restore");
+        Ok(())
     }
 
     /// The program, or else the checkpoint.
-    pub fn subject(&self) -> &Path {
+    pub(crate) fn subject(&self) -> &Path {
         self.program.as_deref().or(self.restore.as_deref()).unwrap_or(Path::new(""))
     }
 
     /// What the options change in the board.
-    pub fn overrides(&self) -> Vec<(String, String)> {
+    pub(crate) fn overrides(&self) -> Vec<(String, String)> {
         self.set.iter().cloned().chain(self.cores.map(|cores| ("cores".to_owned(), cores.to_string()))).collect()
     }
 
     /// The events to record, in the catalog's order.
-    pub fn chosen_events(&self) -> Vec<Event> {
+    pub(crate) fn chosen_events(&self) -> Vec<Event> {
         Event::ALL.iter().copied().filter(|event| self.events.is_empty() || self.events.contains(event)).collect()
     }
 }

@@ -1,14 +1,16 @@
 //! Drives a machine through its stretch, its limits and its ending, and hands its records on.
 
 use super::stretch::Stretch;
-use super::{Destination, Ending, Listener, Outcome, RunOptions, When, start};
+use super::{Destination, Listener, Outcome, RunOptions, When, start};
 use crate::checkpoint::Saver;
+use crate::ending::Ending;
 use crate::machine::{Identity, Machine, News, Pause, Surroundings, Watch};
 use anyhow::{Context, Result, ensure};
+use pmusim_db::Note;
 use pmusim_db::command::without_env_values;
-use pmusim_db::{Batch, Note};
 use pmusim_db::{RunInfo, Status, Writer, output};
-use pmusim_notation::units::Count;
+use pmusim_isa::VirtualAddress;
+use pmusim_model::{Cycle, Cycles};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,10 +22,10 @@ pub struct Session<'run> {
     options: &'run RunOptions,
     program: Identity,
     stretch: Stretch,
-    /// The machine's count of instructions and its cycle at which to stop.
-    limits: [u64; 2],
-    /// The same when this run began, which after a restore is not zero.
-    origin: [u64; 2],
+    /// Where to stop.
+    limits: Milestone,
+    /// Where this run began, which after a restore is not at reset.
+    origin: Milestone,
     watch: Watch,
     database: Option<(Writer, Vec<String>)>,
     saver: Option<Saver>,
@@ -33,7 +35,14 @@ pub struct Session<'run> {
     interrupted: Arc<AtomicBool>,
 }
 
-pub enum Step {
+/// By the machine's count of instructions, and by its clock.
+#[derive(Clone, Copy)]
+struct Milestone {
+    instructions: u64,
+    cycle: Cycle,
+}
+
+pub enum SessionStep {
     Paused(Pause),
     Over(Ending),
 }
@@ -46,12 +55,12 @@ impl<'run> Session<'run> {
         destination: Option<Destination>,
         listener: &'run mut dyn Listener,
     ) -> Result<Session<'run>> {
+        options.check()?;
         let interrupted = outside.interrupted.clone();
         let (mut machine, program) = start::start(options, outside)?;
         let stretch = Stretch::new(options, &machine)?;
-        machine.records.bus = true;
         if options.debug_plain_model {
-            machine.cluster.use_plain_model();
+            machine.engine.use_plain_model();
         }
         if let Some((save, destination)) = options.save.as_ref().zip(destination.as_ref()) {
             ensure!(
@@ -71,9 +80,11 @@ impl<'run> Session<'run> {
         };
         let database = destination.map(create).transpose()?;
         listener.started(&machine.board);
-        let origin = [machine.instructions, machine.now()];
-        let after = |origin: u64, limit: Option<Count>| limit.map_or(u64::MAX, |limit| origin.saturating_add(limit.0));
-        let limits = [after(origin[0], options.max_instructions), after(origin[1], options.max_cycles)];
+        let origin = Milestone { instructions: machine.engine.instructions(), cycle: machine.now() };
+        let limits = Milestone {
+            instructions: origin.instructions.saturating_add(options.max_instructions.unwrap_or(u64::MAX)),
+            cycle: origin.cycle.saturating_add(Cycles(options.max_cycles.unwrap_or(u64::MAX))),
+        };
         let watch = Watch { single_step: options.debug_single_step, ..Watch::default() };
         let mut session = Session {
             machine,
@@ -121,32 +132,33 @@ impl<'run> Session<'run> {
     }
 
     /// Runs to the next pause, which comes at any of `breakpoints` too, or after just `one_instruction`.
-    pub fn step(&mut self, breakpoints: &[u64], one_instruction: bool) -> Result<Step> {
+    pub fn step(&mut self, breakpoints: &[u64], one_instruction: bool) -> Result<SessionStep> {
         if let Some(ending) = self.reason_to_stop() {
-            return Ok(Step::Over(ending));
+            return Ok(SessionStep::Over(ending));
         }
         self.hand_over(BATCH_RECORDS)?;
         let watch = &mut self.watch;
-        ([watch.instructions, watch.cycle], watch.markers) = (self.limits, false);
+        (watch.instructions, watch.cycle, watch.markers) = (self.limits.instructions, self.limits.cycle, false);
         if one_instruction {
-            watch.instructions = self.machine.instructions + 1;
+            watch.instructions = self.machine.engine.instructions() + 1;
         }
-        breakpoints.clone_into(&mut watch.addresses);
+        watch.addresses.clear();
+        watch.addresses.extend(breakpoints.iter().copied().map(VirtualAddress));
         self.stretch.add_to(watch, &self.machine);
         watch.addresses.sort_unstable();
         let pause = self.machine.run(watch);
         self.follow(&pause);
         if pause == Pause::Periodic {
-            let cycles = self.machine.now().saturating_sub(self.origin[1]);
+            let cycles = self.machine.now().since(self.origin.cycle).0;
             if !self.machine.devices.console().is_attended() {
-                self.listener.progress(self.machine.instructions - self.origin[0], cycles);
+                self.listener.progress(self.machine.engine.instructions() - self.origin.instructions, cycles);
             }
         }
         Ok(match pause {
             // The signal has cut short any wait for input or for room to write, so this is not the guest's own end.
-            Pause::Ended(_) if self.is_interrupted() => Step::Over(Ending::Interrupted),
-            Pause::Ended(end) => Step::Over(Ending::Guest(end)),
-            pause => Step::Paused(pause),
+            Pause::Ended(_) if self.is_interrupted() => SessionStep::Over(Ending::Interrupted),
+            Pause::Ended(ending) => SessionStep::Over(ending),
+            pause => SessionStep::Paused(pause),
         })
     }
 
@@ -155,15 +167,17 @@ impl<'run> Session<'run> {
             () if self.machine.has_ended() => None,
             () if self.saver.is_some() && self.stretch.reached_until() => Some(Ending::Saved),
             () if self.is_interrupted() => Some(Ending::Interrupted),
-            () if self.machine.instructions >= self.limits[0] => Some(Ending::Limit("--max-instructions")),
-            () if self.machine.now() >= self.limits[1] => Some(Ending::Limit("--max-cycles")),
+            () if self.machine.engine.instructions() >= self.limits.instructions => {
+                Some(Ending::Limit("--max-instructions"))
+            }
+            () if self.machine.now() >= self.limits.cycle => Some(Ending::Limit("--max-cycles")),
             () => None,
         }
     }
 
     pub fn run_to_end(&mut self) -> Result<Ending> {
         loop {
-            if let Step::Over(ending) = self.step(&[], false)? {
+            if let SessionStep::Over(ending) = self.step(&[], false)? {
                 return Ok(ending);
             }
         }
@@ -172,15 +186,13 @@ impl<'run> Session<'run> {
     /// Passes on warnings, and the records if there are at least `least`.
     fn hand_over(&mut self, least: usize) -> Result<()> {
         self.machine.warnings.drain(..).for_each(|warning| self.listener.notice(&format!("warning: {warning}")));
-        let buffer = &mut self.machine.records.buffer;
-        if buffer.len() + self.machine.notes.len() >= least {
-            let notes = std::mem::take(&mut self.machine.notes);
-            self.listener.records(buffer);
-            match &mut self.database {
-                Some((writer, _)) => *buffer = writer.send(Batch { records: std::mem::take(buffer), notes })?,
-                None => buffer.clear(),
-            }
-        }
+        let transcript = self.machine.engine.transcript();
+        let Some(batch) = transcript.take_batch(least) else { return Ok(()) };
+        self.listener.records(&batch.records);
+        transcript.reuse(match &mut self.database {
+            Some((writer, _)) => writer.send(batch)?,
+            None => batch.records,
+        });
         Ok(())
     }
 
@@ -213,7 +225,7 @@ impl<'run> Session<'run> {
             program: self.program.clone(),
             board: self.machine.board.clone(),
             recorded: self.machine.recorded(),
-            instructions: self.machine.instructions - self.origin[0],
+            instructions: self.machine.engine.instructions() - self.origin.instructions,
             ending,
             reached_until: self.stretch.reached_until() && !repeats,
             findings,
@@ -245,7 +257,7 @@ fn run_info(outcome: &Outcome, command: Vec<String>) -> RunInfo {
         config: outcome.board.to_yaml(),
         version: env!("CARGO_PKG_VERSION").into(),
         status: outcome.ending.status(),
-        exit_code: matches!(outcome.ending, Ending::Guest(_)).then(|| outcome.ending.exit_code(0).into()),
+        exit_code: outcome.ending.is_guests_own().then(|| outcome.ending.exit_code(0).into()),
         clock_hz: outcome.board.clock.0,
         command: without_env_values(command),
         restored_at: outcome.program.saved_at.clone(),

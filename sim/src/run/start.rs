@@ -3,9 +3,9 @@
 use super::RunOptions;
 use crate::board::Board;
 use crate::boot::{self, Kind, Program};
-use crate::checkpoint;
+use crate::checkpoint::{self, StoredAs};
 use crate::emulated_kernel::Launch;
-use crate::machine::{Identity, Machine, SavedBoard, Snapshot, Surroundings, Warmth};
+use crate::machine::{Identity, Machine, SavedBoard, Surroundings, Warmth};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
@@ -48,8 +48,8 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         let program = program.context("name a program to run")?;
         return Ok((load(options, &program, outside)?, identify(&program, options)));
     };
-    let opened = checkpoint::open::<Snapshot>(path)?;
-    let saved = opened.state.program.clone();
+    let opened = checkpoint::open(path)?;
+    let saved = Identity::from_stored(opened.state.program.clone())?;
     if let Some(given) =
         program.as_ref().map(|program| identify(program, options)).filter(|given| given.sha256 != saved.sha256)
     {
@@ -62,7 +62,7 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
             path.display()
         );
     }
-    let board = board_for(options, Some(&opened.state.saved_board(path)))?;
+    let board = board_for(options, Some(&SavedBoard::of(&opened.state, path)))?;
     let warmth = match options {
         RunOptions { cold: true, .. } => Warmth::Cold,
         RunOptions { rewarm: true, .. } => Warmth::Replayed,
@@ -75,7 +75,7 @@ fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Resul
     refuse_stray_options(options, program)?;
     let board = board_for(options, None)?;
     if program.kind != Kind::LinuxProgram {
-        let boot = boot::Options {
+        let boot = boot::BootOptions {
             arguments: options.arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect(),
             caches_on: options.caches_on,
             initrd: options.initrd.clone(),

@@ -5,6 +5,7 @@ use super::trigger::Trigger;
 use super::when::When;
 use crate::machine::{Edges, Frame, Machine, News, Pause, Watch};
 use anyhow::{Result, anyhow};
+use pmusim_isa::VirtualAddress;
 
 /// Timing so few instructions takes about a tenth of a second, and is exact where a warm-up is only near. So `--fast`
 /// times this many after reset, and before a stretch that starts at a known count.
@@ -13,14 +14,14 @@ const TIMED_LEAD: u64 = 4_000_000;
 const TIMED_TRAIL: u64 = 1_000_000;
 
 /// An outermost call of the chosen function that has not returned.
-struct Call {
+struct OpenCall {
     frame: Frame,
     /// The process, and where in it the call began.
     entry: (u32, u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Window {
+enum Phase {
     Before,
     Open,
     After,
@@ -31,8 +32,8 @@ pub struct Stretch {
     until: Option<Trigger>,
     function: Option<Trigger>,
     fast: bool,
-    window: Window,
-    calls: Vec<Call>,
+    phase: Phase,
+    calls: Vec<OpenCall>,
     /// Instructions of the stretch still to be timed without being recorded.
     warm_up: u64,
     /// The machine's count of instructions at the last pause, if that was inside the stretch.
@@ -57,9 +58,9 @@ impl Stretch {
             until: options.until.clone().map(Trigger::new),
             function: options.function.clone().map(When::Symbol).map(Trigger::new),
             fast: options.fast,
-            window: if options.from.is_some() { Window::Before } else { Window::Open },
+            phase: if options.from.is_some() { Phase::Before } else { Phase::Open },
             calls: Vec::new(),
-            warm_up: options.warm_up.map_or(0, |count| count.0),
+            warm_up: options.warm_up.unwrap_or(0),
             inside_since: None,
             applied: None,
             overridden: None,
@@ -73,8 +74,10 @@ impl Stretch {
             stretch.timed_until = TIMED_LEAD;
         }
         stretch.triggers().for_each(|trigger| trigger.resolve(machine));
-        let unknown =
-            stretch.triggers().filter(|_| !machine.may_map_more()).find_map(|trigger| trigger.unknown_symbol(machine));
+        let unknown = stretch
+            .triggers()
+            .filter(|_| !machine.conduct().maps_code)
+            .find_map(|trigger| trigger.unknown_symbol(machine));
         unknown.map_or(Ok(stretch), Err)
     }
 
@@ -95,18 +98,18 @@ impl Stretch {
     pub fn add_to(&self, watch: &mut Watch, machine: &Machine) {
         let timing_changes = [Some(self.timed_until), self.lead_start()].into_iter().flatten().filter(|_| self.fast);
         watch.instructions =
-            timing_changes.filter(|&count| count > machine.instructions).fold(watch.instructions, u64::min);
+            timing_changes.filter(|&count| count > machine.engine.instructions()).fold(watch.instructions, u64::min);
         watch.frames.clear();
-        let awaited = match self.window {
-            Window::Before => [&self.from, &None],
-            Window::Open => [&self.until, &self.function],
-            Window::After => return,
+        let awaited = match self.phase {
+            Phase::Before => [&self.from, &None],
+            Phase::Open => [&self.until, &self.function],
+            Phase::After => return,
         };
         awaited.into_iter().flatten().for_each(|trigger| trigger.add_to(watch));
-        watch.addresses.extend(self.calls.iter().map(|call| call.frame.return_address));
+        watch.addresses.extend(self.calls.iter().map(|call| VirtualAddress(call.frame.return_address)));
         watch.frames.extend(self.calls.iter().map(|call| call.frame.clone()));
         if self.inside_since.is_some() && self.warm_up > 0 {
-            watch.instructions = watch.instructions.min(machine.instructions.saturating_add(self.warm_up));
+            watch.instructions = watch.instructions.min(machine.engine.instructions().saturating_add(self.warm_up));
         }
     }
 
@@ -119,34 +122,34 @@ impl Stretch {
             let is_mapped = |(pid, pc)| entries.clone().any(|entry| [(None, pc), (Some(pid), pc)].contains(entry));
             self.calls.retain(|call| is_mapped(call.entry));
         }
-        self.warm_up = self.warm_up.saturating_sub(self.inside_since.map_or(0, |since| machine.instructions - since));
+        self.warm_up =
+            self.warm_up.saturating_sub(self.inside_since.map_or(0, |since| machine.engine.instructions() - since));
         let is_hit = |trigger: &Option<Trigger>, opening: bool| {
             trigger.as_ref().is_some_and(|trigger| trigger.is_hit(machine, pause, news, opening))
         };
-        let was_open = self.window == Window::Open;
-        if self.window == Window::Before && is_hit(&self.from, true) {
-            self.window = Window::Open;
+        let was_open = self.phase == Phase::Open;
+        if self.phase == Phase::Before && is_hit(&self.from, true) {
+            self.phase = Phase::Open;
         }
         // The same symbol as both ends means one trip round to it again.
         let ends_at_address = self.until.as_ref().is_some_and(|until| !until.addresses.is_empty());
         let just_opened_here = !was_open && ends_at_address;
-        if self.window == Window::Open && !just_opened_here && is_hit(&self.until, false) {
-            self.window = if self.is_between_markers() { Window::Before } else { Window::After };
+        if self.phase == Phase::Open && !just_opened_here && is_hit(&self.until, false) {
+            self.phase = if self.is_between_markers() { Phase::Before } else { Phase::After };
             self.reached_until = true;
             self.calls.clear();
         }
-        let at_entry = self.window == Window::Open && is_hit(&self.function, true);
+        let at_entry = self.phase == Phase::Open && is_hit(&self.function, true);
         self.follow_calls(machine, pause, at_entry);
-        let inside = self.window == Window::Open
-            && !self.records_nothing()
-            && (self.function.is_none() || !self.calls.is_empty());
+        let inside =
+            self.phase == Phase::Open && !self.records_nothing() && (self.function.is_none() || !self.calls.is_empty());
         let recording = inside && self.warm_up == 0;
-        self.inside_since = inside.then_some(machine.instructions);
+        self.inside_since = inside.then_some(machine.engine.instructions());
         let before = self.applied.replace((inside, recording));
         if before != Some((inside, recording)) {
             self.overridden = None;
             if before.is_some_and(|(was_inside, _)| was_inside && !inside) {
-                self.timed_until = self.timed_until.max(machine.instructions + TIMED_TRAIL);
+                self.timed_until = self.timed_until.max(machine.engine.instructions() + TIMED_TRAIL);
             }
         }
         let (inside, recording) = self.overridden.map_or((inside, recording), |wanted| (wanted, wanted));
@@ -173,10 +176,10 @@ impl Stretch {
     fn lead_start(&self) -> Option<u64> {
         let ends = [&self.from, &self.until].map(|end| end.as_ref().map(|end| &end.when));
         match ends {
-            _ if self.window == Window::After || self.records_nothing() => None,
+            _ if self.phase == Phase::After || self.records_nothing() => None,
             // Only timing can tell where a cycle falls.
             [Some(When::Cycle(_)), _] | [_, Some(When::Cycle(_))] => Some(0),
-            [Some(When::Instruction(count)), _] if self.window == Window::Before => {
+            [Some(When::Instruction(count)), _] if self.phase == Phase::Before => {
                 Some(count.saturating_sub(TIMED_LEAD))
             }
             _ => None,
@@ -185,17 +188,14 @@ impl Stretch {
 
     /// Has the model keep a history for as long as timing may have to start from one.
     fn set_history(&self, machine: &mut Machine) {
-        let stretch_may_come = self.fast && !self.records_nothing() && self.window != Window::After;
-        match stretch_may_come || self.may_be_timed_anywhere {
-            true => machine.cluster.keep_history(&machine.board.timing),
-            false => machine.cluster.drop_history(),
-        }
+        let stretch_may_come = self.fast && !self.records_nothing() && self.phase != Phase::After;
+        machine.engine.keep_history(stretch_may_come || self.may_be_timed_anywhere, &machine.board.timing);
     }
 
     fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool, at_entry: bool) {
-        let count = machine.instructions;
+        let count = machine.engine.instructions();
         let is_near = count < self.timed_until || self.lead_start().is_some_and(|start| count >= start);
-        machine.set_timing(inside || !self.fast || is_near);
+        machine.engine.set_timing(inside || !self.fast || is_near, &machine.cores);
         self.set_history(machine);
         if !recording {
             machine.stop_recording();
@@ -208,13 +208,13 @@ impl Stretch {
     }
 
     fn follow_calls(&mut self, machine: &mut Machine, pause: &Pause, at_entry: bool) {
-        let (task, pc, stack_pointer) = (machine.task(), machine.cpu().pc, machine.cpu().sp());
+        let (task, pc, stack_pointer) = (machine.core().task(), machine.cpu().pc, machine.cpu().sp());
         match *pause {
             Pause::Address => {
                 self.calls.retain(|call| (call.frame.return_address, call.frame.stack_pointer) != (pc, stack_pointer))
             }
             Pause::Frame { by_jump } => {
-                self.calls.retain_mut(|call| call.frame.task != task || !call.frame.follow(machine, by_jump))
+                self.calls.retain_mut(|call| call.frame.task != task || !call.frame.follow(machine.cpu(), by_jump))
             }
             _ => {}
         }
@@ -222,7 +222,7 @@ impl Stretch {
             // A call whose frame lies below this one has been left unnoticed.
             self.calls.retain(|call| call.frame.task != task || call.frame.stack_pointer >= stack_pointer);
             if self.calls.iter().all(|call| call.frame.task != task) {
-                self.calls.push(Call { entry: (machine.core().pid, pc), frame: machine.enter_frame() });
+                self.calls.push(OpenCall { entry: (machine.core().pid, pc), frame: Frame::enter(machine.core_mut()) });
             }
         }
     }
@@ -235,8 +235,8 @@ impl Stretch {
         if self.began {
             return Some(anyhow!("the stretch ended {} instructions before its --warm-up did", self.warm_up));
         }
-        let (option, awaited) = match self.window {
-            Window::Before if !self.reached_until => ("--from", self.from.as_ref()),
+        let (option, awaited) = match self.phase {
+            Phase::Before if !self.reached_until => ("--from", self.from.as_ref()),
             _ => ("--function", self.function.as_ref()),
         };
         let Some(awaited) = awaited else { return Some(anyhow!("--until comes no later than the stretch's start")) };

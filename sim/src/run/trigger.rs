@@ -4,6 +4,8 @@ use super::when::When;
 use crate::document::nearest;
 use crate::machine::{Machine, News, Pause, Watch};
 use anyhow::anyhow;
+use pmusim_isa::VirtualAddress;
+use pmusim_model::Cycle;
 
 /// Linux keeps only this much of a process's name.
 const PROCESS_NAME_BYTES: usize = 15;
@@ -51,9 +53,9 @@ impl Trigger {
     }
 
     pub fn add_to(&self, watch: &mut Watch) {
-        watch.addresses.extend(self.addresses.iter().map(|(_, address)| address));
+        watch.addresses.extend(self.addresses.iter().map(|&(_, address)| VirtualAddress(address)));
         match self.when {
-            When::Cycle(cycle) => watch.cycle = watch.cycle.min(cycle),
+            When::Cycle(cycle) => watch.cycle = watch.cycle.min(Cycle(cycle)),
             When::Instruction(count) => watch.instructions = watch.instructions.min(count),
             When::Marker => watch.markers = true,
             _ => {}
@@ -64,8 +66,8 @@ impl Trigger {
     pub fn is_hit(&self, machine: &Machine, pause: &Pause, news: &[News], opening: bool) -> bool {
         let core = machine.core();
         match &self.when {
-            When::Cycle(cycle) => machine.now() >= *cycle,
-            When::Instruction(count) => machine.instructions >= *count,
+            When::Cycle(cycle) => machine.now() >= Cycle(*cycle),
+            When::Instruction(count) => machine.engine.instructions() >= *count,
             When::Marker => *pause == Pause::Marker { start: opening },
             When::Exec(wanted) => {
                 news.iter().any(|news| matches!(news, News::ProcessStarted(name) if is_same_process(wanted, name)))

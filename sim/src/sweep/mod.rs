@@ -10,9 +10,10 @@ mod plan;
 pub use plan::Plan;
 
 use crate::boot::read_file;
+use crate::ending::Ending;
 use crate::inputs::{self, Inputs};
 use crate::machine::Surroundings;
-use crate::run::{self, Destination, Ending, Listener, Outcome, When};
+use crate::run::{self, Destination, Listener, Outcome, When};
 use anyhow::{Context, Result, bail};
 use folder::PointsFolder;
 use plan::Point;

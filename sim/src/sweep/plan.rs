@@ -3,7 +3,7 @@
 use super::file::{self, SweepFile, SweepProgram};
 use crate::boot::read_file;
 use crate::checkpoint;
-use crate::machine::{Snapshot, Surroundings};
+use crate::machine::{SavedBoard, Surroundings};
 use crate::run::{RunOptions, Session, board_for};
 use anyhow::{Context, Result, anyhow};
 use pmusim_model::Config;
@@ -55,8 +55,7 @@ impl Plan {
         for (program, entry) in programs.iter().enumerate() {
             let in_program = || format!("{name}: program {}", entry.name);
             let inputs = hash_inputs(entry).with_context(in_program)?;
-            let saved_board =
-                |path: &Path| checkpoint::open::<Snapshot>(path).map(|opened| opened.state.saved_board(path));
+            let saved_board = |path: &Path| checkpoint::open(path).map(|opened| SavedBoard::of(&opened.state, path));
             let saved = entry.options.restore.as_deref().map(saved_board).transpose().with_context(in_program)?;
             let check = |combination: usize| {
                 let settings = settings_of(combination);

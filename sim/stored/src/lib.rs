@@ -12,20 +12,17 @@ mod state;
 pub use state::*;
 
 use anyhow::Result;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::io::Write;
 
 pub const FORMAT_VERSION: u32 = 2;
 
-// SEAM: `encode` and `decode` should take the stored `Snapshot` and not be generic, so that serde's code is built here.
 /// As CBOR.
-pub fn encode(state: &impl Serialize, output: &mut dyn Write) -> Result<()> {
+pub fn encode(state: &Snapshot, output: &mut dyn Write) -> Result<()> {
     Ok(ciborium::into_writer(state, output)?)
 }
 
 /// `version` is from 1 to [`FORMAT_VERSION`].
-pub fn decode<State: DeserializeOwned>(version: u32, mut bytes: Vec<u8>) -> Result<State> {
+pub fn decode(version: u32, mut bytes: Vec<u8>) -> Result<Snapshot> {
     if version == 1 {
         bytes = format_1::migrate(&bytes)?;
     }

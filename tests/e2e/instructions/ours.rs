@@ -1,7 +1,7 @@
 //! Our core at EL0, with the address space that `guests/single_step.c` has under QEMU.
 
 use super::state::*;
-use pmusim_isa::{CodeCache, Cpu, CpuConfig, Ending, ExceptionKind, FaultKind, Ram, Stop, Sys, Vector};
+use pmusim_isa::{CodeCache, Cpu, CpuConfig, ExceptionKind, FaultKind, PassEnd, Ram, Stop, Sys, Vector};
 
 const PAGE: u64 = 4096;
 const TABLES: u64 = 0x1000_0000;
@@ -91,9 +91,10 @@ impl Core {
 
     pub fn step(&mut self, before: &State) -> State {
         self.load(before);
-        let executed = self.code.fetch(&mut self.cpu).expect("the code is mapped").execute(&mut self.cpu, 1);
-        self.address = self.cpu.observations[0].address;
-        let stop = (executed.ending == Ending::Stop).then(|| self.cpu.take_stop());
+        let runnable = self.code.fetch(&mut self.cpu).expect("the code is mapped");
+        let executed = runnable.execute(&mut self.cpu, 1);
+        self.address = self.cpu.retired(&runnable.block, 1, false).start_of_access(0).0.0;
+        let stop = (executed.end == PassEnd::Stop).then(|| self.cpu.take_stop());
         let signal = stop.map_or(RETIRED, |stop| self.signal(stop));
         if self.cpu.pc >> 56 != 0 {
             // The next fetch is what drops the tag of a branch's target.

@@ -1,7 +1,7 @@
 //! The reference: `qemu-aarch64`, running a batch of states in one process.
 
 use super::state::{CODE, RETIRED, State};
-use pmusim_isa::{Branch, Shape, describe};
+use pmusim_isa::{Branch, RegisterLayout, describe};
 use pmusim_tests::{Scratch, repository, succeed};
 use std::fs::File;
 use std::process::Command;
@@ -51,7 +51,7 @@ pub fn exclusion(word: u32) -> Option<&'static str> {
         return (!compared).then_some("it imitates Linux for system registers; the system comparison has them");
     }
     let descriptor = describe(word, CODE)?;
-    let is_pair = descriptor.access.is_some_and(|access| access.shape == Shape::Pair);
+    let is_pair = descriptor.access.is_some_and(|access| access.shape == RegisterLayout::Pair);
     if is_pair && matches!(descriptor.writes[..], [first, second] if first == second) {
         Some("loading a pair into one register is CONSTRAINED UNPREDICTABLE")
     } else if is(0x7fff_ffff, 0x1400_0000) || descriptor.branch == Some(Branch::Conditional { target: CODE }) {

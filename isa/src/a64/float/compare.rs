@@ -4,7 +4,7 @@ use super::{apply, floats, size, store};
 use crate::a64::word::{condition_table, holds};
 use crate::decode::{Fields, Form, Instruction};
 use crate::fp::host::{self, Float, Mask};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu};
 use std::cmp::Ordering;
 
@@ -47,13 +47,13 @@ fn mask<const GREATER: bool, const EQUAL: bool, const OPERANDS: u8>(f: &Fields) 
 }
 
 fn flag_setter(f: &Fields) -> Instruction {
-    Instruction::new(Class::FloatCompare).n(f.v('n')).sets_flags(true).small(0, f.get('e'))
+    Instruction::new(Class::FloatCompare).n(f.v('n')).sets_flags(true).short(0, f.get('e'))
 }
 
 #[inline(always)]
 fn flags<F: Float>(cpu: &mut Cpu, op: &Op, m: F) -> u8 {
     let n = cpu.lane(op.n, 0);
-    match host::compare(&mut cpu.fp, n, m, op.small[0] != 0) {
+    match host::compare(&mut cpu.fp, n, m, op.short[0] != 0) {
         Some(Ordering::Less) => 0b1000,
         Some(Ordering::Equal) => 0b0110,
         Some(Ordering::Greater) => 0b0010,
@@ -69,8 +69,8 @@ fn compare(f: &Fields) -> Option<Instruction> {
 }
 
 fn compare_conditionally(f: &Fields) -> Option<Instruction> {
-    let instruction = flag_setter(f).m(f.v('m')).reads_flags().imm(condition_table(f.get('c'))).small(1, f.get('f'));
+    let instruction = flag_setter(f).m(f.v('m')).reads_flags().imm(condition_table(f.get('c'))).short(1, f.get('f'));
     for_precision!(f, F => instruction.run(|cpu, op| {
-        cpu.nzcv = if holds(op.imm, cpu.nzcv) { flags::<F>(cpu, op, cpu.lane(op.m, 0)) } else { op.small[1] };
+        cpu.nzcv = if holds(op.imm, cpu.nzcv) { flags::<F>(cpu, op, cpu.lane(op.m, 0)) } else { op.short[1] };
     }))
 }

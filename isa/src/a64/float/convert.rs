@@ -3,8 +3,8 @@
 use super::{floats, size, store};
 use crate::decode::{Fields, Form, Instruction};
 use crate::fp::host::{self, Float};
-use crate::fp::{Env, Fixed, Format, Rounding};
-use crate::op::Op;
+use crate::fp::{Env, Fixed, FloatFormat, Rounding};
+use crate::interpreter::op::Op;
 use crate::{Class, Vector};
 
 #[rustfmt::skip]
@@ -15,7 +15,7 @@ pub(in crate::a64) static FORMS: &[Form] = &[
     Form::new("fcvtxn",                 "0 q 1 s 1110 01 10000 10110 10 nnnnn ddddd", shorten_to_odd),
 
     Form::new("frint",                  "0 0 0 1 1110 0z 1 001rrr 10000 nnnnn ddddd", |f| round(f, f.get('r'))),
-    Form::new("frint (vector)",         "0 q a 0 1110 pz 10000 1100r 10 nnnnn ddddd", |f| round(f, vector_mode(f))),
+    Form::new("frint (vector)",         "0 q a 0 1110 pz 10000 1100r 10 nnnnn ddddd", |f| round(f, f.get('a') << 2 | vector_mode(f))),
 
     Form::new("fcvt to general",        "x 0 0 1 1110 0z 1 rr 00u 000000 nnnnn ddddd", |f| to_general(f, f.get('r'), 0)),
     Form::new("fcvta to general",       "x 0 0 1 1110 0z 1 00 10u 000000 nnnnn ddddd", |f| to_general(f, TIES_AWAY, 0)),
@@ -45,7 +45,7 @@ const RESERVED_MODE: u32 = 5;
 const SIGNALLING_INEXACT: u32 = 6;
 
 fn vector_mode(f: &Fields) -> u32 {
-    f.get('a') << 2 | f.get('r') << 1 | f.get('p')
+    f.get('r') << 1 | f.get('p')
 }
 
 #[inline(always)]
@@ -131,7 +131,7 @@ fn from_lanes(f: &Fields, fraction_bits: u32) -> Option<Instruction> {
 }
 
 fn precision(f: &Fields) -> Option<Instruction> {
-    const FORMATS: [Format; 4] = [Format::Single, Format::Double, Format::Half, Format::Half];
+    const FORMATS: [FloatFormat; 4] = [FloatFormat::Single, FloatFormat::Double, FloatFormat::Half, FloatFormat::Half];
     let instruction = Instruction::new(Class::FloatConvert).d(f.v('d')).n(f.v('n'));
     match (f.get('f'), f.get('t')) {
         (0, 1) => instruction.run(|cpu, op| {
@@ -145,8 +145,8 @@ fn precision(f: &Fields) -> Option<Instruction> {
             store(cpu, op, [result]);
         }),
         (from @ (0 | 1), to @ 3) | (from @ 3, to @ (0 | 1)) => {
-            instruction.small(0, from).small(1, to).run(|cpu, op| {
-                let [from, to] = [op.small[0], op.small[1]].map(|code| FORMATS[usize::from(code) % 4]);
+            instruction.short(0, from).short(1, to).run(|cpu, op| {
+                let [from, to] = [op.short[0], op.short[1]].map(|code| FORMATS[usize::from(code) % 4]);
                 let n = cpu.v(op.n).low() & u64::MAX >> (64 - from.bits());
                 let result = cpu.fp.convert(from, to, n, cpu.fp.rounding());
                 cpu.set_v(op.d, Vector::from_low(result));
@@ -162,7 +162,7 @@ fn lengthen(f: &Fields) -> Option<Instruction> {
         false => instruction.vector(|cpu, op| {
             let (halves, env) = (cpu.half::<[u16; 4]>(op, op.n), &mut cpu.fp);
             Vector::from_lanes(
-                halves.map(|n| env.convert(Format::Half, Format::Single, n.into(), env.rounding()) as u32),
+                halves.map(|n| env.convert(FloatFormat::Half, FloatFormat::Single, n.into(), env.rounding()) as u32),
             )
         }),
         true => instruction.vector(|cpu, op| {
@@ -176,7 +176,9 @@ fn shorten(f: &Fields) -> Option<Instruction> {
     match f.flag('z') {
         false => instruction.half(|cpu, op| {
             let (singles, env) = (cpu.v(op.n).lanes::<[u32; 4]>(), &mut cpu.fp);
-            Vector::padded(singles.map(|n| env.convert(Format::Single, Format::Half, n.into(), env.rounding()) as u16))
+            Vector::padded(
+                singles.map(|n| env.convert(FloatFormat::Single, FloatFormat::Half, n.into(), env.rounding()) as u16),
+            )
         }),
         true => instruction.half(|cpu, op| {
             Vector::padded(cpu.v(op.n).lanes::<[f64; 2]>().map(|n| host::convert::<f64, f32>(&mut cpu.fp, n)))
@@ -187,7 +189,7 @@ fn shorten(f: &Fields) -> Option<Instruction> {
 fn shorten_to_odd(f: &Fields) -> Option<Instruction> {
     f.narrowing(Class::FloatConvert, 2)?.half(|cpu, op| {
         let [low, high] = cpu.v(op.n).lanes();
-        let mut convert = |n| cpu.fp.convert(Format::Double, Format::Single, n, Rounding::ToOdd);
+        let mut convert = |n| cpu.fp.convert(FloatFormat::Double, FloatFormat::Single, n, Rounding::ToOdd);
         Vector::from_low(convert(low) | if op.result_bytes() == 8 { convert(high) << 32 } else { 0 })
     })
 }

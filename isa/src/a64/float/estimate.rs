@@ -3,7 +3,7 @@
 use super::{lane_format, lanewise, size};
 use crate::Class;
 use crate::decode::{Fields, Form, Instruction};
-use crate::fp::host::Step;
+use crate::fp::host::NewtonStep;
 use crate::fp::{unsigned_reciprocal_estimate, unsigned_root_estimate};
 
 #[rustfmt::skip]
@@ -36,5 +36,5 @@ fn exponent(f: &Fields) -> Option<Instruction> {
 
 fn step(f: &Fields) -> Option<Instruction> {
     let instruction = f.binary(Class::FloatStep, size(f))?;
-    specialise!(ROOT: bool = f.flag('r') => lanewise::<Step<ROOT>>(f, instruction))
+    specialise!(ROOT: bool = f.flag('r') => lanewise::<NewtonStep<ROOT>>(f, instruction))
 }

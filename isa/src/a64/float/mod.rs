@@ -39,22 +39,22 @@ pub(super) mod moves;
 pub(super) mod pairwise;
 
 use crate::decode::{Fields, Instruction};
-use crate::fp::Format;
-use crate::fp::host::{self, Float, Operation};
-use crate::op::Op;
+use crate::fp::FloatFormat;
+use crate::fp::host::{self, Float, LaneOperation};
+use crate::interpreter::op::Op;
 use crate::{Cpu, Vector};
 
 fn size(f: &Fields) -> u32 {
     2 + f.get('z')
 }
 
-fn format(f: &Fields) -> Format {
-    if f.flag('z') { Format::Double } else { Format::Single }
+fn format(f: &Fields) -> FloatFormat {
+    if f.flag('z') { FloatFormat::Double } else { FloatFormat::Single }
 }
 
 /// The format of the lanes under [`Instruction::each`].
-fn lane_format(op: &Op) -> Format {
-    if op.lane_bits() == 64 { Format::Double } else { Format::Single }
+fn lane_format(op: &Op) -> FloatFormat {
+    if op.lane_bits() == 64 { FloatFormat::Double } else { FloatFormat::Single }
 }
 
 /// The first `N` lanes.
@@ -70,12 +70,12 @@ fn store<F: Float, const N: usize>(cpu: &mut Cpu, op: &Op, lanes: [F; N]) {
 }
 
 #[inline(always)]
-fn apply<O: Operation, F: Float, const N: usize>(cpu: &mut Cpu, n: [F; N], m: [F; N]) -> [F; N] {
+fn apply<O: LaneOperation, F: Float, const N: usize>(cpu: &mut Cpu, n: [F; N], m: [F; N]) -> [F; N] {
     host::apply::<O, F, N>(&mut cpu.fp, n, m, [F::ZERO; N])
 }
 
 /// Finishes an instruction that applies an operation to two whole registers.
-fn lanewise<O: Operation + 'static>(f: &Fields, instruction: Instruction) -> Option<Instruction> {
+fn lanewise<O: LaneOperation + 'static>(f: &Fields, instruction: Instruction) -> Option<Instruction> {
     for_arrangement!(f, [F; N] => instruction.run(|cpu, op| {
         let result = apply::<O, F, N>(cpu, floats(cpu.v(op.n)), floats(cpu.v(op.m)));
         store(cpu, op, result);

@@ -4,7 +4,7 @@ use super::{apply, floats, size, store};
 use crate::Class;
 use crate::a64::simd::permute::pairs;
 use crate::decode::{Fields, Form, Instruction};
-use crate::fp::host::{MinMax, Operation, Sum};
+use crate::fp::host::{LaneOperation, MinMax, Sum};
 
 #[rustfmt::skip]
 pub(in crate::a64) static FORMS: &[Form] = &[
@@ -18,7 +18,7 @@ pub(in crate::a64) static FORMS: &[Form] = &[
     Form::new("fmaxnmv/fminnmv",            "0 1 1 0 1110 o0 11000 01100 10 nnnnn ddddd", across::<true>),
 ];
 
-fn pairwise<O: Operation + 'static>(f: &Fields, class: Class) -> Option<Instruction> {
+fn pairwise<O: LaneOperation + 'static>(f: &Fields, class: Class) -> Option<Instruction> {
     let instruction =
         if f.is_scalar() { f.unary(class, size(f))?.quad(f.flag('z')) } else { f.binary(class, size(f))? };
     for_arrangement!(f, [F; N] => instruction.run(|cpu, op| {

@@ -6,12 +6,12 @@
 use super::lanes::{Lane, Narrow, SIGNED, differ, keep, map, splat, widen, zip};
 use crate::decode::{Fields, Instruction};
 use crate::fp::{Env, fpsr};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Role, Vector};
 use bytemuck::Pod;
 use std::hint::select_unpredictable;
 
-// The positions in `Op::small`.
+// The positions in `Op::short`.
 const RESULT_BYTES: usize = 0;
 const UPPER_HALF: usize = 1;
 /// One more than the element's index, or 0 for the whole register.
@@ -24,21 +24,22 @@ impl Fields<'_> {
 
     /// The [`Lane::CODE`] for a size, signed unless field `u` is set.
     pub(in crate::a64) fn lane_type(&self, size: u32) -> u32 {
-        size + if self.flag('u') { 0 } else { SIGNED }
+        size + if self.optional_flag('u') { 0 } else { SIGNED }
     }
 
     fn vector_instruction(&self, class: Class, size: u32, result_bytes: u32) -> Option<Instruction> {
-        let reserved = (self.flag('s') || self.flag('w')) && !self.flag('q') || self.flag('w') && size != 3;
-        (!reserved).then(|| Instruction::new(class).d(self.v('d')).small(RESULT_BYTES, result_bytes))
+        let (scalar, wide_scalar) = (self.optional_flag('s'), self.optional_flag('w'));
+        let reserved = (scalar || wide_scalar) && !self.flag('q') || wide_scalar && size != 3;
+        (!reserved).then(|| Instruction::new(class).d(self.v('d')).short(RESULT_BYTES, result_bytes))
     }
 
     /// Starts an instruction that has a destination and, so far, no source.
     pub(in crate::a64) fn arranged(&self, class: Class, size: u32) -> Option<Instruction> {
-        let bytes = match (self.is_scalar(), self.flag('q')) {
-            (true, _) => 1 << size,
-            (false, true) => 16,
-            (false, false) if size < 3 => 8,
-            (false, false) => return None,
+        let bytes = match self.is_scalar() {
+            true => 1 << size,
+            false if self.optional_flag('q') => 16,
+            false if size < 3 => 8,
+            false => return None,
         };
         Some(self.vector_instruction(class, size, bytes)?.quad(bytes == 16))
     }
@@ -56,7 +57,7 @@ impl Fields<'_> {
     pub(in crate::a64) fn widening(&self, class: Class, size: u32) -> Option<Instruction> {
         let vector = !self.is_scalar();
         let instruction = self.vector_instruction(class, size, if vector { 16 } else { 2 << size })?;
-        Some(instruction.n(self.v('n')).quad(vector).small(UPPER_HALF, (vector && self.flag('q')).into()))
+        Some(instruction.n(self.v('n')).quad(vector).short(UPPER_HALF, (vector && self.flag('q')).into()))
     }
 
     /// Starts an instruction that fills one half with lanes cut down to `size`.
@@ -65,7 +66,7 @@ impl Fields<'_> {
         let instruction = self.vector_instruction(class, size, if vector { 8 } else { 1 << size })?;
         let instruction = instruction.n(self.v('n')).quad(vector);
         Some(match vector && self.flag('q') {
-            true => instruction.small(UPPER_HALF, 1).reads(self.v('d'), Role::Merged),
+            true => instruction.short(UPPER_HALF, 1).reads(self.v('d'), Role::Merged),
             false => instruction,
         })
     }
@@ -99,7 +100,7 @@ impl Instruction {
             3 if bits & 32 == 0 => (bits & 31, bits >> 6),
             _ => return None,
         };
-        Some(self.m(crate::Reg::vector(register)).small(ELEMENT, index + 1))
+        Some(self.m(crate::Reg::vector(register)).short(ELEMENT, index + 1))
     }
 
     /// Declares that the result adds to the destination, if it does.
@@ -108,7 +109,7 @@ impl Instruction {
     }
 
     pub(in crate::a64) fn result_bytes(self, bytes: u32) -> Instruction {
-        self.small(RESULT_BYTES, bytes)
+        self.short(RESULT_BYTES, bytes)
     }
 
     /// Finishes an instruction with the semantics that give its whole result.
@@ -123,7 +124,7 @@ impl Instruction {
     pub(in crate::a64) fn half(self, result: impl Fn(&mut Cpu, &Op) -> Vector + Copy + 'static) -> Option<Self> {
         self.run(move |cpu, op| {
             let half = result(cpu, op);
-            let whole = match op.small[UPPER_HALF] {
+            let whole = match op.short[UPPER_HALF] {
                 0 => keep(half, op.result_bytes()),
                 _ => Vector::from_lanes([cpu.v(op.d).low(), half.low()]),
             };
@@ -145,7 +146,7 @@ impl Instruction {
         size: u32,
         lane: impl Fn(&mut Env, &Op, u64, u64) -> u64 + Copy + 'static,
     ) -> Option<Self> {
-        self.small(UPPER_HALF, size).run(move |cpu, op| each_lane(cpu, op, &lane))
+        self.short(UPPER_HALF, size).run(move |cpu, op| each_lane(cpu, op, &lane))
     }
 }
 
@@ -156,7 +157,7 @@ fn each_lane(cpu: &mut Cpu, op: &Op, lane: &dyn Fn(&mut Env, &Op, u64, u64) -> u
     let (n, m) = (u128::from(cpu.v(op.n)), u128::from(cpu.v(op.m)));
     let mut result = 0;
     for start in (0..8 * u32::from(op.result_bytes())).step_by(bits as usize) {
-        let m_start = op.small[ELEMENT].checked_sub(1).map_or(start, |index| u32::from(index) * bits);
+        let m_start = op.short[ELEMENT].checked_sub(1).map_or(start, |index| u32::from(index) * bits);
         let value = lane(&mut cpu.fp, op, (n >> start) as u64 & mask, (m >> m_start) as u64 & mask);
         result |= u128::from(value & mask) << start;
     }
@@ -166,12 +167,12 @@ fn each_lane(cpu: &mut Cpu, op: &Op, lane: &dyn Fn(&mut Env, &Op, u64, u64) -> u
 impl Op {
     #[inline(always)]
     pub(in crate::a64) fn result_bytes(&self) -> u8 {
-        self.small[RESULT_BYTES]
+        self.short[RESULT_BYTES]
     }
 
     /// Only under [`Instruction::each`], which has no halves and keeps the size in their place.
     pub(in crate::a64) fn lane_bits(&self) -> u32 {
-        8 << self.small[UPPER_HALF]
+        8 << self.short[UPPER_HALF]
     }
 }
 
@@ -185,20 +186,20 @@ impl Cpu {
     /// The half of a register that a widening instruction reads.
     #[inline(always)]
     pub(in crate::a64) fn half<Half: Pod>(&self, op: &Op, slot: u8) -> Half {
-        self.lane(slot, op.small[UPPER_HALF].into())
+        self.lane(slot, op.short[UPPER_HALF].into())
     }
 
     #[inline(always)]
     pub(in crate::a64) fn widened<T: Narrow>(&self, op: &Op, slot: u8) -> Vector {
         let whole = self.v(slot);
         // Choosing between whole vectors keeps the compiler from picking the lanes out one by one.
-        widen::<T>(select_unpredictable(op.small[UPPER_HALF] == 0, whole, splat(whole.element::<u64>(1))))
+        widen::<T>(select_unpredictable(op.short[UPPER_HALF] == 0, whole, splat(whole.element::<u64>(1))))
     }
 
     /// See [`Instruction::second_source`].
     #[inline(always)]
     pub(in crate::a64) fn second<T: Pod>(&self, op: &Op) -> Vector {
-        match op.small[ELEMENT] {
+        match op.short[ELEMENT] {
             0 => self.v(op.m),
             index => splat(self.lane::<T>(op.m, usize::from(index) - 1)),
         }
@@ -206,7 +207,7 @@ impl Cpu {
 
     #[inline(always)]
     pub(in crate::a64) fn second_widened<T: Narrow>(&self, op: &Op) -> Vector {
-        match op.small[ELEMENT] {
+        match op.short[ELEMENT] {
             0 => self.widened::<T>(op, op.m),
             index => splat(self.lane::<T>(op.m, usize::from(index) - 1).widen()),
         }

@@ -2,7 +2,7 @@
 
 use super::lanes::{map, splat, zip};
 use crate::decode::{Fields, Form, Instruction};
-use crate::fp::Format;
+use crate::fp::FloatFormat;
 use crate::{Class, Role};
 
 #[rustfmt::skip]
@@ -60,8 +60,8 @@ fn expand(f: &Fields) -> Option<u64> {
         (13, _) => (byte << 16 | 0xffff) * WORDS,
         (14, false) => u64::from_le_bytes([byte as u8; 8]),
         (14, true) => u64::from_le_bytes(std::array::from_fn(|bit| (byte >> bit & 1) as u8 * 0xff)),
-        (_, false) => Format::Single.expand_immediate(f.get('i')) * WORDS,
-        (_, true) if f.flag('q') => Format::Double.expand_immediate(f.get('i')),
+        (_, false) => FloatFormat::Single.expand_immediate(f.get('i')) * WORDS,
+        (_, true) if f.flag('q') => FloatFormat::Double.expand_immediate(f.get('i')),
         _ => return None,
     })
 }

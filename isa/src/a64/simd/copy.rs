@@ -2,7 +2,7 @@
 
 use super::lanes::splat;
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Role};
 use bytemuck::Pod;
 
@@ -48,19 +48,19 @@ fn insert_general(f: &Fields) -> Option<Instruction> {
 fn insert_element(f: &Fields) -> Option<Instruction> {
     let (size, index) = size_and_index(f)?;
     let instruction = Instruction::new(Class::VectorInsert).d_as(f.v('d'), Role::Merged).n(f.v('n'));
-    let instruction = instruction.imm(index).small(0, f.get('j') >> size);
+    let instruction = instruction.imm(index).short(0, f.get('j') >> size);
     for_lanes!(T = size, [u8, u16, u32, u64] => instruction.run(|cpu, op| {
-        insert(cpu, op, cpu.lane::<T>(op.n, op.small[0].into()));
+        insert(cpu, op, cpu.lane::<T>(op.n, op.short[0].into()));
     }))
 }
 
 fn extract(f: &Fields) -> Option<Instruction> {
     let (size, index) = size_and_index(f)?;
-    let instruction = Instruction::new(Class::ExtractToGeneral).d(f.x('d')).n(f.v('n')).small(0, index as u32);
+    let instruction = Instruction::new(Class::ExtractToGeneral).d(f.x('d')).n(f.v('n')).short(0, index as u32);
     let instruction = instruction.imm(if f.flag('x') { u64::MAX } else { u32::MAX.into() });
     let allowed = if f.flag('u') { f.flag('x') == (size == 3) } else { f.flag('x') || size < 2 };
     let code = allowed.then_some(f.lane_type(size))?;
     for_lanes!(T = code, [u8, u16, u32, u64, i8, i16, i32] => instruction.run(|cpu, op| {
-        cpu.set_x(op.d, i128::from(cpu.lane::<T>(op.n, op.small[0].into())) as u64 & op.imm);
+        cpu.set_x(op.d, i128::from(cpu.lane::<T>(op.n, op.short[0].into())) as u64 & op.imm);
     }))
 }

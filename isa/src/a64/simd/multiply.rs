@@ -32,7 +32,7 @@ pub(in crate::a64) static FORMS: &[Form] = &[
 
 /// Whether the product is added to the destination, taken from it or stands alone: 1, -1 or 0.
 fn direction(f: &Fields, accumulates: bool) -> i8 {
-    if f.flag('o') { -1 } else { accumulates.into() }
+    if f.optional_flag('o') { -1 } else { accumulates.into() }
 }
 
 fn class(accumulates: bool) -> Class {

@@ -26,16 +26,16 @@ macro_rules! shifted {
 }
 
 fn truncate(f: &Fields, (size, amount): (u32, u64)) -> Option<Instruction> {
-    let class = if f.flag('r') { Class::VectorNarrowRounding } else { Class::VectorNarrow };
+    let class = if f.optional_flag('r') { Class::VectorNarrowRounding } else { Class::VectorNarrow };
     let instruction = f.narrowing(class, size)?.imm(amount);
     for_lanes!(T = size, [u8, u16, u32] =>
-    specialise!(ROUND: bool = f.flag('r') => instruction.half(|cpu, op| narrow::<T>(shifted!(cpu, op, Wide<T>, ROUND)))))
+    specialise!(ROUND: bool = f.optional_flag('r') => instruction.half(|cpu, op| narrow::<T>(shifted!(cpu, op, Wide<T>, ROUND)))))
 }
 
 fn saturate(f: &Fields, (size, amount): (u32, u64)) -> Option<Instruction> {
     let instruction = f.narrowing(Class::VectorNarrowSaturating, size)?.imm(amount);
     for_lanes!(T = f.lane_type(size), [u8, u16, u32, i8, i16, i32] =>
-    specialise!(ROUND: bool = f.flag('r') => instruction.half(|cpu, op| {
+    specialise!(ROUND: bool = f.optional_flag('r') => instruction.half(|cpu, op| {
         let shifted = shifted!(cpu, op, Wide<T>, ROUND);
         let clamped = map(shifted, |lane: Wide<T>| lane.clamp(T::MIN.into(), T::MAX.into()));
         narrow::<T>(cpu.saturated(clamped, shifted, op.result_bytes().wrapping_mul(2)))
@@ -45,7 +45,7 @@ fn saturate(f: &Fields, (size, amount): (u32, u64)) -> Option<Instruction> {
 fn to_unsigned(f: &Fields, (size, amount): (u32, u64)) -> Option<Instruction> {
     let instruction = f.narrowing(Class::VectorNarrowSaturating, size)?.imm(amount);
     for_lanes!(T = f.lane_type(size), [i8, i16, i32] =>
-    specialise!(ROUND: bool = f.flag('r') => instruction.half(|cpu, op| {
+    specialise!(ROUND: bool = f.optional_flag('r') => instruction.half(|cpu, op| {
         let shifted = shifted!(cpu, op, Wide<T>, ROUND);
         let clamped = map(shifted, |lane: Wide<T>| lane.clamp(0, (1 << T::BITS) - 1));
         narrow::<T>(cpu.saturated(clamped, shifted, op.result_bytes().wrapping_mul(2)))

@@ -2,7 +2,7 @@
 
 use super::lanes::{look_up, map, zip};
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Reg, Role, Vector};
 use std::array::from_fn;
 

@@ -2,7 +2,7 @@
 
 use super::lanes::{Lane, Wide, keep};
 use crate::decode::{Fields, Form, Instruction};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Vector};
 
 #[rustfmt::skip]

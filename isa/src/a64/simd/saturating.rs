@@ -3,7 +3,7 @@
 use super::lanes::{Lane, SIGNED, zip};
 use crate::decode::{Fields, Form, Instruction};
 use crate::fp::{Env, fpsr};
-use crate::op::Op;
+use crate::interpreter::op::Op;
 use crate::{Class, Cpu, Role, Vector};
 
 #[rustfmt::skip]

@@ -1,6 +1,6 @@
 //! The host's two floating-point types, and what can be told from their values.
 
-use crate::fp::Format;
+use crate::fp::FloatFormat;
 use bytemuck::Pod;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -13,7 +13,7 @@ pub trait Float:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
-    const FORMAT: Format;
+    const FORMAT: FloatFormat;
     const ZERO: Self;
     const SMALLEST_NORMAL: Self;
     const LARGEST: Self;
@@ -33,7 +33,7 @@ pub trait Float:
 macro_rules! float {
     ($float:ident, $bits:ty, $format:ident) => {
         impl Float for $float {
-            const FORMAT: Format = Format::$format;
+            const FORMAT: FloatFormat = FloatFormat::$format;
             const ZERO: Self = 0.0;
             const SMALLEST_NORMAL: Self = $float::MIN_POSITIVE;
             const LARGEST: Self = $float::MAX;

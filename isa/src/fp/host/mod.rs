@@ -9,20 +9,20 @@ mod operations;
 mod scalar;
 
 pub use float::Float;
-pub use operations::{Difference, Mask, MinMax, MultiplyAdd, Product, Quotient, Root, Step, Sum};
+pub use operations::{Difference, Mask, MinMax, MultiplyAdd, NewtonStep, Product, Quotient, Root, Sum};
 pub use scalar::{compare, convert, fixed_to_float, float_to_fixed, round_to_integral};
 
-use super::{Env, Format, fpcr, fpsr};
+use super::{Env, FloatFormat, fpcr, fpsr};
 use float::is_subnormal;
 use std::array::from_fn;
 
 /// One lane of an instruction. An operation ignores the operands that it has no use for.
-pub trait Operation {
+pub trait LaneOperation {
     /// Whether the rounding mode and the Inexact flag concern it.
     const ROUNDS: bool = true;
 
     /// The definition.
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, c: u64) -> u64;
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, c: u64) -> u64;
 
     fn host<F: Float>(a: F, b: F, c: F) -> F;
 
@@ -43,7 +43,7 @@ pub trait Operation {
 
 /// Applies an operation to each lane.
 #[inline(always)]
-pub fn apply<O: Operation, F: Float, const N: usize>(env: &mut Env, a: [F; N], b: [F; N], c: [F; N]) -> [F; N] {
+pub fn apply<O: LaneOperation, F: Float, const N: usize>(env: &mut Env, a: [F; N], b: [F; N], c: [F; N]) -> [F; N] {
     let mut result = O::host_lanes(a, b, c);
     let ordinary = (0..N).fold(true, |all, lane| all & O::is_ordinary(a[lane], b[lane], result[lane]));
     let settled = !O::ROUNDS || (!env.controls(fpcr::ROUNDING) & (env.fpsr & fpsr::INEXACT != 0));
@@ -57,7 +57,7 @@ pub fn apply<O: Operation, F: Float, const N: usize>(env: &mut Env, a: [F; N], b
 }
 
 #[inline(never)]
-fn check<O: Operation, F: Float>(env: &mut Env, a: F, b: F, c: F, result: F) -> F {
+fn check<O: LaneOperation, F: Float>(env: &mut Env, a: F, b: F, c: F, result: F) -> F {
     let stands = O::is_ordinary(a, b, result)
         && !env.controls(fpcr::ROUNDING)
         && !(env.controls(fpcr::FLUSH_TO_ZERO) && [a, b, c, result].into_iter().any(is_subnormal))

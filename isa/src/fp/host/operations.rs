@@ -1,14 +1,14 @@
 //! The operations that work lane by lane, each with the conditions under which the host's result stands.
 
-use super::Operation;
+use super::LaneOperation;
 use super::float::{Float, is_exact_product, is_exact_sum, is_finite, is_ordered, is_well_inside};
-use crate::fp::{Env, Extremum, Format};
+use crate::fp::{Env, Extremum, FloatFormat};
 use std::cmp::Ordering;
 
 pub struct Sum;
 
-impl Operation for Sum {
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+impl LaneOperation for Sum {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         env.add(format, a, b)
     }
 
@@ -31,8 +31,8 @@ impl Operation for Sum {
 
 pub struct Difference;
 
-impl Operation for Difference {
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+impl LaneOperation for Difference {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         env.subtract(format, a, b)
     }
 
@@ -54,8 +54,8 @@ impl Operation for Difference {
 
 pub struct Product;
 
-impl Operation for Product {
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+impl LaneOperation for Product {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         env.multiply(format, a, b)
     }
 
@@ -78,8 +78,8 @@ impl Operation for Product {
 /// `a` × `b` + `c`, rounded once.
 pub struct MultiplyAdd;
 
-impl Operation for MultiplyAdd {
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, c: u64) -> u64 {
+impl LaneOperation for MultiplyAdd {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, c: u64) -> u64 {
         env.multiply_add(format, a, b, c)
     }
 
@@ -99,7 +99,7 @@ impl Operation for MultiplyAdd {
             let (a, b, mut c) = (host(a), host(b), host(c));
             // SAFETY: the host has these instructions, which touch only their operands.
             unsafe {
-                if F::FORMAT == Format::Double {
+                if F::FORMAT == FloatFormat::Double {
                     asm!("vfmadd231pd {}, {}, {}", inout(xmm_reg) c, in(xmm_reg) a, in(xmm_reg) b, options(pure, nomem, nostack));
                 } else {
                     asm!("vfmadd231ps {}, {}, {}", inout(xmm_reg) c, in(xmm_reg) a, in(xmm_reg) b, options(pure, nomem, nostack));
@@ -124,10 +124,10 @@ impl Operation for MultiplyAdd {
 }
 
 /// `frecps`, or with `ROOT`, `frsqrts`.
-pub struct Step<const ROOT: bool>;
+pub struct NewtonStep<const ROOT: bool>;
 
-impl<const ROOT: bool> Operation for Step<ROOT> {
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+impl<const ROOT: bool> LaneOperation for NewtonStep<ROOT> {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         if ROOT { env.root_step(format, a, b) } else { env.reciprocal_step(format, a, b) }
     }
 
@@ -152,8 +152,8 @@ impl<const ROOT: bool> Operation for Step<ROOT> {
 
 pub struct Quotient;
 
-impl Operation for Quotient {
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+impl LaneOperation for Quotient {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         env.divide(format, a, b)
     }
 
@@ -175,8 +175,8 @@ impl Operation for Quotient {
 
 pub struct Root;
 
-impl Operation for Root {
-    fn exact(env: &mut Env, format: Format, a: u64, _: u64, _: u64) -> u64 {
+impl LaneOperation for Root {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, _: u64, _: u64) -> u64 {
         env.square_root(format, a)
     }
 
@@ -194,10 +194,10 @@ impl Operation for Root {
 /// `fmin` and `fmax`, or with `NUMBER`, `fminnm` and `fmaxnm`.
 pub struct MinMax<const MAXIMUM: bool, const NUMBER: bool>;
 
-impl<const MAXIMUM: bool, const NUMBER: bool> Operation for MinMax<MAXIMUM, NUMBER> {
+impl<const MAXIMUM: bool, const NUMBER: bool> LaneOperation for MinMax<MAXIMUM, NUMBER> {
     const ROUNDS: bool = false;
 
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         let which = if MAXIMUM { Extremum::Maximum } else { Extremum::Minimum };
         if NUMBER { env.extremum_number(format, which, a, b) } else { env.extremum(format, which, a, b) }
     }
@@ -219,10 +219,10 @@ impl<const MAXIMUM: bool, const NUMBER: bool> Operation for MinMax<MAXIMUM, NUMB
 /// All ones if `a` is greater than `b` or equal to it, as far as the parameters allow each.
 pub struct Mask<const GREATER: bool, const EQUAL: bool>;
 
-impl<const GREATER: bool, const EQUAL: bool> Operation for Mask<GREATER, EQUAL> {
+impl<const GREATER: bool, const EQUAL: bool> LaneOperation for Mask<GREATER, EQUAL> {
     const ROUNDS: bool = false;
 
-    fn exact(env: &mut Env, format: Format, a: u64, b: u64, _: u64) -> u64 {
+    fn exact(env: &mut Env, format: FloatFormat, a: u64, b: u64, _: u64) -> u64 {
         match env.compare(format, a, b, GREATER) {
             Some(Ordering::Greater) if GREATER => u64::MAX,
             Some(Ordering::Equal) if EQUAL => u64::MAX,

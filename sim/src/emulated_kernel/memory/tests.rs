@@ -1,6 +1,7 @@
 use super::*;
 use crate::emulated_kernel::cpu::enter_user_mode;
 use pmusim_isa::{Cpu, CpuConfig};
+use pmusim_isa::{VirtualAddress, WalkSource};
 
 const BASE: u64 = 1 << 30;
 const START: u64 = 0x7000_0000_0000;
@@ -21,7 +22,7 @@ fn the_mmu_finds_a_page_in_four_steps_once_it_is_touched() {
     assert!(cpu.physical_address(START).is_err());
     let physical = memory.touch(START + 8, PageAccess::Write).unwrap();
     assert_eq!(cpu.physical_address(0x5a << 56 | (START + 8)), Ok(physical));
-    assert_eq!((cpu.walk(START).steps.len(), cpu.walk(START).size_log2), (4, 12));
+    assert_eq!((cpu.walk(VirtualAddress(START)).steps.len(), cpu.walk(VirtualAddress(START)).size_log2), (4, 12));
     assert_eq!(memory.touch(START + PAGE_BYTES, PageAccess::Read), Err(PageFault::Unmapped));
     assert_eq!(memory.touch(START, PageAccess::Execute), Err(PageFault::Forbidden));
 }
@@ -41,11 +42,14 @@ fn huge_pages_come_with_advice_and_split_without_losing_data() {
     memory.change(START + HUGE_PAGE..START + 3 * HUGE_PAGE, |area| area.huge = true).unwrap();
     let sizes = [0, 1, 2].map(|block| {
         memory.write_u32(START + block * HUGE_PAGE, 7).unwrap();
-        cpu.walk(START + block * HUGE_PAGE).size_log2
+        cpu.walk(VirtualAddress(START + block * HUGE_PAGE)).size_log2
     });
     assert_eq!(sizes, [12, 21, 12]);
     memory.unmap(START + HUGE_PAGE + PAGE_BYTES..START + HUGE_PAGE + 2 * PAGE_BYTES).unwrap();
-    assert_eq!((cpu.walk(START + HUGE_PAGE).size_log2, memory.read_u32(START + HUGE_PAGE)), (12, Ok(7)));
+    assert_eq!(
+        (cpu.walk(VirtualAddress(START + HUGE_PAGE)).size_log2, memory.read_u32(START + HUGE_PAGE)),
+        (12, Ok(7))
+    );
 }
 
 #[test]
@@ -75,7 +79,7 @@ fn the_policy_and_the_advice_choose_the_size_of_pages() {
         memory.change(START + 2 * HUGE_PAGE..START + 3 * HUGE_PAGE, |area| area.huge = true).unwrap();
         [0, 1, 2].map(|block| {
             memory.write_u32(START + block * HUGE_PAGE, 7).unwrap();
-            cpu.walk(START + block * HUGE_PAGE).size_log2
+            cpu.walk(VirtualAddress(START + block * HUGE_PAGE)).size_log2
         })
     };
     let policies = [HugePages::Always, HugePages::Madvise, HugePages::Never];

@@ -1,9 +1,66 @@
-//! The machine's own parts: its cores, their PMUs and the doctor.
+//! The cores and the doctor. Format 1 kept each core's state in five lists.
 
-use super::Selection;
+use super::selection::{Selection, field};
+use ciborium::Value;
+use serde_json::json;
 
-/// `state` is the whole of it. The guest's parts have been migrated, and lie where format 1 had them.
-// SEAM: the machine's `#[serde(default)]`s belong here, as in `state.at("cores.*").add(json!({ "debts": [] }))`.
 pub fn migrate(state: &mut Selection) {
-    state.at("cores.*.pmu").rename("history", "interim");
+    state.at("program").add(json!({ "inputs": {}, "saved_at": null }));
+    state.at("cpus.*").add(json!({ "store_exclusive_failed": false }));
+    state
+        .at("checkup.caches.*")
+        .add(json!({ "since_cycles": 0, "earlier_uncached_cycles": 0, "longest_uncached": null }));
+    state.at("checkup.doctor.charts.*.counters.*.claims").replace(|claims| Some(record([("recent", claims.clone())])));
+    state.at("checkup.doctor.cases.*").rename("site", "occasion");
+    state.at("checkup.doctor.suspicions.*.case").rename("site", "occasion");
+
+    let mut cores = state.at("cores.*");
+    cores.at("pmu").rename("history", "interim");
+    cores.at("exceptions.unfinished_fault").remove("repeats").add(json!({ "frame": null, "nested": [] }));
+    cores.at("exceptions.interrupts.*").replace(open_interrupt);
+    // A core that was parked is seen to be so again on its next time round.
+    cores.remove("parked").rename("entry", "start").add(json!({ "debts": { "unpaid": [] } }));
+
+    state.each(|state| _ = gather(state)).remove("cpus").remove("totals").remove("checkup");
+    state.at("cores.*").remove("exceptions");
+    state.at("doctor").remove("charts");
+}
+
+fn record<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Value::Map(fields.map(|(name, value)| (name.into(), value)).into())
+}
+
+fn copy(value: &Value, path: &str) -> Option<Value> {
+    path.split('.').try_fold(value, field).cloned()
+}
+
+fn add<const N: usize>(value: &mut Value, fields: [(&str, Value); N]) -> Option<()> {
+    value.as_map_mut().map(|old| old.extend(fields.map(|(name, value)| (name.into(), value))))
+}
+
+fn open_interrupt(old: &Value) -> Option<Value> {
+    let [pending, cycle, pc, recorded, nested] =
+        ["pending", "taken_cycle", "pc", "recorded", "nested"].map(|name| copy(old, name));
+    let taken = record([("pending", pending?), ("cycle", cycle?), ("pc", pc?), ("recorded", recorded?)]);
+    Some(record([("taken", taken), ("nested", nested?)]))
+}
+
+/// Copies to each core what is its own.
+fn gather(state: &mut Value) -> Option<()> {
+    let list = |path: &str| Some(copy(state, path)?.into_array().ok()?.into_iter());
+    let [cpus, totals, pmus, caches] = ["cpus", "totals", "checkup.doctor.charts", "checkup.caches"].map(list);
+    let mut parts = cpus?.zip(totals?).zip(pmus?.zip(caches?));
+    let mut complete = |core: &mut Value| {
+        let ((cpu, totals), (pmu, caches)) = parts.next()?;
+        let interrupts = record([("open", copy(core, "exceptions.interrupts")?)]);
+        let evidence = record([("parked_in", Value::Null), ("fault", copy(core, "exceptions.unfinished_fault")?)]);
+        let chart = record([("pmu", pmu), ("caches", caches)]);
+        add(
+            core,
+            [("cpu", cpu), ("totals", totals), ("interrupts", interrupts), ("evidence", evidence), ("chart", chart)],
+        )
+    };
+    Selection::of(state).at("cores.*").each(|core| _ = complete(core));
+    let doctor = copy(state, "checkup.doctor")?;
+    add(state, [("doctor", doctor)])
 }

@@ -13,15 +13,15 @@ use selection::Selection;
 pub fn migrate(stored: &[u8]) -> Result<Vec<u8>> {
     let mut value: Value = ciborium::from_reader(stored)?;
     let mut state = Selection::of(&mut value);
-    migrate_guest(&mut state);
-    machine::migrate(&mut state);
+    migrate_state(&mut state);
     let mut migrated = Vec::new();
     ciborium::into_writer(&value, &mut migrated)?;
     Ok(migrated)
 }
 
 /// The devices are stored as they were.
-fn migrate_guest(state: &mut Selection) {
+fn migrate_state(state: &mut Selection) {
+    machine::migrate(state);
     system::migrate(&mut state.at("guest.System"));
     emulated_kernel::migrate(&mut state.at("guest.Process"));
 }
@@ -29,7 +29,7 @@ fn migrate_guest(state: &mut Selection) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Devices, Process, Semihosting};
+    use crate::Snapshot;
     use serde::{Serialize, de::DeserializeOwned};
     use std::path::Path;
 
@@ -71,11 +71,8 @@ mod tests {
         for name in ["cores", "rpi3", "waiting", "zynqmp"] {
             let mut value = stored_state(name);
             let mut state = Selection::of(&mut value);
-            migrate_guest(&mut state);
-            let devices = assert_exactly::<Devices>(state.at("devices"));
-            let guests = assert_exactly::<Process>(state.at("guest.Process"))
-                + assert_exactly::<Semihosting>(state.at("guest.System.semihosting"));
-            assert_eq!((devices, guests), (1, 1), "{name}");
+            migrate_state(&mut state);
+            assert_eq!(assert_exactly::<Snapshot>(state), 1, "{name}");
         }
     }
 }

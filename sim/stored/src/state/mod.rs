@@ -2,15 +2,21 @@
 
 mod booted_kernel;
 mod devices;
+mod doctor;
 mod emulated_kernel;
 mod firmware;
+mod machine;
+mod pmu;
 #[cfg(test)]
 mod tests;
 
 pub use booted_kernel::*;
 pub use devices::*;
+pub use doctor::*;
 pub use emulated_kernel::*;
 pub use firmware::*;
+pub use machine::*;
+pub use pmu::*;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::sync::Arc;

@@ -8,8 +8,11 @@ use std::path::Path;
 const PINNED: &[(&str, &str)] = &[
     ("booted_kernel.rs", "0401ff253e12"),
     ("devices.rs", "af3d898b3d5c"),
+    ("doctor.rs", "0fed442b1a58"),
     ("emulated_kernel.rs", "532cb6548599"),
     ("firmware.rs", "1808936504a0"),
+    ("machine.rs", "53aee2f032b5"),
+    ("pmu.rs", "32e7bd827add"),
 ];
 
 /// By file, without comments or spacing.

@@ -1,0 +1,155 @@
+//! Keeps decoded blocks until their memory is written.
+
+use super::Runnable;
+use crate::memory::PAGE_MASK;
+use crate::{Block, Cpu, Exception, Location, Ram};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+const RECENT_SLOTS: usize = 1 << 16;
+/// A block, with what a model keeps for it, weighs as much as so many more instructions.
+const BLOCK_WEIGHT: usize = 16;
+/// About 100 MB of decoded instructions.
+const MAX_WEIGHT: usize = 2_400_000;
+/// Stale blocks may weigh this much, or else as much as the others, so that starting afresh costs little beside them.
+const TOLERATED_STALE_WEIGHT: usize = 50_000;
+const MAX_REWRITTEN_WORDS: usize = 1 << 12;
+
+/// The decoded blocks of one [`Ram`], shared by its cores.
+pub struct CodeCache {
+    blocks: Vec<Runnable>,
+    /// The block last found for each hash of a PC, which may be any block or none.
+    recent: Box<[u32; RECENT_SLOTS]>,
+    by_address: FxHashMap<(u64, Location), u32>,
+    by_page: FxHashMap<u64, Vec<u32>>,
+    weight: usize,
+    stale_weight: usize,
+    /// Physical addresses that were written after they had been decoded. Such a word may be a variable that only
+    /// follows code, so no block runs on into one.
+    rewritten: FxHashSet<u64>,
+}
+
+impl Default for CodeCache {
+    fn default() -> CodeCache {
+        CodeCache {
+            blocks: Vec::new(),
+            recent: vec![0; RECENT_SLOTS].try_into().expect("the length is right"),
+            by_address: FxHashMap::default(),
+            by_page: FxHashMap::default(),
+            weight: 0,
+            stale_weight: 0,
+            rewritten: FxHashSet::default(),
+        }
+    }
+}
+
+fn recent_slot(pc: u64) -> usize {
+    (pc >> 2) as usize % RECENT_SLOTS
+}
+
+fn weight(block: &Block) -> usize {
+    BLOCK_WEIGHT + block.words().len()
+}
+
+impl CodeCache {
+    /// The block at the core's PC, if it was run lately.
+    #[inline(always)]
+    pub fn recent(&self, cpu: &Cpu) -> Option<&Runnable> {
+        let location = cpu.tlb.fetch_location(cpu.pc)?;
+        let found = self.blocks.get(self.recent[recent_slot(cpu.pc)] as usize)?;
+        (found.block.pc.0 == cpu.pc && found.block.location == location).then_some(found)
+    }
+
+    /// The block at the core's PC. Afterwards [`CodeCache::recent`] finds it too.
+    pub fn fetch(&mut self, cpu: &mut Cpu) -> Result<&Runnable, Exception> {
+        let location = cpu.translate_pc()?;
+        let id = match self.by_address.get(&(cpu.pc, location)) {
+            Some(&id) => id,
+            None => self.insert(cpu, location),
+        };
+        self.recent[recent_slot(cpu.pc)] = id;
+        Ok(&self.blocks[id as usize])
+    }
+
+    pub fn block(&self, id: u32) -> &Block {
+        &self.blocks[id as usize].block
+    }
+
+    fn insert(&mut self, cpu: &mut Cpu, location: Location) -> u32 {
+        let id = self.blocks.len() as u32;
+        let runnable = Runnable::decode(id, cpu, location, |address| self.rewritten.contains(&address));
+        let (start, page) = (location.address(), location.address() & PAGE_MASK);
+        cpu.ram.code().mark(start..start + runnable.block.bytes());
+        cpu.protect_code();
+        self.weight += weight(&runnable.block);
+        self.by_address.insert((cpu.pc, location), id);
+        self.by_page.entry(page).or_default().push(id);
+        self.blocks.push(runnable);
+        id
+    }
+
+    /// Forgets the blocks whose memory has been written. Call it after any [`Stop`](crate::Stop), and after writing to `ram`.
+    #[inline]
+    pub fn discard_stale(&mut self, ram: &Ram) {
+        while let Some(word) = ram.code().rewritten.pop() {
+            if self.rewritten.len() == MAX_REWRITTEN_WORDS {
+                self.rewritten.clear();
+            }
+            self.rewritten.insert(word);
+            for id in self.by_page.remove(&(word & PAGE_MASK)).unwrap_or_default() {
+                let block = &mut self.blocks[id as usize].block;
+                self.stale_weight += weight(block);
+                self.by_address.remove(&(block.pc.0, block.location));
+                // No fetch gives this location.
+                block.location = Location(u64::MAX);
+            }
+        }
+    }
+
+    /// Whether it is time to [`CodeCache::clear`] it.
+    pub fn is_full(&self) -> bool {
+        self.weight > MAX_WEIGHT || self.stale_weight > TOLERATED_STALE_WEIGHT.max(self.weight / 2)
+    }
+
+    pub fn clear(&mut self) {
+        *self = CodeCache::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::CpuConfig;
+
+    const NOP: u32 = 0xd503_201f;
+    const RET: u32 = 0xd65f_03c0;
+
+    fn with_code(words: &[u32]) -> (CodeCache, Cpu, Ram) {
+        let ram = Ram::new(&[(0, 4096)]);
+        ram.write(0, bytemuck::cast_slice(words));
+        (CodeCache::default(), Cpu::new(CpuConfig::default(), ram.clone()), ram)
+    }
+
+    #[test]
+    fn a_variable_beside_code_costs_at_most_one_more_block() {
+        for (last, blocks) in [(RET, 1), (NOP, 2)] {
+            let (mut cache, mut cpu, ram) = with_code(&[NOP, last]);
+            for value in 0..100_u32 {
+                cache.fetch(&mut cpu).unwrap();
+                ram.write(8, &value.to_le_bytes());
+                cache.discard_stale(&ram);
+            }
+            assert_eq!(cache.blocks.len(), blocks);
+        }
+    }
+
+    #[test]
+    fn rewritten_code_soon_fills_a_cache_that_holds_little_else() {
+        let (mut cache, mut cpu, ram) = with_code(&[NOP, RET]);
+        for _ in 0..TOLERATED_STALE_WEIGHT / BLOCK_WEIGHT {
+            cache.fetch(&mut cpu).unwrap();
+            ram.write(0, &NOP.to_le_bytes());
+            cache.discard_stale(&ram);
+        }
+        assert!(cache.is_full());
+    }
+}

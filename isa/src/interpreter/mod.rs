@@ -1,0 +1,111 @@
+//! Runs blocks. This is the reference for what instructions do: any faster way must leave the same core and the same
+//! [`Retired`].
+
+mod code_cache;
+pub(crate) mod op;
+mod retry;
+
+pub use code_cache::CodeCache;
+
+use crate::decode::{self, A64_BYTES};
+use crate::{BLOCK_BYTES, Block, Cpu, Decoded, Location, MAX_BLOCK_LENGTH, Retired, Stop, VirtualAddress};
+use op::Op;
+
+/// A block with the operations that run it.
+pub struct Runnable {
+    pub block: Block,
+    ops: Box<[Op]>,
+    /// The index of the first instruction that needs floating point enabled, or `u8::MAX`.
+    first_fp: u8,
+}
+
+/// Why a pass is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassEnd {
+    /// The block or the limit ran out.
+    RanOut,
+    /// The last instruction was a taken branch.
+    Branch,
+    /// See [`Cpu::take_stop`].
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Executed {
+    pub retired: u8,
+    pub end: PassEnd,
+}
+
+impl Runnable {
+    /// The block at the core's PC. It ends before any later word whose physical address `must_lead` a block.
+    fn decode(id: u32, cpu: &Cpu, location: Location, must_lead: impl Fn(u64) -> bool) -> Runnable {
+        let mut bytes = [0; BLOCK_BYTES as usize];
+        let bytes = &mut bytes[(cpu.pc % BLOCK_BYTES) as usize..];
+        // RAM comes in whole pages, and the fetch found this one.
+        cpu.ram.read(location.address(), bytes);
+        let (mut decoded, mut ops, mut first_fp, mut offset) = (Vec::new(), Vec::new(), u8::MAX, 0);
+        for (index, word) in (0..).zip(bytes.as_chunks().0) {
+            let word = u32::from_le_bytes(*word);
+            let instruction = decode::decode(word, cpu.pc + offset, cpu.config.crypto);
+            if instruction.needs_fp {
+                first_fp = first_fp.min(index);
+            }
+            decoded.push(Decoded { word, bytes: A64_BYTES, descriptor: instruction.descriptor });
+            ops.push(Op { index, ..instruction.op });
+            offset += u64::from(A64_BYTES);
+            if instruction.ends_block || must_lead(location.address() + offset) {
+                break;
+            }
+        }
+        Runnable { block: Block::new(id, VirtualAddress(cpu.pc), location, decoded), ops: ops.into(), first_fp }
+    }
+
+    /// Runs from the first instruction, for at most `limit`, and leaves the PC at the next one to run.
+    #[inline(always)]
+    pub fn execute(&self, cpu: &mut Cpu, limit: usize) -> Executed {
+        if cpu.fp_trap.is_some() && usize::from(self.first_fp) < limit.min(MAX_BLOCK_LENGTH) {
+            return self.execute_to_fp_trap(cpu);
+        }
+        self.execute_first(cpu, limit)
+    }
+
+    #[inline(always)]
+    fn execute_first(&self, cpu: &mut Cpu, count: usize) -> Executed {
+        let Some((first, rest)) = self.ops[..count.min(self.ops.len())].split_first() else {
+            return Executed { retired: 0, end: PassEnd::RanOut };
+        };
+        let executed = (first.handler)(cpu, first, rest);
+        if executed.end != PassEnd::Branch {
+            cpu.pc = self.block.pc.offset(self.block.offset_of(executed.retired)).0;
+        }
+        executed
+    }
+
+    #[cold]
+    fn execute_to_fp_trap(&self, cpu: &mut Cpu) -> Executed {
+        let executed = self.execute_first(cpu, self.first_fp.into());
+        let (PassEnd::RanOut, Some(trap)) = (executed.end, cpu.fp_trap) else { return executed };
+        cpu.abort(Stop::Exception(trap));
+        Executed { end: PassEnd::Stop, ..executed }
+    }
+}
+
+impl Cpu {
+    /// The first `count` instructions of the block that it has just run, which are at least one.
+    #[inline(always)]
+    pub fn retired<'a>(&'a self, block: &'a Block, count: u8, taken: bool) -> Retired<'a> {
+        let (next_pc, stack_pointer) = (VirtualAddress(self.pc), self.sp());
+        Retired { block, count, taken, effect: None, next_pc, stack_pointer, space: self.space, journal: &self.journal }
+    }
+
+    /// The same for a pass that left a stop, before that is finished.
+    pub fn retired_at_stop<'a>(&'a self, block: &'a Block, count: u8, stop: &Stop) -> Retired<'a> {
+        let retired = Retired { effect: stop.effect(), ..self.retired(block, count, *stop == Stop::ExceptionReturn) };
+        match retired.taken.then(|| self.plan_return().ok()).flatten() {
+            Some(plan) => {
+                Retired { next_pc: VirtualAddress(plan.pc), stack_pointer: self.stack_in(plan.pstate), ..retired }
+            }
+            None => retired,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Where a producer of [`Retired`](super::Retired) leaves what only running an instruction can tell.
+
+use super::walks::Walks;
+use crate::{Location, MAX_BLOCK_LENGTH, VirtualAddress, Walk};
+
+/// Where an instruction's [`Access`](crate::Access) went.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+pub(crate) struct Placement {
+    pub address: VirtualAddress,
+    pub location: Location,
+    /// Only an access that crosses into a second page sets it.
+    pub next_page: Location,
+    /// Only one that [may be abandoned](crate::Access::may_be_abandoned) sets it.
+    pub abandoned: bool,
+}
+
+/// Each instruction of a pass has a slot, so that noting a fact is a plain store. Slots that a pass has no use for
+/// keep what an earlier one left.
+pub struct Journal {
+    placements: [Placement; MAX_BLOCK_LENGTH],
+    operands: [(u64, u64); MAX_BLOCK_LENGTH],
+    pub(crate) walks: Walks,
+}
+
+impl Default for Journal {
+    fn default() -> Journal {
+        let (placements, operands) = ([Placement::default(); MAX_BLOCK_LENGTH], [(0, 0); MAX_BLOCK_LENGTH]);
+        Journal { placements, operands, walks: Walks::default() }
+    }
+}
+
+#[inline(always)]
+fn slot(index: u8) -> usize {
+    usize::from(index) % MAX_BLOCK_LENGTH
+}
+
+impl Journal {
+    /// Of the first byte.
+    #[inline(always)]
+    pub fn note_access(&mut self, index: u8, address: VirtualAddress, location: Location) {
+        let placement = &mut self.placements[slot(index)];
+        (placement.address, placement.location) = (address, location);
+    }
+
+    /// For an access that crosses into a second page.
+    pub fn note_next_page(&mut self, index: u8, location: Location) {
+        self.placements[slot(index)].next_page = location;
+    }
+
+    /// For every access that [may be abandoned](crate::Access::may_be_abandoned).
+    #[inline(always)]
+    pub fn note_abandoned(&mut self, index: u8, abandoned: bool) {
+        self.placements[slot(index)].abandoned = abandoned;
+    }
+
+    #[inline(always)]
+    pub fn note_operands(&mut self, index: u8, n: u64, m: u64) {
+        self.operands[slot(index)] = (n, m);
+    }
+
+    /// For a page of code or data.
+    pub fn note_walk(&mut self, address: VirtualAddress, walk: Walk) {
+        self.walks.keep(self.walks.banks.data_slot(address.0, false), address, walk);
+    }
+
+    #[inline(always)]
+    pub(crate) fn placement(&self, index: u8) -> &Placement {
+        &self.placements[slot(index)]
+    }
+
+    #[inline]
+    pub(super) fn operands(&self, index: u8) -> (u64, u64) {
+        self.operands[slot(index)]
+    }
+}

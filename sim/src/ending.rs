@@ -1,0 +1,67 @@
+//! How a run ended.
+
+use pmusim_db::Status;
+
+const FAULT_STATUS: u8 = 123;
+const LIMIT_STATUS: u8 = 124;
+pub const ERROR_STATUS: u8 = 125;
+const SIGNAL_STATUS_BASE: u8 = 128;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(u8),
+    /// No core can do anything more, which is how bare metal may end.
+    Halted(String),
+    Fault(String),
+    Killed {
+        signal: u8,
+        message: String,
+    },
+
+    // The rest are not the guest's doing.
+    /// With the option that set it.
+    Limit(&'static str),
+    /// At `--until`, for `--save`.
+    Saved,
+    Interrupted,
+}
+
+impl Ending {
+    /// As a database stores it.
+    pub fn status(&self) -> Status {
+        match self {
+            Ending::Exited(_) => Status::Exited,
+            Ending::Halted(_) => Status::Halted,
+            Ending::Fault(_) | Ending::Killed { .. } => Status::Fault,
+            Ending::Limit(_) | Ending::Saved => Status::Limit,
+            Ending::Interrupted => Status::Interrupted,
+        }
+    }
+
+    pub fn is_guests_own(&self) -> bool {
+        !matches!(self, Ending::Limit(_) | Ending::Saved | Ending::Interrupted)
+    }
+
+    /// `signal` is the one that interrupted the run, if any did.
+    pub fn exit_code(&self, signal: u8) -> u8 {
+        match self {
+            Ending::Exited(status) => *status,
+            Ending::Halted(_) | Ending::Saved => 0,
+            Ending::Fault(_) => FAULT_STATUS,
+            Ending::Killed { signal, .. } => SIGNAL_STATUS_BASE + signal,
+            Ending::Limit(_) => LIMIT_STATUS,
+            Ending::Interrupted => SIGNAL_STATUS_BASE + signal,
+        }
+    }
+
+    /// What the user should be told, unless the guest simply exited.
+    pub fn explanation(&self) -> Option<String> {
+        match self {
+            Ending::Exited(_) | Ending::Saved => None,
+            Ending::Halted(reason) => Some(format!("halted: {reason}")),
+            Ending::Fault(message) | Ending::Killed { message, .. } => Some(message.clone()),
+            Ending::Limit(option) => Some(format!("stopped at the limit set by {option}")),
+            Ending::Interrupted => Some("interrupted".into()),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Runs a core's blocks and has each pass priced. It alone holds the decoded code and the timing model.
+
+mod frame;
+mod passes;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod watch;
+
+pub use frame::Frame;
+pub use passes::{Leave, RunLimits, StoppedPass};
+pub use transcript::Transcript;
+pub use watch::{Bookmarks, Watch};
+
+use super::Core;
+use super::debts::KernelCaller;
+use super::scheduler::Interleaving;
+use crate::board::{Board, CoreRam};
+use pmusim_isa::{CodeCache, ExceptionKind, Ram, TlbInvalidation, VirtualAddress};
+use pmusim_model::record::Who;
+use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, PresentTables, Totals};
+
+pub struct Engine {
+    code: CodeCache,
+    cluster: Cluster,
+    transcript: Transcript,
+    /// Without timing, an instruction takes one cycle.
+    timed: bool,
+    /// Whether an interrupt or a change of core may come before the current core's next instruction.
+    at_boundary: bool,
+    /// A store has taken another core's reservation away.
+    lost_reservation: bool,
+    /// Retired since reset by all cores, recorded or not.
+    instructions: u64,
+    /// More than any one instruction takes on this board.
+    longest_instruction: Cycles,
+}
+
+impl Engine {
+    pub fn new(board: &Board) -> Engine {
+        Engine::resume(board, Cluster::new(&board.timing, board.cores, board.clock.0), 0, true)
+    }
+
+    pub fn resume(board: &Board, cluster: Cluster, instructions: u64, at_boundary: bool) -> Engine {
+        Engine {
+            code: CodeCache::default(),
+            cluster,
+            transcript: Transcript::default(),
+            timed: true,
+            at_boundary,
+            lost_reservation: false,
+            instructions,
+            longest_instruction: board.timing.longest_instruction(board.clock.0) + Cycles(board.quantum),
+        }
+    }
+
+    /// For a checkpoint.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    #[inline]
+    pub fn transcript(&mut self) -> &mut Transcript {
+        &mut self.transcript
+    }
+
+    #[inline]
+    pub fn instructions(&self) -> u64 {
+        self.instructions
+    }
+
+    /// The first cycle of the core that has not been charged.
+    #[inline]
+    pub fn cycle(&self, core: usize) -> Cycle {
+        self.cluster.cycle(core)
+    }
+
+    pub fn latest_cycle(&self, cores: &[Core]) -> Cycle {
+        (0..cores.len()).map(|core| self.cycle(core)).max().unwrap_or_default()
+    }
+
+    /// Since reset, recorded or not.
+    pub fn totals(&mut self, core: usize) -> Totals {
+        self.cluster.totals(core)
+    }
+
+    #[inline]
+    pub fn is_at_boundary(&self) -> bool {
+        self.at_boundary
+    }
+
+    /// Whether a store has ended another core's reservation since the last call. That may wake the core.
+    #[inline]
+    pub fn take_lost_reservation(&mut self) -> bool {
+        std::mem::take(&mut self.lost_reservation)
+    }
+
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.timed
+    }
+
+    pub fn set_timing(&mut self, timed: bool, cores: &[Core]) {
+        if timed {
+            self.cluster
+                .warm_up(cores.iter().map(|core| PresentTables { space: core.cpu.address_space(), tables: &core.cpu }));
+        }
+        self.timed = timed;
+    }
+
+    /// A history lets timing start warm, later or from a checkpoint.
+    pub fn keep_history(&mut self, wanted: bool, config: &Config) {
+        if wanted { self.cluster.keep_history(config) } else { self.cluster.drop_history() }
+    }
+
+    pub fn use_plain_model(&mut self) {
+        self.cluster.use_plain_model();
+    }
+
+    #[inline]
+    pub(super) fn interleaving(&self, now: Cycle) -> Interleaving {
+        match self.timed {
+            true if self.cluster.is_contended(now) => Interleaving::Fine,
+            false if !self.cluster.keeps_history() => Interleaving::Coarse,
+            _ => Interleaving::Usual,
+        }
+    }
+
+    /// Call it after anything but an instruction has written to `ram`.
+    pub fn discard_stale_code(&mut self, ram: &Ram) {
+        self.code.discard_stale(ram);
+    }
+
+    // What follows takes time, or changes the model, between two instructions.
+
+    /// Times the entry to an exception that `who` takes at `pc`. `stack_pointer` is the handler's.
+    pub fn take_exception(&mut self, who: Who, kind: ExceptionKind, pc: u64, stack_pointer: u64) {
+        let (core, at) = (who.core.into(), Diversion { pc: VirtualAddress(pc), stack_pointer });
+        self.transcript.announce(who, self.cycle(core));
+        if self.timed {
+            self.cluster.take_exception(core, kind, at, &mut self.transcript.records);
+        }
+    }
+
+    pub(super) fn spend_in_kernel(
+        &mut self,
+        core: &Core,
+        cycles: Cycles,
+        KernelCaller { thread, pc, sp }: KernelCaller,
+    ) {
+        self.transcript.announce(Who { el: 1, thread, ..core.who() }, self.cycle(core.number()));
+        let at = Diversion { pc: VirtualAddress(pc), stack_pointer: sp };
+        self.cluster.spend_in_kernel(core.number(), cycles, at, &mut self.transcript.records);
+    }
+
+    pub fn idle(&mut self, core: &Core, until: Cycle) {
+        self.cluster.idle(core.number(), until, core.activity.cause());
+    }
+
+    pub fn inject_error(&mut self, core: usize, ram: CoreRam) {
+        let event = match ram {
+            CoreRam::L1i => Event::L1I_CACHE_ERR,
+            CoreRam::L1d => Event::L1D_CACHE_ERR,
+            CoreRam::Tlb => Event::TLB_ERR,
+        };
+        if self.timed {
+            self.cluster.inject_error(core, event);
+        }
+    }
+
+    pub fn invalidate_tlbs(&mut self, core: usize, what: TlbInvalidation) {
+        self.cluster.invalidate_tlbs(core, what);
+    }
+
+    pub fn power_down(&mut self, core: usize) {
+        self.cluster.power_down(core);
+    }
+
+    pub fn power_up(&mut self, core: usize, cpuactlr: u64) {
+        self.cluster.set_cpuactlr(core, cpuactlr);
+    }
+}

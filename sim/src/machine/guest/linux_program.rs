@@ -1,0 +1,154 @@
+//! A Linux program, under the emulated kernel.
+
+use super::{Assignment, Conduct, Dispatch, Guest, GuestRequest, Scene};
+use crate::checkpoint::{StoredAs, stored};
+use crate::devices::Privilege;
+use crate::emulated_kernel::{Launch, MachineView, PID, Process, Streams};
+use crate::ending::Ending;
+use crate::machine::debts::{Debt, KernelCaller};
+use crate::machine::{Activity, Core, News, Surroundings};
+use anyhow::Result;
+use arrayvec::ArrayVec;
+use pmusim_isa::{Cpu, Exception, Sys, SysReg};
+use pmusim_model::{Cycle, Cycles, MAX_CORES, Totals};
+use std::path::Path;
+
+const CNTKCTL_EL1: SysReg = SysReg::new(3, 0, 14, 1, 0);
+const USER_READS_VIRTUAL_COUNTER: u64 = 1 << 1;
+
+pub struct LinuxProgram {
+    process: Process,
+    streams: Streams,
+}
+
+fn cpus_of(cores: &mut [Core]) -> ArrayVec<&mut Cpu, MAX_CORES> {
+    cores.iter_mut().map(|core| &mut core.cpu).collect()
+}
+
+/// Lends the machine to the kernel.
+fn lend<T>(scene: &mut Scene, now: Cycle, streams: &mut Streams, work: impl FnOnce(&mut MachineView) -> T) -> T {
+    let (cpus, describe) = (&mut cpus_of(scene.cores), &|pc: u64| scene.modules.describe(PID, pc));
+    work(&mut MachineView { cpus, now: now.0, clock_hz: scene.board.clock.0, streams, describe })
+}
+
+impl LinuxProgram {
+    /// Loads it, and leaves the cores as a kernel would.
+    pub fn launch(launch: &Launch, outside: Surroundings, scene: &mut Scene) -> Result<LinuxProgram> {
+        let mut streams = outside.into_streams();
+        let process = lend(scene, Cycle::RESET, &mut streams, |machine| Process::load(launch, machine))?;
+        for core in scene.cores.iter_mut() {
+            (core.activity, core.pid) = (Activity::NoThread, PID);
+            core.cpu.write(Sys::CPUACTLR_EL1, scene.board.timing.cpuactlr);
+            core.pmu.open_to_user(&Totals::default(), Cycle::RESET);
+            let kernel = Privilege { el: 1, secure: false, secure_timer: false };
+            let allowed = scene.devices.write_timer(core.number(), CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, 0);
+            debug_assert!(allowed.is_ok());
+        }
+        let mut program = LinuxProgram { process, streams };
+        program.enter_kernel(scene, Cycle::RESET, None, |_, _| None);
+        scene.requests.push(GuestRequest::News(News::ProcessStarted(launch.program.to_string_lossy().into_owned())));
+        Ok(program)
+    }
+
+    /// Goes on from the file `checkpoint`.
+    pub fn resume(
+        mut process: Process,
+        checkpoint: &Path,
+        outside: Surroundings,
+        scene: &mut Scene,
+    ) -> Result<LinuxProgram> {
+        let (here, checkpoint) = (outside.folder.canonicalize()?, checkpoint.canonicalize().unwrap_or_default());
+        process.follow_move(checkpoint.ancestors().skip(1).chain([here.as_path()]));
+        if outside.shares_checkpoint {
+            process.copy_written_files(&here)?;
+        }
+        process.resume(scene.cores[0].cpu.ram(), &outside.folder)?;
+        scene.requests.extend(process.requests.notes.drain(..).map(GuestRequest::Note));
+        Ok(LinuxProgram { process, streams: outside.into_streams() })
+    }
+
+    /// `caller` is on the current core.
+    fn enter_kernel(
+        &mut self,
+        scene: &mut Scene,
+        now: Cycle,
+        caller: Option<KernelCaller>,
+        work: impl FnOnce(&mut Process, &mut MachineView) -> Option<Ending>,
+    ) {
+        let (process, current) = (&mut self.process, scene.current);
+        let before: ArrayVec<_, MAX_CORES> = (0..scene.cores.len()).map(|core| process.thread_on(core)).collect();
+        process.prepare_entry(scene.board, scene.instructions);
+        let ending = lend(scene, now, &mut self.streams, |machine| work(process, machine));
+        let callers_debt = caller.and_then(|caller| {
+            let charge = process.bill_caller(current, before[current]?, caller.pc)?;
+            Some(Debt { cycles: Cycles(charge.cycles), caller: Some(caller) })
+        });
+        let asked = std::mem::take(&mut process.requests);
+        scene.requests.extend(asked.notes.into_iter().map(GuestRequest::Note));
+        scene.requests.extend(asked.warnings.into_iter().map(GuestRequest::Warning));
+        scene.requests.extend(asked.invalidations.into_iter().map(GuestRequest::InvalidateTlbs));
+        let assign = |(core, before): (usize, Option<u32>)| {
+            let charge = process.bill_core(core, before).map(|charge| (Cycles(charge.cycles), charge.pc));
+            Some(Assignment { thread: process.thread_on(core)?, was_idle: before.is_none(), charge })
+        };
+        let assignments = before.into_iter().enumerate().map(assign).collect();
+        scene.requests.push(GuestRequest::Dispatch(Dispatch {
+            now,
+            callers_debt,
+            assignments,
+            is_last: ending.is_some(),
+        }));
+        scene.requests.extend(ending.map(GuestRequest::End));
+    }
+}
+
+impl Guest for LinuxProgram {
+    fn conduct(&self) -> Conduct {
+        Conduct { maps_code: true, is_user_program: true, faults_routinely: false }
+    }
+
+    fn serve(&mut self, exception: Exception, pc: u64, scene: &mut Scene) -> bool {
+        let (current, core) = (scene.current, &scene.cores[scene.current]);
+        let caller = Some(KernelCaller { thread: core.thread, pc, sp: core.cpu.sp() });
+        self.enter_kernel(scene, scene.now, caller, |process, machine| {
+            process.handle_exception(current, exception, machine)
+        });
+        true
+    }
+
+    fn deadline(&self) -> Option<Cycle> {
+        self.process.next_deadline().map(Cycle)
+    }
+
+    fn meet_deadline(&mut self, cycle: Cycle, scene: &mut Scene) {
+        self.enter_kernel(scene, cycle, None, Process::schedule);
+    }
+
+    fn has_work_for(&self, core: usize) -> bool {
+        self.process.thread_on(core).is_some()
+    }
+
+    /// A page that is not resident shows what it would bring with it.
+    fn peek(&self, cpu: &Cpu, address: u64, bytes: &mut [u8]) -> Option<()> {
+        cpu.read_virtual(address, bytes).ok().or_else(|| {
+            (0..).zip(bytes).try_for_each(|(offset, byte)| {
+                let address = address.wrapping_add(offset);
+                let resident = cpu.read_virtual(address, std::slice::from_mut(byte)).ok();
+                resident.or_else(|| self.process.peek_absent(address).map(|value| *byte = value))
+            })
+        })
+    }
+
+    fn poke(&mut self, cores: &mut [Core], _: usize, address: u64, bytes: &[u8]) -> Option<()> {
+        self.process.poke(address, bytes, &mut cpus_of(cores))
+    }
+
+    fn shut_down(&mut self) -> Vec<String> {
+        self.process.flush_files();
+        std::mem::take(&mut self.process.requests.warnings)
+    }
+
+    fn to_stored(&self) -> stored::Guest {
+        stored::Guest::Process(self.process.to_stored())
+    }
+}

@@ -1,0 +1,104 @@
+//! Follows a core's interrupts from their entry to their return, and makes a note of each that was recorded.
+
+use crate::checkpoint::{stored, stored_as};
+use crate::devices::PendingInterrupt;
+use pmusim_db::Note;
+use pmusim_model::Cycle;
+
+/// Past so many, the outermost is taken never to return.
+const MAX_NESTED: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct TakenInterrupt {
+    pub pending: PendingInterrupt,
+    pub cycle: Cycle,
+    /// Of the instruction that it came before.
+    pub pc: u64,
+    pub recorded: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct OpenInterrupt {
+    taken: TakenInterrupt,
+    /// Synchronous exceptions inside its handler, whose returns are not its own.
+    nested: u32,
+}
+
+#[derive(Default)]
+pub struct InterruptLog {
+    /// The innermost is last.
+    open: Vec<OpenInterrupt>,
+}
+
+impl OpenInterrupt {
+    fn note(self, core: usize, returned: Option<Cycle>) -> Option<Note> {
+        let TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle }, cycle, pc, recorded } = self.taken;
+        let (taken_cycle, return_cycle) = (cycle.0, returned.map(|cycle| cycle.0));
+        recorded.then_some(Note::Interrupt { core: core as u8, intid, raised_cycle, taken_cycle, return_cycle, pc })
+    }
+}
+
+impl InterruptLog {
+    pub fn take_interrupt(&mut self, core: usize, taken: TakenInterrupt) -> Option<Note> {
+        self.open.push(OpenInterrupt { taken, nested: 0 });
+        (self.open.len() > MAX_NESTED).then(|| self.open.remove(0))?.note(core, None)
+    }
+
+    pub fn take_synchronous(&mut self) {
+        if let Some(innermost) = self.open.last_mut() {
+            innermost.nested = innermost.nested.saturating_add(1);
+        }
+    }
+
+    pub fn return_from_exception(&mut self, core: usize, now: Cycle) -> Option<Note> {
+        let innermost = self.open.last_mut()?;
+        if innermost.nested > 0 {
+            innermost.nested -= 1;
+            return None;
+        }
+        self.open.pop()?.note(core, Some(now))
+    }
+
+    /// Ends them all, with no return or as if each had `returned` then.
+    pub fn close(&mut self, core: usize, returned: Option<Cycle>) -> Vec<Note> {
+        self.open.drain(..).filter_map(|open| open.note(core, returned)).collect()
+    }
+}
+
+stored_as!(struct InterruptLog => stored::InterruptLog { open });
+stored_as!(struct OpenInterrupt => stored::OpenInterrupt { taken, nested });
+stored_as!(struct TakenInterrupt => stored::TakenInterrupt { pending, cycle, pc, recorded });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taken(intid: u32) -> TakenInterrupt {
+        TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle: 0 }, cycle: Cycle(5), pc: 0, recorded: true }
+    }
+
+    fn summary(note: Note) -> (u32, Option<u64>) {
+        let Note::Interrupt { intid, return_cycle, .. } = note else { panic!("{note:?}") };
+        (intid, return_cycle)
+    }
+
+    #[test]
+    fn each_return_ends_the_innermost_exception() {
+        let mut log = InterruptLog::default();
+        log.take_interrupt(0, taken(30));
+        log.take_synchronous();
+        log.take_interrupt(0, taken(31));
+        let returns = [10, 20, 30, 40].map(|now| log.return_from_exception(0, Cycle(now)).map(summary));
+        assert_eq!(returns, [Some((31, Some(10))), None, Some((30, Some(30))), None]);
+    }
+
+    #[test]
+    fn handlers_that_never_return_are_all_noted_unless_unrecorded() {
+        let mut log = InterruptLog::default();
+        let interrupts = (0..40).map(|intid| TakenInterrupt { recorded: intid % 2 == 0, ..taken(intid) });
+        let mut notes: Vec<_> = interrupts.filter_map(|interrupt| log.take_interrupt(0, interrupt)).collect();
+        assert_eq!(log.open.len(), MAX_NESTED);
+        notes.extend(log.close(0, None));
+        assert!(notes.into_iter().map(summary).eq((0..40).step_by(2).map(|intid| (intid, None))));
+    }
+}

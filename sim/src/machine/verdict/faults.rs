@@ -1,0 +1,151 @@
+//! Follows a fault's handler, to tell one that finishes from one that never can.
+
+use crate::checkpoint::{stored, stored_as};
+use pmusim_isa::{A64_BYTES, Branch, Cpu, CpuState, ExceptionKind, FaultKind, Retired};
+use std::ops::Range;
+
+const SPSEL: u64 = 1;
+const MAX_NESTED: usize = 16;
+/// A longer way from one fault to the next is not followed.
+const MAX_LAP_INSTRUCTIONS: usize = 10_000;
+
+/// A fault whose handler has not finished.
+pub struct OpenFault {
+    pub what: String,
+    pub pc: u64,
+    frame: Option<HandlerFrame>,
+    /// Where the exceptions that came inside the handler would go back to.
+    nested: Vec<u64>,
+    pub lap: Option<Box<Lap>>,
+}
+
+/// What a core has done since a fault inside the handler.
+pub struct Lap {
+    pc: u64,
+    registers: CpuState,
+    stack_pointer: u64,
+    /// What the lap before had stored, and where.
+    memory: Vec<(u64, Vec<u8>)>,
+    pub(super) others_were_stuck: bool,
+    /// The lap before was proved to repeat.
+    pub(super) repeats: bool,
+    instructions: usize,
+    stored: Vec<Range<u64>>,
+    /// It has met a branch that could go another way.
+    decides: bool,
+}
+
+/// Where a handler's stack began.
+struct HandlerFrame {
+    start: u64,
+    /// The stack pointer was below that at the last taken branch.
+    is_in_use: bool,
+}
+
+impl HandlerFrame {
+    /// Follows a taken branch, and says whether it has jumped from the handler's frames to one that was there before.
+    /// A `ret` to the handler's start is the vector's own call coming back.
+    fn is_unwound(&mut self, cpu: &Cpu, branch: Option<Branch>) -> bool {
+        let was_in_use = std::mem::replace(&mut self.is_in_use, cpu.sp() < self.start);
+        match branch {
+            Some(Branch::IndirectJump) => was_in_use && cpu.sp() >= self.start && cpu.pc == cpu.x(30),
+            Some(Branch::Return) => was_in_use && cpu.sp() > self.start,
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn is_at_or_after(pc: u64, instruction: u64) -> bool {
+    pc.wrapping_sub(instruction) <= A64_BYTES.into()
+}
+
+impl OpenFault {
+    /// `cpu` has just entered its handler.
+    pub fn new(kind: ExceptionKind, pc: u64, cpu: &Cpu) -> OpenFault {
+        let frame = Some(HandlerFrame { start: cpu.sp(), is_in_use: false });
+        OpenFault { what: kind.to_string(), pc, frame, nested: Vec::new(), lap: None }
+    }
+
+    /// Follows a pass of `cpu`, and says whether the handler has now finished.
+    pub fn is_finished_by(&mut self, retired: &Retired, cpu: &Cpu) -> bool {
+        let last = retired.taken_branch().filter(|&branch| branch != Branch::ExceptionReturn);
+        let is_indirect = matches!(last, Some(Branch::Return | Branch::IndirectJump | Branch::IndirectCall));
+        if let Some(lap) = &mut self.lap {
+            lap.decides |= is_indirect || retired.conditionals().next().is_some();
+            lap.stored.extend(retired.written());
+            lap.instructions += usize::from(retired.count);
+        }
+        self.lap.take_if(|lap| lap.instructions > MAX_LAP_INSTRUCTIONS);
+        // A handler need not use ERET: it may jump back, or `longjmp` to a caller.
+        // The handler may itself call the code that faulted, but then has a frame of its own.
+        let has_frame = self.frame.as_ref().is_some_and(|frame| cpu.sp() < frame.start && cpu.pstate() & SPSEL != 0);
+        let is_back = is_at_or_after(cpu.pc, self.pc) && !has_frame;
+        let has_unwound = last.is_some() && self.frame.as_mut().is_some_and(|frame| frame.is_unwound(cpu, last));
+        // It has loaded a stack of its own.
+        self.frame.take_if(|frame| last.is_some() && cpu.sp() > frame.start);
+        is_indirect && is_back || has_unwound
+    }
+
+    /// An exception of any kind is taken at `pc`.
+    pub fn nest(&mut self, pc: u64) {
+        if self.nested.len() < MAX_NESTED {
+            self.nested.push(pc);
+        }
+    }
+
+    /// Follows an exception return to `pc`, and says whether it was the handler's own.
+    pub fn is_finished_by_return_to(&mut self, pc: u64) -> bool {
+        let depth = self.nested.iter().rposition(|&taken_at| is_at_or_after(pc, taken_at));
+        let depth = depth.filter(|_| !is_at_or_after(pc, self.pc));
+        depth.map(|depth| self.nested.truncate(depth)).is_none()
+    }
+}
+
+impl Lap {
+    /// The one that starts as `cpu` enters the handler of a fault at `pc`, after the one that has `finished` there.
+    pub(super) fn after(
+        finished: Option<&Lap>,
+        kind: ExceptionKind,
+        pc: u64,
+        cpu: &Cpu,
+        others_were_stuck: bool,
+    ) -> Lap {
+        let (registers, stack_pointer) = (cpu.save(), cpu.sp());
+        let contents = |addresses: &Range<u64>| {
+            let mut bytes = vec![0; (addresses.end - addresses.start) as usize];
+            cpu.ram().read(addresses.start, &mut bytes);
+            (addresses.start, bytes)
+        };
+        let memory: Vec<_> = finished.iter().flat_map(|lap| &lap.stored).map(contents).collect();
+        let repeats = finished.filter(|lap| lap.pc == pc).is_some_and(|lap| {
+            // With no branch to take it elsewhere, only a new address could make the instruction succeed.
+            let must_fault = match kind {
+                // A stack that has left the address space is no nearer to coming back for each frame pushed.
+                ExceptionKind::DataAbort(fault) => {
+                    let is_astray =
+                        matches!((fault.kind, fault.level), (FaultKind::AddressSize, _) | (FaultKind::Translation, 0));
+                    is_astray
+                        && stack_pointer < lap.stack_pointer
+                        && fault.address.abs_diff(stack_pointer) < lap.stack_pointer - stack_pointer + 1
+                }
+                _ => true,
+            };
+            !lap.decides && must_fault || lap.registers == registers && lap.memory == memory
+        });
+        let stored = Vec::new();
+        Lap {
+            pc,
+            registers,
+            stack_pointer,
+            memory,
+            others_were_stuck,
+            repeats,
+            instructions: 0,
+            stored,
+            decides: false,
+        }
+    }
+}
+
+stored_as!(struct OpenFault => stored::OpenFault { what, pc, frame, nested } transient { lap });
+stored_as!(struct HandlerFrame => stored::HandlerFrame { start, is_in_use });

@@ -1,0 +1,119 @@
+//! The rules for ending a run that the guest has not ended itself. Each needs a proof that no core can do anything new.
+
+mod evidence;
+mod faults;
+#[cfg(test)]
+mod tests;
+
+pub use evidence::{Evidence, loops_back_to_wait};
+
+use super::guest::Conduct;
+use super::modules::Modules;
+use super::outlook::Outlook;
+use super::{Activity, Core};
+use crate::ending::Ending;
+use faults::Lap;
+use pmusim_isa::{ExceptionKind, FaultKind, describe, undefined_advice};
+
+/// Weighs the cores' [`Evidence`], and changes nothing.
+pub struct Referee<'a> {
+    pub cores: &'a [Core],
+    pub outlook: &'a dyn Outlook,
+    pub modules: &'a Modules,
+    pub conduct: Conduct,
+}
+
+impl Referee<'_> {
+    fn place(&self, core: usize, pc: u64) -> String {
+        self.modules.describe(self.cores[core].pid, pc)
+    }
+
+    fn unfinished_fault(&self, core: usize) -> Option<String> {
+        let fault = self.cores[core].evidence.fault.as_ref()?;
+        Some(format!("{} at {}", fault.what, self.place(core, fault.pc)))
+    }
+
+    /// Whether a core can do nothing new unless another core acts.
+    fn is_stuck(&self, index: usize) -> bool {
+        let core = &self.cores[index];
+        match core.activity {
+            Activity::Off => true,
+            _ if core.evidence.is_parked(&core.cpu) => !self.outlook.may_be_interrupted(index),
+            _ => self.outlook.next_deadline().is_none() && self.outlook.ready_cycle(index).is_none(),
+        }
+    }
+
+    pub fn all_are_stuck(&self) -> bool {
+        (0..self.cores.len()).all(|index| self.is_stuck(index))
+    }
+
+    /// The ending when every core is stuck. That is how bare metal ends. It is a failure in a fault's handler, and for a
+    /// Linux program.
+    pub fn standstill(&self) -> Ending {
+        // A kernel may stop a core in the middle of an ordinary page fault.
+        let fault_of = |index: usize| self.unfinished_fault(index).filter(|_| !self.conduct.faults_routinely);
+        let telling = |&index: &usize| (fault_of(index).is_none(), self.cores[index].activity == Activity::NoThread);
+        let matters = |&index: &usize| self.cores[index].activity != Activity::Off || fault_of(index).is_some();
+        let Some(index) = (0..self.cores.len()).filter(matters).min_by_key(telling) else {
+            return Ending::Halted("every core is powered off".into());
+        };
+        let cpu = &self.cores[index].cpu;
+        let (doing, pc) = match self.cores[index].activity {
+            Activity::Running => ("in an endless loop", cpu.pc),
+            Activity::Off => ("powered off", cpu.previous_pc()),
+            _ => ("waiting", cpu.previous_pc()),
+        };
+        let reason = format!("{doing} at {} with nothing able to wake it", self.place(index, pc));
+        match fault_of(index) {
+            Some(fault) => Ending::Fault(format!("{fault}, whose handler never finished: the core is {reason}")),
+            None if self.conduct.is_user_program => Ending::Fault(format!("the program hangs: it is {reason}")),
+            None => Ending::Halted(reason),
+        }
+    }
+
+    /// The ending for something that a core did. If that was in a handler, the first fault is to blame.
+    pub fn blame(&self, core: usize, message: String) -> Ending {
+        Ending::Fault(match self.unfinished_fault(core) {
+            Some(first) => format!("{first}, whose handler failed: {message}"),
+            None => message,
+        })
+    }
+
+    /// What to say if the vector that a core has just entered holds no code.
+    pub fn missing_handler(&self, core: usize, kind: ExceptionKind, pc: u64) -> Option<String> {
+        let cpu = &self.cores[core].cpu;
+        match cpu.word_at(cpu.pc) {
+            Ok(word) if describe(word, cpu.pc).is_some() => return None,
+            Err(fault) if fault.stage_2_input.is_some() => return None,
+            _ => {}
+        }
+        let advice = match kind {
+            ExceptionKind::Undefined { word } => undefined_advice(word),
+            ExceptionKind::FloatingPointDisabled => Some("enable it in CPACR_EL1 or CPTR_ELx first".into()),
+            ExceptionKind::DataAbort(fault)
+                if fault.kind == FaultKind::DeviceAlignment && !cpu.address_space().translated =>
+            {
+                Some("with the MMU off all data is Device memory: turn it on, or run with --caches-on".into())
+            }
+            _ => None,
+        };
+        let advice = advice.map(|advice| format!("; {advice}")).unwrap_or_default();
+        Some(format!("{kind} at {}, with no handler{advice}", self.place(core, pc)))
+    }
+
+    /// A core has just entered the handler of a fault at `pc`, from that of another. Gives its next lap, and what to say
+    /// if it will go round for ever.
+    pub fn judge_further_fault(&self, index: usize, kind: ExceptionKind, pc: u64) -> (Box<Lap>, Option<String>) {
+        let goes_round = |index: usize, lap: Option<&Lap>| {
+            lap.is_some_and(|lap| lap.repeats) && !self.outlook.may_be_interrupted(index)
+        };
+        let mut others = (0..self.cores.len()).filter(|&other| other != index);
+        let others_are_stuck =
+            others.all(|other| self.is_stuck(other) || goes_round(other, self.cores[other].evidence.lap()));
+        let finished = self.cores[index].evidence.lap();
+        let lap = Lap::after(finished, kind, pc, &self.cores[index].cpu, others_are_stuck);
+        let is_storm =
+            others_are_stuck && finished.is_some_and(|lap| lap.others_were_stuck) && goes_round(index, Some(&lap));
+        (Box::new(lap), is_storm.then(|| format!("{kind} at {}, again and again", self.place(index, pc))))
+    }
+}
