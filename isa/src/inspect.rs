@@ -2,7 +2,7 @@
 //!
 //! Each question tries only the rows that can answer it, so it is cheap to ask of every word of a large file.
 
-use crate::decode::Form;
+use crate::decode::{Fields, Form};
 use crate::{PAGE_BYTES, SysReg, a64};
 
 /// A row of the decoder's table.
@@ -48,53 +48,26 @@ impl TableRow {
     /// The word's fields if it has this row's fixed bits, even with values that the Cortex-A53 does not define.
     #[inline]
     pub fn fields(self, word: u32) -> Option<WordFields> {
-        (word & self.0.mask == self.0.bits).then_some(WordFields { form: self.0, word })
+        self.0.fields(word, 0, true).map(WordFields)
     }
 }
 
 /// A word, by the letters of its row's pattern.
-#[derive(Clone, Copy)]
-pub struct WordFields {
-    form: &'static Form,
-    word: u32,
-}
-
-// SEAM: `Form` keeps its fields' masks private, so these rows' letters are repeated here. Once it has a method that
-// gives a word's `Fields`, `get` and `signed` should ask that, and this list and `extract` should go.
-const LETTERS: [(&str, &[u8; 32]); 10] = [
-    ("bl", b"------iiiiiiiiiiiiiiiiiiiiiiiiii"),
-    ("adr", b"pll-----iiiiiiiiiiiiiiiiiiiddddd"),
-    ("add/sub immediate", b"xos------hiiiiiiiiiiiinnnnnddddd"),
-    ("add/sub extended", b"xos--------mmmmmeeeiiinnnnnddddd"),
-    ("b", b"------iiiiiiiiiiiiiiiiiiiiiiiiii"),
-    ("svc", b"-----------iiiiiiiiiiiiiiii-----"),
-    ("hvc", b"-----------iiiiiiiiiiiiiiii-----"),
-    ("smc", b"-----------iiiiiiiiiiiiiiii-----"),
-    ("hint", b"--------------------iiiiiii-----"),
-    ("msr/mrs", b"----------l-eeeeeeeeeeeeeeettttt"),
-];
+pub struct WordFields(Fields<'static>);
 
 impl WordFields {
-    /// The field's value and its width.
-    fn extract(self, letter: char) -> (u32, u32) {
-        let (_, letters) = LETTERS.iter().find(|(name, _)| *name == self.form.name).expect("a row of LETTERS");
-        let positions = (0..32).rev().zip(*letters).filter(|(_, own)| **own == letter as u8);
-        positions.fold((0, 0), |(value, width), (at, _)| (value << 1 | self.word >> at & 1, width + 1))
+    pub fn get(&self, letter: char) -> u32 {
+        self.0.get(letter)
     }
 
-    pub fn get(self, letter: char) -> u32 {
-        self.extract(letter).0
-    }
-
-    pub fn signed(self, letter: char) -> i64 {
-        let (value, width) = self.extract(letter);
-        i64::from(value) << (64 - width) >> (64 - width)
+    pub fn signed(&self, letter: char) -> i64 {
+        self.0.signed(letter)
     }
 }
 
 #[inline]
 fn branch_target(row: TableRow, pc: u64, word: u32) -> Option<u64> {
-    Some(pc.wrapping_add_signed(4 * row.fields(word)?.signed('i')))
+    Some(row.0.fields(word, pc, true)?.target('i'))
 }
 
 /// Where a `bl` goes.

@@ -77,6 +77,8 @@ pub struct RegisterAccess {
     pub rt: u8,
     /// The value, for a write.
     pub written: Option<u64>,
+    /// The instruction.
+    pub word: u32,
 }
 
 impl RegisterAccess {
@@ -87,7 +89,6 @@ impl RegisterAccess {
 
     /// The exception that it raises if the register does not exist.
     pub fn undefined(self) -> ExceptionKind {
-        let read = u32::from(self.written.is_none());
-        ExceptionKind::Undefined { word: 0xd500_0000 | read << 21 | u32::from(self.reg.0) << 5 | u32::from(self.rt) }
+        ExceptionKind::Undefined { word: self.word }
     }
 }

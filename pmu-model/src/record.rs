@@ -45,15 +45,23 @@ pub struct Pattern {
     pub pc: u64,
     /// The instructions that retired: at most 64.
     pub words: Vec<u32>,
+    /// The bytes from `pc` to the end of each.
+    pub ends: Vec<u16>,
     pub charges: Vec<Charge>,
     pub exit: Exit,
 }
 
 impl Pattern {
+    pub fn of_a64(pc: u64, words: Vec<u32>, charges: Vec<Charge>, exit: Exit) -> Pattern {
+        let ends = (1..=words.len() as u16).map(|count| count * u16::from(pmusim_isa::A64_BYTES)).collect();
+        Pattern { pc, words, ends, charges, exit }
+    }
+
     /// The address of an instruction, or with their number, of the one after the last.
     #[inline]
     pub fn pc_at(&self, index: u8) -> u64 {
-        self.pc.wrapping_add(4 * u64::from(index))
+        let before = self.ends.get(usize::from(index).wrapping_sub(1));
+        self.pc.wrapping_add(before.map_or(0, |&end| end.into()))
     }
 }
 

@@ -4,6 +4,7 @@ use addr2line::gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{CompressedData, LittleEndian as LE, Object, ObjectSection, ObjectSymbol};
+use pmusim_isa::PAGE_BYTES;
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::ops::Range;
@@ -115,6 +116,27 @@ impl<'file> Elf<'file> {
                 is_executable: has(elf::PF_X),
             }
         })
+    }
+
+    /// The pages from its first segment to its last, at its own addresses.
+    pub fn pages(&self) -> Option<Range<u64>> {
+        let segments = || self.segments().filter(|segment| segment.memory_bytes > 0);
+        let start = segments().map(|segment| segment.address).min()?;
+        let end = segments().map(|segment| segment.address.saturating_add(segment.memory_bytes)).max()?;
+        Some(start - start % PAGE_BYTES..end.checked_next_multiple_of(PAGE_BYTES)?)
+    }
+
+    /// Where its [`Elf::pages`] lie, and its bias, if it is an AArch64 program whose page at `offset` is mapped at
+    /// `address` to run.
+    pub fn place(&self, address: u64, offset: u64) -> Option<(Range<u64>, u64)> {
+        let holds = |segment: &LoadSegment| {
+            let offsets = segment.offset - segment.offset % PAGE_BYTES..segment.offset.saturating_add(segment.file_bytes);
+            segment.memory_bytes > 0 && offsets.contains(&offset)
+        };
+        let (own, mapped) = (self.pages()?, self.segments().filter(holds).min_by_key(|segment| !segment.is_executable)?);
+        let bias = address.wrapping_sub(offset).wrapping_sub(mapped.address.wrapping_sub(mapped.offset));
+        let pages = own.start.wrapping_add(bias)..own.end.wrapping_add(bias);
+        (self.target.machine == elf::EM_AARCH64 && self.target.is_program() && !pages.is_empty()).then_some((pages, bias))
     }
 
     /// What the file stores of a segment, unless it ends too soon.

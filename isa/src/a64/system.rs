@@ -49,7 +49,7 @@ fn immediate(op: &Op) -> u16 {
 
 fn register_access(cpu: &Cpu, op: &Op) -> RegisterAccess {
     let written = (op.imm >> 21 & 1 == 0).then(|| cpu.x(op.n));
-    RegisterAccess { reg: SysReg(immediate(op)), rt: op.imm as u8 & 31, written }
+    RegisterAccess { reg: SysReg(immediate(op)), rt: op.imm as u8 & 31, written, word: op.imm as u32 }
 }
 
 fn exception_call(f: &Fields) -> Instruction {

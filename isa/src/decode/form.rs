@@ -41,11 +41,14 @@ impl Form {
         Form { name, mask, bits, fields, build }
     }
 
+    /// If the word has this row's fixed bits.
+    #[inline]
+    pub fn fields(&self, word: u32, pc: u64, crypto: bool) -> Option<Fields<'_>> {
+        (word & self.mask == self.bits).then_some(Fields { masks: &self.fields, word, pc, crypto })
+    }
+
     pub fn decode(&self, word: u32, pc: u64, crypto: bool) -> Option<Instruction> {
-        if word & self.mask != self.bits {
-            return None;
-        }
-        (self.build)(&Fields { masks: &self.fields, word, pc, crypto })
+        (self.build)(&self.fields(word, pc, crypto)?)
     }
 }
 

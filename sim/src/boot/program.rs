@@ -30,9 +30,7 @@ pub enum ProgramKind {
     Kernel,
 }
 
-// SEAM: callers should name `ProgramKind` and `LoadMode`.
-pub type Kind = ProgramKind;
-pub type Mode = LoadMode;
+
 
 pub struct Program {
     pub path: PathBuf,

@@ -72,7 +72,7 @@ impl CodeFiles {
                 path.display()
             );
         }
-        let initrd::Unpacked { mut programs, warning } = initrd::unpack(&kernel.initrd, Allowance::default())?;
+        let initrd::InitrdPrograms { mut programs, warning } = initrd::unpack(&kernel.initrd, Allowance::default())?;
         programs.extend(vdso(&kernel.image).map(|bytes| (VDSO.to_owned(), bytes.into())));
         Ok(CodeFiles {
             path: path.display().to_string(),

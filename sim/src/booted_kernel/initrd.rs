@@ -19,9 +19,6 @@ pub struct InitrdPrograms {
     pub warning: Option<String>,
 }
 
-// SEAM: files.rs should name `InitrdPrograms`.
-pub type Unpacked = InitrdPrograms;
-
 /// Refuses an initrd that inflates past `allowance`, before any of it is kept.
 pub fn unpack(initrd: &[u8], mut allowance: Allowance) -> Result<InitrdPrograms> {
     let mut spent = Ok(());

@@ -1,7 +1,7 @@
 //! Turns a process's memory areas into the modules and data that a profile names.
 
 use super::files::{CodeFiles, VDSO};
-use super::placement::place_file;
+use pmusim_symbols::elf::Elf;
 use super::structures::{VmArea, VmBacking};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_db::Note;
@@ -48,7 +48,7 @@ fn whole_file(area: &VmArea, files: &CodeFiles) -> Option<NamedMapping> {
         VmBacking::Vdso => (VDSO, 0, files.program(VDSO)?),
         _ => return None,
     };
-    let (Range { start, end }, bias) = place_file(bytes, area.range.start, offset)?;
+    let (Range { start, end }, bias) = Elf::parse(bytes)?.place(area.range.start, offset)?;
     Some(NamedMapping { start, end, name: name.into(), contents: MappingContents::Code { bias, from_initrd: true } })
 }
 

@@ -10,7 +10,6 @@ mod initrd;
 mod kallsyms;
 mod mappings;
 mod panic;
-mod placement;
 mod structures;
 
 use crate::board::MAX_CORES;

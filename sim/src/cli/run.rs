@@ -24,7 +24,7 @@ Examples:
 
 Exit status: the guest's (0 if it halted); 123 at an unhandled fault; 124 at a limit;
 125 for pmusim's own errors; 128+N when signal N ends pmusim or the guest.")]
-pub struct Run {
+pub struct RunCommand {
     /// The database to write [default: PROGRAM's stem + .db, in the current folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -35,7 +35,7 @@ pub struct Run {
     gdb: Option<u16>,
 }
 
-impl Run {
+impl RunCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let path = self.output.unwrap_or_else(|| {
             let mut name = self.options.subject().file_stem().unwrap_or_default().to_owned();

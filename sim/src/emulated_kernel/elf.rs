@@ -1,8 +1,9 @@
 //! What loading needs to know of an ELF file.
 
-use super::memory::{ADDRESS_LIMIT, PAGE, Protection};
+use super::memory::{ADDRESS_LIMIT, Protection};
 use anyhow::{Context, Result, ensure};
 use object::elf::EM_AARCH64;
+use pmusim_isa::PAGE_BYTES;
 use pmusim_symbols::elf::{Elf, LoadSegment};
 use std::ffi::OsStr;
 use std::ops::Range;
@@ -24,6 +25,8 @@ pub struct SegmentToMap {
 pub struct LoadPlan {
     /// Not empty, and all within the address space and the file.
     pub segments: Vec<SegmentToMap>,
+    /// From its first segment to its last.
+    pub pages: Range<u64>,
     pub entry: u64,
     pub headers: u64,
     pub header_count: u64,
@@ -42,11 +45,12 @@ impl LoadPlan {
         let interpreter = file.interpreter().ok().context("its interpreter's name is damaged")?;
         let mut plan = LoadPlan {
             segments: Vec::new(),
+            pages: file.pages().unwrap_or_default(),
             entry: file.entry(),
             headers: 0,
             header_count: header_count as u64,
             movable: file.is_movable(),
-            alignment: PAGE,
+            alignment: PAGE_BYTES,
             interpreter: interpreter.map(|name| OsStr::from_bytes(name).into()),
             executable_stack: file.has_executable_stack(),
         };
@@ -56,7 +60,7 @@ impl LoadPlan {
             ensure!(
                 address.saturating_add(memory_bytes) < ADDRESS_LIMIT
                     && file_bytes <= memory_bytes
-                    && (file_bytes == 0 || offset % PAGE == address % PAGE),
+                    && (file_bytes == 0 || offset % PAGE_BYTES == address % PAGE_BYTES),
                 "Linux cannot map its segment at {address:#x}; if it is a bare-metal program, pass --mode bare-metal"
             );
             if let Some(into) = headers_offset.checked_sub(offset).filter(|&into| into < file_bytes) {
@@ -71,21 +75,5 @@ impl LoadPlan {
         }
         ensure!(!plan.segments.is_empty(), "it has nothing to load; link it first");
         Ok(plan)
-    }
-
-    /// The pages from its first segment to its last.
-    pub fn span(&self) -> Range<u64> {
-        let start = self.segments.iter().map(|segment| segment.address).min().unwrap_or(0);
-        let end = self.segments.iter().map(|segment| segment.address + segment.memory_bytes).max().unwrap_or(0);
-        start & !(PAGE - 1)..end.next_multiple_of(PAGE)
-    }
-
-    /// How far the file has been moved, if the page at `offset` is mapped at `address` to run it.
-    pub fn bias(&self, address: u64, offset: u64) -> Option<u64> {
-        let holds = |segment: &&SegmentToMap| {
-            (segment.offset & !(PAGE - 1)..segment.offset.saturating_add(segment.file_bytes)).contains(&offset)
-        };
-        let segment = self.segments.iter().filter(holds).min_by_key(|segment| !segment.protection.execute)?;
-        Some(address.wrapping_sub(offset).wrapping_sub(segment.address.wrapping_sub(segment.offset)))
     }
 }

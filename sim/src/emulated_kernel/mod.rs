@@ -8,7 +8,6 @@ mod calls;
 mod clock;
 mod cost;
 mod cpu;
-#[allow(dead_code)] // SEAM: nothing names its `Layout` or `Segment` any more.
 mod elf;
 mod ending;
 mod errno;

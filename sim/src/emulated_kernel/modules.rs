@@ -1,7 +1,7 @@
 //! Tells the profile which program, library or mapping each address belongs to.
 
 use super::Process;
-use super::elf::LoadPlan;
+use pmusim_symbols::elf::Elf;
 use super::files::{HostFile, open_regular};
 use super::memory::{AreaBacking, MemoryArea};
 use super::threads::PID;
@@ -127,11 +127,7 @@ impl StoredAs<Vec<stored::LoadedModule>> for LoadedModules {
 }
 
 impl Process {
-    pub(super) fn note_module(&mut self, file: &HostFile, bytes: Arc<[u8]>, plan: &LoadPlan, bias: u64) {
-        let span = plan.span().start.wrapping_add(bias)..plan.span().end.wrapping_add(bias);
-        if span.is_empty() {
-            return;
-        }
+    pub(super) fn note_module(&mut self, file: &HostFile, bytes: Arc<[u8]>, span: Range<u64>, bias: u64) {
         let module = self.modules.add(file.clone(), bias, checksum(&bytes), std::slice::from_ref(&span));
         self.requests.notes.extend(module.notes(bytes, vec![span]));
     }
@@ -144,10 +140,9 @@ impl Process {
         if let AreaBacking::File { file, offset } = &area.backing
             && area.protection.execute
             && let Some(bytes) = read_elf(file)
-            && let Ok(plan) = LoadPlan::parse(&bytes)
-            && let Some(bias) = plan.bias(area.start, *offset)
+            && let Some((span, bias)) = Elf::parse(&bytes).and_then(|elf| elf.place(area.start, *offset))
         {
-            return self.note_module(file, bytes, &plan, bias);
+            return self.note_module(file, bytes, span, bias);
         }
         let name = Some(area.name()).filter(|name| !name.is_empty());
         let name = name.unwrap_or_else(|| format!("[mmap {:#x}]", area.start));

@@ -1,7 +1,7 @@
 //! Everything that can be asked of one run. The command line, sweeps and the Rust API all fill this in.
 
 use super::when::When;
-use crate::boot::Mode;
+use crate::boot::LoadMode;
 use clap::Args;
 use pmusim_db::event_names::parse_event;
 use pmusim_model::Event;
@@ -64,7 +64,7 @@ pub struct RunOptions {
     pub caches_on: bool,
     /// Override the kind of program that the file seems to be
     #[arg(long, value_enum, ignore_case = true, help_heading = "The guest")]
-    pub mode: Option<Mode>,
+    pub mode: Option<LoadMode>,
     /// Where a Linux program's shared libraries are [default: the cross toolchain's]
     #[arg(long, value_name = "DIR", help_heading = "The guest")]
     pub sysroot: Option<PathBuf>,

@@ -2,7 +2,7 @@
 
 use super::RunOptions;
 use crate::board::Board;
-use crate::boot::{self, Kind, Program};
+use crate::boot::{self, ProgramKind, Program};
 use crate::checkpoint::{self, StoredAs};
 use crate::emulated_kernel::Launch;
 use crate::machine::{Identity, Machine, SavedBoard, Surroundings, Warmth};
@@ -74,7 +74,7 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
 fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Result<Machine> {
     refuse_stray_options(options, program)?;
     let board = board_for(options, None)?;
-    if program.kind != Kind::LinuxProgram {
+    if program.kind != ProgramKind::LinuxProgram {
         let boot = boot::BootOptions {
             arguments: options.arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect(),
             caches_on: options.caches_on,
@@ -97,7 +97,7 @@ fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Resul
 /// An option that would do nothing means that the program is not what the user thinks it is.
 fn refuse_stray_options(options: &RunOptions, program: &Program) -> Result<()> {
     let (kind, stray) = match program.kind {
-        Kind::LinuxProgram => (
+        ProgramKind::LinuxProgram => (
             "a Linux program",
             vec![
                 ("--initrd", options.initrd.is_some()),
@@ -107,7 +107,7 @@ fn refuse_stray_options(options: &RunOptions, program: &Program) -> Result<()> {
             ],
         ),
         kind => (
-            if kind == Kind::Kernel { "a Linux kernel" } else { "a bare-metal program" },
+            if kind == ProgramKind::Kernel { "a Linux kernel" } else { "a bare-metal program" },
             vec![("--sysroot", options.sysroot.is_some()), ("--env", !options.env.is_empty())],
         ),
     };

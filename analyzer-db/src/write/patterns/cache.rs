@@ -15,7 +15,7 @@ const MAX_KEPT_OUTLINES: usize = 1 << 16;
 #[derive(PartialEq, Eq, Hash)]
 struct PatternOutline {
     pc: u64,
-    instructions: usize,
+    ends: Vec<u16>,
     charges: Vec<Charge>,
     exit: Exit,
 }
@@ -52,8 +52,8 @@ impl PatternCache {
             self.patterns.resize(index + 1, None);
             self.recent.resize(index + 1, NOT_RECENT);
         }
-        let Pattern { pc, words, charges, exit } = pattern;
-        let (outline, _) = self.outlines.insert_full(PatternOutline { pc, instructions: words.len(), charges, exit });
+        let Pattern { pc, words, ends, charges, exit } = pattern;
+        let (outline, _) = self.outlines.insert_full(PatternOutline { pc, ends, charges, exit });
         self.patterns[index] = Some((outline as u32, words));
     }
 
@@ -105,8 +105,8 @@ impl PatternCache {
         let placed = match self.placed.entry((placement, *outline)) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => {
-                let PatternOutline { pc, ref charges, exit, .. } = self.outlines[*outline as usize];
-                let pattern = Pattern { pc, words: words.clone(), charges: charges.clone(), exit };
+                let PatternOutline { pc, ref ends, ref charges, exit } = self.outlines[*outline as usize];
+                let pattern = Pattern { pc, words: words.clone(), ends: ends.clone(), charges: charges.clone(), exit };
                 *entry.insert(profile.place(&pattern, who, catalog))
             }
         };

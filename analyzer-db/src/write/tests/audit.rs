@@ -15,7 +15,7 @@ fn records() -> Vec<Record> {
     let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Kernel), amount: 10 }];
     let pass = || Record::Pass { pattern: 0, stack_pointer: 0 };
     vec![
-        Record::Pattern(0, Box::new(Pattern { pc: 0x1000, words: vec![0], charges, exit: Exit::Jump })),
+        Record::Pattern(0, Box::new(Pattern::of_a64(0x1000, vec![0], charges, Exit::Jump))),
         context(0),
         Record::Idle { cause: Cause::Off, cycles: 30 },
         context(1),

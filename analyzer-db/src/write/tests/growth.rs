@@ -19,7 +19,7 @@ fn context(pid: u32, cycle: u64) -> Record {
 /// One instruction of ten cycles.
 fn pattern(id: u32, pc: u64, word: u32, exit: Exit) -> Record {
     let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-    Record::Pattern(id, Box::new(Pattern { pc, words: vec![word], charges, exit }))
+    Record::Pattern(id, Box::new(Pattern::of_a64(pc, vec![word], charges, exit)))
 }
 
 fn pass(pattern: u32) -> Record {

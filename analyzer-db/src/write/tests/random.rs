@@ -65,7 +65,7 @@ impl Random {
             charges.push(Charge { index: 0, cost: Cost::Cycles(Cause::Flush), amount: 5 });
         }
         let base = if self.one_in(10) { 0xffff_0000_0000_1000 } else { 0x11000 };
-        Pattern { pc: base + offset, words: vec![0xd503_201f; instructions], charges, exit }
+        Pattern::of_a64(base + offset, vec![0xd503_201f; instructions], charges, exit)
     }
 
     fn who(&mut self, core: usize) -> Who {

@@ -22,7 +22,6 @@ use pmusim_isa::{PAGE_BYTES, Ram};
 use std::ops::Range;
 use tables::{PageTables, TableLeaf};
 
-pub const PAGE: u64 = PAGE_BYTES; // SEAM: elf.rs should take `PAGE_BYTES` from isa.
 pub const HUGE_PAGE: u64 = 2 << 20;
 pub const LOWEST_ADDRESS: u64 = 0x8000;
 pub const ADDRESS_LIMIT: u64 = 1 << 48;
