@@ -102,18 +102,6 @@ impl Database {
     }
 }
 
-// SEAM: write/tests should call `range` and `sampled_bins`, whose closures take a `Who`.
-#[cfg(test)]
-impl Database {
-    pub fn stretch(&self, cycles: Range<u64>, includes: impl Fn(u8, u8, u32) -> bool) -> Result<TraceRange<'_>> {
-        self.range(cycles, |who| includes(who.core, who.el, who.pid))
-    }
-
-    pub fn samples(&self, cycles: &Range<u64>, includes: &dyn Fn(u8, u8, u32) -> bool) -> Result<Vec<Bin>> {
-        self.sampled_bins(cycles, |who| includes(who.core, who.el, who.pid))
-    }
-}
-
 /// The start of a file.
 pub(crate) fn head(path: &Path) -> Result<Vec<u8>> {
     let mut head = Vec::new();

@@ -62,7 +62,6 @@ pub use counts::{BusMeasure, TotalsWithBus};
 pub use database::Database;
 pub use function::NamedFunction;
 pub use note::{Batch, Finding, Note};
-pub use output::Output;
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
 pub use scope::{Scope, ScopeFilter};
-pub use write::{Options, RunInfo, Status, Writer, WriterOptions};
+pub use write::{RunInfo, Status, Writer, WriterOptions};

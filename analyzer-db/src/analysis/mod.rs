@@ -34,12 +34,10 @@ pub use report::{CauseShare, Report};
 pub use shares::TimeShare;
 pub use thresholds::{Breach, Threshold};
 
-// SEAM: sim/src/cli/options.rs and write/tests/growth.rs should take these from `lookup` and the crate's root.
-pub use crate::{lookup::resolve_process, scope::Scope};
-
 use crate::database::Database;
 use crate::measures::RecordedRun;
 use crate::range::TraceRange;
+use crate::scope::Scope;
 use crate::scope::ScopedConnection;
 use crate::sql::{Select, sql};
 use anyhow::{Result, ensure};

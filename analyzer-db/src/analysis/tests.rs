@@ -19,7 +19,7 @@ fn pattern(id: u32, pc: u64, wait: u32) -> Record {
     if wait > 0 {
         charges.extend([charge(Cost::Cycles(Cause::LoadDram), wait), charge(Cost::Event(Event::L2D_CACHE_REFILL), 1)]);
     }
-    Record::Pattern(id, Box::new(Pattern { pc, words: vec![NOP], charges, exit: Exit::Jump }))
+    Record::Pattern(id, Box::new(Pattern::of_a64(pc, vec![NOP], charges, Exit::Jump)))
 }
 
 /// Core 0 runs `slow` of process 7 for 10 x 100 cycles, with a linefill each time, then 200 cycles of its kernel.

@@ -15,13 +15,6 @@ pub use export::EXPORT;
 pub use stream::{INTERRUPTED, InterruptibleWriter};
 pub use target::{is_stream, overlap};
 
-// SEAM: write/ should name `DatabaseDraft`, and then lib.rs need not export this.
-pub type Output = DatabaseDraft;
-// SEAM: sim/src/checkpoint should name `OutputKind`.
-pub type Kind = OutputKind;
-// SEAM: sim/src/cli should name `InterruptibleWriter`.
-pub type Stream<Descriptor> = InterruptibleWriter<Descriptor>;
-
 use crate::database::head;
 use anyhow::{Context, Result, bail};
 use scratch::Scratch;

@@ -19,7 +19,7 @@ pub struct ProgramComparison {
     pub program: String,
     pub points: Vec<ComparedPoint>,
     /// The largest first.
-    pub effects: Vec<Effect>,
+    pub effects: Vec<SettingEffect>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,7 +38,7 @@ pub struct ComparedPoint {
 
 /// What one setting does to the time, with the others held.
 #[derive(Clone, Debug, Serialize)]
-pub struct Effect {
+pub struct SettingEffect {
     pub key: String,
     /// Each value's time relative to the first's: a geometric mean over the combinations of the other settings
     /// in which every value ran.
@@ -89,7 +89,7 @@ impl Comparison {
     }
 }
 
-fn effect(key: &str, column: usize, points: &[ComparedPoint]) -> Option<Effect> {
+fn effect(key: &str, column: usize, points: &[ComparedPoint]) -> Option<SettingEffect> {
     let mut sums: IndexMap<&str, f64> = IndexMap::new();
     let mut by_others: IndexMap<Vec<&str>, Vec<(&str, f64)>> = IndexMap::new();
     for (point, time) in points.iter().filter_map(|point| Some((point, point.time()?))) {
@@ -106,7 +106,7 @@ fn effect(key: &str, column: usize, points: &[ComparedPoint]) -> Option<Effect> 
     let (fastest, slowest) =
         sums.values().fold((f64::MAX, f64::MIN), |(low, high), &sum| (low.min(sum), high.max(sum)));
     let relative_times = sums.iter().map(|(value, sum)| ((*value).to_owned(), (sum - sums[0]).exp())).collect();
-    Some(Effect { key: key.into(), relative_times, spread: (slowest - fastest).exp_m1() })
+    Some(SettingEffect { key: key.into(), relative_times, spread: (slowest - fastest).exp_m1() })
 }
 
 #[cfg(test)]

@@ -4,12 +4,9 @@ mod comparison;
 mod merge;
 mod write;
 
-pub use comparison::{ComparedPoint, Comparison, Effect, ProgramComparison};
+pub use comparison::{ComparedPoint, Comparison, ProgramComparison, SettingEffect};
 pub use merge::merge;
 pub use write::{PointResult, SweepHeader, SweepWriter};
-
-// SEAM: sim/src/sweep/mod.rs should name `SweepHeader`.
-pub type Header = SweepHeader;
 
 use crate::database::Database;
 use crate::sql::sql;

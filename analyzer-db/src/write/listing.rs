@@ -16,7 +16,7 @@ use std::time::SystemTime;
 
 const MAX_WHOLE_FUNCTION_BYTES: u64 = 16 << 10;
 
-struct ListedInstruction {
+struct InstructionToList {
     module: ModuleId,
     pc: u64,
     function: FunctionId,
@@ -31,7 +31,7 @@ type SourceText = Result<Vec<(u32, String)>, MissingSource>;
 
 pub struct CodeListing {
     /// In the order of their ids.
-    instructions: Vec<ListedInstruction>,
+    instructions: Vec<InstructionToList>,
     /// Each file's path, with what each module says of it.
     files: IndexMap<String, BTreeMap<ModuleId, SourceMention>, FxBuildHasher>,
     /// For each file.
@@ -89,7 +89,7 @@ impl CodeListing {
 
     /// For each file, the lines of the instructions, and of each function those that are near one of the first `ran`.
     fn wanted_lines(&self, ran: usize) -> Vec<BTreeSet<u32>> {
-        let placed = |all: &'_ ListedInstruction| all.file.zip(all.line);
+        let placed = |all: &'_ InstructionToList| all.file.zip(all.line);
         let mut wanted = vec![BTreeSet::new(); self.files.len()];
         let mut extents = FxHashMap::default();
         for (instruction, (file, line)) in self.instructions.iter().filter_map(|one| Some((one, placed(one)?))) {
@@ -109,7 +109,7 @@ impl CodeListing {
     pub fn write(self, db: &Connection) -> Result<()> {
         let mut code = Bulk::new(db, sql!("code"));
         for (id, instruction) in self.instructions.into_iter().enumerate() {
-            let ListedInstruction { module, pc, function, word, text, file, line, inlined } = instruction;
+            let InstructionToList { module, pc, function, word, text, file, line, inlined } = instruction;
             code.push(row! { id, module, pc, function, word, text, file, line, inlined })?;
         }
         code.flush()?;
@@ -128,8 +128,8 @@ impl CodeListing {
 }
 
 /// The catalog's instructions, then the rest of their functions.
-fn instructions(catalog: &Catalog) -> Vec<ListedInstruction> {
-    let new = |module, pc, function, word| ListedInstruction {
+fn instructions(catalog: &Catalog) -> Vec<InstructionToList> {
+    let new = |module, pc, function, word| InstructionToList {
         module,
         pc,
         function,

@@ -19,7 +19,8 @@ mod summaries;
 mod totals;
 mod trace;
 
-use crate::{Batch, Output};
+use crate::Batch;
+use crate::output::DatabaseDraft;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use audit::Mismatch;
 use pmusim_model::record::Record;
@@ -47,9 +48,6 @@ pub struct WriterOptions {
     /// When a program that has no file on the host was built, at the latest.
     pub built_by: Option<SystemTime>,
 }
-
-// SEAM: callers should name `WriterOptions`.
-pub type Options = WriterOptions;
 
 impl Default for WriterOptions {
     fn default() -> WriterOptions {
@@ -139,7 +137,7 @@ impl Writer {
             (1..=MAX_BUS_DIVIDER).contains(&options.bus_divider),
             "the bus divider must be from 1 to {MAX_BUS_DIVIDER}"
         );
-        let output = Output::create(path)?;
+        let output = DatabaseDraft::create(path)?;
         let target = output.target().display().to_string();
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (give_back, emptied) = mpsc::channel();
@@ -193,7 +191,7 @@ impl Drop for Writer {
 }
 
 fn write(
-    output: Output,
+    output: DatabaseDraft,
     options: &WriterOptions,
     limits: MemoryLimits,
     messages: &Receiver<WriterMessage>,

@@ -130,13 +130,16 @@ impl<'file> Elf<'file> {
     /// `address` to run.
     pub fn place(&self, address: u64, offset: u64) -> Option<(Range<u64>, u64)> {
         let holds = |segment: &LoadSegment| {
-            let offsets = segment.offset - segment.offset % PAGE_BYTES..segment.offset.saturating_add(segment.file_bytes);
+            let offsets =
+                segment.offset - segment.offset % PAGE_BYTES..segment.offset.saturating_add(segment.file_bytes);
             segment.memory_bytes > 0 && offsets.contains(&offset)
         };
-        let (own, mapped) = (self.pages()?, self.segments().filter(holds).min_by_key(|segment| !segment.is_executable)?);
+        let (own, mapped) =
+            (self.pages()?, self.segments().filter(holds).min_by_key(|segment| !segment.is_executable)?);
         let bias = address.wrapping_sub(offset).wrapping_sub(mapped.address.wrapping_sub(mapped.offset));
         let pages = own.start.wrapping_add(bias)..own.end.wrapping_add(bias);
-        (self.target.machine == elf::EM_AARCH64 && self.target.is_program() && !pages.is_empty()).then_some((pages, bias))
+        (self.target.machine == elf::EM_AARCH64 && self.target.is_program() && !pages.is_empty())
+            .then_some((pages, bias))
     }
 
     /// What the file stores of a segment, unless it ends too soon.

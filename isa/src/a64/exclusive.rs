@@ -56,7 +56,7 @@ fn load(f: &Fields, access: Access) -> Option<Instruction> {
             DataMove::Load.set(cpu, slot, bytes);
         }
         if EXCLUSIVE {
-            let location = cpu.journal.placement(op.index).location;
+            let location = cpu.journal.access_slot(op.index).location;
             cpu.set_monitor(place.address, location, op.imm as u8);
         }
         Ok(())

@@ -6,7 +6,7 @@ use crate::{Location, MAX_BLOCK_LENGTH, VirtualAddress, Walk};
 /// Where an instruction's [`Access`](crate::Access) went.
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
-pub(crate) struct Placement {
+pub(crate) struct AccessSlot {
     pub address: VirtualAddress,
     pub location: Location,
     /// Only an access that crosses into a second page sets it.
@@ -18,15 +18,15 @@ pub(crate) struct Placement {
 /// Each instruction of a pass has a slot, so that noting a fact is a plain store. Slots that a pass has no use for
 /// keep what an earlier one left.
 pub struct Journal {
-    placements: [Placement; MAX_BLOCK_LENGTH],
+    accesses: [AccessSlot; MAX_BLOCK_LENGTH],
     operands: [(u64, u64); MAX_BLOCK_LENGTH],
     pub(crate) walks: Walks,
 }
 
 impl Default for Journal {
     fn default() -> Journal {
-        let (placements, operands) = ([Placement::default(); MAX_BLOCK_LENGTH], [(0, 0); MAX_BLOCK_LENGTH]);
-        Journal { placements, operands, walks: Walks::default() }
+        let (accesses, operands) = ([AccessSlot::default(); MAX_BLOCK_LENGTH], [(0, 0); MAX_BLOCK_LENGTH]);
+        Journal { accesses, operands, walks: Walks::default() }
     }
 }
 
@@ -39,19 +39,19 @@ impl Journal {
     /// Of the first byte.
     #[inline(always)]
     pub fn note_access(&mut self, index: u8, address: VirtualAddress, location: Location) {
-        let placement = &mut self.placements[slot(index)];
-        (placement.address, placement.location) = (address, location);
+        let access_slot = &mut self.accesses[slot(index)];
+        (access_slot.address, access_slot.location) = (address, location);
     }
 
     /// For an access that crosses into a second page.
     pub fn note_next_page(&mut self, index: u8, location: Location) {
-        self.placements[slot(index)].next_page = location;
+        self.accesses[slot(index)].next_page = location;
     }
 
     /// For every access that [may be abandoned](crate::Access::may_be_abandoned).
     #[inline(always)]
     pub fn note_abandoned(&mut self, index: u8, abandoned: bool) {
-        self.placements[slot(index)].abandoned = abandoned;
+        self.accesses[slot(index)].abandoned = abandoned;
     }
 
     #[inline(always)]
@@ -65,8 +65,8 @@ impl Journal {
     }
 
     #[inline(always)]
-    pub(crate) fn placement(&self, index: u8) -> &Placement {
-        &self.placements[slot(index)]
+    pub(crate) fn access_slot(&self, index: u8) -> &AccessSlot {
+        &self.accesses[slot(index)]
     }
 
     #[inline]

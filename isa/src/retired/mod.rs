@@ -103,14 +103,14 @@ impl<'a> Retired<'a> {
     /// An instruction has none if it abandoned its access, and two if that crossed into another page.
     #[inline]
     pub fn accesses_of(&self, index: u8) -> ArrayVec<PlacedAccess<'a>, 2> {
-        let (mut parts, placement) = (ArrayVec::new(), self.journal.placement(index));
-        let made = |access: &&Access| !(access.may_be_abandoned() && placement.abandoned);
+        let (mut parts, access_slot) = (ArrayVec::new(), self.journal.access_slot(index));
+        let made = |access: &&Access| !(access.may_be_abandoned() && access_slot.abandoned);
         let Some(whole) = self.descriptor(index).access.as_ref().filter(made) else { return parts };
-        let (address, location) = (placement.address, placement.location);
+        let (address, location) = (access_slot.address, access_slot.location);
         let bytes = u64::from(whole.bytes).min(address.room_in(PAGE_BYTES)) as u8;
         parts.push(PlacedAccess { index, whole, address, location, bytes });
         if bytes < whole.bytes {
-            let (address, location) = (address.offset(bytes.into()), placement.next_page);
+            let (address, location) = (address.offset(bytes.into()), access_slot.next_page);
             parts.push(PlacedAccess { index, whole, address, location, bytes: whole.bytes - bytes });
         }
         parts
@@ -119,8 +119,8 @@ impl<'a> Retired<'a> {
     /// A short cut to the start of an instruction's first access. It gives nonsense if there is none.
     #[inline(always)]
     pub fn start_of_access(&self, index: u8) -> (VirtualAddress, Location) {
-        let placement = self.journal.placement(index);
-        (placement.address, placement.location)
+        let access_slot = self.journal.access_slot(index);
+        (access_slot.address, access_slot.location)
     }
 
     /// The physical addresses that the instructions wrote.

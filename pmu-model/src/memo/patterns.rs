@@ -66,8 +66,10 @@ impl Patterns {
         *id.get_or_insert_with(|| {
             let PatternKey { pc, exit, ref charges, .. } = *key;
             let words = retired.map_or(Vec::new(), |retired| retired.words().to_vec());
-            let ends = retired.iter().flat_map(|retired| (1..=retired.count).map(|count| retired.block.offset_of(count) as u16));
-let pattern = Pattern { pc: pc.0, words, ends: ends.collect(), charges: charges.to_vec(), exit };
+            let ends = retired
+                .iter()
+                .flat_map(|retired| (1..=retired.count).map(|count| retired.block.offset_of(count) as u16));
+            let pattern = Pattern { pc: pc.0, words, ends: ends.collect(), charges: charges.to_vec(), exit };
             records.push(Record::Pattern(self.announced, Box::new(pattern)));
             self.announced += 1;
             self.announced - 1

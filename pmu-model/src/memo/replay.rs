@@ -36,7 +36,7 @@ fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult
     CheckResult {
         hits: check.kind.may_be_filtered()
             & (address.0 % LINE_BYTES + u64::from(check.bytes) <= LINE_BYTES)
-            & own.filters[side as usize].passes(address, location, is_store),
+            & own.filters[side].passes(address, location, is_store),
         is_usual: (address.0 as u8 & check.alignment == 0) & !forwarded,
     }
 }

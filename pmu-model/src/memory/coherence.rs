@@ -143,7 +143,7 @@ impl Port<'_> {
             if invalidate {
                 other.l1d.remove(line);
             }
-            other.filters[Side::Data as usize].forget_line(line);
+            other.filters[Side::Data].forget_line(line);
         }
         if moves {
             self.shared.contention.note_move(line, time);
@@ -194,7 +194,7 @@ impl Port<'_> {
 
     /// Sends a line that has left L1 to L2, and returns when it is out of the way.
     pub(super) fn evict(&mut self, line: Line, state: LineState, time: Cycle) -> Cycle {
-        self.own.filters[Side::Data as usize].forget_line(line);
+        self.own.filters[Side::Data].forget_line(line);
         // With no L2 to take it, a clean line is simply dropped.
         if state.dirty || self.shared.l2.is_fitted() {
             self.ledger.count(Event::L1D_CACHE_WB);

@@ -41,7 +41,7 @@ impl Port<'_> {
                 _ => self.read_instructions(line, time),
             };
             if let Some((victim, ())) = self.own.l1i.insert(line, ()) {
-                self.own.filters[Side::Instruction as usize].forget_line(victim);
+                self.own.filters[Side::Instruction].forget_line(victim);
             }
             let next = line.step(1);
             if next.shares_page_with(line) && self.own.l1i.get(next).is_none() {
@@ -49,7 +49,7 @@ impl Port<'_> {
                 self.own.next_line = Some(NextLine { line: next, ready });
             }
         }
-        self.own.filters[Side::Instruction as usize].admit_line(line, false);
+        self.own.filters[Side::Instruction].admit_line(line, false);
         ready
     }
 

@@ -24,7 +24,7 @@ impl Port<'_> {
         }
         // The fills that a first use sets off may have displaced it again.
         if !first_use || self.own.l1d.get(line).is_some() {
-            self.own.filters[Side::Data as usize].admit_line(line, state.unique && state.written);
+            self.own.filters[Side::Data].admit_line(line, state.unique && state.written);
         }
         (state.ready, state.source)
     }

@@ -17,7 +17,7 @@ impl CoreMemory {
     fn invalidate_instructions(&mut self) {
         self.l1i.clear();
         self.next_line = None;
-        self.filters[Side::Instruction as usize].forget_lines();
+        self.filters[Side::Instruction].forget_lines();
     }
 
     /// Says whether the line was dirty, and whether this core had written it.
@@ -27,7 +27,7 @@ impl CoreMemory {
         if invalidate {
             self.l1d.remove(line);
         }
-        self.filters[Side::Data as usize].forget_line(line);
+        self.filters[Side::Data].forget_line(line);
         was
     }
 }
@@ -83,7 +83,7 @@ impl Port<'_> {
         for core in self.others.iter_mut().flat_map(|cores| cores.iter_mut()).chain([&mut *self.own]) {
             core.l1i.remove(line);
             core.next_line = None;
-            core.filters[Side::Instruction as usize].forget_line(line);
+            core.filters[Side::Instruction].forget_line(line);
         }
         self.queue_maintenance(time, time + self.shared.l2_cycles)
     }

@@ -28,6 +28,7 @@ use crate::control::Control;
 use crate::ledger::Ledger;
 use crate::{Cause, Config, Cycle, Cycles};
 use calendar::{BufferPool, Calendar};
+use enum_map::EnumMap;
 use filter::Filter;
 use l1::L1Cache;
 use pmusim_isa::{AddressSpace, Location, WalkSource};
@@ -43,7 +44,7 @@ const BUS_WRITES: usize = 16;
 /// How many of the latest prefetches into L2 are checked for still being on their way.
 const L2_ARRIVALS: usize = 16;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, enum_map::Enum, Serialize, Deserialize)]
 pub(crate) enum Side {
     Instruction,
     Data,
@@ -68,9 +69,8 @@ struct LinePart {
 pub(crate) struct CoreMemory {
     pub control: Control,
     pub last_store: AccessExtent,
-    /// By [`Side`].
     #[serde(skip)]
-    pub filters: [Filter; 2],
+    pub filters: EnumMap<Side, Filter>,
     mmu: translation::Mmu,
     l1i: L1Cache<(), L1I_WAYS>,
     next_line: Option<fetch::NextLine>,
@@ -127,7 +127,7 @@ impl CoreMemory {
     #[cold]
     fn empty_micro_tlbs(&mut self) {
         self.mmu.micro = Default::default();
-        self.filters.iter_mut().for_each(Filter::forget_pages);
+        self.filters.values_mut().for_each(Filter::forget_pages);
     }
 }
 

@@ -95,7 +95,7 @@ impl Port<'_> {
         let done = self.write(line, state, time);
         if done <= time {
             if !first_use {
-                self.own.filters[Side::Data as usize].admit_line(line, true);
+                self.own.filters[Side::Data].admit_line(line, true);
             }
             return time;
         }

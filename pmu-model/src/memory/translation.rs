@@ -5,6 +5,7 @@ use super::tlb::{AssociativeTlb, MicroTlb};
 use super::{Line, Port, Side, VirtualPage};
 use crate::record::BusKind;
 use crate::{Cycle, Cycles, Event};
+use enum_map::EnumMap;
 use pmusim_isa::{AddressSpace, Location, MemoryType, VirtualAddress, WalkStep};
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +24,7 @@ const DESCRIPTOR_CYCLES: Cycles = Cycles(3);
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Mmu {
     pub space: AddressSpace,
-    /// By [`Side`].
-    pub micro: [MicroTlb; 2],
+    pub micro: EnumMap<Side, MicroTlb>,
     pub main: AssociativeTlb,
     /// Stage 1 walks, as far as their last table.
     pub walks: AssociativeTlb,
@@ -51,7 +51,7 @@ impl Port<'_> {
     /// When the translation of `address`, asked for at `time`, is known.
     #[inline]
     pub(super) fn translate(&mut self, side: Side, address: VirtualAddress, time: Cycle) -> Cycle {
-        match self.own.filters[side as usize].has_page(VirtualPage::of(address)) {
+        match self.own.filters[side].has_page(VirtualPage::of(address)) {
             true => time,
             false => self.look_in_tlbs(side, address, time),
         }
@@ -59,7 +59,7 @@ impl Port<'_> {
 
     fn look_in_tlbs(&mut self, side: Side, address: VirtualAddress, mut time: Cycle) -> Cycle {
         let (page, space) = (VirtualPage::of(address), self.own.mmu.space);
-        if space.translated && !self.own.mmu.micro[side as usize].contains(page) {
+        if space.translated && !self.own.mmu.micro[side].contains(page) {
             let (micro_miss, walk) = match side {
                 Side::Instruction => (Event::L1I_MICRO_TLB_MISS, [Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK]),
                 Side::Data => (Event::L1D_MICRO_TLB_MISS, [Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK]),
@@ -70,10 +70,10 @@ impl Port<'_> {
                 walk.into_iter().for_each(|event| self.ledger.count(event));
                 time = self.walk(address, time);
             }
-            let displaced = self.own.mmu.micro[side as usize].insert(page);
-            self.own.filters[side as usize].forget_page(displaced);
+            let displaced = self.own.mmu.micro[side].insert(page);
+            self.own.filters[side].forget_page(displaced);
         }
-        self.own.filters[side as usize].admit_page(page);
+        self.own.filters[side].admit_page(page);
         time
     }
 

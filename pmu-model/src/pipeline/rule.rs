@@ -45,14 +45,10 @@ pub(super) enum Path {
 }
 
 /// What takes a new instruction less often than once a cycle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, enum_map::Enum, Serialize, Deserialize)]
 pub(super) enum SlowUnit {
     Multiplier,
     FloatDivider,
-}
-
-impl SlowUnit {
-    pub const COUNT: usize = 2;
 }
 
 /// The use of the floating-point adder, in 64-bit halves.

@@ -9,6 +9,7 @@ use super::{FetchQueue, Variant};
 use crate::Cause;
 use crate::control::Control;
 use arrayvec::ArrayVec;
+use enum_map::EnumMap;
 use pmusim_isa::{AccessKind, Class, Descriptor, Reg, Role, SourceRegister};
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +48,7 @@ pub(crate) struct PipelineState {
     pending: ArrayVec<PendingResult, { Reg::COUNT }>,
     slot: SecondSlot,
     /// When each [`SlowUnit`] is free.
-    units: [u8; SlowUnit::COUNT],
+    units: EnumMap<SlowUnit, u8>,
     /// For each half of the floating-point adder, a bit for each time at which a multiply-add will take it.
     adder: [u8; 2],
     /// When the bytes of the latest store can be loaded.
@@ -70,7 +71,7 @@ impl PipelineState {
             queue: FetchQueue::EMPTY,
             pending: ArrayVec::new(),
             slot: SecondSlot::TAKEN,
-            units: [0; SlowUnit::COUNT],
+            units: EnumMap::default(),
             adder: [0; 2],
             forwarding: 0,
             issue_alone: 0,
@@ -110,7 +111,7 @@ impl PipelineState {
             pending.ready > 0
         });
         self.slot = SecondSlot::TAKEN;
-        self.units = self.units.map(|free| free.saturating_sub(cycles));
+        self.units = self.units.map(|_, free| free.saturating_sub(cycles));
         self.adder = self.adder.map(|times| times.checked_shr(cycles.into()).unwrap_or(0));
         self.forwarding = self.forwarding.saturating_sub(cycles);
     }
@@ -119,13 +120,13 @@ impl PipelineState {
     pub(super) fn drain_horizon(&self) -> u8 {
         let results = self.pending.iter().map(|pending| pending.ready);
         let adder = (u8::BITS - self.adder[0].leading_zeros()) as u8;
-        results.chain(self.units).chain([adder, self.forwarding]).fold(1, u8::max)
+        results.chain(self.units.into_values()).chain([adder, self.forwarding]).fold(1, u8::max)
     }
 
     /// A miss in Wr freezes every stage. Only fetch and the divider carry on.
     pub(super) fn stall(&mut self, cycles: u8) {
         self.queue.fill(cycles);
-        let divider = &mut self.units[SlowUnit::FloatDivider as usize];
+        let divider = &mut self.units[SlowUnit::FloatDivider];
         *divider = divider.saturating_sub(cycles);
         self.pending.retain(|pending| {
             if pending.path == Path::Quotient {
@@ -138,7 +139,7 @@ impl PipelineState {
     /// A longer stall than this changes nothing more.
     pub(super) fn stall_horizon(&self) -> u8 {
         let quotients = self.pending.iter().filter(|pending| pending.path == Path::Quotient);
-        let divider = self.units[SlowUnit::FloatDivider as usize];
+        let divider = self.units[SlowUnit::FloatDivider];
         quotients.map(|pending| pending.ready).fold(self.queue.room().max(divider), u8::max)
     }
 
@@ -152,7 +153,7 @@ impl PipelineState {
         let soonest = u8::from(self.slot == SecondSlot::TAKEN);
         let flags = Reg::FLAGS.index() as u8;
         self.pending.retain(|pending| pending.ready > soonest + if pending.reg == flags { ALU } else { 0 });
-        self.units = self.units.map(|free| if free > soonest { free } else { 0 });
+        self.units = self.units.map(|_, free| if free > soonest { free } else { 0 });
         self.adder = self.adder.map(|times| times & !soonest);
         if !self.follows_store() {
             self.forwarding = 0;
@@ -224,7 +225,7 @@ impl PipelineState {
             }
         }
         if let Some((unit, _)) = rule.unit {
-            wait(self.units[unit as usize], blame(Role::Plain, rule.path));
+            wait(self.units[unit], blame(Role::Plain, rule.path));
         }
         if variant.has(Variant::FORWARDED) {
             wait(self.forwarding, Cause::LoadUse);
@@ -260,7 +261,7 @@ impl PipelineState {
             self.produce(base, time + rule.cycles - 1 + base_ready(descriptor), Path::Integer);
         }
         if let Some((unit, cycles)) = rule.unit {
-            self.units[unit as usize] = time + cycles;
+            self.units[unit] = time + cycles;
         }
         if descriptor.access.is_some_and(|access| access.kind == AccessKind::Store) {
             self.forwarding = time + rule.cycles - 1 + FORWARDING_DELAY;

@@ -1,9 +1,10 @@
 //! Finds a board's file, lays it over those that it extends, and applies `--set`.
 
 use super::Board;
-use crate::document::{Node, Value, canonical, nearest, to_yaml};
+use crate::document::{YamlNode, YamlValue, to_yaml};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pmusim_model::Config;
+use pmusim_notation::{canonical, nearest};
 use std::path::Path;
 
 macro_rules! built_in {
@@ -27,7 +28,7 @@ impl Board {
 
     /// The reverse of [`Board::to_yaml`].
     pub fn from_yaml(text: &str, origin: &str, overrides: &[(String, String)]) -> Result<Board> {
-        resolve(Node::parse(text, origin)?.normalised()?, overrides)
+        resolve(YamlNode::parse(text, origin)?.normalised()?, overrides)
     }
 
     pub fn built_in() -> impl Iterator<Item = Board> {
@@ -41,13 +42,13 @@ impl Board {
 }
 
 /// The tree of a board and of all that it extends. A relative path starts from `folder`.
-fn find(name_or_file: &str, folder: &Path, depth: usize) -> Result<Node> {
+fn find(name_or_file: &str, folder: &Path, depth: usize) -> Result<YamlNode> {
     let path = folder.join(name_or_file);
     let built_in = BUILT_IN.iter().find(|(name, _)| canonical(name) == canonical(name_or_file));
     let (name, tree) = match built_in {
-        Some((name, text)) => ((*name).into(), Node::parse(text, &format!("board {name}"))?),
+        Some((name, text)) => ((*name).into(), YamlNode::parse(text, &format!("board {name}"))?),
         None if path.exists() || name_or_file.contains(['.', '/']) => {
-            (path.file_stem().unwrap_or_default().to_string_lossy(), Node::read(&path)?)
+            (path.file_stem().unwrap_or_default().to_string_lossy(), YamlNode::read(&path)?)
         }
         None => {
             let near = nearest(name_or_file, BUILT_IN.iter().map(|(name, _)| *name)).unwrap_or_default();
@@ -56,35 +57,35 @@ fn find(name_or_file: &str, folder: &Path, depth: usize) -> Result<Node> {
     };
     let mut tree = tree.normalised()?;
     let origin = tree.origin.clone();
-    ensure!(matches!(tree.value, Value::Map(_)), "{origin} is not a board file; one starts with `extends: virt`");
+    ensure!(matches!(tree.value, YamlValue::Map(_)), "{origin} is not a board file; one starts with `extends: virt`");
     ensure!(depth <= MAX_ANCESTORS, "{origin}: extends: the board extends itself, or over {MAX_ANCESTORS} others");
     let parent = match tree.remove("extends") {
         Some(parent) => Some(parent.decode::<String>(&[]).map_err(|_| anyhow!("{origin}: extends: takes one board"))?),
         None if tree.get("entry").is_none() || tree.get("memory").is_none() => Some(Board::DEFAULT.to_owned()),
         None => None,
     };
-    let mut whole = Node { origin: origin.clone(), value: Value::Map(Default::default()) };
+    let mut whole = YamlNode { origin: origin.clone(), value: YamlValue::Map(Default::default()) };
     if let Some(parent) = parent {
         let found = find(&parent, path.parent().unwrap_or(folder), depth + 1);
         whole = if depth == 0 { found.with_context(|| format!("{origin}: extends"))? } else { found? };
         whole.remove("description");
     }
-    whole.overlay(Node::text(&name, &origin).with_key("name"));
+    whole.overlay(YamlNode::text(&name, &origin).with_key("name"));
     whole.overlay(tree);
     Ok(whole)
 }
 
-fn resolve(mut tree: Node, overrides: &[(String, String)]) -> Result<Board> {
+fn resolve(mut tree: YamlNode, overrides: &[(String, String)]) -> Result<Board> {
     for (key, value) in overrides {
         let origin = format!("--set {key}={value}");
         let structured = value.trim_start().starts_with(['[', '{']);
-        let node = if structured { Node::parse(value, &origin)? } else { Node::text(value, &origin) };
+        let node = if structured { YamlNode::parse(value, &origin)? } else { YamlNode::text(value, &origin) };
         tree.overlay(node.with_key(key).normalised()?);
     }
     let mut board: Board = tree.decode(&[Config::KEYS, &["extends"]].concat())?;
     ensure!(tree.get("extends").is_none(), "{}: only a file extends a board; use --board", tree.origin_of("extends"));
     let mut timing = tree.clone();
-    if let Value::Map(entries) = &mut timing.value {
+    if let YamlValue::Map(entries) = &mut timing.value {
         entries.retain(|key, _| Config::KEYS.contains(&key.as_str()));
     }
     board.timing = timing.decode(&[])?;

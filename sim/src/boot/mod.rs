@@ -17,7 +17,7 @@ pub use advice::advice_for_address;
 pub use compression::{Allowance, inflater};
 pub use entry::StartState;
 pub use load::load;
-pub use program::{ProgramKind, LoadMode, Program, ProgramKind, read_file};
+pub use program::{LoadMode, Program, ProgramKind, read_file};
 pub use psci::{Psci, PsciAction};
 pub use semihosting::{Semihosting, SemihostingAction, SemihostingCaller};
 

@@ -30,8 +30,6 @@ pub enum ProgramKind {
     Kernel,
 }
 
-
-
 pub struct Program {
     pub path: PathBuf,
     /// Inflated, if the file was compressed.

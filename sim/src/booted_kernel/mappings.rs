@@ -1,10 +1,10 @@
 //! Turns a process's memory areas into the modules and data that a profile names.
 
 use super::files::{CodeFiles, VDSO};
-use pmusim_symbols::elf::Elf;
 use super::structures::{VmArea, VmBacking};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_db::Note;
+use pmusim_symbols::elf::Elf;
 use rangemap::RangeSet;
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -14,7 +14,7 @@ pub(crate) use convert::stored_as;
 pub use pmusim_stored as stored;
 
 use anyhow::{Context, Result, anyhow, bail};
-use pmusim_db::output::{Draft, Kind};
+use pmusim_db::output::{Draft, OutputKind};
 use pmusim_isa::Ram;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -28,7 +28,7 @@ const COMPRESSION_LEVEL: i32 = 1;
 /// The state holds the program's own files, which may be as large as a program.
 const MAX_FRAME_BYTES: u64 = 4 << 30;
 
-const CHECKPOINT: Kind = Kind {
+const CHECKPOINT: OutputKind = OutputKind {
     option: "--save",
     objection: |_, head| (!head.starts_with(MAGIC)).then_some("not a pmusim checkpoint"),
     is_blank: |_| false,

@@ -41,9 +41,6 @@ pub struct DiffCommand {
     filters: Filters,
 }
 
-// SEAM: cli/mod.rs should name `DiffCommand`.
-pub type Diff = DiffCommand;
-
 impl DiffCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let (before, after) = (Database::open(&self.before)?, Database::open(&self.after)?);

@@ -22,9 +22,6 @@ pub struct DoctorCommand {
     database: PathBuf,
 }
 
-// SEAM: cli/mod.rs should name `DoctorCommand`.
-pub type Doctor = DoctorCommand;
-
 impl DoctorCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let database = Database::open(&self.database)?;

@@ -20,7 +20,7 @@ use crate::ending::ERROR_STATUS;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressDrawTarget};
-use pmusim_db::output::{INTERRUPTED, Stream};
+use pmusim_db::output::{INTERRUPTED, InterruptibleWriter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -30,7 +30,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 /// What every command but `run` exits with on an error.
 const COMMAND_ERROR_STATUS: u8 = 2;
 
-static STDERR: LazyLock<Mutex<Stream<io::Stderr>>> = LazyLock::new(|| Stream::new(io::stderr()).into());
+static STDERR: LazyLock<Mutex<InterruptibleWriter<io::Stderr>>> =
+    LazyLock::new(|| InterruptibleWriter::new(io::stderr()).into());
 
 /// A cycle-approximate Arm Cortex-A53 simulator that records every PMU event
 #[derive(Parser)]
@@ -46,17 +47,17 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(Box<run::Run>),
+    Run(Box<run::RunCommand>),
     Boards(boards::Boards),
-    Report(report::Report),
+    Report(report::ReportCommand),
     Annotate(annotate::Annotate),
-    View(view::View),
-    Diff(diff::Diff),
+    View(view::ViewCommand),
+    Diff(diff::DiffCommand),
     Query(query::Query),
     Export(export::Export),
     Sweep(sweep::SweepCommand),
     Merge(sweep::Merge),
-    Doctor(doctor::Doctor),
+    Doctor(doctor::DoctorCommand),
     Events(events::Events),
     Completions(Completions),
 }

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use pmusim_db::Database;
-use pmusim_db::analysis::{Analysis, Scope, resolve_process};
+use pmusim_db::Scope;
+use pmusim_db::analysis::Analysis;
 use pmusim_db::library::Library;
+use pmusim_db::lookup::resolve_process;
 use pmusim_notation::units::{Count, UnitError};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 use super::{can_draw, erase, tell};
 use crate::run::{Listener, RunOptions};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use pmusim_db::output::Stream;
+use pmusim_db::output::InterruptibleWriter;
 use std::io::{self, IsTerminal, LineWriter, Write};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
@@ -57,7 +57,7 @@ impl Progress {
 
     pub fn guarding(&self, output: impl AsFd + IsTerminal + Send + 'static) -> Box<dyn Write + Send> {
         let screen = self.screen.clone().filter(|_| output.is_terminal());
-        Box::new(Guarded { screen, output: LineWriter::new(Stream::new(output)) })
+        Box::new(Guarded { screen, output: LineWriter::new(InterruptibleWriter::new(output)) })
     }
 
     pub fn hide(&self) {

@@ -43,9 +43,6 @@ pub struct ReportCommand {
     filters: Filters,
 }
 
-// SEAM: cli/mod.rs should name `ReportCommand`.
-pub type Report = ReportCommand;
-
 impl ReportCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let library = self.plugins.library()?;

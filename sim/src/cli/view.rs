@@ -26,9 +26,6 @@ pub struct ViewCommand {
     plugins: Plugins,
 }
 
-// SEAM: cli/mod.rs should name `ViewCommand`.
-pub type View = ViewCommand;
-
 impl ViewCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let viewer = Viewer::bind(&self.database, self.plugins.library()?, self.port.unwrap_or(0))?;

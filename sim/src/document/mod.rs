@@ -8,11 +8,7 @@ mod yaml;
 
 pub use yaml::to_yaml;
 
-// SEAM: board/load.rs and run/trigger.rs should take these from `pmusim_notation`. This file needs `canonical`.
-pub use pmusim_notation::{canonical, nearest};
-// SEAM: board/load.rs should name `YamlNode` and `YamlValue`.
-pub type Node = YamlNode;
-pub type Value = YamlValue;
+use pmusim_notation::canonical;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;

@@ -26,11 +26,14 @@ impl Timekeeper {
     }
 
     /// Cores run slightly out of step, but time never goes back.
-    pub fn advance(&mut self, cycle: u64, hz: u64) {
-        if hz != self.clock.hz() {
-            (self.earlier_time, self.clock) = (self.now(), Clock::starting_at(self.cycle, hz));
-        }
+    pub fn advance(&mut self, cycle: u64) {
         self.cycle = self.cycle.max(cycle);
+    }
+
+    /// The cycles before this one keep the length that they had.
+    fn set_frequency(&mut self, hz: u64, cycle: u64) {
+        self.advance(cycle);
+        (self.earlier_time, self.clock) = (self.now(), Clock::starting_at(self.cycle, hz));
     }
 
     pub fn now(&self) -> u64 {
@@ -57,6 +60,14 @@ pub enum ClockId {
 stored_as!(enum ClockId => stored::ClockId { TimeOfDay, Uptime, ProcessCpu, ThreadCpu(thread), ProcessUser });
 
 impl Process {
+    /// For a restore, at `cycle`, on a board whose clock may differ.
+    pub fn set_frequency(&mut self, hz: u64, cycle: u64) {
+        if hz != self.clock.clock.hz() {
+            self.clock.set_frequency(hz, cycle);
+            self.deadline = self.find_deadline();
+        }
+    }
+
     pub(super) fn read_clock(&self, source: ClockId) -> u64 {
         let now = self.clock.now();
         match source {
@@ -76,10 +87,11 @@ mod tests {
     #[test]
     fn time_never_goes_back_whatever_the_core_or_the_frequency() {
         let mut clock = Timekeeper::new(1_200_000_000);
-        clock.advance(1_200_000_000, 1_200_000_000);
+        clock.advance(1_200_000_000);
         assert_eq!((clock.now(), clock.cycle_at(SECOND + 1)), (SECOND, Some(1_200_000_002)));
-        clock.advance(1_800_000_000, 600_000_000);
-        clock.advance(1_700_000_000, 600_000_000);
-        assert_eq!((clock.now(), clock.cycle_at(u64::MAX)), (2 * SECOND, None));
+        clock.set_frequency(600_000_000, 2_400_000_000);
+        clock.advance(3_000_000_000);
+        clock.advance(2_900_000_000);
+        assert_eq!((clock.now(), clock.cycle_at(u64::MAX)), (3 * SECOND, None));
     }
 }

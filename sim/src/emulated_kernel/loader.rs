@@ -59,7 +59,7 @@ impl Process {
         let name = launch.program.display();
         let path = launch.program.canonicalize().with_context(|| format!("cannot open {name}"))?;
         let program = self.load_file(&path, Some(PIE_BASE)).map_err(|error| anyhow!("cannot run {name}: {error}"))?;
-        let heap = program.plan.span().end.wrapping_add(program.bias);
+        let heap = program.plan.pages.end.wrapping_add(program.bias);
         let interpreter = match &program.plan.interpreter {
             Some(interpreter) => Some(self.load_interpreter(interpreter).map_err(|error| anyhow!("{name} {error}"))?),
             None => None,
@@ -105,7 +105,7 @@ impl Process {
         let file = self.open_host(path, 0, 0).ok().context("it is not a readable file")?;
         let bytes = read_elf(&file).context("it is not an ELF file")?;
         let plan = LoadPlan::parse(&bytes)?;
-        let span = plan.span();
+        let span = plan.pages.clone();
         let room = span.end - span.start + plan.alignment;
         let start = match base {
             _ if !plan.movable => Some(span.start),
@@ -119,7 +119,7 @@ impl Process {
         for segment in &plan.segments {
             self.map_segment(&file, segment, bias).ok().context("it does not fit in memory; raise process_memory")?;
         }
-        self.note_module(&file, bytes, &plan, bias);
+        self.note_module(&file, bytes, span.start.wrapping_add(bias)..span.end.wrapping_add(bias), bias);
         Ok(LoadedElf { plan, bias })
     }
 

@@ -222,7 +222,7 @@ impl Process {
     }
 
     fn enter(&mut self, machine: &MachineView) {
-        self.clock.advance(machine.now, machine.clock_hz);
+        self.clock.advance(machine.now);
         self.threads.account(self.clock.now());
         for (core, cpu) in machine.cpus.iter().enumerate() {
             if let Some(thread) = self.threads.on_core(core).and_then(|id| self.threads.all.get_mut(&id)) {

@@ -1,7 +1,6 @@
 //! Tells the profile which program, library or mapping each address belongs to.
 
 use super::Process;
-use pmusim_symbols::elf::Elf;
 use super::files::{HostFile, open_regular};
 use super::memory::{AreaBacking, MemoryArea};
 use super::threads::PID;
@@ -9,6 +8,7 @@ use crate::checkpoint::{StoredAs, stored};
 use anyhow::{Context, Result, ensure};
 use pmusim_db::Note;
 use pmusim_symbols::Module;
+use pmusim_symbols::elf::Elf;
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;

@@ -49,19 +49,12 @@ impl Hardware {
     /// Lets a guest set itself up. Gives it with what it asks of the machine, once there is one.
     pub fn admit<G: Guest + 'static>(
         &mut self,
+        now: Cycle,
         set_up: impl FnOnce(&mut Scene) -> Result<G>,
     ) -> Result<(Box<dyn Guest>, Vec<GuestRequest>)> {
         let (Hardware { board, cores, devices, .. }, modules) = (self, &Modules::default());
-        let mut scene = Scene {
-            board,
-            cores,
-            devices,
-            modules,
-            current: 0,
-            now: Cycle::RESET,
-            instructions: 0,
-            requests: Vec::new(),
-        };
+        let mut scene =
+            Scene { board, cores, devices, modules, current: 0, now, instructions: 0, requests: Vec::new() };
         Ok((Box::new(set_up(&mut scene)?), scene.requests))
     }
 }
@@ -95,7 +88,7 @@ impl Machine {
     /// A bare-metal program or a kernel, about to run its first instruction.
     pub fn boot(board: Board, program: &Program, options: &BootOptions, outside: Surroundings) -> Result<Machine> {
         let (engine, mut hardware) = (Engine::new(&board), Hardware::for_system(board)?);
-        let guest = hardware.admit(|scene| System::boot(program, options, &outside, scene))?;
+        let guest = hardware.admit(Cycle::RESET, |scene| System::boot(program, options, &outside, scene))?;
         *hardware.devices.console() = outside.into_console();
         Ok(Machine::assemble(hardware, engine, guest))
     }
@@ -103,7 +96,7 @@ impl Machine {
     /// A Linux program, about to run its first instruction.
     pub fn launch(board: Board, launch: &Launch, outside: Surroundings) -> Result<Machine> {
         let (engine, mut hardware) = (Engine::new(&board), Hardware::for_linux_program(board)?);
-        let guest = hardware.admit(|scene| LinuxProgram::launch(launch, outside, scene))?;
+        let guest = hardware.admit(Cycle::RESET, |scene| LinuxProgram::launch(launch, outside, scene))?;
         Ok(Machine::assemble(hardware, engine, guest))
     }
 }

@@ -150,18 +150,19 @@ impl Machine {
             attention = Cycle::RESET;
         }
 
+        let now = engine.latest_cycle(&hardware.cores);
         let (guest, console) = match guest {
             stored::Guest::System(system) => {
                 let system = System::from_stored(system).map_err(damaged)?;
-                (hardware.admit(|scene| system.resume(&outside, scene))?, outside.into_console())
+                (hardware.admit(now, |scene| system.resume(&outside, scene))?, outside.into_console())
             }
             stored::Guest::Process(process) => {
                 let process = Process::from_stored(process).map_err(damaged)?;
                 ensure!(process.core_count() == totals.len(), checkpoint::damaged(path, CORES_DIFFER));
-                (hardware.admit(|scene| LinuxProgram::resume(process, path, outside, scene))?, Console::default())
+                (hardware.admit(now, |scene| LinuxProgram::resume(process, path, outside, scene))?, Console::default())
             }
         };
-        hardware.devices.restore(console, hardware.board.clock.0, engine.latest_cycle(&hardware.cores).0);
+        hardware.devices.restore(console, hardware.board.clock.0, now.0);
         let mut machine = Machine::assemble(hardware, engine, guest);
         machine.doctor = StoredAs::from_stored(doctor).map_err(damaged)?;
         machine.scheduler.give_turn(turn.core);

@@ -75,7 +75,7 @@ impl<'run> Session<'run> {
             let (trace, events, sources) = (options.trace, options.chosen_events(), !options.no_sources);
             let container = options.restore.as_ref().or(options.initrd.as_ref());
             let built_by = container.and_then(|file| file.metadata().ok()?.modified().ok());
-            let kept = pmusim_db::Options { trace, events, cores, bus_divider, sources, built_by };
+            let kept = pmusim_db::WriterOptions { trace, events, cores, bus_divider, sources, built_by };
             Writer::create(path, kept).map(|writer| (if one_core { writer.in_lockstep() } else { writer }, command))
         };
         let database = destination.map(create).transpose()?;

@@ -2,7 +2,7 @@
 
 use super::RunOptions;
 use crate::board::Board;
-use crate::boot::{self, ProgramKind, Program};
+use crate::boot::{self, Program, ProgramKind};
 use crate::checkpoint::{self, StoredAs};
 use crate::emulated_kernel::Launch;
 use crate::machine::{Identity, Machine, SavedBoard, Surroundings, Warmth};

@@ -1,11 +1,11 @@
 //! A moment of `--from`, `--until` or `--function`, as the machine can watch for it.
 
 use super::when::When;
-use crate::document::nearest;
 use crate::machine::{Machine, News, Pause, Watch};
 use anyhow::anyhow;
 use pmusim_isa::VirtualAddress;
 use pmusim_model::Cycle;
+use pmusim_notation::nearest;
 
 /// Linux keeps only this much of a process's name.
 const PROCESS_NAME_BYTES: usize = 15;

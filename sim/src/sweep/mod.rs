@@ -16,9 +16,9 @@ use crate::machine::Surroundings;
 use crate::run::{self, Destination, Listener, Outcome, When};
 use anyhow::{Context, Result, bail};
 use folder::PointsFolder;
-use plan::Point;
+use plan::PlannedPoint;
 use pmusim_db::output;
-use pmusim_db::sweep::{Header, PointResult, SweepWriter};
+use pmusim_db::sweep::{PointResult, SweepHeader, SweepWriter};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -44,7 +44,7 @@ pub struct Shard {
 impl Shard {
     const WHOLE: Shard = Shard { number: 1, count: 1 };
 
-    fn of(self, points: &[Point]) -> &[Point] {
+    fn of(self, points: &[PlannedPoint]) -> &[PlannedPoint] {
         let edge = |number: u32| (points.len() as u64 * u64::from(number)).div_ceil(self.count.into()) as usize;
         &points[edge(self.number - 1)..edge(self.number)]
     }
@@ -91,7 +91,7 @@ pub fn default_output(file: &Path, shard: Option<Shard>) -> PathBuf {
 
 pub struct Sweep<'a> {
     plan: &'a Plan,
-    pub points: &'a [Point],
+    pub points: &'a [PlannedPoint],
     pub folder: PointsFolder,
     writer: SweepWriter,
 }
@@ -100,7 +100,7 @@ impl<'a> Sweep<'a> {
     /// Claims the output and the folder beside it.
     pub fn prepare(plan: &'a Plan, file: &Path, shard: Option<Shard>, output: &Path) -> Result<Sweep<'a>> {
         let Shard { number, count } = shard.unwrap_or(Shard::WHOLE);
-        let header = Header {
+        let header = SweepHeader {
             file: file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             definition: plan.definition(),
             version: env!("CARGO_PKG_VERSION").into(),
@@ -123,9 +123,9 @@ impl<'a> Sweep<'a> {
         done: &(dyn Fn(u32, &Receipt, bool) + Sync),
     ) -> Result<Option<Vec<Receipt>>> {
         let (plan, root) = (self.plan, &self.folder);
-        let folder = |point: &Point| root.of_point(point.number);
+        let folder = |point: &PlannedPoint| root.of_point(point.number);
         let versions: Mutex<BTreeMap<PathBuf, Versions>> = Mutex::default();
-        let finish = |point: &Point| {
+        let finish = |point: &PlannedPoint| {
             let earlier = earlier_receipt(point, &folder(point));
             let resumed = earlier.is_some();
             let mut receipt = earlier.or_else(|| run_point(plan, point, root, interrupted))?;
@@ -181,14 +181,14 @@ impl Versions {
     }
 }
 
-fn earlier_receipt(point: &Point, folder: &Path) -> Option<Receipt> {
+fn earlier_receipt(point: &PlannedPoint, folder: &Path) -> Option<Receipt> {
     let receipt: Receipt = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
     let is_current = receipt.fingerprint == point.fingerprint && receipt.inputs.are_unchanged();
     (is_current && pmusim_db::Database::open(folder.join(DATABASE)).is_ok()).then_some(receipt)
 }
 
 /// Gives `None` if it was interrupted.
-fn run_point(plan: &Plan, point: &Point, root: &PointsFolder, interrupted: &Arc<AtomicBool>) -> Option<Receipt> {
+fn run_point(plan: &Plan, point: &PlannedPoint, root: &PointsFolder, interrupted: &Arc<AtomicBool>) -> Option<Receipt> {
     if interrupted.load(Ordering::Relaxed) {
         return None;
     }
@@ -225,7 +225,7 @@ fn shortfall(outcome: &Outcome, until: Option<&When>) -> Option<String> {
 
 fn execute(
     plan: &Plan,
-    point: &Point,
+    point: &PlannedPoint,
     folder: &Path,
     interrupted: &Arc<AtomicBool>,
     listener: &mut dyn Listener,

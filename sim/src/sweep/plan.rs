@@ -29,9 +29,6 @@ pub struct PlannedPoint {
     pub fingerprint: String,
 }
 
-// SEAM: sweep/mod.rs should name `PlannedPoint`.
-pub type Point = PlannedPoint;
-
 impl Plan {
     pub fn read(path: &Path) -> Result<Plan> {
         let SweepFile { programs, vary } = file::read(path)?;

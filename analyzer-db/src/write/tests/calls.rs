@@ -40,7 +40,9 @@ impl Script {
             let pc = 0x1000 + 0x100 * NAMES.iter().position(|name| *name == function).unwrap() as u64 + 4 * instruction;
             let words = if matches!(exit, Exception | Interrupt) { vec![] } else { vec![0] };
             let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-            self.batch.records.push(Record::Pattern(self.patterns, Box::new(Pattern::of_a64(pc, words, charges, exit))));
+            self.batch
+                .records
+                .push(Record::Pattern(self.patterns, Box::new(Pattern::of_a64(pc, words, charges, exit))));
             self.batch.records.push(Record::Pass { pattern: self.patterns, stack_pointer });
             self.patterns += 1;
         }

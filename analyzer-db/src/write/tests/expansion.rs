@@ -161,7 +161,7 @@ fn ranges_match_at_every_scale() {
         for max_length in [1, 10, 3000, 100_000, 1 << 21, 1 << 23, u64::MAX / 2] {
             let cycles = case.window(max_length);
             let left_out = case.random.below(5) as u32;
-            let stretch = case.written.database.stretch(cycles.clone(), |_, _, pid| pid != left_out).unwrap();
+            let stretch = case.written.database.range(cycles.clone(), |who| who.pid != left_out).unwrap();
             let series = stretch.series(50).unwrap();
             assert!(series.len() <= 50 && series.windows(2).all(|pair| pair[0].0.end == pair[1].0.start));
 

@@ -78,7 +78,7 @@ fn a_run_that_recorded_nothing_has_every_view() {
         written.rows(&format!("SELECT * FROM {view}"));
     }
     assert_eq!(written.rows("SELECT cycles, instructions FROM run"), ["0 0"]);
-    assert!(written.database.stretch(0..u64::MAX, |_, _, _| true).unwrap().series(10).unwrap().is_empty());
+    assert!(written.database.range(0..u64::MAX, |_| true).unwrap().series(10).unwrap().is_empty());
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 use super::super::recorder::Recorder;
 use super::{LIMITS, MemoryLimits, WriterOptions, Written, map, starting_with, write};
-use crate::analysis::{Analysis, Scope, resolve_process};
+use crate::Scope;
+use crate::analysis::Analysis;
 use crate::library::Library;
+use crate::lookup::resolve_process;
 use crate::{Batch, Note};
 use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
@@ -63,7 +65,7 @@ fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
     let written = profile(&batch, LIMITS);
     assert!(written.number("SELECT count(*) FROM recorded_periods") < 5000);
     assert_eq!(written.number("SELECT sum(cycles) FROM recorded_periods"), 2_000_000);
-    for sample in written.database.samples(&(0..u64::MAX >> 1), &|_, _, _| true).unwrap() {
+    for sample in written.database.sampled_bins(&(0..u64::MAX >> 1), |_| true).unwrap() {
         assert_eq!(written.database.recorded_cycles(&sample.cycles).unwrap(), sample.totals().awake_cycles());
     }
 }

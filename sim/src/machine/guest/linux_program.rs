@@ -41,8 +41,10 @@ impl LinuxProgram {
             core.cpu.write(Sys::CPUACTLR_EL1, scene.board.timing.cpuactlr);
             core.pmu.open_to_user(&Totals::default(), Cycle::RESET);
             let kernel = Privilege { el: 1, secure: false, secure_timer: false };
-            let allowed = scene.devices.write_timer(core.number(), CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, 0);
-            debug_assert!(allowed.is_ok());
+            scene
+                .devices
+                .write_timer(core.number(), CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, 0)
+                .expect("EL1 may write it");
         }
         let mut program = LinuxProgram { process, streams };
         program.enter_kernel(scene, Cycle::RESET, None, |_, _| None);
@@ -63,6 +65,7 @@ impl LinuxProgram {
             process.copy_written_files(&here)?;
         }
         process.resume(scene.cores[0].cpu.ram(), &outside.folder)?;
+        process.set_frequency(scene.board.clock.0, scene.now.0);
         scene.requests.extend(process.requests.notes.drain(..).map(GuestRequest::Note));
         Ok(LinuxProgram { process, streams: outside.into_streams() })
     }
