@@ -26,7 +26,7 @@ fn pattern(id: u32, pc: u64, wait: u32) -> Record {
 /// Core 1 runs 400 cycles of process 8, then sleeps for 800.
 fn database(folder: &tempfile::TempDir) -> Database {
     let symbols = [(0x1000, "slow"), (0x2000, HOSTILE), (0x3000, "kernel")].map(|(pc, name)| (pc, name.into())).into();
-    let module = Arc::new(Module { path: "image".into(), bytes: Arc::new([]), symbols });
+    let module = Arc::new(Module::new("image".into(), Arc::new([])).with_symbols(symbols));
     let interrupt = |raised_cycle, taken_cycle, end| Note::Interrupt {
         core: 0,
         intid: 30,

@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use sha2::{Digest, Sha256};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub type WhoId = u32;
 pub type ModuleId = u32;
@@ -30,12 +30,11 @@ pub struct NamedModule {
     pub file: Arc<Module>,
     pub name: String,
     flat_base: u64,
-    symbols: OnceLock<SymbolTable>,
 }
 
 impl NamedModule {
     pub fn symbols(&self) -> &SymbolTable {
-        self.symbols.get_or_init(|| SymbolTable::load(&self.file, Some(self.flat_base)))
+        self.file.table(self.flat_base)
     }
 }
 
@@ -69,7 +68,7 @@ impl Catalog {
             code: IndexMap::default(),
             by_symbol: FxHashMap::default(),
         };
-        catalog.module(Arc::new(Module { path: UNKNOWN.into(), bytes: Arc::default(), symbols: Vec::new() }), 0);
+        catalog.module(Arc::new(Module::new(UNKNOWN.into(), Arc::default())), 0);
         catalog
     }
 
@@ -92,7 +91,7 @@ impl Catalog {
             let stem = Path::new(&module.path).file_name().map_or(module.path.as_str().into(), |n| n.to_string_lossy());
             let mut names = (1..).map(|copy| if copy == 1 { stem.to_string() } else { format!("{stem}#{copy}") });
             let name = names.find(|name| self.modules.iter().all(|known| known.name != *name)).unwrap_or_default();
-            self.modules.push(NamedModule { file: module.clone(), name, flat_base, symbols: OnceLock::new() });
+            self.modules.push(NamedModule { file: module.clone(), name, flat_base });
             self.modules.len() - 1
         });
         index as ModuleId

@@ -58,8 +58,8 @@ mod tests {
 
     #[test]
     fn operands_read_as_an_assembler_takes_them() {
-        let module = Module { path: String::new(), bytes: [].into(), symbols: vec![(0x2000, "_ZN1a1bEi".into())] };
-        let text = |word| disassemble(0x2010, word, &SymbolTable::new(&module));
+        let module = Module::new(String::new(), [].into()).with_symbols(vec![(0x2000, "_ZN1a1bEi".into())]);
+        let text = |word| disassemble(0x2010, word, module.table(0));
         assert_eq!(text(0x97ff_fffc), "bl 0x2000 <a::b(int)>");
         assert_eq!(text(0xb400_0040), "cbz x0, 0x2018 <a::b(int)+0x18>");
         assert_eq!(text(0xb000_0010), "adrp x16, 0x3000");

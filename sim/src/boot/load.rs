@@ -133,7 +133,7 @@ pub fn load(
 }
 
 fn module(program: &Program) -> Arc<Module> {
-    Arc::new(Module { path: program.path.display().to_string(), bytes: program.bytes.clone(), symbols: Vec::new() })
+    Arc::new(Module::new(program.path.display().to_string(), program.bytes.clone()))
 }
 
 fn map(module: &Arc<Module>, range: Range<u64>, bias: u64) -> Note {

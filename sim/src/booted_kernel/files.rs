@@ -103,7 +103,7 @@ impl CodeFiles {
     pub fn module(&mut self, path: &str, from_initrd: bool) -> Arc<Module> {
         let contents = self.programs.get(path).filter(|_| from_initrd);
         let bytes = || contents.cloned().unwrap_or_default();
-        let new = || Arc::new(Module { path: path.to_owned(), bytes: bytes(), symbols: Vec::new() });
+        let new = || Arc::new(Module::new(path.to_owned(), bytes()));
         self.modules.entry((path.to_owned(), from_initrd)).or_insert_with(new).clone()
     }
 
@@ -148,10 +148,7 @@ impl CodeFiles {
         self.module_start = place("do_init_module").map(|(address, _)| address);
         let panic = PANIC_FUNCTIONS.into_iter().find_map(place);
         self.panic = panic.map_or(0..0, |(address, size)| address..address.saturating_add(size));
-        Some((
-            Module { path: program.path.display().to_string(), bytes: program.bytes.clone(), symbols: Vec::new() },
-            bias,
-        ))
+        Some((Module::new(program.path.display().to_string(), program.bytes.clone()), bias))
     }
 
     fn read_image(&mut self, vectors: u64) -> Module {
@@ -165,7 +162,7 @@ impl CodeFiles {
         self.module_start = symbols.iter().find(|(_, name)| name == "do_init_module").map(|(address, _)| *address);
         let panic = PANIC_FUNCTIONS.into_iter().find_map(|name| symbols.windows(2).find(|pair| pair[0].1 == name));
         self.panic = panic.map_or(0..0, |pair| pair[0].0..pair[1].0);
-        Module { path: self.path.clone(), bytes: self.image.clone(), symbols }
+        Module::new(self.path.clone(), self.image.clone()).with_symbols(symbols)
     }
 
     pub fn add_kernel_module(&mut self, name: &str, mut functions: Vec<ModuleFunction>) -> Vec<Note> {
@@ -195,7 +192,7 @@ fn data_between(symbols: &[(u64, String)], end: u64) -> Vec<Note> {
 
 fn kernel_module_notes(name: &str, functions: &[ModuleFunction]) -> Vec<Note> {
     let symbols = functions.iter().map(|function| (function.range.start, function.name.clone())).collect();
-    let module = Arc::new(Module { path: format!("{name}.ko"), bytes: Arc::default(), symbols });
+    let module = Arc::new(Module::new(format!("{name}.ko"), Arc::default()).with_symbols(symbols));
     let sections = functions.chunk_by(|first, second| first.section == second.section);
     let spans = sections.filter_map(|section| Some((section.first()?.range.start, section.last()?.range.end)));
     spans.map(|(start, end)| Note::MapModule { pid: None, start, end, bias: 0, module: module.clone() }).collect()

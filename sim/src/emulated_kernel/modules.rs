@@ -56,7 +56,7 @@ impl LoadedModule {
     }
 
     fn notes(&self, bytes: Arc<[u8]>, ranges: Vec<Range<u64>>) -> Vec<Note> {
-        let module = Arc::new(Module { path: self.file.path.display().to_string(), bytes, symbols: Vec::new() });
+        let module = Arc::new(Module::new(self.file.path.display().to_string(), bytes));
         let (pid, bias) = (Some(PID), self.bias);
         let note = |Range { start, end }| Note::MapModule { pid, start, end, bias, module: module.clone() };
         ranges.into_iter().map(note).collect()

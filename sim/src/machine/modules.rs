@@ -3,7 +3,7 @@
 use pmusim_db::Note;
 use pmusim_symbols::names::{Fit, best_fitting};
 use pmusim_symbols::{AddressMap, Module, SymbolTable};
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
@@ -29,7 +29,6 @@ struct ModuleMapping {
 #[derive(Default)]
 struct ModuleInUse {
     mappings: BTreeSet<MappingNumber>,
-    table: OnceCell<SymbolTable>,
     /// A run asks for the same few names whenever a mapping changes.
     found: RefCell<BTreeMap<String, FunctionEntries>>,
 }
@@ -40,12 +39,12 @@ pub struct Mapped<'modules> {
     pub range: &'modules Range<u64>,
     pub bias: u64,
     pub module: &'modules Module,
-    table: &'modules OnceCell<SymbolTable>,
+    flat_base: u64,
 }
 
 impl<'modules> Mapped<'modules> {
     pub fn symbols(&self) -> &'modules SymbolTable {
-        self.table.get_or_init(|| SymbolTable::new(self.module))
+        self.module.table(self.flat_base)
     }
 }
 
@@ -89,8 +88,8 @@ impl Modules {
     }
 
     fn mapped<'modules>(&'modules self, number: MappingNumber, range: &'modules Range<u64>) -> Mapped<'modules> {
-        let ModuleMapping { bias, module, .. } = &self.mappings[&number];
-        Mapped { range, bias: *bias, module, table: &self.in_use[&Arc::as_ptr(module)].table }
+        let ModuleMapping { range: whole, bias, module, .. } = &self.mappings[&number];
+        Mapped { range, bias: *bias, module, flat_base: whole.start.wrapping_sub(*bias) }
     }
 
     /// In the order in which they were mapped.
@@ -155,7 +154,7 @@ mod tests {
 
     fn module(symbols: &[(u64, &str)]) -> Arc<Module> {
         let symbols = symbols.iter().map(|&(address, name)| (address, name.into())).collect();
-        Arc::new(Module { path: "file".into(), bytes: Arc::default(), symbols })
+        Arc::new(Module::new("file".into(), Arc::default()).with_symbols(symbols))
     }
 
     fn map(pid: u32, start: u64, module: &Arc<Module>) -> Note {
@@ -180,6 +179,14 @@ mod tests {
         assert_eq!(modules.addresses("read"), [(Some(1), 0x1000)]);
         modules.update(&map(1, 0x2000, &module(&[(0, "read")])));
         assert_eq!(modules.addresses("read"), [(Some(1), 0x2000)]);
+    }
+
+    #[test]
+    fn the_table_is_the_one_that_the_writer_sees() {
+        let (mut modules, library) = (Modules::default(), module(&[(0, "work")]));
+        modules.update(&map(1, 0x1000, &library));
+        let writers = std::thread::scope(|scope| scope.spawn(|| library.table(0)).join().unwrap());
+        assert!(std::ptr::eq(modules.iter().next().unwrap().symbols(), writers));
     }
 
     #[test]

@@ -169,7 +169,7 @@ impl Machine {
         machine.scheduler.extend_turn(attention);
         machine.warnings.extend((!is_readable && warmth != Warmth::Cold).then(|| COLD_START.into()));
         for stored::MappedFile { path, start, end, bias, bytes } in modules {
-            let module = Arc::new(Module { path, bytes: bytes.0, symbols: Vec::new() });
+            let module = Arc::new(Module::new(path, bytes.0));
             machine.note(Note::MapModule { pid: None, start, end, bias, module });
         }
         machine.news.extend(just_started.into_iter().map(News::ProcessStarted));

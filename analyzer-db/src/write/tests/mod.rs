@@ -63,7 +63,7 @@ impl Written {
 fn map(pid: Option<u32>, path: &str, bias: u64, size: u64, names: &[&str]) -> Note {
     let symbols = names.iter().zip(0..).map(|(name, index)| (0x1000 + size * index, name.to_string())).collect();
     let length = size * names.len() as u64;
-    let module = Arc::new(Module { path: path.into(), bytes: vec![0; length as usize].into(), symbols });
+    let module = Arc::new(Module::new(path.into(), vec![0; length as usize].into()).with_symbols(symbols));
     let start = 0x1000 + bias;
     Note::MapModule { pid, start, end: start + length, bias, module }
 }

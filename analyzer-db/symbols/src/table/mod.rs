@@ -100,6 +100,8 @@ impl LoadedArea {
 #[derive(Default)]
 pub struct SymbolTable {
     file: Arc<[u8]>,
+    /// It is not ELF, so all of it is taken for code.
+    is_flat: bool,
     code_areas: Vec<LoadedArea>,
     code: DisjointSymbols,
     data: DisjointSymbols,
@@ -109,17 +111,11 @@ pub struct SymbolTable {
 
 impl SymbolTable {
     /// A damaged or stripped file gives fewer names, never an error.
-    pub fn new(module: &Module) -> SymbolTable {
-        SymbolTable::load(module, None)
-    }
-
-    /// `flat_base` is the address of the first byte, if the file turns out not to be ELF.
-    pub fn load(module: &Module, flat_base: Option<u64>) -> SymbolTable {
+    pub(crate) fn new(module: &Module, flat_base: u64) -> SymbolTable {
         let mut table = SymbolTable { file: module.bytes.clone(), ..SymbolTable::default() };
-        if from_elf::read(&module.bytes, &mut table).is_none()
-            && let Some(base) = flat_base
-        {
-            let range = base..base.saturating_add(module.bytes.len() as u64);
+        table.is_flat = from_elf::read(&module.bytes, &mut table).is_none();
+        if table.is_flat {
+            let range = flat_base..flat_base.saturating_add(module.bytes.len() as u64);
             table.code_areas.push(LoadedArea { name: String::new(), range, offset: 0 });
         }
         let given = module.symbols.iter().map(|(address, name)| {
@@ -156,7 +152,7 @@ impl SymbolTable {
         let typed = TypedName::new(name);
         let named = self.names.iter().filter_map(move |(symbol, at)| Some((typed.fit_of_entry(symbol)?, *at)));
         let unnamed = name.strip_prefix("sub_").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        let unnamed = unnamed.filter(|&address| self.code.find(address).is_some_and(|symbol| symbol.name() == name));
+        let unnamed = unnamed.filter(|&address| self.sure_symbol(address).is_some_and(|symbol| symbol.name() == name));
         named.chain(unnamed.map(|address| (Fit::Whole, address)))
     }
 
@@ -172,7 +168,7 @@ impl SymbolTable {
 
     /// Such as `main+0x1c (main.c:12)`.
     pub fn describe(&self, address: u64) -> Option<String> {
-        let place = self.place(address)?;
+        let place = self.sure_symbol(address).and(self.place(address))?;
         Some(match with_lines(&self.file, |lines| lines.find(address)) {
             Some(line) => format!("{place} ({}:{})", line.file, line.line),
             None => place,
@@ -182,6 +178,11 @@ impl SymbolTable {
     /// Such as `main+0x1c`.
     pub fn place(&self, address: u64) -> Option<String> {
         self.function(address).map(|(name, offset)| if offset == 0 { name } else { format!("{name}+{offset:#x}") })
+    }
+
+    /// Not one of the functions that are only guessed at in a flat file, where data may look like calls.
+    fn sure_symbol(&self, address: u64) -> Option<&Symbol> {
+        self.code.find(address).filter(|symbol| !self.is_flat || symbol.name.is_some())
     }
 
     pub fn code_symbol(&self, address: u64) -> Option<&Symbol> {
