@@ -5,10 +5,6 @@ use pmusim_model::{Cause, CostId, Event, Totals};
 use std::fmt::Write;
 use std::ops::{AddAssign, Index};
 
-// SEAM: range/dictionary.rs should name `pmusim_model::BusClock` and `CountId`.
-pub(crate) use CountId as Id;
-pub(crate) use pmusim_model::BusClock;
-
 /// A sum over bus transactions, each counted in the cycle in which it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BusMeasure {

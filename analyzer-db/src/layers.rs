@@ -61,8 +61,6 @@ fn forbidden_uses(path: &str, text: &str) -> Vec<String> {
     let code = String::from_iter(code.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")));
     let to_root = "super::".repeat(path.trim_end_matches("/mod.rs").split('/').count());
     let code = code.replace(&to_root, "crate::");
-    // SEAM: this line goes when write/mod.rs calls `crate::metrics::store`.
-    let code = code.replace("crate::library::fill_metrics", "crate::metrics::store");
     let used = code.split("crate::").skip(1).flat_map(first_names).map(module_of);
     used.filter(|module| !order[..=place].contains(module)).map(String::from).collect()
 }

@@ -112,6 +112,3 @@ impl Library {
         metrics.map(evaluate).collect()
     }
 }
-
-// SEAM: write/mod.rs should call `crate::metrics::store`.
-pub(crate) use crate::metrics::store as fill_metrics;

@@ -1,10 +1,10 @@
 //! The rows that spans name by a character, each read when it is first met.
 
 use super::piece::{PieceRow, ShapeRow, StepRow};
-// SEAM: the last use of the two aliases in counts.rs. Take `CountId` itself, and `BusClock` from the model.
-use crate::counts::{BusClock, Id as CountId, json_numbers};
+use crate::counts::{CountId, json_numbers};
 use crate::sql::{Select, address, sql};
 use anyhow::{Context, Result};
+use pmusim_model::BusClock;
 use pmusim_model::Event;
 use pmusim_model::record::BusKind;
 use rusqlite::{Connection, Row, named_params};

@@ -212,7 +212,7 @@ fn write(
             WriterMessage::Finish(info) => {
                 let mismatch = recorder.finish(options, &info)?;
                 connection.execute_batch(crate::schema::INDEXES)?;
-                crate::library::fill_metrics(&connection)?;
+                crate::metrics::store(&connection)?;
                 return output.commit(connection).map(|()| mismatch);
             }
         }
