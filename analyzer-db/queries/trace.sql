@@ -2,11 +2,11 @@
 
 -- query: events_by_cycle
 -- description: Every event of every cycle, from --from to --until (by default, 100 cycles).
-WITH stretch AS MATERIALIZED (
+WITH wanted AS MATERIALIZED (
   SELECT coalesce(:from, start_cycle) AS first, coalesce(:until, coalesce(:from, start_cycle) + 100) AS stop FROM run
 )
 SELECT cycle, core, pc, function, event, count
-FROM stretch CROSS JOIN cycle_events
+FROM wanted CROSS JOIN cycle_events
 WHERE span_start BETWEEN first - span_bound AND stop AND cycle >= first AND cycle < stop
   AND (:core IS NULL OR core = :core) AND (:el IS NULL OR el = :el)
     AND (:pids IS NULL OR pid IN (SELECT value FROM json_each(:pids)))
@@ -14,11 +14,11 @@ ORDER BY cycle, core, pc, event;
 
 -- query: bus_by_cycle
 -- description: The bus transactions that start from --from to --until (by default, in 10,000 cycles).
-WITH stretch AS MATERIALIZED (
+WITH wanted AS MATERIALIZED (
   SELECT coalesce(:from, start_cycle) AS first, coalesce(:until, coalesce(:from, start_cycle) + 10000) AS stop FROM run
 )
 SELECT start_cycle, end_cycle - start_cycle AS latency, core, kind, address, bytes, pc, function
-FROM stretch CROSS JOIN bus_transactions
+FROM wanted CROSS JOIN bus_transactions
 WHERE span_start BETWEEN first - span_bound AND stop AND start_cycle >= first AND start_cycle < stop
   AND (:core IS NULL OR core = :core) AND (:el IS NULL OR el = :el)
     AND (:pids IS NULL OR pid IN (SELECT value FROM json_each(:pids)))

@@ -60,6 +60,11 @@ pub enum Note {
         return_cycle: Option<u64>,
         pc: u64,
     },
+    /// A core was recorded for so many cycles fewer than another, and they have no place in time.
+    Unplaced {
+        core: u8,
+        cycles: u64,
+    },
     Finding(Finding),
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Period {
     pub cycles: Range<u64>,
-    /// Fewer than `cycles` if it stands for several stretches and the gaps between them.
+    /// Fewer than `cycles` if it stands for several periods and the gaps between them.
     pub recorded: u64,
 }
 

@@ -21,9 +21,6 @@ const MSR_MRS: TableRow = TableRow::named("msr/mrs");
 const SMC: TableRow = TableRow::named("smc");
 const SVC: TableRow = TableRow::named("svc");
 
-/// `hlt #0xf000`.
-pub const SEMIHOSTING_CALL: u32 = HLT.word();
-
 impl TableRow {
     /// Make it a constant, so that a name which the table lacks fails the build.
     pub const fn named(name: &str) -> TableRow {

@@ -29,6 +29,5 @@ pub use event::{Event, Fidelity};
 pub use history::PresentTables;
 pub use implied::BusClock;
 pub use memo::MAX_CORES;
-pub use memory::LINE_BYTES;
 pub use record::Records;
 pub use totals::{CostId, Totals};

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::library::Library;
-use crate::write::tests::model_totals;
+use crate::write::tests::{level_cores, model_totals};
 use crate::{Batch, Note, RunInfo, Writer, WriterOptions, export, text};
 use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
@@ -60,9 +60,10 @@ fn database(folder: &tempfile::TempDir) -> Database {
 
     let path = folder.path().join("made-up.db");
     let options = WriterOptions { trace: true, cores: 2, ..WriterOptions::default() };
-    let recorded = model_totals(&batch.records, &options);
+    let mut recorded = model_totals(&batch.records, &options);
     let mut writer = Writer::create(&path, options).unwrap();
     writer.send(batch).unwrap();
+    writer.send(level_cores(&mut recorded)).unwrap();
     writer.finish(RunInfo { clock_hz: 1_200_000_000, recorded, ..RunInfo::default() }).unwrap();
     Database::open(path).unwrap()
 }

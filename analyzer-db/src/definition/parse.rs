@@ -11,7 +11,7 @@ const OTHER_KEYS: [&str; 3] = ["description", "unit", "parameter"];
 /// A file with no header is one query, named after the file.
 pub(crate) fn parse(path: &Path, text: &str) -> Result<Vec<Definition>> {
     let mut definitions = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))) {
         let origin = format!("{}:{number}", path.display());
         read_line(&mut definitions, path, &origin, line).context(origin)?;
     }

@@ -1,8 +1,8 @@
 //! Events as users name them.
 
-mod foreign;
+mod other_cores;
 
-pub use foreign::advice_for_number;
+pub use other_cores::advice_for_number;
 
 use pmusim_model::Event;
 

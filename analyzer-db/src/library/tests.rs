@@ -57,7 +57,7 @@ fn a_plug_in_reads_the_same_however_it_was_saved() {
     assert_eq!(clean.find("Loads-Per-Store").unwrap().description, "Loads for each store.");
     let shouted =
         PLUGIN.replace("-- metric: loads_per_store", "  --METRIC :\tLoads_Per_Store ").replace("unit", "Unit");
-    for text in [format!("\u{feff}{PLUGIN}"), PLUGIN.replace('\n', "\r\n"), shouted] {
+    for text in [format!("\u{feff}{PLUGIN}"), PLUGIN.replace('\n', "\r\n"), PLUGIN.replace('\n', "\r"), shouted] {
         assert_eq!(library(&decode_text(text.as_bytes())).unwrap().0, clean.0, "{text:?}");
     }
 }
@@ -78,7 +78,6 @@ fn a_mistake_names_the_file_the_line_and_the_nearest_choice() {
         ("-- query: a\n\n-- query: b\nSELECT 1", ":1: query a has no SQL"),
         ("\n-- metric: IPC\nSELECT 1", ":2: the stock library already has the name ipc"),
         ("-- metric: a\n-- parameter: b\nSELECT :b", ":2: a metric's parameter needs a default"),
-        ("-- metric: a\rSELECT 1\r", ":1: `metric` needs a name"),
         ("", " holds no SQL"),
     ] {
         let error = error(library(text));

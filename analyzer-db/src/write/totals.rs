@@ -41,21 +41,10 @@ impl RunSums {
         traffic.max_cycles = traffic.max_cycles.max(cycles.into());
     }
 
-    /// Adds those of each core's [`Cause::Unrecorded`] cycles that had no place in time, and so no record.
-    pub fn add_unplaced(&mut self, counted: &[Totals], catalog: &mut Catalog) {
-        for (core, totals) in (0..).zip(counted) {
-            let is_placed =
-                |&(who, cause): &(WhoId, Cause)| cause == Cause::Unrecorded && catalog.who(who).core == core;
-            let placed = self.idle.iter().filter(|(key, _)| is_placed(key)).map(|(_, cycles)| cycles).sum();
-            if let cycles @ 1.. = totals[Cause::Unrecorded].saturating_sub(placed) {
-                let last = catalog.whos.iter().rfind(|who| who.core == core).copied();
-                self.add_idle(
-                    catalog.who_id(last.unwrap_or(Who { core, ..Who::default() })),
-                    Cause::Unrecorded,
-                    cycles,
-                );
-            }
-        }
+    /// They go to the last `who` of their core.
+    pub fn add_unplaced(&mut self, core: u8, cycles: u64, catalog: &mut Catalog) {
+        let last = catalog.whos.iter().rfind(|who| who.core == core).copied();
+        self.add_idle(catalog.who_id(last.unwrap_or(Who { core, ..Who::default() })), Cause::Unrecorded, cycles);
     }
 
     /// Writes each `who`'s cycle stack, given what its instructions were `charged`. Returns each core's sum of them.

@@ -4,7 +4,6 @@
 use super::tlb::Handling;
 use super::{PAGE_BYTES, PAGE_MASK};
 use crate::interpreter::op::Op;
-use crate::mmu::Translation;
 use crate::system::sctlr;
 use crate::{Cpu, Exception, ExceptionKind, Fault, FaultKind, Intent, Location, MemoryType, VirtualAddress, Walk};
 
@@ -144,14 +143,6 @@ impl Cpu {
         }
     }
 
-    /// Translates an address for a slot of the software TLB, and keeps the walk.
-    fn translate_for_slot(&mut self, slot: usize, address: u64, intent: Intent, el: u8) -> Result<Translation, Fault> {
-        let mut walk = Walk::default();
-        let translation = self.translate(address, intent, el, &mut walk)?;
-        self.journal.walks.keep(slot, VirtualAddress(address), walk);
-        Ok(translation)
-    }
-
     /// Translates a data address as the running instruction sees it, and remembers the answer.
     pub(crate) fn locate(&mut self, address: u64, write: bool, unprivileged: bool) -> Result<Location, Fault> {
         if let Some(location) = self.tlb.entry(address, unprivileged).location(address, write) {
@@ -159,8 +150,8 @@ impl Cpu {
         }
         let el = if unprivileged && self.el == 1 { 0 } else { self.el };
         let intent = if write { Intent::Write } else { Intent::Read };
-        let translation =
-            self.translate_for_slot(self.tlb.banks.data_slot(address, unprivileged), address, intent, el)?;
+        let mut walk = Walk::default();
+        let translation = self.translate(address, intent, el, &mut walk)?;
         let location = translation.location;
         let page = self.ram.cells(location.address() & PAGE_MASK, PAGE_BYTES as usize);
         let host = page.map_or(0, |page| page.as_ptr().expose_provenance() as u64 + address % PAGE_BYTES);
@@ -179,6 +170,7 @@ impl Cpu {
         }
         let how = [handling(translation.readable, plain), handling(translation.writable, direct_writes)];
         self.tlb.insert(address, unprivileged, location, host, how);
+        self.journal.walks.keep(self.tlb.banks.data_slot(address, unprivileged), VirtualAddress(address), walk);
         Ok(location)
     }
 
@@ -191,8 +183,8 @@ impl Cpu {
         if let Some(location) = self.tlb.fetch_location(self.pc) {
             return Ok(location);
         }
-        let translation =
-            self.translate_for_slot(self.tlb.banks.fetch_walk_slot(self.pc), self.pc, Intent::Fetch, self.el);
+        let mut walk = Walk::default();
+        let translation = self.translate(self.pc, Intent::Fetch, self.el, &mut walk);
         let abort = |fault: Fault| self.route(ExceptionKind::InstructionAbort(fault));
         let location = translation.map_err(abort)?.location;
         if !self.ram.contains(location.address(), 4) {
@@ -202,6 +194,7 @@ impl Cpu {
             return Err(self.route(ExceptionKind::IllegalState));
         }
         self.tlb.insert_fetch(self.pc, location);
+        self.journal.walks.keep(self.tlb.banks.fetch_walk_slot(self.pc), VirtualAddress(self.pc), walk);
         Ok(location)
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct CodeMarks {
     pub rewritten: Vec<u64>,
 }
 
-/// Each group that a stretch of addresses touches, with a bit for each word of it that the stretch touches.
+/// Each group that a range of addresses touches, with a bit for each word of it that the range touches.
 fn groups(addresses: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
     let end = if addresses.is_empty() { 0 } else { addresses.end.div_ceil(GROUP_BYTES) };
     (addresses.start / GROUP_BYTES..end).map(move |number| {

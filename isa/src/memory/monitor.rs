@@ -5,7 +5,7 @@ use crate::{Cpu, Location};
 use std::ops::Range;
 
 /// What a load-exclusive reserves: CTR_EL0.ERG gives a cache line.
-const GRANULE_BYTES: u64 = 64;
+const GRANULE_BYTES: u64 = super::LINE_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Monitor {

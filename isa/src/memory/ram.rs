@@ -53,7 +53,7 @@ impl Ram {
         self.0.regions.iter().map(|(addresses, _)| addresses.clone())
     }
 
-    /// Whether the whole stretch lies in one region.
+    /// Whether the whole range lies in one region.
     pub fn contains(&self, address: u64, length: usize) -> bool {
         self.offset(address, length).is_some()
     }

@@ -2,7 +2,7 @@
 
 use crate::Cpu;
 
-/// A stretch of virtual addresses, and the kinds of access to stop before.
+/// A range of virtual addresses, and the kinds of access to stop before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Watchpoint {
     pub address: u64,

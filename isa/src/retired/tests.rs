@@ -65,6 +65,22 @@ fn a_walk_is_the_one_that_the_access_used() {
 }
 
 #[test]
+fn a_fetch_that_aborts_takes_no_other_pages_walk_away() {
+    // As far from `CODE` as the software TLB is long, and mapped to no RAM.
+    const NOWHERE: u64 = CODE + (1 << 21);
+    const BLOCK_OUTSIDE_RAM: u64 = 1 << 30 | 0x401;
+    let (mut cpu, mut code) = core_with(&[ISB]);
+    cpu.ram().write_u64(TABLES + 8, BLOCK_OUTSIDE_RAM);
+    pass(&mut cpu, &mut code);
+    for _ in 0..1000 {
+        cpu.pc = NOWHERE;
+        assert!(code.fetch(&mut cpu).is_err());
+    }
+    cpu.pc = CODE;
+    assert_eq!(pass(&mut cpu, &mut code).walk(VirtualAddress(CODE)).steps.len(), 2);
+}
+
+#[test]
 fn barriers_and_maintenance_stand_on_their_own_instructions() {
     // dc cvau, x1; dc cvac, x1; dmb ishst; dsb ld; ic ialluis
     let (mut cpu, mut code) = core_with(&[0xd50b_7b21, 0xd50b_7a21, 0xd503_3abf, 0xd503_3d9f, 0xd508_711f]);

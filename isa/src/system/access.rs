@@ -2,7 +2,7 @@
 
 use super::registers::Writability;
 use super::{hcr, sctlr};
-use crate::{Cpu, Sys, SysReg};
+use crate::{Cpu, LINE_BYTES, Sys, SysReg};
 
 impl Cpu {
     /// The value that `mrs` would give at the current level.
@@ -59,7 +59,6 @@ impl Cpu {
 
     /// CCSIDR_EL1 for the cache that CSSELR_EL1 selects.
     fn cache_geometry(&self) -> u64 {
-        const LINE_BYTES: u64 = 64;
         let (policies, ways, bytes) = match self.system[Sys::CSSELR_EL1] {
             0 => (0x7, 4, self.config.l1d_bytes),
             1 => (0x2, 2, self.config.l1i_bytes),

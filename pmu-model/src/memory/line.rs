@@ -1,9 +1,7 @@
 //! What caches and micro-TLBs hold.
 
-use pmusim_isa::{Location, PAGE_BYTES, VirtualAddress};
+use pmusim_isa::{LINE_BYTES, Location, PAGE_BYTES, VirtualAddress};
 use serde::{Deserialize, Serialize};
-
-pub const LINE_BYTES: u64 = 64;
 
 /// The number of a line of physical memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,8 +21,8 @@ mod tlb;
 mod translation;
 
 pub(crate) use data::AccessExtent;
-pub use line::LINE_BYTES;
 pub(crate) use line::{Line, VirtualPage};
+pub(crate) use pmusim_isa::LINE_BYTES;
 
 use crate::control::Control;
 use crate::ledger::Ledger;

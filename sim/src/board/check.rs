@@ -1,6 +1,7 @@
 //! Refuses boards that could not exist, or that pass our limits.
 
 use super::{Board, DeviceKind, FIRST_SHARED_INTERRUPT, Hex, MAIN_MEMORY, MAX_CORES};
+use pmusim_isa::PAGE_BYTES;
 use pmusim_model::Config;
 use pmusim_notation::units::{Bandwidth, Duration, Frequency, Size};
 use std::fmt::Display;
@@ -8,7 +9,6 @@ use std::ops::{Range, RangeInclusive};
 
 const ADDRESS_SPACE: u64 = 1 << 40;
 const MAX_RAM: u64 = 64 << 30;
-const PAGE: u64 = 4096;
 const MAX_NAMED_ENTRIES: usize = 64;
 const CLOCKS: RangeInclusive<Frequency> = Frequency(1_000)..=Frequency(4_000_000_000);
 
@@ -84,7 +84,7 @@ impl Board {
         within("cores", self.cores, 1..=MAX_CORES)?;
         within("quantum", self.quantum, 1..=100_000)?;
         within("process_memory", self.process_memory, Size(4 << 20)..=Size(MAX_RAM))?;
-        multiple("process_memory", self.process_memory.0, PAGE, Size)?;
+        multiple("process_memory", self.process_memory.0, PAGE_BYTES, Size)?;
         within("clock", self.clock, Frequency(1_000_000)..=Frequency(10_000_000_000))?;
         within("timers.frequency", self.timers.frequency, CLOCKS)?;
         for (key, count) in [
@@ -151,9 +151,9 @@ impl Board {
         for (name, region) in &self.memory {
             let key = format!("memory.{name}");
             require(spare > 0, &key, format_args!("passes the limit of {} of RAM", Size(MAX_RAM)))?;
-            within(&format!("{key}.size"), region.size, Size(PAGE)..=Size(spare))?;
-            multiple(&format!("{key}.size"), region.size.0, PAGE, Size)?;
-            placed(&format!("{key}.base"), &region.range(), PAGE)?;
+            within(&format!("{key}.size"), region.size, Size(PAGE_BYTES)..=Size(spare))?;
+            multiple(&format!("{key}.size"), region.size.0, PAGE_BYTES, Size)?;
+            placed(&format!("{key}.base"), &region.range(), PAGE_BYTES)?;
             apart(&key, &region.range(), &taken)?;
             spare -= region.size.0;
             taken.push((key, region.range()));

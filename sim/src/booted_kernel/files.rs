@@ -6,10 +6,10 @@ use crate::boot::{Allowance, LoadedKernel, Program, ProgramKind};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use memchr::memmem;
-use object::{Object, ObjectSymbol};
 use pmusim_db::Note;
 use pmusim_isa::{Cpu, PAGE_BYTES};
 use pmusim_symbols::Module;
+use pmusim_symbols::elf::Elf;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -142,12 +142,11 @@ impl CodeFiles {
     /// With its bias.
     fn read_vmlinux(&mut self, start: u64) -> Option<(Module, u64)> {
         let program = self.vmlinux()?;
-        let file = object::File::parse(&*program.bytes).ok()?;
-        let bias = start.wrapping_sub(file.symbol_by_name("_text")?.address());
-        let place = |name| file.symbol_by_name(name).map(|symbol| (symbol.address().wrapping_add(bias), symbol.size()));
-        self.module_start = place("do_init_module").map(|(address, _)| address);
-        let panic = PANIC_FUNCTIONS.into_iter().find_map(place);
-        self.panic = panic.map_or(0..0, |(address, size)| address..address.saturating_add(size));
+        let file = Elf::parse(&program.bytes)?;
+        let bias = start.wrapping_sub(file.symbol("_text")?.start);
+        let place = |name| file.symbol(name).map(|own| own.start.wrapping_add(bias)..own.end.wrapping_add(bias));
+        self.module_start = place("do_init_module").map(|function| function.start);
+        self.panic = PANIC_FUNCTIONS.into_iter().find_map(place).unwrap_or_default();
         Some((Module::new(program.path.display().to_string(), program.bytes.clone()), bias))
     }
 

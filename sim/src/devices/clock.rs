@@ -2,6 +2,7 @@
 
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 
 /// Further off than this is never.
 const HORIZON: i128 = 1 << 62;
@@ -23,8 +24,8 @@ impl Clock {
     }
 
     /// One whose time starts at `cycle`.
-    pub fn starting_at(cycle: u64, hz: u64) -> Clock {
-        Clock { hz, offset: -i128::from(cycle) }
+    pub fn starting_at(cycle: Cycle, hz: u64) -> Clock {
+        Clock { hz, offset: -i128::from(cycle.0) }
     }
 
     pub fn hz(&self) -> u64 {
@@ -32,19 +33,19 @@ impl Clock {
     }
 
     /// How many ticks a clock of `frequency` has made by `cycle`, modulo 2^64.
-    pub fn ticks(&self, cycle: u64, frequency: u64) -> u64 {
-        ((i128::from(cycle) + self.offset).max(0) as u128 * u128::from(frequency) / u128::from(self.hz)) as u64
+    pub fn ticks(&self, cycle: Cycle, frequency: u64) -> u64 {
+        ((i128::from(cycle.0) + self.offset).max(0) as u128 * u128::from(frequency) / u128::from(self.hz)) as u64
     }
 
     /// The first cycle by which it has made `ticks`.
-    pub fn cycle(&self, ticks: u64, frequency: u64) -> Option<u64> {
+    pub fn cycle(&self, ticks: u64, frequency: u64) -> Option<Cycle> {
         let cycle = (u128::from(ticks) * u128::from(self.hz)).div_ceil(frequency.into()) as i128 - self.offset;
-        (cycle < HORIZON).then_some(cycle.max(0) as u64)
+        (cycle < HORIZON).then_some(Cycle(cycle.max(0) as u64))
     }
 
-    pub fn set_frequency(&mut self, hz: u64, now: u64) {
-        let scaled = ((i128::from(now) + self.offset).max(0) as u128 * u128::from(hz)).div_ceil(self.hz.into());
-        *self = Clock { hz, offset: scaled as i128 - i128::from(now) };
+    pub fn set_frequency(&mut self, hz: u64, now: Cycle) {
+        let scaled = ((i128::from(now.0) + self.offset).max(0) as u128 * u128::from(hz)).div_ceil(self.hz.into());
+        *self = Clock { hz, offset: scaled as i128 - i128::from(now.0) };
     }
 
     fn check(&self) -> Result<()> {
@@ -60,9 +61,9 @@ mod tests {
     #[test]
     fn time_runs_on_across_a_change_of_frequency() {
         let mut clock = Clock::new(1_000_000_000);
-        assert_eq!((clock.ticks(1999, 1_000_000), clock.cycle(2, 1_000_000)), (1, Some(2000)));
-        clock.set_frequency(2_000_000_000, 5000);
-        assert_eq!((clock.ticks(5000, 1_000_000), clock.cycle(6, 1_000_000)), (5, Some(7000)));
+        assert_eq!((clock.ticks(Cycle(1999), 1_000_000), clock.cycle(2, 1_000_000)), (1, Some(Cycle(2000))));
+        clock.set_frequency(2_000_000_000, Cycle(5000));
+        assert_eq!((clock.ticks(Cycle(5000), 1_000_000), clock.cycle(6, 1_000_000)), (5, Some(Cycle(7000))));
         assert_eq!(clock.cycle(u64::MAX, 1_000_000), None);
     }
 }

@@ -6,6 +6,7 @@ use super::peripheral::World;
 use super::{BusAccess, InterruptLines};
 use crate::board::{Board, Device, DeviceKind};
 use crate::checkpoint::{stored, stored_as};
+use pmusim_model::Cycle;
 
 /// `core` matters only for a private interrupt.
 pub trait Controller {
@@ -18,15 +19,15 @@ pub trait Controller {
     /// Whether it is built for that many cores, and has an input for each of `interrupts`.
     fn fits(&self, cores: usize, interrupts: &[u32]) -> bool;
 
-    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: u64);
+    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle);
 
-    fn pulse(&mut self, _interrupt: u32, _cycle: u64) {}
+    fn pulse(&mut self, _interrupt: u32, _cycle: Cycle) {}
 
     /// Whether anything would change for a core if the interrupt were raised now.
     fn awaits(&self, core: usize, interrupt: u32) -> bool;
 
     /// Brings each core's lines up to date. Returns the controller's own next deadline.
-    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<u64>;
+    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<Cycle>;
 }
 
 pub enum ControllerModel {

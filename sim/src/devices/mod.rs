@@ -41,6 +41,7 @@ use controller::ControllerModel;
 use model::DeviceModel;
 use peripheral::{SECOND_BLOCK, World};
 use pmusim_isa::{Ram, SysReg};
+use pmusim_model::Cycle;
 use std::ops::Range;
 use stub::{PeriodicSource, StubRegisters};
 use timer::GenericTimers;
@@ -52,7 +53,7 @@ pub struct BusAccess {
     pub secure: bool,
     pub address: u64,
     pub bytes: usize,
-    pub now: u64,
+    pub now: Cycle,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,7 +67,7 @@ stored_as!(struct InterruptLines => stored::InterruptLines { irq, fiq });
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PendingInterrupt {
     pub intid: u32,
-    pub raised_cycle: u64,
+    pub raised_cycle: Cycle,
 }
 
 stored_as!(struct PendingInterrupt => stored::PendingInterrupt { intid, raised_cycle });
@@ -115,7 +116,7 @@ pub struct Devices {
     /// What the controller has been told is high.
     high: Vec<wiring::HighInput>,
     lines: Vec<InterruptLines>,
-    deadline: Option<u64>,
+    deadline: Option<Cycle>,
 }
 
 stored_as!(struct Devices => stored::Devices {
@@ -136,7 +137,7 @@ impl Devices {
         }
         let clock = Clock::new(board.clock.0);
         let mut all = Devices {
-            world: World { now: 0, clock, console, polls_before_input: 16, requests: Vec::new() },
+            world: World { now: Cycle::RESET, clock, console, polls_before_input: 16, requests: Vec::new() },
             windows,
             devices,
             periodic: board.periodic_interrupts.values().map(PeriodicSource::new).collect(),
@@ -174,7 +175,7 @@ impl Devices {
     }
 
     /// Readies devices that were read from a checkpoint. The cluster's clock may differ from the one that was saved.
-    pub fn restore(&mut self, console: Console, clock_hz: u64, now: u64) {
+    pub fn restore(&mut self, console: Console, clock_hz: u64, now: Cycle) {
         self.world.console = console;
         if clock_hz != self.world.clock.hz() {
             self.world.clock.set_frequency(clock_hz, now);
@@ -202,12 +203,12 @@ impl Devices {
 
     /// The cycle by which [`Devices::advance`] is next needed. None if no interrupt can come unless a core acts.
     #[inline]
-    pub fn next_deadline(&self) -> Option<u64> {
+    pub fn next_deadline(&self) -> Option<Cycle> {
         self.deadline
     }
 
     #[inline]
-    pub fn advance(&mut self, now: u64) {
+    pub fn advance(&mut self, now: Cycle) {
         while let Some(due) = self.deadline.filter(|due| *due <= now) {
             self.settle(due);
         }
@@ -258,7 +259,7 @@ impl Devices {
         Some(())
     }
 
-    pub fn read_timer(&mut self, core: usize, register: SysReg, who: Privilege, now: u64) -> Result<u64, Refusal> {
+    pub fn read_timer(&mut self, core: usize, register: SysReg, who: Privilege, now: Cycle) -> Result<u64, Refusal> {
         self.timers.read(core, register, who, &self.world.clock, now)
     }
 
@@ -272,7 +273,7 @@ impl Devices {
         register: SysReg,
         value: u64,
         who: Privilege,
-        now: u64,
+        now: Cycle,
     ) -> Result<(), Refusal> {
         self.advance(now);
         self.timers.write(core, register, value, who, &self.world.clock, now)?;
@@ -281,18 +282,18 @@ impl Devices {
     }
 
     /// The next cycle after `now` at which the counter's event stream ends a WFE.
-    pub fn next_event(&self, core: usize, now: u64) -> Option<u64> {
+    pub fn next_event(&self, core: usize, now: Cycle) -> Option<Cycle> {
         self.timers.next_event(core, &self.world.clock, now)
     }
 
     /// For CPU_OFF. A suspended core keeps its timers, which are what wakes it.
-    pub fn reset_timers(&mut self, core: usize, now: u64) {
+    pub fn reset_timers(&mut self, core: usize, now: Cycle) {
         self.timers.reset(core);
         self.settle(now);
     }
 
     #[inline]
-    pub fn set_pmu_line(&mut self, core: usize, high: bool, now: u64) {
+    pub fn set_pmu_line(&mut self, core: usize, high: bool, now: Cycle) {
         if self.pmu_lines[core] != high {
             self.advance(now);
             self.pmu_lines[core] = high;

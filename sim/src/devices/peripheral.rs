@@ -3,11 +3,12 @@
 use super::{Clock, Console, DeviceRequest};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_isa::Ram;
+use pmusim_model::Cycle;
 
 /// What devices can see and do beyond their own registers.
 pub struct World {
     /// The latest cycle at which anything happened to a device. It never runs backwards, though cores' calls do.
-    pub now: u64,
+    pub now: Cycle,
     pub clock: Clock,
     pub console: Console,
     /// How many more status reads than bytes sent show that a guest is polling for input.
@@ -36,7 +37,7 @@ pub trait Peripheral {
     fn catch_up(&mut self, _world: &mut World) {}
 
     /// The next cycle at which one of the lines in the mask `enabled` may rise unprompted.
-    fn deadline(&self, _enabled: u32, _world: &World) -> Option<u64> {
+    fn deadline(&self, _enabled: u32, _world: &World) -> Option<Cycle> {
         None
     }
 

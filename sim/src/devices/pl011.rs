@@ -3,6 +3,7 @@
 use super::peripheral::{Peripheral, World};
 use super::serial::Serial;
 use crate::checkpoint::{stored, stored_as};
+use pmusim_model::Cycle;
 
 const DATA: u64 = 0x00;
 const FLAGS: u64 = 0x18;
@@ -83,7 +84,7 @@ impl Peripheral for Pl011 {
         }
     }
 
-    fn deadline(&self, _: u32, world: &World) -> Option<u64> {
+    fn deadline(&self, _: u32, world: &World) -> Option<Cycle> {
         self.serial.deadline(world).filter(|_| self.mask & RECEIVED != 0)
     }
 

@@ -3,6 +3,7 @@
 use super::console::ConsoleInput;
 use super::peripheral::World;
 use crate::checkpoint::{stored, stored_as};
+use pmusim_model::{Cycle, Cycles};
 
 /// 115200 baud.
 const BYTES_A_SECOND: u64 = 11_520;
@@ -15,7 +16,7 @@ pub struct Serial {
     held: Option<u8>,
     spare_polls: u32,
     /// None until the guest first listens.
-    next_arrival: Option<u64>,
+    next_arrival: Option<Cycle>,
 }
 
 stored_as!(struct Serial => stored::Serial { held, spare_polls, next_arrival });
@@ -46,14 +47,14 @@ impl Serial {
 
     pub fn receive(&mut self, world: &World) -> u32 {
         self.spare_polls = 0;
-        self.next_arrival = self.next_arrival.map(|_| world.now + world.clock.hz() / BYTES_A_SECOND);
+        self.next_arrival = self.next_arrival.map(|_| world.now + Cycles(world.clock.hz() / BYTES_A_SECOND));
         self.held.take().unwrap_or(0).into()
     }
 
     /// For a guest that has enabled the receive interrupt. True if a byte has just arrived.
     pub fn listen(&mut self, world: &mut World) -> bool {
         // A driver enables the interrupt a little before it is ready for what comes.
-        let pause = world.now + world.clock.hz() / KEYBOARD_POLLS_A_SECOND;
+        let pause = world.now + Cycles(world.clock.hz() / KEYBOARD_POLLS_A_SECOND);
         self.next_arrival.get_or_insert(pause);
         if self.deadline(world).is_none_or(|arrival| arrival > world.now) {
             return false;
@@ -66,7 +67,7 @@ impl Serial {
         self.has_byte()
     }
 
-    pub fn deadline(&self, world: &World) -> Option<u64> {
+    pub fn deadline(&self, world: &World) -> Option<Cycle> {
         self.next_arrival.filter(|_| self.held.is_none() && !world.console.has_ended())
     }
 }

@@ -4,6 +4,7 @@ use super::peripheral::{Peripheral, World};
 use crate::board;
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 use std::collections::BTreeMap;
 
 const PICOSECONDS_A_SECOND: u64 = 1_000_000_000_000;
@@ -74,7 +75,7 @@ impl PeriodicSource {
         ended
     }
 
-    pub fn deadline(&self, world: &World) -> Option<u64> {
+    pub fn deadline(&self, world: &World) -> Option<Cycle> {
         world.clock.cycle((self.periods + 1).checked_mul(self.picoseconds)?, PICOSECONDS_A_SECOND)
     }
 

@@ -28,7 +28,7 @@ impl Bench {
             settings.iter().chain(&[("clock", "1GHz")]).map(|(key, value)| (key.to_string(), value.to_string()));
         let board = Board::load(board, &settings.collect::<Vec<_>>()).unwrap();
         let devices = Devices::new(&board, Console::new(input.to_vec(), Box::new(std::io::sink())));
-        let next = BusAccess { core: 0, secure: board.entry.secure(), address: 0, bytes: 4, now: 0 };
+        let next = BusAccess { core: 0, secure: board.entry.secure(), address: 0, bytes: 4, now: Cycle(0) };
         Bench { devices, ram: Ram::new(&[(0, 4096)]), next }
     }
 
@@ -48,63 +48,69 @@ impl Bench {
     }
 
     fn irq(&self) -> Option<(u32, u64)> {
-        self.devices.lines(self.next.core).irq.map(|pending| (pending.intid, pending.raised_cycle))
+        self.devices.lines(self.next.core).irq.map(|pending| (pending.intid, pending.raised_cycle.0))
     }
 
     fn run_to(&mut self, now: u64) {
-        self.next.now = now;
-        self.devices.advance(now);
+        self.next.now = Cycle(now);
+        self.devices.advance(Cycle(now));
     }
 }
 
 #[test]
 fn a_timer_interrupts_on_the_cycle_that_it_expires() {
     let mut bench = Bench::new("virt", &[], b"");
-    bench.devices.write_timer(0, CNTV_TVAL, 100, at(1), 160).unwrap();
-    bench.devices.write_timer(0, CNTV_CTL, 1, at(1), 160).unwrap();
+    bench.devices.write_timer(0, CNTV_TVAL, 100, at(1), Cycle(160)).unwrap();
+    bench.devices.write_timer(0, CNTV_CTL, 1, at(1), Cycle(160)).unwrap();
     assert_eq!(bench.devices.next_deadline(), None, "the GIC would ignore it");
     bench.enable_gic(&[27]);
-    assert_eq!(bench.devices.next_deadline(), Some(110 * 16));
+    assert_eq!(bench.devices.next_deadline(), Some(Cycle(110 * 16)));
     bench.run_to(5000);
     assert_eq!((bench.irq(), bench.devices.next_deadline()), (Some((27, 110 * 16)), None));
     assert_eq!((bench.read(GICC + 0xc), bench.irq()), (27, None));
     bench.write(GICC + 0x10, 27);
     assert!(bench.irq().is_some(), "the line is still high");
-    bench.devices.write_timer(0, CNTV_CTL, 3, at(1), 5000).unwrap();
-    assert_eq!((bench.irq(), bench.devices.read_timer(0, CNTV_CTL, at(1), 5000)), (None, Ok(7)));
+    bench.devices.write_timer(0, CNTV_CTL, 3, at(1), Cycle(5000)).unwrap();
+    assert_eq!((bench.irq(), bench.devices.read_timer(0, CNTV_CTL, at(1), Cycle(5000))), (None, Ok(7)));
 }
 
 #[test]
 fn the_counter_never_runs_backwards_between_cores() {
     let mut devices = Bench::new("virt", &[("cores", "2")], b"").devices;
-    assert_eq!(devices.read_timer(0, CNTVCT, at(1), 1600), Ok(100));
-    assert_eq!(devices.read_timer(1, CNTVCT, at(1), 800), Ok(100));
-    assert_eq!(devices.read_timer(1, CNTVCT, at(1), 1616), Ok(101));
+    assert_eq!(devices.read_timer(0, CNTVCT, at(1), Cycle(1600)), Ok(100));
+    assert_eq!(devices.read_timer(1, CNTVCT, at(1), Cycle(800)), Ok(100));
+    assert_eq!(devices.read_timer(1, CNTVCT, at(1), Cycle(1616)), Ok(101));
 }
 
 #[test]
 fn timer_registers_trap_by_level() {
     let mut devices = Bench::new("rpi3", &[], b"").devices;
-    assert_eq!(devices.read_timer(0, CNTPCT, at(0), 0), Err(Refusal::Trap(1)));
-    devices.write_timer(0, CNTKCTL, 1, at(1), 0).unwrap();
-    assert_eq!([CNTPCT, CNTVCT].map(|count| devices.read_timer(0, count, at(0), 0)), [Ok(0), Err(Refusal::Trap(1))]);
-    devices.write_timer(0, SysReg::new(3, 4, 14, 1, 0), 0, at(2), 0).unwrap();
+    assert_eq!(devices.read_timer(0, CNTPCT, at(0), Cycle(0)), Err(Refusal::Trap(1)));
+    devices.write_timer(0, CNTKCTL, 1, at(1), Cycle(0)).unwrap();
     assert_eq!(
-        [0, 1, 2].map(|el| devices.read_timer(0, CNTPCT, at(el), 0).err()),
+        [CNTPCT, CNTVCT].map(|count| devices.read_timer(0, count, at(0), Cycle(0))),
+        [Ok(0), Err(Refusal::Trap(1))]
+    );
+    devices.write_timer(0, SysReg::new(3, 4, 14, 1, 0), 0, at(2), Cycle(0)).unwrap();
+    assert_eq!(
+        [0, 1, 2].map(|el| devices.read_timer(0, CNTPCT, at(el), Cycle(0)).err()),
         [Some(Refusal::Trap(2)), Some(Refusal::Trap(2)), None]
     );
-    assert_eq!(devices.write_timer(0, SysReg::new(3, 3, 14, 0, 0), 1, at(2), 0), Err(Refusal::Undefined));
+    assert_eq!(devices.write_timer(0, SysReg::new(3, 3, 14, 0, 0), 1, at(2), Cycle(0)), Err(Refusal::Undefined));
     let secure_timer = SysReg::new(3, 7, 14, 2, 1);
-    assert_eq!(devices.read_timer(0, secure_timer, at(1), 0), Err(Refusal::Undefined));
-    assert_eq!(devices.read_timer(0, secure_timer, Privilege { secure: true, ..at(1) }, 0), Err(Refusal::Trap(3)));
+    assert_eq!(devices.read_timer(0, secure_timer, at(1), Cycle(0)), Err(Refusal::Undefined));
+    assert_eq!(
+        devices.read_timer(0, secure_timer, Privilege { secure: true, ..at(1) }, Cycle(0)),
+        Err(Refusal::Trap(3))
+    );
 }
 
 #[test]
 fn the_event_stream_follows_a_bit_of_the_counter() {
     let mut devices = Bench::new("virt", &[], b"").devices;
-    assert_eq!(devices.next_event(0, 0), None);
-    devices.write_timer(0, CNTKCTL, 3 << 4 | 4, at(1), 0).unwrap();
-    assert_eq!([0, 8 * 16].map(|now| devices.next_event(0, now)), [Some(8 * 16), Some(24 * 16)]);
+    assert_eq!(devices.next_event(0, Cycle(0)), None);
+    devices.write_timer(0, CNTKCTL, 3 << 4 | 4, at(1), Cycle(0)).unwrap();
+    assert_eq!([0, 8 * 16].map(|now| devices.next_event(0, Cycle(now))), [Some(Cycle(8 * 16)), Some(Cycle(24 * 16))]);
 }
 
 #[test]
@@ -127,7 +133,7 @@ fn only_a_more_urgent_interrupt_preempts() {
 #[test]
 fn a_software_interrupt_names_its_sender() {
     let mut bench = Bench::new("virt", &[("cores", "4")], b"");
-    bench.next = BusAccess { core: 2, now: 70, ..bench.next };
+    bench.next = BusAccess { core: 2, now: Cycle(70), ..bench.next };
     bench.write(GICD + 0xf00, 1 << 24 | 5);
     bench.enable_gic(&[]);
     assert_eq!(bench.irq(), None, "it was for the others");
@@ -169,7 +175,7 @@ fn a_periodic_interrupt_keeps_its_phase_however_late_it_is_served() {
     bench.enable_gic(&[121]);
     bench.run_to(35_000);
     assert_eq!((bench.irq(), bench.devices.next_deadline()), (Some((121, 10_000)), None));
-    assert_eq!((bench.read(GICC + 0xc), bench.devices.next_deadline()), (121, Some(40_000)));
+    assert_eq!((bench.read(GICC + 0xc), bench.devices.next_deadline()), (121, Some(Cycle(40_000))));
 }
 
 #[test]
@@ -192,10 +198,10 @@ fn a_triple_timer_interval_is_one_more_than_its_register() {
         bench.write(address, value);
     }
     bench.write(0xff11_0010, 0x12);
-    assert_eq!(bench.devices.next_deadline(), Some(100 * 4 * 10));
+    assert_eq!(bench.devices.next_deadline(), Some(Cycle(100 * 4 * 10)));
     bench.run_to(4400);
     assert_eq!([0xff11_001c, 0xff11_0058, 0xff11_0058].map(|address| bench.read(address)), [10, 1, 0]);
-    assert_eq!(bench.devices.next_deadline(), Some(8000));
+    assert_eq!(bench.devices.next_deadline(), Some(Cycle(8000)));
 }
 
 #[test]
@@ -227,19 +233,19 @@ proptest! {
         for (step, (window, offset, value, choice, delay)) in steps.into_iter().enumerate() {
             if step == 300 {
                 benches[1].devices = Devices::from_stored(benches[1].devices.to_stored()).unwrap();
-                benches[1].devices.restore(Console::default(), 1_000_000_000, now);
+                benches[1].devices.restore(Console::default(), 1_000_000_000, Cycle(now));
             }
             now += u64::from(delay);
             let (core, bytes) = (usize::from(choice % 4), [1, 4, 4, 8][usize::from(choice >> 2) % 4]);
             let offset = u64::from(offset) % [0x80, 0x1004][usize::from(offset >> 15)] / bytes * bytes;
             let address = window.get(&benches[0].devices.windows).range.start + offset;
             let (secure, lagging) = (choice & 16 != 0, now.saturating_sub(value % 999));
-            let access = BusAccess { core, secure, address, bytes: bytes as usize, now: lagging };
+            let access = BusAccess { core, secure, address, bytes: bytes as usize, now: Cycle(lagging) };
             let timer = SysReg::new(3, [3, 4][step % 2], 14, choice >> 6, (delay % 4) as u8);
             let [first, second] = benches.each_mut().map(|Bench { devices, ram, .. }| {
                 devices.write(access, value >> (delay % 64), ram);
-                let refusal = devices.write_timer(core, timer, value >> (delay % 64), at(2), now);
-                (devices.read(access), refusal, devices.next_event(core, now), devices.lines(core), devices.next_deadline())
+                let refusal = devices.write_timer(core, timer, value >> (delay % 64), at(2), Cycle(now));
+                (devices.read(access), refusal, devices.next_event(core, Cycle(now)), devices.lines(core), devices.next_deadline())
             });
             prop_assert_eq!(first, second);
         }

@@ -5,6 +5,7 @@ use crate::board::Board;
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use pmusim_isa::{Cpu, Sys, SysReg};
+use pmusim_model::Cycle;
 
 /// Who accesses a timer register.
 #[derive(Clone, Copy, Debug, Default)]
@@ -100,7 +101,7 @@ struct GenericTimer {
     control: u64,
     compare: u64,
     /// The cycle from which its line is high.
-    due: Option<u64>,
+    due: Option<Cycle>,
 }
 
 stored_as!(struct GenericTimer => stored::GenericTimer { control, compare, due });
@@ -169,7 +170,7 @@ impl GenericTimers {
     }
 
     /// Each armed timer's interrupt, and the cycle from which its line is high.
-    pub fn armed(&self, core: usize) -> impl Iterator<Item = (u32, u64)> {
+    pub fn armed(&self, core: usize) -> impl Iterator<Item = (u32, Cycle)> {
         self.interrupts.iter().zip(&self.cores[core].timers).filter_map(|(id, timer)| Some((*id, timer.due?)))
     }
 
@@ -194,7 +195,7 @@ impl GenericTimers {
         }
     }
 
-    fn count(&self, clock: &Clock, now: u64) -> u64 {
+    fn count(&self, clock: &Clock, now: Cycle) -> u64 {
         clock.ticks(now, self.frequency).max(self.highest_count_seen)
     }
 
@@ -208,7 +209,7 @@ impl GenericTimers {
         register: SysReg,
         who: Privilege,
         clock: &Clock,
-        now: u64,
+        now: Cycle,
     ) -> Result<u64, Refusal> {
         let register = self.admit(core, register, false, who)?;
         let (physical, state) = (self.count(clock, now), &self.cores[core]);
@@ -240,7 +241,7 @@ impl GenericTimers {
         value: u64,
         who: Privilege,
         clock: &Clock,
-        now: u64,
+        now: Cycle,
     ) -> Result<(), Refusal> {
         let register = self.admit(core, register, true, who)?;
         let physical = self.count(clock, now);
@@ -261,7 +262,7 @@ impl GenericTimers {
         Ok(())
     }
 
-    pub fn schedule(&mut self, core: usize, clock: &Clock, now: u64) {
+    pub fn schedule(&mut self, core: usize, clock: &Clock, now: Cycle) {
         let physical = clock.ticks(now, self.frequency);
         let state = &mut self.cores[core];
         for kind in KINDS {
@@ -276,7 +277,7 @@ impl GenericTimers {
     }
 
     /// The next cycle at which an event stream ends a WFE.
-    pub fn next_event(&self, core: usize, clock: &Clock, now: u64) -> Option<u64> {
+    pub fn next_event(&self, core: usize, clock: &Clock, now: Cycle) -> Option<Cycle> {
         let (physical, state) = (clock.ticks(now, self.frequency), &self.cores[core]);
         let streams = [(state.kernel_control, TimerKind::Virtual), (state.hypervisor_control, TimerKind::Physical)];
         let enabled = streams.into_iter().filter(|(control, _)| control & EVENT_STREAM != 0);

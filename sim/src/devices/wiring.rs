@@ -5,6 +5,7 @@ use super::{Devices, WiredDevice};
 use crate::board::{FIRST_SHARED_INTERRUPT, MAX_CORES};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
+use pmusim_model::{Cycle, Cycles};
 
 /// An input of the controller that is high.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub struct HighInput {
     interrupt: u32,
     /// For a timer, the cycle at which it expired. A core that lags the others can set its timer again to a
     /// time that they have passed: the line then never seems to fall, but this changes.
-    since: Option<u64>,
+    since: Option<Cycle>,
 }
 
 stored_as!(struct HighInput => stored::HighInput { core, interrupt, since });
@@ -27,7 +28,7 @@ impl HighInput {
 
 impl Devices {
     /// Brings everything up to date. What has just changed did so at `cycle`.
-    pub(super) fn settle(&mut self, cycle: u64) {
+    pub(super) fn settle(&mut self, cycle: Cycle) {
         self.world.now = self.world.now.max(cycle);
         for device in &mut self.devices {
             device.model.get().catch_up(&mut self.world);
@@ -49,7 +50,7 @@ impl Devices {
         }
         self.high = high;
         let own = controller.drive(&mut self.lines, &self.world);
-        self.deadline = earlier(own, self.next_source_deadline()).map(|due| due.max(self.world.now + 1));
+        self.deadline = earlier(own, self.next_source_deadline()).map(|due| due.max(self.world.now + Cycles::ONE));
     }
 
     /// Whether everything that a checkpoint has wired up is there.
@@ -98,7 +99,7 @@ impl Devices {
     }
 
     /// Sources that the controller would ignore have none: they are caught up when next looked at.
-    fn next_source_deadline(&mut self) -> Option<u64> {
+    fn next_source_deadline(&mut self) -> Option<Cycle> {
         let (controller, world) = (self.controller.as_mut()?.get(), &self.world);
         let mut deadline = None;
         for WiredDevice { model, interrupts } in &mut self.devices {
@@ -119,6 +120,6 @@ impl Devices {
     }
 }
 
-fn earlier(first: Option<u64>, second: Option<u64>) -> Option<u64> {
+fn earlier(first: Option<Cycle>, second: Option<Cycle>) -> Option<Cycle> {
     first.into_iter().chain(second).min()
 }

@@ -3,6 +3,7 @@
 use super::Process;
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::Clock;
+use pmusim_model::Cycle;
 
 pub const SECOND: u64 = 1_000_000_000;
 /// Every run starts at 2025-01-01 00:00:00 UTC, on a machine that has been up for a minute.
@@ -15,23 +16,23 @@ pub struct Timekeeper {
     clock: Clock,
     /// The time that had passed by then.
     earlier_time: u64,
-    cycle: u64,
+    cycle: Cycle,
 }
 
 stored_as!(struct Timekeeper => stored::Timekeeper { clock, earlier_time, cycle });
 
 impl Timekeeper {
     pub fn new(hz: u64) -> Timekeeper {
-        Timekeeper { clock: Clock::new(hz), earlier_time: 0, cycle: 0 }
+        Timekeeper { clock: Clock::new(hz), earlier_time: 0, cycle: Cycle::RESET }
     }
 
     /// Cores run slightly out of step, but time never goes back.
-    pub fn advance(&mut self, cycle: u64) {
+    pub fn advance(&mut self, cycle: Cycle) {
         self.cycle = self.cycle.max(cycle);
     }
 
     /// The cycles before this one keep the length that they had.
-    fn set_frequency(&mut self, hz: u64, cycle: u64) {
+    fn set_frequency(&mut self, hz: u64, cycle: Cycle) {
         self.advance(cycle);
         (self.earlier_time, self.clock) = (self.now(), Clock::starting_at(self.cycle, hz));
     }
@@ -41,9 +42,9 @@ impl Timekeeper {
     }
 
     /// The first cycle at or after `time`, unless it is too far off ever to come.
-    pub fn cycle_at(&self, time: u64) -> Option<u64> {
+    pub fn cycle_at(&self, time: u64) -> Option<Cycle> {
         const HORIZON: u64 = 1 << 60;
-        self.clock.cycle(time.saturating_sub(self.earlier_time), SECOND).filter(|&cycle| cycle.max(time) < HORIZON)
+        self.clock.cycle(time.saturating_sub(self.earlier_time), SECOND).filter(|&cycle| cycle.0.max(time) < HORIZON)
     }
 }
 
@@ -61,7 +62,7 @@ stored_as!(enum ClockId => stored::ClockId { TimeOfDay, Uptime, ProcessCpu, Thre
 
 impl Process {
     /// For a restore, at `cycle`, on a board whose clock may differ.
-    pub fn set_frequency(&mut self, hz: u64, cycle: u64) {
+    pub fn set_frequency(&mut self, hz: u64, cycle: Cycle) {
         if hz != self.clock.clock.hz() {
             self.clock.set_frequency(hz, cycle);
             self.deadline = self.find_deadline();
@@ -87,11 +88,11 @@ mod tests {
     #[test]
     fn time_never_goes_back_whatever_the_core_or_the_frequency() {
         let mut clock = Timekeeper::new(1_200_000_000);
-        clock.advance(1_200_000_000);
-        assert_eq!((clock.now(), clock.cycle_at(SECOND + 1)), (SECOND, Some(1_200_000_002)));
-        clock.set_frequency(600_000_000, 2_400_000_000);
-        clock.advance(3_000_000_000);
-        clock.advance(2_900_000_000);
+        clock.advance(Cycle(1_200_000_000));
+        assert_eq!((clock.now(), clock.cycle_at(SECOND + 1)), (SECOND, Some(Cycle(1_200_000_002))));
+        clock.set_frequency(600_000_000, Cycle(2_400_000_000));
+        clock.advance(Cycle(3_000_000_000));
+        clock.advance(Cycle(2_900_000_000));
         assert_eq!((clock.now(), clock.cycle_at(u64::MAX)), (3 * SECOND, None));
     }
 }

@@ -46,6 +46,7 @@ use memory::ProcessMemory;
 use modules::LoadedModules;
 use pmusim_db::Note;
 use pmusim_isa::{Cpu, Exception, ExceptionKind, PAGE_BYTES, TlbInvalidation};
+use pmusim_model::Cycle;
 use signals::Signals;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -62,8 +63,7 @@ const MOST_INVALIDATIONS: u64 = 512;
 /// What the kernel borrows from the machine.
 pub struct MachineView<'a, 'cores> {
     pub cpus: &'a mut [&'cores mut Cpu],
-    /// The cycle.
-    pub now: u64,
+    pub now: Cycle,
     pub clock_hz: u64,
     pub streams: &'a mut Streams,
     /// Puts a PC into words.
@@ -90,7 +90,7 @@ pub struct Process {
     signals: Signals,
     clock: Timekeeper,
     timers: ProcessTimers,
-    deadline: Option<u64>,
+    deadline: Option<Cycle>,
     files: FileTable,
     paths: Paths,
     inodes: Inodes,
@@ -166,7 +166,7 @@ impl Process {
 
     /// The cycle at which a time slice, a sleep or a timer next ends. There is none if no thread runs and nothing
     /// can ever make one.
-    pub fn next_deadline(&self) -> Option<u64> {
+    pub fn next_deadline(&self) -> Option<Cycle> {
         self.deadline
     }
 
@@ -255,7 +255,7 @@ impl Process {
         self.ending.as_ref().map(|cause| cause.explain(machine.describe))
     }
 
-    fn find_deadline(&self) -> Option<u64> {
+    fn find_deadline(&self) -> Option<Cycle> {
         let cycle = |time: Option<u64>| self.clock.cycle_at(time?);
         let of_threads = cycle(self.threads.next_deadline()).filter(|_| !self.signals.stopped);
         let goes_on = of_threads.is_some() || self.threads.running().next().is_some();

@@ -6,6 +6,7 @@ use super::*;
 use crate::board::Board;
 use crate::checkpoint::StoredAs;
 use pmusim_isa::{CpuConfig, Ram};
+use pmusim_model::{Cycle, Cycles};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::fs;
@@ -29,7 +30,7 @@ struct Rig {
     cpus: Vec<Cpu>,
     streams: Streams,
     process: Process,
-    now: u64,
+    now: Cycle,
 }
 
 impl Rig {
@@ -42,13 +43,13 @@ impl Rig {
         let launch = Launch { sysroot: None, working_folder: folder.path().into(), ..Launch::new(program) };
         let mut machine = MachineView {
             cpus: &mut Vec::from_iter(&mut cpus),
-            now: 0,
+            now: Cycle::RESET,
             clock_hz: 1_000_000_000,
             streams: &mut streams,
             describe: &|pc| pc.to_string(),
         };
         let process = Process::load(&launch, &mut machine)?;
-        Ok(Rig { folder, cpus, streams, process, now: 0 })
+        Ok(Rig { folder, cpus, streams, process, now: Cycle::RESET })
     }
 
     /// It can reach nothing of the host's outside its own folder.
@@ -276,7 +277,7 @@ fn a_timer_that_can_wake_nobody_sets_no_deadline() {
             rig.process.next_deadline(),
         )
     };
-    assert_eq!([pause_under(SIGALRM), pause_under(0)], [(true, None), (false, Some(5_000_000_000))]);
+    assert_eq!([pause_under(SIGALRM), pause_under(0)], [(true, None), (false, Some(Cycle(5_000_000_000)))]);
 }
 
 /// Mostly values that get past the first check: descriptors, flags, good pointers and the edges of ranges.
@@ -335,7 +336,7 @@ proptest! {
         rig.process.memory.write_words(SCRATCH + 256, &words).unwrap();
         for (number, arguments) in calls {
             let core = (0..2).find(|&core| rig.process.thread_on(core).is_some());
-            rig.now = if core.is_some() { rig.now + 1000 } else { rig.process.next_deadline().unwrap() };
+            rig.now = if core.is_some() { rig.now + Cycles(1000) } else { rig.process.next_deadline().unwrap() };
             let ending = match core {
                 Some(core) => rig.call_by_number(core, number, &arguments),
                 None => rig.enter(None),

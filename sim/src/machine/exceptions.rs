@@ -6,13 +6,12 @@ use crate::devices::{InterruptLines, PendingInterrupt};
 use crate::doctor::Symptom;
 use crate::ending::Ending;
 use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind};
-use pmusim_model::Cycle;
 
 impl Machine {
     /// The current core's lines, without what a core that is ahead in time has raised.
     pub(super) fn raised_lines(&self) -> InterruptLines {
         let InterruptLines { irq, fiq } = self.devices.lines(self.current());
-        let raised = |pending: &PendingInterrupt| Cycle(pending.raised_cycle) <= self.now();
+        let raised = |pending: &PendingInterrupt| pending.raised_cycle <= self.now();
         InterruptLines { irq: irq.filter(raised), fiq: fiq.filter(raised) }
     }
 

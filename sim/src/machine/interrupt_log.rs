@@ -33,7 +33,7 @@ pub struct InterruptLog {
 impl OpenInterrupt {
     fn note(self, core: usize, returned: Option<Cycle>) -> Option<Note> {
         let TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle }, cycle, pc, recorded } = self.taken;
-        let (taken_cycle, return_cycle) = (cycle.0, returned.map(|cycle| cycle.0));
+        let (raised_cycle, taken_cycle, return_cycle) = (raised_cycle.0, cycle.0, returned.map(|cycle| cycle.0));
         recorded.then_some(Note::Interrupt { core: core as u8, intid, raised_cycle, taken_cycle, return_cycle, pc })
     }
 }
@@ -74,7 +74,12 @@ mod tests {
     use super::*;
 
     fn taken(intid: u32) -> TakenInterrupt {
-        TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle: 0 }, cycle: Cycle(5), pc: 0, recorded: true }
+        TakenInterrupt {
+            pending: PendingInterrupt { intid, raised_cycle: Cycle::RESET },
+            cycle: Cycle(5),
+            pc: 0,
+            recorded: true,
+        }
     }
 
     fn summary(note: Note) -> (u32, Option<u64>) {

@@ -11,9 +11,11 @@
 //! | `recording` | Which cycles of which cores are recorded. |
 //! | `verdict` | The proofs that a run is over. |
 //! | `guest` | What stands above the program: firmware, a booted kernel's tracker, or an emulated kernel. |
+//! | `debts` | The time that a core owes an emulated kernel. |
+//! | `modules` | Which file's code lies where. |
 //!
-//! The other files hold the machine's own methods: `turns` is its loop, `stops` finishes what a pass left undone, and
-//! `requests` does what a guest or a device asks.
+//! The machine's own methods are in `turns`, which is its loop; `stops`, `exceptions` and `pmu`, which finish what a
+//! pass left undone; `requests`, which does what a guest or a device asks; and `build` and `snapshot`.
 
 mod build;
 mod core;

@@ -32,7 +32,7 @@ impl Outlook for Machine {
 
     fn ready_cycle(&self, core: usize) -> Option<Cycle> {
         let (cpu, own) = (&self.cores[core].cpu, self.engine.cycle(core));
-        let raised = |line: Option<PendingInterrupt>| line.map(|pending| Cycle(pending.raised_cycle));
+        let raised = |line: Option<PendingInterrupt>| line.map(|pending| pending.raised_cycle);
         let earliest = |cycles: &[Option<Cycle>]| cycles.iter().flatten().min().map(|&cycle| cycle.max(own));
         match self.cores[core].activity {
             Activity::Running => Some(own),
@@ -41,7 +41,7 @@ impl Outlook for Machine {
                 let lines = self.devices.lines(core);
                 let irq = raised(lines.irq).filter(|_| cpu.interrupt(true, false).is_some());
                 let fiq = raised(lines.fiq).filter(|_| cpu.interrupt(false, true).is_some());
-                earliest(&[irq, fiq, self.devices.next_event(core, own.0).map(Cycle)])
+                earliest(&[irq, fiq, self.devices.next_event(core, own)])
             }
             Activity::WaitingForInterrupt | Activity::Suspended => {
                 let lines = self.devices.lines(core);
@@ -51,7 +51,7 @@ impl Outlook for Machine {
     }
 
     fn next_deadline(&self) -> Option<Cycle> {
-        self.devices.next_deadline().map(Cycle).into_iter().chain(self.guest.deadline()).min()
+        self.devices.next_deadline().into_iter().chain(self.guest.deadline()).min()
     }
 
     fn may_be_interrupted(&self, core: usize) -> bool {

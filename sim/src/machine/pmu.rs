@@ -9,7 +9,7 @@ use pmusim_model::{Cycle, Event};
 
 impl Machine {
     fn drive_pmu_line(&mut self, index: usize) {
-        self.devices.set_pmu_line(index, self.cores[index].pmu.interrupt(), self.engine.cycle(index).0);
+        self.devices.set_pmu_line(index, self.cores[index].pmu.interrupt(), self.engine.cycle(index));
     }
 
     /// Call it when a core's exception level, or a register of the [`PmuContext`], may have changed.

@@ -77,7 +77,7 @@ impl Machine {
         self.lose_pmu(index);
         self.engine.power_down(index);
         if activity == Activity::Off {
-            self.devices.reset_timers(index, now.0);
+            self.devices.reset_timers(index, now);
         }
         self.cores[index].activity = activity;
         self.scheduler.ask_attention();

@@ -162,7 +162,7 @@ impl Machine {
                 (hardware.admit(now, |scene| LinuxProgram::resume(process, path, outside, scene))?, Console::default())
             }
         };
-        hardware.devices.restore(console, hardware.board.clock.0, now.0);
+        hardware.devices.restore(console, hardware.board.clock.0, now);
         let mut machine = Machine::assemble(hardware, engine, guest);
         machine.doctor = StoredAs::from_stored(doctor).map_err(damaged)?;
         machine.scheduler.give_turn(turn.core);

@@ -71,7 +71,7 @@ impl Machine {
     }
 
     fn access_device(&mut self, mut request: DeviceAccess, write: bool, pc: u64) {
-        let (core, secure, now) = (self.current(), self.cpu().secure(), self.now().0);
+        let (core, secure, now) = (self.current(), self.cpu().secure(), self.now());
         let bytes = usize::from(request.element_bytes);
         let data = &mut request.data[..request.bytes.into()];
         for (address, element) in (request.address..).step_by(bytes).zip(data.chunks_mut(bytes)) {
@@ -116,7 +116,7 @@ impl Machine {
     }
 
     fn access_external(&mut self, access: RegisterAccess, pc: u64) {
-        let (core, who, now) = (self.current(), Privilege::of(self.cpu()), self.now().0);
+        let (core, who, now) = (self.current(), Privilege::of(self.cpu()), self.now());
         let outcome = match access.written {
             _ if access.reg.is_pmu() => Ok(self.access_pmu(access, pc)),
             _ if access.reg == SysReg::ISR_EL1 => {

@@ -81,7 +81,7 @@ impl Machine {
         };
         if !self.take_interrupt() {
             let lines = self.devices.lines(self.current());
-            let raised = [lines.irq, lines.fiq].into_iter().flatten().map(|line| Cycle(line.raised_cycle));
+            let raised = [lines.irq, lines.fiq].into_iter().flatten().map(|line| line.raised_cycle);
             let deadlines =
                 raised.filter(|&cycle| cycle > now).chain(self.next_deadline()).chain([self.core().pmu_deadline()]);
             self.scheduler.extend_turn(deadlines.fold(turn_end, Cycle::min).max(now + Cycles::ONE));
@@ -91,7 +91,7 @@ impl Machine {
 
     /// Lets the devices and the guest do what is due by `cycle`.
     fn advance_to(&mut self, cycle: Cycle) {
-        self.devices.advance(cycle.0);
+        self.devices.advance(cycle);
         if self.guest.deadline().is_some_and(|deadline| deadline <= cycle) {
             self.with_guest(|guest, scene| guest.meet_deadline(cycle, scene));
         }

@@ -19,7 +19,6 @@ impl Recorder<'_> {
         self.end_context()?;
         self.close_threads(|_| true)?;
         self.sampler.close_all(self.calls.tree())?;
-        self.sums.add_unplaced(counted, &mut self.catalog);
         self.pool_processes(true)?;
         self.hand_over_calls()?;
         let holders = self.pools.holders(&mut self.catalog);

@@ -6,6 +6,7 @@ use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
 use pmusim_model::{Cause, Event};
 use tempfile::TempDir;
 
+const UNRECORDED: usize = 2;
 const REFILL: usize = 4;
 const SLEEP: usize = 6;
 
@@ -17,7 +18,7 @@ fn records() -> Vec<Record> {
     vec![
         Record::Pattern(0, Box::new(Pattern::of_a64(0x1000, vec![0], charges, Exit::Jump))),
         context(0),
-        Record::Idle { cause: Cause::Off, cycles: 30 },
+        Record::Idle { cause: Cause::Unrecorded, cycles: 30 },
         context(1),
         Record::Charge(Charge { index: 0, cost: Cost::Event(Event::L1D_CACHE_REFILL), amount: 3 }),
         pass(),
@@ -61,4 +62,10 @@ fn a_lost_pass_shows_in_its_cycles_and_their_events() {
         error.contains("10 kernel cycles on core 1, but its records have 0 (one of 4 counts that differ)"),
         "{error}"
     );
+}
+
+#[test]
+fn lost_unrecorded_cycles_are_noticed_too() {
+    let (_, error) = write_without(UNRECORDED);
+    assert!(error.starts_with("the model counted 30 unrecorded cycles on core 0, but its records have 0;"), "{error}");
 }

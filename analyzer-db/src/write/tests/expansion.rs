@@ -161,8 +161,8 @@ fn ranges_match_at_every_scale() {
         for max_length in [1, 10, 3000, 100_000, 1 << 21, 1 << 23, u64::MAX / 2] {
             let cycles = case.window(max_length);
             let left_out = case.random.below(5) as u32;
-            let stretch = case.written.database.range(cycles.clone(), |who| who.pid != left_out).unwrap();
-            let series = stretch.series(50).unwrap();
+            let range = case.written.database.range(cycles.clone(), |who| who.pid != left_out).unwrap();
+            let series = range.series(50).unwrap();
             assert!(series.len() <= 50 && series.windows(2).all(|pair| pair[0].0.end == pair[1].0.start));
 
             let (mut totals, mut bins) = (TotalsWithBus::default(), vec![TotalsWithBus::default(); series.len()]);
@@ -189,25 +189,25 @@ fn ranges_match_at_every_scale() {
             for t in &case.naive.transactions {
                 add(t.place.who, t.start, &|counts| counts.add_transaction(t.kind, t.bytes.into(), t.end - t.start));
             }
-            assert_eq!(stretch.totals().unwrap(), totals, "{cycles:?}");
+            assert_eq!(range.totals().unwrap(), totals, "{cycles:?}");
             assert!(series.iter().map(|bin| &bin.1).eq(&bins), "{cycles:?}");
-            let found = stretch.functions().unwrap();
+            let found = range.functions().unwrap();
             let found = BTreeMap::from_iter(found.iter().map(|(f, counts)| ((&*f.module, &*f.name), counts.clone())));
             assert_eq!(found, functions, "{cycles:?}");
-            assert_eq!(stretch.instructions("shared", "b").unwrap(), instructions, "{cycles:?}");
+            assert_eq!(range.instructions("shared", "b").unwrap(), instructions, "{cycles:?}");
 
             let overlaps = format!(
                 "start_cycle < {} AND end_cycle > {} AND pid <> {left_out}",
                 cycles.end.min(1 << 62),
                 cycles.start
             );
-            let calls = stretch.calls(20).unwrap();
+            let calls = range.calls(20).unwrap();
             let calls = calls.iter().map(|c| {
                 format!("{} {} {} {} {}", c.cycles.start, c.cycles.end, c.active_cycles, c.depth, c.function.name)
             });
             let sql = "SELECT start_cycle, end_cycle, active_cycles, depth, function FROM calls WHERE end_cycle - start_cycle >= 20";
             case.same(&format!("{sql} AND {overlaps}"), calls.collect());
-            let transactions = stretch.transactions(1 << 20).unwrap().unwrap();
+            let transactions = range.transactions(1 << 20).unwrap().unwrap();
             let transactions = transactions.iter().map(|t| format!("{} {} {}", t.cycles.start, t.address, t.pc as i64));
             case.same(
                 &format!("SELECT start_cycle, address, pc FROM bus_transactions WHERE {overlaps}"),

@@ -8,7 +8,7 @@ mod growth;
 mod naive;
 mod random;
 
-pub use naive::model_totals;
+pub use naive::{level_cores, model_totals};
 
 use super::{LIMITS, MemoryLimits, RunInfo, Writer, WriterOptions};
 use crate::Database;
@@ -26,7 +26,7 @@ struct Written {
 fn write(batch: &Batch, options: WriterOptions, limits: MemoryLimits) -> Written {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("test.db");
-    let recorded = model_totals(&batch.records, &options);
+    let mut recorded = model_totals(&batch.records, &options);
     let mut writer = Writer::with_limits(&path, options, limits).unwrap();
     let mut notes = batch.notes.iter().peekable();
     for start in (0..=batch.records.len()).step_by(101) {
@@ -34,6 +34,7 @@ fn write(batch: &Batch, options: WriterOptions, limits: MemoryLimits) -> Written
         let notes = among.map(|(before, note)| (before - start, note.clone())).collect();
         writer.send(Batch { records: batch.records[start..].iter().take(101).cloned().collect(), notes }).unwrap();
     }
+    writer.send(level_cores(&mut recorded)).unwrap();
     writer.finish(RunInfo { recorded, ..RunInfo::default() }).unwrap();
     Written { database: Database::open(path).unwrap(), _folder: folder }
 }

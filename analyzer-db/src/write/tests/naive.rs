@@ -1,7 +1,7 @@
 //! What a random stream means, worked out one cycle at a time.
 
 use super::random::{FUNCTION_BYTES, FUNCTIONS};
-use crate::WriterOptions;
+use crate::{Batch, Note, WriterOptions};
 use pmusim_model::record::{BusKind, Charge, Cost, Record, Who};
 use pmusim_model::{Cause, Event, Totals};
 use std::collections::HashMap;
@@ -135,7 +135,17 @@ pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> 
             _ => {}
         }
     }
-    let longest = cores.iter().map(Totals::cycles).max().unwrap();
-    cores.iter_mut().for_each(|totals| totals[Cause::Unrecorded] += longest - totals.cycles());
     cores
+}
+
+/// Brings every core up to the longest, as the end of a recording does, and returns the notes that say so.
+pub fn level_cores(cores: &mut [Totals]) -> Batch {
+    let longest = cores.iter().map(Totals::cycles).max().unwrap();
+    let mut notes = Vec::new();
+    for (core, totals) in (0..).zip(cores).filter(|(_, totals)| totals.cycles() < longest) {
+        let cycles = longest - totals.cycles();
+        totals[Cause::Unrecorded] += cycles;
+        notes.push((0, Note::Unplaced { core, cycles }));
+    }
+    Batch { records: Vec::new(), notes }
 }

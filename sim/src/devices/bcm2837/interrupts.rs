@@ -6,6 +6,7 @@ use crate::devices::controller::Controller;
 use crate::devices::peripheral::{SECOND_BLOCK, World};
 use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 
 // The peripherals' controller. Its 72 sources are the GPU's 64, then 8 basic ones.
 const BASIC_PENDING: u64 = 0x00;
@@ -53,7 +54,7 @@ const TIMER_EXPIRED: u32 = 1 << 31;
 #[derive(Clone, Default)]
 struct CoreSources {
     high: u32,
-    raised_cycles: [u64; 12],
+    raised_cycles: [Cycle; 12],
     timer_enables: u32,
     mailbox_enables: u32,
     mailboxes: [u32; 4],
@@ -68,7 +69,7 @@ pub struct Bcm2836Controller {
     counter_hz: u64,
     high: u128,
     enabled: u128,
-    raised_cycles: Vec<u64>,
+    raised_cycles: Vec<Cycle>,
     fiq_control: u32,
     cores: [CoreSources; 4],
     control: u32,
@@ -78,7 +79,7 @@ pub struct Bcm2836Controller {
     timer_routing: u32,
     timer_control: u32,
     timer_due: u64,
-    timer_raised_cycle: u64,
+    timer_raised_cycle: Cycle,
 }
 
 stored_as!(struct Bcm2836Controller => stored::Bcm2836Controller {
@@ -88,7 +89,7 @@ stored_as!(struct Bcm2836Controller => stored::Bcm2836Controller {
 
 impl Bcm2836Controller {
     pub fn new(board: &Board) -> Bcm2836Controller {
-        let (counter_hz, raised_cycles) = (board.timers.frequency.0, vec![0; SOURCES as usize]);
+        let (counter_hz, raised_cycles) = (board.timers.frequency.0, vec![Cycle(0); SOURCES as usize]);
         Bcm2836Controller { counter_hz, raised_cycles, prescaler: 1 << 31, ..Bcm2836Controller::default() }
     }
 
@@ -178,7 +179,7 @@ impl Bcm2836Controller {
         }
     }
 
-    fn write_local(&mut self, offset: u64, value: u32, now: u64, world: &World) {
+    fn write_local(&mut self, offset: u64, value: u32, now: Cycle, world: &World) {
         let (index, owner) = (offset as usize / 4 % 4, offset as usize / 16 % 4);
         match offset {
             CONTROL => self.control = value,
@@ -219,7 +220,7 @@ impl Bcm2836Controller {
     }
 
     /// Returns the cycle of the local timer's next interrupt.
-    fn run_timer(&mut self, world: &World) -> Option<u64> {
+    fn run_timer(&mut self, world: &World) -> Option<Cycle> {
         if self.timer_control & TIMER_RUNS == 0 {
             return None;
         }
@@ -260,7 +261,7 @@ impl Controller for Bcm2836Controller {
         cores <= self.cores.len() && interrupts.iter().all(|id| *id <= LOCAL_TIMER || shared.contains(id))
     }
 
-    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: u64) {
+    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle) {
         if let Some(source) = interrupt.checked_sub(FIRST_SHARED_INTERRUPT) {
             self.high = self.high & !(1 << source) | u128::from(high) << source;
             self.raised_cycles[source as usize] = cycle;
@@ -278,7 +279,7 @@ impl Controller for Bcm2836Controller {
         }
     }
 
-    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<u64> {
+    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<Cycle> {
         let deadline = self.run_timer(world);
         for (core, lines) in lines.iter_mut().enumerate() {
             *lines = InterruptLines { irq: self.pending(core, false), fiq: self.pending(core, true) };

@@ -4,6 +4,7 @@ use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use crate::devices::serial::Serial;
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 
 const PENDING: u64 = 0x00;
 const ENABLES: u64 = 0x04;
@@ -73,7 +74,7 @@ impl Peripheral for MiniUart {
         }
     }
 
-    fn deadline(&self, _: u32, world: &World) -> Option<u64> {
+    fn deadline(&self, _: u32, world: &World) -> Option<Cycle> {
         self.serial.deadline(world).filter(|_| self.enabled_interrupts & RECEIVED != 0)
     }
 

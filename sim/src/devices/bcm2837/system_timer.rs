@@ -3,6 +3,7 @@
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 
 const MATCHED: u64 = 0x00;
 const COUNT_LOW: u64 = 0x04;
@@ -60,7 +61,7 @@ impl Peripheral for SystemTimer {
         self.count = count;
     }
 
-    fn deadline(&self, enabled: u32, world: &World) -> Option<u64> {
+    fn deadline(&self, enabled: u32, world: &World) -> Option<Cycle> {
         let waiting = (0..4).filter(|channel| (enabled & !self.matched) >> channel & 1 != 0);
         world.clock.cycle(waiting.map(|channel| self.next_match(channel)).min()?, self.frequency)
     }

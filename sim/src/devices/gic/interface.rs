@@ -4,6 +4,7 @@ use super::{Gic, GicInterrupt, SOFTWARE_GENERATED, priority_meant, priority_seen
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 
 const CONTROL: u32 = 0x00;
 const PRIORITY_MASK: u32 = 0x04;
@@ -99,7 +100,8 @@ fn with_sender(id: u32, line: &GicInterrupt) -> u32 {
 impl Gic {
     pub(super) fn signal(&self, core: usize) -> InterruptLines {
         let interface = &self.interfaces[core];
-        let Some((intid, line)) = self.most_urgent(core, u64::MAX).filter(|(_, line)| interface.admits(line)) else {
+        let Some((intid, line)) = self.most_urgent(core, Cycle::NEVER).filter(|(_, line)| interface.admits(line))
+        else {
             return InterruptLines::default();
         };
         let pending = Some(PendingInterrupt { intid, raised_cycle: line.raised_cycle });

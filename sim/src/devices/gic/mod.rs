@@ -10,6 +10,7 @@ use crate::board::{Board, FIRST_SHARED_INTERRUPT};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use interface::CpuInterface;
+use pmusim_model::Cycle;
 
 const SOFTWARE_GENERATED: u32 = 16;
 
@@ -24,7 +25,7 @@ struct GicInterrupt {
     active: bool,
     priority: u8,
     targets: u8,
-    raised_cycle: u64,
+    raised_cycle: Cycle,
 }
 
 stored_as!(struct GicInterrupt => stored::GicInterrupt {
@@ -36,7 +37,7 @@ impl GicInterrupt {
         self.latched != 0 || (self.high && !self.edge_triggered)
     }
 
-    fn latch(&mut self, senders: u8, cycle: u64) {
+    fn latch(&mut self, senders: u8, cycle: Cycle) {
         if !self.is_pending() {
             self.raised_cycle = cycle;
         }
@@ -119,7 +120,7 @@ impl Gic {
     }
 
     /// The most urgent interrupt for `core` of those raised by `cycle`.
-    fn most_urgent(&self, core: usize, cycle: u64) -> Option<(u32, GicInterrupt)> {
+    fn most_urgent(&self, core: usize, cycle: Cycle) -> Option<(u32, GicInterrupt)> {
         let private = &self.interrupts[self.slot(core, 0)..][..FIRST_SHARED_INTERRUPT as usize];
         let all =
             (0..).zip(private).chain((FIRST_SHARED_INTERRUPT..).zip(&self.interrupts[self.first_shared_slot()..]));
@@ -166,7 +167,7 @@ impl Controller for Gic {
         cores == self.interfaces.len() && interrupts.iter().all(|&id| self.slot(0, id) < self.interrupts.len())
     }
 
-    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: u64) {
+    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle) {
         self.lines_are_current = false;
         let Some(line) = self.interrupt(core, interrupt) else { return };
         if high && !line.high {
@@ -175,7 +176,7 @@ impl Controller for Gic {
         line.high = high;
     }
 
-    fn pulse(&mut self, interrupt: u32, cycle: u64) {
+    fn pulse(&mut self, interrupt: u32, cycle: Cycle) {
         self.lines_are_current = false;
         if let Some(line) = self.interrupt(0, interrupt) {
             line.latch(1, cycle);
@@ -186,7 +187,7 @@ impl Controller for Gic {
         self.interrupts.get(self.slot(core, interrupt)).is_some_and(|line| line.enabled && !line.is_pending())
     }
 
-    fn drive(&mut self, lines: &mut [InterruptLines], _: &World) -> Option<u64> {
+    fn drive(&mut self, lines: &mut [InterruptLines], _: &World) -> Option<Cycle> {
         if !std::mem::replace(&mut self.lines_are_current, true) {
             for (core, lines) in lines.iter_mut().enumerate() {
                 *lines = self.signal(core);

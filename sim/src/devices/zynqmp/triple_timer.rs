@@ -3,6 +3,7 @@
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use anyhow::{Result, ensure};
+use pmusim_model::Cycle;
 
 // Each register is a row of three words, one for each counter.
 const CLOCK_CONTROL: u64 = 0;
@@ -136,7 +137,7 @@ impl Peripheral for TripleTimer {
         self.ticks = ticks;
     }
 
-    fn deadline(&self, enabled: u32, world: &World) -> Option<u64> {
+    fn deadline(&self, enabled: u32, world: &World) -> Option<Cycle> {
         let waiting = (0..).zip(&self.counters).filter(|(line, _)| (enabled & !self.lines()) >> line & 1 != 0);
         let ticks = waiting.filter_map(|(_, counter)| {
             let steps = counter.events().filter(|(bit, _)| bit & counter.enabled_interrupts != 0).map(|(_, due)| due);

@@ -3,6 +3,7 @@
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::peripheral::{Peripheral, World};
 use crate::devices::serial::Serial;
+use pmusim_model::Cycle;
 
 const CONTROL: u64 = 0x00;
 const INTERRUPT_ENABLE: u64 = 0x08;
@@ -88,7 +89,7 @@ impl Peripheral for CadenceUart {
         }
     }
 
-    fn deadline(&self, _: u32, world: &World) -> Option<u64> {
+    fn deadline(&self, _: u32, world: &World) -> Option<Cycle> {
         self.serial.deadline(world).filter(|_| self.is_listening())
     }
 

@@ -6,11 +6,11 @@
 use super::estimates::*;
 use crate::board::Board;
 use crate::checkpoint::{stored, stored_as};
+use pmusim_isa::LINE_BYTES;
 use pmusim_isa::PAGE_BYTES;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-const LINE: u64 = 64;
 /// The unit of fractions.
 const WHOLE: u64 = 1024;
 
@@ -117,7 +117,7 @@ impl Prices {
 
     /// Whether the kernel's record of a page of a file, which takes a line, is still cached from an earlier mapping.
     pub fn has_mapped(&mut self, inode: u64, page: u64) -> bool {
-        if self.mapped.len() as u64 > self.hardware.l2_bytes / LINE {
+        if self.mapped.len() as u64 > self.hardware.l2_bytes / LINE_BYTES {
             self.mapped.clear();
         }
         !self.mapped.insert((inode, page))
@@ -127,19 +127,19 @@ impl Prices {
     pub fn of_copy(&mut self, bytes: u64) -> u64 {
         self.pass(CacheTraffic::both(bytes));
         self.of_buffer(bytes, 0)
-            + self.hardware.side_cycles(bytes / LINE, CacheTraffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
+            + self.hardware.side_cycles(bytes / LINE_BYTES, CacheTraffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
     }
 
     pub fn of_clearing(&mut self, bytes: u64) -> u64 {
         let (_, cold) = self.hardware.coldness(CacheTraffic::both(bytes));
         self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
-        (bytes / LINE * LINE_CYCLES).max(bytes / PAGE_BYTES * self.hardware.page_write_cycles * cold / WHOLE)
+        (bytes / LINE_BYTES * LINE_CYCLES).max(bytes / PAGE_BYTES * self.hardware.page_write_cycles * cold / WHOLE)
     }
 
     /// A copy but for its other side. The buffer's `new_pages` pass through the caches once more as they are cleared,
     /// and a guess that fits the times is that the zeros which do not stay are written to DRAM.
     pub fn of_buffer(&mut self, bytes: u64, new_pages: u64) -> u64 {
-        let (lines, since) = (bytes / LINE, CacheTraffic::both(2 * bytes + new_pages * PAGE_BYTES));
+        let (lines, since) = (bytes / LINE_BYTES, CacheTraffic::both(2 * bytes + new_pages * PAGE_BYTES));
         let (_, cold) = self.hardware.coldness(since);
         self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
         let zeros = new_pages * self.hardware.page_write_cycles * cold / WHOLE;
@@ -151,14 +151,14 @@ impl Prices {
         let mut cycles = 0;
         for page in range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) {
             let bytes = range.end.min((page + 1) * PAGE_BYTES) - range.start.max(page * PAGE_BYTES);
-            self.pass(CacheTraffic::both(bytes.max(LINE)));
+            self.pass(CacheTraffic::both(bytes.max(LINE_BYTES)));
             let now = self.now();
             let since = now.since(self.file_pages.insert((inode, page), now));
             let since = if page < first_new { since } else { CacheTraffic { l1: u64::MAX, l2: 0 } };
-            cycles += self.hardware.side_cycles(bytes / LINE, since, FILE_LINE_FROM_DRAM);
+            cycles += self.hardware.side_cycles(bytes / LINE_BYTES, since, FILE_LINE_FROM_DRAM);
         }
         let remembered = 2 * self.hardware.l2_bytes;
-        if self.file_pages.len() as u64 > 2 * remembered / LINE {
+        if self.file_pages.len() as u64 > 2 * remembered / LINE_BYTES {
             let now = self.now();
             self.file_pages.retain(|_, used| now.l2 - used.l2 < remembered);
         }

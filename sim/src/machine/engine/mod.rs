@@ -155,6 +155,7 @@ impl Engine {
 
     pub fn idle(&mut self, core: &Core, until: Cycle) {
         self.cluster.idle(core.number(), until, core.activity.cause());
+        self.transcript.forget_context();
     }
 
     pub fn inject_error(&mut self, core: usize, ram: CoreRam) {

@@ -4,6 +4,7 @@ use super::*;
 use crate::machine::Pause;
 use crate::machine::testing::{BRANCH_TO_ITSELF, CODE, NOP, WFI, cores_with};
 use pmusim_isa::{Exception, Stop};
+use pmusim_model::record::Record;
 
 const FREE: RunLimits = RunLimits { core: 0, horizon: Cycle::NEVER, exact: Cycle::NEVER, follows_handler: false };
 /// `add x0, x0, #1; b .-4`.
@@ -80,5 +81,17 @@ fn a_store_of_the_same_value_takes_another_cores_reservation() {
     for (core, is_lost) in [(0, false), (1, true)] {
         assert_eq!(engine.run(&mut cores, RunLimits { core, ..FREE }, &Watch::default()), Leave::BranchedToItself);
         assert_eq!((engine.take_lost_reservation(), cores[0].cpu.reservation().is_none()), (is_lost, is_lost));
+    }
+}
+
+#[test]
+fn the_records_learn_the_cycle_at_which_a_core_wakes() {
+    let (mut cores, mut engine) = cores_with(1, &COUNTING);
+    engine.transcript().switch(true);
+    for wakes in [0, 5001] {
+        engine.idle(&cores[0], Cycle(wakes));
+        engine.run(&mut cores, RunLimits { horizon: Cycle::RESET, ..FREE }, &Watch::default());
+        let first = engine.transcript().take_batch(0).unwrap().records.remove(0);
+        assert_eq!(first, Record::Context { who: cores[0].who(), cycle: wakes });
     }
 }

@@ -34,8 +34,8 @@ impl Transcript {
         }
     }
 
-    /// A core's recording starts, later than where its last one stopped.
-    pub fn resume(&mut self) {
+    /// A core's next records will not start at the cycle where its last ones ended.
+    pub fn forget_context(&mut self) {
         self.announced = None;
     }
 

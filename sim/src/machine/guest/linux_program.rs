@@ -28,7 +28,7 @@ fn cpus_of(cores: &mut [Core]) -> ArrayVec<&mut Cpu, MAX_CORES> {
 /// Lends the machine to the kernel.
 fn lend<T>(scene: &mut Scene, now: Cycle, streams: &mut Streams, work: impl FnOnce(&mut MachineView) -> T) -> T {
     let (cpus, describe) = (&mut cpus_of(scene.cores), &|pc: u64| scene.modules.describe(PID, pc));
-    work(&mut MachineView { cpus, now: now.0, clock_hz: scene.board.clock.0, streams, describe })
+    work(&mut MachineView { cpus, now, clock_hz: scene.board.clock.0, streams, describe })
 }
 
 impl LinuxProgram {
@@ -43,7 +43,7 @@ impl LinuxProgram {
             let kernel = Privilege { el: 1, secure: false, secure_timer: false };
             scene
                 .devices
-                .write_timer(core.number(), CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, 0)
+                .write_timer(core.number(), CNTKCTL_EL1, USER_READS_VIRTUAL_COUNTER, kernel, Cycle::RESET)
                 .expect("EL1 may write it");
         }
         let mut program = LinuxProgram { process, streams };
@@ -65,7 +65,7 @@ impl LinuxProgram {
             process.copy_written_files(&here)?;
         }
         process.resume(scene.cores[0].cpu.ram(), &outside.folder)?;
-        process.set_frequency(scene.board.clock.0, scene.now.0);
+        process.set_frequency(scene.board.clock.0, scene.now);
         scene.requests.extend(process.requests.notes.drain(..).map(GuestRequest::Note));
         Ok(LinuxProgram { process, streams: outside.into_streams() })
     }
@@ -120,7 +120,7 @@ impl Guest for LinuxProgram {
     }
 
     fn deadline(&self) -> Option<Cycle> {
-        self.process.next_deadline().map(Cycle)
+        self.process.next_deadline()
     }
 
     fn meet_deadline(&mut self, cycle: Cycle, scene: &mut Scene) {

@@ -104,7 +104,7 @@ impl Guest for System {
     }
 
     fn semihost(&mut self, scene: &mut Scene) -> bool {
-        let nanoseconds = scene.devices.clock().ticks(scene.now.0, NANOSECONDS_PER_SECOND);
+        let nanoseconds = scene.devices.clock().ticks(scene.now, NANOSECONDS_PER_SECOND);
         let cpu = &mut scene.cores[scene.current].cpu;
         let action =
             self.semihosting.call(&mut SemihostingCaller { cpu, console: scene.devices.console(), nanoseconds });

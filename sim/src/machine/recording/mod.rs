@@ -6,6 +6,7 @@ mod tests;
 
 use super::{Core, Engine};
 use periods::SharedPeriods;
+use pmusim_db::Note;
 use pmusim_model::{Cause, Cycle, Cycles, Totals};
 
 /// How the other cores follow the one that starts or stops a recording.
@@ -138,7 +139,7 @@ impl Recording {
         } else {
             core.recording.open = Some(totals);
             self.open_cores += 1;
-            engine.transcript().resume();
+            engine.transcript().forget_context();
         }
     }
 
@@ -215,7 +216,10 @@ impl Recording {
             let lacking = Cycles(longest - core.recording.totals.cycles());
             let placed = lacking.min(last - core.recording.end);
             record_without_running(core, Cause::Unrecorded, last - placed, placed, engine);
-            core.recording.totals[Cause::Unrecorded] += (lacking - placed).0;
+            if let Cycles(cycles @ 1..) = lacking - placed {
+                core.recording.totals[Cause::Unrecorded] += cycles;
+                engine.transcript().note(Note::Unplaced { core: core.who().core, cycles });
+            }
         }
         engine.transcript().switch(false);
     }
