@@ -23,6 +23,7 @@ use anyhow::{Result, ensure};
 use pmusim_model::record::{Record, Who};
 use pmusim_model::{BusClock, Cause};
 use rusqlite::Connection;
+use std::vec::Drain;
 
 const LOOK_AHEAD: usize = 64;
 const NODES_BETWEEN_POOLINGS: usize = 4096;
@@ -109,13 +110,20 @@ impl<'db> Recorder<'db> {
     }
 
     pub fn consume(&mut self, batch: &mut Batch) -> Result<()> {
-        let (mut records, mut notes) = (batch.records.drain(..), batch.notes.drain(..).peekable());
-        for position in 0.. {
-            while let Some((_, note)) = notes.next_if(|(before, _)| *before == position) {
-                self.note(note)?;
-            }
-            if position % LOOK_AHEAD == 0 {
-                self.patterns.warm(&records.as_slice()[..records.len().min(LOOK_AHEAD)], &self.profile);
+        let (count, mut records) = (batch.records.len(), batch.records.drain(..));
+        for (before, note) in batch.notes.drain(..) {
+            self.consume_until(&mut records, count.saturating_sub(before))?;
+            self.note(note)?;
+        }
+        self.consume_until(&mut records, 0)?;
+        self.limit_memory()
+    }
+
+    /// Leaves the last `left` of `records`.
+    fn consume_until(&mut self, records: &mut Drain<Record>, left: usize) -> Result<()> {
+        for remaining in (left + 1..records.len() + 1).rev() {
+            if remaining % LOOK_AHEAD == 0 {
+                self.patterns.warm(&records.as_slice()[..LOOK_AHEAD], &self.profile);
             }
             let Some(record) = records.next() else { break };
             match record {
@@ -134,7 +142,7 @@ impl<'db> Recorder<'db> {
                 Record::PauseCore(core) => self.close_threads(|stack| stack.core == core)?,
             }
         }
-        self.limit_memory()
+        Ok(())
     }
 
     fn switch(&mut self, who: Who, cycle: u64) -> Result<()> {
