@@ -7,9 +7,8 @@ use super::threads::PID;
 use crate::checkpoint::{StoredAs, stored};
 use anyhow::{Context, Result, ensure};
 use pmusim_db::Note;
-use pmusim_symbols::Module;
 use pmusim_symbols::elf::Elf;
-use rangemap::RangeMap;
+use pmusim_symbols::{AddressMap, Module};
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;
 use std::ops::Range;
@@ -30,7 +29,7 @@ pub struct LoadedModule {
 #[derive(Default)]
 pub struct LoadedModules {
     by_number: BTreeMap<u64, LoadedModule>,
-    numbers: RangeMap<u64, u64>,
+    numbers: AddressMap<u64>,
 }
 
 fn checksum(bytes: &[u8]) -> u32 {
@@ -75,7 +74,9 @@ impl LoadedModules {
     /// Each with the addresses that it still has.
     fn with_ranges(&self) -> impl Iterator<Item = (&LoadedModule, Vec<Range<u64>>)> {
         let mut ranges = BTreeMap::<u64, Vec<_>>::new();
-        self.numbers.iter().for_each(|(range, &number)| ranges.entry(number).or_default().push(range.clone()));
+        self.numbers
+            .overlapping(Some(PID), 0..u64::MAX)
+            .for_each(|(range, &number)| ranges.entry(number).or_default().push(range.clone()));
         ranges.into_iter().map(|(number, ranges)| (&self.by_number[&number], ranges))
     }
 
@@ -83,27 +84,25 @@ impl LoadedModules {
     fn add(&mut self, file: HostFile, bias: u64, checksum: u32, ranges: &[Range<u64>]) -> &LoadedModule {
         ranges.iter().for_each(|range| self.unmap(range.clone()));
         let number = self.by_number.last_key_value().map_or(0, |(last, _)| last + 1);
-        self.numbers.extend(ranges.iter().map(|range| (range.clone(), number)));
+        for range in ranges {
+            self.numbers.replace(Some(PID), range.clone(), Some(number));
+        }
         let mapped_bytes = ranges.iter().map(|range| range.end - range.start).sum();
         self.by_number.entry(number).or_insert(LoadedModule { file, bias, checksum, mapped_bytes })
     }
 
     fn unmap(&mut self, range: Range<u64>) {
-        if range.is_empty() {
-            return;
-        }
-        for (part, number) in self.numbers.overlapping(&range) {
-            let Some(module) = self.by_number.get_mut(number) else { continue };
-            module.mapped_bytes -= part.end.min(range.end) - part.start.max(range.start);
+        for (part, number) in self.numbers.replace(Some(PID), range, None) {
+            let Some(module) = self.by_number.get_mut(&number) else { continue };
+            module.mapped_bytes -= part.end - part.start;
             if module.mapped_bytes == 0 {
-                self.by_number.remove(number);
+                self.by_number.remove(&number);
             }
         }
-        self.numbers.remove(range);
     }
 
     fn one_holds(&self, range: Range<u64>) -> bool {
-        self.numbers.get_key_value(&range.start).is_some_and(|(part, _)| range.end <= part.end)
+        self.numbers.get(Some(PID), range.start).is_some_and(|(part, _)| range.end <= part.end)
     }
 }
 
