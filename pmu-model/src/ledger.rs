@@ -25,6 +25,11 @@ impl<'a> Ledger<'a> {
         (self.index, self.address) = (index, address);
     }
 
+    #[inline]
+    pub fn blamed(&self) -> u8 {
+        self.index
+    }
+
     #[inline(always)]
     pub fn count(&mut self, event: Event) {
         self.charge(Cost::Event(event), 1);

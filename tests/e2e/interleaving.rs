@@ -13,7 +13,7 @@ fn cycles(database: &Database, core: u8, causes: &str) -> i64 {
 fn lines_that_move_cost_what_they_do_with_the_finest_quantum() {
     let scratch = Scratch::default();
     scratch.compile("timing/sharing.c", "");
-    for way in ["false", "atomic", "hand-over", "ring"] {
+    for way in ["false", "atomic", "hand-over", "ring", "rwlock"] {
         let run = |options: &str| scratch.record("a.db", "program", &format!("--cores 2 {options} -- {way}"));
         let [usual, finest] =
             ["", "--set quantum=1"].map(|options| run(options).value::<f64>("SELECT cycles FROM run"));

@@ -80,3 +80,34 @@ fn parking_fails_only_inside_a_faults_handler() {
         run("brk #1; nop; nop; b .", handler, "").expect_status(0).expect_stderr(&["halted"]);
     }
 }
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_handler_that_jumps_to_where_the_code_recovers_has_finished() {
+    let by_memory = "ldr x1, [sp]; br x1";
+    let function =
+        |name: &str, body: &str| format!(".type {name}, %function\n {name}: {body}\n .size {name}, . - {name}");
+    for (main, handler) in [
+        ("adr x20, recover; brk #1; quit #1\n recover: b .", "br x20"),
+        ("adr x2, recover; str x2, [sp]; brk #1; quit #1\n recover: wfi; b recover", by_memory),
+        ("brk #1; quit #1\n 1: b .", "adr x0, 1b; br x0"),
+        ("bl probe; b .\n probe: brk #1; quit #1", "ret"),
+        (
+            &format!(
+                "b caller\n {}\n probe: mov x2, #0; brk #1",
+                function("caller", "adr x2, 1f; str x2, [sp]; bl probe; quit #1\n 1: b .")
+            ),
+            by_memory,
+        ),
+    ] {
+        run(main, handler, "").expect_status(0).expect_stderr(&["halted"]);
+    }
+    for (main, handler) in [
+        ("brk #1", "ldr x0, =hang; br x0\n hang: b ."),
+        ("brk #1", "adr x0, stubs + 4; br x0\n stubs: b .\n b ."),
+        (&format!("adr x2, registered; str x2, [sp]; brk #1\n {}", function("registered", "b .")), by_memory),
+        ("brk #1", &function("switch", "adr x0, 1f; br x0; nop\n 1: b .")),
+    ] {
+        run(main, handler, "").expect_status(123).expect_stderr(&["whose handler never finished"]);
+    }
+}

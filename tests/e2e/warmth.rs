@@ -20,6 +20,10 @@ fn fast_gives_a_stretch_the_cycles_of_a_timed_run() {
         let timed = format!("program --function measured -- {state}");
         assert_near(&scratch, &format!("--fast {timed}"), &timed);
     }
+    for seed in 0..6 {
+        let timed = format!("program --function glance --set seed={seed} -- l1");
+        assert_near(&scratch, &format!("--fast {timed}"), &timed);
+    }
     for stretch in
         ["--from measured --until wait", "--from inst:9M --until inst:9100k", "--from cycle:9M --until cycle:9100k"]
     {

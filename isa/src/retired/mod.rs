@@ -94,10 +94,16 @@ impl<'a> Retired<'a> {
         self.journal.operands(index)
     }
 
+    /// The indices of the instructions that have an [`Access`].
+    #[inline]
+    pub fn accessors(&self) -> impl Iterator<Item = u8> + use<> {
+        self.block.accessors.below(self.count)
+    }
+
     /// Every access, in order.
     #[inline]
     pub fn accesses(&self) -> impl Iterator<Item = PlacedAccess<'a>> {
-        self.block.accessors.below(self.count).flat_map(|index| self.accesses_of(index))
+        self.accessors().flat_map(|index| self.accesses_of(index))
     }
 
     /// An instruction has none if it abandoned its access, and two if that crossed into another page.

@@ -6,6 +6,7 @@ pub(crate) mod tests;
 mod warming;
 
 pub use saved::BadTimingState;
+pub use warming::Readiness;
 
 use crate::control::Control;
 use crate::core::CoreTiming;
@@ -18,6 +19,7 @@ use crate::pipeline::{self, FLUSH_CYCLES, PipelineState};
 use crate::pmu::PmuRegister;
 use crate::predictor::Predictor;
 use crate::record::{Charge, Cost, Exit, Record};
+use crate::warmer::Warmer;
 use crate::{BusClock, Cause, Config, Cycle, Cycles, Event, Records, Totals};
 use pmusim_isa::{Effect, ExceptionKind, Maintenance, Retired, Sys, TlbInvalidation, VirtualAddress};
 
@@ -28,6 +30,8 @@ pub struct Cluster {
     /// Also holds the pipelines' states, and the counts that are not yet in the cores' totals.
     memo: Memo,
     plain: bool,
+    /// For as long as timing may follow passes that are not timed.
+    warmer: Option<Warmer>,
     history: Option<History>,
 }
 
@@ -57,6 +61,7 @@ impl Cluster {
             bus: BusClock { divider: config.bus.divider.into() },
             memo: Memo::default(),
             plain: false,
+            warmer: None,
             history: None,
         };
         (0..cores).for_each(|core| cluster.empty_pipeline(core));
@@ -66,6 +71,7 @@ impl Cluster {
     /// Lets a core of a new cluster go on, cold, from the [`Cluster::totals`] of an earlier one.
     pub fn resume(&mut self, core: usize, totals: &Totals) {
         self.cores[core] = CoreTiming::resumed(totals, self.bus);
+        self.memory.cores[core].retired = totals[Event::INST_RETIRED];
     }
 
     /// Goes without the memo and the filters. That is many times slower, and must change no count.
@@ -84,6 +90,7 @@ impl Cluster {
             true => self.price_plainly(core, retired, records),
             false => self.memo.replay(core, &mut self.cores[core], &mut self.memory, retired, records),
         }
+        self.memory.cores[core].retired += u64::from(retired.count);
         if is_unusual | self.history.is_some() {
             self.follow(core, retired);
         }
@@ -116,6 +123,7 @@ impl Cluster {
         retired.effect.and_then(event_of).into_iter().for_each(|event| ledger.count(event));
     }
 
+    #[inline]
     fn make_room(&mut self) {
         if self.memo.is_full() {
             self.forget_blocks();
@@ -139,20 +147,23 @@ impl Cluster {
         }
     }
 
-    /// Lets a pass take a cycle for each instruction. The predictors are cheap enough to learn from it at once, if a
-    /// history is kept.
+    /// Lets a pass take a cycle for each instruction.
+    #[inline]
     pub fn skip(&mut self, core: usize, retired: &Retired) {
-        self.skip_instructions(core, retired.count.into());
-        if let Some(history) = &mut self.history {
-            history.is_ahead = true;
-            self.cores[core].predictor.train(retired);
+        self.make_room();
+        if let Some(warmer) = &mut self.warmer {
+            warmer.warm(core, &mut self.cores[core], &mut self.memory, &mut self.memo, retired);
         }
-        self.follow(core, retired);
+        self.skip_instructions(core, retired.count.into());
+        if retired.effect.is_some() | self.history.is_some() {
+            self.follow(core, retired);
+        }
     }
 
-    /// The same for any number of passes with no effect, while no history is kept. Only cycles and INST_RETIRED count.
+    /// The same for any number of passes with no effect, while nothing is kept warm. Only cycles and INST_RETIRED count.
     #[inline]
     pub fn skip_instructions(&mut self, core: usize, count: u64) {
+        self.memory.cores[core].retired += count;
         let core = &mut self.cores[core];
         core.cycle += Cycles(count);
         core.totals[Cause::Issue] += count;
@@ -201,7 +212,13 @@ impl Cluster {
         }
     }
 
+    /// For an exception that is not timed.
+    pub fn skip_exception(&mut self, core: usize) {
+        self.empty_pipeline(core);
+    }
+
     fn empty_pipeline(&mut self, core: usize) {
+        self.warmer.iter_mut().for_each(|warmer| warmer.divert(core));
         self.memo.set_state(core, PipelineState::new(self.memory.cores[core].control));
     }
 
@@ -252,8 +269,13 @@ impl Cluster {
 
     /// Whether cores have lately fought over a line, so that the order of their accesses matters.
     #[inline]
-    pub fn is_contended(&self, cycle: Cycle) -> bool {
-        self.memory.is_contended(cycle)
+    pub fn is_contended(&self) -> bool {
+        self.memory.is_contended()
+    }
+
+    /// They are likely to do so soon.
+    pub fn expect_contention(&mut self) {
+        self.memory.expect_contention();
     }
 
     /// Since reset, recorded or not.

@@ -7,6 +7,7 @@ use crate::history::History;
 use crate::memo::Memo;
 use crate::memory::MemorySystem;
 use crate::pipeline::PipelineState;
+use crate::warmer::Warmer;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
@@ -24,12 +25,13 @@ struct SavedCluster<'a> {
     cores: Vec<(CoreTiming, PipelineState)>,
     memory: Cow<'a, MemorySystem>,
     bus_divider: u64,
+    warmer: Option<Warmer>,
     history: Cow<'a, Option<History>>,
 }
 
 impl Cluster {
     /// Changes whenever the saved form or its meaning does.
-    pub const FORMAT: u32 = 2;
+    pub const FORMAT: u32 = 3;
 
     /// All timing state. A cluster that is restored from it counts exactly as this one would.
     pub fn save(&self) -> Result<Vec<u8>, BadTimingState> {
@@ -39,11 +41,12 @@ impl Cluster {
         };
         let cores = self.cores.iter().cloned().enumerate().map(settled).collect();
         let (memory, history) = (Cow::Borrowed(&self.memory), Cow::Borrowed(&self.history));
-        Ok(postcard::to_stdvec(&SavedCluster { cores, memory, bus_divider: self.bus.divider, history })?)
+        let (bus_divider, warmer) = (self.bus.divider, self.warmer.clone());
+        Ok(postcard::to_stdvec(&SavedCluster { cores, memory, bus_divider, warmer, history })?)
     }
 
     pub fn restore(bytes: &[u8], core_count: usize) -> Result<Cluster, BadTimingState> {
-        let SavedCluster { cores, memory, bus_divider, history } = postcard::from_bytes(bytes)?;
+        let SavedCluster { cores, memory, bus_divider, warmer, history } = postcard::from_bytes(bytes)?;
         if [cores.len(), memory.cores.len()] != [core_count; 2] {
             return Err(BadTimingState::Cores);
         }
@@ -51,6 +54,6 @@ impl Cluster {
         let mut memo = Memo::default();
         states.into_iter().enumerate().for_each(|(core, state)| memo.set_state(core, state));
         let (memory, history, bus) = (memory.into_owned(), history.into_owned(), BusClock { divider: bus_divider });
-        Ok(Cluster { cores, memory, bus, memo, plain: false, history })
+        Ok(Cluster { cores, memory, bus, memo, plain: false, warmer, history })
     }
 }

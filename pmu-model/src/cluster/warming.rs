@@ -5,34 +5,45 @@ use crate::Config;
 use crate::history::{History, PresentTables};
 use crate::memory::LINE_BYTES;
 
-impl Cluster {
-    /// From now on every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
-    pub fn keep_history(&mut self, config: &Config) {
-        let bytes = config.l2.size.0 + self.cores.len() as u64 * (config.l1i.size.0 + config.l1d.size.0);
-        self.history.get_or_insert_with(|| History::new((bytes / LINE_BYTES) as usize));
-    }
+/// What the passes that are not timed must leave behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Readiness {
+    /// Nothing, for no timing will follow.
+    Cold,
+    /// Warm caches, TLBs and predictors.
+    Warm,
+    /// A history too, which can warm caches of any size.
+    WarmForAnyBoard,
+}
 
-    pub fn drop_history(&mut self) {
-        self.history = None;
+impl Cluster {
+    /// Unless it is [`Readiness::Cold`], every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
+    pub fn set_readiness(&mut self, readiness: Readiness, config: &Config) {
+        let bytes = config.l2.size.0 + self.cores.len() as u64 * (config.l1i.size.0 + config.l1d.size.0);
+        let (warmer, history) = (self.warmer.take(), self.history.take());
+        self.warmer = (readiness >= Readiness::Warm).then(|| warmer.unwrap_or_default());
+        self.history = (readiness == Readiness::WarmForAnyBoard)
+            .then(|| history.unwrap_or_else(|| History::new((bytes / LINE_BYTES) as usize)));
     }
 
     #[inline]
-    pub fn keeps_history(&self) -> bool {
-        self.history.is_some()
+    pub fn stays_warm(&self) -> bool {
+        self.warmer.is_some()
     }
 
-    /// Brings the caches and TLBs up to the history. Call it before pricing resumes.
-    pub fn warm_up<'a>(&mut self, cores: impl Iterator<Item = PresentTables<'a>>) {
-        if let Some(history) = self.history.as_mut().filter(|history| history.is_ahead) {
-            history.replay(&mut self.memory, &Vec::from_iter(cores));
+    /// Call it before pricing resumes.
+    pub fn resume_timing(&mut self) {
+        if self.warmer.as_mut().is_some_and(|warmer| warmer.finish(&mut self.memory)) {
             (0..self.cores.len()).for_each(|core| self.empty_pipeline(core));
         }
     }
 
-    /// Takes from a cluster with other settings what depends on none: its predictors and its history.
-    pub fn inherit(&mut self, other: Cluster) {
+    /// Takes the predictors and the history of a cluster with other settings, and warms the caches and TLBs from that.
+    pub fn inherit<'a>(&mut self, other: Cluster, cores: impl Iterator<Item = PresentTables<'a>>) {
         self.cores.iter_mut().zip(other.cores).for_each(|(own, other)| own.predictor = other.predictor);
         self.history = other.history;
-        self.history.iter_mut().for_each(|history| history.is_ahead = true);
+        if let Some(history) = &self.history {
+            history.replay(&mut self.memory, &Vec::from_iter(cores));
+        }
     }
 }

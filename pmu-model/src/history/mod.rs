@@ -1,5 +1,5 @@
-//! What the cores have lately done to memory, kept cheaply while nothing is timed. Replaying it leaves the caches and
-//! TLBs about as timing would have, whatever their sizes.
+//! What the cores have lately done to memory. Replaying it warms the caches and TLBs of a checkpoint that is restored
+//! with other settings, whatever their sizes.
 //!
 //! The latest touches are kept one by one, since L1 replaces at random and so depends on every one. Of the older, a
 //! [`Digest`] keeps the last for each line, which is all that L2's replacement depends on.
@@ -9,6 +9,7 @@ mod replay;
 #[cfg(test)]
 mod tests;
 
+use crate::demands::{Demand, for_each_demand};
 use crate::memo::MAX_CORES;
 use crate::memory::LINE_BYTES;
 use digest::Digest;
@@ -57,15 +58,13 @@ pub(crate) struct History {
     earlier: Vec<Touch>,
     latest: Vec<Touch>,
     positions: [Position; MAX_CORES],
-    /// It holds touches that the memory system has not seen.
-    pub is_ahead: bool,
 }
 
 impl History {
     /// For caches of so many lines in all.
     pub fn new(lines: usize) -> History {
         let (earlier, latest, positions) = Default::default();
-        History { digest: Digest::new(lines), earlier, latest, positions, is_ahead: false }
+        History { digest: Digest::new(lines), earlier, latest, positions }
     }
 
     #[inline]
@@ -79,24 +78,13 @@ impl History {
             self.push(Touch::Use(Use { address, location, kind, bytes, core: core as u8, gap, regime, asid }));
         };
         let line_of = |index: u8| retired.pc_at(index).0 / LINE_BYTES;
-        let last_line = line_of(retired.last());
-        let first_of_next_line = |index: u8| match line_of(index) {
-            line if line == last_line => retired.count,
-            line => retired.block.count_before(VirtualAddress((line + 1) * LINE_BYTES)) as u8,
-        };
-        let mut next_fetch = if line_of(0) == line { first_of_next_line(0) } else { 0 };
-        let mut accesses = retired.accesses();
-        loop {
-            let access = accesses.next();
-            while next_fetch <= access.map_or(retired.last(), |access| access.index) {
-                note(next_fetch, retired.pc_at(next_fetch), retired.location_at(next_fetch), None, 0);
-                next_fetch = first_of_next_line(next_fetch);
-            }
-            let Some(access) = access else { break };
-            note(access.index, access.address, access.location, Some(access.whole.kind), access.bytes);
-        }
+        for_each_demand(retired, line_of(0) != line, |demand, index| match demand {
+            Demand::Fetch => note(index, retired.pc_at(index), retired.location_at(index), None, 0),
+            Demand::Access => (retired.accesses_of(index).iter())
+                .for_each(|access| note(index, access.address, access.location, Some(access.whole.kind), access.bytes)),
+        });
         self.positions[core % MAX_CORES] =
-            Position { gap: u64::from(retired.count).wrapping_sub(previous), line: last_line };
+            Position { gap: u64::from(retired.count).wrapping_sub(previous), line: line_of(retired.last()) };
     }
 
     pub fn note_maintenance(&mut self, core: usize, operation: Maintenance) {

@@ -25,9 +25,10 @@ struct Replay<'a> {
 }
 
 impl History {
-    pub fn replay(&mut self, memory: &mut MemorySystem, present: &[PresentTables]) {
+    pub fn replay(&self, memory: &mut MemorySystem, present: &[PresentTables]) {
         memory.forget_times();
         let mut replay = Replay { memory, present, time: Cycle::RESET, counted: Default::default() };
+        let retired = Vec::from_iter(replay.memory.cores.iter().map(|core| core.retired));
         for touch in &self.digest.touches {
             match *touch {
                 // Whether the line is streamed depends on how long its stores took.
@@ -38,9 +39,23 @@ impl History {
                 _ => replay.touch_again(touch),
             }
         }
+        // With the instructions numbered as they were, L1 chooses the victims that it would have chosen.
+        for (number, core) in replay.memory.cores.iter_mut().enumerate() {
+            core.retired = retired[number].wrapping_sub(self.instructions_in_full(number));
+        }
         self.earlier.iter().chain(&self.latest).for_each(|touch| replay.touch_again(touch));
+        memory.cores.iter_mut().zip(retired).for_each(|(core, retired)| core.retired = retired);
+        memory.expect_contention();
         memory.forget_times();
-        self.is_ahead = false;
+    }
+
+    /// The instructions of a core that the touches which are kept one by one cover.
+    fn instructions_in_full(&self, core: usize) -> u64 {
+        let gap = |touch: &Touch| match touch {
+            Touch::Use(used) if usize::from(used.core) == core => used.gap.into(),
+            _ => 0,
+        };
+        self.earlier.iter().chain(&self.latest).map(gap).sum::<u64>() + self.positions[core].gap
     }
 }
 
@@ -58,7 +73,9 @@ impl Replay<'_> {
         let (core, PresentTables { space, tables }) = (usize::from(used.core), self.present[usize::from(used.core)]);
         // Only the present tables can be walked. They hold the upper half for every process.
         let is_mapped = used.regime == space.regime && (used.asid == space.asid || address.0 >> 55 & 1 != 0);
-        self.memory.cores[core].enter(if is_mapped { space } else { AddressSpace::default() });
+        let own = &mut self.memory.cores[core];
+        own.enter(if is_mapped { space } else { AddressSpace::default() });
+        own.retired = own.retired.wrapping_add(used.gap.into());
         let mut port = self.memory.port(core, Ledger::new(&mut self.counted.0, &mut self.counted.1), tables);
         self.time += Cycles(used.gap.into());
         self.time += match used.kind.map(|kind| Access::single(kind, bytes)) {

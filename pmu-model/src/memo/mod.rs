@@ -11,6 +11,7 @@ mod replay;
 mod table;
 
 pub(crate) use patterns::PatternKey;
+pub(crate) use replay::Rehearsal;
 
 use crate::Totals;
 use crate::pipeline::{self, Oracle, PipelineState, Probe, ProbeKind, Variant};

@@ -9,7 +9,7 @@ use crate::oracle::{self, LiveOracle};
 use crate::pipeline::{Oracle, ProbeKind, Variant};
 use crate::predictor::Predictor;
 use crate::record::Record;
-use crate::{Cycles, Records, Totals};
+use crate::{Cycle, Cycles, Records, Totals};
 use pmusim_isa::Retired;
 use std::hint::select_unpredictable;
 
@@ -41,6 +41,13 @@ fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult
     }
 }
 
+/// A core that is to go through a pass with nothing counted.
+pub(crate) struct Rehearsal<'a> {
+    pub start: Cycle,
+    pub predictor: &'a mut Predictor,
+    pub discarded: &'a mut Totals,
+}
+
 impl Memo {
     #[inline(always)]
     pub fn replay(
@@ -51,10 +58,43 @@ impl Memo {
         retired: &Retired,
         records: &mut Records,
     ) {
-        let repeated = core.predictor.repeats(retired);
+        let CoreTiming { cycle, totals, predictor, .. } = core;
+        let place = self.go_through(number, (cycle, predictor), memory, retired, (totals, records));
+        let node = &mut self.table.nodes[place];
+        let (passes, mut pattern) = (&mut node.passes[number % MAX_CORES], node.pattern);
+        *passes = passes.wrapping_add(1);
+        if *passes <= 1 {
+            self.note_first_or_overflowing_pass(place, number, totals);
+        }
+        if records.enabled {
+            if pattern == UNANNOUNCED {
+                pattern = self.announce_node(place, retired, records);
+            }
+            records.buffer.push(Record::Pass { pattern, stack_pointer: retired.stack_pointer });
+        }
+    }
+
+    /// Returns when the pass ends.
+    pub fn rehearse(&mut self, number: usize, core: Rehearsal, memory: &mut MemorySystem, retired: &Retired) -> Cycle {
+        let Rehearsal { start: mut cycle, predictor, discarded } = core;
+        self.go_through(number, (&mut cycle, predictor), memory, retired, (discarded, &mut Records::default()));
+        cycle
+    }
+
+    /// Moves a core on to the end of a pass, and returns the node that has timed it. Only the extras are charged.
+    #[inline(always)]
+    fn go_through(
+        &mut self,
+        number: usize,
+        (cycle, predictor): (&mut Cycle, &mut Predictor),
+        memory: &mut MemorySystem,
+        retired: &Retired,
+        (totals, records): (&mut Totals, &mut Records),
+    ) -> NodePlace {
+        let repeated = predictor.repeats(retired);
         let root = self.root(retired, self.current[number % MAX_CORES], repeated);
         let checklist = self.checklists.all[self.table.nodes[root].checklist as usize];
-        let mut place = self.predict(root, checklist, &mut core.predictor, retired);
+        let mut place = self.predict(root, checklist, predictor, retired);
 
         let mut passed = 0;
         loop {
@@ -73,28 +113,18 @@ impl Memo {
                 place = self.vary(place, check, retired, own.last_store);
             }
             if !hits && check.kind != ProbeKind::Operands {
-                let port = memory.port(number, Ledger::new(&mut core.totals, records), retired);
-                let mut live = LiveOracle { retired, port, predictor: &mut core.predictor, start: core.cycle };
+                let port = memory.port(number, Ledger::new(totals, records), retired);
+                let mut live = LiveOracle { retired, port, predictor, start: *cycle };
                 place = self.probe(place, passed + more, &mut live);
-                core.cycle = live.start;
+                *cycle = live.start;
             }
             passed += more + 1;
         }
 
-        let node = &mut self.table.nodes[place];
-        core.cycle += Cycles(node.cycles.into());
+        let node = &self.table.nodes[place];
+        *cycle += Cycles(node.cycles.into());
         self.current[number % MAX_CORES] = node.exit_state;
-        let (passes, mut pattern) = (&mut node.passes[number % MAX_CORES], node.pattern);
-        *passes = passes.wrapping_add(1);
-        if *passes <= 1 {
-            self.note_first_or_overflowing_pass(place, number, &mut core.totals);
-        }
-        if records.enabled {
-            if pattern == UNANNOUNCED {
-                pattern = self.announce_node(place, retired, records);
-            }
-            records.buffer.push(Record::Pass { pattern, stack_pointer: retired.stack_pointer });
-        }
+        place
     }
 
     #[inline(always)]

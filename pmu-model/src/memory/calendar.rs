@@ -87,8 +87,8 @@ impl BufferPool {
         self.0[index] > time
     }
 
-    pub fn free_all(&mut self) {
-        self.0.fill(Cycle::RESET);
+    pub fn retime(&mut self, change: impl Fn(Cycle) -> Cycle) {
+        self.0.iter_mut().for_each(|free| *free = change(*free));
     }
 
     pub fn all_free(&self) -> Cycle {

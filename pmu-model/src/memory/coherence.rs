@@ -1,7 +1,7 @@
 //! How lines move between the data caches, L2 and memory. L2 is a victim cache for data: a line from memory goes
 //! to L1 alone, enters L2 when evicted, and leaves it again on a hit. The snoop control unit keeps MOESI states.
 
-use super::{LINE_BYTES, Line, Port, Side};
+use super::{LINE_BYTES, Line, Port, Side, instructions_of};
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Cycles, Event};
 use serde::{Deserialize, Serialize};
@@ -102,7 +102,8 @@ impl Port<'_> {
         let start = self.own.pace.start(buffer.time, prefetched);
         let mut state = LineState { prefetched, ..self.obtain(line, start, unique, kind) };
         state.ready = self.own.pace.finish(state.ready, self.own.l1d.set_of(line));
-        let evicted = self.own.l1d.insert(line, state).map_or(start, |(victim, old)| self.evict(victim, old, start));
+        let displaced = self.own.l1d.insert(line, state, self.instruction());
+        let evicted = displaced.map_or(start, |(victim, old)| self.evict(victim, old, start));
         self.own.fill_buffers.hold(buffer, state.ready.max(evicted));
         state
     }
@@ -146,7 +147,9 @@ impl Port<'_> {
             other.filters[Side::Data].forget_line(line);
         }
         if moves {
-            self.shared.contention.note_move(line, time);
+            let instructions =
+                self.others.iter().map(|cores| instructions_of(cores)).fold(self.instruction(), u64::wrapping_add);
+            self.shared.contention.note_move(line, time, instructions);
         }
         found
     }

@@ -40,7 +40,7 @@ impl Port<'_> {
                 Some(next) if next.line == line => next.ready.max(time),
                 _ => self.read_instructions(line, time),
             };
-            if let Some((victim, ())) = self.own.l1i.insert(line, ()) {
+            if let Some((victim, ())) = self.own.l1i.insert(line, (), self.instruction()) {
                 self.own.filters[Side::Instruction].forget_line(victim);
             }
             let next = line.step(1);

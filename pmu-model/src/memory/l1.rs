@@ -1,4 +1,7 @@
 //! A first-level cache's tags, with pseudo-random replacement.
+//!
+//! Each choice is drawn from the core's count of instructions, and not from the choices before it. So one fill more or
+//! less does not change every later victim, and a cache that was kept warm without timing holds what a timed one would.
 
 use super::{LINE_BYTES, Line, way_where};
 use pmusim_notation::units::Size;
@@ -12,13 +15,13 @@ pub(super) struct L1Cache<T, const WAYS: usize> {
     /// Set by set.
     tags: Vec<Line>,
     states: Vec<T>,
-    random: u64,
+    seed: u64,
 }
 
 impl<T: Copy + Default, const WAYS: usize> L1Cache<T, WAYS> {
     pub fn new(size: Size, seed: u64) -> Self {
         let lines = (size.0 / LINE_BYTES) as usize;
-        L1Cache { sets: lines / WAYS, tags: vec![EMPTY; lines], states: vec![T::default(); lines], random: seed }
+        L1Cache { sets: lines / WAYS, tags: vec![EMPTY; lines], states: vec![T::default(); lines], seed }
     }
 
     pub fn set_of(&self, line: Line) -> usize {
@@ -36,17 +39,19 @@ impl<T: Copy + Default, const WAYS: usize> L1Cache<T, WAYS> {
         self.place(self.set_of(line), line).map(|place| &mut self.states[place])
     }
 
-    /// Adds a line that is absent, and returns the one that it displaces.
-    pub fn insert(&mut self, line: Line, state: T) -> Option<(Line, T)> {
+    /// Adds a line that is absent, for the core's `instruction`th, and returns the one that it displaces.
+    pub fn insert(&mut self, line: Line, state: T, instruction: u64) -> Option<(Line, T)> {
         let set = self.set_of(line);
-        let place = self.place(set, EMPTY).unwrap_or_else(|| {
-            // Knuth's MMIX generator.
-            self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            set * WAYS + ((self.random >> 56) as usize & (WAYS - 1))
-        });
+        let place = self.place(set, EMPTY).unwrap_or_else(|| set * WAYS + self.random_way(line, instruction));
         let victim = self.vacate(place);
         (self.tags[place], self.states[place]) = (line, state);
         victim
+    }
+
+    fn random_way(&self, line: Line, instruction: u64) -> usize {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mix = |hash: u64, word: u64| (hash ^ hash >> 32 ^ word).wrapping_mul(ODD);
+        ([self.seed, line.0, instruction, 0].into_iter().fold(0, mix) >> 56) as usize % WAYS
     }
 
     fn vacate(&mut self, place: usize) -> Option<(Line, T)> {

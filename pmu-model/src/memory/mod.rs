@@ -69,6 +69,8 @@ struct LinePart {
 pub(crate) struct CoreMemory {
     pub control: Control,
     pub last_store: AccessExtent,
+    /// The core's instructions before the present pass.
+    pub retired: u64,
     #[serde(skip)]
     pub filters: EnumMap<Side, Filter>,
     mmu: translation::Mmu,
@@ -91,6 +93,7 @@ impl CoreMemory {
         CoreMemory {
             control: Control(config.cpuactlr),
             last_store: AccessExtent::default(),
+            retired: 0,
             filters: Default::default(),
             mmu: Default::default(),
             l1i: L1Cache::new(config.l1i.size, seed(Side::Instruction)),
@@ -116,12 +119,21 @@ impl CoreMemory {
         }
     }
 
-    fn forget_times(&mut self) {
-        self.l1d.states().for_each(|line| line.ready = Cycle::RESET);
-        self.next_line.iter_mut().for_each(|next| next.ready = Cycle::RESET);
-        [&mut self.fill_buffers, &mut self.prefetches, &mut self.bus_writes].into_iter().for_each(BufferPool::free_all);
+    /// The latest instruction that may have been on the way to write streaming.
+    #[inline]
+    pub fn last_bulk_store(&self) -> Option<u64> {
+        self.stores.last_bulk_store
+    }
+
+    fn retime(&mut self, change: impl Fn(Cycle) -> Cycle + Copy) {
+        let fills =
+            self.l1d.states().map(|line| &mut line.ready).chain(self.next_line.iter_mut().map(|next| &mut next.ready));
+        fills.for_each(|ready| *ready = change(*ready));
+        [&mut self.fill_buffers, &mut self.prefetches, &mut self.bus_writes]
+            .into_iter()
+            .for_each(|pool| pool.retime(change));
         (self.pace, self.stalls, self.mmu.walker_free) = Default::default();
-        self.stores.forget_times();
+        self.stores.retime(change);
     }
 
     #[cold]
@@ -178,16 +190,26 @@ impl MemorySystem {
 
     /// Lets everything that is under way finish at once, and keeps what the caches and TLBs hold.
     pub fn forget_times(&mut self) {
-        self.cores.iter_mut().for_each(CoreMemory::forget_times);
+        self.retime(|_, _| Cycle::RESET);
+    }
+
+    /// Moves the ends of each core's fills and writes to another clock. All else that is under way finishes at once.
+    pub fn retime(&mut self, change: impl Fn(usize, Cycle) -> Cycle) {
+        self.cores.iter_mut().enumerate().for_each(|(number, core)| core.retime(|time| change(number, time)));
         let shared = &mut self.shared;
-        (shared.l2_rams, shared.l2_arrivals, shared.contention) = Default::default();
+        (shared.l2_rams, shared.l2_arrivals) = Default::default();
+        shared.contention.forget_times();
         shared.dram.forget_times();
     }
 
     /// Whether cores have lately fought over a line, so that the order of their accesses matters.
     #[inline]
-    pub fn is_contended(&self, time: Cycle) -> bool {
-        self.shared.contention.lasts_at(time)
+    pub fn is_contended(&self) -> bool {
+        self.shared.contention.lasts_at(instructions_of(&self.cores))
+    }
+
+    pub fn expect_contention(&mut self) {
+        self.shared.contention.begin(instructions_of(&self.cores));
     }
 
     #[inline]
@@ -198,6 +220,11 @@ impl MemorySystem {
     }
 }
 
+#[inline]
+fn instructions_of(cores: &[CoreMemory]) -> u64 {
+    cores.iter().fold(0, |sum, core| sum.wrapping_add(core.retired))
+}
+
 /// The memory system as one core sees it.
 pub(crate) struct Port<'a> {
     pub own: &'a mut CoreMemory,
@@ -205,4 +232,11 @@ pub(crate) struct Port<'a> {
     shared: &'a mut SharedMemory,
     pub ledger: Ledger<'a>,
     tables: &'a dyn WalkSource,
+}
+
+impl Port<'_> {
+    /// The number, since reset, of the instruction that is being served.
+    fn instruction(&self) -> u64 {
+        self.own.retired.wrapping_add(self.ledger.blamed().into())
+    }
 }

@@ -33,6 +33,8 @@ pub(super) struct StoreBuffer {
     /// Lines in a row that were wholly written before their data could arrive.
     whole_lines: u64,
     next_streamed: Cycle,
+    /// The latest instruction that left half a line or more in a burst.
+    pub last_bulk_store: Option<u64>,
 }
 
 impl Default for StoreBuffer {
@@ -44,6 +46,7 @@ impl Default for StoreBuffer {
             burst: Burst::default(),
             whole_lines: 0,
             next_streamed: Cycle::RESET,
+            last_bulk_store: None,
         }
     }
 }
@@ -52,9 +55,9 @@ impl Default for StoreBuffer {
 const NO_MERGE: Line = Line::NONE;
 
 impl StoreBuffer {
-    pub fn forget_times(&mut self) {
-        self.slots.free_all();
-        self.next_streamed = Cycle::RESET;
+    pub fn retime(&mut self, change: impl Fn(Cycle) -> Cycle + Copy) {
+        self.slots.retime(change);
+        self.next_streamed = change(self.next_streamed);
     }
 
     /// Holds a slot `until` then, and returns when it was had.
@@ -125,10 +128,13 @@ impl Port<'_> {
 
     /// Adds to the burst, and says whether that completes its line.
     fn extend_burst(&mut self, more: Burst) -> bool {
-        let was_streaming = self.is_streaming();
+        let (was_streaming, instruction) = (self.is_streaming(), self.instruction());
         let stores = &mut self.own.stores;
         let before = stores.burst.bytes;
         stores.burst = Burst { bytes: before | more.bytes, ..more };
+        if stores.burst.bytes.count_ones() >= u64::BITS / 2 {
+            stores.last_bulk_store = Some(instruction);
+        }
         let completed = before != u64::MAX && stores.burst.bytes == u64::MAX;
         stores.whole_lines += u64::from(completed);
         if self.is_streaming() && !was_streaming {

@@ -29,8 +29,9 @@ pub(super) fn rule(descriptor: &Descriptor, Variant(extra): Variant) -> Rule {
             integer(SHIFTER, 4 + extra).cycles(3 + extra).first_slot().excluding(traits::MULTIPLY)
         }
         Branch => integer(WRITE_BACK, ALU).one_per_cycle(traits::BRANCH),
-        SystemRead | SystemWrite | SystemOperation | ExceptionCall | Memory => system,
-        ControlWrite | InstructionBarrier => Rule { flushes: true, ..system },
+        SystemRead | SystemWrite | ControlWrite | SystemOperation | InstructionBarrier | ExceptionCall | Memory => {
+            system
+        }
         MemoryBarrier | SyncBarrier => system.cycles(IDLE_BARRIER_CYCLES),
 
         VectorLogical | VectorImmediate => latency_from(LOGIC, 1),

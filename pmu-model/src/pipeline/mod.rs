@@ -82,6 +82,12 @@ pub(crate) struct Timing {
     pub charges: Vec<Charge>,
 }
 
+/// Whether everything behind such an instruction is fetched again.
+#[inline]
+pub(crate) fn flushes(class: Class) -> bool {
+    matches!(class, Class::ControlWrite | Class::InstructionBarrier)
+}
+
 /// Times a pass. `repeated` says that its taken branch was also the last one taken before it.
 pub(crate) fn time(state: &mut PipelineState, retired: &Retired, repeated: bool, oracle: &mut dyn Oracle) -> Timing {
     let timing = Timing { cycles: 0, charges: Vec::with_capacity(5 * retired.descriptors().len()) };
@@ -182,7 +188,7 @@ impl PassInProgress<'_> {
             let stall = self.oracle.delay(probe);
             self.state.stall(stall);
         }
-        if rule.flushes && descriptor.branch.is_none() {
+        if flushes(descriptor.class) && descriptor.branch.is_none() {
             self.refetch(Cause::Flush, FLUSH_CYCLES, true);
         }
     }

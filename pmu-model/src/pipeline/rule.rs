@@ -86,8 +86,6 @@ pub(super) struct Rule {
     /// With the cycles for which it keeps the unit.
     pub unit: Option<(SlowUnit, u8)>,
     pub adder: Adder,
-    /// Everything behind it is fetched again.
-    pub flushes: bool,
 }
 
 impl Rule {
@@ -115,7 +113,6 @@ impl Rule {
             writes_part: false,
             unit: None,
             adder: Adder::Unused,
-            flushes: false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use pmusim_db::Note;
 use pmusim_symbols::names::{Fit, best_fitting};
-use pmusim_symbols::{AddressMap, Module, SymbolTable};
+use pmusim_symbols::{AddressMap, Module, Symbol, SymbolTable};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -46,6 +46,12 @@ impl<'modules> Mapped<'modules> {
     pub fn symbols(&self) -> &'modules SymbolTable {
         self.module.table(self.flat_base)
     }
+}
+
+/// One of a module's own addresses, and the symbol that covers it.
+pub struct Within<'modules> {
+    pub symbol: &'modules Symbol,
+    pub address: u64,
 }
 
 #[derive(Default)]
@@ -129,6 +135,13 @@ impl Modules {
         best.sort_unstable();
         best.dedup();
         best
+    }
+
+    pub fn symbol_at(&self, pid: u32, pc: u64) -> Option<Within<'_>> {
+        let (range, &number) = self.map.find(pid, pc)?;
+        let mapped = self.mapped(number, range);
+        let address = pc.wrapping_sub(mapped.bias);
+        Some(Within { symbol: mapped.symbols().code_symbol(address)?, address })
     }
 
     /// Such as `PC 0x40200010 in main+0x10 (main.c:12)`.

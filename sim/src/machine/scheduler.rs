@@ -8,6 +8,9 @@ use pmusim_model::{Cycle, Cycles};
 /// With no timing, now or later, nothing depends on how far apart the cores run.
 const UNTIMED_QUANTUM_FACTOR: u64 = 16;
 
+/// A core that pays a debt touches no line, so it may lead by this much even with a finer quantum.
+const DEBTOR_LEAD: Cycles = Cycles(100);
+
 /// A core that tries a store-exclusive again may overrun its turn by so much to reach it. Hardware too keeps the line
 /// for a while, or another core's stores could starve it.
 const EXCLUSIVE_GRACE: Cycles = Cycles(256);
@@ -18,6 +21,8 @@ pub enum Interleaving {
     /// They fight over a line.
     Fine,
     Usual,
+    /// The current one is in an emulated kernel.
+    InDebt,
     /// Nothing is timed, nor will be.
     Coarse,
 }
@@ -82,6 +87,7 @@ impl Scheduler {
         let lead = match interleaving {
             Interleaving::Fine => Cycles::ONE,
             Interleaving::Usual => self.quantum,
+            Interleaving::InDebt => self.quantum.max(DEBTOR_LEAD),
             Interleaving::Coarse => self.quantum * UNTIMED_QUANTUM_FACTOR,
         };
         let others = (0..outlook.core_count()).filter(|&other| other != self.current);

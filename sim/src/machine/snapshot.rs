@@ -10,7 +10,7 @@ use crate::emulated_kernel::Process;
 use anyhow::{Result, bail, ensure};
 use pmusim_db::Note;
 use pmusim_isa::Sys;
-use pmusim_model::{Cluster, Config, Cycle, Totals};
+use pmusim_model::{Cluster, Config, Cycle, PresentTables, Totals};
 use pmusim_symbols::Module;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -199,7 +199,11 @@ impl Hardware {
             cluster.resume(index, totals);
             cluster.set_cpuactlr(index, cpu.read(Sys::CPUACTLR_EL1));
         }
-        kept.into_iter().for_each(|kept| cluster.inherit(kept));
+        if let Some(kept) = kept {
+            let tables =
+                self.cores.iter().map(|Core { cpu, .. }| PresentTables { space: cpu.address_space(), tables: cpu });
+            cluster.inherit(kept, tables);
+        }
         cluster
     }
 }

@@ -2,7 +2,7 @@
 
 use super::engine::{Leave, RunLimits};
 use super::outlook::Outlook;
-use super::scheduler::NextTurn;
+use super::scheduler::{Interleaving, NextTurn};
 use super::{Activity, Core, Machine, Pause, Watch};
 use pmusim_isa::Sys;
 use pmusim_model::{Cause, Cycle, Cycles};
@@ -58,6 +58,10 @@ impl Machine {
             Leave::Due => {}
             Leave::Paused(reason) => pause = Some(reason),
             Leave::BranchedToItself => self.park(),
+            Leave::HandlerJumped(pc) if self.referee().has_recovered(limits.core, pc) => {
+                self.core_mut().evidence.forget_fault()
+            }
+            Leave::HandlerJumped(_) => {}
             Leave::FetchFailed(exception) => self.raise(exception),
             Leave::Stopped(pass) => self.finish_stop(pass, limits),
         }
@@ -75,7 +79,11 @@ impl Machine {
             self.advance_to(now);
         }
         self.wake_monitors();
-        let (interleaving, retries) = (self.engine.interleaving(now), self.cpu().is_retrying_exclusive());
+        let interleaving = match self.engine.interleaving() {
+            Interleaving::Fine | Interleaving::Usual if !self.core().debts.is_empty() => Interleaving::InDebt,
+            interleaving => interleaving,
+        };
+        let retries = self.cpu().is_retrying_exclusive();
         let Some(turn_end) = self.scheduler.turn_end(self, now, interleaving, retries) else {
             return self.pass_turn(watched);
         };
@@ -134,6 +142,8 @@ impl Machine {
             return;
         }
         self.idle_until(index, cycle);
+        // A core is mostly woken to take over something from another.
+        self.engine.expect_contention();
         let core = &mut self.cores[index];
         if std::mem::replace(&mut core.activity, Activity::Running).cause() == Cause::Off {
             core.start.start(&mut core.cpu);
@@ -203,8 +213,10 @@ impl Machine {
                 self.count_as_level(index, self.cpu().el());
             }
         }
-        if self.core().debts.is_empty() && !self.guest.has_work_for(index) {
-            self.core_mut().activity = Activity::NoThread;
+        if self.core().debts.is_empty() {
+            if !self.guest.has_work_for(index) {
+                self.core_mut().activity = Activity::NoThread;
+            }
             self.scheduler.ask_attention();
         }
     }

@@ -6,6 +6,7 @@ use super::when::When;
 use crate::machine::{Edges, Frame, Machine, News, Pause, Watch};
 use anyhow::{Result, anyhow};
 use pmusim_isa::VirtualAddress;
+use pmusim_model::Readiness;
 
 /// Timing so few instructions takes about a tenth of a second, and is exact where a warm-up is only near. So `--fast`
 /// times this many after reset, and before a stretch that starts at a known count.
@@ -42,8 +43,8 @@ pub struct Stretch {
     applied: Option<(bool, bool)>,
     /// What a debugger has since asked for: to record, or not to.
     overridden: Option<bool>,
-    /// A checkpoint or a debugger may start timing at any moment.
-    may_be_timed_anywhere: bool,
+    /// What a checkpoint or a debugger needs, which may start timing at any moment.
+    least_readiness: Readiness,
     /// Under `--fast`, instructions are timed until the machine's count reaches this.
     timed_until: u64,
     began: bool,
@@ -64,7 +65,7 @@ impl Stretch {
             inside_since: None,
             applied: None,
             overridden: None,
-            may_be_timed_anywhere: options.save.is_some(),
+            least_readiness: if options.save.is_some() { Readiness::WarmForAnyBoard } else { Readiness::Cold },
             timed_until: 0,
             began: false,
             recorded: false,
@@ -158,8 +159,8 @@ impl Stretch {
 
     /// For a debugger, which may then [`Stretch::set_recording`].
     pub fn expect_debugger(&mut self, machine: &mut Machine) {
-        self.may_be_timed_anywhere |= self.fast;
-        self.set_history(machine);
+        self.least_readiness = self.least_readiness.max(Readiness::Warm);
+        self.set_readiness(machine);
     }
 
     /// For a debugger. It holds until the stretch next starts or ends.
@@ -186,17 +187,18 @@ impl Stretch {
         }
     }
 
-    /// Has the model keep a history for as long as timing may have to start from one.
-    fn set_history(&self, machine: &mut Machine) {
-        let stretch_may_come = self.fast && !self.records_nothing() && self.phase != Phase::After;
-        machine.engine.keep_history(stretch_may_come || self.may_be_timed_anywhere, &machine.board.timing);
+    /// Has the model stay warm for as long as timing may have to start.
+    fn set_readiness(&self, machine: &mut Machine) {
+        let stretch_may_come = !self.records_nothing() && self.phase != Phase::After;
+        let readiness = if stretch_may_come { Readiness::Warm } else { Readiness::Cold };
+        machine.engine.set_readiness(readiness.max(self.least_readiness), &machine.board.timing);
     }
 
     fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool, at_entry: bool) {
         let count = machine.engine.instructions();
         let is_near = count < self.timed_until || self.lead_start().is_some_and(|start| count >= start);
-        machine.engine.set_timing(inside || !self.fast || is_near, &machine.cores);
-        self.set_history(machine);
+        machine.engine.set_timing(inside || !self.fast || is_near);
+        self.set_readiness(machine);
         if !recording {
             machine.stop_recording();
         } else if at_entry || !machine.is_recording() {

@@ -45,6 +45,20 @@ static void *ring(void *thread) {
     return NULL;
 }
 
+/* The threads spend most of their time in the kernel, waiting for the lock. */
+static void *readers_and_writers(void *thread) {
+    static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        round % 8 ? pthread_rwlock_rdlock(&lock) : pthread_rwlock_wrlock(&lock);
+        neighbours[0]++;
+        pthread_rwlock_unlock(&lock);
+        for (int pause = 0; pause < 50; pause++) {
+            __asm__ volatile("");
+        }
+    }
+    return thread;
+}
+
 __attribute__((noipa)) static long brief(long value) {
     return 3 * value + 1;
 }
@@ -87,7 +101,8 @@ int main(int count, char **arguments) {
         const char *name;
         void *(*work)(void *);
     } ways[] = {{"false", false_sharing}, {"atomic", atomic_add}, {"hand-over", hand_over},
-                {"ring", ring},           {"calls", calls},       {"long-call", long_call}};
+                {"ring", ring},           {"calls", calls},       {"long-call", long_call},
+                {"rwlock", readers_and_writers}};
     pthread_barrier_init(&start, NULL, 2);
     for (unsigned way = 0; count > 1 && way < sizeof ways / sizeof *ways; way++) {
         if (strcmp(arguments[1], ways[way].name) == 0) {

@@ -37,6 +37,15 @@ static void flush(long length) {
     }
 }
 
+/* So short that one line more or less in L1 would show. */
+SEPARATE static long glance(void) {
+    long sum = 0;
+    for (long line = 0; line < 8; line++) {
+        sum += ((volatile unsigned char *)data)[line * 41 * LINE];
+    }
+    return sum;
+}
+
 int main(int count, char **arguments) {
     const char *state = count > 1 ? arguments[1] : "";
     long length = strcmp(state, "l1") == 0 || strcmp(state, "copied") == 0 ? SMALL : MEDIUM;
@@ -66,6 +75,12 @@ int main(int count, char **arguments) {
             }
         }
         sink = measured(length);
+        wait(2);
+        /* Random replacement leaves some of its lines in L1, and not others. */
+        visit(data, 2 * SMALL);
+        memcpy(other + LARGE / 2, other, SMALL / 2);
+        visit(other, SMALL);
+        sink = call ? glance() : 0;
         wait(2);
     }
     return 0;

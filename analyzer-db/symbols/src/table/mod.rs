@@ -3,7 +3,7 @@
 mod from_elf;
 
 use crate::elf::words;
-use crate::names::{Fit, TypedName, best_fitting, demangle, is_cold};
+use crate::names::{Fit, TypedName, best_fitting, demangle, is_cold, original};
 use crate::{Module, with_lines};
 use pmusim_isa::inspect::call_target;
 use std::borrow::Cow;
@@ -34,6 +34,12 @@ impl Symbol {
     /// The part of a function that a compiler sets aside as cold has a symbol, but is never called.
     pub fn starts_routine_at(&self, address: u64) -> bool {
         address == self.range.start && !self.name.as_deref().is_some_and(is_cold)
+    }
+
+    /// Whether the two are one function, or its parts.
+    pub fn is_part_with(&self, other: &Symbol) -> bool {
+        let [own, others] = [self, other].map(|symbol| symbol.name.as_deref().map(original));
+        self.range == other.range || own.is_some() && own == others
     }
 
     /// The demangled name, or one made from the address.

@@ -18,7 +18,7 @@ use super::scheduler::Interleaving;
 use crate::board::{Board, CoreRam};
 use pmusim_isa::{CodeCache, ExceptionKind, Ram, TlbInvalidation, VirtualAddress};
 use pmusim_model::record::Who;
-use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, PresentTables, Totals};
+use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, Readiness, Totals};
 
 pub struct Engine {
     code: CodeCache,
@@ -100,17 +100,15 @@ impl Engine {
         self.timed
     }
 
-    pub fn set_timing(&mut self, timed: bool, cores: &[Core]) {
+    pub fn set_timing(&mut self, timed: bool) {
         if timed {
-            self.cluster
-                .warm_up(cores.iter().map(|core| PresentTables { space: core.cpu.address_space(), tables: &core.cpu }));
+            self.cluster.resume_timing();
         }
         self.timed = timed;
     }
 
-    /// A history lets timing start warm, later or from a checkpoint.
-    pub fn keep_history(&mut self, wanted: bool, config: &Config) {
-        if wanted { self.cluster.keep_history(config) } else { self.cluster.drop_history() }
+    pub fn set_readiness(&mut self, readiness: Readiness, config: &Config) {
+        self.cluster.set_readiness(readiness, config);
     }
 
     pub fn use_plain_model(&mut self) {
@@ -118,12 +116,17 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn interleaving(&self, now: Cycle) -> Interleaving {
+    pub(super) fn interleaving(&self) -> Interleaving {
         match self.timed {
-            true if self.cluster.is_contended(now) => Interleaving::Fine,
-            false if !self.cluster.keeps_history() => Interleaving::Coarse,
+            true if self.cluster.is_contended() => Interleaving::Fine,
+            false if !self.cluster.stays_warm() => Interleaving::Coarse,
             _ => Interleaving::Usual,
         }
+    }
+
+    /// The cores are likely to fight over a line soon.
+    pub(super) fn expect_contention(&mut self) {
+        self.cluster.expect_contention();
     }
 
     /// Call it after anything but an instruction has written to `ram`.
@@ -137,8 +140,9 @@ impl Engine {
     pub fn take_exception(&mut self, who: Who, kind: ExceptionKind, pc: u64, stack_pointer: u64) {
         let (core, at) = (who.core.into(), Diversion { pc: VirtualAddress(pc), stack_pointer });
         self.transcript.announce(who, self.cycle(core));
-        if self.timed {
-            self.cluster.take_exception(core, kind, at, &mut self.transcript.records);
+        match self.timed {
+            true => self.cluster.take_exception(core, kind, at, &mut self.transcript.records),
+            false => self.cluster.skip_exception(core),
         }
     }
 

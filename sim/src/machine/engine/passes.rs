@@ -26,6 +26,8 @@ pub enum Leave {
     Due,
     Paused(Pause),
     BranchedToItself,
+    /// A fault's handler has jumped by a register, from this address.
+    HandlerJumped(u64),
     FetchFailed(Exception),
     /// For [`Engine::retire`].
     Stopped(StoppedPass),
@@ -78,7 +80,8 @@ impl Engine {
             reservations: others_hold_reservations(cores, index),
             handler: limits.follows_handler,
         };
-        let is_quiet = watch.addresses.is_empty() && lookout.frame.is_none() && !self.cluster.keeps_history();
+        let is_quiet =
+            watch.addresses.is_empty() && lookout.frame.is_none() && (self.timed || !self.cluster.stays_warm());
         let leave = match (self.timed, is_quiet && !lookout.reservations && !lookout.handler) {
             (true, true) => self.run_passes::<true, false>(cores, index, horizon, budget, lookout),
             (true, false) => self.run_passes::<true, true>(cores, index, horizon, budget, lookout),
@@ -171,6 +174,9 @@ impl Engine {
             }
             if retired.next_pc == retired.pc_at(retired.last()) && repeats_itself(block, executed.retired) {
                 break Leave::BranchedToItself;
+            }
+            if WATCHING && lookout.handler && retired.taken_branch() == Some(Branch::IndirectJump) {
+                break Leave::HandlerJumped(retired.pc_at(retired.last()).0);
             }
             let due = if TIMED { cluster.cycle(index) >= horizon } else { count >= untimed_budget };
             if due || count == budget || has_woken {

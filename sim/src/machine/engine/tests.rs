@@ -66,7 +66,7 @@ fn cutting_passes_short_changes_no_count() {
 #[test]
 fn an_untimed_core_stops_at_the_exact_cycle() {
     let (mut cores, mut engine) = cores_with(1, &COUNTING);
-    engine.set_timing(false, &cores);
+    engine.set_timing(false);
     while engine.cycle(0) < Cycle(1001) {
         engine.run(&mut cores, RunLimits { exact: Cycle(1001), ..FREE }, &Watch::default());
     }

@@ -16,7 +16,7 @@ impl Rig {
     /// Untimed, so that a cycle is an instruction.
     fn new() -> Rig {
         let (cores, mut engine) = cores_with(2, &[0x9100_0400, 0x17ff_ffff]);
-        engine.set_timing(false, &cores);
+        engine.set_timing(false);
         Rig { cores, engine, recording: Recording::default() }
     }
 

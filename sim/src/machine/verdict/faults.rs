@@ -1,10 +1,13 @@
 //! Follows a fault's handler, to tell one that finishes from one that never can.
 
 use crate::checkpoint::{stored, stored_as};
+use crate::machine::modules::Within;
 use pmusim_isa::{A64_BYTES, Branch, Cpu, CpuState, ExceptionKind, FaultKind, Retired};
+use pmusim_symbols::SymbolKind;
 use std::ops::Range;
 
 const SPSEL: u64 = 1;
+const LINK: u8 = 30;
 const MAX_NESTED: usize = 16;
 /// A longer way from one fault to the next is not followed.
 const MAX_LAP_INSTRUCTIONS: usize = 10_000;
@@ -13,6 +16,8 @@ const MAX_LAP_INSTRUCTIONS: usize = 10_000;
 pub struct OpenFault {
     pub what: String,
     pub pc: u64,
+    /// X0 to X30 as the code that faulted left them.
+    registers: Vec<u64>,
     frame: Option<HandlerFrame>,
     /// Where the exceptions that came inside the handler would go back to.
     nested: Vec<u64>,
@@ -48,7 +53,7 @@ impl HandlerFrame {
     fn is_unwound(&mut self, cpu: &Cpu, branch: Option<Branch>) -> bool {
         let was_in_use = std::mem::replace(&mut self.is_in_use, cpu.sp() < self.start);
         match branch {
-            Some(Branch::IndirectJump) => was_in_use && cpu.sp() >= self.start && cpu.pc == cpu.x(30),
+            Some(Branch::IndirectJump) => was_in_use && cpu.sp() >= self.start && cpu.pc == cpu.x(LINK),
             Some(Branch::Return) => was_in_use && cpu.sp() > self.start,
             _ => false,
         }
@@ -63,7 +68,22 @@ impl OpenFault {
     /// `cpu` has just entered its handler.
     pub fn new(kind: ExceptionKind, pc: u64, cpu: &Cpu) -> OpenFault {
         let frame = Some(HandlerFrame { start: cpu.sp(), is_in_use: false });
-        OpenFault { what: kind.to_string(), pc, frame, nested: Vec::new(), lap: None }
+        let registers = (0..=LINK).map(|number| cpu.x(number)).collect();
+        OpenFault { what: kind.to_string(), pc, registers, frame, nested: Vec::new(), lap: None }
+    }
+
+    /// Whether a jump of the handler goes to a place at which the code that faulted meant to recover: further on in
+    /// that code, inside another function, or at a label that the code held in a register. A jump that stays in its
+    /// function, or that starts one, is part of the handler.
+    pub(super) fn is_recovery<'a>(&self, from: u64, to: u64, symbol_at: impl Fn(u64) -> Option<Within<'a>>) -> bool {
+        let was_held = self.registers.contains(&to);
+        let Some(target) = symbol_at(to) else { return was_held };
+        let is_in_target = |pc: u64| symbol_at(pc).is_some_and(|other| other.symbol.is_part_with(target.symbol));
+        match target.symbol.kind {
+            _ if is_in_target(from) => false,
+            SymbolKind::Label => was_held || is_in_target(self.pc),
+            _ => !target.symbol.starts_routine_at(target.address),
+        }
     }
 
     /// Follows a pass of `cpu`, and says whether the handler has now finished.
@@ -76,10 +96,11 @@ impl OpenFault {
             lap.instructions += usize::from(retired.count);
         }
         self.lap.take_if(|lap| lap.instructions > MAX_LAP_INSTRUCTIONS);
-        // A handler need not use ERET: it may jump back, or `longjmp` to a caller.
+        // A handler need not use ERET: it may jump back, or return or `longjmp` to a caller.
         // The handler may itself call the code that faulted, but then has a frame of its own.
         let has_frame = self.frame.as_ref().is_some_and(|frame| cpu.sp() < frame.start && cpu.pstate() & SPSEL != 0);
-        let is_back = is_at_or_after(cpu.pc, self.pc) && !has_frame;
+        let is_at_caller = last == Some(Branch::Return) && self.registers.get(usize::from(LINK)) == Some(&cpu.pc);
+        let is_back = (is_at_or_after(cpu.pc, self.pc) || is_at_caller) && !has_frame;
         let has_unwound = last.is_some() && self.frame.as_mut().is_some_and(|frame| frame.is_unwound(cpu, last));
         // It has loaded a stack of its own.
         self.frame.take_if(|frame| last.is_some() && cpu.sp() > frame.start);
@@ -147,5 +168,5 @@ impl Lap {
     }
 }
 
-stored_as!(struct OpenFault => stored::OpenFault { what, pc, frame, nested } transient { lap });
+stored_as!(struct OpenFault => stored::OpenFault { what, pc, registers, frame, nested } transient { lap });
 stored_as!(struct HandlerFrame => stored::HandlerFrame { start, is_in_use });

@@ -71,6 +71,13 @@ impl Referee<'_> {
         }
     }
 
+    /// Whether a core, which has just jumped from `pc` by a register, has left a fault's handler for good.
+    pub fn has_recovered(&self, core: usize, pc: u64) -> bool {
+        let Core { cpu, pid, evidence, .. } = &self.cores[core];
+        let symbol_at = |pc: u64| self.modules.symbol_at(*pid, pc);
+        evidence.fault.as_ref().is_some_and(|fault| fault.is_recovery(pc, cpu.pc, symbol_at))
+    }
+
     /// The ending for something that a core did. If that was in a handler, the first fault is to blame.
     pub fn blame(&self, core: usize, message: String) -> Ending {
         Ending::Fault(match self.unfinished_fault(core) {

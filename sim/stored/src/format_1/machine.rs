@@ -16,7 +16,10 @@ pub fn migrate(state: &mut Selection) {
 
     let mut cores = state.at("cores.*");
     cores.at("pmu").rename("history", "interim");
-    cores.at("exceptions.unfinished_fault").remove("repeats").add(json!({ "frame": null, "nested": [] }));
+    cores
+        .at("exceptions.unfinished_fault")
+        .remove("repeats")
+        .add(json!({ "registers": [], "frame": null, "nested": [] }));
     cores.at("exceptions.interrupts.*").replace(open_interrupt);
     // A core that was parked is seen to be so again on its next time round.
     cores.remove("parked").rename("entry", "start").add(json!({ "debts": { "unpaid": [] } }));

@@ -175,6 +175,7 @@ pub struct EndlessLoop {
 pub struct OpenFault {
     pub what: String,
     pub pc: u64,
+    pub registers: Vec<u64>,
     pub frame: Option<HandlerFrame>,
     pub nested: Vec<u64>,
 }

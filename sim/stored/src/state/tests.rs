@@ -11,7 +11,7 @@ const PINNED: &[(&str, &str)] = &[
     ("doctor.rs", "0fed442b1a58"),
     ("emulated_kernel.rs", "532cb6548599"),
     ("firmware.rs", "1808936504a0"),
-    ("machine.rs", "53aee2f032b5"),
+    ("machine.rs", "3c43bb3f00c1"),
     ("pmu.rs", "32e7bd827add"),
 ];
 

@@ -1,0 +1,35 @@
+//! What a pass asks of memory, in the order in which the pipeline would ask it.
+
+use crate::memory::LINE_BYTES;
+use pmusim_isa::{Retired, VirtualAddress};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Demand {
+    Fetch,
+    Access,
+}
+
+/// Shows `meet` each demand with the index of its instruction. The first instruction is fetched if it starts a line,
+/// or if the core has `jumped` to it.
+#[inline(always)]
+pub(crate) fn for_each_demand(retired: &Retired, jumped: bool, mut meet: impl FnMut(Demand, u8)) {
+    let line_of = |index: u8| retired.pc_at(index).0 / LINE_BYTES;
+    let last_line = line_of(retired.last());
+    let first_after = |line: u64| match line == last_line {
+        true => retired.count,
+        false => retired.block.count_before(VirtualAddress((line + 1) * LINE_BYTES)) as u8,
+    };
+    if jumped | retired.pc_at(0).0.is_multiple_of(LINE_BYTES) {
+        meet(Demand::Fetch, 0);
+    }
+    let (mut next_fetch, mut accessors) = (first_after(line_of(0)), retired.accessors());
+    loop {
+        let accessor = accessors.next();
+        while next_fetch <= accessor.unwrap_or(retired.last()) {
+            meet(Demand::Fetch, next_fetch);
+            next_fetch = first_after(line_of(next_fetch));
+        }
+        let Some(index) = accessor else { break };
+        meet(Demand::Access, index);
+    }
+}
