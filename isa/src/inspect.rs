@@ -148,10 +148,8 @@ pub struct RegisterMove {
 
 #[inline]
 pub fn register_move(word: u32) -> Option<RegisterMove> {
-    // The row fixes the high bit of op0.
-    const FIRST: SysReg = SysReg::new(2, 0, 0, 0, 0);
     let fields = MSR_MRS.fields(word)?;
-    let reg = SysReg(FIRST.0 | fields.get('e') as u16);
+    let reg = a64::named_register(&fields.0);
     Some(RegisterMove { reg, rt: fields.get('t') as u8, is_read: fields.get('l') == 1 })
 }
 

@@ -82,7 +82,7 @@ fn indirect_call(f: &Fields) -> Option<Instruction> {
 }
 
 fn exception_return(f: &Fields) -> Option<Instruction> {
-    branch(Branch::ExceptionReturn).imm(f.word.into()).run(|cpu, op| match cpu.el {
+    branch(Branch::ExceptionReturn).imm(f.whole_word().into()).run(|cpu, op| match cpu.el {
         0 => cpu.raise(ExceptionKind::Undefined { word: op.imm as u32 }),
         _ => cpu.finish(Stop::ExceptionReturn),
     })

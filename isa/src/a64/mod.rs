@@ -15,6 +15,8 @@ mod structure;
 mod system;
 mod word;
 
+pub(crate) use system::named_register;
+
 use crate::decode::Form;
 
 pub(crate) static TABLES: &[&[Form]] = &[

@@ -19,8 +19,8 @@ pub(super) static FORMS: &[Form] = &[
         exception_call(f).run(|cpu, op| cpu.raise(ExceptionKind::Breakpoint(immediate(op))))
     }),
     // Any other HLT, and DCPS, are undefined while no external debugger is attached.
-    Form::new("hlt",        "11010100 010 1111000000000000 000 00", |f| {
-        exception_call(f).run(|cpu, _| cpu.finish(Stop::Semihosting))
+    Form::new("hlt",        "11010100 010 1111000000000000 000 00", |_| {
+        Instruction::new(Class::ExceptionCall).run(|cpu, _| cpu.finish(Stop::Semihosting))
     }),
     Form::new("hint",       "1101010100 0 00 011 0010 iiiiiii 11111", hint),
     Form::new("clrex",      "1101010100 0 00 011 0011 ---- 010 11111", |_| {
@@ -33,27 +33,56 @@ pub(super) static FORMS: &[Form] = &[
     }),
     Form::new("msr spsel",  "1101010100 0 00 000 0100 ---i 101 11111", select_stack),
     Form::new("msr daif",   "1101010100 0 00 011 0100 iiii 11c 11111", mask_interrupts),
-    Form::new("sys",        "1101010100 0 01 eeeeeeeeeeeeee ttttt", operation),
-    Form::new("msr/mrs",    "1101010100 l 1e eeeeeeeeeeeeee ttttt", register),
+    Form::new("sys",        "1101010100 0 0Z ooo nnnn mmmm ppp ttttt", operation),
+    Form::new("msr/mrs",    "1101010100 l Zz ooo nnnn mmmm ppp ttttt", register),
 ];
 
-// Every instruction here keeps its own word in `imm`, for the syndrome of a trap.
+/// What an instruction keeps in `Op::imm`, for the syndrome of its exception or trap.
+#[derive(Clone, Copy)]
+struct Syndrome {
+    word: u32,
+    /// An exception call's immediate, or a [`SysReg`].
+    number: u16,
+    rt: u8,
+    is_read: bool,
+}
+
+impl Syndrome {
+    fn new(f: &Fields, number: u16) -> Syndrome {
+        let rt = if f.has('t') { f.get('t') as u8 } else { 31 };
+        Syndrome { word: f.whole_word(), number, rt, is_read: f.optional_flag('l') }
+    }
+
+    fn pack(self) -> u64 {
+        let Syndrome { word, number, rt, is_read } = self;
+        u64::from(word) | u64::from(number) << 32 | u64::from(rt) << 48 | u64::from(is_read) << 56
+    }
+
+    fn of(&Op { imm, .. }: &Op) -> Syndrome {
+        Syndrome { word: imm as u32, number: (imm >> 32) as u16, rt: (imm >> 48) as u8, is_read: imm >> 56 != 0 }
+    }
+}
 
 fn undefined(cpu: &mut Cpu, op: &Op) -> Flow {
-    cpu.raise(ExceptionKind::Undefined { word: op.imm as u32 })
+    cpu.raise(ExceptionKind::Undefined { word: Syndrome::of(op).word })
 }
 
 fn immediate(op: &Op) -> u16 {
-    (op.imm >> 5) as u16
+    Syndrome::of(op).number
+}
+
+pub(crate) fn named_register(f: &Fields) -> SysReg {
+    let [op0, op1, crn, crm, op2] = ['z', 'o', 'n', 'm', 'p'].map(|letter| f.get(letter) as u8);
+    SysReg::new(op0, op1, crn, crm, op2)
 }
 
 fn register_access(cpu: &Cpu, op: &Op) -> RegisterAccess {
-    let written = (op.imm >> 21 & 1 == 0).then(|| cpu.x(op.n));
-    RegisterAccess { reg: SysReg(immediate(op)), rt: op.imm as u8 & 31, written, word: op.imm as u32 }
+    let Syndrome { word, number, rt, is_read } = Syndrome::of(op);
+    RegisterAccess { reg: SysReg(number), rt, written: (!is_read).then(|| cpu.x(op.n)), word }
 }
 
 fn exception_call(f: &Fields) -> Instruction {
-    Instruction::new(Class::ExceptionCall).imm(f.word.into())
+    Instruction::new(Class::ExceptionCall).imm(Syndrome::new(f, f.get('i') as u16).pack())
 }
 
 fn hypervisor_call(cpu: &mut Cpu, op: &Op) -> Flow {
@@ -110,7 +139,8 @@ fn wait(cpu: &mut Cpu, for_event: bool) -> Flow {
 }
 
 fn select_stack(f: &Fields) -> Option<Instruction> {
-    let instruction = Instruction::new(Class::ControlWrite).writes(Reg::SP).imm(f.word.into()).short(0, f.get('i'));
+    let instruction =
+        Instruction::new(Class::ControlWrite).writes(Reg::SP).imm(Syndrome::new(f, 0).pack()).short(0, f.get('i'));
     instruction.ends_block().run(|cpu, op| match cpu.el {
         0 => undefined(cpu, op),
         _ => cpu.finish(Stop::WriteRegister { reg: Sys::SPSEL.encoding(), value: op.short[0].into() }),
@@ -118,7 +148,9 @@ fn select_stack(f: &Fields) -> Option<Instruction> {
 }
 
 fn mask_interrupts(f: &Fields) -> Option<Instruction> {
-    let instruction = Instruction::new(Class::SystemWrite).imm(f.word.into()).short(0, f.get('i'));
+    let trapped_as = SysReg::new(0, 3, 4, f.get('i') as u8, 6 + f.get('c') as u8);
+    let instruction =
+        Instruction::new(Class::SystemWrite).imm(Syndrome::new(f, trapped_as.0).pack()).short(0, f.get('i'));
     specialise!(CLEAR: bool = f.flag('c') => instruction.run(|cpu, op| {
         if let Err(trap) = cpu.check_access(Sys::DAIF, register_access(cpu, op)) {
             return cpu.abort(Stop::Exception(trap));
@@ -133,7 +165,8 @@ fn mask_interrupts(f: &Fields) -> Option<Instruction> {
 }
 
 fn operation(f: &Fields) -> Option<Instruction> {
-    let operation = SystemOperation::decode(SysReg((f.word >> 5) as u16))?;
+    let reg = named_register(f);
+    let operation = SystemOperation::decode(reg)?;
     let to_unification = operation.is_to_unification();
     let on_memory = |kind: AccessKind, bytes: u8| {
         Instruction::memory(
@@ -146,7 +179,7 @@ fn operation(f: &Fields) -> Option<Instruction> {
         SystemOperation::SetWay { clean, invalidate } => on_memory(AccessKind::SetWay { clean, invalidate }, 1),
         _ => Instruction::new(Class::SystemOperation).n(f.x('t')).ends_block(),
     };
-    instruction.imm(f.word.into()).run(|cpu, op| {
+    instruction.imm(Syndrome::new(f, reg.0).pack()).run(|cpu, op| {
         let access = register_access(cpu, op);
         match SystemOperation::decode(access.reg) {
             Some(operation) => cpu.operate(operation, op, access),
@@ -156,14 +189,14 @@ fn operation(f: &Fields) -> Option<Instruction> {
 }
 
 fn register(f: &Fields) -> Option<Instruction> {
-    let (reg, read) = (SysReg((f.word >> 5) as u16), f.flag('l'));
+    let (reg, read) = (named_register(f), f.flag('l'));
     let sys = Sys::find(reg);
     let instruction = match read {
         true => Instruction::new(Class::SystemRead).d(f.x('t')),
         false if sys.is_some_and(Sys::is_control) => Instruction::new(Class::ControlWrite).n(f.x('t')),
         false => Instruction::new(Class::SystemWrite).n(f.x('t')),
     };
-    let instruction = instruction.imm(f.word.into());
+    let instruction = instruction.imm(Syndrome::new(f, reg.0).pack());
     if reg.is_external() {
         return instruction.ends_block().run(external);
     }

@@ -14,8 +14,9 @@ pub(crate) struct Form {
 
 impl Form {
     /// `pattern` spells out bits 31 to 0: `0` and `1` are fixed, a lower-case letter belongs to that
-    /// field (which may be split), `-` is ignored, and spaces only help the eye. `build` returns
-    /// `None` for reserved values. Two rows may overlap only where one of them does so.
+    /// field (which may be split), a capital is a bit of that field which is fixed at 1, `-` is ignored,
+    /// and spaces only help the eye. `build` returns `None` for reserved values. Two rows may overlap
+    /// only where one of them does so.
     pub const fn new(name: &'static str, pattern: &str, build: fn(&Fields) -> Option<Instruction>) -> Form {
         let (mut mask, mut bits, mut fields) = (0, 0, [0; 26]);
         let (mut remaining, mut position) = (32, 0);
@@ -33,6 +34,10 @@ impl Form {
                     bits |= ((symbol - b'0') as u32) << remaining;
                 }
                 b'a'..=b'z' => fields[(symbol - b'a') as usize] |= 1 << remaining,
+                b'A'..=b'Z' => {
+                    (mask, bits) = (mask | 1 << remaining, bits | 1 << remaining);
+                    fields[(symbol - b'A') as usize] |= 1 << remaining;
+                }
                 b'-' => {}
                 _ => panic!("unknown symbol in a pattern"),
             }
@@ -55,7 +60,7 @@ impl Form {
 /// A word, seen through the pattern that it matched.
 pub(crate) struct Fields<'form> {
     masks: &'form [u32; 26],
-    pub word: u32,
+    word: u32,
     pub pc: u64,
     /// The core has AES, SHA and the 64-bit PMULL.
     pub crypto: bool,
@@ -88,6 +93,15 @@ impl Fields<'_> {
 
     pub fn flag(&self, letter: char) -> bool {
         self.word & self.mask(letter) != 0
+    }
+
+    pub fn has(&self, letter: char) -> bool {
+        self.optional_mask(letter) != 0
+    }
+
+    /// For reporting it as undefined. Its operands come from the fields.
+    pub fn whole_word(&self) -> u32 {
+        self.word
     }
 
     /// For code that serves several rows, of which only some have the field.

@@ -8,25 +8,25 @@ use std::ops::Neg;
 
 #[rustfmt::skip]
 pub(in crate::a64) static FORMS: &[Form] = &[
-    Form::new("fadd/fsub",              "0 0 0 1 1110 0z 1 mmmmm 001o 10 nnnnn ddddd", add),
+    Form::new("fadd/fsub",              "0 0 0 S 1110 0z 1 mmmmm 001o 10 nnnnn ddddd", add),
     Form::new("fadd/fsub (vector)",     "0 q 0 0 1110 oz 1 mmmmm 11010 1 nnnnn ddddd", add),
     Form::new("fabd",                   "0 q 1 s 1110 1z 1 mmmmm 11010 1 nnnnn ddddd", distance),
-    Form::new("fmul",                   "0 0 0 1 1110 0z 1 mmmmm 0000 10 nnnnn ddddd", multiply),
+    Form::new("fmul",                   "0 0 0 S 1110 0z 1 mmmmm 0000 10 nnnnn ddddd", multiply),
     Form::new("fmul (vector)",          "0 q 1 0 1110 0z 1 mmmmm 11011 1 nnnnn ddddd", multiply),
     Form::new("fmul (element)",         "0 q 0 s 1111 1z kkkkkk 1001 h 0 nnnnn ddddd", multiply),
-    Form::new("fnmul",                  "0 0 0 1 1110 0z 1 mmmmm 1000 10 nnnnn ddddd", multiply_negated),
+    Form::new("fnmul",                  "0 0 0 S 1110 0z 1 mmmmm 1000 10 nnnnn ddddd", multiply_negated),
     Form::new("fmulx",                  "0 q 0 s 1110 0z 1 mmmmm 11011 1 nnnnn ddddd", multiply_extended),
     Form::new("fmulx (element)",        "0 q 1 s 1111 1z kkkkkk 1001 h 0 nnnnn ddddd", multiply_extended),
-    Form::new("fmadd family",           "0 0 0 1 1111 0z x mmmmm o aaaaa nnnnn ddddd", multiply_add),
+    Form::new("fmadd family",           "0 0 0 S 1111 0z x mmmmm o aaaaa nnnnn ddddd", multiply_add),
     Form::new("fmla/fmls",              "0 q 0 0 1110 oz 1 mmmmm 11001 1 nnnnn ddddd", multiply_accumulate),
     Form::new("fmla/fmls (element)",    "0 q 0 s 1111 1z kkkkkk 0o01 h 0 nnnnn ddddd", multiply_accumulate),
-    Form::new("fdiv",                   "0 0 0 1 1110 0z 1 mmmmm 0001 10 nnnnn ddddd", divide),
+    Form::new("fdiv",                   "0 0 0 S 1110 0z 1 mmmmm 0001 10 nnnnn ddddd", divide),
     Form::new("fdiv (vector)",          "0 q 1 0 1110 0z 1 mmmmm 11111 1 nnnnn ddddd", divide),
-    Form::new("fsqrt",                  "0 0 0 1 1110 0z 1 000011 10000 nnnnn ddddd", root),
+    Form::new("fsqrt",                  "0 0 0 S 1110 0z 1 000011 10000 nnnnn ddddd", root),
     Form::new("fsqrt (vector)",         "0 q 1 0 1110 1z 10000 11111 10 nnnnn ddddd", root),
-    Form::new("fmax/fmin",              "0 0 0 1 1110 0z 1 mmmmm 010o 10 nnnnn ddddd", extreme::<false>),
+    Form::new("fmax/fmin",              "0 0 0 S 1110 0z 1 mmmmm 010o 10 nnnnn ddddd", extreme::<false>),
     Form::new("fmax/fmin (vector)",     "0 q 0 0 1110 oz 1 mmmmm 11110 1 nnnnn ddddd", extreme::<false>),
-    Form::new("fmaxnm/fminnm",          "0 0 0 1 1110 0z 1 mmmmm 011o 10 nnnnn ddddd", extreme::<true>),
+    Form::new("fmaxnm/fminnm",          "0 0 0 S 1110 0z 1 mmmmm 011o 10 nnnnn ddddd", extreme::<true>),
     Form::new("fmaxnm/fminnm (vector)", "0 q 0 0 1110 oz 1 mmmmm 11000 1 nnnnn ddddd", extreme::<true>),
 ];
 

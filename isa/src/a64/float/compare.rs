@@ -10,8 +10,8 @@ use std::cmp::Ordering;
 
 #[rustfmt::skip]
 pub(in crate::a64) static FORMS: &[Form] = &[
-    Form::new("fcmp/fcmpe",         "0 0 0 1 1110 0z 1 mmmmm 00 1000 nnnnn e o 000", compare),
-    Form::new("fccmp/fccmpe",       "0 0 0 1 1110 0z 1 mmmmm cccc 01 nnnnn e ffff", compare_conditionally),
+    Form::new("fcmp/fcmpe",         "0 0 0 S 1110 0z 1 mmmmm 00 1000 nnnnn e o 000", compare),
+    Form::new("fccmp/fccmpe",       "0 0 0 S 1110 0z 1 mmmmm cccc 01 nnnnn e ffff", compare_conditionally),
     Form::new("fcmeq",              "0 q 0 s 1110 0z 1 mmmmm 11100 1 nnnnn ddddd", mask::<false, true, REGISTERS>),
     Form::new("fcmge",              "0 q 1 s 1110 0z 1 mmmmm 11100 1 nnnnn ddddd", mask::<true, true, REGISTERS>),
     Form::new("fcmgt",              "0 q 1 s 1110 1z 1 mmmmm 11100 1 nnnnn ddddd", mask::<true, false, REGISTERS>),

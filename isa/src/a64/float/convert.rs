@@ -9,21 +9,21 @@ use crate::{Class, Vector};
 
 #[rustfmt::skip]
 pub(in crate::a64) static FORMS: &[Form] = &[
-    Form::new("fcvt",                   "0 0 0 1 1110 ff 1 0001tt 10000 nnnnn ddddd", precision),
+    Form::new("fcvt",                   "0 0 0 S 1110 ff 1 0001tt 10000 nnnnn ddddd", precision),
     Form::new("fcvtl",                  "0 q 0 0 1110 0z 10000 10111 10 nnnnn ddddd", lengthen),
     Form::new("fcvtn",                  "0 q 0 0 1110 0z 10000 10110 10 nnnnn ddddd", shorten),
     Form::new("fcvtxn",                 "0 q 1 s 1110 01 10000 10110 10 nnnnn ddddd", shorten_to_odd),
 
-    Form::new("frint",                  "0 0 0 1 1110 0z 1 001rrr 10000 nnnnn ddddd", |f| round(f, f.get('r'))),
+    Form::new("frint",                  "0 0 0 S 1110 0z 1 001rrr 10000 nnnnn ddddd", |f| round(f, f.get('r'))),
     Form::new("frint (vector)",         "0 q a 0 1110 pz 10000 1100r 10 nnnnn ddddd", |f| round(f, f.get('a') << 2 | vector_mode(f))),
 
-    Form::new("fcvt to general",        "x 0 0 1 1110 0z 1 rr 00u 000000 nnnnn ddddd", |f| to_general(f, f.get('r'), 0)),
-    Form::new("fcvta to general",       "x 0 0 1 1110 0z 1 00 10u 000000 nnnnn ddddd", |f| to_general(f, TIES_AWAY, 0)),
-    Form::new("fcvtz to fixed general", "x 0 0 1 1110 0z 0 11 00u iiiiii nnnnn ddddd", |f| {
+    Form::new("fcvt to general",        "x 0 0 S 1110 0z 1 rr 00u 000000 nnnnn ddddd", |f| to_general(f, f.get('r'), 0)),
+    Form::new("fcvta to general",       "x 0 0 S 1110 0z 1 00 10u 000000 nnnnn ddddd", |f| to_general(f, TIES_AWAY, 0)),
+    Form::new("fcvtz to fixed general", "x 0 0 S 1110 0z 0 11 00u iiiiii nnnnn ddddd", |f| {
         to_general(f, TOWARD_ZERO, 64 - f.get('i'))
     }),
-    Form::new("cvtf from general",      "x 0 0 1 1110 0z 1 00 01u 000000 nnnnn ddddd", |f| from_general(f, 0)),
-    Form::new("cvtf from fixed general","x 0 0 1 1110 0z 0 00 01u iiiiii nnnnn ddddd", |f| {
+    Form::new("cvtf from general",      "x 0 0 S 1110 0z 1 00 01u 000000 nnnnn ddddd", |f| from_general(f, 0)),
+    Form::new("cvtf from fixed general","x 0 0 S 1110 0z 0 00 01u iiiiii nnnnn ddddd", |f| {
         from_general(f, 64 - f.get('i'))
     }),
 

@@ -10,7 +10,7 @@ use crate::fp::{unsigned_reciprocal_estimate, unsigned_root_estimate};
 pub(in crate::a64) static FORMS: &[Form] = &[
     Form::new("frecpe/frsqrte",     "0 q r s 1110 1z 10000 11101 10 nnnnn ddddd", estimate),
     Form::new("urecpe/ursqrte",     "0 q r 0 1110 10 10000 11100 10 nnnnn ddddd", estimate_unsigned),
-    Form::new("frecpx",             "0 1 0 1 1110 1z 10000 11111 10 nnnnn ddddd", exponent),
+    Form::new("frecpx",             "0 1 0 S 1110 1z 10000 11111 10 nnnnn ddddd", exponent),
     Form::new("frecps/frsqrts",     "0 q 0 s 1110 rz 1 mmmmm 11111 1 nnnnn ddddd", step),
 ];
 

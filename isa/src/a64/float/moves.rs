@@ -9,20 +9,20 @@ use std::hint::select_unpredictable;
 
 #[rustfmt::skip]
 pub(in crate::a64) static FORMS: &[Form] = &[
-    Form::new("fmov (register)",    "0 0 0 1 1110 0z 1 000000 10000 nnnnn ddddd", |f| {
+    Form::new("fmov (register)",    "0 0 0 S 1110 0z 1 000000 10000 nnnnn ddddd", |f| {
         let instruction = f.unary(Class::FloatMove, size(f))?;
         for_precision!(f, F => instruction.run(|cpu, op| store(cpu, op, [cpu.lane::<F>(op.n, 0)])))
     }),
-    Form::new("fmov (immediate)",   "0 0 0 1 1110 0z 1 iiiiiiii 100 00000 ddddd", |f| {
+    Form::new("fmov (immediate)",   "0 0 0 S 1110 0z 1 iiiiiiii 100 00000 ddddd", |f| {
         let instruction = f.arranged(Class::VectorImmediate, size(f))?.imm(format(f).expand_immediate(f.get('i')));
         instruction.run(|cpu, op| cpu.set_v(op.d, Vector::from_low(op.imm)))
     }),
-    Form::new("fmov (general)",     "x 0 0 1 1110 0z 1 00 11o 000000 nnnnn ddddd", general),
-    Form::new("fmov (upper half)",  "1 0 0 1 1110 10 1 01 11o 000000 nnnnn ddddd", upper_half),
-    Form::new("fabs",               "0 0 0 1 1110 0z 1 000001 10000 nnnnn ddddd", |f| scalar_sign(f, false)),
-    Form::new("fneg",               "0 0 0 1 1110 0z 1 000010 10000 nnnnn ddddd", |f| scalar_sign(f, true)),
+    Form::new("fmov (general)",     "x 0 0 S 1110 0z 1 00 11o 000000 nnnnn ddddd", general),
+    Form::new("fmov (upper half)",  "1 0 0 S 1110 10 1 01 11o 000000 nnnnn ddddd", upper_half),
+    Form::new("fabs",               "0 0 0 S 1110 0z 1 000001 10000 nnnnn ddddd", |f| scalar_sign(f, false)),
+    Form::new("fneg",               "0 0 0 S 1110 0z 1 000010 10000 nnnnn ddddd", |f| scalar_sign(f, true)),
     Form::new("fabs/fneg (vector)", "0 q o 0 1110 1z 10000 01111 10 nnnnn ddddd", vector_sign),
-    Form::new("fcsel",              "0 0 0 1 1110 0z 1 mmmmm cccc 11 nnnnn ddddd", select),
+    Form::new("fcsel",              "0 0 0 S 1110 0z 1 mmmmm cccc 11 nnnnn ddddd", select),
 ];
 
 fn general(f: &Fields) -> Option<Instruction> {

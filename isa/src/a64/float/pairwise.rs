@@ -9,11 +9,11 @@ use crate::fp::host::{LaneOperation, MinMax, Sum};
 #[rustfmt::skip]
 pub(in crate::a64) static FORMS: &[Form] = &[
     Form::new("faddp",                      "0 q 1 0 1110 0z 1 mmmmm 11010 1 nnnnn ddddd", add),
-    Form::new("faddp (scalar)",             "0 1 1 1 1110 0z 11000 01101 10 nnnnn ddddd", add),
+    Form::new("faddp (scalar)",             "0 1 1 S 1110 0z 11000 01101 10 nnnnn ddddd", add),
     Form::new("fmaxp/fminp",                "0 q 1 0 1110 oz 1 mmmmm 11110 1 nnnnn ddddd", extreme::<false>),
-    Form::new("fmaxp/fminp (scalar)",       "0 1 1 1 1110 oz 11000 01111 10 nnnnn ddddd", extreme::<false>),
+    Form::new("fmaxp/fminp (scalar)",       "0 1 1 S 1110 oz 11000 01111 10 nnnnn ddddd", extreme::<false>),
     Form::new("fmaxnmp/fminnmp",            "0 q 1 0 1110 oz 1 mmmmm 11000 1 nnnnn ddddd", extreme::<true>),
-    Form::new("fmaxnmp/fminnmp (scalar)",   "0 1 1 1 1110 oz 11000 01100 10 nnnnn ddddd", extreme::<true>),
+    Form::new("fmaxnmp/fminnmp (scalar)",   "0 1 1 S 1110 oz 11000 01100 10 nnnnn ddddd", extreme::<true>),
     Form::new("fmaxv/fminv",                "0 1 1 0 1110 o0 11000 01111 10 nnnnn ddddd", across::<false>),
     Form::new("fmaxnmv/fminnmv",            "0 1 1 0 1110 o0 11000 01100 10 nnnnn ddddd", across::<true>),
 ];

@@ -18,8 +18,9 @@ const UPPER_HALF: usize = 1;
 const ELEMENT: usize = 2;
 
 impl Fields<'_> {
+    /// Field `s` says so, or `w` where only a scalar of 64 bits exists.
     pub(in crate::a64) fn is_scalar(&self) -> bool {
-        self.word >> 28 & 1 != 0
+        self.optional_flag('s') || self.optional_flag('w')
     }
 
     /// The [`Lane::CODE`] for a size, signed unless field `u` is set.
@@ -28,8 +29,7 @@ impl Fields<'_> {
     }
 
     fn vector_instruction(&self, class: Class, size: u32, result_bytes: u32) -> Option<Instruction> {
-        let (scalar, wide_scalar) = (self.optional_flag('s'), self.optional_flag('w'));
-        let reserved = (scalar || wide_scalar) && !self.flag('q') || wide_scalar && size != 3;
+        let reserved = self.is_scalar() && self.has('q') && !self.flag('q') || self.optional_flag('w') && size != 3;
         (!reserved).then(|| Instruction::new(class).d(self.v('d')).short(RESULT_BYTES, result_bytes))
     }
 
@@ -88,9 +88,9 @@ impl Fields<'_> {
 }
 
 impl Instruction {
-    /// Register `m`, or in the encodings with bit 24 set, the element that `k` and `h` name.
+    /// Register `m`, or else the element that `k` and `h` name.
     pub(in crate::a64) fn second_source(self, f: &Fields, size: u32) -> Option<Instruction> {
-        if f.word >> 24 & 1 == 0 {
+        if f.has('m') {
             return Some(self.m(f.v('m')));
         }
         let bits = f.get('h') << 6 | f.get('k');

@@ -10,7 +10,7 @@ pub(in crate::a64) static FORMS: &[Form] = &[
     Form::new("addlv",          "0 q u 0 1110 zz 11000 00011 10 nnnnn ddddd", |f| sum(f, f.get('z') + 1)),
     Form::new("addv",           "0 q 0 0 1110 zz 11000 11011 10 nnnnn ddddd", |f| sum(f, f.get('z'))),
     Form::new("maxv/minv",      "0 q u 0 1110 zz 11000 o1010 10 nnnnn ddddd", extreme),
-    Form::new("addp (scalar)",  "0 1 0 1 1110 11 11000 11011 10 nnnnn ddddd", |f| {
+    Form::new("addp (scalar)",  "0 1 0 S 1110 11 11000 11011 10 nnnnn ddddd", |f| {
         f.unary(Class::VectorAddPairwise, 3)?.quad(true).vector(|cpu, op| {
             Vector::from_low(cpu.lane::<u64>(op.n, 0).wrapping_add(cpu.lane(op.n, 1)))
         })
