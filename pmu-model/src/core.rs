@@ -1,6 +1,8 @@
-//! One core's clock and counts.
+//! All that the model keeps for one core, but for its caches and TLBs, which the other cores reach into.
 
+use crate::memo::MemoCursor;
 use crate::predictor::Predictor;
+use crate::warmer::Warming;
 use crate::{BusClock, Cause, Cycle, Event, Totals};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,9 @@ pub(crate) struct CoreTiming {
     pub predictor: Predictor,
     /// Events of its RAMs, which wait for the next instruction, since a charge needs one to fall on.
     pub errors: Vec<Event>,
+    #[serde(skip)]
+    pub cursor: MemoCursor,
+    pub warming: Warming,
 }
 
 impl CoreTiming {

@@ -30,8 +30,10 @@ pub struct Cluster {
     /// Also holds the pipelines' states, and the counts that are not yet in the cores' totals.
     memo: Memo,
     plain: bool,
-    /// For as long as timing may follow passes that are not timed.
-    warmer: Option<Warmer>,
+    /// Timing may follow the passes that are not timed.
+    stays_warm: bool,
+    /// What those would have counted.
+    discarded: Totals,
     history: Option<History>,
 }
 
@@ -61,7 +63,8 @@ impl Cluster {
             bus: BusClock { divider: config.bus.divider.into() },
             memo: Memo::default(),
             plain: false,
-            warmer: None,
+            stays_warm: false,
+            discarded: Totals::default(),
             history: None,
         };
         (0..cores).for_each(|core| cluster.empty_pipeline(core));
@@ -72,6 +75,7 @@ impl Cluster {
     pub fn resume(&mut self, core: usize, totals: &Totals) {
         self.cores[core] = CoreTiming::resumed(totals, self.bus);
         self.memory.cores[core].retired = totals[Event::INST_RETIRED];
+        self.empty_pipeline(core);
     }
 
     /// Goes without the memo and the filters. That is many times slower, and must change no count.
@@ -99,14 +103,15 @@ impl Cluster {
     /// The reference, which the memo must equal.
     #[cold]
     fn price_plainly(&mut self, number: usize, retired: &Retired, records: &mut Records) {
-        let (core, mut state) = (&mut self.cores[number], self.memo.state(number).clone());
+        let core = &mut self.cores[number];
+        let mut state = self.memo.state(&core.cursor).clone();
         let repeated = core.predictor.repeats(retired);
         let port = self.memory.port(number, Ledger::new(&mut core.totals, records), retired);
         let mut live = LiveOracle { retired, port, predictor: &mut core.predictor, start: core.cycle };
         let timing = pipeline::time(&mut state, retired, repeated, &mut live);
         core.cycle = live.start + Cycles(timing.cycles.into());
         timing.charges.iter().for_each(|charge| core.totals.add(charge.cost, charge.amount.into()));
-        self.memo.set_state(number, state);
+        self.memo.set_state(&mut core.cursor, state);
         if records.enabled {
             let key = PatternKey::of_pass(retired, timing.charges);
             let pattern = self.memo.announce(key, Some(retired), &mut records.buffer);
@@ -151,8 +156,9 @@ impl Cluster {
     #[inline]
     pub fn skip(&mut self, core: usize, retired: &Retired) {
         self.make_room();
-        if let Some(warmer) = &mut self.warmer {
-            warmer.warm(core, &mut self.cores[core], &mut self.memory, &mut self.memo, retired);
+        if self.stays_warm {
+            let Cluster { cores, memory, memo, discarded, .. } = self;
+            Warmer { number: core, core: &mut cores[core], memory, memo, discarded }.warm(retired);
         }
         self.skip_instructions(core, retired.count.into());
         if retired.effect.is_some() | self.history.is_some() {
@@ -218,8 +224,8 @@ impl Cluster {
     }
 
     fn empty_pipeline(&mut self, core: usize) {
-        self.warmer.iter_mut().for_each(|warmer| warmer.divert(core));
-        self.memo.set_state(core, PipelineState::new(self.memory.cores[core].control));
+        self.cores[core].warming.continues = false;
+        self.memo.set_state(&mut self.cores[core].cursor, PipelineState::new(self.memory.cores[core].control));
     }
 
     /// An error in one of the core's RAMs, which its next instruction finds.
@@ -247,9 +253,9 @@ impl Cluster {
 
     /// For firmware. The model sees an instruction's write for itself.
     pub fn set_cpuactlr(&mut self, core: usize, value: u64) {
-        let mut state = self.memo.state(core).clone();
+        let mut state = self.memo.state(&self.cores[core].cursor).clone();
         state.set_control(Control(value));
-        self.memo.set_state(core, state);
+        self.memo.set_state(&mut self.cores[core].cursor, state);
         self.memory.cores[core].control = Control(value);
     }
 
@@ -280,15 +286,12 @@ impl Cluster {
 
     /// Since reset, recorded or not.
     pub fn totals(&mut self, core: usize) -> Totals {
-        self.memo.settle(core, &mut self.cores[core].totals);
+        self.memo.settle(core, &mut self.cores[core]);
         self.cores[core].whole_totals(self.bus)
     }
 
     /// Call it before block ids are used again.
     pub fn forget_blocks(&mut self) {
-        for (number, core) in self.cores.iter_mut().enumerate() {
-            self.memo.settle(number, &mut core.totals);
-        }
-        self.memo.clear();
+        self.memo.clear(&mut self.cores);
     }
 }

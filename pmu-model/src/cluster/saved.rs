@@ -7,7 +7,6 @@ use crate::history::History;
 use crate::memo::Memo;
 use crate::memory::MemorySystem;
 use crate::pipeline::PipelineState;
-use crate::warmer::Warmer;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
@@ -25,7 +24,6 @@ struct SavedCluster<'a> {
     cores: Vec<(CoreTiming, PipelineState)>,
     memory: Cow<'a, MemorySystem>,
     bus_divider: u64,
-    warmer: Option<Warmer>,
     history: Cow<'a, Option<History>>,
 }
 
@@ -36,24 +34,36 @@ impl Cluster {
     /// All timing state. A cluster that is restored from it counts exactly as this one would.
     pub fn save(&self) -> Result<Vec<u8>, BadTimingState> {
         let settled = |(number, mut core): (usize, CoreTiming)| {
-            self.memo.add_unsettled(number, &mut core.totals);
-            (core, self.memo.state(number).clone())
+            self.memo.add_unsettled(number, &mut core);
+            let state = self.memo.state(&core.cursor).clone();
+            (core, state)
         };
         let cores = self.cores.iter().cloned().enumerate().map(settled).collect();
         let (memory, history) = (Cow::Borrowed(&self.memory), Cow::Borrowed(&self.history));
-        let (bus_divider, warmer) = (self.bus.divider, self.warmer.clone());
-        Ok(postcard::to_stdvec(&SavedCluster { cores, memory, bus_divider, warmer, history })?)
+        Ok(postcard::to_stdvec(&SavedCluster { cores, memory, bus_divider: self.bus.divider, history })?)
     }
 
     pub fn restore(bytes: &[u8], core_count: usize) -> Result<Cluster, BadTimingState> {
-        let SavedCluster { cores, memory, bus_divider, warmer, history } = postcard::from_bytes(bytes)?;
+        let SavedCluster { cores, memory, bus_divider, history } = postcard::from_bytes(bytes)?;
         if [cores.len(), memory.cores.len()] != [core_count; 2] {
             return Err(BadTimingState::Cores);
         }
-        let (cores, states): (_, Vec<_>) = cores.into_iter().unzip();
         let mut memo = Memo::default();
-        states.into_iter().enumerate().for_each(|(core, state)| memo.set_state(core, state));
+        let enter = |(mut core, state): (CoreTiming, PipelineState)| {
+            memo.set_state(&mut core.cursor, state);
+            core
+        };
+        let cores = cores.into_iter().map(enter).collect();
         let (memory, history, bus) = (memory.into_owned(), history.into_owned(), BusClock { divider: bus_divider });
-        Ok(Cluster { cores, memory, bus, memo, plain: false, warmer, history })
+        Ok(Cluster {
+            cores,
+            memory,
+            bus,
+            memo,
+            plain: false,
+            stays_warm: false,
+            discarded: Default::default(),
+            history,
+        })
     }
 }

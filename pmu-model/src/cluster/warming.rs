@@ -20,21 +20,25 @@ impl Cluster {
     /// Unless it is [`Readiness::Cold`], every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
     pub fn set_readiness(&mut self, readiness: Readiness, config: &Config) {
         let bytes = config.l2.size.0 + self.cores.len() as u64 * (config.l1i.size.0 + config.l1d.size.0);
-        let (warmer, history) = (self.warmer.take(), self.history.take());
-        self.warmer = (readiness >= Readiness::Warm).then(|| warmer.unwrap_or_default());
+        self.stays_warm = readiness >= Readiness::Warm;
+        let history = self.history.take();
         self.history = (readiness == Readiness::WarmForAnyBoard)
             .then(|| history.unwrap_or_else(|| History::new((bytes / LINE_BYTES) as usize)));
     }
 
     #[inline]
     pub fn stays_warm(&self) -> bool {
-        self.warmer.is_some()
+        self.stays_warm
     }
 
     /// Call it before pricing resumes.
     pub fn resume_timing(&mut self) {
-        if self.warmer.as_mut().is_some_and(|warmer| warmer.finish(&mut self.memory)) {
-            (0..self.cores.len()).for_each(|core| self.empty_pipeline(core));
+        if self.cores.iter().any(|core| core.warming.has_begun) {
+            self.memory.retime(|core, time| self.cores[core].warming.core_time(time));
+            for core in 0..self.cores.len() {
+                self.cores[core].warming = Default::default();
+                self.empty_pipeline(core);
+            }
         }
     }
 

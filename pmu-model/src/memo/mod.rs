@@ -11,9 +11,9 @@ mod replay;
 mod table;
 
 pub(crate) use patterns::PatternKey;
-pub(crate) use replay::Rehearsal;
 
 use crate::Totals;
+use crate::core::CoreTiming;
 use crate::pipeline::{self, Oracle, PipelineState, Probe, ProbeKind, Variant};
 use crate::record::{PatternId, Record};
 use checklists::Checklists;
@@ -70,11 +70,16 @@ pub(crate) struct Memo {
     probes: Vec<Probe>,
     states: IndexSet<PipelineState, FxBuildHasher>,
     patterns: Patterns,
-    /// The state that each core's pipeline is in.
-    current: [StateId; MAX_CORES],
-    /// For each core, the keys of the nodes that it has passes in.
-    unsettled: [Vec<u64>; MAX_CORES],
     full: bool,
+}
+
+/// What a core has in the memo.
+#[derive(Clone, Default)]
+pub(crate) struct MemoCursor {
+    /// That of its pipeline.
+    state: StateId,
+    /// The keys of the nodes that it has passes in.
+    unsettled: Vec<u64>,
 }
 
 fn root_key(retired: &Retired, state: StateId, repeated: bool) -> u64 {
@@ -121,12 +126,12 @@ impl Oracle for ScriptedOracle<'_> {
 }
 
 impl Memo {
-    pub fn state(&self, core: usize) -> &PipelineState {
-        &self.states[self.current[core] as usize]
+    pub fn state(&self, cursor: &MemoCursor) -> &PipelineState {
+        &self.states[cursor.state as usize]
     }
 
-    pub fn set_state(&mut self, core: usize, state: PipelineState) {
-        self.current[core] = self.intern(state);
+    pub fn set_state(&mut self, cursor: &mut MemoCursor, state: PipelineState) {
+        cursor.state = self.intern(state);
     }
 
     fn intern(&mut self, state: PipelineState) -> StateId {
@@ -197,16 +202,16 @@ impl Memo {
     }
 
     /// Adds what a core has run since it was last settled.
-    pub fn add_unsettled(&self, core: usize, totals: &mut Totals) {
-        for place in self.unsettled[core].iter().flat_map(|&key| self.table.find(key)) {
-            self.add_passes(self.table.nodes[place].id, self.table.nodes[place].passes[core], totals);
+    pub fn add_unsettled(&self, number: usize, core: &mut CoreTiming) {
+        for place in core.cursor.unsettled.iter().flat_map(|&key| self.table.find(key)) {
+            self.add_passes(self.table.nodes[place].id, self.table.nodes[place].passes[number], &mut core.totals);
         }
     }
 
-    pub fn settle(&mut self, core: usize, totals: &mut Totals) {
-        self.add_unsettled(core, totals);
-        for key in self.unsettled[core].drain(..) {
-            self.table.find(key).into_iter().for_each(|place| self.table.nodes[place].passes[core] = 0);
+    pub fn settle(&mut self, number: usize, core: &mut CoreTiming) {
+        self.add_unsettled(number, core);
+        for key in core.cursor.unsettled.drain(..) {
+            self.table.find(key).into_iter().for_each(|place| self.table.nodes[place].passes[number] = 0);
         }
     }
 
@@ -215,10 +220,13 @@ impl Memo {
         self.full
     }
 
-    /// Forgets all but the cores' present states. Every core must have been settled.
-    pub fn clear(&mut self) {
+    /// Settles the cores, and forgets all but their present states.
+    pub fn clear(&mut self, cores: &mut [CoreTiming]) {
+        cores.iter_mut().enumerate().for_each(|(number, core)| self.settle(number, core));
         let old = std::mem::take(self);
-        self.current = old.current.map(|state| self.intern(old.states[state as usize].clone()));
+        for CoreTiming { cursor, .. } in cores {
+            self.set_state(cursor, old.state(cursor).clone());
+        }
         self.patterns = old.patterns;
         self.patterns.clear();
     }

@@ -9,7 +9,7 @@ use crate::oracle::{self, LiveOracle};
 use crate::pipeline::{Oracle, ProbeKind, Variant};
 use crate::predictor::Predictor;
 use crate::record::Record;
-use crate::{Cycle, Cycles, Records, Totals};
+use crate::{Cycles, Records, Totals};
 use pmusim_isa::Retired;
 use std::hint::select_unpredictable;
 
@@ -41,13 +41,6 @@ fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult
     }
 }
 
-/// A core that is to go through a pass with nothing counted.
-pub(crate) struct Rehearsal<'a> {
-    pub start: Cycle,
-    pub predictor: &'a mut Predictor,
-    pub discarded: &'a mut Totals,
-}
-
 impl Memo {
     #[inline(always)]
     pub fn replay(
@@ -58,13 +51,12 @@ impl Memo {
         retired: &Retired,
         records: &mut Records,
     ) {
-        let CoreTiming { cycle, totals, predictor, .. } = core;
-        let place = self.go_through(number, (cycle, predictor), memory, retired, (totals, records));
+        let place = self.go_through(number, core, memory, retired, None, records);
         let node = &mut self.table.nodes[place];
         let (passes, mut pattern) = (&mut node.passes[number % MAX_CORES], node.pattern);
         *passes = passes.wrapping_add(1);
         if *passes <= 1 {
-            self.note_first_or_overflowing_pass(place, number, totals);
+            self.note_first_or_overflowing_pass(place, number, core);
         }
         if records.enabled {
             if pattern == UNANNOUNCED {
@@ -74,11 +66,16 @@ impl Memo {
         }
     }
 
-    /// Returns when the pass ends.
-    pub fn rehearse(&mut self, number: usize, core: Rehearsal, memory: &mut MemorySystem, retired: &Retired) -> Cycle {
-        let Rehearsal { start: mut cycle, predictor, discarded } = core;
-        self.go_through(number, (&mut cycle, predictor), memory, retired, (discarded, &mut Records::default()));
-        cycle
+    /// Moves a core's clock on through a pass, and charges it nothing.
+    pub fn rehearse(
+        &mut self,
+        number: usize,
+        core: &mut CoreTiming,
+        memory: &mut MemorySystem,
+        retired: &Retired,
+        discarded: &mut Totals,
+    ) {
+        self.go_through(number, core, memory, retired, Some(discarded), &mut Records::default());
     }
 
     /// Moves a core on to the end of a pass, and returns the node that has timed it. Only the extras are charged.
@@ -86,13 +83,15 @@ impl Memo {
     fn go_through(
         &mut self,
         number: usize,
-        (cycle, predictor): (&mut Cycle, &mut Predictor),
+        CoreTiming { cycle, totals, predictor, cursor, .. }: &mut CoreTiming,
         memory: &mut MemorySystem,
         retired: &Retired,
-        (totals, records): (&mut Totals, &mut Records),
+        other_totals: Option<&mut Totals>,
+        records: &mut Records,
     ) -> NodePlace {
+        let totals = other_totals.unwrap_or(totals);
         let repeated = predictor.repeats(retired);
-        let root = self.root(retired, self.current[number % MAX_CORES], repeated);
+        let root = self.root(retired, cursor.state, repeated);
         let checklist = self.checklists.all[self.table.nodes[root].checklist as usize];
         let mut place = self.predict(root, checklist, predictor, retired);
 
@@ -123,7 +122,7 @@ impl Memo {
 
         let node = &self.table.nodes[place];
         *cycle += Cycles(node.cycles.into());
-        self.current[number % MAX_CORES] = node.exit_state;
+        cursor.state = node.exit_state;
         place
     }
 
@@ -187,13 +186,13 @@ impl Memo {
     }
 
     #[cold]
-    fn note_first_or_overflowing_pass(&mut self, place: NodePlace, core: usize, totals: &mut Totals) {
+    fn note_first_or_overflowing_pass(&mut self, place: NodePlace, number: usize, core: &mut CoreTiming) {
         let node = &mut self.table.nodes[place];
-        if std::mem::replace(&mut node.passes[core], 1) == 0 {
+        if std::mem::replace(&mut node.passes[number], 1) == 0 {
             let id = node.id;
-            self.add_passes(id, u16::MAX, totals);
+            self.add_passes(id, u16::MAX, &mut core.totals);
         } else {
-            self.unsettled[core].push(node.key);
+            core.cursor.unsettled.push(node.key);
         }
     }
 }
