@@ -1,10 +1,7 @@
 //! How a run ended.
 
-use pmusim_db::Status;
-
 const FAULT_STATUS: u8 = 123;
 const LIMIT_STATUS: u8 = 124;
-pub const ERROR_STATUS: u8 = 125;
 const SIGNAL_STATUS_BASE: u8 = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,15 +23,21 @@ pub enum Ending {
     Interrupted,
 }
 
+impl Default for Ending {
+    fn default() -> Ending {
+        Ending::Exited(0)
+    }
+}
+
 impl Ending {
-    /// As a database stores it.
-    pub fn status(&self) -> Status {
+    /// As `run.status` has it.
+    pub fn status(&self) -> &'static str {
         match self {
-            Ending::Exited(_) => Status::Exited,
-            Ending::Halted(_) => Status::Halted,
-            Ending::Fault(_) | Ending::Killed { .. } => Status::Fault,
-            Ending::Limit(_) | Ending::Saved => Status::Limit,
-            Ending::Interrupted => Status::Interrupted,
+            Ending::Exited(_) => "exited",
+            Ending::Halted(_) => "halted",
+            Ending::Fault(_) | Ending::Killed { .. } => "fault",
+            Ending::Limit(_) | Ending::Saved => "limit",
+            Ending::Interrupted => "interrupted",
         }
     }
 

@@ -9,6 +9,7 @@
 //! | `counts` | How counts are stored. |
 //! | `period` | When a core was recorded. |
 //! | `note` | What the writer is told besides the model's records. |
+//! | `ending` | How a run ended. |
 //! | `command` | The command line that a database keeps. |
 //! | `event_names` | Events as users name them. |
 //! | `function` | A function, by its module and name. |
@@ -35,6 +36,7 @@ pub mod command;
 mod counts;
 mod database;
 pub mod definition;
+mod ending;
 pub mod event_names;
 pub mod export;
 mod function;
@@ -60,8 +62,9 @@ mod write;
 
 pub use counts::{BusMeasure, TotalsWithBus};
 pub use database::Database;
+pub use ending::Ending;
 pub use function::NamedFunction;
 pub use note::{Batch, Finding, Note};
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
 pub use scope::{Scope, ScopeFilter};
-pub use write::{RunInfo, Status, Writer, WriterOptions};
+pub use write::{RunInfo, Writer, WriterOptions};

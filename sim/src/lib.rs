@@ -26,12 +26,12 @@ mod devices;
 mod doctor;
 mod document;
 mod emulated_kernel;
-mod ending;
 #[cfg(test)]
 mod fuzzing;
 mod gdb;
 mod inputs;
 mod machine;
+mod page_tables;
 mod run;
 mod sweep;
 

@@ -20,6 +20,7 @@ mod totals;
 mod trace;
 
 use crate::Batch;
+use crate::ending::Ending;
 use crate::output::DatabaseDraft;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use audit::Mismatch;
@@ -62,29 +63,6 @@ impl Default for WriterOptions {
     }
 }
 
-/// How a run ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Status {
-    #[default]
-    Exited,
-    Halted,
-    Limit,
-    Interrupted,
-    Fault,
-}
-
-impl Status {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Status::Exited => "exited",
-            Status::Halted => "halted",
-            Status::Limit => "limit",
-            Status::Interrupted => "interrupted",
-            Status::Fault => "fault",
-        }
-    }
-}
-
 /// The columns of `run` that the records do not give.
 #[derive(Clone, Debug, Default)]
 pub struct RunInfo {
@@ -93,8 +71,7 @@ pub struct RunInfo {
     pub board: String,
     pub config: String,
     pub version: String,
-    pub status: Status,
-    pub exit_code: Option<i32>,
+    pub ending: Ending,
     pub clock_hz: u64,
     /// The whole command line, from `pmusim` on.
     pub command: Vec<String>,

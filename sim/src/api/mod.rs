@@ -82,7 +82,7 @@ pub struct Counts {
 impl Counts {
     /// `exited`, `halted`, `limit` or `fault`, as in the database's `run.status`.
     pub fn status(&self) -> &'static str {
-        self.outcome.ending.status().name()
+        self.outcome.ending.status()
     }
 
     /// The status with which `pmusim run` would exit.

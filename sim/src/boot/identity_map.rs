@@ -1,38 +1,64 @@
 //! Translation tables for `--caches-on`: RAM is write-back memory, and all else is Device memory.
 
 use crate::board::Board;
-use pmusim_isa::{PAGE_BYTES, SysReg, sctlr};
+use crate::page_tables::{
+    DESCRIPTOR_BYTES, ENTRIES, INNER_SHAREABLE, KERNEL_NEVER_EXECUTES, SECOND_ATTRIBUTE, TableMemory,
+    USER_NEVER_EXECUTES, leaf_descriptor, span,
+};
+use pmusim_isa::{SysReg, sctlr};
+use std::ops::Range;
 
-const TABLE: u64 = 0b11;
-const BLOCK: u64 = 0b01;
-const PAGE: u64 = 0b11;
-/// Accessed, inner shareable, attribute 1.
-const NORMAL: u64 = 0x704;
-/// Accessed, never executed, attribute 0.
-const DEVICE: u64 = 3 << 53 | 0x400;
+const NORMAL: u64 = INNER_SHAREABLE | SECOND_ATTRIBUTE;
+const DEVICE: u64 = KERNEL_NEVER_EXECUTES | USER_NEVER_EXECUTES;
+/// MAIR: Device memory, and then write-back.
 const ATTRIBUTES: u64 = 0xff00;
 const ADDRESS_BITS: u32 = 40;
+const FIRST_LEVEL_WITH_BLOCKS: u32 = 1;
+
+/// Tables that lie one after another.
+struct PackedTables {
+    base: u64,
+    descriptors: Vec<u64>,
+}
+
+impl TableMemory for PackedTables {
+    fn root(&self) -> u64 {
+        self.base
+    }
+
+    fn load(&self, slot: u64) -> u64 {
+        self.descriptors[((slot - self.base) / DESCRIPTOR_BYTES) as usize]
+    }
+
+    fn store(&mut self, slot: u64, descriptor: u64) {
+        self.descriptors[((slot - self.base) / DESCRIPTOR_BYTES) as usize] = descriptor;
+    }
+
+    fn new_table(&mut self) -> Option<u64> {
+        let first = self.descriptors.len();
+        self.descriptors.resize(first + ENTRIES as usize, 0);
+        Some(self.base + DESCRIPTOR_BYTES * first as u64)
+    }
+}
 
 /// The tables as they must lie at `base`.
 pub fn tables(board: &Board, base: u64) -> Vec<u8> {
-    let mut descriptors = Vec::new();
-    add_table(board, base, 0, 0, &mut descriptors);
-    descriptors.into_iter().flat_map(u64::to_le_bytes).collect()
+    let mut tables = PackedTables { base, descriptors: vec![0; ENTRIES as usize] };
+    map(&mut tables, board, 0..1 << ADDRESS_BITS, FIRST_LEVEL_WITH_BLOCKS);
+    tables.descriptors.into_iter().flat_map(u64::to_le_bytes).collect()
 }
 
-fn add_table(board: &Board, base: u64, level: u32, start: u64, descriptors: &mut Vec<u64>) -> u64 {
-    let (first, size) = (descriptors.len(), PAGE_BYTES << (9 * (3 - level)));
-    descriptors.resize(first + 512, 0);
-    for index in 0..512.min((1 << ADDRESS_BITS) / size) {
-        let range = start + index * size..start + (index + 1) * size;
-        let has_ram = board.memory.values().any(|ram| ram.base.0 < range.end && range.start < ram.range().end);
-        descriptors[first + index as usize] = if level == 0 || (has_ram && !board.holds(&range)) {
-            add_table(board, base, level + 1, range.start, descriptors) | TABLE
+/// With blocks of this level, and smaller ones where RAM starts or ends.
+fn map(tables: &mut PackedTables, board: &Board, addresses: Range<u64>, level: u32) {
+    for start in addresses.step_by(span(level) as usize) {
+        let block = start..start + span(level);
+        let has_ram = board.memory.values().any(|ram| ram.base.0 < block.end && start < ram.range().end);
+        if has_ram && !board.holds(&block) {
+            map(tables, board, block, level + 1);
         } else {
-            range.start | if has_ram { NORMAL } else { DEVICE } | if level == 3 { PAGE } else { BLOCK }
-        };
+            tables.place(start, level, leaf_descriptor(start, level, if has_ram { NORMAL } else { DEVICE }));
+        }
     }
-    base + 8 * first as u64
 }
 
 /// Turns on the MMU and the caches at every level up to `el`.

@@ -15,8 +15,6 @@ mod summary;
 mod sweep;
 mod view;
 
-use crate::ending::ERROR_STATUS;
-
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressDrawTarget};
@@ -28,6 +26,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, LazyLock, Mutex};
 
 /// What every command but `run` exits with on an error.
+/// It is apart from the statuses of a run's [`Ending`](pmusim_db::Ending).
+const RUN_ERROR_STATUS: u8 = 125;
 const COMMAND_ERROR_STATUS: u8 = 2;
 
 static STDERR: LazyLock<Mutex<InterruptibleWriter<io::Stderr>>> =
@@ -142,7 +142,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 pub fn main() -> ExitCode {
     // A guest may exit with any small number, so `run` keeps a large one for itself.
     let is_run = std::env::args_os().nth(1).is_some_and(|command| command == "run");
-    let failure = ExitCode::from(if is_run { ERROR_STATUS } else { COMMAND_ERROR_STATUS });
+    let failure = ExitCode::from(if is_run { RUN_ERROR_STATUS } else { COMMAND_ERROR_STATUS });
     match Arguments::try_parse().map(|arguments| arguments.command.execute()) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) if is_closed_pipe(&error) && !is_run => ExitCode::SUCCESS,

@@ -3,7 +3,7 @@
 use super::bcm2837::Bcm2836Controller;
 use super::gic::Gic;
 use super::peripheral::World;
-use super::{BusAccess, InterruptLines};
+use super::{BusAccess, CoreWiring};
 use crate::board::{Board, Device, DeviceKind};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_model::Cycle;
@@ -27,7 +27,7 @@ pub trait Controller {
     fn awaits(&self, core: usize, interrupt: u32) -> bool;
 
     /// Brings each core's lines up to date. Returns the controller's own next deadline.
-    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<Cycle>;
+    fn drive(&mut self, cores: &mut [CoreWiring], world: &World) -> Option<Cycle>;
 }
 
 pub enum ControllerModel {

@@ -35,7 +35,7 @@ pub use clock::Clock;
 pub use console::Console;
 pub use timer::{Privilege, Refusal};
 
-use crate::board::{Board, MAX_CORES};
+use crate::board::Board;
 use crate::checkpoint::{stored, stored_as};
 use controller::ControllerModel;
 use model::DeviceModel;
@@ -45,6 +45,7 @@ use pmusim_model::Cycle;
 use std::ops::Range;
 use stub::{PeriodicSource, StubRegisters};
 use timer::GenericTimers;
+use wiring::CoreWiring;
 
 /// A load or store of 1, 2, 4 or 8 bytes at a physical address.
 #[derive(Clone, Copy, Debug)]
@@ -112,15 +113,14 @@ pub struct Devices {
     timers: GenericTimers,
     controller: Option<ControllerModel>,
     pmu_interrupt: u32,
-    pmu_lines: [bool; MAX_CORES],
     /// What the controller has been told is high.
     high: Vec<wiring::HighInput>,
-    lines: Vec<InterruptLines>,
+    cores: Vec<CoreWiring>,
     deadline: Option<Cycle>,
 }
 
 stored_as!(struct Devices => stored::Devices {
-    world, windows, devices, periodic, timers, controller, pmu_interrupt, pmu_lines, high, lines, deadline,
+    world, windows, devices, periodic, timers, controller, pmu_interrupt, high, cores, deadline,
 } then Devices::check);
 
 impl Devices {
@@ -135,18 +135,17 @@ impl Devices {
             devices.extend(model.map(|model| WiredDevice { model, interrupts }));
             controller = controller.or_else(|| ControllerModel::new(device, board));
         }
-        let clock = Clock::new(board.clock.0);
+        let (clock, timers) = (Clock::new(board.clock.0), GenericTimers::new(board));
         let mut all = Devices {
             world: World { now: Cycle::RESET, clock, console, polls_before_input: 16, requests: Vec::new() },
             windows,
             devices,
             periodic: board.periodic_interrupts.values().map(PeriodicSource::new).collect(),
-            timers: GenericTimers::new(board),
+            cores: vec![CoreWiring::new(&timers); board.cores],
+            timers,
             controller,
             pmu_interrupt: board.pmu.interrupt,
-            pmu_lines: [false; MAX_CORES],
             high: Vec::new(),
-            lines: vec![InterruptLines::default(); board.cores],
             deadline: None,
         };
         board.stubs.values().for_each(|stub| all.add_stub(stub.base.span(stub.size.0), StubRegisters::new(stub)));
@@ -179,13 +178,13 @@ impl Devices {
         self.world.console = console;
         if clock_hz != self.world.clock.hz() {
             self.world.clock.set_frequency(clock_hz, now);
-            (0..self.lines.len()).for_each(|core| self.timers.schedule(core, &self.world.clock, now));
+            self.cores.iter_mut().for_each(|core| self.timers.schedule(&mut core.timers, &self.world.clock, now));
         }
         self.settle(self.world.now);
     }
 
     pub fn core_count(&self) -> usize {
-        self.lines.len()
+        self.cores.len()
     }
 
     pub fn console(&mut self) -> &mut Console {
@@ -198,7 +197,7 @@ impl Devices {
 
     #[inline]
     pub fn lines(&self, core: usize) -> InterruptLines {
-        self.lines[core]
+        self.cores[core].lines
     }
 
     /// The cycle by which [`Devices::advance`] is next needed. None if no interrupt can come unless a core acts.
@@ -260,11 +259,11 @@ impl Devices {
     }
 
     pub fn read_timer(&mut self, core: usize, register: SysReg, who: Privilege, now: Cycle) -> Result<u64, Refusal> {
-        self.timers.read(core, register, who, &self.world.clock, now)
+        self.timers.read(&self.cores[core].timers, register, who, &self.world.clock, now)
     }
 
     pub fn check_timer(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<(), Refusal> {
-        self.timers.check(core, register, write, who)
+        self.timers.check(&self.cores[core].timers, register, write, who)
     }
 
     pub fn write_timer(
@@ -276,27 +275,27 @@ impl Devices {
         now: Cycle,
     ) -> Result<(), Refusal> {
         self.advance(now);
-        self.timers.write(core, register, value, who, &self.world.clock, now)?;
+        self.timers.write(&mut self.cores[core].timers, register, value, who, &self.world.clock, now)?;
         self.settle(now);
         Ok(())
     }
 
     /// The next cycle after `now` at which the counter's event stream ends a WFE.
     pub fn next_event(&self, core: usize, now: Cycle) -> Option<Cycle> {
-        self.timers.next_event(core, &self.world.clock, now)
+        self.timers.next_event(&self.cores[core].timers, &self.world.clock, now)
     }
 
     /// For CPU_OFF. A suspended core keeps its timers, which are what wakes it.
     pub fn reset_timers(&mut self, core: usize, now: Cycle) {
-        self.timers.reset(core);
+        self.cores[core].timers = self.timers.fresh();
         self.settle(now);
     }
 
     #[inline]
     pub fn set_pmu_line(&mut self, core: usize, high: bool, now: Cycle) {
-        if self.pmu_lines[core] != high {
+        if self.cores[core].pmu_line != high {
             self.advance(now);
-            self.pmu_lines[core] = high;
+            self.cores[core].pmu_line = high;
             self.settle(now);
         }
     }

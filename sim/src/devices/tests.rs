@@ -215,7 +215,7 @@ fn stored_devices_that_no_run_could_have_saved_are_refused() {
     assert!(refusal("virt", |stored| stored.world.clock.hz = 0).contains("clock"));
     assert!(refusal("virt", |stored| stored.timers.frequency = 0).contains("no frequency"));
     assert!(refusal("virt", |stored| stored.devices.clear()).contains("no device"));
-    assert!(refusal("rpi3", |stored| stored.timers.cores.truncate(1)).contains("cores"));
+    assert!(refusal("rpi3", |stored| stored.cores.clear()).contains("cores"));
     assert!(refusal("rpi3", |stored| stored.pmu_interrupt = 12).contains("does not fit"));
     assert!(refusal("zynqmp", |stored| stored.devices[0].interrupts = 192..193).contains("does not fit"));
 }

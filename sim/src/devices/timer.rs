@@ -107,7 +107,7 @@ struct GenericTimer {
 stored_as!(struct GenericTimer => stored::GenericTimer { control, compare, due });
 
 #[derive(Clone)]
-struct CoreTimers {
+pub struct CoreTimers {
     reported_frequency: u64,
     kernel_control: u64,
     hypervisor_control: u64,
@@ -140,13 +140,12 @@ pub struct GenericTimers {
     frequency: u64,
     highest_el: u8,
     pub interrupts: [u32; 4],
-    cores: Vec<CoreTimers>,
     /// Cores run a little apart, but software must never see the counter go back.
     highest_count_seen: u64,
 }
 
 stored_as!(struct GenericTimers => stored::GenericTimers {
-    frequency, highest_el, interrupts, cores, highest_count_seen,
+    frequency, highest_el, interrupts, highest_count_seen,
 } then GenericTimers::check_frequency);
 
 impl GenericTimers {
@@ -156,28 +155,30 @@ impl GenericTimers {
             frequency: timers.frequency.0,
             highest_el: board.entry.highest_el(),
             interrupts: [timers.secure, timers.physical, timers.virtual_, timers.hypervisor],
-            cores: vec![CoreTimers::new(timers.frequency.0); board.cores],
             highest_count_seen: 0,
         }
     }
 
-    pub fn core_count(&self) -> usize {
-        self.cores.len()
-    }
-
-    pub fn reset(&mut self, core: usize) {
-        self.cores[core] = CoreTimers::new(self.frequency);
+    /// A core's registers after reset.
+    pub fn fresh(&self) -> CoreTimers {
+        CoreTimers::new(self.frequency)
     }
 
     /// Each armed timer's interrupt, and the cycle from which its line is high.
-    pub fn armed(&self, core: usize) -> impl Iterator<Item = (u32, Cycle)> {
-        self.interrupts.iter().zip(&self.cores[core].timers).filter_map(|(id, timer)| Some((*id, timer.due?)))
+    pub fn armed(&self, state: &CoreTimers) -> impl Iterator<Item = (u32, Cycle)> {
+        self.interrupts.iter().zip(&state.timers).filter_map(|(id, timer)| Some((*id, timer.due?)))
     }
 
-    fn admit(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<TimerRegister, Refusal> {
+    fn admit(
+        &self,
+        state: &CoreTimers,
+        register: SysReg,
+        write: bool,
+        who: Privilege,
+    ) -> Result<TimerRegister, Refusal> {
         let (register, _) =
             TimerRegister::decode(register).filter(|(_, el)| who.el >= *el).ok_or(Refusal::Undefined)?;
-        let (state, (el0_gates, el1_gate)) = (&self.cores[core], register.gates());
+        let (el0_gates, el1_gate) = register.gates();
         let under_hypervisor = who.el < 2 && !who.secure;
         let read_only = match register {
             TimerRegister::Frequency => who.el < self.highest_el,
@@ -199,20 +200,20 @@ impl GenericTimers {
         clock.ticks(now, self.frequency).max(self.highest_count_seen)
     }
 
-    pub fn check(&self, core: usize, register: SysReg, write: bool, who: Privilege) -> Result<(), Refusal> {
-        self.admit(core, register, write, who).map(drop)
+    pub fn check(&self, state: &CoreTimers, register: SysReg, write: bool, who: Privilege) -> Result<(), Refusal> {
+        self.admit(state, register, write, who).map(drop)
     }
 
     pub fn read(
         &mut self,
-        core: usize,
+        state: &CoreTimers,
         register: SysReg,
         who: Privilege,
         clock: &Clock,
         now: Cycle,
     ) -> Result<u64, Refusal> {
-        let register = self.admit(core, register, false, who)?;
-        let (physical, state) = (self.count(clock, now), &self.cores[core]);
+        let register = self.admit(state, register, false, who)?;
+        let physical = self.count(clock, now);
         let timer = |kind: TimerKind| state.timers[kind as usize];
         Ok(match register {
             TimerRegister::Frequency => state.reported_frequency,
@@ -235,17 +236,16 @@ impl GenericTimers {
     }
 
     pub fn write(
-        &mut self,
-        core: usize,
+        &self,
+        state: &mut CoreTimers,
         register: SysReg,
         value: u64,
         who: Privilege,
         clock: &Clock,
         now: Cycle,
     ) -> Result<(), Refusal> {
-        let register = self.admit(core, register, true, who)?;
+        let register = self.admit(state, register, true, who)?;
         let physical = self.count(clock, now);
-        let state = &mut self.cores[core];
         match register {
             TimerRegister::Frequency => state.reported_frequency = value & 0xffff_ffff,
             TimerRegister::Count(_) => {}
@@ -258,13 +258,12 @@ impl GenericTimers {
             TimerRegister::Control(kind) => state.timers[kind as usize].control = value & (ENABLED | MASKED),
             TimerRegister::Compare(kind) => state.timers[kind as usize].compare = value,
         }
-        self.schedule(core, clock, now);
+        self.schedule(state, clock, now);
         Ok(())
     }
 
-    pub fn schedule(&mut self, core: usize, clock: &Clock, now: Cycle) {
+    pub fn schedule(&self, state: &mut CoreTimers, clock: &Clock, now: Cycle) {
         let physical = clock.ticks(now, self.frequency);
-        let state = &mut self.cores[core];
         for kind in KINDS {
             let count = state.count(kind, physical);
             let timer = &mut state.timers[kind as usize];
@@ -277,8 +276,8 @@ impl GenericTimers {
     }
 
     /// The next cycle at which an event stream ends a WFE.
-    pub fn next_event(&self, core: usize, clock: &Clock, now: Cycle) -> Option<Cycle> {
-        let (physical, state) = (clock.ticks(now, self.frequency), &self.cores[core]);
+    pub fn next_event(&self, state: &CoreTimers, clock: &Clock, now: Cycle) -> Option<Cycle> {
+        let physical = clock.ticks(now, self.frequency);
         let streams = [(state.kernel_control, TimerKind::Virtual), (state.hypervisor_control, TimerKind::Physical)];
         let enabled = streams.into_iter().filter(|(control, _)| control & EVENT_STREAM != 0);
         let events = enabled.filter_map(|(control, kind)| {

@@ -1,11 +1,28 @@
 //! Carries interrupt lines from their sources, through the controller, to the cores.
 
 use super::controller::ControllerModel;
-use super::{Devices, WiredDevice};
+use super::timer::{CoreTimers, GenericTimers};
+use super::{Devices, InterruptLines, WiredDevice};
 use crate::board::{FIRST_SHARED_INTERRUPT, MAX_CORES};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use pmusim_model::{Cycle, Cycles};
+
+/// All that the devices keep for one core: its own sources of interrupts, and what the controller signals to it.
+#[derive(Clone)]
+pub struct CoreWiring {
+    pub timers: CoreTimers,
+    pub pmu_line: bool,
+    pub lines: InterruptLines,
+}
+
+stored_as!(struct CoreWiring => stored::CoreWiring { timers, pmu_line, lines });
+
+impl CoreWiring {
+    pub fn new(timers: &GenericTimers) -> CoreWiring {
+        CoreWiring { timers: timers.fresh(), pmu_line: false, lines: InterruptLines::default() }
+    }
+}
 
 /// An input of the controller that is high.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,14 +66,14 @@ impl Devices {
             controller.set_level(risen.core, risen.interrupt, true, risen.since.unwrap_or(cycle));
         }
         self.high = high;
-        let own = controller.drive(&mut self.lines, &self.world);
+        let own = controller.drive(&mut self.cores, &self.world);
         self.deadline = earlier(own, self.next_source_deadline()).map(|due| due.max(self.world.now + Cycles::ONE));
     }
 
     /// Whether everything that a checkpoint has wired up is there.
     pub(super) fn check(&mut self) -> Result<()> {
         let cores = self.core_count();
-        let has_cores = (1..=MAX_CORES).contains(&cores) && self.timers.core_count() == cores;
+        let has_cores = (1..=MAX_CORES).contains(&cores);
         ensure!(has_cores && self.high.iter().all(|input| input.core < cores), "its devices disagree about the cores");
         let mut targets = self.windows.iter().filter_map(|window| window.device);
         ensure!(targets.all(|index| index < self.devices.len()), "an address leads to no device");
@@ -90,10 +107,10 @@ impl Devices {
         high.extend(
             self.periodic.iter().filter(|source| source.high).map(|source| HighInput::shared(source.interrupt)),
         );
-        for core in 0..self.lines.len() {
-            let expired = self.timers.armed(core).filter(|(_, due)| *due <= self.world.now);
+        for (core, wiring) in self.cores.iter().enumerate() {
+            let expired = self.timers.armed(&wiring.timers).filter(|(_, due)| *due <= self.world.now);
             high.extend(expired.map(|(interrupt, due)| HighInput { core, interrupt, since: Some(due) }));
-            high.extend(self.pmu_lines[core].then(|| self.pmu_input(core)));
+            high.extend(wiring.pmu_line.then(|| self.pmu_input(core)));
         }
         high
     }
@@ -112,8 +129,9 @@ impl Devices {
         for source in self.periodic.iter().filter(|source| !source.high && controller.awaits(0, source.interrupt)) {
             deadline = earlier(deadline, source.deadline(world));
         }
-        for core in 0..self.lines.len() {
-            let ahead = self.timers.armed(core).filter(|(id, due)| *due > world.now && controller.awaits(core, *id));
+        for (core, wiring) in self.cores.iter().enumerate() {
+            let ahead =
+                self.timers.armed(&wiring.timers).filter(|(id, due)| *due > world.now && controller.awaits(core, *id));
             deadline = earlier(deadline, ahead.map(|(_, due)| due).min());
         }
         deadline

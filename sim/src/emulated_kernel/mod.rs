@@ -34,17 +34,16 @@ pub use random::GuestRandom;
 pub use threads::PID;
 
 use crate::checkpoint::{stored, stored_as};
-use crate::ending::Ending;
 use anyhow::{Context as _, Result};
 use calls::ProcessSettings;
 use clock::Timekeeper;
 use cpu::{CpuFeatures, ThreadRegisters};
-use ending::ProcessEnding;
+use ending::FatalSignal;
 use files::{FileTable, Inodes};
 use loader::ProcessImage;
 use memory::ProcessMemory;
 use modules::LoadedModules;
-use pmusim_db::Note;
+use pmusim_db::{Ending, Note};
 use pmusim_isa::{Cpu, Exception, ExceptionKind, PAGE_BYTES, TlbInvalidation};
 use pmusim_model::Cycle;
 use signals::Signals;
@@ -81,7 +80,8 @@ pub struct Requests {
 
 pub struct Process {
     pub requests: Requests,
-    ending: Option<ProcessEnding>,
+    exit_status: Option<u8>,
+    fatal_signal: Option<FatalSignal>,
     image: ProcessImage,
     features: CpuFeatures,
     memory: ProcessMemory,
@@ -107,9 +107,9 @@ pub struct Process {
 }
 
 stored_as!(struct Process => stored::Process {
-    ending, image, features, memory, modules, threads, signals, clock, timers, deadline, files, paths, inodes, umask,
-    settings, input_consumed, limits, random, warned, accounts,
-} transient { requests, input_to_skip });
+    image, features, memory, modules, threads, signals, clock, timers, deadline, files, paths, inodes, umask, settings,
+    input_consumed, limits, random, warned, accounts,
+} transient { requests, exit_status, fatal_signal, input_to_skip });
 
 fn canonical_folder(path: &Path, role: &str) -> Result<PathBuf> {
     let found = path.canonicalize().ok().filter(|found| found.is_dir());
@@ -124,7 +124,8 @@ impl Process {
         let region = ram.regions().next().unwrap_or_default();
         let mut process = Process {
             requests: Requests::default(),
-            ending: None,
+            exit_status: None,
+            fatal_signal: None,
             image: ProcessImage::default(),
             features: CpuFeatures::of(machine.cpus[0]),
             memory: ProcessMemory::new(ram, region, launch.seed)
@@ -248,11 +249,7 @@ impl Process {
         }
         self.invalidate_translations(machine.cpus);
         self.deadline = self.find_deadline();
-        self.check_for_dead_end();
-        if self.ending.is_some() {
-            self.flush_files();
-        }
-        self.ending.as_ref().map(|cause| cause.explain(machine.describe))
+        self.ending(machine.describe).inspect(|_| self.flush_files())
     }
 
     fn find_deadline(&self) -> Option<Cycle> {

@@ -158,7 +158,7 @@ impl Process {
     pub(super) fn attend_to_threads(&mut self, streams: &mut Streams) {
         let Threads { waiters, due, .. } = &mut self.threads;
         due.extend(waiters.deadlines.range(..=(self.clock.now(), u32::MAX)).map(|&(_, id)| id));
-        while self.ending.is_none() && !self.signals.stopped {
+        while !self.is_dead() && !self.signals.stopped {
             if let Some(id) = self.signal_taker().or_else(|| self.threads.due.pop_front()) {
                 self.attend(id, streams);
             } else if let Some(channel) = self.files.next_change() {
@@ -185,7 +185,7 @@ impl Process {
 
     /// Says whether the thread is free to run.
     fn attend(&mut self, id: u32, streams: &mut Streams) -> bool {
-        if self.ending.is_some() || !self.threads.all.contains_key(&id) {
+        if self.is_dead() || !self.threads.all.contains_key(&id) {
             return false;
         }
         self.threads.current = id;

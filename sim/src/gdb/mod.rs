@@ -4,7 +4,6 @@ mod monitor;
 mod registers;
 mod target;
 
-use crate::ending::Ending;
 use crate::machine::Pause;
 use crate::run::{Session, SessionStep};
 use anyhow::{Context, Result, anyhow};
@@ -13,7 +12,7 @@ use gdbstub::conn::ConnectionExt;
 use gdbstub::stub::run_blocking::{BlockingEventLoop, Event, WaitForStopReasonError};
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason};
 use gdbstub::target::ext::breakpoints::WatchKind;
-use pmusim_db::peer;
+use pmusim_db::{Ending, peer};
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::Ordering;

@@ -4,7 +4,7 @@ use super::interrupt_log::TakenInterrupt;
 use super::{Core, Machine};
 use crate::devices::{InterruptLines, PendingInterrupt};
 use crate::doctor::Symptom;
-use crate::ending::Ending;
+use pmusim_db::Ending;
 use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind};
 
 impl Machine {

@@ -1,9 +1,8 @@
 //! What a run counted, and how it ended.
 
 use crate::board::Board;
-use crate::ending::Ending;
 use crate::machine::{Identity, Recorded};
-use pmusim_db::Finding;
+use pmusim_db::{Ending, Finding};
 
 pub struct Outcome {
     pub ending: Ending,

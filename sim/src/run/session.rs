@@ -3,12 +3,11 @@
 use super::stretch::Stretch;
 use super::{Destination, Listener, Outcome, RunOptions, When, start};
 use crate::checkpoint::Saver;
-use crate::ending::Ending;
 use crate::machine::{Identity, Machine, News, Pause, Surroundings, Watch};
 use anyhow::{Context, Result, ensure};
 use pmusim_db::Note;
 use pmusim_db::command::without_env_values;
-use pmusim_db::{RunInfo, Status, Writer, output};
+use pmusim_db::{Ending, RunInfo, Writer, output};
 use pmusim_isa::VirtualAddress;
 use pmusim_model::{Cycle, Cycles};
 use std::sync::Arc;
@@ -204,7 +203,7 @@ impl<'run> Session<'run> {
             }
             self.machine.warnings.push(format!("some of the guest's output was lost: {error}"));
         }
-        let ran_out = matches!(ending.status(), Status::Exited | Status::Halted);
+        let ran_out = matches!(ending, Ending::Exited(_) | Ending::Halted(_));
         let (never_ended, mut unsaved) = (self.stretch.never_ended(&self.machine), None);
         match (self.stretch.never_began(&self.machine), never_ended) {
             (Some(error), _) if ran_out => return Err(error),
@@ -256,8 +255,7 @@ fn run_info(outcome: &Outcome, command: Vec<String>) -> RunInfo {
         board: outcome.board.name.clone(),
         config: outcome.board.to_yaml(),
         version: env!("CARGO_PKG_VERSION").into(),
-        status: outcome.ending.status(),
-        exit_code: outcome.ending.is_guests_own().then(|| outcome.ending.exit_code(0).into()),
+        ending: outcome.ending.clone(),
         clock_hz: outcome.board.clock.0,
         command: without_env_values(command),
         restored_at: outcome.program.saved_at.clone(),

@@ -10,15 +10,14 @@ mod plan;
 pub use plan::Plan;
 
 use crate::boot::read_file;
-use crate::ending::Ending;
 use crate::inputs::{self, Inputs};
 use crate::machine::Surroundings;
 use crate::run::{self, Destination, Listener, Outcome, When};
 use anyhow::{Context, Result, bail};
 use folder::PointsFolder;
 use plan::PlannedPoint;
-use pmusim_db::output;
 use pmusim_db::sweep::{PointResult, SweepHeader, SweepWriter};
+use pmusim_db::{Ending, output};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};

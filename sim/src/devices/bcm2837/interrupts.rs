@@ -4,7 +4,7 @@ use crate::board::{Board, FIRST_SHARED_INTERRUPT};
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::controller::Controller;
 use crate::devices::peripheral::{SECOND_BLOCK, World};
-use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
+use crate::devices::{BusAccess, CoreWiring, InterruptLines, PendingInterrupt};
 use anyhow::{Result, ensure};
 use pmusim_model::Cycle;
 
@@ -279,10 +279,10 @@ impl Controller for Bcm2836Controller {
         }
     }
 
-    fn drive(&mut self, lines: &mut [InterruptLines], world: &World) -> Option<Cycle> {
+    fn drive(&mut self, cores: &mut [CoreWiring], world: &World) -> Option<Cycle> {
         let deadline = self.run_timer(world);
-        for (core, lines) in lines.iter_mut().enumerate() {
-            *lines = InterruptLines { irq: self.pending(core, false), fiq: self.pending(core, true) };
+        for (core, wiring) in cores.iter_mut().enumerate() {
+            wiring.lines = InterruptLines { irq: self.pending(core, false), fiq: self.pending(core, true) };
         }
         deadline
     }

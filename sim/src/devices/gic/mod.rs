@@ -5,7 +5,7 @@ mod interface;
 
 use super::controller::Controller;
 use super::peripheral::{SECOND_BLOCK, World};
-use super::{BusAccess, InterruptLines};
+use super::{BusAccess, CoreWiring};
 use crate::board::{Board, FIRST_SHARED_INTERRUPT};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
@@ -187,10 +187,10 @@ impl Controller for Gic {
         self.interrupts.get(self.slot(core, interrupt)).is_some_and(|line| line.enabled && !line.is_pending())
     }
 
-    fn drive(&mut self, lines: &mut [InterruptLines], _: &World) -> Option<Cycle> {
+    fn drive(&mut self, cores: &mut [CoreWiring], _: &World) -> Option<Cycle> {
         if !std::mem::replace(&mut self.lines_are_current, true) {
-            for (core, lines) in lines.iter_mut().enumerate() {
-                *lines = self.signal(core);
+            for (core, wiring) in cores.iter_mut().enumerate() {
+                wiring.lines = self.signal(core);
             }
         }
         None

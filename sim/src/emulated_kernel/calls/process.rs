@@ -7,7 +7,7 @@ use crate::emulated_kernel::errno::{Answer, EAGAIN, EINVAL, ENOSYS, EPERM, ESRCH
 use crate::emulated_kernel::files::synthetic::{HOSTNAME, RELEASE};
 use crate::emulated_kernel::limits::RLIMIT_NPROC;
 use crate::emulated_kernel::threads::{PID, Thread};
-use crate::emulated_kernel::{Process, ProcessEnding, UID};
+use crate::emulated_kernel::{Process, UID};
 
 /// The process's parent, which also leads its session. The process leads a group of its own.
 pub const PARENT: u32 = 1;
@@ -84,7 +84,7 @@ impl Process {
     }
 
     pub(super) fn exit_group(&mut self, status: u8) -> Answer {
-        self.ending = Some(ProcessEnding::Exited(status));
+        self.exit_status = Some(status);
         Ok(0)
     }
 

@@ -7,8 +7,8 @@ mod prices;
 
 pub use estimates::Work;
 
+use super::Process;
 use super::clock::SECOND;
-use super::{Process, ProcessEnding};
 use crate::board::Board;
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
@@ -177,7 +177,7 @@ impl Process {
     pub fn bill_caller(&mut self, core: usize, thread: u32, pc: u64) -> Option<KernelCharge> {
         self.memory.work.add(Work::Wake, std::mem::take(&mut self.accounts.wakes));
         self.memory.work.add(Work::Switch, self.threads.on_core(core).is_none().into());
-        if let Some(ProcessEnding::Exited(_)) = self.ending {
+        if self.exit_status.is_some() {
             self.memory.work.add(Work::Exit, 1);
             self.memory.count_teardown();
         }

@@ -16,6 +16,7 @@ use super::errno::{Answer, ENOMEM, require};
 use super::files::HostFile;
 use crate::board::HugePages;
 use crate::checkpoint::{stored, stored_as};
+use crate::page_tables::TableMemory;
 use cache::PageCache;
 use frames::FrameAllocator;
 use pmusim_isa::{PAGE_BYTES, Ram};

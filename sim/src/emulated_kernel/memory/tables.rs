@@ -3,21 +3,12 @@
 use super::frames::FrameAllocator;
 use super::{HUGE_PAGE, Protection};
 use crate::checkpoint::{stored, stored_as};
+use crate::page_tables::*;
 use pmusim_isa::{PAGE_BYTES, Ram};
 use std::ops::Range;
 
-const VALID: u64 = 1;
-/// Set in a table descriptor and in a page's; clear in a block's.
-const NOT_BLOCK: u64 = 1 << 1;
-const USER: u64 = 1 << 6;
-const READ_ONLY: u64 = 1 << 7;
-const INNER_SHAREABLE: u64 = 3 << 8;
-const ACCESSED: u64 = 1 << 10;
-const NOT_GLOBAL: u64 = 1 << 11;
-const KERNEL_NEVER_EXECUTES: u64 = 1 << 53;
-const USER_NEVER_EXECUTES: u64 = 1 << 54;
-const ADDRESS: u64 = 0xffff_ffff_f000;
-const ENTRIES: u64 = 512;
+/// That of a 2 MiB block.
+const HUGE_LEVEL: u32 = 2;
 
 static ZEROS: [u8; PAGE_BYTES as usize] = [0; PAGE_BYTES as usize];
 
@@ -37,28 +28,18 @@ impl TableLeaf {
         TableLeaf { frame: descriptor & ADDRESS, bytes: span(level), protection }
     }
 
+    fn level(self) -> u32 {
+        if self.bytes == PAGE_BYTES { PAGE_LEVEL } else { HUGE_LEVEL }
+    }
+
     fn encode(self) -> u64 {
         let flag = |condition: bool, bit: u64| if condition { bit } else { 0 };
-        self.frame
-            | (VALID | INNER_SHAREABLE | ACCESSED | NOT_GLOBAL | KERNEL_NEVER_EXECUTES)
-            | flag(self.bytes == PAGE_BYTES, NOT_BLOCK)
+        let attributes = (INNER_SHAREABLE | NOT_GLOBAL | KERNEL_NEVER_EXECUTES)
             | flag(self.protection.read, USER)
             | flag(!self.protection.write, READ_ONLY)
-            | flag(!self.protection.execute, USER_NEVER_EXECUTES)
+            | flag(!self.protection.execute, USER_NEVER_EXECUTES);
+        leaf_descriptor(self.frame, self.level(), attributes)
     }
-}
-
-/// The bytes that one descriptor covers.
-const fn span(level: u32) -> u64 {
-    PAGE_BYTES << (9 * (3 - level))
-}
-
-const fn slot(table: u64, address: u64, level: u32) -> u64 {
-    table + address / span(level) % ENTRIES * 8
-}
-
-const fn is_table(descriptor: u64, level: u32) -> bool {
-    level < 3 && descriptor & NOT_BLOCK != 0
 }
 
 /// Every method that returns `None` for want of a frame has left the tables consistent.
@@ -70,6 +51,26 @@ pub struct PageTables {
 
 stored_as!(struct PageTables => stored::PageTables { frames, root } transient { ram });
 
+impl TableMemory for PageTables {
+    fn root(&self) -> u64 {
+        self.root
+    }
+
+    fn load(&self, slot: u64) -> u64 {
+        let mut bytes = [0; 8];
+        self.read(slot, &mut bytes);
+        u64::from_le_bytes(bytes)
+    }
+
+    fn store(&mut self, slot: u64, descriptor: u64) {
+        self.write(slot, &descriptor.to_le_bytes());
+    }
+
+    fn new_table(&mut self) -> Option<u64> {
+        self.zeroed(PAGE_BYTES)
+    }
+}
+
 impl PageTables {
     pub fn new(ram: Ram, frames: FrameAllocator) -> Option<PageTables> {
         let mut tables = PageTables { ram: Some(ram), frames, root: 0 };
@@ -79,10 +80,6 @@ impl PageTables {
 
     pub fn attach(&mut self, ram: Ram) {
         self.ram = Some(ram);
-    }
-
-    pub fn root(&self) -> u64 {
-        self.root
     }
 
     pub fn read(&self, physical: u64, bytes: &mut [u8]) {
@@ -113,16 +110,6 @@ impl PageTables {
         self.write(to, &bytes);
     }
 
-    fn load(&self, slot: u64) -> u64 {
-        let mut bytes = [0; 8];
-        self.read(slot, &mut bytes);
-        u64::from_le_bytes(bytes)
-    }
-
-    fn store(&mut self, slot: u64, descriptor: u64) {
-        self.write(slot, &descriptor.to_le_bytes());
-    }
-
     /// The descriptor at which the walk for `address` ends, and its level.
     fn walk(&self, address: u64) -> (u64, u32) {
         let (mut table, mut level) = (self.root, 0);
@@ -147,29 +134,16 @@ impl PageTables {
 
     /// Sets a leaf where there is none, or one of the same size.
     pub fn map(&mut self, address: u64, leaf: TableLeaf) -> Option<()> {
-        let last = if leaf.bytes == PAGE_BYTES { 3 } else { 2 };
-        let mut table = self.root;
-        for level in 0..last {
-            let slot = slot(table, address, level);
-            if self.load(slot) & VALID == 0 {
-                let next = self.zeroed(PAGE_BYTES)?;
-                self.store(slot, next | VALID | NOT_BLOCK);
-            }
-            table = self.load(slot) & ADDRESS;
-        }
-        self.store(slot(table, address, last), leaf.encode());
-        Some(())
+        self.place(address, leaf.level(), leaf.encode())
     }
 
     /// Replaces the block that holds `address` with the `page` for each offset in it.
     pub fn split(&mut self, address: u64, page: impl Fn(u64) -> TableLeaf) -> Option<()> {
-        let pages = self.zeroed(PAGE_BYTES)?;
+        let pages = self.new_table()?;
         for index in 0..ENTRIES {
-            self.store(pages + index * 8, page(index * PAGE_BYTES).encode());
+            self.store(pages + index * DESCRIPTOR_BYTES, page(index * PAGE_BYTES).encode());
         }
-        let table = (0..2).fold(self.root, |table, level| self.load(slot(table, address, level)) & ADDRESS);
-        self.store(slot(table, address, 2), pages | VALID | NOT_BLOCK);
-        Some(())
+        self.place(address, HUGE_LEVEL, table_descriptor(pages))
     }
 
     /// The leaves that overlap `range`, with their addresses, in time that depends only on how many there are.

@@ -336,7 +336,7 @@ impl Process {
     }
 
     pub(in crate::emulated_kernel) fn deliver_signals(&mut self) {
-        while self.ending.is_none() {
+        while !self.is_dead() {
             let deliverable = self.deliverable();
             let Some(signal) = self.take_signal(deliverable) else { break };
             if self.signals.action(signal.number).handler == SIG_DFL {

@@ -14,8 +14,7 @@ use crate::boot::StartState;
 use crate::checkpoint::stored;
 use crate::devices::Devices;
 use crate::doctor::Symptom;
-use crate::ending::Ending;
-use pmusim_db::Note;
+use pmusim_db::{Ending, Note};
 use pmusim_isa::{Cpu, Exception, Sys, TlbInvalidation};
 use pmusim_model::{Cycle, Cycles};
 

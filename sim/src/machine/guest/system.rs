@@ -6,9 +6,9 @@ use crate::boot::{self, BootOptions, Program, Psci, PsciAction, Semihosting, Sem
 use crate::booted_kernel::{KernelChange, Tracker};
 use crate::checkpoint::{StoredAs, stored, stored_as};
 use crate::doctor::Symptom;
-use crate::ending::Ending;
 use crate::machine::{Activity, News, Surroundings};
 use anyhow::Result;
+use pmusim_db::Ending;
 use pmusim_isa::{Cpu, Exception, ExceptionKind, Sys};
 
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;

@@ -11,8 +11,8 @@ use super::guest::Conduct;
 use super::modules::Modules;
 use super::outlook::Outlook;
 use super::{Activity, Core};
-use crate::ending::Ending;
 use faults::Lap;
+use pmusim_db::Ending;
 use pmusim_isa::{ExceptionKind, FaultKind, describe, undefined_advice};
 
 /// Weighs the cores' [`Evidence`], and changes nothing.

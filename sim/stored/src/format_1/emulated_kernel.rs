@@ -18,6 +18,8 @@ pub fn migrate(process: &mut Selection) {
             "debts": {}, "threads": {}, "process": { "system_time": 0, "user_time": 0, "faults": 0 },
         },
     }));
+    // A process that had ended was never saved.
+    process.remove("ending");
     process.at("clock").replace(timekeeper);
     process.at("timers.*").add(json!({ "state": "Running", "is_pending": false }));
     process.at("signals").add(json!({ "stopped": false }));

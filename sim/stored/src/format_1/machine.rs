@@ -27,6 +27,9 @@ pub fn migrate(state: &mut Selection) {
     state.each(|state| _ = gather(state)).remove("cpus").remove("totals").remove("checkup");
     state.at("cores.*").remove("exceptions");
     state.at("doctor").remove("charts");
+
+    let mut devices = state.at("devices");
+    devices.each(|devices| _ = gather_wiring(devices)).remove("pmu_lines").remove("lines").at("timers").remove("cores");
 }
 
 fn record<const N: usize>(fields: [(&str, Value); N]) -> Value {
@@ -66,4 +69,12 @@ fn gather(state: &mut Value) -> Option<()> {
     Selection::of(state).at("cores.*").each(|core| _ = complete(core));
     let doctor = copy(state, "checkup.doctor")?;
     add(state, [("doctor", doctor)])
+}
+
+fn gather_wiring(devices: &mut Value) -> Option<()> {
+    let list = |path: &str| Some(copy(devices, path)?.into_array().ok()?.into_iter());
+    let cores = list("timers.cores")?.zip(list("pmu_lines")?).zip(list("lines")?);
+    let cores =
+        cores.map(|((timers, pmu_line), lines)| record([("timers", timers), ("pmu_line", pmu_line), ("lines", lines)]));
+    add(devices, [("cores", Value::Array(cores.collect()))])
 }

@@ -19,7 +19,6 @@ pub fn migrate(stored: &[u8]) -> Result<Vec<u8>> {
     Ok(migrated)
 }
 
-/// The devices are stored as they were.
 fn migrate_state(state: &mut Selection) {
     machine::migrate(state);
     system::migrate(&mut state.at("guest.System"));

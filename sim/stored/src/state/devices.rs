@@ -13,10 +13,16 @@ pub struct Devices {
     pub timers: GenericTimers,
     pub controller: Option<ControllerModel>,
     pub pmu_interrupt: u32,
-    pub pmu_lines: [bool; 4],
     pub high: Vec<HighInput>,
-    pub lines: Vec<InterruptLines>,
+    pub cores: Vec<CoreWiring>,
     pub deadline: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CoreWiring {
+    pub timers: CoreTimers,
+    pub pmu_line: bool,
+    pub lines: InterruptLines,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,7 +145,6 @@ pub struct GenericTimers {
     pub frequency: u64,
     pub highest_el: u8,
     pub interrupts: [u32; 4],
-    pub cores: Vec<CoreTimers>,
     pub highest_count_seen: u64,
 }
 

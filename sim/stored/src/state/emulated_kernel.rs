@@ -8,7 +8,6 @@ use std::ops::Range;
 
 #[derive(Serialize, Deserialize)]
 pub struct Process {
-    pub ending: Option<ProcessEnding>,
     pub image: ProcessImage,
     pub features: CpuFeatures,
     pub memory: ProcessMemory,
@@ -62,13 +61,6 @@ pub struct ThreadRegisters {
 pub struct CpuFeatures {
     pub midr: u64,
     pub crypto: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum ProcessEnding {
-    Exited(u8),
-    Killed { signal: u8, pc: u64, cause: String },
-    Deadlocked(Vec<(String, u64)>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,9 +7,9 @@ use std::path::Path;
 /// The start of the SHA-256 of each file's code, in format 2.
 const PINNED: &[(&str, &str)] = &[
     ("booted_kernel.rs", "0401ff253e12"),
-    ("devices.rs", "af3d898b3d5c"),
+    ("devices.rs", "103f0a51af1e"),
     ("doctor.rs", "0fed442b1a58"),
-    ("emulated_kernel.rs", "532cb6548599"),
+    ("emulated_kernel.rs", "f02a16b7f782"),
     ("firmware.rs", "1808936504a0"),
     ("machine.rs", "3c43bb3f00c1"),
     ("pmu.rs", "32e7bd827add"),
