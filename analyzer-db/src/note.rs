@@ -1,6 +1,7 @@
 //! What the writer is told besides the model's records.
 
 use pmusim_model::record::Record;
+use pmusim_model::{Cycle, Cycles, VirtualAddress};
 use pmusim_symbols::Module;
 use std::ops::Range;
 use std::sync::Arc;
@@ -55,15 +56,15 @@ pub enum Note {
     Interrupt {
         core: u8,
         intid: u32,
-        raised_cycle: u64,
-        taken_cycle: u64,
-        return_cycle: Option<u64>,
-        pc: u64,
+        raised_cycle: Cycle,
+        taken_cycle: Cycle,
+        return_cycle: Option<Cycle>,
+        pc: VirtualAddress,
     },
     /// A core was recorded for so many cycles fewer than another, and they have no place in time.
     Unplaced {
         core: u8,
-        cycles: u64,
+        cycles: Cycles,
     },
     Finding(Finding),
 }
@@ -86,8 +87,8 @@ pub struct Finding {
     pub code: &'static str,
     pub core: u8,
     pub pid: u32,
-    pub cycle: u64,
-    pub pc: u64,
+    pub cycle: Cycle,
+    pub pc: VirtualAddress,
     pub message: String,
     pub advice: String,
 }

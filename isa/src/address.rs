@@ -2,6 +2,7 @@
 
 use crate::PAGE_BYTES;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct VirtualAddress(pub u64);
@@ -11,6 +12,12 @@ impl VirtualAddress {
     #[inline]
     pub const fn offset(self, bytes: u64) -> VirtualAddress {
         VirtualAddress(self.0.wrapping_add(bytes))
+    }
+
+    /// How many bytes further on than `earlier` it lies. That wraps too.
+    #[inline]
+    pub const fn beyond(self, earlier: VirtualAddress) -> u64 {
+        self.0.wrapping_sub(earlier.0)
     }
 
     /// How many bytes lie from here to the next multiple of `size`.
@@ -23,6 +30,12 @@ impl VirtualAddress {
     #[inline]
     pub const fn page(self) -> VirtualAddress {
         VirtualAddress(self.0 & !(PAGE_BYTES - 1))
+    }
+}
+
+impl fmt::LowerHex for VirtualAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 

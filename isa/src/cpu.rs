@@ -5,7 +5,9 @@ use crate::fp::Env;
 use crate::interpreter::op::Flow;
 use crate::memory::{Banks, Monitor, PendingAccess, SoftwareTlb};
 use crate::system::SystemRegisters;
-use crate::{AddressSpace, Exception, ExceptionKind, Journal, Ram, Reg, Stop, Sys, SysReg, Vector, Watchpoint};
+use crate::{
+    AddressSpace, Exception, ExceptionKind, Journal, Ram, Reg, Stop, Sys, SysReg, Vector, VirtualAddress, Watchpoint,
+};
 
 /// Where writes to the zero register go.
 pub(crate) const DISCARD_SLOT: u8 = Reg::ZERO.index() as u8 + 1;
@@ -230,8 +232,14 @@ impl Cpu {
     }
 
     /// The address of the instruction before the PC: the one that has just retired, unless that was a taken branch.
-    pub fn previous_pc(&self) -> u64 {
-        self.pc.wrapping_sub(A64_BYTES.into())
+    pub fn previous_pc(&self) -> VirtualAddress {
+        VirtualAddress(self.pc.wrapping_sub(A64_BYTES.into()))
+    }
+
+    /// The PC's value, as the address of the next instruction.
+    #[inline]
+    pub fn address(&self) -> VirtualAddress {
+        VirtualAddress(self.pc)
     }
 
     pub(crate) fn switch_to(&mut self, el: u8, own_stack: bool) {

@@ -95,13 +95,14 @@ mod tests {
     use super::*;
     use crate::Event;
     use crate::record::{Cost, Exit};
+    use pmusim_isa::VirtualAddress;
 
     #[test]
     fn events_fall_in_the_issue_cycle_which_a_pair_shares() {
         let retires = |index| Charge { index, cost: Cost::Event(Event::INST_RETIRED), amount: 1 };
         let spends = |index, cause, amount| Charge { index, cost: Cost::Cycles(cause), amount };
         let charges = vec![retires(0), spends(1, Cause::Issue, 1), retires(1), spends(1, Cause::Fetch, 2), retires(2)];
-        let pattern = Pattern::of_a64(0, vec![0; 3], charges, Exit::Jump);
+        let pattern = Pattern::of_a64(VirtualAddress(0), vec![0; 3], charges, Exit::Jump);
         let charges = pattern.charges_with(&[spends(2, Cause::LoadL2, 9), spends(1, Cause::Fetch, 1)]);
         let steps = steps(&charges, 3);
         let found = steps.iter().map(|step| (step.index, step.at, step.cycles, step.cause.unwrap(), step.events.len()));

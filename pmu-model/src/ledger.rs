@@ -51,7 +51,7 @@ impl<'a> Ledger<'a> {
     #[inline]
     fn record(&mut self, cost: Cost, mut amount: u64) {
         let index = self.index;
-        if let Some(VirtualAddress(address)) = self.address.take() {
+        if let Some(address) = self.address.take() {
             self.records.buffer.push(Record::DataAddress { index, address });
         }
         while amount > u32::MAX.into() {
@@ -70,14 +70,7 @@ impl<'a> Ledger<'a> {
         self.count(Event::EXT_MEM_REQ);
         if self.records.enabled {
             let cycles = u32::try_from((time.end - time.start).0).unwrap_or(u32::MAX);
-            self.records.push(Record::Bus {
-                index: self.index,
-                kind,
-                bytes,
-                cycles,
-                start_cycle: time.start.0,
-                address,
-            });
+            self.records.push(Record::Bus { index: self.index, kind, bytes, cycles, start_cycle: time.start, address });
         }
     }
 }

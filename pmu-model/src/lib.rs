@@ -31,5 +31,6 @@ pub use event::{Event, Fidelity};
 pub use history::PresentTables;
 pub use implied::BusClock;
 pub use memo::MAX_CORES;
+pub use pmusim_isa::VirtualAddress;
 pub use record::Records;
 pub use totals::{CostId, Totals};

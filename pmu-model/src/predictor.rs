@@ -50,7 +50,7 @@ pub(crate) struct Predictor {
     /// A digest of the last two indirect targets.
     path: u8,
     targets: Vec<KnownTarget>,
-    returns: [u64; RETURN_ENTRIES],
+    returns: [VirtualAddress; RETURN_ENTRIES],
     top: usize,
     /// The one branch whose target instructions the BTIC holds.
     last_taken: u64,
@@ -63,7 +63,7 @@ impl Default for Predictor {
             patterns: vec![WEAKLY_NOT_TAKEN; PATTERN_ENTRIES as usize],
             path: 0,
             targets: vec![KnownTarget::default(); TARGET_ENTRIES],
-            returns: [0; RETURN_ENTRIES],
+            returns: [VirtualAddress(0); RETURN_ENTRIES],
             top: 0,
             last_taken: u64::MAX,
         }
@@ -86,18 +86,18 @@ impl Predictor {
     #[inline]
     pub fn unconditional(&mut self, source: TargetSource, retired: &Retired) -> bool {
         if matches!(source, TargetSource::Call | TargetSource::IndirectCall) {
-            self.call(retired.pc_at(retired.count).0);
+            self.call(retired.pc_at(retired.count));
         }
         match source {
             TargetSource::Direct | TargetSource::Call => false,
             TargetSource::IndirectJump | TargetSource::IndirectCall => {
-                self.indirect(retired.pc_at(retired.last()).0, retired.next_pc.0)
+                self.indirect(retired.pc_at(retired.last()), retired.next_pc)
             }
-            TargetSource::Return => self.return_to(retired.next_pc.0),
+            TargetSource::Return => self.return_to(retired.next_pc),
         }
     }
 
-    fn indirect(&mut self, pc: u64, target: u64) -> bool {
+    fn indirect(&mut self, VirtualAddress(pc): VirtualAddress, VirtualAddress(target): VirtualAddress) -> bool {
         let site = (pc >> 2) as u8 ^ (pc >> 10) as u8 & 1;
         let by_path = usize::from(site ^ self.path.max(1));
         self.path = self.path << 4 ^ ((target >> 2) ^ (target >> 8)) as u8;
@@ -114,13 +114,13 @@ impl Predictor {
     }
 
     #[inline]
-    fn call(&mut self, return_address: u64) {
+    fn call(&mut self, return_address: VirtualAddress) {
         self.top = (self.top + 1) % RETURN_ENTRIES;
         self.returns[self.top] = return_address;
     }
 
     #[inline]
-    fn return_to(&mut self, target: u64) -> bool {
+    fn return_to(&mut self, target: VirtualAddress) -> bool {
         let predicted = self.returns[self.top % RETURN_ENTRIES];
         self.top = self.top.wrapping_sub(1) % RETURN_ENTRIES;
         predicted != target
@@ -171,15 +171,22 @@ mod tests {
     fn the_return_stack_holds_eight_calls() {
         for (depth, misses) in [(8, 0), (11, 3)] {
             let mut predictor = Predictor::default();
-            (0..depth).for_each(|level| predictor.call(0x100 * level + 4));
-            assert_eq!((0..depth).rev().filter(|level| predictor.return_to(0x100 * level + 4)).count(), misses);
+            (0..depth).for_each(|level| predictor.call(VirtualAddress(0x100 * level + 4)));
+            assert_eq!(
+                (0..depth).rev().filter(|level| predictor.return_to(VirtualAddress(0x100 * level + 4))).count(),
+                misses
+            );
         }
     }
 
     #[test]
     fn indirect_branches_conflict_when_spread_out() {
         let misses = |spacing: u64| {
-            settled(|predictor| (0..144).filter(|site| predictor.indirect(0x4000 + spacing * site, 0x80)).count())
+            settled(|predictor| {
+                (0..144)
+                    .filter(|site| predictor.indirect(VirtualAddress(0x4000 + spacing * site), VirtualAddress(0x80)))
+                    .count()
+            })
         };
         assert_eq!((misses(4), misses(8)), (0, 0));
         // Silicon loses about 1.5 cycles a branch: 31 mispredictions of 7 cycles.
@@ -189,6 +196,12 @@ mod tests {
     #[test]
     fn an_indirect_branch_can_alternate_between_targets() {
         let targets = [0x2010, 0x2044];
-        assert_eq!(settled(|predictor| targets.iter().filter(|&&to| predictor.indirect(0x2000, to)).count()), 0);
+        assert_eq!(
+            settled(|predictor| targets
+                .iter()
+                .filter(|&&to| predictor.indirect(VirtualAddress(0x2000), VirtualAddress(to)))
+                .count()),
+            0
+        );
     }
 }

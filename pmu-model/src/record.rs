@@ -5,7 +5,8 @@
 //! which do not. [`layout`](crate::layout) says when each falls. The events that cycles
 //! [imply](Cause::implied_events) and BUS_CYCLES are never charged.
 
-use crate::{Cause, Event};
+use crate::{Cause, Cycle, Cycles, Event};
+use pmusim_isa::VirtualAddress;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cost {
@@ -41,8 +42,8 @@ pub type PatternId = u32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
-    /// The virtual address of instruction 0.
-    pub pc: u64,
+    /// Of instruction 0.
+    pub pc: VirtualAddress,
     /// The instructions that retired: at most 64.
     pub words: Vec<u32>,
     /// The bytes from `pc` to the end of each.
@@ -52,16 +53,16 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn of_a64(pc: u64, words: Vec<u32>, charges: Vec<Charge>, exit: Exit) -> Pattern {
+    pub fn of_a64(pc: VirtualAddress, words: Vec<u32>, charges: Vec<Charge>, exit: Exit) -> Pattern {
         let ends = (1..=words.len() as u16).map(|count| count * u16::from(pmusim_isa::A64_BYTES)).collect();
         Pattern { pc, words, ends, charges, exit }
     }
 
     /// The address of an instruction, or with their number, of the one after the last.
     #[inline]
-    pub fn pc_at(&self, index: u8) -> u64 {
+    pub fn pc_at(&self, index: u8) -> VirtualAddress {
         let before = self.ends.get(usize::from(index).wrapping_sub(1));
-        self.pc.wrapping_add(before.map_or(0, |&end| end.into()))
+        self.pc.offset(before.map_or(0, |&end| end.into()))
     }
 }
 
@@ -133,7 +134,7 @@ pub enum Record {
     /// Cycles that a core skips this way were not recorded.
     Context {
         who: Who,
-        cycle: u64,
+        cycle: Cycle,
     },
     /// Sent before the first pass that uses it.
     Pattern(PatternId, Box<Pattern>),
@@ -143,7 +144,7 @@ pub enum Record {
     /// The virtual address that instruction `index` of the next pass accessed. Sent before the charges it explains.
     DataAddress {
         index: u8,
-        address: u64,
+        address: VirtualAddress,
     },
     /// A transaction that instruction `index` of the next pass caused, at a physical address.
     Bus {
@@ -151,7 +152,7 @@ pub enum Record {
         kind: BusKind,
         bytes: u8,
         cycles: u32,
-        start_cycle: u64,
+        start_cycle: Cycle,
         address: u64,
     },
     /// Ends a pass. The stack pointer is the one after its last instruction.
@@ -162,7 +163,7 @@ pub enum Record {
     /// `cause` is not [awake](Cause::is_awake).
     Idle {
         cause: Cause,
-        cycles: u64,
+        cycles: Cycles,
     },
     /// Recording stops on every core until its next [`Record::Context`]; calls in progress end here.
     Pause,

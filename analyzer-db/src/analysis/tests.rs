@@ -5,7 +5,7 @@ use crate::library::Library;
 use crate::write::tests::{level_cores, model_totals};
 use crate::{Batch, Note, RunInfo, Writer, WriterOptions, export, text};
 use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Event};
+use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
 use pmusim_symbols::Module;
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ fn pattern(id: u32, pc: u64, wait: u32) -> Record {
     if wait > 0 {
         charges.extend([charge(Cost::Cycles(Cause::LoadDram), wait), charge(Cost::Event(Event::L2D_CACHE_REFILL), 1)]);
     }
-    Record::Pattern(id, Box::new(Pattern::of_a64(pc, vec![NOP], charges, Exit::Jump)))
+    Record::Pattern(id, Box::new(Pattern::of_a64(VirtualAddress(pc), vec![NOP], charges, Exit::Jump)))
 }
 
 /// Core 0 runs `slow` of process 7 for 10 x 100 cycles, with a linefill each time, then 200 cycles of its kernel.
@@ -33,7 +33,7 @@ fn database(folder: &tempfile::TempDir) -> Database {
         raised_cycle,
         taken_cycle,
         return_cycle: Some(end),
-        pc: 0x1000,
+        pc: VirtualAddress(0x1000),
     };
     let notes = [
         Note::MapModule { pid: None, start: 0, end: 0x4000, bias: 0, module },
@@ -45,18 +45,25 @@ fn database(folder: &tempfile::TempDir) -> Database {
     records.extend([pattern(0, 0x1000, 99), pattern(1, 0x2000, 0), pattern(2, 0x3000, 0)]);
     let context = |core, el, pid, cycle| Record::Context { who: Who { core, el, pid, thread: pid }, cycle };
     let run = |pattern| Record::Pass { pattern, stack_pointer: 0 };
-    records.push(context(0, 0, 7, 0));
+    records.push(context(0, 0, 7, Cycle(0)));
     for start_cycle in (0..1000).step_by(100) {
-        records.push(Record::Bus { index: 0, kind: BusKind::Linefill, bytes: 64, cycles: 90, start_cycle, address: 0 });
+        records.push(Record::Bus {
+            index: 0,
+            kind: BusKind::Linefill,
+            bytes: 64,
+            cycles: 90,
+            start_cycle: Cycle(start_cycle),
+            address: 0,
+        });
         records.push(run(0));
     }
-    records.push(context(0, 1, 7, 1000));
+    records.push(context(0, 1, 7, Cycle(1000)));
     records.extend(vec![run(2); 200]);
-    records.push(context(1, 0, 8, 0));
+    records.push(context(1, 0, 8, Cycle(0)));
     records.extend(vec![run(1); 400]);
-    records.push(Record::Idle { cause: Cause::Sleep, cycles: 800 });
-    batch.note(interrupt(990, 1000, 1050));
-    batch.note(interrupt(1060, 1100, 1190));
+    records.push(Record::Idle { cause: Cause::Sleep, cycles: Cycles(800) });
+    batch.note(interrupt(Cycle(990), Cycle(1000), Cycle(1050)));
+    batch.note(interrupt(Cycle(1060), Cycle(1100), Cycle(1190)));
 
     let path = folder.path().join("made-up.db");
     let options = WriterOptions { trace: true, cores: 2, ..WriterOptions::default() };

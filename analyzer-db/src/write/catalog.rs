@@ -3,6 +3,7 @@
 use super::insert::{Bulk, insert, row, sql};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
+use pmusim_model::VirtualAddress;
 use pmusim_model::record::Who;
 use pmusim_symbols::{AddressMap, Module, SymbolKind, SymbolTable};
 use rusqlite::Connection;
@@ -98,7 +99,7 @@ impl Catalog {
     }
 
     /// The module that a process has at a virtual address, and its own address for it.
-    pub fn locate(&self, pid: u32, address: u64) -> (ModuleId, u64) {
+    pub fn locate(&self, pid: u32, VirtualAddress(address): VirtualAddress) -> (ModuleId, u64) {
         match self.map.find(pid, address) {
             Some((_, &MappedContents::Module { module, bias })) => (module, address.wrapping_sub(bias)),
             _ => (NO_MODULE, address),

@@ -1,6 +1,7 @@
 //! Inserting rows, with the statements in `sql/write/`.
 
 use anyhow::{Context, Result, ensure};
+use pmusim_model::{Cycle, Cycles, VirtualAddress};
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
@@ -52,6 +53,7 @@ storable!(bool, u8, u16, u32, i32, i64, f64, String => |own| own.into());
 storable!(&str, &String => |text| text.to_owned().into());
 // An address or count is the signed integer with the same bits.
 storable!(u64, usize => |number| Value::Integer(number as i64));
+storable!(Cycle, Cycles, VirtualAddress => |number| number.0.stored());
 
 impl<T: Storable> Storable for Option<T> {
     fn stored(self) -> Value {

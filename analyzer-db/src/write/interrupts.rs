@@ -3,6 +3,7 @@
 use super::catalog::CodeId;
 use super::insert::{insert, row, sql};
 use anyhow::Result;
+use pmusim_model::{Cycle, Cycles};
 use rusqlite::Connection;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
@@ -14,11 +15,11 @@ const WORST_KEPT: usize = 100;
 /// A row of `interrupts`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct InterruptRow {
-    pub taken_cycle: u64,
+    pub taken_cycle: Cycle,
     pub core: u8,
     pub intid: u32,
-    pub raised_cycle: u64,
-    pub return_cycle: Option<u64>,
+    pub raised_cycle: Cycle,
+    pub return_cycle: Option<Cycle>,
     pub code: CodeId,
 }
 
@@ -34,7 +35,7 @@ struct InterruptDurations {
 }
 
 impl InterruptDurations {
-    fn add(&mut self, cycles: u64, unwritten: Option<InterruptRow>) {
+    fn add(&mut self, Cycles(cycles): Cycles, unwritten: Option<InterruptRow>) {
         self.count += 1;
         self.sum = self.sum.saturating_add(cycles);
         self.min = Some(self.min.map_or(cycles, |min| min.min(cycles)));
@@ -62,9 +63,9 @@ impl<'db> InterruptTables<'db> {
     pub fn add(&mut self, interrupt: InterruptRow) -> Result<()> {
         let unwritten = (self.room == 0).then_some(interrupt);
         let [latencies, handlers] = self.times.entry((interrupt.core, interrupt.intid)).or_default();
-        latencies.add(interrupt.taken_cycle.saturating_sub(interrupt.raised_cycle), unwritten);
+        latencies.add(interrupt.taken_cycle.since(interrupt.raised_cycle), unwritten);
         if let Some(return_cycle) = interrupt.return_cycle {
-            handlers.add(return_cycle.saturating_sub(interrupt.taken_cycle), unwritten);
+            handlers.add(return_cycle.since(interrupt.taken_cycle), unwritten);
         }
         if unwritten.is_none() {
             self.room -= 1;

@@ -3,6 +3,7 @@
 use super::data::is_data_cost;
 use pmusim_model::layout::ChargeSum;
 use pmusim_model::record::{BusKind, Charge};
+use pmusim_model::{Cycle, VirtualAddress};
 
 #[derive(Clone, Copy)]
 pub struct PendingTransaction {
@@ -10,7 +11,7 @@ pub struct PendingTransaction {
     pub kind: BusKind,
     pub bytes: u8,
     pub cycles: u32,
-    pub start_cycle: u64,
+    pub start_cycle: Cycle,
     pub address: u64,
 }
 
@@ -19,9 +20,9 @@ pub struct PendingRecords {
     /// The charges that its pattern does not repeat.
     pub extras: Vec<ChargeSum>,
     /// For each of `extras`, the data address that explains it.
-    pub data: Vec<Option<u64>>,
+    pub data: Vec<Option<VirtualAddress>>,
     pub transactions: Vec<PendingTransaction>,
-    pub addresses: Vec<(u8, u64)>,
+    pub addresses: Vec<(u8, VirtualAddress)>,
 }
 
 impl PendingRecords {

@@ -85,19 +85,19 @@ impl Cpu {
     }
 
     /// Reads RAM as a debugger would: in the current regime, whatever the permissions.
-    pub fn read_virtual(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        self.each_page(address, bytes.len(), Intent::Read, |physical, part| self.ram.read(physical, &mut bytes[part]))
+    pub fn read_virtual(&self, address: VirtualAddress, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.each_page(address.0, bytes.len(), Intent::Read, |physical, part| self.ram.read(physical, &mut bytes[part]))
     }
 
     /// The instruction at an address, read in the same way.
-    pub fn word_at(&self, address: u64) -> Result<u32, Fault> {
+    pub fn word_at(&self, address: VirtualAddress) -> Result<u32, Fault> {
         let mut word = [0; 4];
         self.read_virtual(address, &mut word).map(|()| u32::from_le_bytes(word))
     }
 
     /// Writes RAM as a debugger would.
-    pub fn write_virtual(&self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
-        self.each_page(address, bytes.len(), Intent::Write, |physical, part| self.ram.write(physical, &bytes[part]))
+    pub fn write_virtual(&self, address: VirtualAddress, bytes: &[u8]) -> Result<(), Fault> {
+        self.each_page(address.0, bytes.len(), Intent::Write, |physical, part| self.ram.write(physical, &bytes[part]))
     }
 
     fn each_page(

@@ -149,7 +149,7 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
     for step in 0..BLOCKS {
         let core = (0..CORES).min_by_key(|&core| cluster.cycle(core).0 / 200).unwrap();
         let who = crate::record::Who { core: core as u8, ..Default::default() };
-        records.push(Record::Context { who, cycle: cluster.cycle(core).0 });
+        records.push(Record::Context { who, cycle: cluster.cycle(core) });
 
         let (first, mut seen, mut taken) = (places[core], Vec::new(), false);
         while !taken && (seen.is_empty() || !(first + seen.len()).is_multiple_of(64)) {
@@ -189,7 +189,7 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
             0..10 => cluster.take_exception(core, ExceptionKind::Irq, at, &mut records),
             10..20 => {
                 cluster.idle(core, cluster.cycle(core) + Cycles(77), Cause::Sleep);
-                records.push(Record::Idle { cause: Cause::Sleep, cycles: 77 });
+                records.push(Record::Idle { cause: Cause::Sleep, cycles: Cycles(77) });
             }
             20..30 => cluster.inject_error(core, Event::TLB_ERR),
             30 => cluster.power_down(core),
@@ -228,14 +228,14 @@ fn flatten(records: &[Record]) -> Flat {
                 patterns.push(pattern);
             }
             Record::Charge(charge) => add(charge.index, charge.cost, charge.amount.into()),
-            Record::Idle { cause, cycles } => add(0, Cost::Cycles(*cause), *cycles),
+            Record::Idle { cause, cycles } => add(0, Cost::Cycles(*cause), cycles.0),
             Record::Pass { pattern, .. } => {
                 let pattern = patterns[*pattern as usize];
                 pattern.charges.iter().for_each(|charge| add(charge.index, charge.cost, charge.amount.into()));
                 retired[usize::from(core)] += pattern.words.len();
             }
             Record::Bus { index, cycles, start_cycle, address, .. } => {
-                flat.transactions.push((first + usize::from(*index), *address, *start_cycle, *cycles));
+                flat.transactions.push((first + usize::from(*index), *address, start_cycle.0, *cycles));
             }
             Record::DataAddress { .. } | Record::Pause | Record::PauseCore(_) => {}
         }

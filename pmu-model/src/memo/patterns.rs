@@ -69,7 +69,7 @@ impl Patterns {
             let ends = retired
                 .iter()
                 .flat_map(|retired| (1..=retired.count).map(|count| retired.block.offset_of(count) as u16));
-            let pattern = Pattern { pc: pc.0, words, ends: ends.collect(), charges: charges.to_vec(), exit };
+            let pattern = Pattern { pc, words, ends: ends.collect(), charges: charges.to_vec(), exit };
             records.push(Record::Pattern(self.announced, Box::new(pattern)));
             self.announced += 1;
             self.announced - 1

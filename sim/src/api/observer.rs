@@ -4,7 +4,7 @@ use crate::board::Board;
 use crate::run::Listener;
 use pmusim_model::layout::steps;
 use pmusim_model::record::{Charge, Pattern, PatternId, Record, Who};
-use pmusim_model::{BusClock, Cause, Event};
+use pmusim_model::{BusClock, Cause, Cycle, Event};
 use rustc_hash::FxHashMap;
 
 /// Sees a run's records as they are made. Each method does nothing unless you write it.
@@ -87,15 +87,15 @@ impl<'a> Expander<'a> {
         for step in steps(&charges, pattern.words.len() as u8) {
             let pc = pattern.pc_at(step.index);
             if let Some(cause) = step.cause.filter(|_| step.cycles > 0) {
-                announcer.spend(Some(pc), cause, step.cycles);
+                announcer.spend(Some(pc.0), cause, step.cycles);
             }
             for (event, count) in step.events.iter().filter_map(|sum| Some((sum.id.event()?, sum.amount))) {
-                announcer.event(start.saturating_add_signed(step.at), pc, event, count);
+                announcer.event(start.saturating_add_signed(step.at), pc.0, event, count);
             }
         }
         self.charges.clear();
         for (index, transaction) in self.transactions.drain(..) {
-            announcer.observer.bus(&BusTransaction { pc: pattern.pc_at(index), ..transaction });
+            announcer.observer.bus(&BusTransaction { pc: pattern.pc_at(index).0, ..transaction });
         }
     }
 }
@@ -127,18 +127,20 @@ impl Listener for Expander<'_> {
     fn records(&mut self, records: &[Record]) {
         for record in records {
             match *record {
-                Record::Context { who, cycle } => (self.announcer.who, self.announcer.cycle) = (who, cycle),
+                Record::Context { who, cycle: Cycle(cycle) } => {
+                    (self.announcer.who, self.announcer.cycle) = (who, cycle)
+                }
                 Record::Pattern(id, ref pattern) => drop(self.patterns.insert(id, Pattern::clone(pattern))),
                 Record::ForgetPatterns => self.patterns.clear(),
                 Record::Charge(charge) => self.charges.push(charge),
-                Record::Bus { index, kind, bytes, cycles, start_cycle, address } => {
+                Record::Bus { index, kind, bytes, cycles, start_cycle: Cycle(start_cycle), address } => {
                     let (core, kind, end_cycle) =
                         (self.announcer.who.core, kind.name(), start_cycle + u64::from(cycles));
                     self.transactions
                         .push((index, BusTransaction { core, start_cycle, end_cycle, kind, address, bytes, pc: 0 }));
                 }
                 Record::Pass { pattern, .. } => self.pass(pattern),
-                Record::Idle { cause, cycles } => self.announcer.spend(None, cause, cycles),
+                Record::Idle { cause, cycles } => self.announcer.spend(None, cause, cycles.0),
                 _ => {}
             }
         }

@@ -6,9 +6,9 @@ mod load;
 mod tests;
 
 use indexmap::IndexMap;
-use pmusim_model::Config;
 pub use pmusim_model::MAX_CORES;
 use pmusim_model::pmu::Authentication;
+use pmusim_model::{Config, Cycle};
 use pmusim_notation::units::{Count, Duration, Frequency, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
@@ -338,7 +338,7 @@ impl Default for IdleState {
 /// A corrected error in one of a core's RAMs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RamError {
-    pub cycle: u64,
+    pub cycle: Cycle,
     #[serde(default)]
     pub core: usize,
     pub ram: CoreRam,

@@ -1,7 +1,7 @@
 //! Reads the running kernel's own structures out of guest memory, and trusts none of it.
 
 use crate::checkpoint::{stored, stored_as};
-use pmusim_isa::{Cpu, PAGE_BYTES};
+use pmusim_isa::{Cpu, PAGE_BYTES, VirtualAddress};
 use std::ops::Range;
 
 const MAX_AREAS: usize = 1 << 17;
@@ -117,7 +117,7 @@ pub struct StructureReader<'a> {
 
 pub fn bytes<const N: usize>(cpu: &Cpu, address: u64) -> Option<[u8; N]> {
     let mut bytes = [0; N];
-    cpu.read_virtual(address, &mut bytes).ok().map(|()| bytes)
+    cpu.read_virtual(VirtualAddress(address), &mut bytes).ok().map(|()| bytes)
 }
 
 fn terminated(bytes: &[u8]) -> String {

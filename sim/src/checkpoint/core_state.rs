@@ -2,7 +2,7 @@
 
 use super::{StoredAs, stored, stored_as};
 use anyhow::{Result, ensure};
-use pmusim_isa::{CpuState, Monitor};
+use pmusim_isa::{CpuState, Monitor, VirtualAddress};
 use pmusim_model::pmu::{Authentication, Gates, Interim, Pmu, PmuContext, PmuCounter, PmuRegister};
 use pmusim_model::{CostId, Cycle, Cycles, Totals};
 use std::collections::BTreeMap;
@@ -45,7 +45,7 @@ macro_rules! stored_as_number {
     )*};
 }
 
-stored_as_number!(Cycle, Cycles);
+stored_as_number!(Cycle, Cycles, VirtualAddress);
 
 /// By name, so that the events and causes can grow.
 impl StoredAs<BTreeMap<String, u64>> for Totals {

@@ -16,6 +16,7 @@ use crate::checkpoint::{stored, stored_as};
 use caches::CacheChart;
 use pmu::{PmuChart, Suspicion};
 use pmusim_db::Finding;
+use pmusim_isa::VirtualAddress;
 use pmusim_model::Cycle;
 
 /// Where and when the guest did something.
@@ -24,7 +25,7 @@ pub struct Occasion {
     pub core: u8,
     pub pid: u32,
     pub cycle: Cycle,
-    pub pc: u64,
+    pub pc: VirtualAddress,
 }
 
 #[derive(Clone, Debug)]

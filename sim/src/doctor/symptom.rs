@@ -123,7 +123,7 @@ impl Symptom {
     }
 
     pub(super) fn explain(&self, Occasion { core, pid, cycle, pc }: Occasion) -> Finding {
-        Finding { code: self.cause().0, core, pid, cycle: cycle.0, pc, message: self.message(), advice: self.advice() }
+        Finding { code: self.cause().0, core, pid, cycle, pc, message: self.message(), advice: self.advice() }
     }
 
     fn message(&self) -> String {

@@ -35,7 +35,7 @@ impl Patient {
     }
 
     fn occasion(&self) -> Occasion {
-        Occasion { core: 0, pid: self.pid, cycle: Cycle(self.totals[Event::CPU_CYCLES]), pc: 0 }
+        Occasion { core: 0, pid: self.pid, cycle: Cycle(self.totals[Event::CPU_CYCLES]), pc: VirtualAddress(0) }
     }
 
     /// Two instructions in each cycle.

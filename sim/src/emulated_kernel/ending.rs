@@ -5,6 +5,7 @@ use super::signals::{self, SIGKILL};
 use super::threads::Thread;
 use super::waits::Awaited;
 use pmusim_db::Ending;
+use pmusim_isa::VirtualAddress;
 
 /// How many of a deadlock's threads a message names.
 const MOST_WAITERS_NAMED: usize = 8;
@@ -27,7 +28,7 @@ impl Process {
     }
 
     /// If the process is dead, or cannot go on. `place` puts a PC into words.
-    pub(super) fn ending(&mut self, place: &dyn Fn(u64) -> String) -> Option<Ending> {
+    pub(super) fn ending(&mut self, place: &dyn Fn(VirtualAddress) -> String) -> Option<Ending> {
         if self.memory.exhausted {
             let mebibytes = self.memory.total_bytes() >> 20;
             self.kill(
@@ -37,14 +38,15 @@ impl Process {
         }
         let killed = |FatalSignal { number, pc, cause }: &FatalSignal| {
             let separator = if cause.is_empty() { "" } else { ": " };
-            let message = format!("killed by {} at {}{separator}{cause}", signals::name(*number), place(*pc));
+            let message =
+                format!("killed by {} at {}{separator}{cause}", signals::name(*number), place(VirtualAddress(*pc)));
             Ending::Killed { signal: *number, message }
         };
         let death = self.exit_status.map(Ending::Exited).or(self.fatal_signal.as_ref().map(killed));
         death.or_else(|| self.deadlock(place))
     }
 
-    fn deadlock(&self, place: &dyn Fn(u64) -> String) -> Option<Ending> {
+    fn deadlock(&self, place: &dyn Fn(VirtualAddress) -> String) -> Option<Ending> {
         if self.deadline.is_some() || self.threads.running().next().is_some() {
             return None;
         }
@@ -55,7 +57,7 @@ impl Process {
                 Some(Awaited::Files) => "a descriptor".to_owned(),
                 _ => "a signal".to_owned(),
             };
-            format!("thread {id} waits for {awaited}, at {}", place(thread.registers.pc))
+            format!("thread {id} waits for {awaited}, at {}", place(VirtualAddress(thread.registers.pc)))
         };
         let waits: Vec<_> = self.threads.all.iter().take(MOST_WAITERS_NAMED).map(describe).collect();
         Some(Ending::Fault(format!("deadlock: {}", waits.join("; "))))

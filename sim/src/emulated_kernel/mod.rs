@@ -44,7 +44,7 @@ use loader::ProcessImage;
 use memory::ProcessMemory;
 use modules::LoadedModules;
 use pmusim_db::{Ending, Note};
-use pmusim_isa::{Cpu, Exception, ExceptionKind, PAGE_BYTES, TlbInvalidation};
+use pmusim_isa::{Cpu, Exception, ExceptionKind, PAGE_BYTES, TlbInvalidation, VirtualAddress};
 use pmusim_model::Cycle;
 use signals::Signals;
 use std::collections::{BTreeMap, BTreeSet};
@@ -66,7 +66,7 @@ pub struct MachineView<'a, 'cores> {
     pub clock_hz: u64,
     pub streams: &'a mut Streams,
     /// Puts a PC into words.
-    pub describe: &'a dyn Fn(u64) -> String,
+    pub describe: &'a dyn Fn(VirtualAddress) -> String,
 }
 
 /// What the machine must act on after each call. It must also discard decoded code that has been overwritten.

@@ -46,7 +46,7 @@ impl Rig {
             now: Cycle::RESET,
             clock_hz: 1_000_000_000,
             streams: &mut streams,
-            describe: &|pc| pc.to_string(),
+            describe: &|pc| pc.0.to_string(),
         };
         let process = Process::load(&launch, &mut machine)?;
         Ok(Rig { folder, cpus, streams, process, now: Cycle::RESET })
@@ -68,7 +68,7 @@ impl Rig {
             now: self.now,
             clock_hz: 1_000_000_000,
             streams: &mut self.streams,
-            describe: &|pc| pc.to_string(),
+            describe: &|pc| pc.0.to_string(),
         };
         let call = Exception { kind: ExceptionKind::SupervisorCall(0), target: 1 };
         match core {

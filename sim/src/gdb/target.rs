@@ -17,7 +17,7 @@ use gdbstub::target::ext::breakpoints::{
 use gdbstub::target::ext::monitor_cmd::MonitorCmdOps;
 use gdbstub::target::ext::section_offsets::{Offsets, SectionOffsets, SectionOffsetsOps};
 use gdbstub::target::{Target, TargetError, TargetResult};
-use pmusim_isa::{Cpu, Watchpoint};
+use pmusim_isa::{Cpu, VirtualAddress, Watchpoint};
 
 impl Debugger<'_, '_> {
     fn cpu(&mut self, tid: Tid) -> TargetResult<&mut Cpu, Self> {
@@ -79,12 +79,16 @@ impl MultiThreadBase for Debugger<'_, '_> {
 
     fn read_addrs(&mut self, address: u64, bytes: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
         self.cpu(tid)?;
-        self.session.machine.peek(tid.get() - 1, address, bytes).map(|()| bytes.len()).ok_or(TargetError::NonFatal)
+        self.session
+            .machine
+            .peek(tid.get() - 1, VirtualAddress(address), bytes)
+            .map(|()| bytes.len())
+            .ok_or(TargetError::NonFatal)
     }
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8], tid: Tid) -> TargetResult<(), Self> {
         self.cpu(tid)?;
-        self.session.machine.poke(tid.get() - 1, address, bytes).ok_or(TargetError::NonFatal)
+        self.session.machine.poke(tid.get() - 1, VirtualAddress(address), bytes).ok_or(TargetError::NonFatal)
     }
 
     fn list_active_threads(&mut self, report: &mut dyn FnMut(Tid)) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::boot::StartState;
 use crate::checkpoint::{StoredAs, stored, stored_as};
 use crate::doctor::{CoreChart, Occasion};
 use anyhow::Result;
-use pmusim_isa::{Cpu, CpuConfig, Ram, Sys, hcr};
+use pmusim_isa::{Cpu, CpuConfig, Ram, Sys, VirtualAddress, hcr};
 use pmusim_model::pmu::{Pmu, PmuContext};
 use pmusim_model::record::Who;
 use pmusim_model::{Cause, Cycle, Totals};
@@ -125,20 +125,20 @@ impl Core {
         if self.thread == 0 { Task::Core(self.number()) } else { Task::Thread(self.thread) }
     }
 
-    pub(super) fn occasion(&self, cycle: Cycle, pc: u64) -> Occasion {
+    pub(super) fn occasion(&self, cycle: Cycle, pc: VirtualAddress) -> Occasion {
         Occasion { core: self.cpu.config().core, pid: self.pid, cycle, pc }
     }
 
     /// Takes its share of the board's `ram_errors`, less those whose time has passed.
     pub(super) fn plan_ram_errors(&mut self, board: &Board, now: Cycle) {
-        let is_coming = |error: &&RamError| error.core == self.number() && Cycle(error.cycle) >= now;
+        let is_coming = |error: &&RamError| error.core == self.number() && error.cycle >= now;
         self.ram_errors = board.ram_errors.iter().filter(is_coming).copied().collect();
         self.ram_errors.sort_by_key(|error| Reverse(error.cycle));
     }
 
     /// When a counter may next overflow, or a RAM have an error.
     pub(super) fn pmu_deadline(&self) -> Cycle {
-        self.ram_errors.last().map_or(Cycle::NEVER, |error| Cycle(error.cycle)).min(self.pmu.deadline())
+        self.ram_errors.last().map_or(Cycle::NEVER, |error| error.cycle).min(self.pmu.deadline())
     }
 
     /// `totals` are the model's for this core.

@@ -3,6 +3,7 @@
 
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
+use pmusim_isa::VirtualAddress;
 use pmusim_model::Cycles;
 use std::collections::VecDeque;
 
@@ -18,7 +19,7 @@ pub struct Debt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelCaller {
     pub thread: u32,
-    pub pc: u64,
+    pub pc: VirtualAddress,
     pub sp: u64,
 }
 

@@ -5,7 +5,7 @@ use super::{Core, Machine};
 use crate::devices::{InterruptLines, PendingInterrupt};
 use crate::doctor::Symptom;
 use pmusim_db::Ending;
-use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind};
+use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind, VirtualAddress};
 
 impl Machine {
     /// The current core's lines, without what a core that is ahead in time has raised.
@@ -24,7 +24,7 @@ impl Machine {
 
     /// Says whether there was one to take.
     pub(super) fn take_interrupt(&mut self) -> bool {
-        let (lines, cycle, pc) = (self.raised_lines(), self.now(), self.cpu().pc);
+        let (lines, cycle, pc) = (self.raised_lines(), self.now(), self.cpu().address());
         let Some(exception) = self.cpu().interrupt(lines.irq.is_some(), lines.fiq.is_some()) else { return false };
         self.core_mut().evidence.disturb();
         // A kernel's panic lets interrupts in only once it has said everything and waits for ever, as with `panic=0`.
@@ -47,7 +47,7 @@ impl Machine {
 
     /// The instruction at the PC could not complete.
     pub(super) fn raise(&mut self, exception: Exception) {
-        let (index, kind, pc) = (self.current(), exception.kind, self.cpu().pc);
+        let (index, kind, pc) = (self.current(), exception.kind, self.cpu().address());
         if self.conduct().is_user_program {
             return self.enter_emulated_kernel(exception, pc);
         }
@@ -69,7 +69,7 @@ impl Machine {
     }
 
     /// The `svc`, `hvc` or `smc` at `pc` has retired.
-    pub(super) fn call(&mut self, exception: Exception, pc: u64) {
+    pub(super) fn call(&mut self, exception: Exception, pc: VirtualAddress) {
         if self.conduct().is_user_program {
             self.enter_emulated_kernel(exception, pc);
         } else if !self.with_guest(|guest, scene| guest.serve(exception, pc, scene)) {
@@ -78,28 +78,28 @@ impl Machine {
     }
 
     /// The `hlt` at `pc` has retired.
-    pub(super) fn semihost(&mut self, pc: u64) {
+    pub(super) fn semihost(&mut self, pc: VirtualAddress) {
         if !self.with_guest(|guest, scene| guest.semihost(scene)) {
             let cpu = &mut self.core_mut().cpu;
-            cpu.pc = pc;
+            cpu.pc = pc.0;
             let undefined = cpu.route(ExceptionKind::Undefined { word: cpu.word_at(pc).unwrap_or_default() });
             self.raise(undefined);
         }
     }
 
-    fn enter_emulated_kernel(&mut self, exception: Exception, pc: u64) {
+    fn enter_emulated_kernel(&mut self, exception: Exception, pc: VirtualAddress) {
         self.engine.take_exception(self.core().who(), exception.kind, pc, self.cpu().sp());
         self.with_guest(|guest, scene| guest.serve(exception, pc, scene));
     }
 
     /// `pc` is that of the instruction that caused it.
-    fn take_synchronous(&mut self, exception: Exception, pc: u64) {
+    fn take_synchronous(&mut self, exception: Exception, pc: VirtualAddress) {
         self.core_mut().interrupts.take_synchronous();
         self.enter_handler(exception, pc);
         self.check_handler(exception.kind, pc);
     }
 
-    fn enter_handler(&mut self, exception: Exception, pc: u64) {
+    fn enter_handler(&mut self, exception: Exception, pc: VirtualAddress) {
         let core = &mut self.cores[self.scheduler.current()];
         let who = core.who();
         core.bookmarks.changed_context = true;
@@ -109,15 +109,15 @@ impl Machine {
         self.notice_context(self.current());
     }
 
-    fn check_handler(&mut self, kind: ExceptionKind, pc: u64) {
+    fn check_handler(&mut self, kind: ExceptionKind, pc: VirtualAddress) {
         if let Some(message) = self.referee().missing_handler(self.current(), kind, pc) {
             // A debugger should see where it went wrong.
-            self.core_mut().cpu.pc = pc;
+            self.core_mut().cpu.pc = pc.0;
             self.fail(message);
         }
     }
 
-    pub(super) fn return_from_exception(&mut self, pc: u64) {
+    pub(super) fn return_from_exception(&mut self, pc: VirtualAddress) {
         let (index, now) = (self.current(), self.now());
         let core = &mut self.cores[index];
         if let Err(EnteredAarch32(target)) = core.cpu.return_from_exception() {
@@ -127,7 +127,7 @@ impl Machine {
             )));
         }
         core.bookmarks.changed_context = true;
-        core.evidence.return_from_exception(core.cpu.pc);
+        core.evidence.return_from_exception(core.cpu.address());
         core.interrupts.return_from_exception(index, now).into_iter().for_each(|note| self.note(note));
         self.notice_context(index);
         self.notice_unmasking();

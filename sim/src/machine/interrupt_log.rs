@@ -3,6 +3,7 @@
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::PendingInterrupt;
 use pmusim_db::Note;
+use pmusim_isa::VirtualAddress;
 use pmusim_model::Cycle;
 
 /// Past so many, the outermost is taken never to return.
@@ -13,7 +14,7 @@ pub struct TakenInterrupt {
     pub pending: PendingInterrupt,
     pub cycle: Cycle,
     /// Of the instruction that it came before.
-    pub pc: u64,
+    pub pc: VirtualAddress,
     pub recorded: bool,
 }
 
@@ -31,9 +32,9 @@ pub struct InterruptLog {
 }
 
 impl OpenInterrupt {
-    fn note(self, core: usize, returned: Option<Cycle>) -> Option<Note> {
-        let TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle }, cycle, pc, recorded } = self.taken;
-        let (raised_cycle, taken_cycle, return_cycle) = (raised_cycle.0, cycle.0, returned.map(|cycle| cycle.0));
+    fn note(self, core: usize, return_cycle: Option<Cycle>) -> Option<Note> {
+        let TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle }, cycle: taken_cycle, pc, recorded } =
+            self.taken;
         recorded.then_some(Note::Interrupt { core: core as u8, intid, raised_cycle, taken_cycle, return_cycle, pc })
     }
 }
@@ -77,14 +78,14 @@ mod tests {
         TakenInterrupt {
             pending: PendingInterrupt { intid, raised_cycle: Cycle::RESET },
             cycle: Cycle(5),
-            pc: 0,
+            pc: VirtualAddress(0),
             recorded: true,
         }
     }
 
     fn summary(note: Note) -> (u32, Option<u64>) {
         let Note::Interrupt { intid, return_cycle, .. } = note else { panic!("{note:?}") };
-        (intid, return_cycle)
+        (intid, return_cycle.map(|cycle| cycle.0))
     }
 
     #[test]

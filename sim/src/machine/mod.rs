@@ -50,7 +50,7 @@ use crate::doctor::Doctor;
 use guest::{Conduct, Guest};
 use modules::Modules;
 use pmusim_db::{Ending, Finding, Note};
-use pmusim_isa::{Cpu, Ram, Watchpoint};
+use pmusim_isa::{Cpu, Ram, VirtualAddress, Watchpoint};
 use pmusim_model::Cycle;
 use recording::Recording;
 use scheduler::Scheduler;
@@ -143,11 +143,11 @@ impl Machine {
     }
 
     /// Reads memory as a debugger does. That changes nothing, not even which pages are resident.
-    pub fn peek(&self, core: usize, address: u64, bytes: &mut [u8]) -> Option<()> {
+    pub fn peek(&self, core: usize, address: VirtualAddress, bytes: &mut [u8]) -> Option<()> {
         self.guest.peek(&self.cores[core].cpu, address, bytes)
     }
 
-    pub fn poke(&mut self, core: usize, address: u64, bytes: &[u8]) -> Option<()> {
+    pub fn poke(&mut self, core: usize, address: VirtualAddress, bytes: &[u8]) -> Option<()> {
         let written = self.guest.poke(&mut self.cores, core, address, bytes);
         self.engine.discard_stale_code(&self.ram);
         written

@@ -1,6 +1,7 @@
 //! Which file's code lies where, for naming addresses and finding symbols.
 
 use pmusim_db::Note;
+use pmusim_isa::VirtualAddress;
 use pmusim_symbols::names::{Fit, best_fitting};
 use pmusim_symbols::{AddressMap, Module, Symbol, SymbolTable};
 use std::cell::RefCell;
@@ -118,7 +119,7 @@ impl Modules {
 
     /// Where calls of the functions that a user means by `name` start, each with the process that it holds for,
     /// unless all. A whole name in one module leaves out the namesakes in all the others.
-    pub fn addresses(&self, name: &str) -> Vec<(Option<u32>, u64)> {
+    pub fn addresses(&self, name: &str) -> Vec<(Option<u32>, VirtualAddress)> {
         let mut found = Vec::new();
         for module in self.in_use.values() {
             for &(fit, own) in self.entries(module, name).iter() {
@@ -126,7 +127,7 @@ impl Modules {
                     let ModuleMapping { pid, bias, .. } = self.mappings[number];
                     let pc = own.wrapping_add(bias);
                     if self.map.get(pid, pc).is_some_and(|(_, holder)| holder == number) {
-                        found.push((fit, (pid, pc)));
+                        found.push((fit, (pid, VirtualAddress(pc))));
                     }
                 }
             }
@@ -137,7 +138,7 @@ impl Modules {
         best
     }
 
-    pub fn symbol_at(&self, pid: u32, pc: u64) -> Option<Within<'_>> {
+    pub fn symbol_at(&self, pid: u32, VirtualAddress(pc): VirtualAddress) -> Option<Within<'_>> {
         let (range, &number) = self.map.find(pid, pc)?;
         let mapped = self.mapped(number, range);
         let address = pc.wrapping_sub(mapped.bias);
@@ -145,7 +146,7 @@ impl Modules {
     }
 
     /// Such as `PC 0x40200010 in main+0x10 (main.c:12)`.
-    pub fn describe(&self, pid: u32, pc: u64) -> String {
+    pub fn describe(&self, pid: u32, VirtualAddress(pc): VirtualAddress) -> String {
         let place = self.map.find(pid, pc).and_then(|(range, &number)| {
             let mapped = self.mapped(number, range);
             let address = pc.wrapping_sub(mapped.bias);
@@ -181,17 +182,20 @@ mod tests {
         assert!(!modules.update(&Note::Unmap { pid: Some(2), start: 0, end: u64::MAX }));
         assert!(modules.update(&Note::Unmap { pid: Some(1), start: 0x1100, end: 0x1200 }));
         let found = ["low", "middle", "high"].map(|name| modules.addresses(name));
-        assert_eq!(found, [vec![(Some(1), 0x1000)], vec![], vec![(Some(1), 0x1200)]]);
-        assert_eq!([0x1104, 0x1204].map(|pc| modules.describe(1, pc)), ["PC 0x1104", "PC 0x1204 in high+0x4"]);
+        assert_eq!(found, [vec![(Some(1), VirtualAddress(0x1000))], vec![], vec![(Some(1), VirtualAddress(0x1200))]]);
+        assert_eq!(
+            [0x1104, 0x1204].map(|pc| modules.describe(1, VirtualAddress(pc))),
+            ["PC 0x1104", "PC 0x1204 in high+0x4"]
+        );
     }
 
     #[test]
     fn a_whole_name_in_one_module_hides_a_namesake_in_another() {
         let mut modules = Modules::default();
         modules.update(&map(1, 0x1000, &module(&[(0, "_ZN4File4readEv")])));
-        assert_eq!(modules.addresses("read"), [(Some(1), 0x1000)]);
+        assert_eq!(modules.addresses("read"), [(Some(1), VirtualAddress(0x1000))]);
         modules.update(&map(1, 0x2000, &module(&[(0, "read")])));
-        assert_eq!(modules.addresses("read"), [(Some(1), 0x2000)]);
+        assert_eq!(modules.addresses("read"), [(Some(1), VirtualAddress(0x2000))]);
     }
 
     #[test]

@@ -3,9 +3,9 @@
 use super::core::pmu_context;
 use super::stops::refusal;
 use super::{Core, Machine};
-use pmusim_isa::{Exception, RegisterAccess};
+use pmusim_isa::{Exception, RegisterAccess, VirtualAddress};
+use pmusim_model::Event;
 use pmusim_model::pmu::{PmuContext, PmuRegister};
-use pmusim_model::{Cycle, Event};
 
 impl Machine {
     fn drive_pmu_line(&mut self, index: usize) {
@@ -21,7 +21,7 @@ impl Machine {
     pub(super) fn notice_caches(&mut self, index: usize) {
         let core = &mut self.cores[index];
         if core.chart.caches.has_changed(&core.cpu) {
-            let occasion = core.occasion(self.engine.cycle(index), core.cpu.pc);
+            let occasion = core.occasion(self.engine.cycle(index), core.cpu.address());
             core.chart.caches.change(&core.cpu, occasion, core.retired, self.engine.totals(index)[Event::CPU_CYCLES]);
         }
     }
@@ -41,7 +41,7 @@ impl Machine {
     pub(super) fn poll_pmu(&mut self) {
         let (index, now) = (self.current(), self.now());
         let core = &mut self.cores[index];
-        while let Some(error) = core.ram_errors.pop_if(|error| Cycle(error.cycle) <= now) {
+        while let Some(error) = core.ram_errors.pop_if(|error| error.cycle <= now) {
             self.engine.inject_error(index, error.ram);
         }
         if now >= core.pmu.deadline() {
@@ -58,7 +58,7 @@ impl Machine {
     }
 
     /// Call it before the instruction at `pc` is priced.
-    pub(super) fn check_pmu(&mut self, access: RegisterAccess, pc: u64) -> Result<(), Exception> {
+    pub(super) fn check_pmu(&mut self, access: RegisterAccess, pc: VirtualAddress) -> Result<(), Exception> {
         let (core, write) = (&self.cores[self.current()], access.written.is_some());
         let register = PmuRegister::decode(access.reg.fields()).ok_or_else(|| refusal(&core.cpu, access, None))?;
         let Err(denied) = core.pmu.check(register, write) else { return Ok(()) };
@@ -69,7 +69,7 @@ impl Machine {
     }
 
     /// An access that passed [`Machine::check_pmu`]; gives what a read reads.
-    pub(super) fn access_pmu(&mut self, access: RegisterAccess, pc: u64) -> u64 {
+    pub(super) fn access_pmu(&mut self, access: RegisterAccess, pc: VirtualAddress) -> u64 {
         let Some(register) = PmuRegister::decode(access.reg.fields()) else { return 0 };
         let index = self.current();
         let (occasion, totals) = (self.core().occasion(self.now(), pc), self.engine.totals(index));

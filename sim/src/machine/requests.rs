@@ -32,7 +32,9 @@ impl Machine {
             GuestRequest::Note(note) => self.note(note),
             GuestRequest::News(news) => self.news.push(news),
             GuestRequest::Warning(warning) => self.warnings.push(warning),
-            GuestRequest::Symptom(symptom) => self.doctor.note(self.core().occasion(now, self.cpu().pc), symptom),
+            GuestRequest::Symptom(symptom) => {
+                self.doctor.note(self.core().occasion(now, self.cpu().address()), symptom)
+            }
             GuestRequest::SwitchTask { pid, thread } => {
                 // The kernel has finished with the exceptions that it was serving, though it has not returned.
                 let core = &mut self.cores[current];

@@ -5,7 +5,7 @@ use super::verdict::loops_back_to_wait;
 use super::{Activity, Machine};
 use crate::boot::advice_for_address;
 use crate::devices::{BusAccess, Privilege, Refusal};
-use pmusim_isa::{Cpu, DeviceAccess, Exception, Maintenance, RegisterAccess, Stop, Sys, SysReg};
+use pmusim_isa::{Cpu, DeviceAccess, Exception, Maintenance, RegisterAccess, Stop, Sys, SysReg, VirtualAddress};
 
 /// `trap_level` is `None` for an access that is undefined.
 pub(super) fn refusal(cpu: &Cpu, access: RegisterAccess, trap_level: Option<u8>) -> Exception {
@@ -52,7 +52,7 @@ impl Machine {
         self.engine.discard_stale_code(&self.ram);
     }
 
-    fn wait(&mut self, activity: Activity, pc: u64) {
+    fn wait(&mut self, activity: Activity, pc: VirtualAddress) {
         self.suspend(activity);
         if loops_back_to_wait(self.cpu(), pc) {
             self.park();
@@ -70,7 +70,7 @@ impl Machine {
         self.notice_unmasking();
     }
 
-    fn access_device(&mut self, mut request: DeviceAccess, write: bool, pc: u64) {
+    fn access_device(&mut self, mut request: DeviceAccess, write: bool, pc: VirtualAddress) {
         let (core, secure, now) = (self.current(), self.cpu().secure(), self.now());
         let bytes = usize::from(request.element_bytes);
         let data = &mut request.data[..request.bytes.into()];
@@ -102,7 +102,7 @@ impl Machine {
         refusal(self.cpu(), access, if let Refusal::Trap(level) = refused { Some(level) } else { None })
     }
 
-    fn check_external(&mut self, access: RegisterAccess, pc: u64) -> Result<(), Exception> {
+    fn check_external(&mut self, access: RegisterAccess, pc: VirtualAddress) -> Result<(), Exception> {
         if access.reg.is_pmu() {
             return self.check_pmu(access, pc);
         }
@@ -115,7 +115,7 @@ impl Machine {
             .map_err(|refused| self.refused_timer(access, refused))
     }
 
-    fn access_external(&mut self, access: RegisterAccess, pc: u64) {
+    fn access_external(&mut self, access: RegisterAccess, pc: VirtualAddress) {
         let (core, who, now) = (self.current(), Privilege::of(self.cpu()), self.now());
         let outcome = match access.written {
             _ if access.reg.is_pmu() => Ok(self.access_pmu(access, pc)),
@@ -131,7 +131,7 @@ impl Machine {
             Ok(value) if access.rt < 31 => self.core_mut().cpu.set_x(access.rt, value),
             Ok(_) => {}
             Err(refused) => {
-                self.core_mut().cpu.pc = pc;
+                self.core_mut().cpu.pc = pc.0;
                 self.raise(self.refused_timer(access, refused));
             }
         }

@@ -18,7 +18,7 @@ const TIMED_TRAIL: u64 = 1_000_000;
 struct OpenCall {
     frame: Frame,
     /// The process, and where in it the call began.
-    entry: (u32, u64),
+    entry: (u32, VirtualAddress),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +107,7 @@ impl Stretch {
             Phase::After => return,
         };
         awaited.into_iter().flatten().for_each(|trigger| trigger.add_to(watch));
-        watch.addresses.extend(self.calls.iter().map(|call| VirtualAddress(call.frame.return_address)));
+        watch.addresses.extend(self.calls.iter().map(|call| call.frame.return_address));
         watch.frames.extend(self.calls.iter().map(|call| call.frame.clone()));
         if self.inside_since.is_some() && self.warm_up > 0 {
             watch.instructions = watch.instructions.min(machine.engine.instructions().saturating_add(self.warm_up));
@@ -210,7 +210,7 @@ impl Stretch {
     }
 
     fn follow_calls(&mut self, machine: &mut Machine, pause: &Pause, at_entry: bool) {
-        let (task, pc, stack_pointer) = (machine.core().task(), machine.cpu().pc, machine.cpu().sp());
+        let (task, pc, stack_pointer) = (machine.core().task(), machine.cpu().address(), machine.cpu().sp());
         match *pause {
             Pause::Address => {
                 self.calls.retain(|call| (call.frame.return_address, call.frame.stack_pointer) != (pc, stack_pointer))

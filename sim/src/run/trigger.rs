@@ -14,7 +14,7 @@ const PROCESS_NAME_BYTES: usize = 15;
 pub struct Trigger {
     pub when: When,
     /// Each with the process that it holds for, unless all.
-    pub addresses: Vec<(Option<u32>, u64)>,
+    pub addresses: Vec<(Option<u32>, VirtualAddress)>,
     /// Some module has had the symbol.
     known: bool,
 }
@@ -35,7 +35,7 @@ impl Trigger {
                 // A position-independent program's address may be given as its disassembly shows it.
                 let program = machine.modules.iter().next().map(|mapped| (mapped, address.wrapping_add(mapped.bias)));
                 let placed = program.filter(|(mapped, pc)| mapped.range.contains(pc)).map_or(*address, |(_, pc)| pc);
-                self.addresses.push((None, placed));
+                self.addresses.push((None, VirtualAddress(placed)));
             }
             _ => {}
         }
@@ -53,7 +53,7 @@ impl Trigger {
     }
 
     pub fn add_to(&self, watch: &mut Watch) {
-        watch.addresses.extend(self.addresses.iter().map(|&(_, address)| VirtualAddress(address)));
+        watch.addresses.extend(self.addresses.iter().map(|&(_, address)| address));
         match self.when {
             When::Cycle(cycle) => watch.cycle = watch.cycle.min(Cycle(cycle)),
             When::Instruction(count) => watch.instructions = watch.instructions.min(count),
@@ -78,8 +78,9 @@ impl Trigger {
                 News::ModulesChanged => false,
             }),
             When::Symbol(_) | When::Address(_) => {
-                let here =
-                    |(pid, pc): &(Option<u32>, u64)| *pc == machine.cpu().pc && pid.is_none_or(|pid| pid == core.pid);
+                let here = |(pid, pc): &(Option<u32>, VirtualAddress)| {
+                    *pc == machine.cpu().address() && pid.is_none_or(|pid| pid == core.pid)
+                };
                 *pause == Pause::Address && self.addresses.iter().any(here)
             }
         }

@@ -4,6 +4,7 @@ use super::stack::EndedCall;
 use crate::write::catalog::{Catalog, WhoId};
 use crate::write::insert::{Bulk, row, sql};
 use anyhow::Result;
+use pmusim_model::{Cycle, Cycles};
 use rusqlite::Connection;
 
 #[derive(Clone, Default)]
@@ -13,8 +14,8 @@ struct DurationSums {
     min: u64,
     max: u64,
     max_who: WhoId,
-    max_start_cycle: u64,
-    max_end_cycle: u64,
+    max_start_cycle: Cycle,
+    max_end_cycle: Cycle,
 }
 
 /// For each function, its finished calls and its unfinished ones.
@@ -40,7 +41,7 @@ impl CallDurations {
         }
         if is_first || call.active_cycles > times.max {
             (times.max, times.max_who) = (call.active_cycles, call.who);
-            (times.max_start_cycle, times.max_end_cycle) = (call.start_cycle, call.start_cycle + call.cycles);
+            (times.max_start_cycle, times.max_end_cycle) = (call.start_cycle, call.start_cycle + Cycles(call.cycles));
         }
     }
 

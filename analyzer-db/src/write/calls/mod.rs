@@ -14,6 +14,7 @@ use super::selection::Selection;
 use anyhow::Result;
 use durations::CallDurations;
 use indexmap::IndexMap;
+use pmusim_model::Cycle;
 use pmusim_model::record::Who;
 use profile::CallProfile;
 use rusqlite::Connection;
@@ -58,9 +59,9 @@ impl CallTracker {
     }
 
     /// If there are too many threads, the cycle since which half of them have not run.
-    pub fn stale_since(&self) -> Option<u64> {
+    pub fn stale_since(&self) -> Option<Cycle> {
         (self.threads.len() >= MAX_THREADS).then(|| {
-            let mut ends: Vec<u64> = self.threads.values().map(|thread| thread.stack.end_cycle).collect();
+            let mut ends: Vec<Cycle> = self.threads.values().map(|thread| thread.stack.end_cycle).collect();
             *ends.select_nth_unstable(MAX_THREADS / 2).1
         })
     }

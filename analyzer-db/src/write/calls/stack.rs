@@ -3,6 +3,7 @@
 use super::tree::{CallNodeId, CallTree};
 use crate::write::catalog::{FunctionId, WhoId};
 use pmusim_model::record::Exit;
+use pmusim_model::{Cycle, VirtualAddress};
 use pmusim_symbols::SymbolKind;
 
 /// Past this, the outer half is let go: the program calls without ever returning.
@@ -22,12 +23,12 @@ pub enum FrameLink {
 /// Where control goes on, and with what stack pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ResumePoint {
-    pub pc: u64,
+    pub pc: VirtualAddress,
     pub stack_pointer: u64,
 }
 
 impl ResumePoint {
-    pub const UNKNOWN: ResumePoint = ResumePoint { pc: u64::MAX, stack_pointer: u64::MAX };
+    pub const UNKNOWN: ResumePoint = ResumePoint { pc: VirtualAddress(u64::MAX), stack_pointer: u64::MAX };
 }
 
 pub struct CallFrame {
@@ -38,26 +39,26 @@ pub struct CallFrame {
     pub is_stub: bool,
     was_entered: bool,
     who: WhoId,
-    start_cycle: u64,
+    start_cycle: Cycle,
     start_clock: u64,
 }
 
 /// The start of a pass.
 #[derive(Clone, Copy)]
 pub struct Arrival {
-    pub pc: u64,
+    pub pc: VirtualAddress,
     pub function: FunctionId,
     /// The kind of symbol that starts at `pc`, if one does.
     pub starts: Option<SymbolKind>,
     pub who: WhoId,
-    pub cycle: u64,
+    pub cycle: Cycle,
 }
 
 pub struct EndedCall {
     pub who: WhoId,
     pub function: FunctionId,
     pub depth: u32,
-    pub start_cycle: u64,
+    pub start_cycle: Cycle,
     pub cycles: u64,
     pub active_cycles: u64,
     /// Whether its start was seen.
@@ -78,7 +79,7 @@ pub struct CallStack {
     pub exit: Exit,
     /// The address after the last pass, and the stack pointer there.
     pub after: ResumePoint,
-    pub end_cycle: u64,
+    pub end_cycle: Cycle,
     /// Runs only while this task does.
     pub clock: u64,
     pub core: u8,
@@ -86,14 +87,21 @@ pub struct CallStack {
 
 impl Default for CallStack {
     fn default() -> CallStack {
-        CallStack { frames: Vec::new(), exit: Exit::Jump, after: ResumePoint::UNKNOWN, end_cycle: 0, clock: 0, core: 0 }
+        CallStack {
+            frames: Vec::new(),
+            exit: Exit::Jump,
+            after: ResumePoint::UNKNOWN,
+            end_cycle: Cycle::RESET,
+            clock: 0,
+            core: 0,
+        }
     }
 }
 
 impl CallStack {
     /// Notes how a pass of so many `cycles` ended. `after` is the address past it, and the stack pointer there.
     #[inline]
-    pub fn end_pass(&mut self, exit: Exit, after: ResumePoint, cycles: u64, end_cycle: u64) {
+    pub fn end_pass(&mut self, exit: Exit, after: ResumePoint, cycles: u64, end_cycle: Cycle) {
         (self.exit, self.end_cycle, self.after.pc) = (exit, end_cycle, after.pc);
         if !matches!(exit, Exit::Exception | Exit::Interrupt) {
             self.after.stack_pointer = after.stack_pointer;
@@ -144,7 +152,7 @@ impl CallStack {
                 function: frame.function,
                 depth: self.frames.len() as u32,
                 start_cycle: frame.start_cycle,
-                cycles: self.end_cycle.saturating_sub(frame.start_cycle),
+                cycles: self.end_cycle.since(frame.start_cycle).0,
                 active_cycles: self.clock.saturating_sub(frame.start_clock),
                 was_entered: frame.was_entered,
                 is_finished,

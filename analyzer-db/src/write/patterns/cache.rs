@@ -4,6 +4,7 @@ use super::profile::{PatternProfile, PlacedId};
 use crate::write::catalog::{Catalog, WhoId};
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
+use pmusim_model::VirtualAddress;
 use pmusim_model::record::{Charge, Exit, Pattern, PatternId, Record};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::hash_map::Entry;
@@ -14,7 +15,7 @@ const MAX_KEPT_OUTLINES: usize = 1 << 16;
 /// All of a pattern but its words, so that code which is rewritten again and again is placed only once.
 #[derive(PartialEq, Eq, Hash)]
 struct PatternOutline {
-    pc: u64,
+    pc: VirtualAddress,
     ends: Vec<u16>,
     charges: Vec<Charge>,
     exit: Exit,

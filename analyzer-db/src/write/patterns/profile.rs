@@ -6,7 +6,7 @@ use crate::write::data::{NO_OBJECT, ObjectId};
 use anyhow::Result;
 use pmusim_model::layout::{ChargeSum, normalise};
 use pmusim_model::record::{Exit, Pattern};
-use pmusim_model::{BusClock, CostId, Event, Totals};
+use pmusim_model::{BusClock, CostId, Event, Totals, VirtualAddress};
 use pmusim_symbols::SymbolKind;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -23,7 +23,7 @@ const BUS_PHASES: usize = 3;
 #[repr(align(128))]
 pub struct PlacedPattern {
     /// The virtual address.
-    pub pc: u64,
+    pub pc: VirtualAddress,
     /// The module's own address.
     pub module_pc: u64,
     pub cycles: u64,
@@ -50,8 +50,8 @@ const _: () = assert!(size_of::<PlacedPattern>() == 128);
 impl PlacedPattern {
     /// The virtual address after its last instruction.
     #[inline]
-    pub fn end_pc(&self) -> u64 {
-        self.pc.wrapping_add(self.bytes.into())
+    pub fn end_pc(&self) -> VirtualAddress {
+        self.pc.offset(self.bytes.into())
     }
 
     /// The entry to an exception has no instruction, but a place for its charges all the same.
@@ -109,7 +109,7 @@ impl PatternProfile {
     /// Adds a placed pattern for each function that `pattern` passes through, and returns the first.
     pub fn place(&mut self, pattern: &Pattern, who: WhoId, catalog: &mut Catalog) -> PlacedId {
         let (module, module_pc) = catalog.locate(catalog.who(who).pid, pattern.pc);
-        let module_pc_at = |index| pattern.pc_at(index).wrapping_sub(pattern.pc).wrapping_add(module_pc);
+        let module_pc_at = |index| pattern.pc_at(index).beyond(pattern.pc).wrapping_add(module_pc);
         let length = pattern.words.len().max(1) as u8;
         let find = |index| catalog.code((module, module_pc_at(index)), pattern.words.get(usize::from(index)).copied());
         let code: Vec<(CodeId, KnownInstruction)> = (0..length).map(find).collect();
@@ -136,7 +136,7 @@ impl PatternProfile {
                 starts: part[0].1.starts,
                 exit: if continues { Exit::FallThrough } else { pattern.exit },
                 instructions,
-                bytes: pattern.pc_at(first + instructions).wrapping_sub(pc) as u16,
+                bytes: pattern.pc_at(first + instructions).beyond(pc) as u16,
                 continues,
                 who,
                 first_instruction: first_instruction as u32,

@@ -21,7 +21,7 @@ use super::{MemoryLimits, WriterOptions};
 use crate::Batch;
 use anyhow::{Result, ensure};
 use pmusim_model::record::{Record, Who};
-use pmusim_model::{BusClock, Cause};
+use pmusim_model::{BusClock, Cause, Cycle, Cycles};
 use rusqlite::Connection;
 use std::vec::Drain;
 
@@ -39,12 +39,12 @@ struct CurrentContext {
     /// The top frame's; `None` if that has to be looked up, with its node.
     function: Option<FunctionId>,
     node: CallNodeId,
-    start_cycle: u64,
-    cycle: u64,
+    start_cycle: Cycle,
+    cycle: Cycle,
 }
 
 impl CurrentContext {
-    fn new(given: Who, cycle: u64) -> CurrentContext {
+    fn new(given: Who, cycle: Cycle) -> CurrentContext {
         let (core, placement) = (given.core.into(), Placement::UNKNOWN);
         CurrentContext { given, core, placement, who: 0, thread: 0, function: None, node: 0, start_cycle: cycle, cycle }
     }
@@ -90,7 +90,7 @@ impl<'db> Recorder<'db> {
             selection,
             bus_clock,
             limits,
-            context: CurrentContext::new(Who::default(), 0),
+            context: CurrentContext::new(Who::default(), Cycle::RESET),
             pending: PendingRecords::default(),
             catalog: Catalog::new(),
             patterns: PatternCache::default(),
@@ -145,7 +145,7 @@ impl<'db> Recorder<'db> {
         Ok(())
     }
 
-    fn switch(&mut self, who: Who, cycle: u64) -> Result<()> {
+    fn switch(&mut self, who: Who, cycle: Cycle) -> Result<()> {
         let core = usize::from(who.core);
         ensure!(core < self.pids.len(), "records came for core {core} of {}", self.pids.len());
         self.end_context()?;
@@ -157,20 +157,20 @@ impl<'db> Recorder<'db> {
     fn end_context(&mut self) -> Result<()> {
         let CurrentContext { core, start_cycle, cycle, .. } = self.context;
         if cycle > start_cycle {
-            self.sampler.extend(start_cycle..cycle);
-            self.periods[core].add(start_cycle..cycle, self.sampler.interval)?;
+            self.sampler.extend(start_cycle.0..cycle.0);
+            self.periods[core].add(start_cycle.0..cycle.0, self.sampler.interval)?;
         }
         Ok(())
     }
 
-    fn idle(&mut self, cause: Cause, cycles: u64) -> Result<()> {
+    fn idle(&mut self, cause: Cause, Cycles(cycles): Cycles) -> Result<()> {
         if cycles == 0 {
             return Ok(());
         }
         let (who, start) = (self.catalog.who_id(self.context.given), self.context.cycle);
-        self.context.cycle += cycles;
+        self.context.cycle += Cycles(cycles);
         self.sums.add_idle(who, cause, cycles);
-        self.trace.as_mut().map_or(Ok(()), |trace| trace.idle(self.context.core, who, start..start + cycles, cause))
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.idle(self.context.core, who, start.0..start.0 + cycles, cause))
     }
 
     fn close_threads(&mut self, is_chosen: impl Fn(&CallStack) -> bool) -> Result<()> {

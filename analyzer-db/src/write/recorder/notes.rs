@@ -7,6 +7,7 @@ use crate::write::interrupts::InterruptRow;
 use crate::write::patterns::Placement;
 use crate::{Finding, Note};
 use anyhow::Result;
+use pmusim_model::VirtualAddress;
 use std::ops::Range;
 
 impl Recorder<'_> {
@@ -34,7 +35,7 @@ impl Recorder<'_> {
                 let code = self.code_at(self.pids.get(usize::from(core)).copied().unwrap_or(0), pc);
                 self.interrupts.add(InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code })?;
             }
-            Note::Unplaced { core, cycles } => self.sums.add_unplaced(core, cycles, &mut self.catalog),
+            Note::Unplaced { core, cycles } => self.sums.add_unplaced(core, cycles.0, &mut self.catalog),
             Note::Finding(Finding { code: name, core, pid, cycle, pc, message, advice }) => {
                 let code = self.code_at(pid, pc);
                 insert(self.db, sql!("findings"), row! { name, core, pid, cycle, code, message, advice })?;
@@ -43,7 +44,7 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn code_at(&mut self, pid: u32, pc: u64) -> CodeId {
+    fn code_at(&mut self, pid: u32, pc: VirtualAddress) -> CodeId {
         self.catalog.code(self.catalog.locate(pid, pc), None).0
     }
 

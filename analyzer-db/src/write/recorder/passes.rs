@@ -7,9 +7,9 @@ use crate::write::patterns::{PlacedId, PlacedPattern, Placement};
 use crate::write::pending::PendingTransaction;
 use crate::write::trace::TracedTransfer;
 use anyhow::Result;
-use pmusim_model::Event;
 use pmusim_model::layout::{ChargeSum, steps};
 use pmusim_model::record::{Exit, PatternId};
+use pmusim_model::{Cycles, Event, VirtualAddress};
 
 impl Recorder<'_> {
     #[inline]
@@ -62,15 +62,15 @@ impl Recorder<'_> {
         let (placed, extras) = (self.profile.get(id), &self.pending.extras[..]);
         let stall: u64 = extras.iter().map(ChargeSum::cycles).sum();
         let cycles = placed.cycles + stall;
-        let end = start + cycles;
+        let end = start + Cycles(cycles);
 
-        if let Some(totals) = self.sampler.row(core, node, start, end) {
+        if let Some(totals) = self.sampler.row(core, node, start.0, end.0) {
             self.profile.add_to(placed, totals);
             extras.iter().for_each(|extra| totals.add(extra.id, extra.amount));
-            totals.add(Event::BUS_CYCLES, self.bus_clock.ticks(start, cycles));
+            totals.add(Event::BUS_CYCLES, self.bus_clock.ticks(start.0, cycles));
         } else {
             let charges = self.profile.charges(placed, extras);
-            self.sampler.add_steps(core, node, start, &steps(&charges, placed.instructions), self.calls.tree())?;
+            self.sampler.add_steps(core, node, start.0, &steps(&charges, placed.instructions), self.calls.tree())?;
         }
 
         self.calls.stack(thread).end_pass(placed.exit, ResumePoint { pc: placed.end_pc(), stack_pointer }, cycles, end);
@@ -79,8 +79,8 @@ impl Recorder<'_> {
         }
         self.instructions += u64::from(placed.instructions);
         self.context.cycle = end;
-        self.profile.count(id, start, extras, stall);
-        self.trace.as_mut().map_or(Ok(()), |trace| trace.pass(core, who, start, &self.profile, id, extras))
+        self.profile.count(id, start.0, extras, stall);
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.pass(core, who, start.0, &self.profile, id, extras))
     }
 
     fn follow_calls(&mut self, id: PlacedId, stack_pointer: u64) -> Result<()> {
@@ -98,7 +98,8 @@ impl Recorder<'_> {
         for (&extra, &address) in self.pending.extras.iter().zip(&self.pending.data) {
             if address != last.0 {
                 let code = self.profile.code(id, extra.index);
-                let find = |address| self.objects.object(code, who, address, stack_pointer, &self.catalog);
+                let find =
+                    |VirtualAddress(address)| self.objects.object(code, who, address, stack_pointer, &self.catalog);
                 last = (address, address.map_or(NO_OBJECT, find));
             }
             self.profile.count_extra(id, extra, last.1);
@@ -107,8 +108,8 @@ impl Recorder<'_> {
             self.sums.add_transaction(who, kind, bytes, cycles);
             if let (Some(trace), Some(summaries)) = (&mut self.trace, &mut self.sampler.summaries) {
                 let transfer = TracedTransfer { code: self.profile.code(id, index), kind, bytes, cycles, address };
-                trace.transfer(core, who, cycle, start_cycle, transfer)?;
-                summaries.of_all(start_cycle, who)?.add_transaction(kind, bytes.into(), cycles.into());
+                trace.transfer(core, who, cycle.0, start_cycle.0, transfer)?;
+                summaries.of_all(start_cycle.0, who)?.add_transaction(kind, bytes.into(), cycles.into());
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::{RunInfo, Writer, WriterOptions, Written, model_totals};
 use crate::{Batch, Database};
 use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Event};
+use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
 use tempfile::TempDir;
 
 const UNRECORDED: usize = 2;
@@ -12,17 +12,17 @@ const SLEEP: usize = 6;
 
 /// Both cores take 30 cycles, and core 1 has a refill and sleeps for the last 20.
 fn records() -> Vec<Record> {
-    let context = |core| Record::Context { who: Who { core, ..Who::default() }, cycle: 0 };
+    let context = |core| Record::Context { who: Who { core, ..Who::default() }, cycle: Cycle(0) };
     let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Kernel), amount: 10 }];
     let pass = || Record::Pass { pattern: 0, stack_pointer: 0 };
     vec![
-        Record::Pattern(0, Box::new(Pattern::of_a64(0x1000, vec![0], charges, Exit::Jump))),
+        Record::Pattern(0, Box::new(Pattern::of_a64(VirtualAddress(0x1000), vec![0], charges, Exit::Jump))),
         context(0),
-        Record::Idle { cause: Cause::Unrecorded, cycles: 30 },
+        Record::Idle { cause: Cause::Unrecorded, cycles: Cycles(30) },
         context(1),
         Record::Charge(Charge { index: 0, cost: Cost::Event(Event::L1D_CACHE_REFILL), amount: 3 }),
         pass(),
-        Record::Idle { cause: Cause::Sleep, cycles: 20 },
+        Record::Idle { cause: Cause::Sleep, cycles: Cycles(20) },
     ]
 }
 

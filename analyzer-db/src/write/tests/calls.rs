@@ -4,7 +4,7 @@ use super::{Written, map, starting_with, trace};
 use crate::{Batch, Note};
 use pmusim_model::record::Exit::{self, *};
 use pmusim_model::record::{Charge, Cost, Pattern, Record, Who};
-use pmusim_model::{Cause, Event};
+use pmusim_model::{Cause, Cycle, Event, VirtualAddress};
 
 const NAMES: [&str; 6] = ["main", "f", "g", "h", "vector", "task"];
 
@@ -22,7 +22,7 @@ impl Script {
     }
 
     fn on(self, core: u8, thread: u32, cycle: u64) -> Script {
-        self.then(Record::Context { who: Who { core, el: 1, pid: 0, thread }, cycle })
+        self.then(Record::Context { who: Who { core, el: 1, pid: 0, thread }, cycle: Cycle(cycle) })
     }
 
     fn then(mut self, record: Record) -> Script {
@@ -40,9 +40,10 @@ impl Script {
             let pc = 0x1000 + 0x100 * NAMES.iter().position(|name| *name == function).unwrap() as u64 + 4 * instruction;
             let words = if matches!(exit, Exception | Interrupt) { vec![] } else { vec![0] };
             let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-            self.batch
-                .records
-                .push(Record::Pattern(self.patterns, Box::new(Pattern::of_a64(pc, words, charges, exit))));
+            self.batch.records.push(Record::Pattern(
+                self.patterns,
+                Box::new(Pattern::of_a64(VirtualAddress(pc), words, charges, exit)),
+            ));
             self.batch.records.push(Record::Pass { pattern: self.patterns, stack_pointer });
             self.patterns += 1;
         }
@@ -199,7 +200,7 @@ fn a_full_tree_keeps_inclusive_counts_exact() {
                 9000 - if depth < 79 { 16 + 16 * depth as u64 } else { 0 },
             )]);
             if let [.., Record::Pattern(_, pattern), _] = &mut script.batch.records[..] {
-                pattern.pc += bias;
+                pattern.pc.0 += bias;
             }
         }
         script = script.run(&[("main", 9, Jump, 9000)]);
@@ -209,7 +210,7 @@ fn a_full_tree_keeps_inclusive_counts_exact() {
     for depth in 0..20 {
         script = script.run(&[("f", 0, Call, 8984 - 16 * depth)]);
         if let [.., Record::Pattern(_, pattern), _] = &mut script.batch.records[..] {
-            pattern.pc += 0x1000 * (41 + depth);
+            pattern.pc.0 += 0x1000 * (41 + depth);
         }
     }
     let copies = (1..=60).map(|copy| (0, map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES)));
@@ -230,7 +231,7 @@ fn a_miss_is_charged_to_the_data_that_it_touched() {
     for address in [0x8000, 0x8fff, 0x9000, 0x7000_0008] {
         script = script
             .then(charge(Cost::Event(Event::L2D_CACHE_REFILL), 1))
-            .then(Record::DataAddress { index: 0, address })
+            .then(Record::DataAddress { index: 0, address: VirtualAddress(address) })
             .then(charge(Cost::Event(Event::L1D_CACHE_REFILL), 1))
             .then(charge(Cost::Cycles(Cause::LoadL2), 15))
             .then(charge(Cost::Cycles(Cause::Mispredict), 8))

@@ -8,20 +8,20 @@ use crate::library::Library;
 use crate::lookup::resolve_process;
 use crate::{Batch, Note};
 use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Event};
+use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
 
 fn profile(batch: &Batch, limits: MemoryLimits) -> Written {
     write(batch, WriterOptions::default(), limits)
 }
 
 fn context(pid: u32, cycle: u64) -> Record {
-    Record::Context { who: Who { core: 0, el: 0, pid, thread: pid }, cycle }
+    Record::Context { who: Who { core: 0, el: 0, pid, thread: pid }, cycle: Cycle(cycle) }
 }
 
 /// One instruction of ten cycles.
 fn pattern(id: u32, pc: u64, word: u32, exit: Exit) -> Record {
     let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-    Record::Pattern(id, Box::new(Pattern::of_a64(pc, vec![word], charges, exit)))
+    Record::Pattern(id, Box::new(Pattern::of_a64(VirtualAddress(pc), vec![word], charges, exit)))
 }
 
 fn pass(pattern: u32) -> Record {
@@ -41,10 +41,17 @@ fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
     for number in 0..100_000 {
         let (latency, pc) = if number == 77_777 { (900, 0x1100) } else { (10 + number % 2, 0x1000) };
         let (raised_cycle, handler) = (2000 * number, if number == 88_888 { 700 } else { 50 });
-        let (taken_cycle, return_cycle) = (raised_cycle + latency, Some(raised_cycle + latency + handler));
-        batch.note(Note::Interrupt { core: 0, intid: 27, raised_cycle, taken_cycle, return_cycle, pc });
+        let (taken_cycle, return_cycle) = (raised_cycle + latency, Some(Cycle(raised_cycle + latency + handler)));
+        batch.note(Note::Interrupt {
+            core: 0,
+            intid: 27,
+            raised_cycle: Cycle(raised_cycle),
+            taken_cycle: Cycle(taken_cycle),
+            return_cycle,
+            pc: VirtualAddress(pc),
+        });
     }
-    batch.records.push(Record::Idle { cause: Cause::Sleep, cycles: 200_000_000 });
+    batch.records.push(Record::Idle { cause: Cause::Sleep, cycles: Cycles(200_000_000) });
     let written = profile(&batch, LIMITS);
     assert!(written.number("SELECT count(*) FROM interrupts") <= 10_200);
     assert_eq!(written.number("SELECT max(return_cycle - taken_cycle) FROM interrupts"), 700);
@@ -154,7 +161,7 @@ fn one_instruction_may_touch_any_number_of_mappings() {
     for start in (1..=2000).chain(1..=2000).map(|page| page << 16) {
         let name = format!("[mmap {start:#x}]");
         batch.note(Note::MapData { pid: None, start, end: start + 4096, name });
-        batch.records.push(Record::DataAddress { index: 0, address: start });
+        batch.records.push(Record::DataAddress { index: 0, address: VirtualAddress(start) });
         batch
             .records
             .extend([Record::Charge(Charge { index: 0, cost: Cost::Cycles(Cause::LoadDram), amount: 7 }), pass(0)]);

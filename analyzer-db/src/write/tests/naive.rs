@@ -3,7 +3,7 @@
 use super::random::{FUNCTION_BYTES, FUNCTIONS};
 use crate::{Batch, Note, WriterOptions};
 use pmusim_model::record::{BusKind, Charge, Cost, Record, Who};
-use pmusim_model::{Cause, Event, Totals};
+use pmusim_model::{Cause, Cycles, Event, Totals};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy)]
@@ -55,26 +55,33 @@ impl Naive {
         let (mut patterns, mut extras, mut bus) = (HashMap::new(), Vec::new(), Vec::new());
         for record in records {
             match record {
-                Record::Context { who: next, cycle } => (who, now) = (*next, *cycle),
+                Record::Context { who: next, cycle } => (who, now) = (*next, cycle.0),
                 Record::Pattern(id, pattern) => drop(patterns.insert(*id, pattern)),
                 Record::Charge(charge) => extras.push(*charge),
                 &Record::Bus { index, kind, bytes, cycles, start_cycle, address } => {
-                    bus.push((index, start_cycle, start_cycle + u64::from(cycles), kind, address, bytes));
+                    bus.push((index, start_cycle, start_cycle + Cycles(u64::from(cycles)), kind, address, bytes));
                 }
-                Record::Idle { cause, cycles } => {
+                Record::Idle { cause, cycles: Cycles(cycles) } => {
                     naive.idle.push((who, *cause, now..now + cycles));
                     now += cycles;
                 }
                 Record::Pass { pattern, .. } => {
                     let pattern = patterns[pattern];
-                    let place = |index: u8| place(who, pattern.pc + 4 * u64::from(index));
+                    let place = |index: u8| place(who, pattern.pc.0 + 4 * u64::from(index));
                     extras.extend(&pattern.charges);
                     for index in 0..pattern.words.len().max(1) as u8 {
                         let own = Vec::from_iter(extras.iter().copied().filter(|charge| charge.index == index));
                         naive.instruction(place(index), &own, &mut now, bus_divider);
                     }
                     for (index, start, end, kind, address, bytes) in bus.drain(..) {
-                        naive.transactions.push(Transaction { place: place(index), start, end, kind, address, bytes });
+                        naive.transactions.push(Transaction {
+                            place: place(index),
+                            start: start.0,
+                            end: end.0,
+                            kind,
+                            address,
+                            bytes,
+                        });
                     }
                     naive.instructions += pattern.words.len() as u64;
                     extras.clear();
@@ -112,7 +119,7 @@ pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> 
     let (mut core, mut now, mut patterns, mut charges) = (0, 0, HashMap::new(), Vec::<Charge>::new());
     for record in records {
         match *record {
-            Record::Context { who, cycle } => (core, now) = (who.core.into(), cycle),
+            Record::Context { who, cycle } => (core, now) = (who.core.into(), cycle.0),
             Record::Pattern(id, ref pattern) => drop(patterns.insert(id, pattern)),
             Record::Charge(charge) => charges.push(charge),
             Record::Pass { pattern, .. } => {
@@ -128,7 +135,7 @@ pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> 
                     }
                 }
             }
-            Record::Idle { cause, cycles } => {
+            Record::Idle { cause, cycles: Cycles(cycles) } => {
                 cores[core][cause] += cycles;
                 now += cycles;
             }
@@ -145,7 +152,7 @@ pub fn level_cores(cores: &mut [Totals]) -> Batch {
     for (core, totals) in (0..).zip(cores).filter(|(_, totals)| totals.cycles() < longest) {
         let cycles = longest - totals.cycles();
         totals[Cause::Unrecorded] += cycles;
-        notes.push((0, Note::Unplaced { core, cycles }));
+        notes.push((0, Note::Unplaced { core, cycles: Cycles(cycles) }));
     }
     Batch { records: Vec::new(), notes }
 }

@@ -3,7 +3,7 @@
 use super::map;
 use crate::{Batch, Note};
 use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Event};
+use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
@@ -65,7 +65,7 @@ impl Random {
             charges.push(Charge { index: 0, cost: Cost::Cycles(Cause::Flush), amount: 5 });
         }
         let base = if self.one_in(10) { 0xffff_0000_0000_1000 } else { 0x11000 };
-        Pattern::of_a64(base + offset, vec![0xd503_201f; instructions], charges, exit)
+        Pattern::of_a64(VirtualAddress(base + offset), vec![0xd503_201f; instructions], charges, exit)
     }
 
     fn who(&mut self, core: usize) -> Who {
@@ -92,13 +92,13 @@ impl Random {
             }
             if current.is_none() || self.one_in(40) {
                 let core = (0..cores).min_by_key(|&core| clocks[core]).unwrap();
-                records.push(Record::Context { who: self.who(core), cycle: clocks[core] });
+                records.push(Record::Context { who: self.who(core), cycle: Cycle(clocks[core]) });
                 current = Some(core);
             }
             let now = &mut clocks[current.unwrap()];
             if self.one_in(100) {
                 let cycles = self.below(3000);
-                records.push(Record::Idle { cause: self.pick(&[Cause::Sleep, Cause::Off]), cycles });
+                records.push(Record::Idle { cause: self.pick(&[Cause::Sleep, Cause::Off]), cycles: Cycles(cycles) });
                 *now += cycles;
             }
             if self.one_in(500) {
@@ -115,7 +115,10 @@ impl Random {
                 Vec::from_iter((0..self.pick(&[0, 0, 0, 1, 4])).map(|_| self.charge(pattern.words.len(), longest)));
             for charge in &extras {
                 if self.one_in(2) {
-                    records.push(Record::DataAddress { index: charge.index, address: 0x8000 + self.below(0x2000) });
+                    records.push(Record::DataAddress {
+                        index: charge.index,
+                        address: VirtualAddress(0x8000 + self.below(0x2000)),
+                    });
                     records.push(self.transaction(charge.index, *now));
                 }
                 records.push(Record::Charge(*charge));
@@ -134,7 +137,7 @@ impl Random {
             kind: self.pick(BusKind::ALL),
             bytes: self.pick(&[1, 4, 12, 64]),
             cycles: 100 + self.below(2) as u32,
-            start_cycle: (now + self.pick(&[0, 30, 31, 900])).saturating_sub(20),
+            start_cycle: Cycle((now + self.pick(&[0, 30, 31, 900])).saturating_sub(20)),
             address: self.below(addresses) & self.pick(&[!0, !63]),
         }
     }

@@ -215,14 +215,14 @@ impl<'db> TraceWriter<'db> {
     pub fn call(&mut self, core: usize, call: &EndedCall) -> Result<()> {
         self.limit_dictionary()?;
         let span = &mut self.spans[core];
-        let is_inside = span.cycles.start <= call.start_cycle && call.start_cycle + call.cycles <= span.cycles.end;
+        let is_inside = span.cycles.start <= call.start_cycle.0 && call.start_cycle.0 + call.cycles <= span.cycles.end;
         if is_inside
             && span.who == call.who
             && call.cycles == call.active_cycles
             && (1..NUMBERS).contains(&span.entries)
         {
             span.calls.push(self.dictionary.frame(call.function, call.depth)?);
-            span.calls.push(character((call.start_cycle - span.cycles.start) as usize));
+            span.calls.push(character((call.start_cycle.0 - span.cycles.start) as usize));
             span.calls.push(character(call.cycles as usize));
             span.entries += 1;
             return Ok(());

@@ -8,7 +8,7 @@ use crate::checkpoint::{stored, stored_as};
 use crate::devices::Console;
 use crate::emulated_kernel::{GuestRandom, StandardStream};
 use files::{Handles, is_withheld, removable};
-use pmusim_isa::Cpu;
+use pmusim_isa::{Cpu, VirtualAddress};
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -86,11 +86,11 @@ fn failure<T>(errno: i32) -> io::Result<T> {
 
 fn load(caller: &mut SemihostingCaller, address: u64, length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; length as usize];
-    caller.cpu.read_virtual(address, &mut bytes).map_or(failure(libc::EFAULT), |()| Ok(bytes))
+    caller.cpu.read_virtual(VirtualAddress(address), &mut bytes).map_or(failure(libc::EFAULT), |()| Ok(bytes))
 }
 
 fn store(caller: &mut SemihostingCaller, address: u64, bytes: &[u8]) -> io::Result<()> {
-    caller.cpu.write_virtual(address, bytes).map_or(failure(libc::EFAULT), Ok)
+    caller.cpu.write_virtual(VirtualAddress(address), bytes).map_or(failure(libc::EFAULT), Ok)
 }
 
 fn fields<const N: usize>(caller: &mut SemihostingCaller, block: u64) -> io::Result<[u64; N]> {

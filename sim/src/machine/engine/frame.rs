@@ -1,7 +1,7 @@
 //! A call's place on a stack, which tells when a `longjmp` or an exception has left the call.
 
 use crate::machine::core::{Core, Task};
-use pmusim_isa::Cpu;
+use pmusim_isa::{Cpu, VirtualAddress};
 
 const FRAME_POINTER: u8 = 29;
 const LINK: u8 = 30;
@@ -12,7 +12,7 @@ const MAX_FRAME_BYTES: u64 = 8 << 20;
 pub struct Frame {
     pub task: Task,
     pub el: u8,
-    pub return_address: u64,
+    pub return_address: VirtualAddress,
     /// As it was at the entry, and will be after the return.
     pub stack_pointer: u64,
     /// The caller's.
@@ -30,7 +30,7 @@ impl Frame {
         Frame {
             task: core.task(),
             el: core.cpu.el(),
-            return_address: core.cpu.x(LINK),
+            return_address: VirtualAddress(core.cpu.x(LINK)),
             stack_pointer: core.cpu.sp(),
             frame_pointer: core.cpu.x(FRAME_POINTER),
             links_elsewhere: false,
@@ -47,7 +47,7 @@ impl Frame {
     /// Whether the registers no longer look like those of the function, its callees or a function that it jumped to.
     #[inline]
     fn is_left(&self, cpu: &Cpu) -> bool {
-        let has_lost_link = !self.links_elsewhere && cpu.x(LINK) != self.return_address;
+        let has_lost_link = !self.links_elsewhere && cpu.x(LINK) != self.return_address.0;
         cpu.sp() > self.stack_pointer || cpu.sp() == self.stack_pointer && has_lost_link
     }
 
@@ -72,7 +72,7 @@ impl Frame {
         }
         while record < frame_pointer {
             let mut next = [0; 8];
-            if cpu.read_virtual(record, &mut next).is_err() {
+            if cpu.read_virtual(VirtualAddress(record), &mut next).is_err() {
                 return false;
             }
             match u64::from_le_bytes(next) {

@@ -137,8 +137,8 @@ impl Engine {
     // What follows takes time, or changes the model, between two instructions.
 
     /// Times the entry to an exception that `who` takes at `pc`. `stack_pointer` is the handler's.
-    pub fn take_exception(&mut self, who: Who, kind: ExceptionKind, pc: u64, stack_pointer: u64) {
-        let (core, at) = (who.core.into(), Diversion { pc: VirtualAddress(pc), stack_pointer });
+    pub fn take_exception(&mut self, who: Who, kind: ExceptionKind, pc: VirtualAddress, stack_pointer: u64) {
+        let (core, at) = (who.core.into(), Diversion { pc, stack_pointer });
         self.transcript.announce(who, self.cycle(core));
         match self.timed {
             true => self.cluster.take_exception(core, kind, at, &mut self.transcript.records),
@@ -153,7 +153,7 @@ impl Engine {
         KernelCaller { thread, pc, sp }: KernelCaller,
     ) {
         self.transcript.announce(Who { el: 1, thread, ..core.who() }, self.cycle(core.number()));
-        let at = Diversion { pc: VirtualAddress(pc), stack_pointer: sp };
+        let at = Diversion { pc, stack_pointer: sp };
         self.cluster.spend_in_kernel(core.number(), cycles, at, &mut self.transcript.records);
     }
 

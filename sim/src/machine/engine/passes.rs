@@ -27,7 +27,7 @@ pub enum Leave {
     Paused(Pause),
     BranchedToItself,
     /// A fault's handler has jumped by a register, from this address.
-    HandlerJumped(u64),
+    HandlerJumped(VirtualAddress),
     FetchFailed(Exception),
     /// For [`Engine::retire`].
     Stopped(StoppedPass),
@@ -38,7 +38,7 @@ pub enum Leave {
 pub struct StoppedPass {
     pub stop: Stop,
     /// Of the instruction that left it.
-    pub pc: u64,
+    pub pc: VirtualAddress,
     block: u32,
     count: u8,
 }
@@ -51,7 +51,7 @@ impl StoppedPass {
     }
 
     fn take_back(&mut self, cpu: &mut Cpu) {
-        (self.count, cpu.pc) = (self.count - 1, self.pc);
+        (self.count, cpu.pc) = (self.count - 1, self.pc.0);
     }
 }
 
@@ -146,7 +146,7 @@ impl Engine {
             let executed = runnable.execute(&mut core.cpu, limit as usize);
             if executed.end == PassEnd::Stop {
                 let stop = core.cpu.take_stop();
-                let pc = block.pc.offset(block.offset_of(executed.retired - u8::from(stop.follows_instruction()))).0;
+                let pc = block.pc.offset(block.offset_of(executed.retired - u8::from(stop.follows_instruction())));
                 break Leave::Stopped(StoppedPass { stop, pc, block: block.id, count: executed.retired });
             }
             count += u64::from(executed.retired);
@@ -176,7 +176,7 @@ impl Engine {
                 break Leave::BranchedToItself;
             }
             if WATCHING && lookout.handler && retired.taken_branch() == Some(Branch::IndirectJump) {
-                break Leave::HandlerJumped(retired.pc_at(retired.last()).0);
+                break Leave::HandlerJumped(retired.pc_at(retired.last()));
             }
             let due = if TIMED { cluster.cycle(index) >= horizon } else { count >= untimed_budget };
             if due || count == budget || has_woken {
@@ -204,7 +204,7 @@ impl Engine {
         watch: &Watch,
     ) -> Leave {
         let core = &mut cores[limits.core];
-        let here = Some((VirtualAddress(pass.pc), core.retired + u64::from(pass.count)));
+        let here = Some((pass.pc, core.retired + u64::from(pass.count)));
         let pause = match pass.stop {
             Stop::Watchpoint(watched) => Pause::Watchpoint(watched),
             Stop::Marker { start } if watch.markers && core.bookmarks.marker != here => {

@@ -19,7 +19,7 @@ fn stop_of(leave: Leave) -> StoppedPass {
 fn a_stop_names_its_instruction_and_is_priced_only_when_retired() {
     let (mut cores, mut engine) = cores_with(1, &[NOP, NOP, WFI]);
     let pass = stop_of(engine.run(&mut cores, FREE, &Watch::default()));
-    assert_eq!((pass.stop, pass.pc, engine.instructions()), (Stop::WaitForInterrupt, CODE + 8, 0));
+    assert_eq!((pass.stop, pass.pc.0, engine.instructions()), (Stop::WaitForInterrupt, CODE + 8, 0));
     engine.retire(&mut cores, FREE, &pass);
     assert_eq!((engine.totals(0)[Event::INST_RETIRED], cores[0].retired, engine.is_at_boundary()), (3, 3, true));
 }
@@ -36,7 +36,7 @@ fn a_refused_instruction_neither_retires_nor_counts_its_event() {
         engine.retire(&mut cores, FREE, &pass);
         let (totals, done) = (engine.totals(0), u64::from(!is_refused));
         assert_eq!((totals[Event::INST_RETIRED], totals[Event::SW_INCR]), (1 + done, done));
-        assert_eq!(cores[0].cpu.pc, CODE + 4 + 4 * done);
+        assert_eq!(cores[0].cpu.address(), VirtualAddress(CODE + 4 + 4 * done));
     }
 }
 
@@ -92,6 +92,6 @@ fn the_records_learn_the_cycle_at_which_a_core_wakes() {
         engine.idle(&cores[0], Cycle(wakes));
         engine.run(&mut cores, RunLimits { horizon: Cycle::RESET, ..FREE }, &Watch::default());
         let first = engine.transcript().take_batch(0).unwrap().records.remove(0);
-        assert_eq!(first, Record::Context { who: cores[0].who(), cycle: wakes });
+        assert_eq!(first, Record::Context { who: cores[0].who(), cycle: Cycle(wakes) });
     }
 }

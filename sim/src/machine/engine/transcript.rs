@@ -30,7 +30,7 @@ impl Transcript {
     pub(super) fn announce(&mut self, who: Who, cycle: Cycle) {
         if self.is_on() && self.announced != Some(who) {
             self.announced = Some(who);
-            self.records.push(Record::Context { who, cycle: cycle.0 });
+            self.records.push(Record::Context { who, cycle });
         }
     }
 
@@ -45,9 +45,9 @@ impl Transcript {
         self.records.buffer.push(if others_go_on { Record::PauseCore(core as u8) } else { Record::Pause });
     }
 
-    pub fn idle(&mut self, who: Who, cause: Cause, start: Cycle, Cycles(cycles): Cycles) {
+    pub fn idle(&mut self, who: Who, cause: Cause, start: Cycle, cycles: Cycles) {
         self.announced = None;
-        self.records.buffer.extend([Record::Context { who, cycle: start.0 }, Record::Idle { cause, cycles }]);
+        self.records.buffer.extend([Record::Context { who, cycle: start }, Record::Idle { cause, cycles }]);
     }
 
     pub fn note(&mut self, note: Note) {

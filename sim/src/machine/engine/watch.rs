@@ -32,7 +32,7 @@ impl Watch {
     pub(super) fn instructions_before(&self, block: &Block, first_was_reported: bool) -> u64 {
         let first = block.pc.offset(first_was_reported.into());
         let next = self.addresses.get(self.addresses.partition_point(|&address| address < first));
-        let within = next.filter(|address| address.0.wrapping_sub(block.pc.0) < block.bytes());
+        let within = next.filter(|address| address.beyond(block.pc) < block.bytes());
         within.map_or(u64::MAX, |&address| block.count_before(address) as u64)
     }
 }

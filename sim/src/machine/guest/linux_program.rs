@@ -9,7 +9,7 @@ use crate::machine::{Activity, Core, News, Surroundings};
 use anyhow::Result;
 use arrayvec::ArrayVec;
 use pmusim_db::Ending;
-use pmusim_isa::{Cpu, Exception, Sys, SysReg};
+use pmusim_isa::{Cpu, Exception, Sys, SysReg, VirtualAddress};
 use pmusim_model::{Cycle, Cycles, MAX_CORES, Totals};
 use std::path::Path;
 
@@ -27,7 +27,7 @@ fn cpus_of(cores: &mut [Core]) -> ArrayVec<&mut Cpu, MAX_CORES> {
 
 /// Lends the machine to the kernel.
 fn lend<T>(scene: &mut Scene, now: Cycle, streams: &mut Streams, work: impl FnOnce(&mut MachineView) -> T) -> T {
-    let (cpus, describe) = (&mut cpus_of(scene.cores), &|pc: u64| scene.modules.describe(PID, pc));
+    let (cpus, describe) = (&mut cpus_of(scene.cores), &|pc: VirtualAddress| scene.modules.describe(PID, pc));
     work(&mut MachineView { cpus, now, clock_hz: scene.board.clock.0, streams, describe })
 }
 
@@ -83,7 +83,7 @@ impl LinuxProgram {
         process.prepare_entry(scene.board, scene.instructions);
         let ending = lend(scene, now, &mut self.streams, |machine| work(process, machine));
         let callers_debt = caller.and_then(|caller| {
-            let charge = process.bill_caller(current, before[current]?, caller.pc)?;
+            let charge = process.bill_caller(current, before[current]?, caller.pc.0)?;
             Some(Debt { cycles: Cycles(charge.cycles), caller: Some(caller) })
         });
         let asked = std::mem::take(&mut process.requests);
@@ -91,7 +91,8 @@ impl LinuxProgram {
         scene.requests.extend(asked.warnings.into_iter().map(GuestRequest::Warning));
         scene.requests.extend(asked.invalidations.into_iter().map(GuestRequest::InvalidateTlbs));
         let assign = |(core, before): (usize, Option<u32>)| {
-            let charge = process.bill_core(core, before).map(|charge| (Cycles(charge.cycles), charge.pc));
+            let charge =
+                process.bill_core(core, before).map(|charge| (Cycles(charge.cycles), VirtualAddress(charge.pc)));
             Some(Assignment { thread: process.thread_on(core)?, was_idle: before.is_none(), charge })
         };
         let assignments = before.into_iter().enumerate().map(assign).collect();
@@ -110,7 +111,7 @@ impl Guest for LinuxProgram {
         Conduct { maps_code: true, is_user_program: true, faults_routinely: false }
     }
 
-    fn serve(&mut self, exception: Exception, pc: u64, scene: &mut Scene) -> bool {
+    fn serve(&mut self, exception: Exception, pc: VirtualAddress, scene: &mut Scene) -> bool {
         let (current, core) = (scene.current, &scene.cores[scene.current]);
         let caller = Some(KernelCaller { thread: core.thread, pc, sp: core.cpu.sp() });
         self.enter_kernel(scene, scene.now, caller, |process, machine| {
@@ -132,18 +133,18 @@ impl Guest for LinuxProgram {
     }
 
     /// A page that is not resident shows what it would bring with it.
-    fn peek(&self, cpu: &Cpu, address: u64, bytes: &mut [u8]) -> Option<()> {
+    fn peek(&self, cpu: &Cpu, address: VirtualAddress, bytes: &mut [u8]) -> Option<()> {
         cpu.read_virtual(address, bytes).ok().or_else(|| {
             (0..).zip(bytes).try_for_each(|(offset, byte)| {
-                let address = address.wrapping_add(offset);
+                let address = address.offset(offset);
                 let resident = cpu.read_virtual(address, std::slice::from_mut(byte)).ok();
-                resident.or_else(|| self.process.peek_absent(address).map(|value| *byte = value))
+                resident.or_else(|| self.process.peek_absent(address.0).map(|value| *byte = value))
             })
         })
     }
 
-    fn poke(&mut self, cores: &mut [Core], _: usize, address: u64, bytes: &[u8]) -> Option<()> {
-        self.process.poke(address, bytes, &mut cpus_of(cores))
+    fn poke(&mut self, cores: &mut [Core], _: usize, address: VirtualAddress, bytes: &[u8]) -> Option<()> {
+        self.process.poke(address.0, bytes, &mut cpus_of(cores))
     }
 
     fn shut_down(&mut self) -> Vec<String> {

@@ -15,7 +15,7 @@ use crate::checkpoint::stored;
 use crate::devices::Devices;
 use crate::doctor::Symptom;
 use pmusim_db::{Ending, Note};
-use pmusim_isa::{Cpu, Exception, Sys, TlbInvalidation};
+use pmusim_isa::{Cpu, Exception, Sys, TlbInvalidation, VirtualAddress};
 use pmusim_model::{Cycle, Cycles};
 
 /// What is to be expected of a kind of guest.
@@ -33,7 +33,7 @@ pub trait Guest {
     fn conduct(&self) -> Conduct;
 
     /// Offers a call, or any exception of a user program, whose instruction is at `pc`. Says whether it was dealt with.
-    fn serve(&mut self, exception: Exception, pc: u64, scene: &mut Scene) -> bool;
+    fn serve(&mut self, exception: Exception, pc: VirtualAddress, scene: &mut Scene) -> bool;
 
     /// Says whether there is a debug probe to answer.
     fn semihost(&mut self, _scene: &mut Scene) -> bool {
@@ -50,7 +50,7 @@ pub trait Guest {
     fn meet_deadline(&mut self, _cycle: Cycle, _scene: &mut Scene) {}
 
     /// An address at which it wants to be called, if a block starts there.
-    fn awaited_address(&self) -> Option<u64> {
+    fn awaited_address(&self) -> Option<VirtualAddress> {
         None
     }
 
@@ -71,11 +71,11 @@ pub trait Guest {
     }
 
     /// For a debugger.
-    fn peek(&self, cpu: &Cpu, address: u64, bytes: &mut [u8]) -> Option<()> {
+    fn peek(&self, cpu: &Cpu, address: VirtualAddress, bytes: &mut [u8]) -> Option<()> {
         cpu.read_virtual(address, bytes).ok()
     }
 
-    fn poke(&mut self, cores: &mut [Core], core: usize, address: u64, bytes: &[u8]) -> Option<()> {
+    fn poke(&mut self, cores: &mut [Core], core: usize, address: VirtualAddress, bytes: &[u8]) -> Option<()> {
         cores[core].cpu.write_virtual(address, bytes).ok()
     }
 
@@ -141,5 +141,5 @@ pub struct Assignment {
     pub thread: u32,
     pub was_idle: bool,
     /// What the thread owes before it goes on, and the PC that this falls on.
-    pub charge: Option<(Cycles, u64)>,
+    pub charge: Option<(Cycles, VirtualAddress)>,
 }

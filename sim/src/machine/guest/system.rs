@@ -9,7 +9,7 @@ use crate::doctor::Symptom;
 use crate::machine::{Activity, News, Surroundings};
 use anyhow::Result;
 use pmusim_db::Ending;
-use pmusim_isa::{Cpu, Exception, ExceptionKind, Sys};
+use pmusim_isa::{Cpu, Exception, ExceptionKind, Sys, VirtualAddress};
 
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -92,7 +92,7 @@ impl Guest for System {
         Conduct { maps_code: self.tracker.is_some(), faults_routinely: self.tracker.is_some(), is_user_program: false }
     }
 
-    fn serve(&mut self, exception: Exception, _: u64, scene: &mut Scene) -> bool {
+    fn serve(&mut self, exception: Exception, _: VirtualAddress, scene: &mut Scene) -> bool {
         match exception.kind {
             ExceptionKind::HypervisorCall(_) => self.call_firmware(Conduit::Hvc, scene),
             ExceptionKind::MonitorCall(_) => self.call_firmware(Conduit::Smc, scene),
@@ -122,8 +122,8 @@ impl Guest for System {
         }
     }
 
-    fn awaited_address(&self) -> Option<u64> {
-        self.tracker.as_ref()?.awaited_address()
+    fn awaited_address(&self) -> Option<VirtualAddress> {
+        self.tracker.as_ref()?.awaited_address().map(VirtualAddress)
     }
 
     fn reach_address(&mut self, scene: &mut Scene) {
@@ -165,8 +165,12 @@ mod tests {
         let (cores, now) = (&mut cores, Cycle::RESET);
         let scene =
             &mut Scene { board, cores, devices, modules, current: 0, now, instructions: 0, requests: Vec::new() };
-        assert!(!system.serve(Exception { kind: ExceptionKind::MonitorCall(0), target: 3 }, 0, scene));
-        assert!(system.serve(Exception { kind: ExceptionKind::HypervisorCall(0), target: 2 }, 0, scene));
+        assert!(!system.serve(Exception { kind: ExceptionKind::MonitorCall(0), target: 3 }, VirtualAddress(0), scene));
+        assert!(system.serve(
+            Exception { kind: ExceptionKind::HypervisorCall(0), target: 2 },
+            VirtualAddress(0),
+            scene
+        ));
         assert_eq!(scene.requests, [GuestRequest::StartCore(1, boot::StartState::new(1, false).at(0x8000, 7))]);
         assert_eq!(scene.cores[0].cpu.x(0), 0);
     }

@@ -218,7 +218,7 @@ impl Recording {
             record_without_running(core, Cause::Unrecorded, last - placed, placed, engine);
             if let Cycles(cycles @ 1..) = lacking - placed {
                 core.recording.totals[Cause::Unrecorded] += cycles;
-                engine.transcript().note(Note::Unplaced { core: core.who().core, cycles });
+                engine.transcript().note(Note::Unplaced { core: core.who().core, cycles: Cycles(cycles) });
             }
         }
         engine.transcript().switch(false);

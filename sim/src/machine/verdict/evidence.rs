@@ -3,7 +3,7 @@
 use super::faults::{Lap, OpenFault, is_at_or_after};
 use crate::checkpoint::{stored, stored_as};
 use crate::machine::guest::Conduct;
-use pmusim_isa::{Cpu, ExceptionKind, Retired, inspect};
+use pmusim_isa::{Cpu, ExceptionKind, Retired, VirtualAddress, inspect};
 
 #[derive(Default)]
 pub struct Evidence {
@@ -14,19 +14,19 @@ pub struct Evidence {
 /// A branch to itself or to a `wfi` or `wfe` just before it. Only an interrupt or a change to the code ends it.
 #[derive(Clone, Copy)]
 struct EndlessLoop {
-    branch: u64,
+    branch: VirtualAddress,
     word: u32,
 }
 
 /// Whether the instruction after the `wfi` or `wfe` that `cpu` has just run at `pc` jumps back to it.
-pub fn loops_back_to_wait(cpu: &Cpu, pc: u64) -> bool {
-    cpu.word_at(cpu.pc).is_ok_and(|word| inspect::jump_target(cpu.pc, word) == Some(pc))
+pub fn loops_back_to_wait(cpu: &Cpu, pc: VirtualAddress) -> bool {
+    cpu.word_at(cpu.address()).is_ok_and(|word| inspect::jump_target(cpu.pc, word) == Some(pc.0))
 }
 
 impl Evidence {
     /// The core is at the branch of an endless loop.
     pub fn park(&mut self, cpu: &Cpu) {
-        self.parked_in = cpu.word_at(cpu.pc).ok().map(|word| EndlessLoop { branch: cpu.pc, word });
+        self.parked_in = cpu.word_at(cpu.address()).ok().map(|word| EndlessLoop { branch: cpu.address(), word });
     }
 
     /// Something may have taken it elsewhere.
@@ -35,7 +35,8 @@ impl Evidence {
     }
 
     pub(super) fn is_parked(&self, cpu: &Cpu) -> bool {
-        let holds = |EndlessLoop { branch, word }| is_at_or_after(branch, cpu.pc) && cpu.word_at(branch) == Ok(word);
+        let holds =
+            |EndlessLoop { branch, word }| is_at_or_after(branch, cpu.address()) && cpu.word_at(branch) == Ok(word);
         self.parked_in.is_some_and(holds)
     }
 
@@ -55,12 +56,12 @@ impl Evidence {
     }
 
     /// Of any kind, at `pc`.
-    pub fn take_exception(&mut self, pc: u64) {
+    pub fn take_exception(&mut self, pc: VirtualAddress) {
         self.unpark();
         self.fault.iter_mut().for_each(|fault| fault.nest(pc));
     }
 
-    pub fn return_from_exception(&mut self, pc: u64) {
+    pub fn return_from_exception(&mut self, pc: VirtualAddress) {
         self.fault.take_if(|fault| fault.is_finished_by_return_to(pc));
     }
 
@@ -69,7 +70,7 @@ impl Evidence {
     }
 
     /// `cpu` has just entered the handler of a fault at `pc`. Says whether no other was open.
-    pub fn note_first_fault(&mut self, kind: ExceptionKind, pc: u64, cpu: &Cpu) -> bool {
+    pub fn note_first_fault(&mut self, kind: ExceptionKind, pc: VirtualAddress, cpu: &Cpu) -> bool {
         let is_first = self.fault.is_none();
         self.fault.get_or_insert_with(|| OpenFault::new(kind, pc, cpu));
         is_first

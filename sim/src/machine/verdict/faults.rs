@@ -2,7 +2,7 @@
 
 use crate::checkpoint::{stored, stored_as};
 use crate::machine::modules::Within;
-use pmusim_isa::{A64_BYTES, Branch, Cpu, CpuState, ExceptionKind, FaultKind, Retired};
+use pmusim_isa::{A64_BYTES, Branch, Cpu, CpuState, ExceptionKind, FaultKind, Retired, VirtualAddress};
 use pmusim_symbols::SymbolKind;
 use std::ops::Range;
 
@@ -15,18 +15,18 @@ const MAX_LAP_INSTRUCTIONS: usize = 10_000;
 /// A fault whose handler has not finished.
 pub struct OpenFault {
     pub what: String,
-    pub pc: u64,
+    pub pc: VirtualAddress,
     /// X0 to X30 as the code that faulted left them.
     registers: Vec<u64>,
     frame: Option<HandlerFrame>,
     /// Where the exceptions that came inside the handler would go back to.
-    nested: Vec<u64>,
+    nested: Vec<VirtualAddress>,
     pub lap: Option<Box<Lap>>,
 }
 
 /// What a core has done since a fault inside the handler.
 pub struct Lap {
-    pc: u64,
+    pc: VirtualAddress,
     registers: CpuState,
     stack_pointer: u64,
     /// What the lap before had stored, and where.
@@ -60,13 +60,13 @@ impl HandlerFrame {
     }
 }
 
-pub(super) fn is_at_or_after(pc: u64, instruction: u64) -> bool {
-    pc.wrapping_sub(instruction) <= A64_BYTES.into()
+pub(super) fn is_at_or_after(pc: VirtualAddress, instruction: VirtualAddress) -> bool {
+    pc.beyond(instruction) <= A64_BYTES.into()
 }
 
 impl OpenFault {
     /// `cpu` has just entered its handler.
-    pub fn new(kind: ExceptionKind, pc: u64, cpu: &Cpu) -> OpenFault {
+    pub fn new(kind: ExceptionKind, pc: VirtualAddress, cpu: &Cpu) -> OpenFault {
         let frame = Some(HandlerFrame { start: cpu.sp(), is_in_use: false });
         let registers = (0..=LINK).map(|number| cpu.x(number)).collect();
         OpenFault { what: kind.to_string(), pc, registers, frame, nested: Vec::new(), lap: None }
@@ -75,10 +75,16 @@ impl OpenFault {
     /// Whether a jump of the handler goes to a place at which the code that faulted meant to recover: further on in
     /// that code, inside another function, or at a label that the code held in a register. A jump that stays in its
     /// function, or that starts one, is part of the handler.
-    pub(super) fn is_recovery<'a>(&self, from: u64, to: u64, symbol_at: impl Fn(u64) -> Option<Within<'a>>) -> bool {
-        let was_held = self.registers.contains(&to);
+    pub(super) fn is_recovery<'a>(
+        &self,
+        from: VirtualAddress,
+        to: VirtualAddress,
+        symbol_at: impl Fn(VirtualAddress) -> Option<Within<'a>>,
+    ) -> bool {
+        let was_held = self.registers.contains(&to.0);
         let Some(target) = symbol_at(to) else { return was_held };
-        let is_in_target = |pc: u64| symbol_at(pc).is_some_and(|other| other.symbol.is_part_with(target.symbol));
+        let is_in_target =
+            |pc: VirtualAddress| symbol_at(pc).is_some_and(|other| other.symbol.is_part_with(target.symbol));
         match target.symbol.kind {
             _ if is_in_target(from) => false,
             SymbolKind::Label => was_held || is_in_target(self.pc),
@@ -100,7 +106,7 @@ impl OpenFault {
         // The handler may itself call the code that faulted, but then has a frame of its own.
         let has_frame = self.frame.as_ref().is_some_and(|frame| cpu.sp() < frame.start && cpu.pstate() & SPSEL != 0);
         let is_at_caller = last == Some(Branch::Return) && self.registers.get(usize::from(LINK)) == Some(&cpu.pc);
-        let is_back = (is_at_or_after(cpu.pc, self.pc) || is_at_caller) && !has_frame;
+        let is_back = (is_at_or_after(cpu.address(), self.pc) || is_at_caller) && !has_frame;
         let has_unwound = last.is_some() && self.frame.as_mut().is_some_and(|frame| frame.is_unwound(cpu, last));
         // It has loaded a stack of its own.
         self.frame.take_if(|frame| last.is_some() && cpu.sp() > frame.start);
@@ -108,14 +114,14 @@ impl OpenFault {
     }
 
     /// An exception of any kind is taken at `pc`.
-    pub fn nest(&mut self, pc: u64) {
+    pub fn nest(&mut self, pc: VirtualAddress) {
         if self.nested.len() < MAX_NESTED {
             self.nested.push(pc);
         }
     }
 
     /// Follows an exception return to `pc`, and says whether it was the handler's own.
-    pub fn is_finished_by_return_to(&mut self, pc: u64) -> bool {
+    pub fn is_finished_by_return_to(&mut self, pc: VirtualAddress) -> bool {
         let depth = self.nested.iter().rposition(|&taken_at| is_at_or_after(pc, taken_at));
         let depth = depth.filter(|_| !is_at_or_after(pc, self.pc));
         depth.map(|depth| self.nested.truncate(depth)).is_none()
@@ -127,7 +133,7 @@ impl Lap {
     pub(super) fn after(
         finished: Option<&Lap>,
         kind: ExceptionKind,
-        pc: u64,
+        pc: VirtualAddress,
         cpu: &Cpu,
         others_were_stuck: bool,
     ) -> Lap {

@@ -13,7 +13,7 @@ use super::outlook::Outlook;
 use super::{Activity, Core};
 use faults::Lap;
 use pmusim_db::Ending;
-use pmusim_isa::{ExceptionKind, FaultKind, describe, undefined_advice};
+use pmusim_isa::{ExceptionKind, FaultKind, VirtualAddress, describe, undefined_advice};
 
 /// Weighs the cores' [`Evidence`], and changes nothing.
 pub struct Referee<'a> {
@@ -24,7 +24,7 @@ pub struct Referee<'a> {
 }
 
 impl Referee<'_> {
-    fn place(&self, core: usize, pc: u64) -> String {
+    fn place(&self, core: usize, pc: VirtualAddress) -> String {
         self.modules.describe(self.cores[core].pid, pc)
     }
 
@@ -59,7 +59,7 @@ impl Referee<'_> {
         };
         let cpu = &self.cores[index].cpu;
         let (doing, pc) = match self.cores[index].activity {
-            Activity::Running => ("in an endless loop", cpu.pc),
+            Activity::Running => ("in an endless loop", cpu.address()),
             Activity::Off => ("powered off", cpu.previous_pc()),
             _ => ("waiting", cpu.previous_pc()),
         };
@@ -72,10 +72,10 @@ impl Referee<'_> {
     }
 
     /// Whether a core, which has just jumped from `pc` by a register, has left a fault's handler for good.
-    pub fn has_recovered(&self, core: usize, pc: u64) -> bool {
+    pub fn has_recovered(&self, core: usize, pc: VirtualAddress) -> bool {
         let Core { cpu, pid, evidence, .. } = &self.cores[core];
-        let symbol_at = |pc: u64| self.modules.symbol_at(*pid, pc);
-        evidence.fault.as_ref().is_some_and(|fault| fault.is_recovery(pc, cpu.pc, symbol_at))
+        let symbol_at = |pc: VirtualAddress| self.modules.symbol_at(*pid, pc);
+        evidence.fault.as_ref().is_some_and(|fault| fault.is_recovery(pc, cpu.address(), symbol_at))
     }
 
     /// The ending for something that a core did. If that was in a handler, the first fault is to blame.
@@ -87,9 +87,9 @@ impl Referee<'_> {
     }
 
     /// What to say if the vector that a core has just entered holds no code.
-    pub fn missing_handler(&self, core: usize, kind: ExceptionKind, pc: u64) -> Option<String> {
+    pub fn missing_handler(&self, core: usize, kind: ExceptionKind, pc: VirtualAddress) -> Option<String> {
         let cpu = &self.cores[core].cpu;
-        match cpu.word_at(cpu.pc) {
+        match cpu.word_at(cpu.address()) {
             Ok(word) if describe(word, cpu.pc).is_some() => return None,
             Err(fault) if fault.stage_2_input.is_some() => return None,
             _ => {}
@@ -110,7 +110,12 @@ impl Referee<'_> {
 
     /// A core has just entered the handler of a fault at `pc`, from that of another. Gives its next lap, and what to say
     /// if it will go round for ever.
-    pub fn judge_further_fault(&self, index: usize, kind: ExceptionKind, pc: u64) -> (Box<Lap>, Option<String>) {
+    pub fn judge_further_fault(
+        &self,
+        index: usize,
+        kind: ExceptionKind,
+        pc: VirtualAddress,
+    ) -> (Box<Lap>, Option<String>) {
         let goes_round = |index: usize, lap: Option<&Lap>| {
             lap.is_some_and(|lap| lap.repeats) && !self.outlook.may_be_interrupted(index)
         };

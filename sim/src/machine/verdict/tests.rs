@@ -25,7 +25,7 @@ fn a_parked_core_ends_a_run_only_if_nothing_else_can_happen() {
     assert!(is_over(FixedOutlook::of([Running(0), Asleep(None)])));
     assert!(!is_over(FixedOutlook::of([Running(0), Asleep(Some(9))])));
     assert!(!is_over(FixedOutlook { deadline: Some(Cycle(9)), ..FixedOutlook::of([Running(0), Asleep(None)]) }));
-    cores[0].cpu.write_virtual(CODE, &NOP.to_le_bytes()).unwrap();
+    cores[0].cpu.write_virtual(VirtualAddress(CODE), &NOP.to_le_bytes()).unwrap();
     assert!(!is_over(FixedOutlook::of([Running(0), Asleep(None)])), "its loop has been rewritten");
 }
 
@@ -39,16 +39,16 @@ fn a_standstill_is_a_failure_for_a_linux_program_and_inside_a_handler() {
     );
 
     let Core { cpu, evidence, .. } = &mut cores[0];
-    evidence.note_first_fault(BREAKPOINT, 0x2000, cpu);
+    evidence.note_first_fault(BREAKPOINT, VirtualAddress(0x2000), cpu);
     assert_eq!(
         [BARE_METAL, Conduct { faults_routinely: true, ..BARE_METAL }].map(|conduct| status(&cores, conduct)),
         [123, 0]
     );
 
-    cores[0].evidence.take_exception(0x3000);
-    cores[0].evidence.return_from_exception(0x3004);
+    cores[0].evidence.take_exception(VirtualAddress(0x3000));
+    cores[0].evidence.return_from_exception(VirtualAddress(0x3004));
     assert_eq!(status(&cores, BARE_METAL), 123, "that return was from a nested exception");
-    cores[0].evidence.return_from_exception(0x2004);
+    cores[0].evidence.return_from_exception(VirtualAddress(0x2004));
     assert_eq!(status(&cores, BARE_METAL), 0);
 }
 
@@ -57,10 +57,11 @@ fn a_fault_that_comes_round_again_is_a_storm_unless_something_may_change() {
     let is_storm = |outlook: FixedOutlook, is_disturbed: bool| {
         let (mut cores, _) = cores_with(2, &[]);
         let Core { cpu, evidence, .. } = &mut cores[0];
-        evidence.note_first_fault(BREAKPOINT, CODE, cpu);
+        evidence.note_first_fault(BREAKPOINT, VirtualAddress(CODE), cpu);
         (0..5).any(|_| {
-            let (lap, storm) =
-                judge(&cores, &outlook, BARE_METAL, |referee| referee.judge_further_fault(0, BREAKPOINT, CODE));
+            let (lap, storm) = judge(&cores, &outlook, BARE_METAL, |referee| {
+                referee.judge_further_fault(0, BREAKPOINT, VirtualAddress(CODE))
+            });
             cores[0].evidence.start_lap(lap);
             if is_disturbed {
                 cores[0].evidence.disturb();
@@ -77,7 +78,7 @@ fn a_fault_that_comes_round_again_is_a_storm_unless_something_may_change() {
 fn only_a_vector_with_no_instruction_lacks_a_handler() {
     let lacks = |word: u32| {
         let (cores, outlook) = (cores_with(1, &[word]).0, FixedOutlook::of([Running(0)]));
-        judge(&cores, &outlook, BARE_METAL, |referee| referee.missing_handler(0, BREAKPOINT, 0x2000))
+        judge(&cores, &outlook, BARE_METAL, |referee| referee.missing_handler(0, BREAKPOINT, VirtualAddress(0x2000)))
     };
     assert_eq!([0, NOP].map(lacks), [Some("BRK #0x0 at PC 0x2000, with no handler".into()), None]);
 }
@@ -88,6 +89,6 @@ fn a_wait_is_a_loop_only_if_the_next_instruction_always_jumps_back_to_it() {
     for (word, loops) in [(0x17ff_ffff, true), (0x54ff_ffe0, false), (0x17ff_fffe, false)] {
         let (mut cores, _) = cores_with(1, &[WFI, word]);
         cores[0].cpu.pc = CODE + 4;
-        assert_eq!(loops_back_to_wait(&cores[0].cpu, CODE), loops);
+        assert_eq!(loops_back_to_wait(&cores[0].cpu, VirtualAddress(CODE)), loops);
     }
 }
