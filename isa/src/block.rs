@@ -1,12 +1,12 @@
 //! Straight-line code, as anything that runs or times it sees it.
 
-use crate::{Branch, Descriptor, Location, VirtualAddress};
+use crate::{A64_BYTES, Branch, Descriptor, Location, VirtualAddress};
 
 /// No instruction of a block starts beyond a multiple of this.
 pub const BLOCK_BYTES: u64 = 256;
 pub const MAX_BLOCK_LENGTH: usize = 64;
-/// Every instruction is a whole number of these long.
-const OFFSET_UNIT_BYTES: u8 = 2;
+/// An instruction is as long as an A64 one, or else this long.
+const NARROW_BYTES: u8 = 2;
 
 /// Consecutive instructions. It runs on past conditional branches that are not taken.
 pub struct Block {
@@ -14,8 +14,8 @@ pub struct Block {
     pub id: u32,
     pub pc: VirtualAddress,
     pub location: Location,
-    /// Of each instruction and then of the end, in units of [`OFFSET_UNIT_BYTES`].
-    offsets: [u8; MAX_BLOCK_LENGTH + 1],
+    /// Those that are [`NARROW_BYTES`] long. Every instruction's offset follows from it.
+    narrow: Indices,
     words: Box<[u32]>,
     descriptors: Box<[Descriptor]>,
     pub(crate) accessors: Indices,
@@ -26,7 +26,7 @@ pub struct Block {
 #[derive(Clone)]
 pub struct Decoded {
     pub word: u32,
-    /// Its length.
+    /// Its length: 2 or 4.
     pub bytes: u8,
     pub descriptor: Descriptor,
 }
@@ -34,22 +34,18 @@ pub struct Decoded {
 impl Block {
     /// Of at most [`MAX_BLOCK_LENGTH`] instructions.
     pub fn new(id: u32, pc: VirtualAddress, location: Location, instructions: Vec<Decoded>) -> Block {
-        let mut offsets = [0; MAX_BLOCK_LENGTH + 1];
-        for (index, instruction) in instructions.iter().enumerate() {
-            offsets[index + 1] = offsets[index] + instruction.bytes / OFFSET_UNIT_BYTES;
-        }
-        let those = |test: fn(&Descriptor) -> bool| {
-            Indices(
-                instructions.iter().rfold(0, |bits, instruction| bits << 1 | u64::from(test(&instruction.descriptor))),
-            )
+        let those = |test: fn(&Decoded) -> bool| {
+            Indices(instructions.iter().rfold(0, |bits, instruction| bits << 1 | u64::from(test(instruction))))
         };
         Block {
             id,
             pc,
             location,
-            offsets,
-            accessors: those(|descriptor| descriptor.access.is_some()),
-            conditionals: those(|descriptor| matches!(descriptor.branch, Some(Branch::Conditional { .. }))),
+            narrow: those(|instruction| instruction.bytes == NARROW_BYTES),
+            accessors: those(|Decoded { descriptor, .. }| descriptor.access.is_some()),
+            conditionals: those(|Decoded { descriptor, .. }| {
+                matches!(descriptor.branch, Some(Branch::Conditional { .. }))
+            }),
             words: instructions.iter().map(|instruction| instruction.word).collect(),
             descriptors: instructions.into_iter().map(|instruction| instruction.descriptor).collect(),
         }
@@ -68,7 +64,12 @@ impl Block {
     /// The bytes before an instruction, or with their number, all of them.
     #[inline(always)]
     pub fn offset_of(&self, index: u8) -> u64 {
-        u64::from(self.offsets[usize::from(index).min(MAX_BLOCK_LENGTH)]) * u64::from(OFFSET_UNIT_BYTES)
+        let if_all_wide = u64::from(index) * u64::from(A64_BYTES);
+        if self.narrow.0 == 0 {
+            return if_all_wide;
+        }
+        std::hint::cold_path();
+        if_all_wide - u64::from(self.narrow.count_below(index) * u32::from(A64_BYTES - NARROW_BYTES))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -76,9 +77,11 @@ impl Block {
     }
 
     /// How many of its instructions start before `address`, which is not below the first.
+    #[inline]
     pub fn count_before(&self, address: VirtualAddress) -> usize {
-        let units = (address.0 - self.pc.0).div_ceil(OFFSET_UNIT_BYTES.into());
-        self.offsets[..self.words.len()].partition_point(|&offset| u64::from(offset) < units)
+        let (bytes, length) = (address.beyond(self.pc), self.words.len());
+        let at_least = (bytes.div_ceil(A64_BYTES.into()) as usize).min(length);
+        (at_least..length).find(|&index| self.offset_of(index as u8) >= bytes).unwrap_or(length)
     }
 }
 
@@ -87,6 +90,11 @@ impl Block {
 pub(crate) struct Indices(u64);
 
 impl Indices {
+    #[inline]
+    fn count_below(self, count: u8) -> u32 {
+        (self.0 & !u64::MAX.unbounded_shl(count.into())).count_ones()
+    }
+
     #[inline]
     pub fn below(mut self, count: u8) -> impl Iterator<Item = u8> {
         std::iter::from_fn(move || {

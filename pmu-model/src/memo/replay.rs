@@ -41,6 +41,18 @@ fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult
     }
 }
 
+/// The position of the first check that finds something, and whether that [hits](CheckResult::hits) all the same.
+#[inline(always)]
+fn first_surprise(checks: &[Check], retired: &Retired, own: &mut CoreMemory) -> Option<(usize, bool)> {
+    for (position, &check) in checks.iter().enumerate() {
+        let CheckResult { hits, is_usual } = examine(check, retired, own);
+        if !(hits & is_usual) {
+            return Some((position, hits));
+        }
+    }
+    None
+}
+
 impl Memo {
     #[inline(always)]
     pub fn replay(
@@ -100,13 +112,8 @@ impl Memo {
             // An outcome can bring a later load nearer to a store, or part the two, and so change its kind.
             let checklist = self.checklists.all[self.table.nodes[place].checklist as usize];
             let checks = &self.checklists.checks[checklist.first_check as usize..][passed..checklist.checks.into()];
-            let (own, mut hits) = (&mut memory.cores[number], false);
-            let surprising = checks.iter().position(|&check| {
-                let result = examine(check, retired, own);
-                hits = result.hits;
-                !(result.hits & result.is_usual)
-            });
-            let Some(more) = surprising else { break };
+            let own = &mut memory.cores[number];
+            let Some((more, hits)) = first_surprise(checks, retired, own) else { break };
             let check = checks[more];
             if check.kind != ProbeKind::Fetch {
                 place = self.vary(place, check, retired, own.last_store);
