@@ -74,7 +74,9 @@ fn alone_and_booted(name: &str, options: &str, arguments: &str, mark: &str) -> [
     let scratch = Scratch::default();
     let program = compile(&scratch, name);
     write_initrd(&scratch, &[&program]);
-    let boot = boot_options(&format!("cd /tmp; {name} {arguments}"));
+    // With no kernel, standard error is a pipe that is emptied at once.
+    let reader = "dd bs=64k of=/dev/null status=none";
+    let boot = boot_options(&format!("cd /tmp; ({name} {arguments} 2>&1 >&3 | {reader}) 3>&1"));
     let booted = format!("{options} --fast --from process:{name} --until process:{name} {boot}");
     [scratch.run("alone.db", program, &format!("{options} -- {arguments}")), scratch.run("booted.db", image(), &booted)]
         .map(|outcome| outcome.expect_status(0).stdout)
@@ -109,11 +111,11 @@ fn assert_times_agree(options: &str, groups: &str, cases: usize) {
 #[ignore = "needs Debian's arm64 packages and the cross compiler"]
 fn calls_and_faults_take_within_25_percent_of_the_booted_kernels_time() {
     assert_times_agree("", "", 120);
-    assert_times_agree("--cores 2", "two-cores", 2);
+    assert_times_agree("--cores 2", "streams two-cores", 6);
 }
 
 #[test]
 #[ignore = "needs Debian's arm64 packages and the cross compiler"]
 fn the_kernels_time_follows_the_boards_clock_and_memory() {
-    assert_times_agree("--board odroid-c2 --cores 1", "files memory", 50);
+    assert_times_agree("--board odroid-c2 --cores 1", "files streams memory", 50);
 }

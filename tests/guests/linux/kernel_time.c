@@ -1,5 +1,6 @@
 /* Times system calls and page faults, and prints the median of each in nanoseconds. It runs alike with and without a
  * booted kernel, and works in the current folder. Arguments choose groups; with none, it runs all that need one core.
+ * Standard error must be a pipe, which another process empties.
  */
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -34,7 +35,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { KIB = 1 << 10, PAGE = 4 * KIB, MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MANY = 41, FEW = 5 };
+enum { LINE = 64, KIB = 1 << 10, PAGE = 4 * KIB, MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MANY = 41, FEW = 5 };
 enum { DATA = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 
 static char buffer[MIB] __attribute__((aligned(PAGE)));
@@ -50,27 +51,39 @@ static int by_size(const void *a, const void *b) {
     return *(const int64_t *)a > *(const int64_t *)b ? 1 : -1;
 }
 
-static void report(const char *name, long size, int64_t *samples, int count) {
+static uint64_t ticks_per_second(void) {
     uint64_t frequency;
     __asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
-    qsort(samples, count, sizeof *samples, by_size);
-    printf(size ? "time %s/%ld" : "time %s", name, size);
-    printf(" %.0f\n", samples[count / 2] * 1e9 / frequency);
+    return frequency;
 }
 
-#define AROUND(name, size, rounds, before, timed, after)                                                               \
+/* Leaves out the time of other processes. */
+static uint64_t own_ticks(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (time.tv_sec + time.tv_nsec / 1e9) * ticks_per_second();
+}
+
+static void report(const char *name, long size, int64_t *samples, int count) {
+    qsort(samples, count, sizeof *samples, by_size);
+    printf(size ? "time %s/%ld" : "time %s", name, size);
+    printf(" %.0f\n", samples[count / 2] * 1e9 / ticks_per_second());
+}
+
+#define MEASURE(clock, name, size, rounds, before, timed, after)                                                       \
     do {                                                                                                               \
         int64_t samples[MANY];                                                                                         \
         int count = rounds;                                                                                            \
         for (int round = 0; round < count; round++) {                                                                  \
             before;                                                                                                    \
-            uint64_t began = ticks();                                                                                  \
+            uint64_t began = clock();                                                                                  \
             timed;                                                                                                     \
-            samples[round] = ticks() - began;                                                                          \
+            samples[round] = clock() - began;                                                                          \
             after;                                                                                                     \
         }                                                                                                              \
         report(name, size, samples, count);                                                                            \
     } while (0)
+#define AROUND(...) MEASURE(ticks, __VA_ARGS__)
 #define TIME(name, timed) AROUND(name, 0, MANY, , timed, )
 #define REPEAT(count, work)                                                                                            \
     for (long index = 0; index < (count); index++)                                                                     \
@@ -146,7 +159,7 @@ static void names(void) {
     AROUND("close", 0, MANY, other = open("file", O_RDONLY), close(other), );
     AROUND("create", 0, MANY, , other = open("new", O_WRONLY | O_CREAT, 0600), (close(other), unlink("new")));
     AROUND("unlink", 0, MANY, close(file_of("new", 0)), unlink("new"), );
-    AROUND("unlink", MIB, FEW, close(file_of("new", MIB)), unlink("new"), );
+    EACH(size, PAGE, MIB) AROUND("unlink", size, rounds_for(size), close(file_of("new", size)), unlink("new"), );
     AROUND("mkdir", 0, MANY, , mkdir("new", 0700), rmdir("new"));
     AROUND("symlink", 0, MANY, , symlink("file", "new"), unlink("new"));
     AROUND("rename", 0, MANY, , rename("file", "new"), rename("new", "file"));
@@ -183,7 +196,7 @@ static void files(void) {
         AROUND("overwrite", size, rounds_for(size), , pwrite(file, buffer, size, 0), );
     }
     EACH(size, 64, PAGE, 64 * KIB, MIB) {
-        long bytes = size < PAGE ? 64 * KIB : 2 * MIB;
+        long bytes = size < PAGE ? 64 * KIB : size < MIB ? MIB : 2 * MIB;
         AROUND("append", size, 3, (ftruncate(new, 0), lseek(new, 0, SEEK_SET)),
                REPEAT(bytes / size, write(new, buffer, size)), );
         AROUND("read_through", size, 3, lseek(file, 0, SEEK_SET), REPEAT(bytes / size, read(file, buffer, size)), );
@@ -198,8 +211,21 @@ static void files(void) {
     EACH(size, PAGE, 256 * KIB) AROUND("sendfile_null", size, FEW, , sendfile(null, file, &(off_t){0}, size), );
     AROUND("sendfile", MIB, 3, (ftruncate(new, 0), lseek(new, 0, SEEK_SET), lseek(file, 0, SEEK_SET)),
            for (long done = 0; done < MIB;) done += sendfile(new, file, 0, MIB - done), );
-    EACH(size, 1, 64 * KIB) AROUND("read_zero", size, MANY, , read(zero, buffer, size), );
+    /* Zeros that nothing reads may stream past the caches or not, by chance. */
+    EACH(size, 1, 64 * KIB)
+    AROUND("read_zero", size, MANY, , read(zero, buffer, size), REPEAT(size / LINE, sink = buffer[index * LINE]));
     TIME("write_null", write(null, buffer, PAGE));
+}
+
+/* As `cat` does it, to a pipe whose reader is another process. */
+static void pass_on(int file, long bytes, long block) {
+    REPEAT(bytes / block, write(STDERR_FILENO, buffer, pread(file, buffer, block, index * block)));
+}
+
+static void streams(void) {
+    int file = file_of("file", MIB);
+    EACH(size, 8 * KIB, 128 * KIB) MEASURE(own_ticks, "cat", size, 3, , pass_on(file, MIB, size), );
+    EACH(size, 64, PAGE) MEASURE(own_ticks, "print", size, FEW, , REPEAT(16, write(STDERR_FILENO, buffer, size)), );
 }
 
 static void channels(void) {
@@ -296,9 +322,15 @@ static void memory(void) {
            madvise(start, HUGE_PAGE, MADV_HUGEPAGE));
 
     int file = file_of("file", MIB);
-    EACH(size, 64 * KIB, 256 * KIB, MIB)
-    AROUND("read_into_untouched", size, FEW, start = small_pages(size), pread(file, start, size, 0),
+    EACH(size, PAGE, 64 * KIB, 256 * KIB, MIB)
+    AROUND("read_into_untouched", size, rounds_for(size), start = small_pages(size), pread(file, start, size, 0),
            munmap(start, size));
+    /* Nothing is freed meanwhile, so neither the file nor the new pages are cached. */
+    EACH(size, PAGE, 64 * KIB) {
+        start = small_pages(MIB);
+        AROUND("load_in_pieces", size, 1, ,
+               REPEAT(MIB / size, pread(file, start + index * size, size, index * size)), );
+    }
     AROUND("mmap_file", 0, MANY, , start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), munmap(start, MIB));
     AROUND("file_read_faults", MIB, FEW, start = mmap(0, MIB, DATA, MAP_PRIVATE, file, 0), read_pages(start, MIB),
            munmap(start, MIB));
@@ -396,9 +428,9 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } groups[] = {{"simple", simple},     {"names", names},   {"files", files},
-                  {"channels", channels}, {"memory", memory}, {"signals", signals},
-                  {"threads", threads},   {"sleeps", sleeps}, {"two-cores", two_cores}};
+    } groups[] = {{"simple", simple},     {"names", names},        {"files", files},     {"streams", streams},
+                  {"channels", channels}, {"memory", memory},      {"signals", signals}, {"threads", threads},
+                  {"sleeps", sleeps},     {"two-cores", two_cores}};
     /* Printing at the end keeps a console's interrupts out of the times. */
     static char output[16 * KIB];
     setvbuf(stdout, output, _IOFBF, sizeof output);

@@ -4,7 +4,7 @@ use super::Work;
 use crate::emulated_kernel::Process;
 use crate::emulated_kernel::calls::IOV_MAX;
 use crate::emulated_kernel::errno::{Answer, BLOCKED, ENOENT};
-use crate::emulated_kernel::files::{DeviceFile, FileKind};
+use crate::emulated_kernel::files::{DeviceFile, FileKind, PIPE_CAPACITY};
 use crate::emulated_kernel::waits::{Awaited, Wait};
 use pmusim_isa::PAGE_BYTES;
 use std::os::unix::fs::MetadataExt;
@@ -45,6 +45,11 @@ pub struct StartedCall {
     waited: Option<Wait>,
     open_files: usize,
     file_pages: Option<u64>,
+}
+
+/// As opposed to a socket, or any other file.
+fn is_pipe(kind: &FileKind) -> bool {
+    matches!(kind, FileKind::Stream(_) | FileKind::Pipe { from: None, .. } | FileKind::Pipe { to: None, .. })
 }
 
 impl Process {
@@ -144,6 +149,9 @@ impl Process {
                 self.memory.work.add(Work::Recheck, (wait.on == Awaited::Files).into());
             }
         }
+        if let CallShape::Reads(_) | CallShape::Writes(_) = call.shape {
+            self.memory.work.add(Work::FaultInCopy, self.memory.work.count(Work::Fault));
+        }
         if answer == Err(ENOENT) {
             self.memory.work.add(Work::MissingName, 1);
             // Linux makes the open file before it looks for the name.
@@ -166,16 +174,37 @@ impl Process {
         let work = match self.files.get(descriptor).map(|file| &file.kind) {
             Ok(FileKind::Device(_)) | Err(_) => return,
             Ok(FileKind::Counter { .. }) => Work::UseCounter,
-            Ok(FileKind::Pipe { from: Some(_), to: Some(_) }) => Work::UseSocket,
-            Ok(FileKind::Pipe { .. } | FileKind::Stream(_)) => Work::UsePipe,
+            Ok(kind) if is_pipe(kind) => Work::UsePipe,
+            Ok(FileKind::Pipe { .. }) => Work::UseSocket,
             Ok(_) => on_file,
         };
         self.memory.work.add(work, 1);
         self.memory.work.add(segment, call.segments);
     }
 
+    /// The process at the other end of a standard stream is taken to keep up, so it waits for each call and for each
+    /// pipeful of a long one. On a single core it then runs at once. Otherwise the two contend for the pipe.
+    fn count_peer(&mut self, shape: CallShape, bytes: u64) {
+        let descriptor = match shape {
+            // A writer has room only once a whole page has been read.
+            CallShape::Reads(descriptor) if self.input_consumed % PAGE_BYTES < bytes => descriptor,
+            CallShape::Writes(descriptor) | CallShape::CopiesTo(descriptor) => descriptor,
+            _ => return,
+        };
+        if self.files.get(descriptor).is_ok_and(|file| matches!(file.kind, FileKind::Stream(_))) {
+            let wakes = bytes.div_ceil(PIPE_CAPACITY as u64);
+            self.memory.work.add(Work::WakePeer, wakes);
+            if self.accounts.has_one_core {
+                self.memory.work.add(Work::YieldToPeer, wakes);
+            } else {
+                self.memory.work.add(Work::WaitForPeer, bytes / PAGE_BYTES);
+            }
+        }
+    }
+
     /// Returns the cycles of copying, but for the side of any file.
     fn count_result(&mut self, call: &StartedCall, result: u64) -> u64 {
+        self.count_peer(call.shape, result);
         let (prices, work) = (&mut self.accounts.prices, &mut self.memory.work);
         match call.shape {
             CallShape::Reads(descriptor) | CallShape::Writes(descriptor) => {
@@ -183,17 +212,26 @@ impl Process {
                 match self.files.get(descriptor).map(|file| &file.kind) {
                     Ok(FileKind::Device(DeviceFile::Random)) => work.add(Work::RandomByte, result),
                     Ok(FileKind::Device(DeviceFile::Zero | DeviceFile::Full)) if reads => {
-                        return prices.of_clearing(result);
+                        return prices.of_clearing(result, work.count(Work::NewPage));
                     }
                     Ok(FileKind::Device(_)) | Err(_) => {}
                     Ok(FileKind::Host(_)) => return prices.of_buffer(result, work.count(Work::NewPage)),
-                    Ok(_) => return prices.of_copy(result),
+                    Ok(kind) => {
+                        if is_pipe(kind) {
+                            // A pipe keeps one page to use again.
+                            let pages = result.div_ceil(PAGE_BYTES).saturating_sub(1);
+                            work.add(if reads { Work::FreePipePage } else { Work::NewPipePage }, pages);
+                        }
+                        return prices.of_copy(result);
+                    }
                 }
             }
             CallShape::CopiesTo(descriptor) => {
                 work.add(Work::SplicePage, result.div_ceil(PAGE_BYTES));
                 match self.files.get(descriptor).map(|file| &file.kind) {
-                    Ok(FileKind::Device(_)) => work.copies.clear(),
+                    // The sender spins on the pipe's lock while the reader fetches the pages.
+                    Ok(FileKind::Stream(_)) if !self.accounts.has_one_core => {}
+                    Ok(kind) if is_pipe(kind) || matches!(kind, FileKind::Device(_)) => work.copies.clear(),
                     _ => return prices.of_buffer(result, 0),
                 }
             }
@@ -204,10 +242,7 @@ impl Process {
             }
             CallShape::Resizes(descriptor) => {
                 let cut = call.file_pages.zip(self.file_pages(descriptor));
-                self.count_file_pages(
-                    Work::FreeFilePage,
-                    cut.map_or(0, |(before, after)| before.saturating_sub(after)),
-                );
+                self.count_freed_pages(cut.map_or(0, |(before, after)| before.saturating_sub(after)));
             }
             CallShape::Reserves(descriptor) => {
                 let sizes = call.file_pages.zip(self.file_pages(descriptor));
@@ -220,12 +255,12 @@ impl Process {
     }
 
     fn price_file_copies(&mut self, call: &StartedCall) -> u64 {
-        let mut cycles = 0;
+        let (mut cycles, uncached) = (0, self.accounts.prices.uncached_pages(self.memory.work.count(Work::NewPage)));
         for copy in std::mem::take(&mut self.memory.work.copies) {
             let first_new = call.file_pages.filter(|_| copy.writes).unwrap_or(u64::MAX);
             let new = copy.range.end.div_ceil(PAGE_BYTES).saturating_sub(first_new.max(copy.range.start / PAGE_BYTES));
             self.memory.work.add(Work::NewFilePage, new);
-            cycles += self.accounts.prices.of_file(copy.inode, copy.range, first_new);
+            cycles += self.accounts.prices.of_file(copy.inode, copy.range, first_new, uncached);
         }
         cycles
     }
@@ -235,9 +270,14 @@ impl Process {
         self.memory.work.add(work, pages.min(self.memory.total_bytes() / PAGE_BYTES));
     }
 
+    fn count_freed_pages(&mut self, pages: u64) {
+        self.memory.work.add(Work::EmptyFile, pages.min(1));
+        self.count_file_pages(Work::FreeFilePage, pages);
+    }
+
     /// The file at `path`, if there is one, is about to lose its contents or its name.
     pub(in crate::emulated_kernel) fn count_loss_of(&mut self, path: &Path) {
         let file = path.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() == 1);
-        self.count_file_pages(Work::FreeFilePage, file.map_or(0, |file| file.len().div_ceil(PAGE_BYTES)));
+        self.count_freed_pages(file.map_or(0, |file| file.len().div_ceil(PAGE_BYTES)));
     }
 }

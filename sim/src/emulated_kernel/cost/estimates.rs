@@ -41,6 +41,8 @@ work! {
     Trap = 450;
     /// Finding the area and the entry for a page that is absent.
     Fault = 750;
+    /// The exception of a fault that the kernel takes itself, as it copies to or from the program's buffer.
+    FaultInCopy = 600;
     NewPage = 2150, written: 3000;
     /// Debian clears it twice: as it is allocated, and as it is mapped.
     NewHugePage = 15_000, written: 4 << 20;
@@ -83,6 +85,8 @@ work! {
     GenerateFile = 7300;
     GeneratedByte = 19;
     FreeFilePage = 2000, misses: 2;
+    /// What it adds that a file has any pages to free.
+    EmptyFile = 3500;
     /// An entry of a folder takes 32 bytes or so.
     ListedByte = 19;
     RandomByte = 14;
@@ -92,6 +96,15 @@ work! {
     ReadSegment = 88;
     WriteSegment = 160;
     UsePipe = 800;
+    /// What it adds to a copy that a page of a pipe is allocated and cleared, or freed.
+    NewPipePage = 850;
+    FreePipePage = 200;
+    /// Waking the process at the other end of a standard stream. A mean: on another core it is often awake already.
+    WakePeer = 400;
+    /// Giving the core up until that process has had its turn.
+    YieldToPeer = 5000;
+    /// Waiting for the pipe's lock or for room, while that process handles a page on another core.
+    WaitForPeer = 950;
     UseSocket = 2900;
     UseCounter = 200;
     LockFile = 2300;
@@ -119,6 +132,8 @@ pub const LINE_FROM_L2_CYCLES: u64 = 9;
 /// In percent of DRAM's latency, most of which the prefetcher hides.
 pub const FILE_LINE_FROM_DRAM: u64 = 24;
 pub const BUFFER_LINE_FROM_DRAM: u64 = 16;
+/// A file's line, and the line of a new page that it goes to. The second holds a copy up only along with the first.
+pub const BOTH_LINES_FROM_DRAM: u64 = 47;
 
 /// Work that has left L1 takes this many percent longer, and work that has left L2 misses once in so many cycles.
 pub const COLD_L1_PERCENT: u64 = 40;

@@ -110,6 +110,7 @@ pub struct Accounts {
     threads: BTreeMap<u32, Usage>,
     process: Usage,
     clock_hz: u64,
+    has_one_core: bool,
     /// The calls of other threads that this entry to the kernel has let finish.
     wakes: u64,
     /// What the entry has cost the thread that made it, in nanoseconds.
@@ -118,7 +119,7 @@ pub struct Accounts {
 
 stored_as!(struct Accounts => stored::Accounts {
     prices, debts, threads, process,
-} transient { clock_hz, wakes, callers_time });
+} transient { clock_hz, has_one_core, wakes, callers_time });
 
 impl Accounts {
     fn owe(&mut self, thread: u32, pc: u64, cycles: u64) -> &mut KernelCharge {
@@ -151,6 +152,7 @@ impl Process {
         let accounts = &mut self.accounts;
         (accounts.prices.hardware, accounts.prices.instructions) = (MemoryCosts::of(board), instructions);
         (accounts.clock_hz, accounts.wakes, accounts.callers_time) = (board.clock.0, 0, 0);
+        accounts.has_one_core = board.cores == 1;
     }
 
     /// The cycles of all the work that has been counted, which was for `thread`.

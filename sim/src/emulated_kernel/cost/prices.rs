@@ -80,9 +80,13 @@ pub struct Prices {
     work: BTreeMap<Work, CacheTraffic>,
     file_pages: BTreeMap<(u64, u64), CacheTraffic>,
     mapped: BTreeSet<(u64, u64)>,
+    /// Those that the program has given back and not taken again. Linux hands them out first.
+    freed_pages: u64,
 }
 
-stored_as!(struct Prices => stored::Prices { traffic, work, file_pages, mapped } transient { hardware, instructions });
+stored_as!(struct Prices => stored::Prices {
+    traffic, work, file_pages, mapped, freed_pages,
+} transient { hardware, instructions });
 
 impl Prices {
     fn now(&self) -> CacheTraffic {
@@ -109,6 +113,11 @@ impl Prices {
             total += cycles * (l1 * COLD_L1_PERCENT / 100 + l2 * hardware.miss_cycles / CYCLES_PER_COLD_MISS) / WHOLE;
             let footprint = cycles * FOOTPRINT_BYTES_PER_CYCLE;
             self.pass(CacheTraffic { l1: footprint, l2: footprint * l2 / WHOLE + count * written });
+            match work {
+                Work::FreePage => self.freed_pages = self.freed_pages.saturating_add(count),
+                Work::NewPage => self.freed_pages = self.freed_pages.saturating_sub(count),
+                _ => {}
+            }
         }
         let after = self.now();
         self.work.extend(counts.iter().map(|&(work, _)| (work, after)));
@@ -130,24 +139,35 @@ impl Prices {
             + self.hardware.side_cycles(bytes / LINE_BYTES, CacheTraffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
     }
 
-    pub fn of_clearing(&mut self, bytes: u64) -> u64 {
+    /// Writes to the buffer's `new_pages` drain to DRAM while the next fault is handled.
+    pub fn of_clearing(&mut self, bytes: u64, new_pages: u64) -> u64 {
         let (_, cold) = self.hardware.coldness(CacheTraffic::both(bytes));
         self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
-        (bytes / LINE_BYTES * LINE_CYCLES).max(bytes / PAGE_BYTES * self.hardware.page_write_cycles * cold / WHOLE)
+        let old_pages = (bytes / PAGE_BYTES).saturating_sub(new_pages);
+        (bytes / LINE_BYTES * LINE_CYCLES).max(old_pages * self.hardware.page_write_cycles * cold / WHOLE)
     }
 
-    /// A copy but for its other side. The buffer's `new_pages` pass through the caches once more as they are cleared,
-    /// and a guess that fits the times is that the zeros which do not stay are written to DRAM.
+    /// How many of `new_pages` are in no cache. `dc zva` clears a page without fetching it, so its zeros go to DRAM
+    /// unless it was freed so lately that it is still cached.
+    pub fn uncached_pages(&self, new_pages: u64) -> u64 {
+        let (_, cold) = self.hardware.coldness(self.now().since(self.work.get(&Work::FreePage).copied()));
+        new_pages.saturating_sub(self.freed_pages.min(self.hardware.l2_bytes / PAGE_BYTES) * (WHOLE - cold) / WHOLE)
+    }
+
+    /// A copy but for its other side. What it adds that the buffer's `new_pages` are uncached depends on that side.
     pub fn of_buffer(&mut self, bytes: u64, new_pages: u64) -> u64 {
-        let (lines, since) = (bytes / LINE_BYTES, CacheTraffic::both(2 * bytes + new_pages * PAGE_BYTES));
+        let uncached = bytes.min(self.uncached_pages(new_pages) * PAGE_BYTES);
+        let (reused, since) = (bytes - uncached, CacheTraffic::both(2 * bytes + new_pages * PAGE_BYTES));
         let (_, cold) = self.hardware.coldness(since);
-        self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
-        let zeros = new_pages * self.hardware.page_write_cycles * cold / WHOLE;
-        zeros + lines * LINE_CYCLES + self.hardware.side_cycles(lines, since, BUFFER_LINE_FROM_DRAM)
+        self.pass(CacheTraffic { l1: bytes, l2: uncached + reused * cold / WHOLE });
+        bytes / LINE_BYTES * LINE_CYCLES
+            + uncached / LINE_BYTES * LINE_FROM_L2_CYCLES
+            + self.hardware.side_cycles(reused / LINE_BYTES, since, BUFFER_LINE_FROM_DRAM)
     }
 
-    /// The file's side of a copy. Pages from `first_new` on have just been cleared, which leaves them in L2.
-    pub fn of_file(&mut self, inode: u64, range: Range<u64>, first_new: u64) -> u64 {
+    /// The file's side of a copy. Pages from `first_new` on have just been cleared, which leaves them in L2. The first
+    /// `uncached_pages` are copied to new pages that are in no cache.
+    pub fn of_file(&mut self, inode: u64, range: Range<u64>, first_new: u64, uncached_pages: u64) -> u64 {
         let mut cycles = 0;
         for page in range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) {
             let bytes = range.end.min((page + 1) * PAGE_BYTES) - range.start.max(page * PAGE_BYTES);
@@ -155,7 +175,9 @@ impl Prices {
             let now = self.now();
             let since = now.since(self.file_pages.insert((inode, page), now));
             let since = if page < first_new { since } else { CacheTraffic { l1: u64::MAX, l2: 0 } };
-            cycles += self.hardware.side_cycles(bytes / LINE_BYTES, since, FILE_LINE_FROM_DRAM);
+            let is_uncached = page - range.start / PAGE_BYTES < uncached_pages;
+            let dram_percent = if is_uncached { BOTH_LINES_FROM_DRAM } else { FILE_LINE_FROM_DRAM };
+            cycles += self.hardware.side_cycles(bytes / LINE_BYTES, since, dram_percent);
         }
         let remembered = 2 * self.hardware.l2_bytes;
         if self.file_pages.len() as u64 > 2 * remembered / LINE_BYTES {

@@ -265,12 +265,14 @@ pub struct Prices {
     pub work: BTreeMap<Work, CacheTraffic>,
     pub file_pages: BTreeMap<(u64, u64), CacheTraffic>,
     pub mapped: Vec<(u64, u64)>,
+    pub freed_pages: u64,
 }
 
 #[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
     Trap,
     Fault,
+    FaultInCopy,
     NewPage,
     NewHugePage,
     CopyPage,
@@ -303,6 +305,7 @@ pub enum Work {
     GenerateFile,
     GeneratedByte,
     FreeFilePage,
+    EmptyFile,
     ListedByte,
     RandomByte,
     ReadFile,
@@ -310,6 +313,11 @@ pub enum Work {
     ReadSegment,
     WriteSegment,
     UsePipe,
+    NewPipePage,
+    FreePipePage,
+    WakePeer,
+    YieldToPeer,
+    WaitForPeer,
     UseSocket,
     UseCounter,
     LockFile,
