@@ -12,6 +12,31 @@ pub struct Cycle(pub u64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Cycles(pub u64);
 
+/// How far one clock is ahead of another, or if negative, behind it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Lead(pub i64);
+
+impl Lead {
+    pub fn between(ahead: Cycle, behind: Cycle) -> Lead {
+        Lead(ahead.0.wrapping_sub(behind.0) as i64)
+    }
+
+    /// What the first clock shows when the second shows `cycle`.
+    #[inline]
+    pub fn added_to(self, Cycle(cycle): Cycle) -> Cycle {
+        Cycle(cycle.saturating_add_signed(self.0))
+    }
+
+    #[inline]
+    pub fn taken_from(self, Cycle(cycle): Cycle) -> Cycle {
+        Cycle(cycle.saturating_sub_signed(self.0))
+    }
+
+    pub fn take_from(self, cycle: &mut Cycle) {
+        *cycle = self.taken_from(*cycle);
+    }
+}
+
 impl Cycle {
     pub const RESET: Cycle = Cycle(0);
     pub const NEVER: Cycle = Cycle(u64::MAX);

@@ -4,12 +4,13 @@
 //! for each instruction, plus the stalls that it has itself caused. The pipeline runs only while whole lines are written.
 
 use crate::core::CoreTiming;
+use crate::cycle::Lead;
 use crate::demands::{Demand, for_each_demand};
 use crate::ledger::Ledger;
 use crate::memo::Memo;
 use crate::memory::{CoreMemory, LINE_BYTES, MemorySystem, Side};
 use crate::pipeline::{self, PipelineState};
-use crate::{Cycle, Cycles, Records, Totals};
+use crate::{Cycles, Records, Totals};
 use pmusim_isa::{AccessKind, Retired};
 use serde::{Deserialize, Serialize};
 
@@ -30,23 +31,13 @@ pub(crate) struct Warmer<'a> {
 pub(crate) struct Warming {
     pub has_begun: bool,
     /// How far the memory system's clock is ahead of the core's.
-    lead: i64,
+    pub lead: Lead,
     /// The next instruction follows the last, and needs no fetch unless it starts a line.
     pub continues: bool,
     /// The core's count of instructions up to which the pipeline is wanted.
     pipelined_until: u64,
     /// It changes only at a taken branch, so that it does not matter where blocks are cut.
     is_pipelined: bool,
-}
-
-impl Warming {
-    fn memory_time(&self, Cycle(cycle): Cycle) -> Cycle {
-        Cycle(cycle.saturating_add_signed(self.lead))
-    }
-
-    pub fn core_time(&self, Cycle(time): Cycle) -> Cycle {
-        Cycle(time.saturating_add_signed(-self.lead))
-    }
 }
 
 impl Warmer<'_> {
@@ -84,7 +75,7 @@ impl Warmer<'_> {
     #[inline(never)]
     fn meet(&mut self, retired: &Retired, demand: Demand, index: u8) {
         let (time, records) =
-            (self.core.warming.memory_time(self.core.cycle + Cycles(index.into())), &mut Records::default());
+            (self.core.warming.lead.added_to(self.core.cycle + Cycles(index.into())), &mut Records::default());
         let mut port = self.memory.port(self.number, Ledger::new(self.discarded, records), retired);
         port.ledger.blame(index, None);
         let stall = match demand {
@@ -96,7 +87,7 @@ impl Warmer<'_> {
 
     #[inline(never)]
     fn rehearse(&mut self, retired: &Retired) {
-        let start = self.core.warming.memory_time(self.core.cycle);
+        let start = self.core.warming.lead.added_to(self.core.cycle);
         let own_cycle = std::mem::replace(&mut self.core.cycle, start);
         self.memo.rehearse(self.number, self.core, self.memory, retired, self.discarded);
         let taken = std::mem::replace(&mut self.core.cycle, own_cycle) - start;
@@ -106,7 +97,7 @@ impl Warmer<'_> {
     /// The memory system has been at work, and its clock has gained so many `cycles` on the core's.
     fn gain(&mut self, cycles: i64) {
         let last_bulk_store = self.memory.cores[self.number].last_bulk_store();
-        self.core.warming.lead += cycles;
+        self.core.warming.lead.0 += cycles;
         self.core.warming.pipelined_until = last_bulk_store.map_or(0, |last| last + PIPELINED_INSTRUCTIONS);
     }
 }

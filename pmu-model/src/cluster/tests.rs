@@ -135,6 +135,11 @@ enum Way {
 
 /// The totals of each core, and the records.
 fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>) {
+    simulate_with_gaps(program, seed, way, false)
+}
+
+/// With `gaps`, every other 700 blocks are only kept warm.
+fn simulate_with_gaps(program: &Program, seed: u8, way: Way, gaps: bool) -> (Vec<Totals>, Vec<Record>) {
     let random = &mut Random::new(seed);
     let mut config = Config::default();
     (config.l1i.size, config.l1d.size, config.l2.size) = (Size::kib(4), Size::kib(8), Size::kib(64));
@@ -147,6 +152,11 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
     let mut journal = Journal::default();
     let pc_of = |place: usize| CODE + 4 * place as u64;
     for step in 0..BLOCKS {
+        let is_timed = !gaps || step / 700 % 2 == 0;
+        cluster.set_readiness(Readiness::Warm, &config);
+        if is_timed {
+            cluster.resume_timing();
+        }
         let core = (0..CORES).min_by_key(|&core| cluster.cycle(core).0 / 200).unwrap();
         let who = crate::record::Who { core: core as u8, ..Default::default() };
         records.push(Record::Context { who, cycle: cluster.cycle(core) });
@@ -181,7 +191,8 @@ fn simulate(program: &Program, seed: u8, way: Way) -> (Vec<Totals>, Vec<Record>)
             journal.note_walk(block.pc, FourLevels.walk(block.pc));
             let (taken, effect, next_pc) =
                 (taken && is_last, effect.filter(|_| is_last), VirtualAddress(pc_of(places[core])));
-            cluster.price(core, &Retired { taken, effect, next_pc, ..pass_through(&block, &journal) }, &mut records);
+            let retired = &Retired { taken, effect, next_pc, ..pass_through(&block, &journal) };
+            if is_timed { cluster.price(core, retired, &mut records) } else { cluster.skip(core, retired) }
         }
 
         let at = Diversion { pc: VirtualAddress(pc_of(end)), stack_pointer: 0 };
@@ -263,6 +274,14 @@ fn neither_the_memo_nor_block_cuts_nor_a_restore_change_a_charge() {
     for &event in Event::ALL.iter().filter(|event| event.fidelity() == crate::Fidelity::Modelled) {
         assert!(totals.iter().any(|totals| totals[event] > 0), "the test never raises {event:?}");
     }
+}
+
+#[test]
+fn nor_do_they_change_what_untimed_passes_leave_in_the_caches() {
+    let program = Program::random(&mut Random::new(3));
+    let totals = |way| simulate_with_gaps(&program, 4, way, true).0;
+    let plain = totals(Way::Plain);
+    [Way::Memoised, Way::OneAtATime, Way::Restored].into_iter().for_each(|way| assert_eq!(totals(way), plain));
 }
 
 #[test]

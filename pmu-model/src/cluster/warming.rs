@@ -34,7 +34,7 @@ impl Cluster {
     /// Call it before pricing resumes.
     pub fn resume_timing(&mut self) {
         if self.cores.iter().any(|core| core.warming.has_begun) {
-            self.memory.retime(|core, time| self.cores[core].warming.core_time(time));
+            self.memory.put_back(&Vec::from_iter(self.cores.iter().map(|core| core.warming.lead)));
             for core in 0..self.cores.len() {
                 self.cores[core].warming = Default::default();
                 self.empty_pipeline(core);
@@ -47,7 +47,8 @@ impl Cluster {
         self.cores.iter_mut().zip(other.cores).for_each(|(own, other)| own.predictor = other.predictor);
         self.history = other.history;
         if let Some(history) = &self.history {
-            history.replay(&mut self.memory, &Vec::from_iter(cores));
+            let now = self.cores.iter().map(|core| core.cycle).max().unwrap_or_default();
+            history.replay(&mut self.memory, &Vec::from_iter(cores), now);
         }
     }
 }

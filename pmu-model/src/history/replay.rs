@@ -1,13 +1,18 @@
 //! Puts a history through the memory system, on a clock of its own, and counts nothing.
 
 use super::{History, Touch, Use};
+use crate::cycle::Lead;
 use crate::ledger::Ledger;
+use crate::memo::MAX_CORES;
 use crate::memory::MemorySystem;
 use crate::{Cycle, Cycles, Records, Totals};
 use pmusim_isa::{Access, AddressSpace, PlacedAccess, WalkSource};
 
 /// How much of a whole line is written at once, before the time that the rest took.
 const FIRST_STORE_BYTES: u8 = 16;
+
+/// A replay's clock is too rough to tell what would be under way, so all of it is given the time to finish.
+const SETTLING_CYCLES: Cycles = Cycles(1 << 32);
 
 /// A core's translations at the time of a replay.
 #[derive(Clone, Copy)]
@@ -25,8 +30,8 @@ struct Replay<'a> {
 }
 
 impl History {
-    pub fn replay(&self, memory: &mut MemorySystem, present: &[PresentTables]) {
-        memory.forget_times();
+    /// Into a new `memory`, whose cores go on from `now`.
+    pub fn replay(&self, memory: &mut MemorySystem, present: &[PresentTables], now: Cycle) {
         let mut replay = Replay { memory, present, time: Cycle::RESET, counted: Default::default() };
         let retired = Vec::from_iter(replay.memory.cores.iter().map(|core| core.retired));
         for touch in &self.digest.touches {
@@ -44,9 +49,10 @@ impl History {
             core.retired = retired[number].wrapping_sub(self.instructions_in_full(number));
         }
         self.earlier.iter().chain(&self.latest).for_each(|touch| replay.touch_again(touch));
+        let lead = Lead::between(replay.time + SETTLING_CYCLES, now);
         memory.cores.iter_mut().zip(retired).for_each(|(core, retired)| core.retired = retired);
         memory.expect_contention();
-        memory.forget_times();
+        memory.put_back(&[lead; MAX_CORES]);
     }
 
     /// The instructions of a core that the touches which are kept one by one cover.

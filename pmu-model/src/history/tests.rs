@@ -30,7 +30,7 @@ fn lost_after(later: impl Iterator<Item = Touch>) -> u64 {
     let table = || (0..TABLE_LINES).map(|line| line * LINE_BYTES);
     let (mut history, mut memory) = (History::new(0), MemorySystem::new(&Config::default(), 1, 1_000_000_000));
     table().map(|address| use_of(AccessKind::Load, address, 8)).chain(later).for_each(|touch| history.push(touch));
-    history.replay(&mut memory, &[PresentTables { space: AddressSpace::default(), tables: &FourLevels }]);
+    history.replay(&mut memory, &[PresentTables { space: AddressSpace::default(), tables: &FourLevels }], Cycle::RESET);
 
     let (mut totals, mut records) = (Totals::default(), Records::default());
     let mut port = memory.port(0, Ledger::new(&mut totals, &mut records), &FourLevels);

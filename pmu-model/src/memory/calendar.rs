@@ -1,5 +1,6 @@
 //! Resources that are busy over time.
 
+use crate::cycle::Lead;
 use crate::{Cycle, Cycles};
 use serde::{Deserialize, Serialize};
 
@@ -17,21 +18,35 @@ struct CalendarWord {
 /// A shared resource, booked cycle by cycle. A core that is a little behind the others can still take the
 /// cycles that they left free.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Calendar(Vec<CalendarWord>);
+pub(super) struct Calendar {
+    words: Vec<CalendarWord>,
+    /// That of the words' clock, so that they need not move when the clock is put back.
+    lead: Lead,
+}
 
 impl Default for Calendar {
     fn default() -> Calendar {
-        Calendar(vec![CalendarWord::default(); WINDOW_WORDS as usize])
+        Calendar { words: vec![CalendarWord::default(); WINDOW_WORDS as usize], lead: Lead::default() }
     }
 }
 
 impl Calendar {
     /// Takes the first `cycles` free cycles from `time` on, and returns `time` plus the wait.
-    pub fn book(&mut self, Cycle(mut time): Cycle, Cycles(cycles): Cycles) -> Cycle {
+    pub fn book(&mut self, time: Cycle, cycles: Cycles) -> Cycle {
+        let own_time = self.lead.added_to(time);
+        time + (self.book_by_own_clock(own_time, cycles) - own_time)
+    }
+
+    pub fn put_back(&mut self, lead: Lead) {
+        self.lead.0 += lead.0;
+    }
+
+    #[inline]
+    fn book_by_own_clock(&mut self, Cycle(mut time): Cycle, Cycles(cycles): Cycles) -> Cycle {
         let mut left = cycles;
         while left > 0 {
             let number = time / 64;
-            let word = &mut self.0[(number % WINDOW_WORDS) as usize];
+            let word = &mut self.words[(number % WINDOW_WORDS) as usize];
             if word.number > number {
                 // Older than the window, so nothing is known against it.
                 return Cycle(time + left - cycles);
@@ -87,8 +102,8 @@ impl BufferPool {
         self.0[index] > time
     }
 
-    pub fn retime(&mut self, change: impl Fn(Cycle) -> Cycle) {
-        self.0.iter_mut().for_each(|free| *free = change(*free));
+    pub fn put_back(&mut self, lead: Lead) {
+        self.0.iter_mut().for_each(|free| lead.take_from(free));
     }
 
     pub fn all_free(&self) -> Cycle {
@@ -111,6 +126,14 @@ mod tests {
         assert_eq!(book(&mut calendar, 50, 40), 50);
         // Ten cycles fit before the queue, and thirty after it.
         assert_eq!(book(&mut calendar, 50, 40), 210);
+    }
+
+    #[test]
+    fn bookings_move_with_the_clock() {
+        let mut calendar = Calendar::default();
+        book(&mut calendar, 5000, 40);
+        calendar.put_back(Lead(4900));
+        assert_eq!([50, 110].map(|time| book(&mut calendar, time, 40)), [50, 140]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //! to L1 alone, enters L2 when evicted, and leaves it again on a hit. The snoop control unit keeps MOESI states.
 
 use super::{LINE_BYTES, Line, Port, Side, instructions_of};
+use crate::cycle::Lead;
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Cycles, Event};
 use serde::{Deserialize, Serialize};
@@ -65,6 +66,12 @@ pub(super) struct Pace {
 }
 
 impl Pace {
+    pub fn put_back(&mut self, lead: Lead) {
+        [&mut self.next_demand, &mut self.next_prefetch, &mut self.set_free]
+            .into_iter()
+            .for_each(|time| lead.take_from(time));
+    }
+
     fn start(&mut self, time: Cycle, prefetched: bool) -> Cycle {
         let (next, interval) = if prefetched {
             (&mut self.next_prefetch, PREFETCH_INTERVAL)

@@ -1,6 +1,7 @@
 //! The bus and the memory behind it: a latency, and one channel that reads and writes share.
 
 use super::calendar::Calendar;
+use crate::cycle::Lead;
 use crate::{Config, Cycle, Cycles};
 use pmusim_notation::units::Bandwidth;
 use serde::{Deserialize, Serialize};
@@ -46,8 +47,9 @@ impl DramChannel {
         }
     }
 
-    pub fn forget_times(&mut self) {
-        (self.banks, self.channel) = Default::default();
+    pub fn put_back(&mut self, lead: Lead) {
+        self.banks.iter_mut().for_each(|bank| lead.take_from(&mut bank.open_until));
+        self.channel.put_back(lead);
     }
 
     /// When a transfer starts.

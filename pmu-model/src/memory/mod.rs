@@ -25,6 +25,7 @@ pub(crate) use line::{Line, VirtualPage};
 pub(crate) use pmusim_isa::LINE_BYTES;
 
 use crate::control::Control;
+use crate::cycle::Lead;
 use crate::ledger::Ledger;
 use crate::{Cause, Config, Cycle, Cycles};
 use calendar::{BufferPool, Calendar};
@@ -125,15 +126,16 @@ impl CoreMemory {
         self.stores.last_bulk_store
     }
 
-    fn retime(&mut self, change: impl Fn(Cycle) -> Cycle + Copy) {
-        let fills =
-            self.l1d.states().map(|line| &mut line.ready).chain(self.next_line.iter_mut().map(|next| &mut next.ready));
-        fills.for_each(|ready| *ready = change(*ready));
+    fn put_back(&mut self, lead: Lead) {
+        self.l1d.states().for_each(|line| lead.take_from(&mut line.ready));
+        self.next_line.iter_mut().for_each(|next| lead.take_from(&mut next.ready));
         [&mut self.fill_buffers, &mut self.prefetches, &mut self.bus_writes]
             .into_iter()
-            .for_each(|pool| pool.retime(change));
-        (self.pace, self.stalls, self.mmu.walker_free) = Default::default();
-        self.stores.retime(change);
+            .for_each(|pool| pool.put_back(lead));
+        lead.take_from(&mut self.mmu.walker_free);
+        self.pace.put_back(lead);
+        self.stores.put_back(lead);
+        self.stalls = Default::default();
     }
 
     #[cold]
@@ -188,18 +190,15 @@ impl MemorySystem {
         MemorySystem { cores: (0..cores as u64).map(|core| CoreMemory::new(config, core)).collect(), shared }
     }
 
-    /// Lets everything that is under way finish at once, and keeps what the caches and TLBs hold.
-    pub fn forget_times(&mut self) {
-        self.retime(|_, _| Cycle::RESET);
-    }
-
-    /// Moves the ends of each core's fills and writes to another clock. All else that is under way finishes at once.
-    pub fn retime(&mut self, change: impl Fn(usize, Cycle) -> Cycle) {
-        self.cores.iter_mut().enumerate().for_each(|(number, core)| core.retime(|time| change(number, time)));
-        let shared = &mut self.shared;
-        (shared.l2_rams, shared.l2_arrivals) = Default::default();
+    /// Moves all that is under way from clocks with these `leads`, one for each core, to the cores' own. The shared parts
+    /// have been booked furthest by the clock that leads most.
+    pub fn put_back(&mut self, leads: &[Lead]) {
+        self.cores.iter_mut().zip(leads).for_each(|(core, &lead)| core.put_back(lead));
+        let (shared, lead) = (&mut self.shared, leads.iter().copied().max_by_key(|lead| lead.0).unwrap_or_default());
+        shared.l2_arrivals.iter_mut().for_each(|(_, ready)| lead.take_from(ready));
+        shared.l2_rams.put_back(lead);
+        shared.dram.put_back(lead);
         shared.contention.forget_times();
-        shared.dram.forget_times();
     }
 
     /// Whether cores have lately fought over a line, so that the order of their accesses matters.

@@ -4,6 +4,7 @@
 use super::calendar::BufferPool;
 use super::coherence::{FillReason, LineState};
 use super::{LINE_BYTES, Line, LinePart, Port, Side};
+use crate::cycle::Lead;
 use crate::record::BusKind;
 use crate::{Cycle, Cycles, Event};
 use pmusim_isa::MemoryType;
@@ -55,9 +56,9 @@ impl Default for StoreBuffer {
 const NO_MERGE: Line = Line::NONE;
 
 impl StoreBuffer {
-    pub fn retime(&mut self, change: impl Fn(Cycle) -> Cycle + Copy) {
-        self.slots.retime(change);
-        self.next_streamed = change(self.next_streamed);
+    pub fn put_back(&mut self, lead: Lead) {
+        self.slots.put_back(lead);
+        lead.take_from(&mut self.next_streamed);
     }
 
     /// Holds a slot `until` then, and returns when it was had.
