@@ -105,7 +105,7 @@ fn a_handler_that_jumps_to_where_the_code_recovers_has_finished() {
     for (main, handler) in [
         ("brk #1", "ldr x0, =hang; br x0\n hang: b ."),
         ("brk #1", "adr x0, stubs + 4; br x0\n stubs: b .\n b ."),
-        (&format!("adr x2, registered; str x2, [sp]; brk #1\n {}", function("registered", "b .")), by_memory),
+        (&format!("adr x2, registered; str x2, [sp]; brk #1; quit #1\n {}", function("registered", "b .")), by_memory),
         ("brk #1", &function("switch", "adr x0, 1f; br x0; nop\n 1: b .")),
     ] {
         run(main, handler, "").expect_status(123).expect_stderr(&["whose handler never finished"]);

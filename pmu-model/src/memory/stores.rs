@@ -34,7 +34,7 @@ pub(super) struct StoreBuffer {
     /// Lines in a row that were wholly written before their data could arrive.
     whole_lines: u64,
     next_streamed: Cycle,
-    /// The latest instruction that left half a line or more in a burst.
+    /// The latest instruction that left a quarter of a line or more in a burst.
     pub last_bulk_store: Option<u64>,
 }
 
@@ -133,7 +133,7 @@ impl Port<'_> {
         let stores = &mut self.own.stores;
         let before = stores.burst.bytes;
         stores.burst = Burst { bytes: before | more.bytes, ..more };
-        if stores.burst.bytes.count_ones() >= u64::BITS / 2 {
+        if stores.burst.bytes.count_ones() >= u64::BITS / 4 {
             stores.last_bulk_store = Some(instruction);
         }
         let completed = before != u64::MAX && stores.burst.bytes == u64::MAX;

@@ -35,7 +35,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { KIB = 1 << 10, PAGE = 4 * KIB, MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MANY = 41, FEW = 5 };
+enum { LINE = 64, KIB = 1 << 10, PAGE = 4 * KIB, MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MANY = 41, FEW = 5 };
 enum { DATA = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 
 static char buffer[MIB] __attribute__((aligned(PAGE)));
@@ -211,7 +211,15 @@ static void files(void) {
     EACH(size, PAGE, 256 * KIB) AROUND("sendfile_null", size, FEW, , sendfile(null, file, &(off_t){0}, size), );
     AROUND("sendfile", MIB, 3, (ftruncate(new, 0), lseek(new, 0, SEEK_SET), lseek(file, 0, SEEK_SET)),
            for (long done = 0; done < MIB;) done += sendfile(new, file, 0, MIB - done), );
-    EACH(size, 1, 64 * KIB) AROUND("read_zero", size, MANY, , read(zero, buffer, size), );
+    EACH(size, 1, 64 * KIB)
+    AROUND("read_zero", size, MANY, REPEAT(size / LINE, sink = buffer[index * LINE]), read(zero, buffer, size), );
+    /* As `dd` does it: the buffer's pages start in no cache, and nothing brings them in. */
+    EACH(size, 64 * KIB, 256 * KIB) {
+        REPEAT(MIB / LINE, sink = buffer[index * LINE]);
+        char *unread = mmap(0, size, DATA, ANONYMOUS, -1, 0);
+        madvise(unread, size, MADV_NOHUGEPAGE);
+        AROUND("read_zero_unread", size, FEW, , read(zero, unread, size), );
+    }
     TIME("write_null", write(null, buffer, PAGE));
 }
 

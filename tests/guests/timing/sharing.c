@@ -100,9 +100,8 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void *(*work)(void *);
-    } ways[] = {{"false", false_sharing}, {"atomic", atomic_add}, {"hand-over", hand_over},
-                {"ring", ring},           {"calls", calls},       {"long-call", long_call},
-                {"rwlock", readers_and_writers}};
+    } ways[] = {{"false", false_sharing}, {"atomic", atomic_add},   {"hand-over", hand_over},       {"ring", ring},
+                {"calls", calls},         {"long-call", long_call}, {"rwlock", readers_and_writers}};
     pthread_barrier_init(&start, NULL, 2);
     for (unsigned way = 0; count > 1 && way < sizeof ways / sizeof *ways; way++) {
         if (strcmp(arguments[1], ways[way].name) == 0) {
