@@ -45,15 +45,15 @@ impl Ending {
         !matches!(self, Ending::Limit(_) | Ending::Saved | Ending::Interrupted)
     }
 
-    /// `signal` is the one that interrupted the run, if any did.
-    pub fn exit_code(&self, signal: u8) -> u8 {
+    /// `interruption` is the signal that interrupted the run, if any did.
+    pub fn exit_code(&self, interruption: u8) -> u8 {
         match self {
             Ending::Exited(status) => *status,
             Ending::Halted(_) | Ending::Saved => 0,
             Ending::Fault(_) => FAULT_STATUS,
             Ending::Killed { signal, .. } => SIGNAL_STATUS_BASE + signal,
             Ending::Limit(_) => LIMIT_STATUS,
-            Ending::Interrupted => SIGNAL_STATUS_BASE + signal,
+            Ending::Interrupted => SIGNAL_STATUS_BASE + interruption,
         }
     }
 

@@ -136,7 +136,6 @@ impl Cpu {
     /// Resets the core and starts it at `pc`, with the levels above `el` set up as firmware would leave them.
     pub fn reset_to(&mut self, el: u8, secure: bool, pc: u64) {
         const SCR_RW_HCE_RES1: u64 = 0x530;
-        const HCR_RW: u64 = 1 << 31;
         const ACTLR_ALL_WRITABLE: u64 = 0x73;
         const CPUECTLR_SMPEN: u64 = 1 << 6;
         *self = Cpu { watchpoints: std::mem::take(&mut self.watchpoints), ..Cpu::new(self.config, self.ram.clone()) };
@@ -146,7 +145,7 @@ impl Cpu {
             self.system[Sys::CPUECTLR_EL1] = CPUECTLR_SMPEN;
         }
         if el < 2 {
-            self.system[Sys::HCR_EL2] = HCR_RW;
+            self.system[Sys::HCR_EL2] = crate::hcr::RW;
             self.system[Sys::ACTLR_EL2] = ACTLR_ALL_WRITABLE;
         }
         self.switch_to(el.min(3), el > 0);
@@ -236,9 +235,9 @@ impl Cpu {
         VirtualAddress(self.pc.wrapping_sub(A64_BYTES.into()))
     }
 
-    /// The PC's value, as the address of the next instruction.
+    /// The address of the instruction that it is to run next.
     #[inline]
-    pub fn address(&self) -> VirtualAddress {
+    pub fn next_pc(&self) -> VirtualAddress {
         VirtualAddress(self.pc)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::decode::{MovedRegister, decode_defined};
 use crate::system::{hcr, mdcr, scr};
-use crate::{Cpu, Fault, FaultKind, Intent, Sys, SysReg, VirtualAddress, describe, later_extension};
+use crate::{Cpu, Fault, FaultKind, Intent, Sys, SysReg, describe, later_extension};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -220,7 +220,7 @@ impl Cpu {
 
     /// What a hypervisor needs to emulate the load or store at the PC, if it moves one general register.
     fn instruction_syndrome(&self) -> Option<u64> {
-        let instruction = decode_defined(self.word_at(VirtualAddress(self.pc)).ok()?, self.pc, true)?;
+        let instruction = decode_defined(self.word_at(self.next_pc()).ok()?, self.pc, true)?;
         let MovedRegister { number, sign_extends, wide } = instruction.moves?;
         let access = instruction.descriptor.access.filter(|_| instruction.descriptor.writeback.is_none())?;
         let fields = [

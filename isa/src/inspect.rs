@@ -3,7 +3,7 @@
 //! Each question tries only the rows that can answer it, so it is cheap to ask of every word of a large file.
 
 use crate::decode::{Fields, Form};
-use crate::{PAGE_BYTES, SysReg, a64};
+use crate::{SysReg, a64};
 
 /// A row of the decoder's table.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl TableRow {
         panic!("the decoder's table has no row of this name")
     }
 
-    /// The word in which every field is 0.
+    /// The word that has only the row's fixed bits set.
     pub const fn word(self) -> u32 {
         self.0.bits
     }
@@ -90,13 +90,10 @@ pub fn page_register(word: u32) -> Option<u32> {
 pub fn formed_addresses(code: impl Iterator<Item = (u64, u32)>) -> Vec<u64> {
     let (mut pages, mut addresses) = ([None; 32], Vec::new());
     for (pc, word) in code {
-        if let Some(fields) = ADR.fields(word) {
-            let offset = fields.signed('i') << 2 | i64::from(fields.get('l'));
-            if fields.get('p') == 1 {
-                let page = (pc & !(PAGE_BYTES - 1)).wrapping_add_signed(offset * PAGE_BYTES as i64);
-                pages[fields.get('d') as usize] = Some(page);
-            } else {
-                addresses.push(pc.wrapping_add_signed(offset));
+        if let Some(fields) = ADR.0.fields(word, pc, true) {
+            match fields.flag('p') {
+                true => pages[fields.get('d') as usize] = Some(a64::relative_address(&fields)),
+                false => addresses.push(a64::relative_address(&fields)),
             }
         } else if let Some(fields) = ADD_IMMEDIATE.fields(word)
             && let Some(page) = pages[fields.get('n') as usize]

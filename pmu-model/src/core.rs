@@ -26,21 +26,21 @@ impl CoreTiming {
     pub fn idle(&mut self, until: Cycle, cause: Cause, bus: BusClock) {
         let cycles = until - self.cycle;
         self.totals[cause] += cycles.0;
-        self.missed_bus_cycles = self.missed_bus_cycles.wrapping_add(bus.ticks(self.cycle.0, cycles.0));
+        self.missed_bus_cycles = self.missed_bus_cycles.wrapping_add(bus.ticks(self.cycle, cycles));
         self.cycle = until;
     }
 
     /// Its totals with the events that its cycles imply.
     pub fn whole_totals(&self, bus: BusClock) -> Totals {
         let mut totals = self.totals.with_implied_events();
-        totals[Event::BUS_CYCLES] = bus.ticks_before(self.cycle.0).wrapping_sub(self.missed_bus_cycles);
+        totals[Event::BUS_CYCLES] = bus.ticks_before(self.cycle).wrapping_sub(self.missed_bus_cycles);
         totals
     }
 
     /// The core whose [`CoreTiming::whole_totals`] are these.
     pub fn resumed(totals: &Totals, bus: BusClock) -> CoreTiming {
         let cycle = Cycle(totals.cycles());
-        let missed_bus_cycles = bus.ticks_before(cycle.0).wrapping_sub(totals[Event::BUS_CYCLES]);
+        let missed_bus_cycles = bus.ticks_before(cycle).wrapping_sub(totals[Event::BUS_CYCLES]);
         CoreTiming { cycle, totals: totals.without_implied_events(), missed_bus_cycles, ..CoreTiming::default() }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each awake cycle counts CPU_CYCLES and its cause's [`Cause::events`], and BUS_CYCLES if the [`BusClock`] ticks.
 
-use crate::{Cause, Event, Totals};
+use crate::{Cause, Cycle, Cycles, Event, Totals};
 
 impl Cause {
     /// The events that count one in every cycle with this cause.
@@ -41,7 +41,7 @@ pub struct BusClock {
 impl BusClock {
     /// The ticks in all cycles before this one.
     #[inline]
-    pub fn ticks_before(self, cycle: u64) -> u64 {
+    pub fn ticks_before(self, Cycle(cycle): Cycle) -> u64 {
         match self.divider.is_power_of_two() {
             true => (cycle + self.divider - 1) >> self.divider.trailing_zeros(),
             false => cycle.div_ceil(self.divider),
@@ -50,14 +50,14 @@ impl BusClock {
 
     /// The ticks in so many `cycles` from `start` on.
     #[inline]
-    pub fn ticks(self, start: u64, cycles: u64) -> u64 {
+    pub fn ticks(self, start: Cycle, cycles: Cycles) -> u64 {
         self.ticks_before(start + cycles) - self.ticks_before(start)
     }
 
     /// The cycles from this one to the next tick.
     #[inline]
-    pub fn wait(self, cycle: u64) -> u64 {
-        self.ticks_before(cycle) * self.divider - cycle
+    pub fn wait(self, cycle: Cycle) -> Cycles {
+        Cycle(self.ticks_before(cycle) * self.divider) - cycle
     }
 }
 
@@ -79,7 +79,10 @@ mod tests {
         for (divider, start) in (1..6).flat_map(|divider| (0..9).map(move |start| (divider, start))) {
             let ticks = Vec::from_iter((start..start + 7).filter(|cycle| cycle % divider == 0));
             let clock = BusClock { divider };
-            assert_eq!((clock.ticks(start, 7), clock.wait(start)), (ticks.len() as u64, ticks[0] - start));
+            assert_eq!(
+                (clock.ticks(Cycle(start), Cycles(7)), clock.wait(Cycle(start)).0),
+                (ticks.len() as u64, ticks[0] - start)
+            );
         }
     }
 }

@@ -24,7 +24,7 @@ mod totals;
 mod warmer;
 
 pub use cause::Cause;
-pub use cluster::{BadTimingState, Cluster, Diversion, Readiness};
+pub use cluster::{BadTimingState, Cluster, Diversion, Upkeep};
 pub use config::Config;
 pub use cycle::{Cycle, Cycles};
 pub use event::{Event, Fidelity};

@@ -64,7 +64,7 @@ impl Warmer<'_> {
         warming.has_begun = true;
         warming.continues = !retired.taken && !pipeline::flushes(retired.descriptor(retired.last()).class);
         if retired.taken {
-            let CoreMemory { retired: before, control, .. } = self.memory.cores[self.number];
+            let CoreMemory { instructions: before, control, .. } = self.memory.cores[self.number];
             warming.is_pipelined = before + u64::from(retired.count) < warming.pipelined_until;
             if warming.is_pipelined && !is_pipelined {
                 self.memo.set_state(cursor, PipelineState::new(control));
@@ -90,8 +90,8 @@ impl Warmer<'_> {
         let start = self.core.warming.lead.added_to(self.core.cycle);
         let own_cycle = std::mem::replace(&mut self.core.cycle, start);
         self.memo.rehearse(self.number, self.core, self.memory, retired, self.discarded);
-        let taken = std::mem::replace(&mut self.core.cycle, own_cycle) - start;
-        self.gain(taken.0 as i64 - i64::from(retired.count));
+        let elapsed = std::mem::replace(&mut self.core.cycle, own_cycle) - start;
+        self.gain(elapsed.0 as i64 - i64::from(retired.count));
     }
 
     /// The memory system has been at work, and its clock has gained so many `cycles` on the core's.

@@ -20,13 +20,13 @@ pub const DESCRIPTOR_BYTES: u64 = 8;
 pub const PAGE_LEVEL: u32 = 3;
 
 /// The bytes that one descriptor covers.
-pub const fn span(level: u32) -> u64 {
+pub const fn bytes_at_level(level: u32) -> u64 {
     PAGE_BYTES << (ENTRIES.ilog2() * (PAGE_LEVEL - level))
 }
 
 /// Where in `table` the descriptor for `address` lies.
 pub const fn slot(table: u64, address: u64, level: u32) -> u64 {
-    table + address / span(level) % ENTRIES * DESCRIPTOR_BYTES
+    table + address / bytes_at_level(level) % ENTRIES * DESCRIPTOR_BYTES
 }
 
 pub const fn is_table(descriptor: u64, level: u32) -> bool {

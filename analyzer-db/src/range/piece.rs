@@ -2,7 +2,7 @@
 
 use super::cycles::overlap;
 use crate::counts::{CountId, TotalsWithBus};
-use pmusim_model::{BusClock, CostId, Event};
+use pmusim_model::{BusClock, CostId, Cycle, Cycles, Event};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -58,7 +58,10 @@ impl PieceRow {
     pub fn add(&self, start: u64, cycles: &Range<u64>, counts: &mut TotalsWithBus) {
         if self.lies_in(start, cycles) {
             self.sums.iter().for_each(|&(id, count)| counts.totals.add(id, count));
-            counts.totals.add(Event::BUS_CYCLES, self.bus_clock.map_or(0, |clock| clock.ticks(start, self.cycles)));
+            counts.totals.add(
+                Event::BUS_CYCLES,
+                self.bus_clock.map_or(0, |clock| clock.ticks(Cycle(start), Cycles(self.cycles))),
+            );
         } else if !overlap(&self.reach(start), cycles).is_empty() {
             self.add_steps(start, cycles, |_, id, count| counts.add(id, count));
         }
@@ -87,7 +90,7 @@ impl PieceRow {
                 add(pc, cause, times);
                 self.bus_clock
                     .iter()
-                    .for_each(|clock| add(pc, Event::BUS_CYCLES.into(), clock.ticks(part.start, times)));
+                    .for_each(|clock| add(pc, Event::BUS_CYCLES.into(), clock.ticks(Cycle(part.start), Cycles(times))));
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::counts::encode;
 use crate::schema::SUMMARY_LEVELS;
 use anyhow::Result;
 use pmusim_model::layout::PassStep;
-use pmusim_model::{BusClock, Event, Totals};
+use pmusim_model::{BusClock, Cycle, Cycles, Event, Totals};
 use rusqlite::Connection;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -105,7 +105,7 @@ impl<'db> Sampler<'db> {
                 let counts = &mut window.rows[self.open_rows[node as usize] as usize - 1].1;
                 step.events.iter().for_each(|event| counts.add(event.id, event.amount));
                 step.cause.into_iter().for_each(|cause| counts.add(cause, cycles));
-                counts.add(Event::BUS_CYCLES, self.bus_clock.ticks(now, cycles));
+                counts.add(Event::BUS_CYCLES, self.bus_clock.ticks(Cycle(now), Cycles(cycles)));
                 now += cycles;
                 if now == end {
                     break;

@@ -5,7 +5,7 @@ use super::insert::{Bulk, insert, row, sql};
 use super::selection::Selection;
 use anyhow::Result;
 use pmusim_model::record::{BusKind, Who};
-use pmusim_model::{Cause, CostId, Event, Totals};
+use pmusim_model::{Cause, CostId, Cycles, Event, Totals};
 use rusqlite::Connection;
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ pub struct RunSums {
 }
 
 impl RunSums {
-    pub fn add_idle(&mut self, who: WhoId, cause: Cause, cycles: u64) {
+    pub fn add_idle(&mut self, who: WhoId, cause: Cause, Cycles(cycles): Cycles) {
         *self.idle.entry((who, cause)).or_default() += cycles;
     }
 
@@ -42,9 +42,13 @@ impl RunSums {
     }
 
     /// They go to the last `who` of their core.
-    pub fn add_unplaced(&mut self, core: u8, cycles: u64, catalog: &mut Catalog) {
+    pub fn add_unplaced(&mut self, core: u8, Cycles(cycles): Cycles, catalog: &mut Catalog) {
         let last = catalog.whos.iter().rfind(|who| who.core == core).copied();
-        self.add_idle(catalog.who_id(last.unwrap_or(Who { core, ..Who::default() })), Cause::Unrecorded, cycles);
+        self.add_idle(
+            catalog.who_id(last.unwrap_or(Who { core, ..Who::default() })),
+            Cause::Unrecorded,
+            Cycles(cycles),
+        );
     }
 
     /// Writes each `who`'s cycle stack, given what its instructions were `charged`. Returns each core's sum of them.

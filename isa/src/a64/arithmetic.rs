@@ -20,10 +20,15 @@ pub(super) fn constant(destination: Reg, value: u64) -> Option<Instruction> {
     Instruction::new(Class::MoveImmediate).d(destination).imm(value).run(|cpu, op| cpu.set_x(op.d, op.imm))
 }
 
-fn pc_relative(f: &Fields) -> Option<Instruction> {
+/// What an `adr` or an `adrp` gives.
+pub(crate) fn relative_address(f: &Fields) -> u64 {
     let offset = f.signed('i') << 2 | i64::from(f.get('l'));
     let (origin, offset) = if f.flag('p') { (f.pc & !0xfff, offset << 12) } else { (f.pc, offset) };
-    constant(f.x('d'), origin.wrapping_add_signed(offset))
+    origin.wrapping_add_signed(offset)
+}
+
+fn pc_relative(f: &Fields) -> Option<Instruction> {
+    constant(f.x('d'), relative_address(f))
 }
 
 /// Finishes an addition or subtraction whose second operand is `operand(wide, cpu, op)`.

@@ -15,6 +15,7 @@ mod structure;
 mod system;
 mod word;
 
+pub(crate) use arithmetic::relative_address;
 pub(crate) use system::named_register;
 
 use crate::decode::Form;

@@ -39,7 +39,7 @@ pub(super) static FORMS: &[Form] = &[
 
 /// What an instruction keeps in `Op::imm`, for the syndrome of its exception or trap.
 #[derive(Clone, Copy)]
-struct Syndrome {
+struct SystemOperands {
     word: u32,
     /// An exception call's immediate, or a [`SysReg`].
     number: u16,
@@ -47,28 +47,28 @@ struct Syndrome {
     is_read: bool,
 }
 
-impl Syndrome {
-    fn new(f: &Fields, number: u16) -> Syndrome {
+impl SystemOperands {
+    fn new(f: &Fields, number: u16) -> SystemOperands {
         let rt = if f.has('t') { f.get('t') as u8 } else { 31 };
-        Syndrome { word: f.whole_word(), number, rt, is_read: f.optional_flag('l') }
+        SystemOperands { word: f.whole_word(), number, rt, is_read: f.optional_flag('l') }
     }
 
     fn pack(self) -> u64 {
-        let Syndrome { word, number, rt, is_read } = self;
+        let SystemOperands { word, number, rt, is_read } = self;
         u64::from(word) | u64::from(number) << 32 | u64::from(rt) << 48 | u64::from(is_read) << 56
     }
 
-    fn of(&Op { imm, .. }: &Op) -> Syndrome {
-        Syndrome { word: imm as u32, number: (imm >> 32) as u16, rt: (imm >> 48) as u8, is_read: imm >> 56 != 0 }
+    fn of(&Op { imm, .. }: &Op) -> SystemOperands {
+        SystemOperands { word: imm as u32, number: (imm >> 32) as u16, rt: (imm >> 48) as u8, is_read: imm >> 56 != 0 }
     }
 }
 
 fn undefined(cpu: &mut Cpu, op: &Op) -> Flow {
-    cpu.raise(ExceptionKind::Undefined { word: Syndrome::of(op).word })
+    cpu.raise(ExceptionKind::Undefined { word: SystemOperands::of(op).word })
 }
 
 fn immediate(op: &Op) -> u16 {
-    Syndrome::of(op).number
+    SystemOperands::of(op).number
 }
 
 pub(crate) fn named_register(f: &Fields) -> SysReg {
@@ -77,12 +77,12 @@ pub(crate) fn named_register(f: &Fields) -> SysReg {
 }
 
 fn register_access(cpu: &Cpu, op: &Op) -> RegisterAccess {
-    let Syndrome { word, number, rt, is_read } = Syndrome::of(op);
+    let SystemOperands { word, number, rt, is_read } = SystemOperands::of(op);
     RegisterAccess { reg: SysReg(number), rt, written: (!is_read).then(|| cpu.x(op.n)), word }
 }
 
 fn exception_call(f: &Fields) -> Instruction {
-    Instruction::new(Class::ExceptionCall).imm(Syndrome::new(f, f.get('i') as u16).pack())
+    Instruction::new(Class::ExceptionCall).imm(SystemOperands::new(f, f.get('i') as u16).pack())
 }
 
 fn hypervisor_call(cpu: &mut Cpu, op: &Op) -> Flow {
@@ -139,8 +139,10 @@ fn wait(cpu: &mut Cpu, for_event: bool) -> Flow {
 }
 
 fn select_stack(f: &Fields) -> Option<Instruction> {
-    let instruction =
-        Instruction::new(Class::ControlWrite).writes(Reg::SP).imm(Syndrome::new(f, 0).pack()).short(0, f.get('i'));
+    let instruction = Instruction::new(Class::ControlWrite)
+        .writes(Reg::SP)
+        .imm(SystemOperands::new(f, 0).pack())
+        .short(0, f.get('i'));
     instruction.ends_block().run(|cpu, op| match cpu.el {
         0 => undefined(cpu, op),
         _ => cpu.finish(Stop::WriteRegister { reg: Sys::SPSEL.encoding(), value: op.short[0].into() }),
@@ -150,7 +152,7 @@ fn select_stack(f: &Fields) -> Option<Instruction> {
 fn mask_interrupts(f: &Fields) -> Option<Instruction> {
     let trapped_as = SysReg::new(0, 3, 4, f.get('i') as u8, 6 + f.get('c') as u8);
     let instruction =
-        Instruction::new(Class::SystemWrite).imm(Syndrome::new(f, trapped_as.0).pack()).short(0, f.get('i'));
+        Instruction::new(Class::SystemWrite).imm(SystemOperands::new(f, trapped_as.0).pack()).short(0, f.get('i'));
     specialise!(CLEAR: bool = f.flag('c') => instruction.run(|cpu, op| {
         if let Err(trap) = cpu.check_access(Sys::DAIF, register_access(cpu, op)) {
             return cpu.abort(Stop::Exception(trap));
@@ -175,11 +177,13 @@ fn operation(f: &Fields) -> Option<Instruction> {
         )
     };
     let instruction = match operation {
-        SystemOperation::Line { kind, .. } => on_memory(kind, if kind == AccessKind::ZeroLine { 64 } else { 1 }),
+        SystemOperation::Line { kind, .. } => {
+            on_memory(kind, if kind == AccessKind::ZeroLine { crate::LINE_BYTES as u8 } else { 1 })
+        }
         SystemOperation::SetWay { clean, invalidate } => on_memory(AccessKind::SetWay { clean, invalidate }, 1),
         _ => Instruction::new(Class::SystemOperation).n(f.x('t')).ends_block(),
     };
-    instruction.imm(Syndrome::new(f, reg.0).pack()).run(|cpu, op| {
+    instruction.imm(SystemOperands::new(f, reg.0).pack()).run(|cpu, op| {
         let access = register_access(cpu, op);
         match SystemOperation::decode(access.reg) {
             Some(operation) => cpu.operate(operation, op, access),
@@ -196,7 +200,7 @@ fn register(f: &Fields) -> Option<Instruction> {
         false if sys.is_some_and(Sys::is_control) => Instruction::new(Class::ControlWrite).n(f.x('t')),
         false => Instruction::new(Class::SystemWrite).n(f.x('t')),
     };
-    let instruction = instruction.imm(Syndrome::new(f, reg.0).pack());
+    let instruction = instruction.imm(SystemOperands::new(f, reg.0).pack());
     if reg.is_external() {
         return instruction.ends_block().run(external);
     }

@@ -57,7 +57,7 @@ impl Runnable {
                 break;
             }
         }
-        Runnable { block: Block::new(id, VirtualAddress(cpu.pc), location, decoded), ops: ops.into(), first_fp }
+        Runnable { block: Block::new(id, cpu.next_pc(), location, decoded), ops: ops.into(), first_fp }
     }
 
     /// Runs from the first instruction, for at most `limit`, and leaves the PC at the next one to run.
@@ -94,7 +94,7 @@ impl Cpu {
     /// The first `count` instructions of the block that it has just run, which are at least one.
     #[inline(always)]
     pub fn retired<'a>(&'a self, block: &'a Block, count: u8, taken: bool) -> Retired<'a> {
-        let (next_pc, stack_pointer) = (VirtualAddress(self.pc), self.sp());
+        let (next_pc, stack_pointer) = (self.next_pc(), self.sp());
         Retired { block, count, taken, effect: None, next_pc, stack_pointer, space: self.space, journal: &self.journal }
     }
 

@@ -194,7 +194,7 @@ impl Cpu {
             return Err(self.route(ExceptionKind::IllegalState));
         }
         self.tlb.insert_fetch(self.pc, location);
-        self.journal.walks.keep(self.tlb.banks.fetch_walk_slot(self.pc), VirtualAddress(self.pc), walk);
+        self.journal.walks.keep(self.tlb.banks.fetch_walk_slot(self.pc), self.next_pc(), walk);
         Ok(location)
     }
 

@@ -74,6 +74,8 @@ pub mod sctlr {
     pub const E0E: u64 = 1 << 24;
     pub const EE: u64 = 1 << 25;
     pub const UCI: u64 = 1 << 26;
+    pub const RESERVED_ONES_AT_EL1: u64 = 0x30d0_0800;
+    pub const RESERVED_ONES_ABOVE_EL1: u64 = 0x30c5_0830;
 }
 
 pub mod hcr {

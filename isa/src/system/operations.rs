@@ -4,8 +4,8 @@ use super::{hcr, scr, sctlr};
 use crate::interpreter::op::{Flow, Op};
 use crate::memory::WantedAddress;
 use crate::{
-    AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, Location, Maintenance, MemoryType, RegisterAccess, Stop,
-    Sys, SysReg, TlbInvalidation, VirtualAddress,
+    AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, LINE_BYTES, Location, Maintenance, MemoryType,
+    RegisterAccess, Stop, Sys, SysReg, TlbInvalidation, VirtualAddress,
 };
 
 #[derive(Clone, Copy)]
@@ -136,7 +136,9 @@ impl Cpu {
     fn zero_line(&mut self, op: &Op, address: u64) -> Flow {
         let fault = match self.locate(address, true, false) {
             Ok(location) if location.memory_type() != MemoryType::Device => {
-                return self.store(op, WantedAddress::new(op, address & !63, 0), &[0; 64]).into();
+                return self
+                    .store(op, WantedAddress::new(op, address & !(LINE_BYTES - 1), 0), &[0; LINE_BYTES as usize])
+                    .into();
             }
             Ok(_) => Fault::new(FaultKind::DeviceAlignment, address, Intent::Write),
             Err(fault) => fault,

@@ -6,7 +6,7 @@ pub(crate) mod tests;
 mod warming;
 
 pub use saved::BadTimingState;
-pub use warming::Readiness;
+pub use warming::Upkeep;
 
 use crate::control::Control;
 use crate::core::CoreTiming;
@@ -74,7 +74,7 @@ impl Cluster {
     /// Lets a core of a new cluster go on, cold, from the [`Cluster::totals`] of an earlier one.
     pub fn resume(&mut self, core: usize, totals: &Totals) {
         self.cores[core] = CoreTiming::resumed(totals, self.bus);
-        self.memory.cores[core].retired = totals[Event::INST_RETIRED];
+        self.memory.cores[core].instructions = totals[Event::INST_RETIRED];
         self.empty_pipeline(core);
     }
 
@@ -94,7 +94,7 @@ impl Cluster {
             true => self.price_plainly(core, retired, records),
             false => self.memo.replay(core, &mut self.cores[core], &mut self.memory, retired, records),
         }
-        self.memory.cores[core].retired += u64::from(retired.count);
+        self.memory.cores[core].instructions += u64::from(retired.count);
         if is_unusual | self.history.is_some() {
             self.follow(core, retired);
         }
@@ -169,7 +169,7 @@ impl Cluster {
     /// The same for any number of passes with no effect, while nothing is kept warm. Only cycles and INST_RETIRED count.
     #[inline]
     pub fn skip_instructions(&mut self, core: usize, count: u64) {
-        self.memory.cores[core].retired += count;
+        self.memory.cores[core].instructions += count;
         let core = &mut self.cores[core];
         core.cycle += Cycles(count);
         core.totals[Cause::Issue] += count;

@@ -153,7 +153,7 @@ fn simulate_with_gaps(program: &Program, seed: u8, way: Way, gaps: bool) -> (Vec
     let pc_of = |place: usize| CODE + 4 * place as u64;
     for step in 0..BLOCKS {
         let is_timed = !gaps || step / 700 % 2 == 0;
-        cluster.set_readiness(Readiness::Warm, &config);
+        cluster.set_upkeep(Upkeep::Warm, &config);
         if is_timed {
             cluster.resume_timing();
         }

@@ -7,7 +7,7 @@ use crate::memory::LINE_BYTES;
 
 /// What the passes that are not timed must leave behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Readiness {
+pub enum Upkeep {
     /// Nothing, for no timing will follow.
     Cold,
     /// Warm caches, TLBs and predictors.
@@ -17,12 +17,12 @@ pub enum Readiness {
 }
 
 impl Cluster {
-    /// Unless it is [`Readiness::Cold`], every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
-    pub fn set_readiness(&mut self, readiness: Readiness, config: &Config) {
+    /// Unless it is [`Upkeep::Cold`], every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
+    pub fn set_upkeep(&mut self, upkeep: Upkeep, config: &Config) {
         let bytes = config.l2.size.0 + self.cores.len() as u64 * (config.l1i.size.0 + config.l1d.size.0);
-        self.stays_warm = readiness >= Readiness::Warm;
+        self.stays_warm = upkeep >= Upkeep::Warm;
         let history = self.history.take();
-        self.history = (readiness == Readiness::WarmForAnyBoard)
+        self.history = (upkeep == Upkeep::WarmForAnyBoard)
             .then(|| history.unwrap_or_else(|| History::new((bytes / LINE_BYTES) as usize)));
     }
 

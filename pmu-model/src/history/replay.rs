@@ -33,7 +33,7 @@ impl History {
     /// Into a new `memory`, whose cores go on from `now`.
     pub fn replay(&self, memory: &mut MemorySystem, present: &[PresentTables], now: Cycle) {
         let mut replay = Replay { memory, present, time: Cycle::RESET, counted: Default::default() };
-        let retired = Vec::from_iter(replay.memory.cores.iter().map(|core| core.retired));
+        let counts = Vec::from_iter(replay.memory.cores.iter().map(|core| core.instructions));
         for touch in &self.digest.touches {
             match *touch {
                 // Whether the line is streamed depends on how long its stores took.
@@ -46,11 +46,11 @@ impl History {
         }
         // With the instructions numbered as they were, L1 chooses the victims that it would have chosen.
         for (number, core) in replay.memory.cores.iter_mut().enumerate() {
-            core.retired = retired[number].wrapping_sub(self.instructions_in_full(number));
+            core.instructions = counts[number].wrapping_sub(self.instructions_in_full(number));
         }
         self.earlier.iter().chain(&self.latest).for_each(|touch| replay.touch_again(touch));
         let lead = Lead::between(replay.time + SETTLING_CYCLES, now);
-        memory.cores.iter_mut().zip(retired).for_each(|(core, retired)| core.retired = retired);
+        memory.cores.iter_mut().zip(counts).for_each(|(core, count)| core.instructions = count);
         memory.expect_contention();
         memory.put_back(&[lead; MAX_CORES]);
     }
@@ -81,7 +81,7 @@ impl Replay<'_> {
         let is_mapped = used.regime == space.regime && (used.asid == space.asid || address.0 >> 55 & 1 != 0);
         let own = &mut self.memory.cores[core];
         own.enter(if is_mapped { space } else { AddressSpace::default() });
-        own.retired = own.retired.wrapping_add(used.gap.into());
+        own.instructions = own.instructions.wrapping_add(used.gap.into());
         let mut port = self.memory.port(core, Ledger::new(&mut self.counted.0, &mut self.counted.1), tables);
         self.time += Cycles(used.gap.into());
         self.time += match used.kind.map(|kind| Access::single(kind, bytes)) {

@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 #[repr(align(4))]
 pub(super) struct Check {
     pub kind: ProbeKind,
-    pub index: u8,
+    /// The instruction's index, or for a fetch its offset in the block, which spares the hot loop from working that out.
+    pub place: u8,
     pub bytes: u8,
     pub alignment: u8,
 }
@@ -36,7 +37,10 @@ impl Checklists {
     pub fn intern(&mut self, retired: &Retired, probes: &[Probe]) -> u32 {
         let conditionals = retired.conditionals().map(|index| 1 << index).sum();
         let target_source = retired.taken_branch().into();
-        let check = |&Probe { kind, index, bytes, alignment, .. }: &Probe| Check { kind, index, bytes, alignment };
+        let check = |&Probe { kind, index, bytes, alignment, .. }: &Probe| {
+            let place = if kind == ProbeKind::Fetch { retired.block.offset_of(index) as u8 } else { index };
+            Check { kind, place, bytes, alignment }
+        };
         *self.known.entry((conditionals, target_source, probes.iter().map(check).collect())).or_insert_with(|| {
             self.all.push(Checklist {
                 conditionals,

@@ -10,7 +10,7 @@ use crate::pipeline::{Oracle, ProbeKind, Variant};
 use crate::predictor::Predictor;
 use crate::record::Record;
 use crate::{Cycles, Records, Totals};
-use pmusim_isa::Retired;
+use pmusim_isa::{Location, Retired, VirtualAddress};
 use std::hint::select_unpredictable;
 
 /// What a check finds, as far as can be told without the plain model.
@@ -22,12 +22,13 @@ struct CheckResult {
 }
 
 /// Fetches, loads and stores come in no order that the host could predict, so this has no branch on the kind.
+/// `code` is where the block starts.
 #[inline(always)]
-fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult {
+fn examine(check: Check, retired: &Retired, code: (VirtualAddress, Location), own: &mut CoreMemory) -> CheckResult {
     let (is_fetch, is_store) = (check.kind == ProbeKind::Fetch, check.kind == ProbeKind::Store);
-    let (address, location) = retired.start_of_access(check.index);
-    let address = select_unpredictable(is_fetch, retired.pc_at(check.index), address);
-    let location = select_unpredictable(is_fetch, retired.location_at(check.index), location);
+    let (address, location) = retired.start_of_access(check.place);
+    let address = select_unpredictable(is_fetch, code.0.offset(check.place.into()), address);
+    let location = select_unpredictable(is_fetch, code.1.offset(check.place.into()), location);
     let side = if is_fetch { Side::Instruction } else { Side::Data };
     let extent = AccessExtent { address, bytes: check.bytes };
     let forwarded = (check.kind == ProbeKind::LoadAfterStore) & extent.overlaps(own.last_store);
@@ -44,8 +45,9 @@ fn examine(check: Check, retired: &Retired, own: &mut CoreMemory) -> CheckResult
 /// The position of the first check that finds something, and whether that [hits](CheckResult::hits) all the same.
 #[inline(always)]
 fn first_surprise(checks: &[Check], retired: &Retired, own: &mut CoreMemory) -> Option<(usize, bool)> {
+    let code = (retired.block.pc, retired.block.location);
     for (position, &check) in checks.iter().enumerate() {
-        let CheckResult { hits, is_usual } = examine(check, retired, own);
+        let CheckResult { hits, is_usual } = examine(check, retired, code, own);
         if !(hits & is_usual) {
             return Some((position, hits));
         }
@@ -161,7 +163,7 @@ impl Memo {
     fn vary(
         &mut self,
         place: NodePlace,
-        Check { kind, index, .. }: Check,
+        Check { kind, place: index, .. }: Check,
         retired: &Retired,
         last_store: AccessExtent,
     ) -> NodePlace {

@@ -71,7 +71,7 @@ pub(crate) struct CoreMemory {
     pub control: Control,
     pub last_store: AccessExtent,
     /// The core's instructions before the present pass.
-    pub retired: u64,
+    pub instructions: u64,
     #[serde(skip)]
     pub filters: EnumMap<Side, Filter>,
     mmu: translation::Mmu,
@@ -94,7 +94,7 @@ impl CoreMemory {
         CoreMemory {
             control: Control(config.cpuactlr),
             last_store: AccessExtent::default(),
-            retired: 0,
+            instructions: 0,
             filters: Default::default(),
             mmu: Default::default(),
             l1i: L1Cache::new(config.l1i.size, seed(Side::Instruction)),
@@ -221,7 +221,7 @@ impl MemorySystem {
 
 #[inline]
 fn instructions_of(cores: &[CoreMemory]) -> u64 {
-    cores.iter().fold(0, |sum, core| sum.wrapping_add(core.retired))
+    cores.iter().fold(0, |sum, core| sum.wrapping_add(core.instructions))
 }
 
 /// The memory system as one core sees it.
@@ -236,6 +236,6 @@ pub(crate) struct Port<'a> {
 impl Port<'_> {
     /// The number, since reset, of the instruction that is being served.
     fn instruction(&self) -> u64 {
-        self.own.retired.wrapping_add(self.ledger.blamed().into())
+        self.own.instructions.wrapping_add(self.ledger.blamed().into())
     }
 }

@@ -4,7 +4,7 @@ use crate::board::Board;
 use crate::run::Listener;
 use pmusim_model::layout::steps;
 use pmusim_model::record::{Charge, Pattern, PatternId, Record, Who};
-use pmusim_model::{BusClock, Cause, Cycle, Event};
+use pmusim_model::{BusClock, Cause, Cycle, Cycles, Event};
 use rustc_hash::FxHashMap;
 
 /// Sees a run's records as they are made. Each method does nothing unless you write it.
@@ -113,7 +113,7 @@ impl Announcer<'_> {
         self.observer.stall(&Stall { core: self.who.core, start_cycle: start, cycles, pc, cause: cause.name() });
         if let Some(pc) = pc {
             cause.implied_events().for_each(|event| self.event(start, pc, event, cycles));
-            self.event(start, pc, Event::BUS_CYCLES, self.bus_clock.ticks(start, cycles));
+            self.event(start, pc, Event::BUS_CYCLES, self.bus_clock.ticks(Cycle(start), Cycles(cycles)));
         }
         self.cycle += cycles;
     }

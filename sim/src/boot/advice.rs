@@ -1,6 +1,7 @@
 //! Says which built-in board a program plainly belongs on.
 
 use crate::board::Board;
+use pmusim_isa::PAGE_BYTES;
 use std::ops::Range;
 
 /// One built-in board for each memory map other than `board`'s own.
@@ -43,6 +44,6 @@ pub fn advice_for_address(board: &Board, address: u64) -> String {
             return format!("that is the {name} of another board: try --board {}", other.name);
         }
     }
-    let page = address & !0xfff;
+    let page = address & !(PAGE_BYTES - 1);
     format!("if a device belongs there, stub it with --set 'stubs.mine={{base: {page:#x}, size: 4KiB}}'")
 }

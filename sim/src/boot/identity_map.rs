@@ -3,7 +3,7 @@
 use crate::board::Board;
 use crate::page_tables::{
     DESCRIPTOR_BYTES, ENTRIES, INNER_SHAREABLE, KERNEL_NEVER_EXECUTES, SECOND_ATTRIBUTE, TableMemory,
-    USER_NEVER_EXECUTES, leaf_descriptor, span,
+    USER_NEVER_EXECUTES, bytes_at_level, leaf_descriptor,
 };
 use pmusim_isa::{SysReg, sctlr};
 use std::ops::Range;
@@ -50,8 +50,8 @@ pub fn tables(board: &Board, base: u64) -> Vec<u8> {
 
 /// With blocks of this level, and smaller ones where RAM starts or ends.
 fn map(tables: &mut PackedTables, board: &Board, addresses: Range<u64>, level: u32) {
-    for start in addresses.step_by(span(level) as usize) {
-        let block = start..start + span(level);
+    for start in addresses.step_by(bytes_at_level(level) as usize) {
+        let block = start..start + bytes_at_level(level);
         let has_ram = board.memory.values().any(|ram| ram.base.0 < block.end && start < ram.range().end);
         if has_ram && !board.holds(&block) {
             map(tables, board, block, level + 1);
@@ -65,9 +65,9 @@ fn map(tables: &mut PackedTables, board: &Board, addresses: Range<u64>, level: u
 pub fn registers(el: u8, base: u64) -> impl Iterator<Item = (SysReg, u64)> {
     // 40-bit addresses, 4 KiB granule, cached walks, no upper half.
     const TCR: [u64; 2] = [0x2_8080_3518, 0x8082_3518];
-    const RESERVED_ONES: [u64; 2] = [0x30d0_0800, 0x30c5_0830];
     const ON: u64 = sctlr::M | sctlr::C | sctlr::I;
-    const SCTLR: [u64; 2] = [RESERVED_ONES[0] | sctlr::NTWI | sctlr::NTWE | ON, RESERVED_ONES[1] | ON];
+    const SCTLR: [u64; 2] =
+        [sctlr::RESERVED_ONES_AT_EL1 | sctlr::NTWI | sctlr::NTWE | ON, sctlr::RESERVED_ONES_ABOVE_EL1 | ON];
     (1..=el).flat_map(move |el| {
         let banked = |crn, crm, op2| SysReg::new(3, [0, 4, 6][usize::from(el) - 1], crn, crm, op2);
         let form = usize::from(el > 1);

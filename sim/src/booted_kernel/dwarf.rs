@@ -11,14 +11,14 @@ type DwarfUnit<'unit, 'file> = UnitRef<'unit, EndianSlice<'file, LittleEndian>>;
 type DwarfEntry<'unit, 'file> = gimli::DebuggingInformationEntry<'unit, 'unit, EndianSlice<'file, LittleEndian>>;
 
 /// Offsets in bytes. A field of a field whose type has no name is `outer.inner`.
-pub type FieldOffsets = BTreeMap<String, u64>;
+pub type OffsetsByName = BTreeMap<String, u64>;
 
 /// Those of the `wanted` structures that the file describes.
-pub fn structures(vmlinux: &[u8], wanted: &[&str]) -> Option<BTreeMap<String, FieldOffsets>> {
+pub fn structures(vmlinux: &[u8], wanted: &[&str]) -> Option<BTreeMap<String, OffsetsByName>> {
     Elf::parse(vmlinux).filter(Elf::is_whole)?.with_debug_info(|dwarf| search(&dwarf, wanted))
 }
 
-fn search(dwarf: &DebugInfo, wanted: &[&str]) -> Option<BTreeMap<String, FieldOffsets>> {
+fn search(dwarf: &DebugInfo, wanted: &[&str]) -> Option<BTreeMap<String, OffsetsByName>> {
     let (mut found, mut headers) = (BTreeMap::new(), dwarf.units());
     while let Some(header) = headers.next().ok()?.filter(|_| wanted.iter().any(|name| !found.contains_key(*name))) {
         let unit = dwarf.unit(header).ok()?;
@@ -48,8 +48,8 @@ fn type_of<'unit, 'file>(unit: DwarfUnit<'unit, 'file>, entry: &DwarfEntry) -> O
     unit.unit.entry(offset).ok()
 }
 
-fn fields(unit: DwarfUnit, structure: UnitOffset) -> Option<FieldOffsets> {
-    let (mut fields, mut pending, mut searched) = (FieldOffsets::new(), vec![(structure, String::new(), 0u64)], 0);
+fn fields(unit: DwarfUnit, structure: UnitOffset) -> Option<OffsetsByName> {
+    let (mut fields, mut pending, mut searched) = (OffsetsByName::new(), vec![(structure, String::new(), 0u64)], 0);
     while let Some((offset, prefix, base)) = pending.pop().filter(|_| searched < MAX_MEMBERS_SEARCHED) {
         let mut tree = unit.entries_tree(Some(offset)).ok()?;
         let mut members = tree.root().ok()?.children();

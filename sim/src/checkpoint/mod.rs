@@ -23,7 +23,6 @@ use stored::FORMAT_VERSION;
 
 const MAGIC: &[u8; 18] = b"pmusim checkpoint\n";
 /// Part of the format, whatever pages the guest uses.
-/// Part of the format.
 const PAGE_BYTES: usize = 4096;
 const COMPRESSION_LEVEL: i32 = 1;
 /// The state holds the program's own files, which may be as large as a program.

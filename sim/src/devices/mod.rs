@@ -40,7 +40,7 @@ use crate::checkpoint::{stored, stored_as};
 use controller::ControllerModel;
 use model::DeviceModel;
 use peripheral::{SECOND_BLOCK, World};
-use pmusim_isa::{Ram, SysReg};
+use pmusim_isa::{Ram, SysReg, VirtualAddress};
 use pmusim_model::Cycle;
 use std::ops::Range;
 use stub::{PeriodicSource, StubRegisters};
@@ -81,7 +81,7 @@ pub enum DeviceRequest {
     /// Releases a core from reset, at the highest level.
     StartCore {
         core: usize,
-        pc: u64,
+        pc: VirtualAddress,
     },
     StopCore(usize),
 }

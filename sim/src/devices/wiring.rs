@@ -73,8 +73,8 @@ impl Devices {
     /// Whether everything that a checkpoint has wired up is there.
     pub(super) fn check(&mut self) -> Result<()> {
         let cores = self.core_count();
-        let has_cores = (1..=MAX_CORES).contains(&cores);
-        ensure!(has_cores && self.high.iter().all(|input| input.core < cores), "its devices disagree about the cores");
+        ensure!((1..=MAX_CORES).contains(&cores), "its devices are wired to {cores} cores");
+        ensure!(self.high.iter().all(|input| input.core < cores), "its devices disagree about the cores");
         let mut targets = self.windows.iter().filter_map(|window| window.device);
         ensure!(targets.all(|index| index < self.devices.len()), "an address leads to no device");
 

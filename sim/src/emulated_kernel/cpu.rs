@@ -58,8 +58,7 @@ pub fn enter_user_mode(cpu: &mut Cpu, root_table: u64) {
     const TCR: u64 = 16 | 0x3500 | 16 << 16 | 1 << 23 | 2 << 30 | 2 << 32 | 1 << 36 | 1 << 37;
     /// MMU, caches and stack alignment checks on. EL0 may use DC ZVA, CTR_EL0 and cache maintenance, but WFI and WFE
     /// trap.
-    const SCTLR: u64 = RESERVED_ONES | M | C | I | SA | SA0 | DZE | UCT | UCI;
-    const RESERVED_ONES: u64 = 0x30d0_0800;
+    const SCTLR: u64 = pmusim_isa::sctlr::RESERVED_ONES_AT_EL1 | M | C | I | SA | SA0 | DZE | UCT | UCI;
     const FLOATING_POINT_ON: u64 = 3 << 20;
     cpu.reset_to(0, false, 0);
     cpu.write(Sys::MAIR_EL1, MAIR);

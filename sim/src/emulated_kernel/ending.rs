@@ -12,7 +12,7 @@ const MOST_WAITERS_NAMED: usize = 8;
 
 pub struct FatalSignal {
     number: u8,
-    pc: u64,
+    pc: VirtualAddress,
     /// Empty unless the signal was the kernel's own idea.
     cause: String,
 }
@@ -20,15 +20,14 @@ pub struct FatalSignal {
 impl Process {
     pub(super) fn kill(&mut self, number: u8, cause: &str) {
         let pc = self.threads.all.get(&self.threads.current).map_or(0, |thread| thread.registers.pc);
-        self.fatal_signal.get_or_insert(FatalSignal { number, pc, cause: cause.to_owned() });
+        self.fatal_signal.get_or_insert(FatalSignal { number, pc: VirtualAddress(pc), cause: cause.to_owned() });
     }
 
     pub(super) fn is_dead(&self) -> bool {
         self.exit_status.is_some() || self.fatal_signal.is_some()
     }
 
-    /// If the process is dead, or cannot go on. `place` puts a PC into words.
-    pub(super) fn ending(&mut self, place: &dyn Fn(VirtualAddress) -> String) -> Option<Ending> {
+    pub(super) fn kill_if_out_of_memory(&mut self) {
         if self.memory.exhausted {
             let mebibytes = self.memory.total_bytes() >> 20;
             self.kill(
@@ -36,10 +35,13 @@ impl Process {
                 &format!("out of memory; its {mebibytes} MiB can be raised with --set process_memory=SIZE"),
             );
         }
+    }
+
+    /// If the process is dead, or cannot go on. `place` puts a PC into words.
+    pub(super) fn ending(&self, place: &dyn Fn(VirtualAddress) -> String) -> Option<Ending> {
         let killed = |FatalSignal { number, pc, cause }: &FatalSignal| {
             let separator = if cause.is_empty() { "" } else { ": " };
-            let message =
-                format!("killed by {} at {}{separator}{cause}", signals::name(*number), place(VirtualAddress(*pc)));
+            let message = format!("killed by {} at {}{separator}{cause}", signals::name(*number), place(*pc));
             Ending::Killed { signal: *number, message }
         };
         let death = self.exit_status.map(Ending::Exited).or(self.fatal_signal.as_ref().map(killed));

@@ -194,12 +194,12 @@ impl Process {
     }
 
     /// For a debugger: the byte that a page which is not resident would bring with it.
-    pub fn peek_absent(&self, address: u64) -> Option<u8> {
+    pub fn peek_absent(&self, VirtualAddress(address): VirtualAddress) -> Option<u8> {
         self.memory.peek_absent(address)
     }
 
     /// For a debugger: writes as the program itself would.
-    pub fn poke(&mut self, address: u64, bytes: &[u8], cpus: &mut [&mut Cpu]) -> Option<()> {
+    pub fn poke(&mut self, VirtualAddress(address): VirtualAddress, bytes: &[u8], cpus: &mut [&mut Cpu]) -> Option<()> {
         let written = self.memory.write(address, bytes).ok();
         self.invalidate_translations(cpus);
         written
@@ -249,6 +249,7 @@ impl Process {
         }
         self.invalidate_translations(machine.cpus);
         self.deadline = self.find_deadline();
+        self.kill_if_out_of_memory();
         self.ending(machine.describe).inspect(|_| self.flush_files())
     }
 

@@ -6,7 +6,7 @@ use super::loader::STACK_TOP;
 use super::memory::{self, PageAccess, PageFault, untagged};
 use super::signals::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP, Signal};
 use pmusim_isa::inspect::{RegisterMove, register_move};
-use pmusim_isa::{Cpu, ExceptionKind, Fault, FaultKind, Intent, PAGE_BYTES, Sys, SysReg, undefined_advice};
+use pmusim_isa::{A64_BYTES, Cpu, ExceptionKind, Fault, FaultKind, Intent, PAGE_BYTES, Sys, SysReg, undefined_advice};
 
 /// Values of `si_code`.
 const SEGV_MAPERR: i32 = 1;
@@ -32,7 +32,7 @@ fn emulated_read(register: SysReg, cpu: &Cpu) -> Option<u64> {
 impl Process {
     pub(super) fn trap(&mut self, kind: ExceptionKind, cpu: &Cpu) {
         self.serve_trap(kind, cpu);
-        self.charge(Work::Trap, cpu.pc);
+        self.charge(Work::Trap, cpu.next_pc());
     }
 
     fn serve_trap(&mut self, kind: ExceptionKind, cpu: &Cpu) {
@@ -67,7 +67,7 @@ impl Process {
 
     fn skip_instruction(&mut self) {
         let registers = &mut self.thread().registers;
-        registers.pc = registers.pc.wrapping_add(4);
+        registers.pc = registers.pc.wrapping_add(A64_BYTES.into());
     }
 
     /// Pages the address in, or gives the signal, its code and the reason.

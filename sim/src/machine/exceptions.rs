@@ -24,7 +24,7 @@ impl Machine {
 
     /// Says whether there was one to take.
     pub(super) fn take_interrupt(&mut self) -> bool {
-        let (lines, cycle, pc) = (self.raised_lines(), self.now(), self.cpu().address());
+        let (lines, cycle, pc) = (self.raised_lines(), self.now(), self.cpu().next_pc());
         let Some(exception) = self.cpu().interrupt(lines.irq.is_some(), lines.fiq.is_some()) else { return false };
         self.core_mut().evidence.disturb();
         // A kernel's panic lets interrupts in only once it has said everything and waits for ever, as with `panic=0`.
@@ -47,7 +47,7 @@ impl Machine {
 
     /// The instruction at the PC could not complete.
     pub(super) fn raise(&mut self, exception: Exception) {
-        let (index, kind, pc) = (self.current(), exception.kind, self.cpu().address());
+        let (index, kind, pc) = (self.current(), exception.kind, self.cpu().next_pc());
         if self.conduct().is_user_program {
             return self.enter_emulated_kernel(exception, pc);
         }
@@ -127,7 +127,7 @@ impl Machine {
             )));
         }
         core.bookmarks.changed_context = true;
-        core.evidence.return_from_exception(core.cpu.address());
+        core.evidence.return_from_exception(core.cpu.next_pc());
         core.interrupts.return_from_exception(index, now).into_iter().for_each(|note| self.note(note));
         self.notice_context(index);
         self.notice_unmasking();

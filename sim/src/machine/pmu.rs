@@ -21,7 +21,7 @@ impl Machine {
     pub(super) fn notice_caches(&mut self, index: usize) {
         let core = &mut self.cores[index];
         if core.chart.caches.has_changed(&core.cpu) {
-            let occasion = core.occasion(self.engine.cycle(index), core.cpu.address());
+            let occasion = core.occasion(self.engine.cycle(index), core.cpu.next_pc());
             core.chart.caches.change(&core.cpu, occasion, core.retired, self.engine.totals(index)[Event::CPU_CYCLES]);
         }
     }

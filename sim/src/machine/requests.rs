@@ -33,7 +33,7 @@ impl Machine {
             GuestRequest::News(news) => self.news.push(news),
             GuestRequest::Warning(warning) => self.warnings.push(warning),
             GuestRequest::Symptom(symptom) => {
-                self.doctor.note(self.core().occasion(now, self.cpu().address()), symptom)
+                self.doctor.note(self.core().occasion(now, self.cpu().next_pc()), symptom)
             }
             GuestRequest::SwitchTask { pid, thread } => {
                 // The kernel has finished with the exceptions that it was serving, though it has not returned.
@@ -61,7 +61,7 @@ impl Machine {
         match request {
             DeviceRequest::SystemReset => self.obey(GuestRequest::Reset),
             DeviceRequest::StartCore { core, pc } if is_off(core) == Some(true) => {
-                self.start_core(core, StartState::new(3, true).at(pc, 0))
+                self.start_core(core, StartState::new(3, true).at(pc.0, 0))
             }
             DeviceRequest::StopCore(core) if is_off(core) == Some(false) => self.power_down(core, Activity::Off),
             DeviceRequest::StartCore { .. } | DeviceRequest::StopCore(_) => {}

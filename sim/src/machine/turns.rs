@@ -46,7 +46,7 @@ impl Machine {
 
     fn run_current(&mut self, mut horizon: Cycle, exact: Cycle, watch: &Watch) -> Option<Pause> {
         if let Some(awaited) = self.guest.awaited_address() {
-            if self.cpu().address() == awaited {
+            if self.cpu().next_pc() == awaited {
                 self.with_guest(|guest, scene| guest.reach_address(scene));
             }
             horizon = Cycle::RESET;

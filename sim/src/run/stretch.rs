@@ -6,7 +6,7 @@ use super::when::When;
 use crate::machine::{Edges, Frame, Machine, News, Pause, Watch};
 use anyhow::{Result, anyhow};
 use pmusim_isa::VirtualAddress;
-use pmusim_model::Readiness;
+use pmusim_model::Upkeep;
 
 /// Timing so few instructions takes about a tenth of a second, and is exact where a warm-up is only near. So `--fast`
 /// times this many after reset, and before a stretch that starts at a known count.
@@ -44,7 +44,7 @@ pub struct Stretch {
     /// What a debugger has since asked for: to record, or not to.
     overridden: Option<bool>,
     /// What a checkpoint or a debugger needs, which may start timing at any moment.
-    least_readiness: Readiness,
+    least_upkeep: Upkeep,
     /// Under `--fast`, instructions are timed until the machine's count reaches this.
     timed_until: u64,
     began: bool,
@@ -65,7 +65,7 @@ impl Stretch {
             inside_since: None,
             applied: None,
             overridden: None,
-            least_readiness: if options.save.is_some() { Readiness::WarmForAnyBoard } else { Readiness::Cold },
+            least_upkeep: if options.save.is_some() { Upkeep::WarmForAnyBoard } else { Upkeep::Cold },
             timed_until: 0,
             began: false,
             recorded: false,
@@ -159,8 +159,8 @@ impl Stretch {
 
     /// For a debugger, which may then [`Stretch::set_recording`].
     pub fn expect_debugger(&mut self, machine: &mut Machine) {
-        self.least_readiness = self.least_readiness.max(Readiness::Warm);
-        self.set_readiness(machine);
+        self.least_upkeep = self.least_upkeep.max(Upkeep::Warm);
+        self.set_upkeep(machine);
     }
 
     /// For a debugger. It holds until the stretch next starts or ends.
@@ -188,17 +188,17 @@ impl Stretch {
     }
 
     /// Has the model stay warm for as long as timing may have to start.
-    fn set_readiness(&self, machine: &mut Machine) {
+    fn set_upkeep(&self, machine: &mut Machine) {
         let stretch_may_come = !self.records_nothing() && self.phase != Phase::After;
-        let readiness = if stretch_may_come { Readiness::Warm } else { Readiness::Cold };
-        machine.engine.set_readiness(readiness.max(self.least_readiness), &machine.board.timing);
+        let upkeep = if stretch_may_come { Upkeep::Warm } else { Upkeep::Cold };
+        machine.engine.set_upkeep(upkeep.max(self.least_upkeep), &machine.board.timing);
     }
 
     fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool, at_entry: bool) {
         let count = machine.engine.instructions();
         let is_near = count < self.timed_until || self.lead_start().is_some_and(|start| count >= start);
         machine.engine.set_timing(inside || !self.fast || is_near);
-        self.set_readiness(machine);
+        self.set_upkeep(machine);
         if !recording {
             machine.stop_recording();
         } else if at_entry || !machine.is_recording() {
@@ -210,7 +210,7 @@ impl Stretch {
     }
 
     fn follow_calls(&mut self, machine: &mut Machine, pause: &Pause, at_entry: bool) {
-        let (task, pc, stack_pointer) = (machine.core().task(), machine.cpu().address(), machine.cpu().sp());
+        let (task, pc, stack_pointer) = (machine.core().task(), machine.cpu().next_pc(), machine.cpu().sp());
         match *pause {
             Pause::Address => {
                 self.calls.retain(|call| (call.frame.return_address, call.frame.stack_pointer) != (pc, stack_pointer))

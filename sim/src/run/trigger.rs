@@ -79,7 +79,7 @@ impl Trigger {
             }),
             When::Symbol(_) | When::Address(_) => {
                 let here = |(pid, pc): &(Option<u32>, VirtualAddress)| {
-                    *pc == machine.cpu().address() && pid.is_none_or(|pid| pid == core.pid)
+                    *pc == machine.cpu().next_pc() && pid.is_none_or(|pid| pid == core.pid)
                 };
                 *pause == Pause::Address && self.addresses.iter().any(here)
             }

@@ -9,6 +9,8 @@ use crate::write::catalog::Catalog;
 use pmusim_model::record::{Exit, Who};
 use pmusim_symbols::SymbolKind;
 
+const LONGEST_INSTRUCTION_BYTES: u64 = 4;
+
 const MAX_PARKED: usize = 256;
 /// Past this many jumps from function to function with no return, each replaces the last.
 const MAX_TAIL_CALLS: usize = 16;
@@ -44,7 +46,8 @@ impl ThreadCalls {
             Exit::FallThrough => {}
             Exit::Jump => self.jumped(arrival, calls),
             // The simulator itself stood in for the handler.
-            Exit::Exception | Exit::Interrupt if who.el == 0 || arrival.pc.beyond(after.pc) <= 4 => {}
+            Exit::Exception | Exit::Interrupt
+                if who.el == 0 || arrival.pc.beyond(after.pc) <= LONGEST_INSTRUCTION_BYTES => {}
             Exit::Exception => self.stack.push(FrameLink::Exception, after, arrival, calls),
             Exit::Interrupt => self.stack.push(FrameLink::Interrupt, after, arrival, calls),
             Exit::ExceptionReturn => self.resumed(arrival, stack_pointer, calls),
@@ -141,7 +144,8 @@ impl ThreadCalls {
         // the handler's, and otherwise near the one that its first pass leaves.
         let distance = |stack: &CallStack| {
             let distance = |other: u64| stack.after.stack_pointer.abs_diff(other);
-            (stack.after.pc.0.abs_diff(arrival.pc.0) <= 4).then(|| distance(at_return).min(distance(stack_pointer)))
+            (stack.after.pc.0.abs_diff(arrival.pc.0) <= LONGEST_INSTRUCTION_BYTES)
+                .then(|| distance(at_return).min(distance(stack_pointer)))
         };
         let tasks = [(None, &self.stack)].into_iter().chain(self.parked.iter().enumerate().map(|(i, s)| (Some(i), s)));
         match tasks.filter_map(|(index, stack)| Some((distance(stack)?, index))).min() {

@@ -6,7 +6,7 @@ use crate::write::data::{NO_OBJECT, ObjectId};
 use anyhow::Result;
 use pmusim_model::layout::{ChargeSum, normalise};
 use pmusim_model::record::{Exit, Pattern};
-use pmusim_model::{BusClock, CostId, Event, Totals, VirtualAddress};
+use pmusim_model::{BusClock, CostId, Cycle, Cycles, Event, Totals, VirtualAddress};
 use pmusim_symbols::SymbolKind;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -184,21 +184,22 @@ impl PatternProfile {
 
     /// Counts a pass from cycle `start`. `stall` is the sum of the cycles in `extras`.
     #[inline]
-    pub fn count(&mut self, id: PlacedId, start: u64, extras: &[ChargeSum], stall: u64) {
+    pub fn count(&mut self, id: PlacedId, start: Cycle, extras: &[ChargeSum], stall: u64) {
         let placed = &mut self.placed[id as usize];
-        if let Some(passes) = placed.phased_passes.get_mut(self.bus_clock.wait(start) as usize).filter(|_| stall == 0) {
+        if let Some(passes) = placed.phased_passes.get_mut(self.bus_clock.wait(start).0 as usize).filter(|_| stall == 0)
+        {
             *passes += 1;
             return;
         }
         placed.other_passes += 1;
-        let (mut now, mut ticks, mut next) = (start, self.bus_clock.ticks_before(start), 0);
+        let (mut now, mut ticks, mut next) = (start.0, self.bus_clock.ticks_before(start), 0);
         for (index, instruction) in self.instructions[placed.instruction_places()].iter_mut().enumerate() {
             now += instruction.cycles;
             while let Some(extra) = extras.get(next).filter(|extra| usize::from(extra.index) == index) {
                 now += extra.cycles();
                 next += 1;
             }
-            let ticks_after = self.bus_clock.ticks_before(now);
+            let ticks_after = self.bus_clock.ticks_before(Cycle(now));
             instruction.bus_cycles += ticks_after - ticks;
             ticks = ticks_after;
         }
@@ -266,7 +267,7 @@ impl PatternProfile {
             for (wait, passes) in (0..divider).zip(placed.phased_passes).filter(|(_, passes)| *passes > 0) {
                 let mut now = divider - wait;
                 for instruction in &mut self.instructions[placed.instruction_places()] {
-                    instruction.bus_cycles += passes * self.bus_clock.ticks(now, instruction.cycles);
+                    instruction.bus_cycles += passes * self.bus_clock.ticks(Cycle(now), Cycles(instruction.cycles));
                     now += instruction.cycles;
                 }
             }

@@ -163,14 +163,16 @@ impl<'db> Recorder<'db> {
         Ok(())
     }
 
-    fn idle(&mut self, cause: Cause, Cycles(cycles): Cycles) -> Result<()> {
-        if cycles == 0 {
+    fn idle(&mut self, cause: Cause, cycles: Cycles) -> Result<()> {
+        if cycles == Cycles::ZERO {
             return Ok(());
         }
         let (who, start) = (self.catalog.who_id(self.context.given), self.context.cycle);
-        self.context.cycle += Cycles(cycles);
+        self.context.cycle += cycles;
         self.sums.add_idle(who, cause, cycles);
-        self.trace.as_mut().map_or(Ok(()), |trace| trace.idle(self.context.core, who, start.0..start.0 + cycles, cause))
+        self.trace
+            .as_mut()
+            .map_or(Ok(()), |trace| trace.idle(self.context.core, who, start.0..(start + cycles).0, cause))
     }
 
     fn close_threads(&mut self, is_chosen: impl Fn(&CallStack) -> bool) -> Result<()> {

@@ -35,7 +35,7 @@ impl Recorder<'_> {
                 let code = self.code_at(self.pids.get(usize::from(core)).copied().unwrap_or(0), pc);
                 self.interrupts.add(InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code })?;
             }
-            Note::Unplaced { core, cycles } => self.sums.add_unplaced(core, cycles.0, &mut self.catalog),
+            Note::Unplaced { core, cycles } => self.sums.add_unplaced(core, cycles, &mut self.catalog),
             Note::Finding(Finding { code: name, core, pid, cycle, pc, message, advice }) => {
                 let code = self.code_at(pid, pc);
                 insert(self.db, sql!("findings"), row! { name, core, pid, cycle, code, message, advice })?;

@@ -67,7 +67,7 @@ impl Recorder<'_> {
         if let Some(totals) = self.sampler.row(core, node, start.0, end.0) {
             self.profile.add_to(placed, totals);
             extras.iter().for_each(|extra| totals.add(extra.id, extra.amount));
-            totals.add(Event::BUS_CYCLES, self.bus_clock.ticks(start.0, cycles));
+            totals.add(Event::BUS_CYCLES, self.bus_clock.ticks(start, Cycles(cycles)));
         } else {
             let charges = self.profile.charges(placed, extras);
             self.sampler.add_steps(core, node, start.0, &steps(&charges, placed.instructions), self.calls.tree())?;
@@ -79,7 +79,7 @@ impl Recorder<'_> {
         }
         self.instructions += u64::from(placed.instructions);
         self.context.cycle = end;
-        self.profile.count(id, start.0, extras, stall);
+        self.profile.count(id, start, extras, stall);
         self.trace.as_mut().map_or(Ok(()), |trace| trace.pass(core, who, start.0, &self.profile, id, extras))
     }
 

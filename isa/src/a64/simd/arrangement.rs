@@ -29,8 +29,10 @@ impl Fields<'_> {
     }
 
     fn vector_instruction(&self, class: Class, size: u32, result_bytes: u32) -> Option<Instruction> {
-        let reserved = self.is_scalar() && self.has('q') && !self.flag('q') || self.optional_flag('w') && size != 3;
-        (!reserved).then(|| Instruction::new(class).d(self.v('d')).short(RESULT_BYTES, result_bytes))
+        let is_scalar_without_q = self.is_scalar() && self.has('q') && !self.flag('q');
+        let is_too_narrow = self.optional_flag('w') && size != 3;
+        (!is_scalar_without_q && !is_too_narrow)
+            .then(|| Instruction::new(class).d(self.v('d')).short(RESULT_BYTES, result_bytes))
     }
 
     /// Starts an instruction that has a destination and, so far, no source.

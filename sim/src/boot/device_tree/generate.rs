@@ -3,6 +3,7 @@
 use super::Chosen;
 use crate::board::{Board, Conduit, Device, DeviceKind, FIRST_SHARED_INTERRUPT};
 use crate::boot::psci::POWER_DOWN;
+use pmusim_isa::PAGE_BYTES;
 use sha2::{Digest, Sha256};
 use vm_fdt::{FdtReserveEntry, FdtWriter, FdtWriterResult as Result};
 
@@ -15,7 +16,8 @@ const FIRST_CLOCK: u32 = 0x200;
 const LEVEL_HIGH: u32 = 4;
 
 pub fn generate(board: &Board, psci: Option<Conduit>, chosen: &Chosen) -> Result<Vec<u8>> {
-    let spin_table = board.entry.spin_table.map(|table| FdtReserveEntry::new(table.0 & !0xfff, 0x2000));
+    let spin_table =
+        board.entry.spin_table.map(|table| FdtReserveEntry::new(table.0 & !(PAGE_BYTES - 1), 2 * PAGE_BYTES));
     let mut tree = FdtWriter::new_with_mem_reserv(spin_table.transpose()?.as_slice())?;
     node(&mut tree, "", |tree| {
         tree.property_string("model", &format!("pmusim {}", board.name))?;

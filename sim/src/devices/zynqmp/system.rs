@@ -5,6 +5,7 @@ use crate::checkpoint::{stored, stored_as};
 use crate::devices::DeviceRequest;
 use crate::devices::peripheral::{Peripheral, SECOND_BLOCK, World};
 use anyhow::{Result, ensure};
+use pmusim_isa::VirtualAddress;
 
 const CONTROL: u64 = 0x00;
 const COUNT_LOW: u64 = 0x08;
@@ -88,9 +89,9 @@ impl Peripheral for CoreReset {
             let held = |resets: u32| (resets | resets >> POWER_ON_RESET) >> core & 1 != 0;
             let [low, high] = self.vectors[core].map(u64::from);
             match (held(before), held(self.resets)) {
-                (true, false) => {
-                    world.requests.push(DeviceRequest::StartCore { core, pc: (high & 0xff) << 32 | low & !3 })
-                }
+                (true, false) => world
+                    .requests
+                    .push(DeviceRequest::StartCore { core, pc: VirtualAddress((high & 0xff) << 32 | low & !3) }),
                 (false, true) => world.requests.push(DeviceRequest::StopCore(core)),
                 _ => {}
             }

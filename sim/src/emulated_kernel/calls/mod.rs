@@ -31,6 +31,7 @@ use super::errno::{Answer, BLOCKED, EINTR, ENOSYS, Errno, REPEAT, RESTART};
 use super::files::FileId;
 use super::waits::{Awaited, Wait, WaitQueue};
 use super::{Process, Streams};
+use pmusim_isa::A64_BYTES;
 use syscalls::aarch64::Sysno;
 
 /// The numbers that only 32-bit programs have, for calls with a 64-bit time.
@@ -61,7 +62,7 @@ impl Process {
             }
             Err(error) if error == REPEAT || error == RESTART && self.restarts_calls() => {
                 let registers = &mut self.thread().registers;
-                registers.pc = registers.pc.wrapping_sub(4);
+                registers.pc = registers.pc.wrapping_sub(A64_BYTES.into());
                 answer = Ok(x[0]);
             }
             Err(RESTART | EINTR) => answer = Err(EINTR),

@@ -6,7 +6,7 @@ use crate::emulated_kernel::calls::IOV_MAX;
 use crate::emulated_kernel::errno::{Answer, BLOCKED, ENOENT};
 use crate::emulated_kernel::files::{DeviceFile, FileKind, PIPE_CAPACITY};
 use crate::emulated_kernel::waits::{Awaited, Wait};
-use pmusim_isa::PAGE_BYTES;
+use pmusim_isa::{A64_BYTES, PAGE_BYTES, VirtualAddress};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use syscalls::aarch64::Sysno;
@@ -37,7 +37,7 @@ enum CallShape {
 /// A call as it stood before it was made.
 pub struct StartedCall {
     thread: u32,
-    pc: u64,
+    pc: VirtualAddress,
     number: u32,
     shape: CallShape,
     segments: u64,
@@ -106,7 +106,7 @@ impl Process {
     /// Notes the call in the current thread's registers, for [`Process::charge_call`].
     pub(in crate::emulated_kernel) fn before_call(&mut self) -> StartedCall {
         let thread = self.thread();
-        let (x, pc) = (&thread.registers.x, thread.registers.pc.wrapping_sub(4));
+        let (x, pc) = (&thread.registers.x, VirtualAddress(thread.registers.pc.wrapping_sub(A64_BYTES.into())));
         let (number, arguments) = ((x[8] as u32).min(LAST_NUMBER), [x[0], x[1], x[2], x[3]]);
         let waited = thread.wait;
         let (shape, segments) = (self.shape(number, arguments), self.segments(number, arguments));

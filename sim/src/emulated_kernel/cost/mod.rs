@@ -12,7 +12,7 @@ use super::clock::SECOND;
 use crate::board::Board;
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
-use pmusim_isa::PAGE_BYTES;
+use pmusim_isa::{PAGE_BYTES, VirtualAddress};
 use prices::{MemoryCosts, Prices};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -88,7 +88,7 @@ stored_as!(struct Usage => stored::Usage { system_time, user_time, faults });
 /// Cycles of the kernel, for the instruction at `pc`.
 #[derive(Clone, Copy, Debug)]
 pub struct KernelCharge {
-    pub pc: u64,
+    pub pc: VirtualAddress,
     pub cycles: u64,
     /// Those of them that Linux would spend in the vDSO, which it counts as the program's own time.
     in_user_mode: u64,
@@ -122,7 +122,7 @@ stored_as!(struct Accounts => stored::Accounts {
 } transient { clock_hz, has_one_core, wakes, callers_time });
 
 impl Accounts {
-    fn owe(&mut self, thread: u32, pc: u64, cycles: u64) -> &mut KernelCharge {
+    fn owe(&mut self, thread: u32, pc: VirtualAddress, cycles: u64) -> &mut KernelCharge {
         let debt = self.debts.entry(thread).or_insert(KernelCharge { pc, cycles: 0, in_user_mode: 0 });
         debt.cycles += cycles;
         debt
@@ -169,14 +169,14 @@ impl Process {
     }
 
     /// Charges `work`, and all else that has been counted, to the current thread's instruction at `pc`.
-    pub(super) fn charge(&mut self, work: Work, pc: u64) {
+    pub(super) fn charge(&mut self, work: Work, pc: VirtualAddress) {
         self.memory.work.add(work, 1);
         let cycles = self.price_work(self.threads.current);
         self.accounts.owe(self.threads.current, pc, cycles);
     }
 
     /// What the thread that entered the kernel on `core` owes, whether or not it still has the core.
-    pub fn bill_caller(&mut self, core: usize, thread: u32, pc: u64) -> Option<KernelCharge> {
+    pub fn bill_caller(&mut self, core: usize, thread: u32, pc: VirtualAddress) -> Option<KernelCharge> {
         self.memory.work.add(Work::Wake, std::mem::take(&mut self.accounts.wakes));
         self.memory.work.add(Work::Switch, self.threads.on_core(core).is_none().into());
         if self.exit_status.is_some() {
@@ -205,7 +205,7 @@ impl Process {
             self.memory.work.add(Work::LeaveIdle, before.is_none().into());
             let registers = &self.threads.all[&thread].registers;
             let (pc, cycles) = (self.memory.call_before(registers.pc).unwrap_or(registers.pc), self.price_work(thread));
-            self.accounts.owe(thread, pc, cycles);
+            self.accounts.owe(thread, VirtualAddress(pc), cycles);
         }
         self.accounts.collect(thread)
     }

@@ -3,8 +3,8 @@
 use super::{ADDRESS_LIMIT, PageAccess, ProcessMemory};
 use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::errno::{Answer, EFAULT, ENAMETOOLONG};
-use pmusim_isa::PAGE_BYTES;
 use pmusim_isa::inspect::{ServiceCall, service_call};
+use pmusim_isa::{A64_BYTES, PAGE_BYTES};
 use std::ops::Range;
 
 pub fn bytes_of(words: &[u64]) -> Vec<u8> {
@@ -74,7 +74,7 @@ impl ProcessMemory {
 
     /// The address of the `svc` that a thread at `pc` is returning from, if it is.
     pub fn call_before(&self, pc: u64) -> Option<u64> {
-        let (address, mut word) = (pc.wrapping_sub(4) & !3, [0; 4]);
+        let (address, mut word) = (pc.wrapping_sub(A64_BYTES.into()) & !3, [0; 4]);
         let leaf = self.tables.find(address).filter(|_| address < ADDRESS_LIMIT)?;
         self.tables.read(leaf.frame + address % leaf.bytes, &mut word);
         matches!(service_call(u32::from_le_bytes(word)), Some(ServiceCall::Supervisor(_))).then_some(address)

@@ -25,7 +25,7 @@ impl TableLeaf {
         let read = descriptor & USER != 0;
         let protection =
             Protection { read, write: descriptor & READ_ONLY == 0, execute: descriptor & USER_NEVER_EXECUTES == 0 };
-        TableLeaf { frame: descriptor & ADDRESS, bytes: span(level), protection }
+        TableLeaf { frame: descriptor & ADDRESS, bytes: bytes_at_level(level), protection }
     }
 
     fn level(self) -> u32 {
@@ -152,11 +152,11 @@ impl PageTables {
         let mut address = range.start;
         while address < range.end {
             let (descriptor, level) = self.walk(address);
-            address &= !(span(level) - 1);
+            address &= !(bytes_at_level(level) - 1);
             if descriptor & VALID != 0 {
                 leaves.push((address, TableLeaf::decode(descriptor, level)));
             }
-            address += span(level);
+            address += bytes_at_level(level);
         }
         leaves
     }
@@ -169,7 +169,7 @@ impl PageTables {
     fn clear_in(&mut self, table: u64, level: u32, range: Range<u64>) {
         let mut address = range.start;
         while address < range.end {
-            let end = range.end.min((address | (span(level) - 1)) + 1);
+            let end = range.end.min((address | (bytes_at_level(level) - 1)) + 1);
             let slot = slot(table, address, level);
             let descriptor = self.load(slot);
             if is_table(descriptor, level) {

@@ -6,6 +6,7 @@ use crate::emulated_kernel::cost::Work;
 use crate::emulated_kernel::cpu::ThreadRegisters;
 use crate::emulated_kernel::errno::{Answer, EFAULT};
 use crate::emulated_kernel::memory::{bytes_of, words_of};
+use pmusim_isa::VirtualAddress;
 
 const SA_RESTORER: u64 = 0x0400_0000;
 const SA_ONSTACK: u64 = 0x0800_0000;
@@ -36,7 +37,7 @@ mod frame {
 impl Process {
     pub(super) fn call_handler(&mut self, signal: Signal, syndrome: u64) {
         let pc = self.thread().registers.pc;
-        self.charge(Work::Signal, pc);
+        self.charge(Work::Signal, VirtualAddress(pc));
         let action = *self.signals.action(signal.number);
         if action.flags & SA_RESETHAND != 0 {
             self.signals.action(signal.number).handler = SIG_DFL;

@@ -18,7 +18,7 @@ use super::scheduler::Interleaving;
 use crate::board::{Board, CoreRam};
 use pmusim_isa::{CodeCache, ExceptionKind, Ram, TlbInvalidation, VirtualAddress};
 use pmusim_model::record::Who;
-use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, Readiness, Totals};
+use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, Totals, Upkeep};
 
 pub struct Engine {
     code: CodeCache,
@@ -107,8 +107,8 @@ impl Engine {
         self.timed = timed;
     }
 
-    pub fn set_readiness(&mut self, readiness: Readiness, config: &Config) {
-        self.cluster.set_readiness(readiness, config);
+    pub fn set_upkeep(&mut self, upkeep: Upkeep, config: &Config) {
+        self.cluster.set_upkeep(upkeep, config);
     }
 
     pub fn use_plain_model(&mut self) {

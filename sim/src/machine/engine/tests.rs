@@ -36,7 +36,7 @@ fn a_refused_instruction_neither_retires_nor_counts_its_event() {
         engine.retire(&mut cores, FREE, &pass);
         let (totals, done) = (engine.totals(0), u64::from(!is_refused));
         assert_eq!((totals[Event::INST_RETIRED], totals[Event::SW_INCR]), (1 + done, done));
-        assert_eq!(cores[0].cpu.address(), VirtualAddress(CODE + 4 + 4 * done));
+        assert_eq!(cores[0].cpu.next_pc(), VirtualAddress(CODE + 4 + 4 * done));
     }
 }
 

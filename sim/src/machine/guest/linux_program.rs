@@ -83,7 +83,7 @@ impl LinuxProgram {
         process.prepare_entry(scene.board, scene.instructions);
         let ending = lend(scene, now, &mut self.streams, |machine| work(process, machine));
         let callers_debt = caller.and_then(|caller| {
-            let charge = process.bill_caller(current, before[current]?, caller.pc.0)?;
+            let charge = process.bill_caller(current, before[current]?, caller.pc)?;
             Some(Debt { cycles: Cycles(charge.cycles), caller: Some(caller) })
         });
         let asked = std::mem::take(&mut process.requests);
@@ -91,8 +91,7 @@ impl LinuxProgram {
         scene.requests.extend(asked.warnings.into_iter().map(GuestRequest::Warning));
         scene.requests.extend(asked.invalidations.into_iter().map(GuestRequest::InvalidateTlbs));
         let assign = |(core, before): (usize, Option<u32>)| {
-            let charge =
-                process.bill_core(core, before).map(|charge| (Cycles(charge.cycles), VirtualAddress(charge.pc)));
+            let charge = process.bill_core(core, before).map(|charge| (Cycles(charge.cycles), charge.pc));
             Some(Assignment { thread: process.thread_on(core)?, was_idle: before.is_none(), charge })
         };
         let assignments = before.into_iter().enumerate().map(assign).collect();
@@ -138,13 +137,13 @@ impl Guest for LinuxProgram {
             (0..).zip(bytes).try_for_each(|(offset, byte)| {
                 let address = address.offset(offset);
                 let resident = cpu.read_virtual(address, std::slice::from_mut(byte)).ok();
-                resident.or_else(|| self.process.peek_absent(address.0).map(|value| *byte = value))
+                resident.or_else(|| self.process.peek_absent(address).map(|value| *byte = value))
             })
         })
     }
 
     fn poke(&mut self, cores: &mut [Core], _: usize, address: VirtualAddress, bytes: &[u8]) -> Option<()> {
-        self.process.poke(address.0, bytes, &mut cpus_of(cores))
+        self.process.poke(address, bytes, &mut cpus_of(cores))
     }
 
     fn shut_down(&mut self) -> Vec<String> {

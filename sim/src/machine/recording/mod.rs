@@ -216,9 +216,9 @@ impl Recording {
             let lacking = Cycles(longest - core.recording.totals.cycles());
             let placed = lacking.min(last - core.recording.end);
             record_without_running(core, Cause::Unrecorded, last - placed, placed, engine);
-            if let Cycles(cycles @ 1..) = lacking - placed {
-                core.recording.totals[Cause::Unrecorded] += cycles;
-                engine.transcript().note(Note::Unplaced { core: core.who().core, cycles: Cycles(cycles) });
+            if let cycles @ Cycles(1..) = lacking - placed {
+                core.recording.totals[Cause::Unrecorded] += cycles.0;
+                engine.transcript().note(Note::Unplaced { core: core.who().core, cycles });
             }
         }
         engine.transcript().switch(false);

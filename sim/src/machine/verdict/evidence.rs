@@ -20,13 +20,13 @@ struct EndlessLoop {
 
 /// Whether the instruction after the `wfi` or `wfe` that `cpu` has just run at `pc` jumps back to it.
 pub fn loops_back_to_wait(cpu: &Cpu, pc: VirtualAddress) -> bool {
-    cpu.word_at(cpu.address()).is_ok_and(|word| inspect::jump_target(cpu.pc, word) == Some(pc.0))
+    cpu.word_at(cpu.next_pc()).is_ok_and(|word| inspect::jump_target(cpu.pc, word) == Some(pc.0))
 }
 
 impl Evidence {
     /// The core is at the branch of an endless loop.
     pub fn park(&mut self, cpu: &Cpu) {
-        self.parked_in = cpu.word_at(cpu.address()).ok().map(|word| EndlessLoop { branch: cpu.address(), word });
+        self.parked_in = cpu.word_at(cpu.next_pc()).ok().map(|word| EndlessLoop { branch: cpu.next_pc(), word });
     }
 
     /// Something may have taken it elsewhere.
@@ -36,7 +36,7 @@ impl Evidence {
 
     pub(super) fn is_parked(&self, cpu: &Cpu) -> bool {
         let holds =
-            |EndlessLoop { branch, word }| is_at_or_after(branch, cpu.address()) && cpu.word_at(branch) == Ok(word);
+            |EndlessLoop { branch, word }| is_at_or_after(branch, cpu.next_pc()) && cpu.word_at(branch) == Ok(word);
         self.parked_in.is_some_and(holds)
     }
 

@@ -106,7 +106,7 @@ impl OpenFault {
         // The handler may itself call the code that faulted, but then has a frame of its own.
         let has_frame = self.frame.as_ref().is_some_and(|frame| cpu.sp() < frame.start && cpu.pstate() & SPSEL != 0);
         let is_at_caller = last == Some(Branch::Return) && self.registers.get(usize::from(LINK)) == Some(&cpu.pc);
-        let is_back = (is_at_or_after(cpu.address(), self.pc) || is_at_caller) && !has_frame;
+        let is_back = (is_at_or_after(cpu.next_pc(), self.pc) || is_at_caller) && !has_frame;
         let has_unwound = last.is_some() && self.frame.as_mut().is_some_and(|frame| frame.is_unwound(cpu, last));
         // It has loaded a stack of its own.
         self.frame.take_if(|frame| last.is_some() && cpu.sp() > frame.start);

@@ -59,7 +59,7 @@ impl Referee<'_> {
         };
         let cpu = &self.cores[index].cpu;
         let (doing, pc) = match self.cores[index].activity {
-            Activity::Running => ("in an endless loop", cpu.address()),
+            Activity::Running => ("in an endless loop", cpu.next_pc()),
             Activity::Off => ("powered off", cpu.previous_pc()),
             _ => ("waiting", cpu.previous_pc()),
         };
@@ -75,7 +75,7 @@ impl Referee<'_> {
     pub fn has_recovered(&self, core: usize, pc: VirtualAddress) -> bool {
         let Core { cpu, pid, evidence, .. } = &self.cores[core];
         let symbol_at = |pc: VirtualAddress| self.modules.symbol_at(*pid, pc);
-        evidence.fault.as_ref().is_some_and(|fault| fault.is_recovery(pc, cpu.address(), symbol_at))
+        evidence.fault.as_ref().is_some_and(|fault| fault.is_recovery(pc, cpu.next_pc(), symbol_at))
     }
 
     /// The ending for something that a core did. If that was in a handler, the first fault is to blame.
@@ -89,7 +89,7 @@ impl Referee<'_> {
     /// What to say if the vector that a core has just entered holds no code.
     pub fn missing_handler(&self, core: usize, kind: ExceptionKind, pc: VirtualAddress) -> Option<String> {
         let cpu = &self.cores[core].cpu;
-        match cpu.word_at(cpu.address()) {
+        match cpu.word_at(cpu.next_pc()) {
             Ok(word) if describe(word, cpu.pc).is_some() => return None,
             Err(fault) if fault.stage_2_input.is_some() => return None,
             _ => {}
