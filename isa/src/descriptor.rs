@@ -83,6 +83,13 @@ pub enum Branch {
     ExceptionReturn,
 }
 
+impl Branch {
+    #[inline]
+    pub fn is_by_register(self) -> bool {
+        matches!(self, Branch::IndirectJump | Branch::IndirectCall | Branch::Return)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AccessKind {
     Load,

@@ -1,7 +1,8 @@
 //! Puts untimed passes through the predictors, caches and TLBs, and counts nothing.
 //!
 //! What those hold depends on time only through write streaming. So the memory system mostly sees a rough clock: a cycle
-//! for each instruction, plus the stalls that it has itself caused. The pipeline runs only while whole lines are written.
+//! for each instruction, plus the stalls that it has itself caused. The pipeline runs only while
+//! lines are written in bulk or prefetched by hints.
 
 use crate::core::CoreTiming;
 use crate::cycle::Lead;
@@ -96,9 +97,9 @@ impl Warmer<'_> {
 
     /// The memory system has been at work, and its clock has gained so many `cycles` on the core's.
     fn gain(&mut self, cycles: i64) {
-        let last_bulk_store = self.memory.cores[self.number].last_bulk_store();
+        let last = self.memory.cores[self.number].last_time_bound;
         self.core.warming.lead.0 += cycles;
-        self.core.warming.pipelined_until = last_bulk_store.map_or(0, |last| last + PIPELINED_INSTRUCTIONS);
+        self.core.warming.pipelined_until = last.map_or(0, |last| last + PIPELINED_INSTRUCTIONS);
     }
 }
 

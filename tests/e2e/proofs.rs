@@ -89,7 +89,8 @@ fn a_handler_that_jumps_to_where_the_code_recovers_has_finished() {
         |name: &str, body: &str| format!(".type {name}, %function\n {name}: {body}\n .size {name}, . - {name}");
     for (main, handler) in [
         ("adr x20, recover; brk #1; quit #1\n recover: b .", "br x20"),
-        ("adr x2, recover; str x2, [sp]; brk #1; quit #1\n recover: wfi; b recover", by_memory),
+        ("adr x22, recover; str x22, [sp]; brk #1; quit #1\n recover: wfi; b recover", by_memory),
+        ("adr x20, recover; brk #1; quit #1\n recover: b .", "mov x30, x20; ret"),
         ("brk #1; quit #1\n 1: b .", "adr x0, 1b; br x0"),
         ("bl probe; b .\n probe: brk #1; quit #1", "ret"),
         (
@@ -104,6 +105,9 @@ fn a_handler_that_jumps_to_where_the_code_recovers_has_finished() {
     }
     for (main, handler) in [
         ("brk #1", "ldr x0, =hang; br x0\n hang: b ."),
+        ("adr x2, label; str x2, [sp]; brk #1; quit #1\n label: b .", by_memory),
+        ("brk #1", &format!("adr x0, stubs + 4; br x0\n {}", function("stubs", "b .\n b ."))),
+        ("brk #1", &format!("{}\n helper: br x30", function("handler", "bl helper; b ."))),
         ("brk #1", "adr x0, stubs + 4; br x0\n stubs: b .\n b ."),
         (&format!("adr x2, registered; str x2, [sp]; brk #1; quit #1\n {}", function("registered", "b .")), by_memory),
         ("brk #1", &function("switch", "adr x0, 1f; br x0; nop\n 1: b .")),

@@ -34,6 +34,15 @@ fn fast_gives_a_stretch_the_cycles_of_a_timed_run() {
 
 #[test]
 #[ignore = "needs the cross compiler"]
+fn fast_lets_two_cores_meet_as_they_do_in_a_timed_run() {
+    let scratch = Scratch::default();
+    scratch.compile("timing/sharing.c", "");
+    let timed = "program --cores 2 --function await_other -- race";
+    assert_near(&scratch, &format!("--fast {timed}"), timed);
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
 fn a_restore_with_other_caches_is_as_warm_as_a_run_with_them() {
     let scratch = Scratch::default();
     scratch.compile("timing/warmth.c", "");
@@ -45,6 +54,13 @@ fn a_restore_with_other_caches_is_as_warm_as_a_run_with_them() {
             assert_near(&scratch, &format!("--restore saved {options}"), &unbroken);
         }
     }
+    scratch.run("a.db", "program", "--fast --until measured --save saved -- streamed").expect_status(0);
+    let options = "--until wait --set l2.size=1MiB";
+    assert_near(
+        &scratch,
+        &format!("--restore saved {options}"),
+        &format!("program --from measured {options} -- streamed"),
+    );
 }
 
 #[test]

@@ -144,7 +144,7 @@ impl Cluster {
     /// Takes in what a pass leaves behind, whether or not it was timed.
     #[inline(never)]
     fn follow(&mut self, core: usize, retired: &Retired) {
-        self.history.iter_mut().for_each(|history| history.note_pass(core, retired));
+        self.history.iter_mut().for_each(|history| history.note_pass(core, retired, &mut self.memory.cores[core]));
         match retired.effect {
             Some(Effect::Maintenance(operation)) => self.maintain(core, operation),
             Some(Effect::Write { reg, value }) if reg == Sys::CPUACTLR_EL1.encoding() => self.set_cpuactlr(core, value),

@@ -1,8 +1,7 @@
 //! The older part of a history: the last use of each kind of each line, in order.
 
 use super::{Touch, Use};
-use crate::memo::MAX_CORES;
-use crate::memory::LINE_BYTES;
+use crate::memory::{LINE_BYTES, Streamed};
 use pmusim_isa::AccessKind;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -12,14 +11,11 @@ use std::hash::BuildHasher;
 const LEAST_CAPACITY: usize = 64 << 10;
 const FILTER_SLOTS: usize = 16 << 10;
 
-/// Stores that follow one another up a line become one, whose `gap` is how long they took.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Digest {
     pub touches: Vec<Touch>,
-    /// So many touches are kept, and as many writes of whole lines, which may have gone past the caches.
+    /// So many touches are kept, and as many writes that may have gone past the caches.
     capacity: usize,
-    /// For each core, where in `touches` the line is that it last began to write, and the instructions since.
-    bursts: [(usize, u8); MAX_CORES],
     /// By a hash of the line, where in `touches` it may be.
     #[serde(skip)]
     filter: Vec<u32>,
@@ -33,11 +29,11 @@ impl Use {
         (if by_operand { self.address.0 } else { self.location.typed_address() / LINE_BYTES }, self.kind, self.core)
     }
 
-    pub(super) fn fills_line(&self) -> bool {
-        matches!(self.kind, Some(AccessKind::Store | AccessKind::ZeroLine)) && u64::from(self.bytes) == LINE_BYTES
+    fn may_pass_caches(&self) -> bool {
+        self.streamed == Some(Streamed::PastL2) || self.kind == Some(AccessKind::ZeroLine)
     }
 
-    pub(super) fn without_first(self, bytes: u8) -> Use {
+    fn without_first(self, bytes: u8) -> Use {
         let (address, location) = (self.address.offset(bytes.into()), self.location.offset(bytes.into()));
         Use { address, location, bytes: self.bytes - bytes, ..self }
     }
@@ -45,8 +41,8 @@ impl Use {
 
 impl Digest {
     pub fn new(lines: usize) -> Digest {
-        let (touches, bursts, filter) = Default::default();
-        Digest { touches, capacity: LEAST_CAPACITY.max(2 * lines), bursts, filter }
+        let (touches, filter) = Default::default();
+        Digest { touches, capacity: LEAST_CAPACITY.max(2 * lines), filter }
     }
 
     /// Adds touches, less most of those that repeat one of the others.
@@ -66,8 +62,6 @@ impl Digest {
                     continue;
                 }
             };
-            let (_, instructions) = &mut self.bursts[usize::from(used.core) % MAX_CORES];
-            *instructions = instructions.saturating_add(used.gap);
             let bytes = used.bytes.min(used.address.room_in(LINE_BYTES) as u8);
             self.add(Use { bytes, ..used }, lane, first_comparable);
             if bytes < used.bytes {
@@ -82,30 +76,10 @@ impl Digest {
     /// `new` lies in one line. Each kind of use has its own `lane` of the filter.
     #[inline(always)]
     fn add(&mut self, new: Use, lane: u64, first_comparable: usize) {
-        let (is_store, burst) =
-            (new.kind == Some(AccessKind::Store), &mut self.bursts[usize::from(new.core) % MAX_CORES]);
-        let length = self.touches.len();
-        if is_store
-            && let Some(Touch::Use(begun)) = self.touches.get_mut(burst.0)
-            && begun.identity() == new.identity()
-            && begun.address.offset(begun.bytes.into()) == new.address
-        {
-            if burst.0 + 1 == length {
-                (begun.bytes, begun.gap) = (begun.bytes + new.bytes, burst.1);
-            } else {
-                // What came between may miss, and so hold up the rest until the line has been allocated.
-                self.touches.push(Touch::Use(Use { gap: burst.1, ..new }));
-                *burst = (length, 0);
-            }
-            return;
-        }
         let slot = &mut self.filter[(new.location.typed_address() / LINE_BYTES * 4 + lane) as usize % FILTER_SLOTS];
         let earlier = self.touches.get(*slot as usize).filter(|_| *slot as usize >= first_comparable);
         if !matches!(earlier, Some(Touch::Use(old)) if old.identity() == new.identity()) {
             *slot = self.touches.len() as u32;
-            if is_store {
-                *burst = (self.touches.len(), 0);
-            }
             self.touches.push(Touch::Use(Use { gap: 0, ..new }));
         }
     }
@@ -115,20 +89,16 @@ impl Digest {
         let mut room = [self.capacity; 2];
         self.touches.reverse();
         self.touches.retain(|touch| {
-            let (identity, fills_line) = match touch {
-                Touch::Use(used) => (FxBuildHasher.hash_one(used.identity()), used.fills_line()),
+            let (identity, may_pass_caches) = match touch {
+                Touch::Use(used) => (FxBuildHasher.hash_one(used.identity()), used.may_pass_caches()),
                 Touch::Maintenance { core, operation } => (FxBuildHasher.hash_one((operation, core)), false),
                 Touch::PowerDown { core } => (FxBuildHasher.hash_one(core), false),
             };
-            let room = &mut room[usize::from(fills_line)];
+            let room = &mut room[usize::from(may_pass_caches)];
             let is_kept = *room > 0 && seen.insert(identity);
             *room -= usize::from(is_kept);
             is_kept
         });
         self.touches.reverse();
-        for (core, burst) in (0..).zip(&mut self.bursts) {
-            let is_own_store = |touch: &Touch| matches!(touch, Touch::Use(used) if (used.core, used.kind) == (core, Some(AccessKind::Store)));
-            burst.0 = self.touches.iter().rposition(is_own_store).unwrap_or_default();
-        }
     }
 }

@@ -11,7 +11,7 @@ mod tests;
 
 use crate::demands::{Demand, for_each_demand};
 use crate::memo::MAX_CORES;
-use crate::memory::LINE_BYTES;
+use crate::memory::{CoreMemory, LINE_BYTES, Streamed};
 use digest::Digest;
 use pmusim_isa::{AccessKind, Location, Maintenance, Retired, VirtualAddress};
 pub use replay::PresentTables;
@@ -33,6 +33,8 @@ struct Use {
     location: Location,
     /// `None` for a fetch.
     kind: Option<AccessKind>,
+    /// Streaming depends on time, which a replay cannot repeat.
+    streamed: Option<Streamed>,
     /// Within one page.
     bytes: u8,
     core: u8,
@@ -68,14 +70,25 @@ impl History {
     }
 
     #[inline]
-    pub fn note_pass(&mut self, core: usize, retired: &Retired) {
+    pub fn note_pass(&mut self, core: usize, retired: &Retired, memory: &mut CoreMemory) {
         let (regime, asid) = (if retired.space.translated { retired.space.regime } else { 0 }, retired.space.asid);
         let Position { gap, line } = self.positions[core % MAX_CORES];
         let mut previous = gap.wrapping_neg();
         let mut note = |index: u8, address: VirtualAddress, location: Location, kind: Option<AccessKind>, bytes: u8| {
             let gap = u64::from(index).wrapping_sub(previous).min(u8::MAX.into()) as u8;
             previous = index.into();
-            self.push(Touch::Use(Use { address, location, kind, bytes, core: core as u8, gap, regime, asid }));
+            let streamed = (kind == Some(AccessKind::Store)).then(|| memory.streamed(location)).flatten();
+            self.push(Touch::Use(Use {
+                address,
+                location,
+                kind,
+                streamed,
+                bytes,
+                core: core as u8,
+                gap,
+                regime,
+                asid,
+            }));
         };
         let line_of = |index: u8| retired.pc_at(index).0 / LINE_BYTES;
         for_each_demand(retired, line_of(0) != line, |demand, index| match demand {

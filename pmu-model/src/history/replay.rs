@@ -6,13 +6,7 @@ use crate::ledger::Ledger;
 use crate::memo::MAX_CORES;
 use crate::memory::MemorySystem;
 use crate::{Cycle, Cycles, Records, Totals};
-use pmusim_isa::{Access, AddressSpace, PlacedAccess, WalkSource};
-
-/// How much of a whole line is written at once, before the time that the rest took.
-const FIRST_STORE_BYTES: u8 = 16;
-
-/// A replay's clock is too rough to tell what would be under way, so all of it is given the time to finish.
-const SETTLING_CYCLES: Cycles = Cycles(1 << 32);
+use pmusim_isa::{Access, AccessKind, AddressSpace, PlacedAccess, WalkSource};
 
 /// A core's translations at the time of a replay.
 #[derive(Clone, Copy)]
@@ -34,22 +28,16 @@ impl History {
     pub fn replay(&self, memory: &mut MemorySystem, present: &[PresentTables], now: Cycle) {
         let mut replay = Replay { memory, present, time: Cycle::RESET, counted: Default::default() };
         let counts = Vec::from_iter(replay.memory.cores.iter().map(|core| core.instructions));
-        for touch in &self.digest.touches {
-            match *touch {
-                // Whether the line is streamed depends on how long its stores took.
-                Touch::Use(whole) if whole.fills_line() && whole.gap > 0 => {
-                    replay.use_again(&Use { bytes: FIRST_STORE_BYTES, gap: 1, ..whole });
-                    replay.use_again(&whole.without_first(FIRST_STORE_BYTES));
-                }
-                _ => replay.touch_again(touch),
-            }
-        }
+        self.digest.touches.iter().for_each(|touch| replay.touch_again(touch));
         // With the instructions numbered as they were, L1 chooses the victims that it would have chosen.
         for (number, core) in replay.memory.cores.iter_mut().enumerate() {
             core.instructions = counts[number].wrapping_sub(self.instructions_in_full(number));
         }
         self.earlier.iter().chain(&self.latest).for_each(|touch| replay.touch_again(touch));
-        let lead = Lead::between(replay.time + SETTLING_CYCLES, now);
+        let lead = Lead::between(
+            replay.time + Cycles(self.positions.iter().map(|position| position.gap).max().unwrap_or(0)),
+            now,
+        );
         memory.cores.iter_mut().zip(counts).for_each(|(core, count)| core.instructions = count);
         memory.expect_contention();
         memory.put_back(&[lead; MAX_CORES]);
@@ -84,6 +72,9 @@ impl Replay<'_> {
         own.instructions = own.instructions.wrapping_add(used.gap.into());
         let mut port = self.memory.port(core, Ledger::new(&mut self.counted.0, &mut self.counted.1), tables);
         self.time += Cycles(used.gap.into());
+        if used.kind == Some(AccessKind::Store) && port.stream_again(location, used.streamed, self.time) {
+            return;
+        }
         self.time += match used.kind.map(|kind| Access::single(kind, bytes)) {
             None => port.fetch(address, location, self.time, Cycles::ZERO),
             Some(ref whole) => port.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], self.time),

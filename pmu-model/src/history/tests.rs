@@ -17,6 +17,8 @@ fn use_of(kind: AccessKind, address: u64, bytes: u8) -> Touch {
         address: VirtualAddress(address),
         location,
         kind: Some(kind),
+        // The only stores here are those of a long fill.
+        streamed: (kind == AccessKind::Store).then_some(Streamed::PastL2),
         bytes,
         core: 0,
         gap: 2,

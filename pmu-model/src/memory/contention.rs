@@ -11,6 +11,8 @@ const WINDOW_CYCLES: Cycles = Cycles(8192);
 /// Contention is taken to last for so many instructions of all cores, so that sleep and an emulated kernel's time do not
 /// end it. Threads on a lock settle into one of several rhythms, and one access out of order may put them into another.
 const LASTING_INSTRUCTIONS: u64 = 65_536;
+/// When it has come back after a lull of up to so many, it is taken to last twice as long as that lull.
+const LONGEST_LULL: u64 = 2 << 20;
 const REMEMBERED_MOVES: usize = 256;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,11 +21,14 @@ pub(super) struct Contention {
     moves: Vec<(Line, Cycle)>,
     /// The cores' count of instructions at which it ends.
     end: u64,
+    /// The count at which a line was last contended, and the longest lull so far.
+    last_seen: Option<u64>,
+    lull: u64,
 }
 
 impl Default for Contention {
     fn default() -> Contention {
-        Contention { moves: vec![Default::default(); REMEMBERED_MOVES], end: 0 }
+        Contention { moves: vec![Default::default(); REMEMBERED_MOVES], end: 0, last_seen: None, lull: 0 }
     }
 }
 
@@ -34,12 +39,17 @@ impl Contention {
         let slot = (line.0 ^ line.0 >> 8 ^ line.0 >> 16) as usize % REMEMBERED_MOVES;
         let (earlier, window_end) = std::mem::replace(&mut self.moves[slot], (line, time + WINDOW_CYCLES));
         if earlier == line && time < window_end {
-            self.begin(instructions);
+            let lull = self.last_seen.replace(instructions).map(|last| instructions.saturating_sub(last));
+            self.lull = self.lull.max(lull.filter(|&lull| lull <= LONGEST_LULL).unwrap_or(0));
+            self.end = self.end.max(instructions.saturating_add(LASTING_INSTRUCTIONS.max(2 * self.lull)));
         }
     }
 
-    pub fn begin(&mut self, instructions: u64) {
-        self.end = instructions.saturating_add(LASTING_INSTRUCTIONS);
+    /// A core has been woken beside another. The first time, nothing is known yet of their lulls.
+    pub fn expect(&mut self, instructions: u64) {
+        let lasting = if self.last_seen.is_some() { LASTING_INSTRUCTIONS } else { LONGEST_LULL };
+        self.end = self.end.max(instructions.saturating_add(lasting));
+        self.last_seen.get_or_insert(instructions);
     }
 
     pub fn forget_times(&mut self) {
@@ -64,5 +74,15 @@ mod tests {
         assert!(!contention.lasts_at(7));
         contention.note_move(Line(999), Cycle(10_000), 7);
         assert!(contention.lasts_at(6 + LASTING_INSTRUCTIONS) && !contention.lasts_at(7 + LASTING_INSTRUCTIONS));
+    }
+
+    #[test]
+    fn it_lasts_through_a_lull_like_one_that_it_has_seen() {
+        let lasts_after = |lull: u64| {
+            let mut contention = Contention::default();
+            [0, 0, lull].into_iter().for_each(|instructions| contention.note_move(Line(1), Cycle(1), instructions));
+            contention.lasts_at(2 * lull)
+        };
+        assert_eq!([LONGEST_LULL, LONGEST_LULL + 1].map(lasts_after), [true, false]);
     }
 }

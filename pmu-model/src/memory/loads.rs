@@ -74,6 +74,7 @@ impl Port<'_> {
         if part.location.memory_type() != MemoryType::Cached {
             return time;
         }
+        self.own.last_time_bound = Some(self.instruction());
         let line = Line::of(part.location);
         let buffer = self.own.fill_buffers.claim(time);
         let in_l1 = self.own.l1d.get(line).is_some();

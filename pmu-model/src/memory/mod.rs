@@ -23,6 +23,7 @@ mod translation;
 pub(crate) use data::AccessExtent;
 pub(crate) use line::{Line, VirtualPage};
 pub(crate) use pmusim_isa::LINE_BYTES;
+pub(crate) use stores::Streamed;
 
 use crate::control::Control;
 use crate::cycle::Lead;
@@ -72,6 +73,8 @@ pub(crate) struct CoreMemory {
     pub last_store: AccessExtent,
     /// The core's instructions before the present pass.
     pub instructions: u64,
+    /// The latest whose effect depends on the time: a store that may lead to write streaming, or a prefetch hint.
+    pub last_time_bound: Option<u64>,
     #[serde(skip)]
     pub filters: EnumMap<Side, Filter>,
     mmu: translation::Mmu,
@@ -95,6 +98,7 @@ impl CoreMemory {
             control: Control(config.cpuactlr),
             last_store: AccessExtent::default(),
             instructions: 0,
+            last_time_bound: None,
             filters: Default::default(),
             mmu: Default::default(),
             l1i: L1Cache::new(config.l1i.size, seed(Side::Instruction)),
@@ -118,12 +122,6 @@ impl CoreMemory {
             self.mmu.space = space;
             self.empty_micro_tlbs();
         }
-    }
-
-    /// The latest instruction that may have been on the way to write streaming.
-    #[inline]
-    pub fn last_bulk_store(&self) -> Option<u64> {
-        self.stores.last_bulk_store
     }
 
     fn put_back(&mut self, lead: Lead) {
@@ -208,7 +206,7 @@ impl MemorySystem {
     }
 
     pub fn expect_contention(&mut self) {
-        self.shared.contention.begin(instructions_of(&self.cores));
+        self.shared.contention.expect(instructions_of(&self.cores));
     }
 
     #[inline]

@@ -3,11 +3,11 @@
 
 use super::calendar::BufferPool;
 use super::coherence::{FillReason, LineState};
-use super::{LINE_BYTES, Line, LinePart, Port, Side};
+use super::{CoreMemory, LINE_BYTES, Line, LinePart, Port, Side};
 use crate::cycle::Lead;
 use crate::record::BusKind;
 use crate::{Cycle, Cycles, Event};
-use pmusim_isa::MemoryType;
+use pmusim_isa::{Location, MemoryType};
 use serde::{Deserialize, Serialize};
 
 /// A guess.
@@ -34,8 +34,6 @@ pub(super) struct StoreBuffer {
     /// Lines in a row that were wholly written before their data could arrive.
     whole_lines: u64,
     next_streamed: Cycle,
-    /// The latest instruction that left a quarter of a line or more in a burst.
-    pub last_bulk_store: Option<u64>,
 }
 
 impl Default for StoreBuffer {
@@ -47,13 +45,29 @@ impl Default for StoreBuffer {
             burst: Burst::default(),
             whole_lines: 0,
             next_streamed: Cycle::RESET,
-            last_bulk_store: None,
         }
     }
 }
 
 /// Stands for the line of a slot that nothing may join.
 const NO_MERGE: Line = Line::NONE;
+
+/// Where a store that missed has gone with no fill.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Streamed {
+    ToL2,
+    PastL2,
+}
+
+impl CoreMemory {
+    /// Of a store that has just been made.
+    #[inline]
+    pub fn streamed(&mut self, location: Location) -> Option<Streamed> {
+        let lines = self.stores.whole_lines + 1;
+        let is_streamed = lines >= self.control.first_line_past_l1() && self.l1d.get(Line::of(location)).is_none();
+        is_streamed.then(|| if lines >= self.control.first_line_past_l2() { Streamed::PastL2 } else { Streamed::ToL2 })
+    }
+}
 
 impl StoreBuffer {
     pub fn put_back(&mut self, lead: Lead) {
@@ -134,7 +148,7 @@ impl Port<'_> {
         let before = stores.burst.bytes;
         stores.burst = Burst { bytes: before | more.bytes, ..more };
         if stores.burst.bytes.count_ones() >= u64::BITS / 4 {
-            stores.last_bulk_store = Some(instruction);
+            self.own.last_time_bound = Some(instruction);
         }
         let completed = before != u64::MAX && stores.burst.bytes == u64::MAX;
         stores.whole_lines += u64::from(completed);
@@ -199,6 +213,22 @@ impl Port<'_> {
         };
         self.own.stores.next_streamed = taken + STREAM_INTERVAL;
         start
+    }
+
+    /// Has the next store go where it once went, whatever its time. If it returns true, that store is done with.
+    pub fn stream_again(&mut self, location: Location, streamed: Option<Streamed>, time: Cycle) -> bool {
+        let (line, control) = (Line::of(location), self.own.control);
+        self.own.stores.whole_lines = 0;
+        let may_stream = control.first_line_past_l1() != u64::MAX && location.memory_type() == MemoryType::Cached;
+        let streams = streamed.is_some() && may_stream && self.own.l1d.get(line).is_none();
+        if streams && std::mem::replace(&mut self.own.stores.burst, Burst { line, ..Burst::default() }).line != line {
+            self.write_whole_line(
+                line,
+                streamed == Some(Streamed::PastL2) && control.first_line_past_l2() != u64::MAX,
+                time,
+            );
+        }
+        streams
     }
 
     /// `dc zva` allocates nothing on a miss.

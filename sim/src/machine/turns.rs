@@ -27,6 +27,9 @@ impl Machine {
             if self.engine.instructions() >= watch.instructions || now >= watch.cycle {
                 return Pause::Reached;
             }
+            if watch.time_dependence && self.depends_on_time() {
+                return Pause::Reached;
+            }
             let exact = watch.cycle.min(self.recording.follow(&mut self.cores[current], &mut self.engine));
             let pause = if self.engine.is_at_boundary() && now >= attention {
                 self.attend(watch.cycle)
@@ -42,6 +45,11 @@ impl Machine {
                 return pause;
             }
         }
+    }
+
+    /// Whether what a core does may depend on how long its instructions take: another runs, or a timer is set.
+    pub fn depends_on_time(&self) -> bool {
+        self.cores.iter().filter(|core| core.is_running()).count() > 1 || self.next_deadline().is_some()
     }
 
     fn run_current(&mut self, mut horizon: Cycle, exact: Cycle, watch: &Watch) -> Option<Pause> {
@@ -143,7 +151,9 @@ impl Machine {
         }
         self.idle_until(index, cycle);
         // A core is mostly woken to take over something from another.
-        self.engine.expect_contention();
+        if self.cores.iter().any(Core::is_running) {
+            self.engine.expect_contention();
+        }
         let core = &mut self.cores[index];
         if std::mem::replace(&mut core.activity, Activity::Running).cause() == Cause::Off {
             core.start.start(&mut core.cpu);

@@ -47,6 +47,7 @@ pub struct Stretch {
     least_upkeep: Upkeep,
     /// Under `--fast`, instructions are timed until the machine's count reaches this.
     timed_until: u64,
+    has_depended_on_time: bool,
     began: bool,
     recorded: bool,
     reached_until: bool,
@@ -67,6 +68,7 @@ impl Stretch {
             overridden: None,
             least_upkeep: if options.save.is_some() { Upkeep::WarmForAnyBoard } else { Upkeep::Cold },
             timed_until: 0,
+            has_depended_on_time: false,
             began: false,
             recorded: false,
             reached_until: false,
@@ -100,6 +102,7 @@ impl Stretch {
         let timing_changes = [Some(self.timed_until), self.lead_start()].into_iter().flatten().filter(|_| self.fast);
         watch.instructions =
             timing_changes.filter(|&count| count > machine.engine.instructions()).fold(watch.instructions, u64::min);
+        watch.time_dependence = !self.has_depended_on_time && self.follows_time(machine);
         watch.frames.clear();
         let awaited = match self.phase {
             Phase::Before => [&self.from, &None],
@@ -187,17 +190,30 @@ impl Stretch {
         }
     }
 
+    fn may_come(&self) -> bool {
+        !self.records_nothing() && self.phase != Phase::After
+    }
+
+    /// Whether `--fast` must time the way to the stretch once the guest depends on time, for it to do there what it
+    /// would in a timed run. A kernel always does, so its boot is spared until a process has mapped the awaited code.
+    fn follows_time(&self, machine: &Machine) -> bool {
+        let mut awaited = [&self.from, &self.function].into_iter().flatten().flat_map(|trigger| &trigger.addresses);
+        let conduct = machine.conduct();
+        let is_booting = conduct.maps_code && !conduct.is_user_program && !awaited.any(|(pid, _)| pid.is_some());
+        self.fast && self.may_come() && !is_booting
+    }
+
     /// Has the model stay warm for as long as timing may have to start.
     fn set_upkeep(&self, machine: &mut Machine) {
-        let stretch_may_come = !self.records_nothing() && self.phase != Phase::After;
-        let upkeep = if stretch_may_come { Upkeep::Warm } else { Upkeep::Cold };
+        let upkeep = if self.may_come() { Upkeep::Warm } else { Upkeep::Cold };
         machine.engine.set_upkeep(upkeep.max(self.least_upkeep), &machine.board.timing);
     }
 
     fn apply(&mut self, machine: &mut Machine, inside: bool, recording: bool, at_entry: bool) {
         let count = machine.engine.instructions();
+        self.has_depended_on_time |= self.follows_time(machine) && machine.depends_on_time();
         let is_near = count < self.timed_until || self.lead_start().is_some_and(|start| count >= start);
-        machine.engine.set_timing(inside || !self.fast || is_near);
+        machine.engine.set_timing(inside || !self.fast || is_near || self.has_depended_on_time && self.may_come());
         self.set_upkeep(machine);
         if !recording {
             machine.stop_recording();

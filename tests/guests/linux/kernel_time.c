@@ -213,13 +213,6 @@ static void files(void) {
            for (long done = 0; done < MIB;) done += sendfile(new, file, 0, MIB - done), );
     EACH(size, 1, 64 * KIB)
     AROUND("read_zero", size, MANY, REPEAT(size / LINE, sink = buffer[index * LINE]), read(zero, buffer, size), );
-    /* As `dd` does it: the buffer's pages start in no cache, and nothing brings them in. */
-    EACH(size, 64 * KIB, 256 * KIB) {
-        REPEAT(MIB / LINE, sink = buffer[index * LINE]);
-        char *unread = mmap(0, size, DATA, ANONYMOUS, -1, 0);
-        madvise(unread, size, MADV_NOHUGEPAGE);
-        AROUND("read_zero_unread", size, FEW, , read(zero, unread, size), );
-    }
     TIME("write_null", write(null, buffer, PAGE));
 }
 

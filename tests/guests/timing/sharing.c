@@ -59,6 +59,33 @@ static void *readers_and_writers(void *thread) {
     return thread;
 }
 
+__attribute__((noipa)) static void count_down(long left) {
+    while (left--) {
+        __asm__ volatile("");
+    }
+}
+
+/* How long it waits depends on how fast the other thread has gone through memory. */
+__attribute__((noipa)) static void await_other(void) {
+    while (!slots[0].value) {
+    }
+}
+
+static void *race(void *thread) {
+    static volatile char far[16 << 20];
+    count_down(3000000);
+    for (long offset = 0; thread && offset < (long)sizeof far; offset += 320) {
+        far[offset]++;
+    }
+    if (thread) {
+        slots[0].value = 1;
+    } else {
+        count_down(1000000);
+        await_other();
+    }
+    return NULL;
+}
+
 __attribute__((noipa)) static long brief(long value) {
     return 3 * value + 1;
 }
@@ -78,12 +105,6 @@ static void *calls(void *thread) {
     return NULL;
 }
 
-__attribute__((noipa)) static void count_down(long left) {
-    while (left--) {
-        __asm__ volatile("");
-    }
-}
-
 /* One thread counts while the other is in a system call that takes millions of cycles. */
 static void *long_call(void *thread) {
     pthread_barrier_wait(&start);
@@ -100,8 +121,8 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void *(*work)(void *);
-    } ways[] = {{"false", false_sharing}, {"atomic", atomic_add},   {"hand-over", hand_over},       {"ring", ring},
-                {"calls", calls},         {"long-call", long_call}, {"rwlock", readers_and_writers}};
+    } ways[] = {{"false", false_sharing}, {"atomic", atomic_add},   {"hand-over", hand_over},        {"ring", ring},
+                {"calls", calls},         {"long-call", long_call}, {"rwlock", readers_and_writers}, {"race", race}};
     pthread_barrier_init(&start, NULL, 2);
     for (unsigned way = 0; count > 1 && way < sizeof ways / sizeof *ways; way++) {
         if (strcmp(arguments[1], ways[way].name) == 0) {

@@ -69,6 +69,9 @@ int main(int count, char **arguments) {
             for (int pass = 0; pass < 50; pass++) {
                 visit(other, SMALL);
             }
+        } else if (strcmp(state, "streamed") == 0) {
+            flush(length);
+            memcpy(data, other + LARGE / 2, length);
         } else if (strcmp(state, "beside-a-loop") == 0) {
             for (int pass = 0; pass < 40; pass++) {
                 visit(other, 3 * SMALL);

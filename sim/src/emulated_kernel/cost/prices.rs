@@ -13,8 +13,6 @@ use std::ops::Range;
 
 /// The unit of fractions.
 const WHOLE: u64 = 1024;
-/// Write streaming passes L2 by only from the 128th line.
-const PAGES_STREAMED_TO_L2: u64 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct MemoryCosts {
@@ -84,12 +82,10 @@ pub struct Prices {
     mapped: BTreeSet<(u64, u64)>,
     /// Those that the program has given back and not taken again. Linux hands them out first.
     freed_pages: u64,
-    /// The count of instructions at the last clearing, if that left its buffer uncached and no call has copied since.
-    streamed_at: Option<u64>,
 }
 
 stored_as!(struct Prices => stored::Prices {
-    traffic, work, file_pages, mapped, freed_pages, streamed_at,
+    traffic, work, file_pages, mapped, freed_pages,
 } transient { hardware, instructions });
 
 impl Prices {
@@ -143,17 +139,12 @@ impl Prices {
             + self.hardware.side_cycles(bytes / LINE_BYTES, CacheTraffic::both(2 * bytes), FILE_LINE_FROM_DRAM)
     }
 
-    /// Writes to the buffer's `new_pages` drain to DRAM while the next fault is handled. Whole lines that miss stream
-    /// past the caches, so a buffer that starts uncached stays so until something reads it.
+    /// Writes to the buffer's `new_pages` drain to DRAM while the next fault is handled.
     pub fn of_clearing(&mut self, bytes: u64, new_pages: u64) -> u64 {
-        let (lines, pages) = (bytes / LINE_BYTES, bytes / PAGE_BYTES);
-        let is_unread = self.streamed_at.is_some_and(|then| self.instructions.saturating_sub(then) < lines);
-        self.streamed_at = (is_unread || 2 * self.uncached_pages(new_pages) > pages).then_some(self.instructions);
         let (_, cold) = self.hardware.coldness(CacheTraffic::both(bytes));
         self.pass(CacheTraffic { l1: bytes, l2: bytes * cold / WHOLE });
-        let old_pages = pages.saturating_sub(new_pages);
-        let streamed = if is_unread { old_pages.saturating_sub(PAGES_STREAMED_TO_L2) * WHOLE } else { 0 };
-        (lines * LINE_CYCLES).max(streamed.max(old_pages * cold) * self.hardware.page_write_cycles / WHOLE)
+        let old_pages = (bytes / PAGE_BYTES).saturating_sub(new_pages);
+        (bytes / LINE_BYTES * LINE_CYCLES).max(old_pages * self.hardware.page_write_cycles * cold / WHOLE)
     }
 
     /// How many of `new_pages` are in no cache. `dc zva` clears a page without fetching it, so its zeros go to DRAM
@@ -165,7 +156,6 @@ impl Prices {
 
     /// A copy but for its other side. What it adds that the buffer's `new_pages` are uncached depends on that side.
     pub fn of_buffer(&mut self, bytes: u64, new_pages: u64) -> u64 {
-        self.streamed_at = None;
         let uncached = bytes.min(self.uncached_pages(new_pages) * PAGE_BYTES);
         let (reused, since) = (bytes - uncached, CacheTraffic::both(2 * bytes + new_pages * PAGE_BYTES));
         let (_, cold) = self.hardware.coldness(since);

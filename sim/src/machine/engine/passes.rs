@@ -175,7 +175,7 @@ impl Engine {
             if retired.next_pc == retired.pc_at(retired.last()) && repeats_itself(block, executed.retired) {
                 break Leave::BranchedToItself;
             }
-            if WATCHING && lookout.handler && retired.taken_branch() == Some(Branch::IndirectJump) {
+            if WATCHING && lookout.handler && retired.taken_branch().is_some_and(Branch::is_by_register) {
                 break Leave::HandlerJumped(retired.pc_at(retired.last()));
             }
             let due = if TIMED { cluster.cycle(index) >= horizon } else { count >= untimed_budget };

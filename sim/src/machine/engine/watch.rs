@@ -15,6 +15,8 @@ pub struct Watch {
     pub markers: bool,
     /// At most one for each task.
     pub frames: Vec<Frame>,
+    /// Pause as soon as the guest [depends on time](crate::machine::Machine::depends_on_time).
+    pub time_dependence: bool,
     /// Run blocks of one instruction.
     pub single_step: bool,
 }
@@ -22,7 +24,15 @@ pub struct Watch {
 impl Default for Watch {
     fn default() -> Watch {
         let (addresses, frames) = Default::default();
-        Watch { instructions: u64::MAX, cycle: Cycle::NEVER, addresses, markers: false, frames, single_step: false }
+        Watch {
+            instructions: u64::MAX,
+            cycle: Cycle::NEVER,
+            addresses,
+            markers: false,
+            frames,
+            time_dependence: false,
+            single_step: false,
+        }
     }
 }
 

@@ -2,12 +2,13 @@
 
 use crate::checkpoint::{stored, stored_as};
 use crate::machine::modules::Within;
-use pmusim_isa::{A64_BYTES, Branch, Cpu, CpuState, ExceptionKind, FaultKind, Retired, VirtualAddress};
+use pmusim_isa::{A64_BYTES, Branch, Cpu, CpuState, Descriptor, ExceptionKind, FaultKind, Retired, VirtualAddress};
 use pmusim_symbols::SymbolKind;
 use std::ops::Range;
 
 const SPSEL: u64 = 1;
 const LINK: u8 = 30;
+const CALLEE_SAVED: Range<usize> = 19..29;
 const MAX_NESTED: usize = 16;
 /// A longer way from one fault to the next is not followed.
 const MAX_LAP_INSTRUCTIONS: usize = 10_000;
@@ -72,30 +73,32 @@ impl OpenFault {
         OpenFault { what: kind.to_string(), pc, registers, frame, nested: Vec::new(), lap: None }
     }
 
-    /// Whether a jump of the handler goes to a place at which the code that faulted meant to recover: further on in
-    /// that code, inside another function, or at a label that the code held in a register. A jump that stays in its
-    /// function, or that starts one, is part of the handler.
+    /// Whether the `branch` at `from` has taken the handler to where the code that faulted meant to recover: to a label
+    /// that the code held in a register, or on into that code or one of its callers.
     pub(super) fn is_recovery<'a>(
         &self,
-        from: VirtualAddress,
-        to: VirtualAddress,
+        branch: &Descriptor,
+        [from, to]: [VirtualAddress; 2],
         symbol_at: impl Fn(VirtualAddress) -> Option<Within<'a>>,
     ) -> bool {
-        let was_held = self.registers.contains(&to.0);
-        let Some(target) = symbol_at(to) else { return was_held };
-        let is_in_target =
-            |pc: VirtualAddress| symbol_at(pc).is_some_and(|other| other.symbol.is_part_with(target.symbol));
-        match target.symbol.kind {
-            _ if is_in_target(from) => false,
-            SymbolKind::Label => was_held || is_in_target(self.pc),
-            _ => !target.symbol.starts_routine_at(target.address),
-        }
+        let is_jump = branch.branch == Some(Branch::IndirectJump);
+        // Any other register may be left over from installing the handler.
+        let own = branch.reads.iter().map(|source| source.reg.index()).filter(|_| is_jump);
+        let was_held = own.chain(CALLEE_SAVED).any(|number| self.registers.get(number) == Some(&to.0));
+        let Some(Within { symbol, address }) = symbol_at(to) else { return was_held };
+        let is_in_target = |pc: VirtualAddress| symbol_at(pc).is_some_and(|other| other.symbol.is_part_with(symbol));
+        let is_function = symbol.kind != SymbolKind::Label;
+        let caller = self.registers.get(usize::from(LINK)).map(|&link| VirtualAddress(link));
+        // With no frame left, the stack is above where the handler found it.
+        let is_in_caller = is_function && (caller.is_some_and(is_in_target) || self.frame.is_none());
+        let goes_on = is_jump && !is_in_target(from) && (is_in_target(self.pc) || is_in_caller);
+        !(is_function && symbol.starts_routine_at(address)) && (was_held || goes_on)
     }
 
     /// Follows a pass of `cpu`, and says whether the handler has now finished.
     pub fn is_finished_by(&mut self, retired: &Retired, cpu: &Cpu) -> bool {
         let last = retired.taken_branch().filter(|&branch| branch != Branch::ExceptionReturn);
-        let is_indirect = matches!(last, Some(Branch::Return | Branch::IndirectJump | Branch::IndirectCall));
+        let is_indirect = last.is_some_and(Branch::is_by_register);
         if let Some(lap) = &mut self.lap {
             lap.decides |= is_indirect || retired.conditionals().next().is_some();
             lap.stored.extend(retired.written());

@@ -75,7 +75,12 @@ impl Referee<'_> {
     pub fn has_recovered(&self, core: usize, pc: VirtualAddress) -> bool {
         let Core { cpu, pid, evidence, .. } = &self.cores[core];
         let symbol_at = |pc: VirtualAddress| self.modules.symbol_at(*pid, pc);
-        evidence.fault.as_ref().is_some_and(|fault| fault.is_recovery(pc, cpu.next_pc(), symbol_at))
+        let branch = cpu.word_at(pc).ok().and_then(|word| describe(word, pc.0));
+        evidence
+            .fault
+            .as_ref()
+            .zip(branch)
+            .is_some_and(|(fault, branch)| fault.is_recovery(&branch, [pc, cpu.next_pc()], symbol_at))
     }
 
     /// The ending for something that a core did. If that was in a handler, the first fault is to blame.

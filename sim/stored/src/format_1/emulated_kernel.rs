@@ -14,10 +14,7 @@ pub fn migrate(process: &mut Selection) {
             "no_new_privileges": false, "personality": 0, "barriers": 0,
         },
         "accounts": {
-            "prices": {
-                "traffic": { "l1": 0, "l2": 0 }, "work": {}, "file_pages": {}, "mapped": [], "freed_pages": 0,
-                "streamed_at": null,
-            },
+            "prices": { "traffic": { "l1": 0, "l2": 0 }, "work": {}, "file_pages": {}, "mapped": [], "freed_pages": 0 },
             "debts": {}, "threads": {}, "process": { "system_time": 0, "user_time": 0, "faults": 0 },
         },
     }));

@@ -266,7 +266,6 @@ pub struct Prices {
     pub file_pages: BTreeMap<(u64, u64), CacheTraffic>,
     pub mapped: Vec<(u64, u64)>,
     pub freed_pages: u64,
-    pub streamed_at: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
