@@ -107,6 +107,11 @@ impl Modules {
         })
     }
 
+    /// Whether any code is mapped in a process. Number 0 is a kernel's own start.
+    pub fn has_process(&self) -> bool {
+        self.mappings.values().any(|mapping| mapping.pid.is_some_and(|pid| pid != 0))
+    }
+
     fn entries(&self, module: &ModuleInUse, name: &str) -> FunctionEntries {
         let look_up = || {
             let first = *module.mappings.first()?;

@@ -47,6 +47,7 @@ pub struct Stretch {
     least_upkeep: Upkeep,
     /// Under `--fast`, instructions are timed until the machine's count reaches this.
     timed_until: u64,
+    has_seen_process: bool,
     has_depended_on_time: bool,
     began: bool,
     recorded: bool,
@@ -68,6 +69,7 @@ impl Stretch {
             overridden: None,
             least_upkeep: if options.save.is_some() { Upkeep::WarmForAnyBoard } else { Upkeep::Cold },
             timed_until: 0,
+            has_seen_process: machine.modules.has_process(),
             has_depended_on_time: false,
             began: false,
             recorded: false,
@@ -120,6 +122,7 @@ impl Stretch {
     /// Follows a pause, and switches the machine's timing and recording if the state has changed.
     pub fn update(&mut self, machine: &mut Machine, pause: &Pause, news: &[News]) {
         if news.contains(&News::ModulesChanged) {
+            self.has_seen_process = self.has_seen_process || machine.modules.has_process();
             self.triggers().for_each(|trigger| trigger.resolve(machine));
             // A call ends with its process.
             let entries = self.function.iter().flat_map(|function| &function.addresses);
@@ -195,11 +198,10 @@ impl Stretch {
     }
 
     /// Whether `--fast` must time the way to the stretch once the guest depends on time, for it to do there what it
-    /// would in a timed run. A kernel always does, so its boot is spared until a process has mapped the awaited code.
+    /// would in a timed run. A kernel always does, but its own boot is spared.
     fn follows_time(&self, machine: &Machine) -> bool {
-        let mut awaited = [&self.from, &self.function].into_iter().flatten().flat_map(|trigger| &trigger.addresses);
         let conduct = machine.conduct();
-        let is_booting = conduct.maps_code && !conduct.is_user_program && !awaited.any(|(pid, _)| pid.is_some());
+        let is_booting = conduct.maps_code && !conduct.is_user_program && !self.has_seen_process;
         self.fast && self.may_come() && !is_booting
     }
 
