@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures pmusim's speed, memory and database size, beside QEMU's in the same run.
 
-Needs Debian 12 with gcc-aarch64-linux-gnu, qemu-user and time.
+Needs Debian 12 with gcc-aarch64-linux-gnu, qemu-user, qemu-system-arm and time.
 """
 
 import argparse
@@ -24,13 +24,20 @@ HERE = Path(__file__).resolve().parent
 WORKLOADS = HERE.parent.parent / "workloads"
 CACHE = Path(os.environ.get("PMUSIM_CACHE", Path(tempfile.gettempdir()) / "pmusim-cache"))
 ROOT = CACHE / "arm64"
-PACKAGES = "libc6 gzip coreutils sqlite3 libsqlite3-0 libreadline8 libtinfo6 zlib1g xz-utils liblzma5 lua5.4"
-MODES = {"default": [], "--trace": ["--trace"], "--fast": ["--fast"]}
+PACKAGES = (
+    "libc6 gzip coreutils sqlite3 libsqlite3-0 libreadline8 libtinfo6 zlib1g xz-utils liblzma5 lua5.4 pigz "
+    "python3.11-minimal libpython3.11-minimal libexpat1"
+)
+MODES = {"default": [], "--trace": ["--trace"], "--fast": ["--fast"], "no JIT": ["--debug-no-jit"]}
+QEMU: list[str | Path] = ["qemu-aarch64", "-cpu", "cortex-a53", "-L", ROOT]
+# QEMU is slow at these, which would flatter the mean.
+FLOATING_POINT = ["floating", "neon"]
 SHORT_BOOT = (
     "console=ttyAMA0 quiet nokaslr cryptomgr.notests initcall_blacklist=tracer_init_tracefs,trace_eval_init,"
     "cubictcp_register,kfunc_init,bpf_rstat_kfunc_init,bpf_prog_test_run_init,bpf_tcp_ca_kfunc_init,"
-    "bpf_key_sig_kfuncs_init -- true"
+    "bpf_key_sig_kfuncs_init -- "
 )
+KERNEL_WORK = "-- for i in 1 2 3 4; do (seq 12000 | sort -r | gzip | md5sum; ls -lR /sys/bus | wc) & done; wait"
 SQL = """
 CREATE TABLE sales (id INTEGER PRIMARY KEY, item TEXT, price REAL);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
@@ -52,6 +59,19 @@ for round = 1, {rounds} do
 end
 print(total)
 """
+PYTHON = """
+def collatz(n):
+    steps = 0
+    while n != 1:
+        n = 3 * n + 1 if n % 2 else n // 2
+        steps += 1
+    return steps
+counts = {{}}
+for n in range(1, {limit}):
+    key = f"steps {{collatz(n)}}"
+    counts[key] = counts.get(key, 0) + 1
+print(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:3])
+"""
 Words = list[str | Path]
 
 
@@ -61,29 +81,39 @@ class Measurement:
     megabytes: float
     output: bytes
     instructions: int
+    database_bytes: int
+    totals: dict[str, int]
 
     @property
     def rate(self) -> float:
         """Millions of instructions a second."""
         return self.instructions / self.seconds / 1e6
 
+    @property
+    def density(self) -> float:
+        """The database's bytes for each instruction."""
+        return self.database_bytes / self.instructions
+
 
 @dataclass
 class Bench:
     pmusim: Path
+    earlier: Path | None
     folder: Path
     scale: float
     repeats: int
     only: list[str]
+    modes: list[str]
     totals: dict[str, dict[str, int]]
 
     @property
     def database(self) -> Path:
         return self.folder / "run.db"
 
-    def measure(self, command: Words, repeats: int | None = None) -> Measurement:
-        """The quickest of several runs."""
-        return min((self.measure_once(command) for _ in range(repeats or self.repeats)), key=lambda run: run.seconds)
+    def measure(self, *commands: Words, repeats: int | None = None) -> list[Measurement]:
+        """The median run of each command. They take turns, so that a slow spell of the host falls on them all."""
+        rounds = [[self.measure_once(command) for command in commands] for _ in range(repeats or self.repeats)]
+        return [sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for runs in zip(*rounds, strict=True)]
 
     def measure_once(self, command: Words) -> Measurement:
         self.database.unlink(missing_ok=True)
@@ -102,14 +132,18 @@ class Bench:
             sys.exit(f"{command} exited with {done.returncode}: {summary}")
         count = re.search(r"to run ([\d,]+) instructions", summary)
         instructions = int(count[1].replace(",", "")) if count else 0
-        return Measurement(seconds, int(summary.split()[-1]) / 1024, done.stdout, instructions)
+        return Measurement(seconds, int(summary.split()[-1]) / 1024, done.stdout, instructions, *self.read_database())
 
-    def simulate(self, *arguments: str | Path, repeats: int | None = None) -> Measurement:
-        return self.measure([self.pmusim, "run", "-o", self.database, *arguments], repeats)
-
-    def keep_totals(self, name: str) -> None:
+    def read_database(self) -> tuple[int, dict[str, int]]:
+        """Its size and its totals."""
+        if not self.database.exists():
+            return 0, {}
         with closing(sqlite3.connect(self.database)) as database:
-            self.totals[name] = dict(database.execute("SELECT event, sum(count) FROM totals GROUP BY event"))
+            totals = dict(database.execute("SELECT event, sum(count) FROM totals GROUP BY event"))
+        return self.database.stat().st_size, totals
+
+    def run(self, *arguments: str | Path, pmusim: Path | None = None) -> Words:
+        return [pmusim or self.pmusim, "run", "-o", self.database, *arguments]
 
     def text_file(self, name: str, size: int) -> str:
         """Lines of made-up words, some much commoner than others, as in prose."""
@@ -128,7 +162,7 @@ class Bench:
         return Path(name)
 
     def programs(self) -> dict[str, Words]:
-        subprocess.run([WORKLOADS / "arm64-packages", ROOT, *PACKAGES.split()], check=True)
+        fetch_programs()
         tools, scale = ROOT / "usr/bin", self.scale
         all_programs: dict[str, Callable[[], Words]] = {
             "gzip": lambda: [ROOT / "bin/gzip", "-nc", self.text_file("gzip.txt", 800_000)],
@@ -137,6 +171,7 @@ class Bench:
             "sqlite3": lambda: [tools / "sqlite3", ":memory:", SQL.format(rows=int(10_000 * scale))],
             "lua5.4": lambda: [tools / "lua5.4", "-e", LUA.format(rounds=int(60 * scale))],
             "xz": lambda: [tools / "xz", "-T1", "-c", self.text_file("xz.txt", 120_000)],
+            "python3": lambda: [tools / "python3.11", "-BISc", PYTHON.format(limit=int(3_000 * scale))],
             "floating": lambda: [self.compile("floating"), str(int(6_000 * scale))],
             "neon": lambda: [self.compile("neon"), str(int(1_600 * scale))],
         }
@@ -153,35 +188,49 @@ def print_heading(*cells: str) -> None:
     print_row(*["---:"] * len(cells))
 
 
+def fetch_programs() -> None:
+    subprocess.run([WORKLOADS / "arm64-packages", ROOT, *PACKAGES.split()], check=True)
+
+
+def fetch_kernel(command: str) -> tuple[Path, Path, str]:
+    """Debian's kernel, its initrd, and the arguments with which it boots quickly, runs a command and powers off."""
+    guest = CACHE / "linux"
+    if not (guest / "initrd.cpio").exists():
+        subprocess.run([WORKLOADS / "make-linux", guest], check=True)
+    return guest / "Image", guest / "initrd.cpio", SHORT_BOOT + command
+
+
 def programs(bench: Bench) -> None:
     """Ordinary Linux programs against qemu-aarch64: seconds, the ratio to QEMU's, and peak memory."""
-    print_heading("program", "M instr.", "QEMU", *MODES, "trace B/instr.")
-    ratios: dict[str, list[float]] = {mode: [] for mode in MODES}
-    rates: dict[str, list[float]] = {mode: [] for mode in MODES}
-    densities = []
-    for name, (program, *arguments) in bench.programs().items():
-        qemu = bench.measure(["qemu-aarch64", "-cpu", "cortex-a53", "-L", ROOT, program, *arguments], 3 * bench.repeats)
-        cells = []
-        for mode, options in MODES.items():
-            run = bench.simulate(*options, "--sysroot", ROOT, program, "--", *arguments)
-            if run.output != qemu.output:
-                sys.exit(f"{name} prints something else than under QEMU")
-            if mode == "--trace":
-                densities.append(bench.database.stat().st_size / run.instructions)
-                bench.keep_totals(name)
-            ratios[mode].append(run.seconds / qemu.seconds)
-            rates[mode].append(run.rate)
-            cells.append(f"{run.seconds:.2f} s, {ratios[mode][-1]:.1f}x, {run.megabytes:.0f} MB")
-        print_row(
-            name,
-            run.instructions // 10**6,
-            f"{qemu.seconds:.2f} s, {qemu.megabytes:.0f} MB",
-            *cells,
-            f"{densities[-1]:.2f}",
-        )
-    mean = statistics.geometric_mean
-    means = (f"{mean(ratios[mode]):.1f}x, {mean(rates[mode]):.0f} M/s" for mode in MODES)
-    print_row("mean", "", "", *means, f"{statistics.mean(densities):.2f}")
+    commands = bench.programs()
+    for names in ([name for name in commands if (name in FLOATING_POINT) == apart] for apart in (False, True)):
+        if names:
+            print_heading("program", "M instr.", "QEMU", *bench.modes, "trace B/instr.")
+            ratios = list(zip(*(program_ratios(bench, name, commands[name]) for name in names), strict=True))
+            if names[0] not in FLOATING_POINT:
+                print_row("mean", "", "", *(f"{statistics.geometric_mean(mode):.2f}x" for mode in ratios), "")
+                print_row("worst", "", "", *(f"{max(mode):.2f}x" for mode in ratios), "")
+
+
+def program_ratios(bench: Bench, name: str, command: Words) -> list[float]:
+    """Prints a program's row, and gives its ratio in each mode."""
+    program, *arguments = command
+    runs = (bench.run(*MODES[mode], "--sysroot", ROOT, program, "--", *arguments) for mode in bench.modes)
+    qemu, *measured = bench.measure([*QEMU, *command], *runs)
+    by_mode = dict(zip(bench.modes, measured, strict=True))
+    if any(run.output != qemu.output for run in measured):
+        sys.exit(f"{name} prints something else than under QEMU")
+    for run in (run for mode, run in by_mode.items() if mode != "--fast"):
+        if bench.totals.setdefault(name, run.totals) != run.totals:
+            sys.exit(f"the counts of {name} depend on the mode")
+    print_row(
+        name,
+        measured[0].instructions // 10**6,
+        f"{qemu.seconds:.2f} s, {qemu.megabytes:.0f} MB",
+        *(f"{run.seconds:.2f} s, {run.seconds / qemu.seconds:.1f}x, {run.megabytes:.0f} MB" for run in measured),
+        f"{by_mode['--trace'].density:.2f}" if "--trace" in by_mode else "",
+    )
+    return [run.seconds / qemu.seconds for run in measured]
 
 
 def workloads(bench: Bench) -> None:
@@ -190,71 +239,79 @@ def workloads(bench: Bench) -> None:
     for path in [WORKLOADS / "bare_metal.elf", *sorted(WORKLOADS.glob("bench/*.elf"))]:
         if bench.only and path.stem not in bench.only:
             continue
-        length = max(1, int(15 * bench.scale))
-        plain, traced = (bench.simulate(*MODES[mode], path, "--", str(length)) for mode in ("default", "--trace"))
-        density = bench.database.stat().st_size / traced.instructions
-        bench.keep_totals(path.stem)
-        scales = path.parent.name == "bench"
-        longer = f"{bench.simulate('--trace', path, '--', str(10 * length), repeats=1).megabytes:.0f}" if scales else ""
-        print_row(
-            path.stem, f"{plain.rate:.0f}", f"{traced.rate:.0f}", f"{density:.2f}", f"{traced.megabytes:.0f}", longer
-        )
+        length, longer = max(1, int(15 * bench.scale)), ""
+        plain, traced = bench.measure(*(bench.run(*mode, path, "--", str(length)) for mode in ([], ["--trace"])))
+        bench.totals[path.stem] = traced.totals
+        if path.parent.name == "bench":
+            longer = f"{bench.measure_once(bench.run('--trace', path, '--', str(10 * length))).megabytes:.0f}"
+        cells = f"{plain.rate:.0f}", f"{traced.rate:.0f}", f"{traced.density:.2f}", f"{traced.megabytes:.0f}"
+        print_row(path.stem, *cells, longer)
 
 
 def scaling(bench: Bench) -> None:
-    """A trivial program, four busy cores against one, and a sweep on two of the host's cores against one."""
+    """Trivial programs, four busy cores against one, and a sweep on two of the host's cores against one."""
+    fetch_programs()
     print_heading("case", "figure")
-    print_row(
-        "trivial program", f"{1000 * bench.simulate(WORKLOADS / 'system/stretches.elf', repeats=9).seconds:.0f} ms"
-    )
-    subprocess.run([WORKLOADS / "arm64-packages", ROOT, "pigz", *PACKAGES.split()], check=True)
-    print_row(
-        "Debian's true", f"{1000 * bench.simulate('--sysroot', ROOT, ROOT / 'bin/true', repeats=9).seconds:.0f} ms"
-    )
-    pigz: Words = [
-        "--sysroot",
-        ROOT,
-        ROOT / "usr/bin/pigz",
-        "--",
-        "-p4",
-        "-b32",
-        "-nc",
-        bench.text_file("pigz.txt", 500_000),
-    ]
-    one, four = (bench.simulate("--cores", cores, *pigz).rate for cores in "14")
+    true = ROOT / "bin/true"
+    commands = bench.run(WORKLOADS / "system/stretches.elf"), bench.run("--sysroot", ROOT, true), [*QEMU, true]
+    bare, linux, qemu = (run.seconds for run in bench.measure(*commands, repeats=5 * bench.repeats))
+    print_row("trivial program", f"{1000 * bare:.0f} ms")
+    print_row("Debian's true", f"{1000 * linux:.0f} ms, {linux / qemu:.1f}x QEMU's")
+    pigz: Words = [ROOT / "usr/bin/pigz", "--", "-p4", "-b32", "-nc", bench.text_file("pigz.txt", 1_000_000)]
+    one, four = (run.rate for run in bench.measure(*(bench.run("--cores", n, "--sysroot", ROOT, *pigz) for n in "14")))
     print_row("pigz -p4, 4 cores against 1", f"{four:.0f} and {one:.0f} M/s: {four / one:.0%}")
     sweep = {
         "programs": [str(WORKLOADS / "bare_metal.elf")],
         "vary": {"l1d.size": ["16k", "32k"], "l2.size": ["256k", "1M"]},
     }
     (bench.folder / "sweep.yaml").write_text(json.dumps(sweep))
-    alone, paired = (bench.measure([bench.pmusim, "sweep", "sweep.yaml", "-j", jobs]).seconds for jobs in "12")
+    sweeps: list[Words] = [[bench.pmusim, "sweep", "sweep.yaml", "-j", jobs] for jobs in "12"]
+    alone, paired = (run.seconds for run in bench.measure(*sweeps))
     print_row("sweep, -j 2 against -j 1", f"{alone / paired:.2f} times as fast")
 
 
 def memory(bench: Bench) -> None:
     """Peak memory of an endless Lua program after 1 and 10 billion instructions."""
-    subprocess.run([WORKLOADS / "arm64-packages", ROOT, *PACKAGES.split()], check=True)
+    fetch_programs()
     print_heading("instructions", "MB")
     for count in (int(1e9 * bench.scale), int(1e10 * bench.scale)):
         lua: Words = [ROOT / "usr/bin/lua5.4", "--", "-e", LUA.format(rounds=10**9)]
-        print_row(
-            f"{count:,}",
-            f"{bench.simulate('--max-instructions', str(count), '--sysroot', ROOT, *lua, repeats=1).megabytes:.0f}",
-        )
+        run = bench.measure_once(bench.run("--max-instructions", str(count), "--sysroot", ROOT, *lua))
+        print_row(f"{count:,}", f"{run.megabytes:.0f}")
 
 
 def boot(bench: Bench) -> None:
-    """Debian's kernel from reset to power-off, with --fast and the shortened arguments."""
-    guest = CACHE / "linux"
-    if not (guest / "initrd.cpio").exists():
-        subprocess.run([WORKLOADS / "make-linux", guest], check=True)
-    print_heading("cores", "M instr.", "seconds")
+    """Debian's kernel from reset to power-off with --fast, against qemu-system-aarch64."""
+    image, initrd, arguments = fetch_kernel("true")
+    print_heading("cores", "M instr.", "QEMU", "--fast")
     for cores in "14":
-        run = bench.simulate(
-            "--fast", "--cores", cores, guest / "Image", "--initrd", guest / "initrd.cpio", "--append", SHORT_BOOT
+        machine = f"-M virt -cpu cortex-a53 -smp {cores} -m 1G -nographic -nic none -no-reboot".split()
+        qemu, run = bench.measure(
+            ["qemu-system-aarch64", *machine, "-kernel", image, "-initrd", initrd, "-append", arguments],
+            bench.run("--fast", "--cores", cores, image, "--initrd", initrd, "--append", arguments),
         )
-        print_row(cores, run.instructions // 10**6, f"{run.seconds:.1f}")
+        ours = f"{run.seconds:.2f} s, {run.seconds / qemu.seconds:.2f}x, {run.megabytes:.0f} MB"
+        print_row(cores, run.instructions // 10**6, f"{qemu.seconds:.2f} s", ours)
+
+
+def earlier(bench: Bench) -> None:
+    """A bare-metal trace, and a timed stretch of a kernel on four busy cores, against the pmusim of --earlier."""
+    if not bench.earlier:
+        sys.exit("name the pmusim to compare with in --earlier")
+    image, initrd, arguments = fetch_kernel(KERNEL_WORK)
+    builds = {"now": bench.pmusim, "earlier": bench.earlier}
+    for name, pmusim in builds.items():
+        until: Words = ["--fast", "--until", "process:seq", "--save", name, "--cores", "4"]
+        bench.measure_once(bench.run(*until, image, "--initrd", initrd, "--append", arguments, pmusim=pmusim))
+    cases: dict[str, Callable[[str], Words]] = {
+        "bare_metal.elf --trace": lambda _: ["--trace", WORKLOADS / "bare_metal.elf"],
+        "kernel on four cores": lambda name: ["--restore", name],
+    }
+    print_heading("case", *builds, "times as fast")
+    for case, words in cases.items():
+        now, then = bench.measure(*(bench.run(*words(name), pmusim=pmusim) for name, pmusim in builds.items()))
+        cells = (f"{run.seconds:.2f} s, {run.rate:.0f} M/s, {run.megabytes:.0f} MB" for run in (now, then))
+        print_row(case, *cells, f"{now.rate / then.rate:.1f}")
 
 
 def compare_totals(path: Path, totals: dict[str, dict[str, int]]) -> None:
@@ -266,13 +323,15 @@ def compare_totals(path: Path, totals: dict[str, dict[str, int]]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (programs, workloads, scaling, memory, boot)}
+    parts = {part.__name__: part for part in (programs, workloads, scaling, memory, boot, earlier)}
     listing = "\n".join(f"  {name:10} {part.__doc__}" for name, part in parts.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: programs")
     parser.add_argument("--pmusim", type=Path, help="default: build it with cargo")
+    parser.add_argument("--earlier", type=Path, metavar="PMUSIM", help="a release build of an earlier version")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the length of every run")
-    parser.add_argument("--repeats", type=int, default=1, help="take the quickest of so many runs")
+    parser.add_argument("--repeats", type=int, default=5, help="take the median of so many runs")
+    parser.add_argument("--mode", action="append", choices=MODES, help="run the programs in just this mode")
     parser.add_argument("--only", action="append", default=[], metavar="NAME", help="just this program or workload")
     parser.add_argument(
         "--totals", type=Path, metavar="FILE", help="keep the counts here, and fail if they have changed"
@@ -284,7 +343,8 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--release"], cwd=WORKLOADS.parent, check=True)
     pmusim = (options.pmusim or WORKLOADS.parent / "target/release/pmusim").resolve()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(pmusim, Path(folder), options.scale, options.repeats, options.only, {})
+        then, modes = options.earlier and options.earlier.resolve(), options.mode or list(MODES)
+        bench = Bench(pmusim, then, Path(folder), options.scale, options.repeats, options.only, modes, {})
         for name in options.parts or ["programs"]:
             parts[name](bench)
     if options.totals:
