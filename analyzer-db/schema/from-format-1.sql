@@ -20,3 +20,6 @@ GROUP BY core, intid;
 
 INSERT INTO _missing_sources
 SELECT id, 'was not found when the run ended' FROM _files WHERE NOT EXISTS (SELECT 1 FROM _sources WHERE file = id);
+
+-- It has a table of this name, with a row for each count.
+DROP VIEW temp._pc_counts;

@@ -1,8 +1,10 @@
 -- # The profile
 
-CREATE TABLE _pc_counts (
-  code INTEGER, who INTEGER, id INTEGER, count INTEGER, PRIMARY KEY (code, who, id)
-) WITHOUT ROWID;
+-- One row for all of an instruction's counts is several times quicker to write than one for each.
+CREATE TABLE _pc_sums (code INTEGER, who INTEGER, counts TEXT, PRIMARY KEY (code, who)) WITHOUT ROWID;
+
+CREATE VIEW _pc_counts (code, who, id, count) AS
+SELECT s.code, s.who, j.value & 255, j.value >> 8 FROM _pc_sums AS s CROSS JOIN json_each(s.counts) AS j;
 
 -- Events, on the instruction that caused them.
 CREATE VIEW pc_events (core, el, pid, module, pc, function, event, count) AS

@@ -2,8 +2,10 @@
 
 use pmusim_model::record::BusKind;
 use pmusim_model::{Cause, CostId, Event, Totals};
-use std::fmt::Write;
+use serde::Serializer;
 use std::ops::{AddAssign, Index};
+
+const USUAL_ARRAY_BYTES: usize = 96;
 
 /// A sum over bus transactions, each counted in the cycle in which it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,12 +119,9 @@ pub(crate) fn encode(counts: impl Iterator<Item = (impl Into<CountId>, u64)>) ->
 }
 
 pub(crate) fn json_array(numbers: impl Iterator<Item = u64>) -> String {
-    let mut text = String::from("[");
-    for number in numbers {
-        let separator = if text.len() > 1 { "," } else { "" };
-        write!(text, "{separator}{number}").expect("a String takes any text");
-    }
-    text + "]"
+    let mut text = Vec::with_capacity(USUAL_ARRAY_BYTES);
+    serde_json::Serializer::new(&mut text).collect_seq(numbers).expect("a Vec takes any bytes");
+    String::from_utf8(text).expect("JSON is UTF-8")
 }
 
 pub(crate) fn json_numbers(array: &str) -> impl Iterator<Item = u64> {

@@ -8,7 +8,7 @@
 //! | `sql` | Runs the statements of `sql/`. |
 //! | `counts` | How counts are stored. |
 //! | `period` | When a core was recorded. |
-//! | `note` | What the writer is told besides the model's records. |
+//! | `note` | What the writer is told besides what the model counts. |
 //! | `ending` | How a run ended. |
 //! | `command` | The command line that a database keeps. |
 //! | `event_names` | Events as users name them. |
@@ -21,7 +21,7 @@
 //! | `measures` | What ran, and everything that was counted in a scope. |
 //! | `definition` | The form of a named query or metric. |
 //! | `metrics` | The stock metrics, which a database also stores. |
-//! | `write` | Turns a run's records into a database. |
+//! | `write` | Turns what a run counts into a database. |
 //! | `sweep` | The database of a sweep. |
 //! | `lookup` | Finds the function, process or event that a user typed. |
 //! | `library` | Runs named queries and metrics, stock ones and plug-ins. |
@@ -64,7 +64,7 @@ pub use counts::{BusMeasure, TotalsWithBus};
 pub use database::Database;
 pub use ending::Ending;
 pub use function::NamedFunction;
-pub use note::{Batch, Finding, Note};
+pub use note::{Finding, Note};
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
 pub use scope::{Scope, ScopeFilter};
 pub use write::{RunInfo, Writer, WriterOptions};

@@ -1,25 +1,9 @@
-//! What the writer is told besides the model's records.
+//! What the writer is told besides what the model counts.
 
-use pmusim_model::record::Record;
 use pmusim_model::{Cycle, Cycles, VirtualAddress};
 use pmusim_symbols::Module;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// A part of a run's records, with the notes that fall among them.
-#[derive(Clone, Debug, Default)]
-pub struct Batch {
-    pub records: Vec<Record>,
-    /// Each with the number of records before it.
-    pub notes: Vec<(usize, Note)>,
-}
-
-impl Batch {
-    /// Adds a note after the records so far.
-    pub fn note(&mut self, note: Note) {
-        self.notes.push((self.records.len(), note));
-    }
-}
 
 /// What the simulator knows beyond timing. Notes are sent whether or not the run is being recorded.
 #[derive(Clone, Debug, PartialEq)]

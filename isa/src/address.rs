@@ -121,6 +121,17 @@ impl Location {
         self.0 & !Self::ATTRIBUTE_BITS
     }
 
+    /// The start of its 4 KiB page.
+    #[inline]
+    pub const fn page(self) -> Location {
+        Location(self.0 & !(PAGE_BYTES - 1))
+    }
+
+    /// As a [`PageEntry`](crate::PageEntry) holds it.
+    pub const fn distance_from(self, address: VirtualAddress) -> u64 {
+        self.0.wrapping_sub(address.0)
+    }
+
     /// The location `bytes` further on in the same page.
     #[inline]
     pub const fn offset(self, bytes: u64) -> Location {

@@ -1,6 +1,7 @@
 //! Straight-line code, as anything that runs or times it sees it.
 
 use crate::{A64_BYTES, Branch, Descriptor, Location, VirtualAddress};
+use std::ops::Range;
 
 /// No instruction of a block starts beyond a multiple of this.
 pub const BLOCK_BYTES: u64 = 256;
@@ -61,6 +62,12 @@ impl Block {
         &self.descriptors
     }
 
+    /// The address of an instruction, or with their number, of the one after the last.
+    #[inline(always)]
+    pub fn pc_at(&self, index: u8) -> VirtualAddress {
+        self.pc.offset(self.offset_of(index))
+    }
+
     /// The bytes before an instruction, or with their number, all of them.
     #[inline(always)]
     pub fn offset_of(&self, index: u8) -> u64 {
@@ -96,7 +103,8 @@ impl Indices {
     }
 
     #[inline]
-    pub fn below(mut self, count: u8) -> impl Iterator<Item = u8> {
+    pub fn within(mut self, Range { start, end: count }: Range<u8>) -> impl Iterator<Item = u8> {
+        self.0 &= u64::MAX.unbounded_shl(start.into());
         std::iter::from_fn(move || {
             let lowest = self.0.trailing_zeros() as u8;
             self.0 &= self.0.wrapping_sub(1);

@@ -6,11 +6,9 @@ use crate::interpreter::op::Flow;
 use crate::memory::{Banks, Monitor, PendingAccess, SoftwareTlb};
 use crate::system::SystemRegisters;
 use crate::{
-    AddressSpace, Exception, ExceptionKind, Journal, Ram, Reg, Stop, Sys, SysReg, Vector, VirtualAddress, Watchpoint,
+    AddressSpace, Exception, ExceptionKind, Journal, Pages, Ram, Reg, Stop, Sys, SysReg, Vector, VirtualAddress,
+    Watchpoint,
 };
-
-/// Where writes to the zero register go.
-pub(crate) const DISCARD_SLOT: u8 = Reg::ZERO.index() as u8 + 1;
 
 /// What the chip's maker chose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,8 +101,15 @@ fn stack_register((el, own_stack): (u8, bool)) -> Sys {
 }
 
 impl Cpu {
+    /// Where compiled code finds the first of the general slots.
+    pub const GENERAL_OFFSET: usize = std::mem::offset_of!(Cpu, general);
+
     /// A core as it leaves reset: at EL3, with everything masked and off.
     pub fn new(config: CpuConfig, ram: Ram) -> Cpu {
+        Cpu::with_pages(config, ram, Pages::default())
+    }
+
+    fn with_pages(config: CpuConfig, ram: Ram, pages: Pages) -> Cpu {
         let mut cpu = Cpu {
             general: [0; 256],
             vectors: [Vector::default(); 32],
@@ -123,7 +128,7 @@ impl Cpu {
             config,
             ram,
             watchpoints: Vec::new(),
-            tlb: SoftwareTlb::default(),
+            tlb: SoftwareTlb::new(pages),
             space: AddressSpace::default(),
             fp_trap: None,
             pending: PendingAccess::default(),
@@ -138,7 +143,9 @@ impl Cpu {
         const SCR_RW_HCE_RES1: u64 = 0x530;
         const ACTLR_ALL_WRITABLE: u64 = 0x73;
         const CPUECTLR_SMPEN: u64 = 1 << 6;
-        *self = Cpu { watchpoints: std::mem::take(&mut self.watchpoints), ..Cpu::new(self.config, self.ram.clone()) };
+        self.flush_translations();
+        let watchpoints = std::mem::take(&mut self.watchpoints);
+        *self = Cpu { watchpoints, ..Cpu::with_pages(self.config, self.ram.clone(), self.pages().clone()) };
         if el < 3 {
             self.system[Sys::SCR_EL3] = SCR_RW_HCE_RES1 | u64::from(!secure || el == 2);
             self.system[Sys::ACTLR_EL3] = ACTLR_ALL_WRITABLE;
@@ -158,6 +165,12 @@ impl Cpu {
 
     pub fn ram(&self) -> &Ram {
         &self.ram
+    }
+
+    /// The same for as long as the core exists.
+    #[inline]
+    pub fn pages(&self) -> &Pages {
+        &self.tlb.pages
     }
 
     /// X0 to X30, or the current SP for 31.
@@ -256,8 +269,8 @@ impl Cpu {
             self.space = space;
             self.flush_translations();
         }
-        self.tlb.banks = Banks::at(self.el);
-        self.journal.walks.banks = self.tlb.banks;
+        self.tlb.enter(Banks::at(self.el));
+        self.journal.walks.banks = Banks::at(self.el);
         self.fp_trap = self.current_fp_trap();
     }
 

@@ -1,16 +1,16 @@
 //! All that the model keeps for one core, but for its caches and TLBs, which the other cores reach into.
 
-use crate::memo::MemoCursor;
+use crate::memo::{NodeId, TransitionId};
 use crate::predictor::Predictor;
 use crate::warmer::Warming;
-use crate::{BusClock, Cause, Cycle, Event, Totals};
+use crate::{BusClock, Cause, Cycle, Cycles, Event, PipelineCounts, Totals};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct CoreTiming {
     /// The first cycle that has not been charged.
     pub cycle: Cycle,
-    /// Without the implied events, and without what the memo has yet to settle.
+    /// Without the implied events, and without what the cursor has yet to settle.
     pub totals: Totals,
     /// The bus cycles that passed while the core was not awake.
     missed_bus_cycles: u64,
@@ -18,11 +18,48 @@ pub(crate) struct CoreTiming {
     /// Events of its RAMs, which wait for the next instruction, since a charge needs one to fall on.
     pub errors: Vec<Event>,
     #[serde(skip)]
-    pub cursor: MemoCursor,
+    pub cursor: Cursor,
     pub warming: Warming,
 }
 
+/// Where a core is in the memo.
+#[derive(Clone, Default)]
+pub(crate) struct Cursor {
+    pub counts: PipelineCounts,
+    /// As they were when they were last added to the totals.
+    pub settled: PipelineCounts,
+    /// During a pass.
+    pub node: NodeId,
+    /// Its last leg, which has the pipeline's state.
+    pub via: TransitionId,
+    /// A leg that ends at this cycle or later is looked at, whatever its census says.
+    pub attention: Cycle,
+    pub settle_by: Cycle,
+}
+
 impl CoreTiming {
+    /// Since reset.
+    #[inline]
+    pub fn instructions(&self) -> u64 {
+        let unsettled = self.cursor.counts.instructions().wrapping_sub(self.cursor.settled.instructions());
+        self.totals[Event::INST_RETIRED] + u64::from(unsettled)
+    }
+
+    /// Lets instructions take a cycle each. Only cycles and INST_RETIRED count.
+    #[inline]
+    pub fn skip(&mut self, count: u64) {
+        self.cycle += Cycles(count);
+        self.totals[Cause::Issue] += count;
+        self.totals[Event::INST_RETIRED] += count;
+        self.errors.clear();
+    }
+
+    pub fn settle(&mut self) {
+        let Cursor { counts, settled, .. } = &mut self.cursor;
+        counts.since(settled).add_to(&mut self.totals);
+        *settled = *counts;
+    }
+
     pub fn idle(&mut self, until: Cycle, cause: Cause, bus: BusClock) {
         let cycles = until - self.cycle;
         self.totals[cause] += cycles.0;

@@ -62,6 +62,12 @@ impl Cycles {
     pub const ZERO: Cycles = Cycles(0);
     pub const ONE: Cycles = Cycles(1);
 
+    /// The pipeline cannot tell any longer wait from the longest that this gives.
+    #[inline]
+    pub(crate) fn at_most_a_byte(self) -> u8 {
+        u8::try_from(self.0).unwrap_or(u8::MAX)
+    }
+
     #[inline]
     pub fn saturating_sub(self, other: Cycles) -> Cycles {
         Cycles(self.0.saturating_sub(other.0))

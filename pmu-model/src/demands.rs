@@ -19,10 +19,10 @@ pub(crate) fn for_each_demand(retired: &Retired, jumped: bool, mut meet: impl Fn
         true => retired.count,
         false => retired.block.count_before(VirtualAddress((line + 1) * LINE_BYTES)) as u8,
     };
-    if jumped | retired.pc_at(0).0.is_multiple_of(LINE_BYTES) {
-        meet(Demand::Fetch, 0);
+    if jumped | retired.pc_at(retired.first).0.is_multiple_of(LINE_BYTES) {
+        meet(Demand::Fetch, retired.first);
     }
-    let (mut next_fetch, mut accessors) = (first_after(line_of(0)), retired.accessors());
+    let (mut next_fetch, mut accessors) = (first_after(line_of(retired.first)), retired.accessors());
     loop {
         let accessor = accessors.next();
         while next_fetch <= accessor.unwrap_or(retired.last()) {

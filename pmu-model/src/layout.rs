@@ -1,11 +1,10 @@
-//! Lays a pass's charges out in time.
+//! Lays a leg's charges out in time.
 //!
 //! Cycles pass by instruction, and then in the order of [`Cause`]. An instruction's events fall in its
 //! [`Cause::Issue`] cycle. One that has none (the second of a pair) has them in the last cycle before its later
-//! causes, which may be the last of the pass before.
+//! causes, which may be the last of the leg before.
 
-use crate::record::{Charge, Pattern};
-use crate::{Cause, CostId};
+use crate::{Cause, Charge, CostId};
 
 /// Any number of charges of one cost on one instruction. Sorting puts its cycles in time order, before its events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,7 +24,7 @@ impl ChargeSum {
 impl From<Charge> for ChargeSum {
     #[inline]
     fn from(charge: Charge) -> ChargeSum {
-        ChargeSum { index: charge.index, id: charge.cost.into(), amount: charge.amount.into() }
+        ChargeSum { index: charge.index, id: charge.id, amount: charge.amount.into() }
     }
 }
 
@@ -42,32 +41,21 @@ pub fn normalise(charges: &mut Vec<ChargeSum>) {
     });
 }
 
-impl Pattern {
-    /// Its charges and a pass's `extras`, normalised. Any that lie past the last instruction fall on it.
-    pub fn charges_with(&self, extras: &[Charge]) -> Vec<ChargeSum> {
-        let last = self.words.len().saturating_sub(1) as u8;
-        let clamped = |charge: &Charge| ChargeSum { index: charge.index.min(last), ..ChargeSum::from(*charge) };
-        let mut charges = self.charges.iter().chain(extras).map(clamped).collect();
-        normalise(&mut charges);
-        charges
-    }
-}
-
 /// Cycles that one instruction spends on one cause, or with no `cycles`, events in the cycle of another.
 #[derive(Debug, PartialEq, Eq)]
-pub struct PassStep<'pass> {
+pub struct LegStep<'leg> {
     pub index: u8,
-    /// From the start of the pass; -1 is the last cycle of the pass before.
+    /// From the start of the leg; -1 is the last cycle of the leg before.
     pub at: i64,
     pub cycles: u64,
     /// `None` for the entry to an exception, which does not issue.
     pub cause: Option<Cause>,
     /// Empty if the step has more than one cycle.
-    pub events: &'pass [ChargeSum],
+    pub events: &'leg [ChargeSum],
 }
 
-/// The steps of a pass of so many `instructions`, in time order. `charges` are normalised.
-pub fn steps(charges: &[ChargeSum], instructions: u8) -> Vec<PassStep<'_>> {
+/// The steps of a leg of so many `instructions`, in time order. `charges` are normalised.
+pub fn steps(charges: &[ChargeSum], instructions: u8) -> Vec<LegStep<'_>> {
     let mut steps = Vec::with_capacity(charges.len());
     let (mut now, mut rest) = (0, charges);
     for index in 0..instructions.max(1) {
@@ -75,7 +63,7 @@ pub fn steps(charges: &[ChargeSum], instructions: u8) -> Vec<PassStep<'_>> {
         (own, rest) = rest.split_at(rest.iter().take_while(|charge| charge.index == index).count());
         let (spent, events) = own.split_at(own.iter().take_while(|charge| charge.id.is_cause()).count());
         let mut push = |cause: Option<Cause>, cycles: u64, events| {
-            steps.push(PassStep { index, at: if cycles == 0 { now - 1 } else { now }, cycles, cause, events });
+            steps.push(LegStep { index, at: if cycles == 0 { now - 1 } else { now }, cycles, cause, events });
             now += cycles as i64;
         };
         let issue = CostId::from(Cause::Issue);
@@ -94,16 +82,15 @@ pub fn steps(charges: &[ChargeSum], instructions: u8) -> Vec<PassStep<'_>> {
 mod tests {
     use super::*;
     use crate::Event;
-    use crate::record::{Cost, Exit};
-    use pmusim_isa::VirtualAddress;
 
     #[test]
     fn events_fall_in_the_issue_cycle_which_a_pair_shares() {
-        let retires = |index| Charge { index, cost: Cost::Event(Event::INST_RETIRED), amount: 1 };
-        let spends = |index, cause, amount| Charge { index, cost: Cost::Cycles(cause), amount };
-        let charges = vec![retires(0), spends(1, Cause::Issue, 1), retires(1), spends(1, Cause::Fetch, 2), retires(2)];
-        let pattern = Pattern::of_a64(VirtualAddress(0), vec![0; 3], charges, Exit::Jump);
-        let charges = pattern.charges_with(&[spends(2, Cause::LoadL2, 9), spends(1, Cause::Fetch, 1)]);
+        let retires = |index| ChargeSum { index, id: Event::INST_RETIRED.into(), amount: 1 };
+        let spends = |index, cause: Cause, amount| ChargeSum { index, id: cause.into(), amount };
+        let mut charges =
+            vec![retires(0), spends(1, Cause::Issue, 1), retires(1), spends(1, Cause::Fetch, 2), retires(2)];
+        charges.extend([spends(2, Cause::LoadL2, 9), spends(1, Cause::Fetch, 1)]);
+        normalise(&mut charges);
         let steps = steps(&charges, 3);
         let found = steps.iter().map(|step| (step.index, step.at, step.cycles, step.cause.unwrap(), step.events.len()));
         assert_eq!(

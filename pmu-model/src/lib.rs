@@ -2,6 +2,7 @@
 //! Internal to pmusim: this API may change in any release.
 
 mod cause;
+mod census;
 mod cluster;
 mod config;
 mod control;
@@ -9,28 +10,34 @@ mod core;
 mod cycle;
 mod demands;
 mod event;
+mod extras;
 mod history;
 mod implied;
+pub mod inline;
 pub mod layout;
 mod ledger;
 mod memo;
 mod memory;
-mod oracle;
+mod pattern;
 mod pipeline;
 pub mod pmu;
 mod predictor;
+mod pricer;
 pub mod record;
 mod totals;
+mod tray;
 mod warmer;
 
 pub use cause::Cause;
-pub use cluster::{BadTimingState, Cluster, Diversion, Upkeep};
+pub use cluster::{BadTimingState, Cluster, MAX_CORES, Upkeep};
 pub use config::Config;
 pub use cycle::{Cycle, Cycles};
 pub use event::{Event, Fidelity};
 pub use history::PresentTables;
 pub use implied::BusClock;
-pub use memo::MAX_CORES;
+pub use pattern::{Charge, CopiedPatterns, Pattern, PatternId, Patterns};
+pub use pipeline::{PipelineCounts, PipelineSums};
 pub use pmusim_isa::VirtualAddress;
-pub use record::Records;
+pub use pricer::{Diversion, Pricer};
 pub use totals::{CostId, Totals};
+pub use warmer::Warmer;

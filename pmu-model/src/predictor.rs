@@ -4,15 +4,19 @@
 use pmusim_isa::{Branch, Retired, VirtualAddress};
 use serde::{Deserialize, Serialize};
 
-const PATTERN_ENTRIES: u32 = 3072;
-const HISTORIES: u32 = 1 << u8::BITS;
-const WEAKLY_NOT_TAKEN: u8 = 1;
+const PATTERN_ENTRIES: usize = 3072;
+const HISTORIES: usize = 1 << u8::BITS;
+/// The entries from one history to the next.
+const HISTORY_STRIDE: usize = PATTERN_ENTRIES / HISTORIES;
+/// A counter above this predicts a taken branch.
+pub const WEAKLY_NOT_TAKEN: u8 = 1;
+pub const STRONGLY_TAKEN: u8 = 3;
 const TARGET_ENTRIES: usize = 256;
-const RETURN_ENTRIES: usize = 8;
+pub const RETURN_ENTRIES: usize = 8;
 
 /// What a branch needs of the target cache and the return stack.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum TargetSource {
+pub enum TargetSource {
     Direct,
     Call,
     IndirectJump,
@@ -32,6 +36,15 @@ impl From<Option<Branch>> for TargetSource {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct UnconditionalBranch {
+    pub source: TargetSource,
+    pub pc: VirtualAddress,
+    /// The address after it.
+    pub link: VirtualAddress,
+    pub target: VirtualAddress,
+}
+
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct KnownTarget {
     branch: u64,
@@ -44,23 +57,24 @@ struct KnownTarget {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Predictor {
     /// The latest conditional outcomes.
-    history: u8,
-    /// Two-bit saturating counters.
-    patterns: Vec<u8>,
+    pub history: u8,
+    /// Two-bit saturating counters, in the order of [`counter_row`].
+    #[serde(with = "serde_bytes")]
+    pub patterns: [u8; PATTERN_ENTRIES],
     /// A digest of the last two indirect targets.
     path: u8,
     targets: Vec<KnownTarget>,
-    returns: [VirtualAddress; RETURN_ENTRIES],
-    top: usize,
+    pub returns: [VirtualAddress; RETURN_ENTRIES],
+    pub top: usize,
     /// The one branch whose target instructions the BTIC holds.
-    last_taken: u64,
+    pub last_taken: u64,
 }
 
 impl Default for Predictor {
     fn default() -> Predictor {
         Predictor {
             history: 0,
-            patterns: vec![WEAKLY_NOT_TAKEN; PATTERN_ENTRIES as usize],
+            patterns: [WEAKLY_NOT_TAKEN; PATTERN_ENTRIES],
             path: 0,
             targets: vec![KnownTarget::default(); TARGET_ENTRIES],
             returns: [VirtualAddress(0); RETURN_ENTRIES],
@@ -70,14 +84,22 @@ impl Default for Predictor {
     }
 }
 
+/// A branch's counter is entry (pc / 4 + 12 × history) mod 3072. Those that it can reach are kept in one row of 256,
+/// so this gives where the row starts, and the column to which the history is added.
+#[inline(always)]
+pub fn counter_row(VirtualAddress(pc): VirtualAddress) -> (usize, u8) {
+    let (word, stride) = (pc as u32 / 4, HISTORY_STRIDE as u32);
+    ((word % stride) as usize * HISTORIES, (word / stride) as u8)
+}
+
 impl Predictor {
-    #[inline]
-    pub fn conditional(&mut self, VirtualAddress(pc): VirtualAddress, taken: bool) -> bool {
-        const NEXT: [[u8; 4]; 2] = [[0, 0, 1, 2], [1, 2, 3, 3]];
-        let index = (pc as u32 / 4 + u32::from(self.history) * (PATTERN_ENTRIES / HISTORIES)) % PATTERN_ENTRIES;
-        let counter = &mut self.patterns[index as usize];
+    #[inline(always)]
+    pub fn conditional(&mut self, pc: VirtualAddress, taken: bool) -> bool {
+        const NEXT_COUNTER: [[u8; 4]; 2] = [[0, 0, 1, 2], [1, 2, 3, 3]];
+        let (row, column) = counter_row(pc);
+        let counter = &mut self.patterns[row + usize::from(column.wrapping_add(self.history))];
         let predicted = *counter > WEAKLY_NOT_TAKEN;
-        *counter = NEXT[usize::from(taken)][usize::from(*counter & 3)];
+        *counter = NEXT_COUNTER[usize::from(taken)][usize::from(*counter & 3)];
         self.history = self.history << 1 | u8::from(taken);
         predicted != taken
     }
@@ -85,15 +107,19 @@ impl Predictor {
     /// Of the last instruction.
     #[inline]
     pub fn unconditional(&mut self, source: TargetSource, retired: &Retired) -> bool {
+        let (pc, link) = (retired.pc_at(retired.last()), retired.pc_at(retired.count));
+        self.predict(UnconditionalBranch { source, pc, link, target: retired.next_pc })
+    }
+
+    #[inline(always)]
+    pub fn predict(&mut self, UnconditionalBranch { source, pc, link, target }: UnconditionalBranch) -> bool {
         if matches!(source, TargetSource::Call | TargetSource::IndirectCall) {
-            self.call(retired.pc_at(retired.count));
+            self.call(link);
         }
         match source {
             TargetSource::Direct | TargetSource::Call => false,
-            TargetSource::IndirectJump | TargetSource::IndirectCall => {
-                self.indirect(retired.pc_at(retired.last()), retired.next_pc)
-            }
-            TargetSource::Return => self.return_to(retired.next_pc),
+            TargetSource::IndirectJump | TargetSource::IndirectCall => self.indirect(pc, target),
+            TargetSource::Return => self.return_to(target),
         }
     }
 
@@ -139,8 +165,12 @@ impl Predictor {
     /// Notes the branch that a pass has taken, if any, and says whether the BTIC held its target.
     #[inline]
     pub fn repeats(&mut self, retired: &Retired) -> bool {
-        let pc = retired.pc_at(retired.last()).0;
-        retired.taken && std::mem::replace(&mut self.last_taken, pc) == pc
+        retired.taken && self.note_taken(retired.pc_at(retired.last()))
+    }
+
+    #[inline(always)]
+    pub fn note_taken(&mut self, VirtualAddress(pc): VirtualAddress) -> bool {
+        std::mem::replace(&mut self.last_taken, pc) == pc
     }
 }
 

@@ -1,69 +1,32 @@
-//! The stream that tells a database, or any other observer, everything that a run counted.
+//! What the model tells a database, or any other observer, of everything that a run counted.
 //!
-//! A *pass* is one execution of a block, or of its start, on one core. What it cost is the sum of its
-//! [`Pattern`]'s charges, which repeat, and of the [`Record::Charge`]s sent since the pass before,
-//! which do not. [`layout`](crate::layout) says when each falls. The events that cycles
-//! [imply](Cause::implied_events) and BUS_CYCLES are never charged.
+//! A pass is timed in *legs*, each of which ends with the pass or at a surprise. What a leg cost is the sum of its
+//! [`Pattern`]'s charges, which repeat, and of its [`Extras`], which do not. [`layout`](crate::layout) says when each
+//! falls. The events that cycles [imply](crate::Cause::implied_events) and BUS_CYCLES are never charged.
+//!
+//! Every leg is counted in place. A [`Sink`] is shown only those that it has asked for, and learns of the others from
+//! the running [`PipelineCounts`] and, in the end, from their censuses.
 
-use crate::{Cause, Cycle, Cycles, Event};
+pub use crate::extras::{CommonCounts, CommonSums, DataUse, Extras};
+pub use crate::tray::Tray;
+
+use crate::{Cycle, Pattern, PatternId, Patterns, PipelineCounts};
 use pmusim_isa::VirtualAddress;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Cost {
-    Cycles(Cause),
-    Event(Event),
-}
-
-/// So many cycles or events, on the instruction at `index` in its pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Charge {
-    pub index: u8,
-    pub cost: Cost,
-    pub amount: u32,
-}
-
-/// How control leaves a pass. The next pass of the same core shows where it went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// How control leaves a leg.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Exit {
+    #[default]
     FallThrough,
     /// A taken branch that neither links nor returns.
     Jump,
     Call,
     Return,
-    /// The pass holds no instruction, only the entry to an exception that was taken at `pc`.
+    /// The leg holds no instruction, only the entry to an exception that was taken at its `pc`.
     Exception,
     /// The same for an IRQ or FIQ.
     Interrupt,
     ExceptionReturn,
-}
-
-/// Dense, from 0; valid until [`Record::ForgetPatterns`]. All cores share them.
-pub type PatternId = u32;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Pattern {
-    /// Of instruction 0.
-    pub pc: VirtualAddress,
-    /// The instructions that retired: at most 64.
-    pub words: Vec<u32>,
-    /// The bytes from `pc` to the end of each.
-    pub ends: Vec<u16>,
-    pub charges: Vec<Charge>,
-    pub exit: Exit,
-}
-
-impl Pattern {
-    pub fn of_a64(pc: VirtualAddress, words: Vec<u32>, charges: Vec<Charge>, exit: Exit) -> Pattern {
-        let ends = (1..=words.len() as u16).map(|count| count * u16::from(pmusim_isa::A64_BYTES)).collect();
-        Pattern { pc, words, ends, charges, exit }
-    }
-
-    /// The address of an instruction, or with their number, of the one after the last.
-    #[inline]
-    pub fn pc_at(&self, index: u8) -> VirtualAddress {
-        let before = self.ends.get(usize::from(index).wrapping_sub(1));
-        self.pc.offset(before.map_or(0, |&end| end.into()))
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -128,61 +91,88 @@ impl BusKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Record {
-    /// The records that follow belong to `who`, whose next pass or idle time starts at `cycle`.
-    /// Cycles that a core skips this way were not recorded.
-    Context {
-        who: Who,
-        cycle: Cycle,
-    },
-    /// Sent before the first pass that uses it.
-    Pattern(PatternId, Box<Pattern>),
-    ForgetPatterns,
-    /// Part of the next pass.
-    Charge(Charge),
-    /// The virtual address that instruction `index` of the next pass accessed. Sent before the charges it explains.
-    DataAddress {
-        index: u8,
-        address: VirtualAddress,
-    },
-    /// A transaction that instruction `index` of the next pass caused, at a physical address.
-    Bus {
-        index: u8,
-        kind: BusKind,
-        bytes: u8,
-        cycles: u32,
-        start_cycle: Cycle,
-        address: u64,
-    },
-    /// Ends a pass. The stack pointer is the one after its last instruction.
-    Pass {
-        pattern: PatternId,
-        stack_pointer: u64,
-    },
-    /// `cause` is not [awake](Cause::is_awake).
-    Idle {
-        cause: Cause,
-        cycles: Cycles,
-    },
-    /// Recording stops on every core until its next [`Record::Context`]; calls in progress end here.
-    Pause,
-    /// The same for this core alone.
-    PauseCore(u8),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transaction {
+    pub kind: BusKind,
+    pub bytes: u8,
+    pub cycles: u32,
+    pub start_cycle: Cycle,
+    /// Physical.
+    pub address: u64,
 }
 
-/// Where the model leaves its records. While not `enabled` it leaves none, and counts all the same.
-#[derive(Debug, Default)]
-pub struct Records {
-    pub enabled: bool,
-    pub buffer: Vec<Record>,
+/// How far a core has got.
+#[derive(Clone, Copy)]
+pub struct Progress<'a> {
+    pub cycle: Cycle,
+    pub counts: &'a PipelineCounts,
+    pub stack_pointer: u64,
 }
 
-impl Records {
-    #[inline]
-    pub fn push(&mut self, record: Record) {
-        if self.enabled {
-            self.buffer.push(record);
-        }
+#[derive(Clone, Copy)]
+pub struct Leg<'a> {
+    pub id: PatternId,
+    pub patterns: &'a Patterns,
+    /// These five repeat the pattern, so that most legs need no look at it.
+    pub pc: VirtualAddress,
+    pub last_pc: VirtualAddress,
+    pub end_pc: VirtualAddress,
+    pub instructions: u8,
+    pub exit: Exit,
+    /// Where the core goes on, unless it is diverted.
+    pub next_pc: VirtualAddress,
+    /// That was in a register, so another leg of the pattern may lead elsewhere.
+    pub is_indirect: bool,
+    /// The sink has let such legs go unseen.
+    pub repeats: bool,
+    pub start: Cycle,
+    /// The stack pointer is exact only if the leg ends its pass.
+    pub end: Progress<'a>,
+    /// Of the first instruction. Its pattern's cycles start when these are over.
+    pub before: &'a Extras,
+    /// Of the last.
+    pub after: &'a Extras,
+}
+
+impl<'a> Leg<'a> {
+    pub fn pattern(&self) -> Pattern<'a> {
+        self.patterns.get(self.id)
     }
+
+    /// Each with the index of its instruction.
+    #[inline]
+    pub fn extras(&self) -> [(u8, &'a Extras); 2] {
+        [(0, self.before), (self.instructions.saturating_sub(1), self.after)]
+    }
+}
+
+/// Which legs a sink wants to be shown, besides those with extras and the first after [`Sink::resume`].
+#[derive(Clone, Copy)]
+pub struct Interest {
+    /// Those of the same pattern and `who`, which a direct branch or none ends, can go unseen until their census is settled.
+    pub lets_repeat: bool,
+    /// Any that ends at this cycle or later.
+    pub from: Cycle,
+}
+
+pub trait Sink {
+    /// The next legs belong to `who`. Cycles that a core skips this way were not recorded.
+    fn resume(&mut self, who: Who, start: Progress);
+
+    fn leg(&mut self, leg: &Leg) -> Interest;
+
+    /// It holds until the sink is next told anything. With none, every leg that it wants comes by [`Sink::leg`].
+    fn tray(&mut self) -> Option<&mut Tray> {
+        None
+    }
+
+    /// No more legs come until the next [`Sink::resume`].
+    fn rest(&mut self, end: Progress);
+
+    /// Legs of a pattern, shown or not, whose own cycles started `phase` cycles after a tick of the bus clock. Of
+    /// two censuses, the one whose first leg came first has the lower `rank`, or has the same and is handed on first.
+    fn census(&mut self, who: Who, pattern: Pattern, phase: u64, legs: u64, rank: u64);
+
+    /// Their ids will be used again.
+    fn forget_patterns(&mut self);
 }

@@ -1,17 +1,24 @@
 //! The one vector of counts. What a part of a run counted is one snapshot minus another.
 
-use crate::record::Cost;
 use crate::{Cause, Event};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::ops::{AddAssign, Index, IndexMut, Sub};
 
-/// A [`Cost`] in one byte, which is its place in [`Totals`]. Causes come first, in the order in which they pass.
+/// A cause or an event in one byte, which is its place in [`Totals`]. Causes come first, in the order in which they pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CostId(pub u8);
 
 impl CostId {
     pub const COUNT: usize = Cause::COUNT + Event::COUNT;
+
+    pub const fn of_cause(cause: Cause) -> CostId {
+        CostId(cause as u8)
+    }
+
+    pub const fn of_event(event: Event) -> CostId {
+        CostId(Cause::COUNT as u8 + event as u8)
+    }
 
     pub fn all() -> impl Iterator<Item = CostId> {
         (0..CostId::COUNT as u8).map(CostId)
@@ -40,28 +47,18 @@ impl CostId {
 impl From<Cause> for CostId {
     #[inline]
     fn from(cause: Cause) -> CostId {
-        CostId(cause as u8)
+        CostId::of_cause(cause)
     }
 }
 
 impl From<Event> for CostId {
     #[inline]
     fn from(event: Event) -> CostId {
-        CostId(Cause::COUNT as u8 + event as u8)
+        CostId::of_event(event)
     }
 }
 
-impl From<Cost> for CostId {
-    #[inline]
-    fn from(cost: Cost) -> CostId {
-        match cost {
-            Cost::Cycles(cause) => cause.into(),
-            Cost::Event(event) => event.into(),
-        }
-    }
-}
-
-/// Cycles for each [`Cause`], and a count for each [`Event`]. Index it with either, a [`Cost`] or a [`CostId`].
+/// Cycles for each [`Cause`], and a count for each [`Event`]. Index it with either, or with a [`CostId`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Totals([u64; CostId::COUNT]);
 

@@ -4,28 +4,20 @@
 //! for each instruction, plus the stalls that it has itself caused. The pipeline runs only while
 //! lines are written in bulk or prefetched by hints.
 
-use crate::core::CoreTiming;
 use crate::cycle::Lead;
 use crate::demands::{Demand, for_each_demand};
 use crate::ledger::Ledger;
-use crate::memo::Memo;
-use crate::memory::{CoreMemory, LINE_BYTES, MemorySystem, Side};
-use crate::pipeline::{self, PipelineState};
-use crate::{Cycles, Records, Totals};
-use pmusim_isa::{AccessKind, Retired};
+use crate::memory::{CoreMemory, Side};
+use crate::pipeline::{self, PipelineState, ProbeKind};
+use crate::{Cycle, Cycles, Pricer};
+use pmusim_isa::Retired;
 use serde::{Deserialize, Serialize};
 
 /// The pipeline runs for so many instructions after it was last seen to matter.
 const PIPELINED_INSTRUCTIONS: u64 = 256;
 
-/// What lends a core's untimed passes the rest of the model.
-pub(crate) struct Warmer<'a> {
-    pub number: usize,
-    pub core: &'a mut CoreTiming,
-    pub memory: &'a mut MemorySystem,
-    pub memo: &'a mut Memo,
-    pub discarded: &'a mut Totals,
-}
+/// Takes one core's untimed passes, for as long as it runs undisturbed. Its pricer discards what it counts.
+pub struct Warmer<'a>(pub(crate) Pricer<'a>);
 
 /// What a core's untimed passes have left, since it was last timed.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -36,49 +28,99 @@ pub(crate) struct Warming {
     /// The next instruction follows the last, and needs no fetch unless it starts a line.
     pub continues: bool,
     /// The core's count of instructions up to which the pipeline is wanted.
-    pipelined_until: u64,
+    pub pipelined_until: u64,
     /// It changes only at a taken branch, so that it does not matter where blocks are cut.
-    is_pipelined: bool,
+    pub is_pipelined: bool,
 }
 
-impl Warmer<'_> {
+impl<'a> Warmer<'a> {
+    /// The last timed passes may call for the pipeline too. That must not wait for a demand which the filter stops.
+    #[inline]
+    pub(crate) fn new(pricer: Pricer<'a>) -> Warmer<'a> {
+        let mut warmer = Warmer(Pricer { is_warming: true, ..pricer });
+        warmer.gain(0);
+        warmer
+    }
+
+    /// Whether it is to be dropped at the end of this pass.
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.0.memo.is_full()
+    }
+
+    /// Lets a pass take a cycle for each instruction. Its effect is for [`Cluster::apply`](crate::Cluster::apply).
     #[inline(always)]
-    pub fn warm(mut self, retired: &Retired) {
-        self.memory.cores[self.number].enter(retired.space);
-        let Warming { continues, is_pipelined, .. } = self.core.warming;
+    pub fn warm(&mut self, retired: &Retired) {
+        let number = self.0.number;
+        self.0.memory.cores[number].enter(retired.space);
+        let Warming { continues, is_pipelined, .. } = self.0.core.warming;
         if is_pipelined {
             self.rehearse(retired);
         } else {
-            self.core.predictor.train(retired);
+            self.0.core.predictor.train(retired);
             for_each_demand(
                 retired,
                 !continues,
                 #[inline(always)]
-                |demand, index| {
-                    if !is_filtered(&self.memory.cores[self.number], retired, demand, index) {
-                        self.meet(retired, demand, index);
-                    }
-                },
+                |demand, index| self.demand(retired, demand, index),
             );
         }
-        let CoreTiming { warming, cursor, .. } = self.core;
+        self.skip((retired.count - retired.first).into());
+        self.end_pass(retired.taken, pipeline::flushes(retired.descriptor(retired.last()).class));
+        if let Some(history) = self.0.history {
+            history.note_pass(number, retired, &mut self.0.memory.cores[number]);
+        }
+    }
+
+    /// Counts instructions whose demands have been met.
+    #[inline(always)]
+    pub fn skip(&mut self, count: u64) {
+        self.0.core.skip(count);
+        self.0.memory.cores[self.0.number].instructions += count;
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_pass(&mut self, taken: bool, flushes: bool) {
+        let Pricer { number, core, memory, memo, .. } = &mut self.0;
+        let (warming, CoreMemory { instructions, control, .. }) = (&mut core.warming, &memory.cores[*number]);
         warming.has_begun = true;
-        warming.continues = !retired.taken && !pipeline::flushes(retired.descriptor(retired.last()).class);
-        if retired.taken {
-            let CoreMemory { instructions: before, control, .. } = self.memory.cores[self.number];
-            warming.is_pipelined = before + u64::from(retired.count) < warming.pipelined_until;
-            if warming.is_pipelined && !is_pipelined {
-                self.memo.set_state(cursor, PipelineState::new(control));
+        warming.continues = !taken && !flushes;
+        if taken {
+            let was_pipelined = std::mem::replace(&mut warming.is_pipelined, *instructions < warming.pipelined_until);
+            if warming.is_pipelined && !was_pipelined {
+                core.cursor.via = memo.rest_in(PipelineState::new(*control));
             }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn demand(&mut self, retired: &Retired, demand: Demand, index: u8) {
+        let filter = &self.0.memory.cores[self.0.number].filter;
+        let descriptor = retired.descriptor(index);
+        let hits = match (demand, &descriptor.access) {
+            (Demand::Access, Some(access)) => {
+                let kind = ProbeKind::of(descriptor);
+                kind.is_some_and(ProbeKind::may_hit)
+                    && filter.passes(
+                        Side::Data,
+                        retired.address_of(index),
+                        access.bytes,
+                        kind == Some(ProbeKind::Store),
+                    )
+            }
+            _ => filter.passes(Side::Instruction, retired.pc_at(index), 1, false),
+        };
+        if !hits {
+            self.meet(retired, demand, index);
         }
     }
 
     #[inline(never)]
     fn meet(&mut self, retired: &Retired, demand: Demand, index: u8) {
-        let (time, records) =
-            (self.core.warming.lead.added_to(self.core.cycle + Cycles(index.into())), &mut Records::default());
-        let mut port = self.memory.port(self.number, Ledger::new(self.discarded, records), retired);
-        port.ledger.blame(index, None);
+        let Pricer { number, core, memory, discarded, .. } = &mut self.0;
+        let uncounted = index - retired.first;
+        let time = core.warming.lead.added_to(core.cycle + Cycles(uncounted.into()));
+        let mut port = memory.port(*number, uncounted, Ledger::new(discarded, None), retired);
         let stall = match demand {
             Demand::Fetch => port.fetch(retired.pc_at(index), retired.location_at(index), time, Cycles::ZERO),
             Demand::Access => port.access(&retired.accesses_of(index), time),
@@ -88,32 +130,21 @@ impl Warmer<'_> {
 
     #[inline(never)]
     fn rehearse(&mut self, retired: &Retired) {
-        let start = self.core.warming.lead.added_to(self.core.cycle);
-        let own_cycle = std::mem::replace(&mut self.core.cycle, start);
-        self.memo.rehearse(self.number, self.core, self.memory, retired, self.discarded);
-        let elapsed = std::mem::replace(&mut self.core.cycle, own_cycle) - start;
-        self.gain(elapsed.0 as i64 - i64::from(retired.count));
+        let core = &mut *self.0.core;
+        let (start, counts) = (core.warming.lead.added_to(core.cycle), core.cursor.counts);
+        let own_cycle = std::mem::replace(&mut core.cycle, start);
+        let settle_by = std::mem::replace(&mut core.cursor.settle_by, Cycle::NEVER);
+        self.0.replay(retired);
+        let core = &mut *self.0.core;
+        (core.cursor.counts, core.cursor.settle_by) = (counts, settle_by);
+        let elapsed = std::mem::replace(&mut core.cycle, own_cycle) - start;
+        self.gain(elapsed.0 as i64 - i64::from(retired.count - retired.first));
     }
 
     /// The memory system has been at work, and its clock has gained so many `cycles` on the core's.
     fn gain(&mut self, cycles: i64) {
-        let last = self.memory.cores[self.number].last_time_bound;
-        self.core.warming.lead.0 += cycles;
-        self.core.warming.pipelined_until = last.map_or(0, |last| last + PIPELINED_INSTRUCTIONS);
-    }
-}
-
-/// Whether the demand would hit, and change nothing.
-#[inline(always)]
-fn is_filtered(CoreMemory { filters, .. }: &CoreMemory, retired: &Retired, demand: Demand, index: u8) -> bool {
-    match (demand, &retired.descriptor(index).access) {
-        (Demand::Access, Some(access)) => {
-            let ((address, location), is_store) = (retired.start_of_access(index), access.kind == AccessKind::Store);
-            (is_store | (access.kind == AccessKind::Load))
-                & !(access.exclusive | access.ordered)
-                & (u64::from(access.bytes) <= address.room_in(LINE_BYTES))
-                & filters[Side::Data].passes(address, location, is_store)
-        }
-        _ => filters[Side::Instruction].passes(retired.pc_at(index), retired.location_at(index), false),
+        let (last, warming) = (self.0.memory.cores[self.0.number].last_time_bound, &mut self.0.core.warming);
+        warming.lead.0 += cycles;
+        warming.pipelined_until = last.map_or(0, |last| last + PIPELINED_INSTRUCTIONS);
     }
 }

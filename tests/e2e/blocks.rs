@@ -4,11 +4,13 @@
 use pmusim_tests::{Database, Scratch};
 
 fn record_in_every_way(scratch: &Scratch) -> Database {
-    let whole = scratch.record("whole.db", "program", "--caches-on --trace");
-    for way in ["--debug-single-step", "--debug-plain-model"] {
-        whole.assert_same_counts(&scratch.record("other.db", "program", &format!("--caches-on {way}")));
-    }
-    whole
+    let [untraced, traced] = ["", "--trace"].map(|trace| {
+        let (outcome, database) = scratch.run_in_every_way(&format!("program --caches-on {trace}"));
+        outcome.expect_status(0);
+        database
+    });
+    traced.assert_same_counts(&untraced);
+    traced
 }
 
 #[test]
@@ -74,5 +76,25 @@ fn code_that_is_rewritten_again_and_again_runs_as_written() {
          add x3, x3, #1; cmp x3, #2, lsl #12; b.ne 1b
          sub x2, x2, #4096; quit x2",
     );
-    record_in_every_way(&scratch);
+    scratch.run_in_every_way("program --caches-on").0.expect_status(0);
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn code_that_changed_is_listed_as_it_first_ran_on_any_core() {
+    let scratch = Scratch::default();
+    scratch.assemble(
+        "ldr x0, =0xc4000003; mov x1, #1; adr x2, second; hvc #0
+         ldr x4, =0x40400000
+         1: ldr x5, [x4]; cbz x5, 1b
+         adr x0, patched; ldr w1, =0xd2800042; str w1, [x0]; bl patched
+         sub x2, x2, #2; quit x2
+         second: bl patched; ldr x4, =0x40400000; str x4, [x4]
+         2: wfi; b 2b
+         patched: mov x2, #1; ret",
+    );
+    let (outcome, database) = scratch.run_in_every_way("program --cores 2");
+    outcome.expect_status(0);
+    let listed = "SELECT word FROM instructions WHERE function = 'patched' ORDER BY pc";
+    assert_eq!(database.value::<u32>(listed), 0xd2800022, "mov x2, #1");
 }

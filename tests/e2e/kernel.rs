@@ -145,6 +145,24 @@ fn a_restore_while_threads_run_changes_no_count() {
     assert!(cycles(&restored) > 0 && cycles(&restored) == cycles(&whole));
 }
 
+/// Single steps would take too long over the boot, so they start from a checkpoint.
+#[test]
+#[ignore = "needs Debian's arm64 packages"]
+fn a_kernel_shows_the_same_views_in_every_way() {
+    let scratch = Scratch::default();
+    write_initrd(&scratch, &[]);
+    let boot = |name: &str, way: &str| {
+        let options = format!("--fast --cores 4 --from run_init_process --until exec:init {}", boot_options("true"));
+        scratch.record(name, image(), &format!("{way} {options}"))
+    };
+    // Compiled code does not warm on the way to a checkpoint, so only the interpreted run saves one.
+    boot("compiled.db", "--debug-eager-jit").assert_same_counts(&boot("interpreted.db", "--debug-no-jit --save saved"));
+
+    let (_, rest) = scratch.run_in_every_way("--restore saved --max-instructions 200k");
+    assert_eq!(rest.value::<i64>("SELECT count(DISTINCT el) FROM pc_events"), 2);
+    scratch.run_in_every_way("--restore saved --trace --max-instructions 5k");
+}
+
 #[test]
 #[ignore = "needs Debian's arm64 packages and qemu-system-arm"]
 fn symbols_follow_a_kernel_that_qemus_tree_moves_and_a_module_that_it_loads() {

@@ -176,7 +176,9 @@ fn openssl() {
 #[test]
 #[ignore = "needs QEMU and Debian's arm64 packages"]
 fn python() {
-    let script = "-B -S -c 'print(sorted({line.split()[1] for line in open(\"input.txt\")})[:5], 2 ** 200, 1 / 7)'";
+    // Bytecode that another run has left is fresh only to the side that wrote it, since their files' times differ.
+    let script = "-B -S -X pycache_prefix=absent \
+                  -c 'print(sorted({line.split()[1] for line in open(\"input.txt\")})[:5], 2 ** 200, 1 / 7)'";
     Case::debian("usr/bin/python3.11", script).compare_with_counts();
 }
 

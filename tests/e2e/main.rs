@@ -9,6 +9,7 @@ mod database;
 mod doctor;
 mod doctor_linux;
 mod endings;
+mod engines;
 mod events;
 mod formats;
 mod function_names;

@@ -127,7 +127,14 @@ fn an_overflow_interrupts_at_once_however_the_run_is_observed() {
         // The handler takes about 25 to reach its read.
         assert!(number(&output, "instructions from overflow to handler") < 35, "{output}");
     }
-    for observer in ["--trace", "-e cycles", "--debug-single-step", "--from inst:20001 --until inst:50003"] {
+    for observer in [
+        "--trace",
+        "-e cycles",
+        "--debug-single-step",
+        "--debug-no-jit",
+        "--debug-eager-jit",
+        "--from inst:20001 --until inst:50003",
+    ] {
         assert_eq!(output("overflow", observer), output("overflow", ""), "{observer}");
     }
 }

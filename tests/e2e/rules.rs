@@ -47,12 +47,17 @@ fn every_view_adds_up_and_tracing_changes_nothing() {
 }
 
 #[test]
-fn blocks_of_one_instruction_and_the_plain_model_change_no_count() {
-    for run in RUNS {
+fn blocks_the_models_fast_paths_and_compiled_code_change_no_view() {
+    let threaded = ("linux/threads.elf", "--cores 4 --max-instructions 100k");
+    for (program, options) in RUNS.into_iter().chain([threaded]) {
         let scratch = Scratch::default();
-        let usual = record(&scratch, "usual.db", run, "");
-        usual.assert_same_counts(&record(&scratch, "stepped.db", run, "--debug-single-step"));
-        usual.assert_same_counts(&record(&scratch, "plain.db", run, "--debug-plain-model"));
+        std::fs::copy(workload(program), scratch.path("program")).unwrap();
+        let reference = scratch.run_in_every_way(&format!("program {options}")).1.views();
+        for way in ["--debug-single-step", "--debug-plain-model"] {
+            scratch.run("half.db", "program", &format!("{way} {options}"));
+            scratch.open("half.db").views().assert_same(&reference, &format!("{program} {way}"));
+        }
+        scratch.run_in_every_way(&format!("program {options} --trace --from inst:3k --until inst:3500"));
     }
 }
 

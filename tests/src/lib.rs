@@ -5,8 +5,12 @@ mod docs;
 mod invariants;
 pub mod linux;
 pub mod release;
+mod views;
+mod ways;
 
 pub use docs::assert_page_is_current;
+pub use views::Views;
+pub use ways::{FASTER_WAYS, REFERENCE_WAY};
 
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags};

@@ -1,2 +1,2 @@
-INSERT INTO _bus_kinds (id, name, is_write)
+INSERT OR FAIL INTO _bus_kinds (id, name, is_write)
 VALUES (:id, :name, :is_write);

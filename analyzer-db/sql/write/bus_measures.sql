@@ -1,2 +1,2 @@
-INSERT INTO _bus_measures (id, name)
+INSERT OR FAIL INTO _bus_measures (id, name)
 VALUES (:id, :name);

@@ -1,2 +1,2 @@
-INSERT INTO _causes (id, name, description, awake)
+INSERT OR FAIL INTO _causes (id, name, description, awake)
 VALUES (:id, :name, :description, :awake);

@@ -1,2 +1,2 @@
-INSERT INTO _cycle_stack (who, cause, cycles)
+INSERT OR FAIL INTO _cycle_stack (who, cause, cycles)
 VALUES (:who, :cause, :cycles);

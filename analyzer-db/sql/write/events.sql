@@ -1,2 +1,2 @@
-INSERT INTO _events (id, code, name, description, fidelity, recorded)
+INSERT OR FAIL INTO _events (id, code, name, description, fidelity, recorded)
 VALUES (:id, :code, :name, :description, :fidelity, :recorded);

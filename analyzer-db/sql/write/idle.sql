@@ -1,2 +1,2 @@
-INSERT INTO _idle (who, start_cycle, end_cycle, cause)
+INSERT OR FAIL INTO _idle (who, start_cycle, end_cycle, cause)
 VALUES (:who, :start_cycle, :end_cycle, :cause);

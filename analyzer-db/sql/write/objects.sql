@@ -1,2 +1,2 @@
-INSERT INTO _objects (id, name)
+INSERT OR FAIL INTO _objects (id, name)
 VALUES (:id, :name);

@@ -1,2 +1,2 @@
-INSERT INTO _spans (start, lead, who, base, pieces, transfers, calls)
+INSERT OR FAIL INTO _spans (start, lead, who, base, pieces, transfers, calls)
 VALUES (:start, :lead, :who, :base, :pieces, :transfers, :calls);

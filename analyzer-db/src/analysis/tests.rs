@@ -2,24 +2,19 @@
 
 use super::*;
 use crate::library::Library;
-use crate::write::tests::{level_cores, model_totals};
-use crate::{Batch, Note, RunInfo, Writer, WriterOptions, export, text};
-use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
+use crate::write::tests::script::{ScriptedExtras, ScriptedLeg, ScriptedPattern, Step};
+use crate::write::tests::write_at;
+use crate::{Note, RunInfo, WriterOptions, export, text};
+use pmusim_model::record::{BusKind, Exit, Transaction, Who};
+use pmusim_model::{Cause, Cycle, Event, VirtualAddress};
 use pmusim_symbols::Module;
 use std::sync::Arc;
 
-const NOP: u32 = 0xd503_201f;
 const HOSTILE: &str = "=evil\x1b[2J;\n(1)";
 
-/// One instruction that issues, then waits for memory.
-fn pattern(id: u32, pc: u64, wait: u32) -> Record {
-    let charge = |cost, amount| Charge { index: 0, cost, amount };
-    let mut charges = vec![charge(Cost::Cycles(Cause::Issue), 1), charge(Cost::Event(Event::INST_RETIRED), 1)];
-    if wait > 0 {
-        charges.extend([charge(Cost::Cycles(Cause::LoadDram), wait), charge(Cost::Event(Event::L2D_CACHE_REFILL), 1)]);
-    }
-    Record::Pattern(id, Box::new(Pattern::of_a64(VirtualAddress(pc), vec![NOP], charges, Exit::Jump)))
+/// One instruction of one cycle.
+fn leg(pc: u64) -> ScriptedLeg {
+    ScriptedLeg::of(ScriptedPattern::single(pc, Cause::Issue, 1, Exit::Jump))
 }
 
 /// Core 0 runs `slow` of process 7 for 10 x 100 cycles, with a linefill each time, then 200 cycles of its kernel.
@@ -40,39 +35,31 @@ fn database(folder: &tempfile::TempDir) -> Database {
         Note::Process { pid: 7, name: "chaser".into() },
         Note::Process { pid: 8, name: HOSTILE.into() },
     ];
-    let mut batch = Batch { records: Vec::new(), notes: notes.map(|note| (0, note)).into() };
-    let records = &mut batch.records;
-    records.extend([pattern(0, 0x1000, 99), pattern(1, 0x2000, 0), pattern(2, 0x3000, 0)]);
-    let context = |core, el, pid, cycle| Record::Context { who: Who { core, el, pid, thread: pid }, cycle };
-    let run = |pattern| Record::Pass { pattern, stack_pointer: 0 };
-    records.push(context(0, 0, 7, Cycle(0)));
-    for start_cycle in (0..1000).step_by(100) {
-        records.push(Record::Bus {
-            index: 0,
+    let switch = |core, el, pid, cycle| Step::Switch(Who { core, el, pid, thread: pid }, cycle);
+    let mut script = Vec::from(notes.map(Step::from));
+    script.push(switch(0, 0, 7, 0));
+    for start_cycle in (0..1000).step_by(100).map(Cycle) {
+        let mut after = ScriptedExtras::of(Cause::LoadDram, 99).and(Event::L2D_CACHE_REFILL, 1);
+        after.transactions.push(Transaction {
             kind: BusKind::Linefill,
             bytes: 64,
             cycles: 90,
-            start_cycle: Cycle(start_cycle),
+            start_cycle,
             address: 0,
         });
-        records.push(run(0));
+        script.push(ScriptedLeg { after, ..leg(0x1000) }.into());
     }
-    records.push(context(0, 1, 7, Cycle(1000)));
-    records.extend(vec![run(2); 200]);
-    records.push(context(1, 0, 8, Cycle(0)));
-    records.extend(vec![run(1); 400]);
-    records.push(Record::Idle { cause: Cause::Sleep, cycles: Cycles(800) });
-    batch.note(interrupt(Cycle(990), Cycle(1000), Cycle(1050)));
-    batch.note(interrupt(Cycle(1060), Cycle(1100), Cycle(1190)));
+    script.push(switch(0, 1, 7, 1000));
+    script.extend(vec![Step::from(leg(0x3000)); 200]);
+    script.push(switch(1, 0, 8, 0));
+    script.extend(vec![Step::from(leg(0x2000)); 400]);
+    script.push(Step::Idle(Cause::Sleep, 800));
+    script.push(interrupt(Cycle(990), Cycle(1000), Cycle(1050)).into());
+    script.push(interrupt(Cycle(1060), Cycle(1100), Cycle(1190)).into());
 
-    let path = folder.path().join("made-up.db");
     let options = WriterOptions { trace: true, cores: 2, ..WriterOptions::default() };
-    let mut recorded = model_totals(&batch.records, &options);
-    let mut writer = Writer::create(&path, options).unwrap();
-    writer.send(batch).unwrap();
-    writer.send(level_cores(&mut recorded)).unwrap();
-    writer.finish(RunInfo { clock_hz: 1_200_000_000, recorded, ..RunInfo::default() }).unwrap();
-    Database::open(path).unwrap()
+    let info = RunInfo { clock_hz: 1_200_000_000, ..RunInfo::default() };
+    write_at(&folder.path().join("made-up.db"), &script, options, info)
 }
 
 fn report(scope: Scope) -> Report {

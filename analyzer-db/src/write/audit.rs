@@ -1,6 +1,8 @@
-//! Holds what the records add up to against what the model counted by itself. They are equal, but for a bug.
+//! Holds what the views add up to against what the model counted by itself. They are equal, but for a bug.
 
+use super::catalog::{Catalog, WhoId};
 use pmusim_model::{CostId, Totals};
+use std::collections::BTreeMap;
 use std::fmt;
 
 /// The first count that differs.
@@ -14,9 +16,13 @@ pub struct Mismatch {
     others: usize,
 }
 
-/// Both lists have one entry for each core.
-pub fn audit(counted: &[Totals], recorded: &[Totals]) -> Option<Mismatch> {
-    let mut mismatches = counted.iter().zip(recorded).enumerate().flat_map(|(core, (counted, recorded))| {
+/// `counted` has one entry for each core.
+pub fn audit(counted: &[Totals], by_who: &BTreeMap<WhoId, Totals>, catalog: &Catalog) -> Option<Mismatch> {
+    let mut recorded = vec![Totals::default(); counted.len()];
+    for (&who, totals) in by_who {
+        recorded[usize::from(catalog.who(who).core)] += &totals.with_implied_events();
+    }
+    let mut mismatches = counted.iter().zip(&recorded).enumerate().flat_map(|(core, (counted, recorded))| {
         let differing = CostId::all().filter(|&id| counted[id] != recorded[id]);
         differing.map(move |id| Mismatch { core, id, counted: counted[id], recorded: recorded[id], others: 0 })
     });

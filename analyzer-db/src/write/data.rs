@@ -1,20 +1,18 @@
 //! Names the data that an access touched.
 
-use super::catalog::{Catalog, CodeId, MappedContents, WhoId};
-use super::insert::{insert, row, sql};
-use anyhow::Result;
+use super::catalog::{Catalog, MappedContents};
+use super::insert::{Bulk, row, sql};
+use super::store::Store;
 use indexmap::IndexSet;
-use pmusim_model::record::Cost;
-use pmusim_model::{Cause, Event};
+use pmusim_model::record::DataUse;
 use pmusim_symbols::SymbolKind;
-use rusqlite::Connection;
 use rustc_hash::FxBuildHasher;
 use std::ops::Range;
 
 pub type ObjectId = u32;
 
 pub const NO_OBJECT: ObjectId = ObjectId::MAX;
-const STACK: ObjectId = 0;
+pub const STACK: ObjectId = 0;
 /// Where an access must lie, from the stack pointer, to count as the stack's if no symbol claims it.
 const STACK_REACH: Range<i64> = -1024..8192;
 /// Memory that has no name at all is told apart in blocks of this size.
@@ -22,79 +20,69 @@ const BLOCK_BYTES: u64 = 1 << 20;
 /// So many small mappings, and so many large ones, are told apart by their addresses.
 const MAX_ANONYMOUS: usize = 256;
 const LARGE_MAPPING_BYTES: u64 = 1 << 20;
-const RECENT_OBJECTS: usize = 4096;
+const RECENT_OBJECTS: usize = 16;
 
-/// Whether a data access can be the reason for this cost.
-pub fn is_data_cost(cost: Cost) -> bool {
-    use {Cause::*, Event::*};
-    match cost {
-        Cost::Cycles(cause) => match cause {
-            LoadTlb | LoadL2 | LoadSnoop | LoadDram | LoadUncached | StoreTlb | StoreBuffer | Barrier => true,
-            InstructionTlb | InstructionCache | FetchUncached | Fetch | Mispredict | Flush => false,
-            AddressDependency | SimdDependency | LoadUse | Dependency | Issue | MultiCycle => false,
-            Kernel | Sleep | Off | Unrecorded => false,
-        },
-        Cost::Event(event) => !matches!(
-            event,
-            L1I_CACHE
-                | L1I_CACHE_REFILL
-                | L1I_TLB_REFILL
-                | L1I_TLB_WALK
-                | L1I_MICRO_TLB_MISS
-                | INST_RETIRED
-                | DUAL_ISSUE
-        ),
-    }
-}
-
-#[derive(Clone, Default)]
-struct RecentObject {
-    id: ObjectId,
+/// An object, and the addresses around one of its own that belong to it too.
+#[derive(Clone, Copy, Default)]
+pub struct FoundObject {
+    pub id: ObjectId,
     /// Whether a symbol with a size says so.
     is_certain: bool,
-    addresses: Range<u64>,
-    who: WhoId,
-    map_version: u64,
+    start: u64,
+    bytes: u64,
+}
+
+impl FoundObject {
+    #[inline]
+    pub fn holds(&self, data: DataUse) -> bool {
+        data.address.0.wrapping_sub(self.start) < self.bytes
+    }
+
+    /// Whether an access to it counts as one to the stack.
+    #[inline]
+    pub fn yields_to_stack(&self, DataUse { address, stack_pointer }: DataUse) -> bool {
+        !self.is_certain & STACK_REACH.contains(&(address.0.wrapping_sub(stack_pointer) as i64))
+    }
 }
 
 pub struct DataObjects {
     names: IndexSet<String, FxBuildHasher>,
     /// How many names there are of small and of large anonymous mappings.
     anonymous: [usize; 2],
-    /// What each instruction accessed last, by its id.
-    recent: Vec<RecentObject>,
+    /// The latest that were found, replaced in turn, with the process and the version of the map that they hold for.
+    recent: [FoundObject; RECENT_OBJECTS],
+    found: usize,
+    recent_of: (u32, u64),
 }
 
 impl DataObjects {
     pub fn new() -> DataObjects {
         let names = IndexSet::from_iter(["[stack]".to_owned()]);
-        DataObjects { names, anonymous: [0; 2], recent: vec![RecentObject::default(); RECENT_OBJECTS] }
+        DataObjects { names, anonymous: [0; 2], recent: Default::default(), found: 0, recent_of: (0, 0) }
     }
 
-    pub fn object(
-        &mut self,
-        code: CodeId,
-        who: WhoId,
-        address: u64,
-        stack_pointer: u64,
-        catalog: &Catalog,
-    ) -> ObjectId {
-        let object = &mut self.recent[code as usize % RECENT_OBJECTS];
-        if !object.addresses.contains(&address) || object.who != who || object.map_version != catalog.map.version() {
-            let (mut name, is_certain, addresses) = identify(catalog, catalog.who(who).pid, address);
-            if name.starts_with("[mmap ") && !self.names.contains(&name) {
-                let count = &mut self.anonymous[usize::from(addresses.end - addresses.start >= LARGE_MAPPING_BYTES)];
-                if *count == MAX_ANONYMOUS { name = "[other mappings]".into() } else { *count += 1 }
-            }
-            let id = self.names.insert_full(name).0 as ObjectId;
-            *object = RecentObject { id, is_certain, addresses, who, map_version: catalog.map.version() };
+    pub fn find(&mut self, pid: u32, data: DataUse, catalog: &Catalog) -> FoundObject {
+        if std::mem::replace(&mut self.recent_of, (pid, catalog.map.version())) != self.recent_of {
+            self.recent = Default::default();
         }
-        let is_stack = !object.is_certain && STACK_REACH.contains(&(address.wrapping_sub(stack_pointer) as i64));
-        if is_stack { STACK } else { object.id }
+        if let Some(&object) = self.recent.iter().find(|object| object.holds(data)) {
+            return object;
+        }
+        let (mut name, is_certain, Range { start, end }) = identify(catalog, pid, data.address.0);
+        if name.starts_with("[mmap ") && !self.names.contains(&name) {
+            let count = &mut self.anonymous[usize::from(end - start >= LARGE_MAPPING_BYTES)];
+            if *count == MAX_ANONYMOUS { name = "[other mappings]".into() } else { *count += 1 }
+        }
+        let id = self.names.insert_full(name).0 as ObjectId;
+        self.found += 1;
+        self.recent[self.found % RECENT_OBJECTS] =
+            FoundObject { id, is_certain, start, bytes: end.saturating_sub(start) };
+        self.recent[self.found % RECENT_OBJECTS]
     }
 
-    pub fn write(&self, db: &Connection) -> Result<()> {
-        self.names.iter().enumerate().try_for_each(|(id, name)| insert(db, sql!("objects"), row! { id, name }))
+    pub fn write(&self, store: &Store) {
+        let mut rows = Bulk::new(store, sql!("objects"));
+        self.names.iter().enumerate().for_each(|(id, name)| rows.push(row! { id, name }));
     }
 }
 

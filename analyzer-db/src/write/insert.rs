@@ -1,11 +1,13 @@
 //! Inserting rows, with the statements in `sql/write/`.
 
+use super::store::Store;
 use anyhow::{Context, Result, ensure};
 use pmusim_model::{Cycle, Cycles, VirtualAddress};
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
 const ROWS_PER_STATEMENT: usize = 32;
+const ROWS_PER_JOB: usize = 8 * ROWS_PER_STATEMENT;
 
 /// The text of a file in `sql/write/`.
 macro_rules! sql {
@@ -61,57 +63,69 @@ impl<T: Storable> Storable for Option<T> {
     }
 }
 
-pub fn insert<const COUNT: usize>(db: &Connection, sql: &str, row: NamedValues<COUNT>) -> Result<()> {
-    let mut statement = db.prepare_cached(sql)?;
-    ensure!(statement.parameter_count() == COUNT, "{:?} are not the parameters of {sql}", row.names);
-    for (&name, value) in row.names.iter().zip(&row.values) {
-        statement.raw_bind_parameter(name, value)?;
-    }
-    statement.raw_execute()?;
-    Ok(())
+pub fn insert<const COUNT: usize>(store: &Store, sql: &'static str, row: NamedValues<COUNT>) {
+    store.run(move |db| {
+        let mut statement = db.prepare_cached(sql)?;
+        ensure!(statement.parameter_count() == COUNT, "{:?} are not the parameters of {sql}", row.names);
+        for (&name, value) in row.names.iter().zip(&row.values) {
+            statement.raw_bind_parameter(name, value)?;
+        }
+        statement.raw_execute()?;
+        Ok(())
+    });
 }
 
-/// Inserts many rows with each statement, which is about twice as quick as one at a time.
+/// Inserts many rows with each statement, which is about twice as quick as one at a time. The last go when it is dropped.
 ///
 /// Its statement should be `OR FAIL`: with no journal there is nothing to roll one back to, and that spares SQLite
 /// from preparing for it.
-pub struct Bulk<'db> {
-    db: &'db Connection,
+pub struct Bulk {
+    store: Store,
     sql: &'static str,
-    /// `sql` for [`ROWS_PER_STATEMENT`] rows, from the first row on.
-    repeated: String,
-    columns: usize,
+    names: &'static [&'static str],
     values: Vec<Value>,
 }
 
-impl<'db> Bulk<'db> {
-    pub fn new(db: &'db Connection, sql: &'static str) -> Bulk<'db> {
-        Bulk { db, sql, repeated: String::new(), columns: 0, values: Vec::new() }
+impl Bulk {
+    pub fn new(store: &Store, sql: &'static str) -> Bulk {
+        Bulk { store: store.clone(), sql, names: &[], values: Vec::new() }
     }
 
     /// `row` has the parameters in the order of the statement's `VALUES`.
-    pub fn push<const COUNT: usize>(&mut self, row: NamedValues<COUNT>) -> Result<()> {
-        if self.columns == 0 {
-            (self.repeated, self.columns) = (repeated(self.sql, row.names)?, COUNT);
-        }
+    #[inline]
+    pub fn push<const COUNT: usize>(&mut self, row: NamedValues<COUNT>) {
+        self.names = row.names;
         self.values.extend(row.values);
-        if self.values.len() == COUNT * ROWS_PER_STATEMENT {
-            self.db.prepare_cached(&self.repeated)?.execute(params_from_iter(&self.values))?;
-            self.values.clear();
+        if self.values.len() == COUNT * ROWS_PER_JOB {
+            self.send(Vec::with_capacity(self.values.len()));
         }
-        Ok(())
     }
 
-    pub fn flush(&mut self) -> Result<()> {
-        if !self.values.is_empty() {
-            let mut statement = self.db.prepare_cached(self.sql)?;
-            for row in self.values.chunks(self.columns) {
-                statement.execute(params_from_iter(row))?;
-            }
-            self.values.clear();
-        }
-        Ok(())
+    fn send(&mut self, next: Vec<Value>) {
+        let (sql, names, values) = (self.sql, self.names, std::mem::replace(&mut self.values, next));
+        self.store.run(move |db| insert_all(db, sql, names, &values));
     }
+}
+
+impl Drop for Bulk {
+    fn drop(&mut self) {
+        if !self.values.is_empty() {
+            self.send(Vec::new());
+        }
+    }
+}
+
+fn insert_all(db: &Connection, sql: &str, names: &[&str], values: &[Value]) -> Result<()> {
+    let whole = values.chunks_exact(names.len() * ROWS_PER_STATEMENT);
+    for (sql, rows) in
+        [(sql, whole.remainder().chunks_exact(names.len())), (&repeated(sql, names)?, whole)].into_iter().rev()
+    {
+        if rows.len() > 0 {
+            let mut statement = db.prepare_cached(sql)?;
+            rows.into_iter().try_for_each(|row| statement.execute(params_from_iter(row)).map(drop))?;
+        }
+    }
+    Ok(())
 }
 
 fn repeated(sql: &str, names: &[&str]) -> Result<String> {
@@ -130,13 +144,21 @@ mod tests {
     #[test]
     fn a_row_must_have_its_statements_parameters() {
         const SQL: &str = "INSERT OR FAIL INTO pairs (a, b) VALUES (:a, :b);";
-        let db = Connection::open_in_memory().unwrap();
-        db.execute_batch("CREATE TABLE pairs (a, b)").unwrap();
-        assert!(insert(&db, SQL, row! { a: 1 }).is_err() && insert(&db, SQL, row! { a: 1, c: 2 }).is_err());
-        assert!(Bulk::new(&db, SQL).push(row! { b: 1, a: 2 }).is_err());
-        let mut rows = Bulk::new(&db, SQL);
-        (1..=100).for_each(|a| rows.push(row! { a, b: u64::MAX }).unwrap());
-        rows.flush().unwrap();
-        assert_eq!(db.query_row("SELECT sum(a), sum(b) FROM pairs", [], |row| row.try_into()), Ok((5050, -100)));
+        let written = |write: fn(&Store)| {
+            let (store, thread) = Store::start(Connection::open_in_memory().unwrap()).unwrap();
+            store.run(|db| Ok(db.execute_batch("CREATE TABLE pairs (a, b)")?));
+            write(&store);
+            drop(store);
+            thread.join()
+        };
+        assert!(written(|store| insert(store, SQL, row! { a: 1 })).is_err());
+        assert!(written(|store| insert(store, SQL, row! { a: 1, c: 2 })).is_err());
+        assert!(written(|store| Bulk::new(store, SQL).push(row! { b: 1, a: 2 })).is_err());
+        let many = written(|store| {
+            let mut rows = Bulk::new(store, SQL);
+            (1..=1000).for_each(|a| rows.push(row! { a, b: u64::MAX }));
+        });
+        let sums = "SELECT sum(a), sum(b), sum(a = rowid) FROM pairs";
+        assert_eq!(many.unwrap().query_row(sums, [], |row| row.try_into()), Ok((500_500, -1000, 1000)));
     }
 }

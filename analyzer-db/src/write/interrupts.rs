@@ -1,10 +1,9 @@
 //! Exact figures for each interrupt, and without a trace, rows for only the first and the worst.
 
 use super::catalog::CodeId;
-use super::insert::{insert, row, sql};
-use anyhow::Result;
+use super::insert::{Bulk, insert, row, sql};
+use super::store::Store;
 use pmusim_model::{Cycle, Cycles};
-use rusqlite::Connection;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
@@ -47,20 +46,24 @@ impl InterruptDurations {
     }
 }
 
-pub struct InterruptTables<'db> {
-    db: &'db Connection,
+pub struct InterruptTables {
+    rows: Bulk,
     /// How many more get a row whatever their times.
     room: u64,
     /// The latencies and the handler's cycles, by core and interrupt number.
     times: BTreeMap<(u8, u32), [InterruptDurations; 2]>,
 }
 
-impl<'db> InterruptTables<'db> {
-    pub fn new(db: &'db Connection, keeps_all: bool) -> InterruptTables<'db> {
-        InterruptTables { db, room: if keeps_all { u64::MAX } else { FIRST_KEPT }, times: BTreeMap::new() }
+impl InterruptTables {
+    pub fn new(store: &Store, keeps_all: bool) -> InterruptTables {
+        InterruptTables {
+            rows: Bulk::new(store, sql!("interrupts")),
+            room: if keeps_all { u64::MAX } else { FIRST_KEPT },
+            times: BTreeMap::new(),
+        }
     }
 
-    pub fn add(&mut self, interrupt: InterruptRow) -> Result<()> {
+    pub fn add(&mut self, interrupt: InterruptRow) {
         let unwritten = (self.room == 0).then_some(interrupt);
         let [latencies, handlers] = self.times.entry((interrupt.core, interrupt.intid)).or_default();
         latencies.add(interrupt.taken_cycle.since(interrupt.raised_cycle), unwritten);
@@ -69,17 +72,16 @@ impl<'db> InterruptTables<'db> {
         }
         if unwritten.is_none() {
             self.room -= 1;
-            self.insert(interrupt)?;
+            self.insert(interrupt);
         }
-        Ok(())
     }
 
-    fn insert(&self, interrupt: InterruptRow) -> Result<()> {
+    fn insert(&mut self, interrupt: InterruptRow) {
         let InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code } = interrupt;
-        insert(self.db, sql!("interrupts"), row! { core, intid, raised_cycle, taken_cycle, return_cycle, code })
+        self.rows.push(row! { core, intid, raised_cycle, taken_cycle, return_cycle, code })
     }
 
-    pub fn finish(&self) -> Result<()> {
+    pub fn finish(mut self, store: &Store) {
         for (&(core, intid), [latencies, handlers]) in &self.times {
             let row = row! {
                 core,
@@ -92,9 +94,9 @@ impl<'db> InterruptTables<'db> {
                 total_handler_cycles: handlers.sum,
                 max_handler_cycles: handlers.max,
             };
-            insert(self.db, sql!("interrupt_totals"), row)?;
+            insert(store, sql!("interrupt_totals"), row);
         }
         let worst = self.times.values().flatten().flat_map(|times| &times.worst).map(|(_, interrupt)| *interrupt);
-        BTreeSet::from_iter(worst).into_iter().try_for_each(|interrupt| self.insert(interrupt))
+        BTreeSet::from_iter(worst).into_iter().for_each(|interrupt| self.insert(interrupt))
     }
 }

@@ -4,11 +4,10 @@ use super::WriterOptions;
 use super::catalog::{Catalog, FunctionId, ModuleId, NamedModule};
 use super::insert::{Bulk, insert, row, sql};
 use super::sources::{MissingSource, SourceMention, SourceOnHost, build_time};
+use super::store::Store;
 use crate::schema::CONTEXT_LINES;
-use anyhow::Result;
 use indexmap::IndexMap;
 use pmusim_symbols::{LinePlace, LineTable, disassemble, with_lines};
-use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -106,24 +105,22 @@ impl CodeListing {
         wanted
     }
 
-    pub fn write(self, db: &Connection) -> Result<()> {
-        let mut code = Bulk::new(db, sql!("code"));
+    pub fn write(self, store: &Store) {
+        let mut code = Bulk::new(store, sql!("code"));
         for (id, instruction) in self.instructions.into_iter().enumerate() {
             let InstructionToList { module, pc, function, word, text, file, line, inlined } = instruction;
-            code.push(row! { id, module, pc, function, word, text, file, line, inlined })?;
+            code.push(row! { id, module, pc, function, word, text, file, line, inlined });
         }
-        code.flush()?;
-        let mut sources = Bulk::new(db, sql!("sources"));
+        let mut sources = Bulk::new(store, sql!("sources"));
         for (id, (path, text)) in self.files.keys().zip(self.texts).enumerate() {
-            insert(db, sql!("files"), row! { id, path })?;
+            insert(store, sql!("files"), row! { id, path });
             if let Err(missing) = text {
-                insert(db, sql!("missing_sources"), row! { file: id, reason: missing.reason() })?;
+                insert(store, sql!("missing_sources"), row! { file: id, reason: missing.reason() });
             }
             for (line, text) in text.unwrap_or_default() {
-                sources.push(row! { file: id, line, text })?;
+                sources.push(row! { file: id, line, text });
             }
         }
-        sources.flush()
     }
 }
 

@@ -1,4 +1,7 @@
-//! Turns the record stream into a database, on a thread of its own.
+//! Turns what a run counts into a database.
+//!
+//! The `recorder` keeps the profiles on a thread of its own, and the `relay` shows it only the legs that they depend on. Rows
+//! go to the `store`'s thread. With a trace, every leg also goes on to one more, which packs it.
 
 mod audit;
 mod calls;
@@ -7,33 +10,31 @@ mod data;
 mod insert;
 mod interrupts;
 mod listing;
-mod patterns;
-mod pending;
 mod periods;
 mod pools;
+mod profile;
+mod recent;
 mod recorder;
+mod relay;
 mod samples;
 mod selection;
 mod sources;
-mod summaries;
+mod store;
 mod totals;
 mod trace;
 
-use crate::Batch;
+use crate::Note;
 use crate::ending::Ending;
 use crate::output::DatabaseDraft;
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use audit::Mismatch;
-use pmusim_model::record::Record;
-use pmusim_model::{Event, Totals};
+use anyhow::{Context, Result, bail, ensure};
+use pmusim_model::record::{Sink, Who};
+use pmusim_model::{Cause, Cycle, Cycles, Event, Totals};
 use recorder::Recorder;
+use relay::{Entry, Relay};
 use std::path::Path;
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::thread::{Builder, JoinHandle};
 use std::time::SystemTime;
+use store::{Store, StoreThread};
 
-/// How many batches may wait for the writer's thread.
-const QUEUE_LENGTH: usize = 16;
 const MAX_BUS_DIVIDER: u32 = 256;
 
 #[derive(Clone, Debug)]
@@ -63,7 +64,7 @@ impl Default for WriterOptions {
     }
 }
 
-/// The columns of `run` that the records do not give.
+/// The columns of `run` that the counts do not give.
 #[derive(Clone, Debug, Default)]
 pub struct RunInfo {
     pub program: String,
@@ -77,7 +78,7 @@ pub struct RunInfo {
     pub command: Vec<String>,
     pub restored_at: Option<String>,
     pub reached_until: bool,
-    /// What the model counted on each core while it was recorded. The records must add up to the same.
+    /// What the model counted on each core while it was recorded. The views must add up to the same.
     pub recorded: Vec<Totals>,
 }
 
@@ -90,17 +91,17 @@ struct MemoryLimits {
 
 const LIMITS: MemoryLimits = MemoryLimits { profile_bytes: 96 << 20, dictionary_entries: 400_000 };
 
-enum WriterMessage {
-    Batch(Batch),
-    Finish(Box<RunInfo>),
-}
-
 /// Dropping it before [`Writer::finish`] leaves no file.
 pub struct Writer {
-    queue: Option<SyncSender<WriterMessage>>,
-    emptied: Receiver<Vec<Record>>,
-    lockstep: bool,
-    thread: Option<JoinHandle<Result<()>>>,
+    relay: Relay,
+    options: WriterOptions,
+    /// `None` once it has failed.
+    thread: Option<StoreThread>,
+    output: DatabaseDraft,
+}
+
+fn cannot_write(output: &DatabaseDraft) -> String {
+    format!("cannot write {} (any earlier result is kept)", output.target().display())
 }
 
 impl Writer {
@@ -115,86 +116,57 @@ impl Writer {
             "the bus divider must be from 1 to {MAX_BUS_DIVIDER}"
         );
         let output = DatabaseDraft::create(path)?;
-        let target = output.target().display().to_string();
-        let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
-        let (give_back, emptied) = mpsc::channel();
-        let thread = Builder::new().name("database".into()).spawn(move || {
-            let written = write(output, &options, limits, &messages, &give_back);
-            match written.with_context(|| format!("cannot write {target} (any earlier result is kept)"))? {
-                Some(mismatch) => bail!("{mismatch}; this is a bug in pmusim, so the views of {target} disagree"),
-                None => Ok(()),
-            }
-        })?;
-        Ok(Writer { queue: Some(queue), emptied, lockstep: false, thread: Some(thread) })
+        let (store, thread) = output.connect().and_then(Store::start).with_context(|| cannot_write(&output))?;
+        store.run(|db| Ok(crate::schema::FILES.iter().try_for_each(|file| db.execute_batch(file))?));
+        let relay = Relay::start(Box::new(Recorder::new(store, &options, limits)?), options.trace)?;
+        Ok(Writer { relay, options, thread: Some(thread), output })
     }
 
-    /// Makes [`Writer::send`] wait until its batch is done, so that only one thread works at a time.
-    pub fn in_lockstep(mut self) -> Writer {
-        self.lockstep = true;
-        self
+    /// For the model. The other methods may be called only while it rests.
+    #[inline]
+    pub fn sink(&mut self) -> &mut dyn Sink {
+        &mut self.relay
     }
 
-    /// Queues a batch, which may end anywhere, and returns an empty buffer for the next. Waits if the queue is full.
-    pub fn send(&mut self, batch: Batch) -> Result<Vec<Record>> {
-        let capacity = batch.records.capacity();
-        self.queue(WriterMessage::Batch(batch))?;
-        let emptied = if self.lockstep { self.emptied.recv().ok() } else { self.emptied.try_recv().ok() };
-        Ok(emptied.unwrap_or_else(|| Vec::with_capacity(capacity)))
+    /// If it moves code, the censuses of the processes that see that code must be settled first.
+    pub fn note(&mut self, note: Note) {
+        self.relay.push(Entry::Note(Box::new(note)));
     }
 
-    /// Completes the database and puts it in place. If the records and the model's totals differ, that is an error,
-    /// but the database is there.
-    pub fn finish(mut self, info: RunInfo) -> Result<()> {
-        self.queue(WriterMessage::Finish(Box::new(info)))?;
-        self.join()
+    /// So many `cycles`, at least one, whose `cause` is not [awake](Cause::is_awake).
+    pub fn idle(&mut self, who: Who, cause: Cause, start: Cycle, cycles: Cycles) {
+        self.relay.push(Entry::Idle { who, cause, start, cycles });
     }
 
-    fn queue(&mut self, message: WriterMessage) -> Result<()> {
-        if self.queue.as_ref().is_some_and(|queue| queue.send(message).is_ok()) { Ok(()) } else { self.join() }
+    /// Recording stops on one core, or on all. Calls in progress end here.
+    pub fn pause(&mut self, core: Option<u8>) {
+        self.relay.push(Entry::Pause(core));
     }
 
-    fn join(&mut self) -> Result<()> {
-        self.queue = None;
-        let thread = self.thread.take().context("the database writer has already failed")?;
-        thread.join().map_err(|_| anyhow!("the database writer crashed"))?
+    /// Call it now and then. It keeps memory bounded, and fails if the database cannot be written.
+    pub fn tend(&mut self) -> Result<()> {
+        self.relay.push(Entry::LimitMemory);
+        let failed = self.thread.take_if(|thread| thread.has_ended());
+        failed.map_or(Ok(()), |thread| thread.join().map(drop).with_context(|| cannot_write(&self.output)))
     }
-}
 
-impl Drop for Writer {
-    fn drop(&mut self) {
-        // Only to let the thread remove its partial file: whoever drops us unfinished has an error of their own.
-        let _ = self.join();
-    }
-}
-
-fn write(
-    output: DatabaseDraft,
-    options: &WriterOptions,
-    limits: MemoryLimits,
-    messages: &Receiver<WriterMessage>,
-    give_back: &Sender<Vec<Record>>,
-) -> Result<Option<Mismatch>> {
-    let connection = output.connect()?;
-    for file in crate::schema::FILES {
-        connection.execute_batch(file)?;
-    }
-    let mut recorder = Recorder::new(&connection, options, limits)?;
-    for message in messages {
-        match message {
-            WriterMessage::Batch(mut batch) => {
-                recorder.consume(&mut batch)?;
-                // The other end is gone only when nobody needs the buffer.
-                let _ = give_back.send(batch.records);
-            }
-            WriterMessage::Finish(info) => {
-                let mismatch = recorder.finish(options, &info)?;
-                connection.execute_batch(crate::schema::INDEXES)?;
-                crate::metrics::store(&connection)?;
-                return output.commit(connection).map(|()| mismatch);
-            }
+    /// Completes the database and puts it in place, once every census has been settled. If its views and the model's totals
+    /// differ, that is an error, but the database is there.
+    pub fn finish(self, info: RunInfo) -> Result<()> {
+        let Writer { relay, options, thread, output } = self;
+        let (failure, target) = (cannot_write(&output), output.target().display().to_string());
+        let complete = || {
+            let mismatch = relay.end()?.finish(&options, &info)?;
+            let connection = thread.context("the database writer has already failed")?.join()?;
+            connection.execute_batch(crate::schema::INDEXES)?;
+            crate::metrics::store(&connection)?;
+            output.commit(connection).map(|()| mismatch)
+        };
+        match complete().context(failure)? {
+            Some(mismatch) => bail!("{mismatch}; this is a bug in pmusim, so the views of {target} disagree"),
+            None => Ok(()),
         }
     }
-    Ok(None)
 }
 
 #[cfg(test)]

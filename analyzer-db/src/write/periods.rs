@@ -1,38 +1,42 @@
 //! When a core was recorded: every period of a trace, and otherwise as much as the samples can tell apart.
 
 use super::insert::{Bulk, row, sql};
+use super::store::Store;
 use crate::period::Period;
-use anyhow::Result;
-use rusqlite::Connection;
 use std::ops::Range;
 
 const MAX_PERIODS: usize = 4096;
 
-pub struct CorePeriods<'db> {
+pub struct CorePeriods {
     core: u8,
     keeps_all: bool,
     unwritten: Vec<Period>,
     limit: usize,
-    rows: Bulk<'db>,
+    rows: Bulk,
 }
 
-impl<'db> CorePeriods<'db> {
-    pub fn new(db: &'db Connection, core: u8, keeps_all: bool) -> CorePeriods<'db> {
-        CorePeriods { core, keeps_all, unwritten: Vec::new(), limit: MAX_PERIODS, rows: Bulk::new(db, sql!("periods")) }
+impl CorePeriods {
+    pub fn new(store: &Store, core: u8, keeps_all: bool) -> CorePeriods {
+        CorePeriods {
+            core,
+            keeps_all,
+            unwritten: Vec::new(),
+            limit: MAX_PERIODS,
+            rows: Bulk::new(store, sql!("periods")),
+        }
     }
 
     /// Adds the next recorded cycles. `interval` is that of the samples, which only ever doubles.
     #[inline]
-    pub fn add(&mut self, cycles: Range<u64>, interval: u64) -> Result<()> {
+    pub fn add(&mut self, cycles: Range<u64>, interval: u64) {
         if let Some(last) = self.unwritten.last_mut().filter(|last| last.cycles.end == cycles.start) {
             *last = Period::unbroken(last.cycles.start..cycles.end);
-            return Ok(());
+            return;
         }
         if self.unwritten.len() >= self.limit {
-            if self.keeps_all { self.flush()? } else { self.merge(interval) }
+            if self.keeps_all { self.flush() } else { self.merge(interval) }
         }
         self.unwritten.push(Period::unbroken(cycles));
-        Ok(())
     }
 
     /// Leaves one period for all that lie within one sample.
@@ -49,11 +53,10 @@ impl<'db> CorePeriods<'db> {
         self.limit = MAX_PERIODS.max(2 * self.unwritten.len());
     }
 
-    pub fn flush(&mut self) -> Result<()> {
+    pub fn flush(&mut self) {
         for Period { cycles: Range { start: start_cycle, end: end_cycle }, recorded } in self.unwritten.drain(..) {
-            self.rows.push(row! { core: self.core, start_cycle, end_cycle, cycles: recorded })?;
+            self.rows.push(row! { core: self.core, start_cycle, end_cycle, cycles: recorded });
         }
-        self.rows.flush()
     }
 }
 

@@ -4,11 +4,10 @@
 
 use super::catalog::{Catalog, WhoId};
 use super::insert::{insert, row, sql};
+use super::store::Store;
 use crate::schema::FIRST_POOL;
-use anyhow::Result;
 use indexmap::IndexMap;
 use pmusim_model::record::Who;
-use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -111,11 +110,11 @@ impl Pools {
         ranked
     }
 
-    pub fn write(&self, db: &Connection) -> Result<()> {
+    pub fn write(&self, store: &Store) {
         for (name, &pid) in &self.pools {
-            insert(db, sql!("processes"), row! { pid, name })?;
+            insert(store, sql!("processes"), row! { pid, name });
         }
-        let mut members = self.joined.keys().filter(|&&pid| !self.is_pool(pid));
-        members.try_for_each(|&pid| insert(db, sql!("pooled_processes"), row! { pid, pool: self.holder(pid) }))
+        let members = self.joined.keys().filter(|&&pid| !self.is_pool(pid));
+        members.for_each(|&pid| insert(store, sql!("pooled_processes"), row! { pid, pool: self.holder(pid) }))
     }
 }

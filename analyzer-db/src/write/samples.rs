@@ -1,33 +1,44 @@
 //! Shares counts out over time and the call tree.
 //!
-//! A pass adds to one row: that of its node, in its core's current window of cycles. When the window closes, each row
+//! A leg adds to one row: that of its node, in its core's current window of cycles. When the window closes, each row
 //! goes to its node, its sample and its summaries, so that they cannot disagree.
 
 use super::calls::{CallNodeId, CallTree};
 use super::catalog::WhoId;
 use super::insert::{Bulk, row, sql};
 use super::selection::Selection;
-use super::summaries::Summaries;
+use super::store::Store;
+use super::trace::TraceFeed;
 use crate::counts::encode;
 use crate::schema::SUMMARY_LEVELS;
-use anyhow::Result;
-use pmusim_model::layout::PassStep;
-use pmusim_model::{BusClock, Cycle, Cycles, Event, Totals};
-use rusqlite::Connection;
+use pmusim_model::layout::LegStep;
+use pmusim_model::record::CommonSums;
+use pmusim_model::{BusClock, Cycle, Cycles, Event, PipelineSums, Totals};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-const FIRST_INTERVAL: u64 = 1024;
+/// Every window starts and ends at a multiple of this.
+pub const FIRST_INTERVAL: u64 = 1024;
 const SAMPLES_PER_CORE: usize = 1024;
 const MAX_OPEN_ROWS: usize = 2048;
 
 #[derive(Default)]
-struct OpenWindow {
-    cycles: Range<u64>,
-    rows: Vec<(CallNodeId, Totals)>,
+pub struct WindowRow {
+    pub pipeline: PipelineSums,
+    pub extras: CommonSums,
+    pub bus_cycles: u64,
+    node: CallNodeId,
+    /// All else.
+    pub totals: Totals,
 }
 
-pub struct Sampler<'db> {
+#[derive(Default)]
+struct OpenWindow {
+    cycles: Range<u64>,
+    rows: Vec<WindowRow>,
+}
+
+pub struct Sampler {
     windows: Vec<OpenWindow>,
     /// For each node, one more than the index of its row in its core's window; 0 if it has none.
     open_rows: Vec<u32>,
@@ -35,105 +46,106 @@ pub struct Sampler<'db> {
     pub interval: u64,
     samples: BTreeMap<(u64, WhoId), Box<Totals>>,
     whos: usize,
-    pub summaries: Option<Summaries<'db>>,
+    pub trace: Option<TraceFeed>,
     bus_clock: BusClock,
     /// From the first recorded cycle to the last.
     pub extent: Option<Range<u64>>,
 }
 
-impl<'db> Sampler<'db> {
-    pub fn new(cores: usize, bus_clock: BusClock, summaries: Option<Summaries<'db>>) -> Sampler<'db> {
+impl Sampler {
+    pub fn new(cores: usize, bus_clock: BusClock, trace: Option<TraceFeed>) -> Sampler {
         Sampler {
             windows: (0..cores).map(|_| OpenWindow::default()).collect(),
             open_rows: Vec::new(),
             interval: FIRST_INTERVAL,
             samples: BTreeMap::new(),
             whos: 0,
-            summaries,
+            trace,
             bus_clock,
             extent: None,
         }
     }
 
+    #[inline]
     pub fn extend(&mut self, cycles: Range<u64>) {
         let extent = self.extent.get_or_insert(cycles.clone());
         *extent = extent.start.min(cycles.start)..extent.end.max(cycles.end);
     }
 
-    /// The row for a pass, if it has one and the window holds all of the pass and the cycle before it.
+    /// Whether the core's window holds all these cycles, and the one before them.
     #[inline]
-    pub fn row(&mut self, core: usize, node: CallNodeId, start: u64, end: u64) -> Option<&mut Totals> {
-        let window = &mut self.windows[core];
-        if start <= window.cycles.start || end > window.cycles.end {
-            return None;
-        }
-        if self.open_rows.get(node as usize).is_none_or(|&row| row == 0) {
-            if window.rows.len() >= MAX_OPEN_ROWS {
-                return None;
-            }
-            open_row(&mut self.open_rows, window, node);
-        }
-        Some(&mut window.rows[self.open_rows[node as usize] as usize - 1].1)
+    pub fn holds(&self, core: usize, Cycle(start): Cycle, Cycle(end): Cycle) -> bool {
+        let window = &self.windows[core].cycles;
+        (start > window.start) & (end <= window.end)
     }
 
-    /// Adds a pass that [`Sampler::row`] refused.
-    pub fn add_steps(
-        &mut self,
-        core: usize,
-        node: CallNodeId,
-        start: u64,
-        steps: &[PassStep],
-        tree: &mut CallTree,
-    ) -> Result<()> {
+    #[inline]
+    pub fn row(&mut self, core: usize, node: CallNodeId, tree: &mut CallTree) -> &mut WindowRow {
+        if self.open_rows.get(node as usize).is_none_or(|&row| row == 0) {
+            self.open_row(core, node, tree);
+        }
+        &mut self.windows[core].rows[self.open_rows[node as usize] as usize - 1]
+    }
+
+    #[inline(never)]
+    fn open_row(&mut self, core: usize, node: CallNodeId, tree: &mut CallTree) {
+        if self.windows[core].rows.len() >= MAX_OPEN_ROWS {
+            self.close(core, tree);
+        }
+        if node as usize >= self.open_rows.len() {
+            self.open_rows.resize(node as usize + 1, 0);
+        }
+        self.windows[core].rows.push(WindowRow { node, ..WindowRow::default() });
+        self.open_rows[node as usize] = self.windows[core].rows.len() as u32;
+    }
+
+    /// Adds a leg that the window does not [hold](Sampler::holds).
+    pub fn add_steps(&mut self, core: usize, node: CallNodeId, start: Cycle, steps: &[LegStep], tree: &mut CallTree) {
         for step in steps.iter().filter(|step| step.cycles > 0 || !step.events.is_empty()) {
-            let mut now = start.saturating_add_signed(step.at);
+            let mut now = start.0.saturating_add_signed(step.at);
             let end = now + step.cycles;
             self.extend(now..end.max(now + 1));
             loop {
-                let window = &self.windows[core];
-                if !window.cycles.contains(&now) || window.rows.len() >= MAX_OPEN_ROWS {
-                    self.close(core, tree)?;
-                    let finest_summary = if self.summaries.is_some() { 1 << SUMMARY_LEVELS[0] } else { u64::MAX };
-                    let width = self.interval.min(finest_summary);
+                if !self.windows[core].cycles.contains(&now) {
+                    self.close(core, tree);
+                    let widest = if self.trace.is_some() { 1 << SUMMARY_LEVELS[0] } else { PipelineSums::REACH.0 };
+                    let width = self.interval.min(widest);
                     self.windows[core].cycles = now / width * width..(now / width + 1) * width;
                 }
-                let window = &mut self.windows[core];
-                if self.open_rows.get(node as usize).is_none_or(|&row| row == 0) {
-                    open_row(&mut self.open_rows, window, node);
-                }
-                let cycles = end.min(window.cycles.end) - now;
-                let counts = &mut window.rows[self.open_rows[node as usize] as usize - 1].1;
+                let cycles = end.min(self.windows[core].cycles.end) - now;
+                let ticks = self.bus_clock.ticks(Cycle(now), Cycles(cycles));
+                let counts = &mut self.row(core, node, tree).totals;
                 step.events.iter().for_each(|event| counts.add(event.id, event.amount));
                 step.cause.into_iter().for_each(|cause| counts.add(cause, cycles));
-                counts.add(Event::BUS_CYCLES, self.bus_clock.ticks(Cycle(now), Cycles(cycles)));
+                counts.add(Event::BUS_CYCLES, ticks);
                 now += cycles;
                 if now == end {
                     break;
                 }
             }
         }
-        Ok(())
     }
 
-    fn close(&mut self, core: usize, tree: &mut CallTree) -> Result<()> {
+    fn close(&mut self, core: usize, tree: &mut CallTree) {
         let window = &mut self.windows[core];
         let start = window.cycles.start;
-        let who = |row: &(CallNodeId, Totals)| tree.nodes[row.0 as usize].who;
-        for rows in window.rows.chunk_by(|a, b| who(a) == who(b)) {
+        let who = |row: &WindowRow| tree.nodes[row.node as usize].who;
+        for rows in window.rows.chunk_by_mut(|a, b| who(a) == who(b)) {
             let (who, mut sum) = (who(&rows[0]), Totals::default());
-            for (node, counts) in rows {
+            for WindowRow { pipeline, extras, bus_cycles, node, totals } in rows {
+                pipeline.add_to(totals);
+                extras.add_to(totals);
+                totals.add(Event::BUS_CYCLES, *bus_cycles);
                 self.open_rows[*node as usize] = 0;
-                tree.counts[*node as usize] += counts;
-                sum += counts;
-                if let Some(summaries) = &mut self.summaries {
-                    summaries.of_function(start, who, tree.nodes[*node as usize].function)?.totals += counts;
-                }
+                tree.counts[*node as usize] += totals;
+                sum += totals;
+                self.trace
+                    .iter_mut()
+                    .for_each(|trace| trace.summarise(start, who, Some(tree.nodes[*node as usize].function), totals));
             }
             **self.samples.entry((start / self.interval * self.interval, who)).or_default() += &sum;
             self.whos = self.whos.max(who as usize + 1);
-            if let Some(summaries) = &mut self.summaries {
-                summaries.of_all(start, who)?.totals += &sum;
-            }
+            self.trace.iter_mut().for_each(|trace| trace.summarise(start, who, None, &sum));
         }
         window.rows.clear();
         while self.samples.len() > SAMPLES_PER_CORE * self.windows.len() + 2 * self.whos {
@@ -143,33 +155,22 @@ impl<'db> Sampler<'db> {
                 merged.and_modify(|sum| **sum += &counts).or_insert(counts);
             }
         }
-        Ok(())
     }
 
-    pub fn close_all(&mut self, tree: &mut CallTree) -> Result<()> {
-        (0..self.windows.len()).try_for_each(|core| self.close(core, tree))
+    pub fn close_all(&mut self, tree: &mut CallTree) {
+        (0..self.windows.len()).for_each(|core| self.close(core, tree));
     }
 
-    /// Writes the samples and summaries, and returns what each `who` was charged.
-    pub fn write(self, db: &Connection, selection: &Selection) -> Result<BTreeMap<WhoId, Totals>> {
+    /// Writes the samples, and returns what each `who` was charged.
+    pub fn write(self, store: &Store, selection: &Selection) -> BTreeMap<WhoId, Totals> {
         let extent = self.extent.unwrap_or_default();
         let mut totals: BTreeMap<WhoId, Totals> = BTreeMap::new();
-        let mut rows = Bulk::new(db, sql!("samples"));
+        let mut rows = Bulk::new(store, sql!("samples"));
         for ((start, who), counts) in self.samples {
             *totals.entry(who).or_default() += &counts;
             let (start_cycle, end_cycle) = (start.max(extent.start), (start + self.interval).min(extent.end));
-            rows.push(row! { who, start_cycle, end_cycle, counts: encode(selection.complete(&counts).nonzero()) })?;
+            rows.push(row! { who, start_cycle, end_cycle, counts: encode(selection.complete(&counts).nonzero()) });
         }
-        rows.flush()?;
-        self.summaries.map_or(Ok(()), |summaries| summaries.finish(extent.end))?;
-        Ok(totals)
+        totals
     }
-}
-
-fn open_row(open_rows: &mut Vec<u32>, window: &mut OpenWindow, node: CallNodeId) {
-    if node as usize >= open_rows.len() {
-        open_rows.resize(node as usize + 1, 0);
-    }
-    window.rows.push((node, Totals::default()));
-    open_rows[node as usize] = window.rows.len() as u32;
 }

@@ -1,11 +1,10 @@
 //! The events that a database keeps, and the tables that give every id its name.
 
-use super::insert::{insert, row, sql};
+use super::insert::{Bulk, row, sql};
+use super::store::Store;
 use crate::counts::{BusMeasure, CountId};
-use anyhow::Result;
 use pmusim_model::record::BusKind;
 use pmusim_model::{Cause, CostId, Event, Totals};
-use rusqlite::Connection;
 
 #[derive(Clone)]
 pub struct Selection {
@@ -29,23 +28,24 @@ impl Selection {
         totals
     }
 
-    pub fn write_names(&self, db: &Connection) -> Result<()> {
+    pub fn write_names(&self, store: &Store) {
+        let [mut events, mut causes, mut bus_measures, mut bus_kinds] =
+            [sql!("events"), sql!("causes"), sql!("bus_measures"), sql!("bus_kinds")].map(|sql| Bulk::new(store, sql));
         for &event in Event::ALL {
             let (id, code, name, description) =
                 (CostId::from(event).0, event.code(), event.name(), event.description());
             let (fidelity, recorded) = (event.fidelity().name(), self.keeps(event));
-            insert(db, sql!("events"), row! { id, code, name, description, fidelity, recorded })?;
+            events.push(row! { id, code, name, description, fidelity, recorded });
         }
         for &cause in Cause::ALL {
             let (id, name, description) = (CostId::from(cause).0, cause.name(), cause.description());
-            insert(db, sql!("causes"), row! { id, name, description, awake: cause.is_awake() })?;
+            causes.push(row! { id, name, description, awake: cause.is_awake() });
         }
         for measure in BusMeasure::ALL {
-            insert(db, sql!("bus_measures"), row! { id: CountId::from(measure).0, name: measure.name() })?;
+            bus_measures.push(row! { id: CountId::from(measure).0, name: measure.name() });
         }
         for &kind in BusKind::ALL {
-            insert(db, sql!("bus_kinds"), row! { id: kind as u8, name: kind.name(), is_write: kind.is_write() })?;
+            bus_kinds.push(row! { id: kind as u8, name: kind.name(), is_write: kind.is_write() });
         }
-        Ok(())
     }
 }

@@ -3,10 +3,9 @@
 use super::catalog::{Catalog, WhoId};
 use super::insert::{Bulk, insert, row, sql};
 use super::selection::Selection;
-use anyhow::Result;
-use pmusim_model::record::{BusKind, Who};
+use super::store::Store;
+use pmusim_model::record::{BusKind, Transaction, Who};
 use pmusim_model::{Cause, CostId, Cycles, Event, Totals};
-use rusqlite::Connection;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Default)]
@@ -30,7 +29,7 @@ impl RunSums {
         *self.idle.entry((who, cause)).or_default() += cycles;
     }
 
-    pub fn add_transaction(&mut self, who: WhoId, kind: BusKind, bytes: u8, cycles: u32) {
+    pub fn add_transaction(&mut self, who: WhoId, &Transaction { kind, bytes, cycles, .. }: &Transaction) {
         if who as usize >= self.traffic.len() {
             self.traffic.resize(who as usize + 1, Default::default());
         }
@@ -51,45 +50,40 @@ impl RunSums {
         );
     }
 
-    /// Writes each `who`'s cycle stack, given what its instructions were `charged`. Returns each core's sum of them.
-    pub fn write_cycle_stack(
-        &self,
-        db: &Connection,
-        mut charged: BTreeMap<WhoId, Totals>,
-        cores: usize,
-        catalog: &Catalog,
-    ) -> Result<Vec<Totals>> {
+    /// Adds each `who`'s idle time to what its instructions were `charged`.
+    pub fn with_idle(&self, mut charged: BTreeMap<WhoId, Totals>) -> BTreeMap<WhoId, Totals> {
         for (&(who, cause), &cycles) in &self.idle {
             charged.entry(who).or_default().add(cause, cycles);
         }
-        let mut by_core = vec![Totals::default(); cores];
-        for (&who, totals) in &charged {
-            by_core[usize::from(catalog.who(who).core)] += &totals.with_implied_events();
-            for (id, cycles) in totals.nonzero().filter(|(id, _)| id.is_cause()) {
-                insert(db, sql!("cycle_stack"), row! { who, cause: id.0, cycles })?;
-            }
-        }
-        Ok(by_core)
+        charged
     }
 
-    pub fn write_traffic(&self, db: &Connection) -> Result<()> {
+    pub fn write_traffic(&self, store: &Store) {
         for (who, kinds) in self.traffic.iter().enumerate() {
             for (kind, traffic) in kinds.iter().enumerate().filter(|(_, traffic)| traffic.transactions > 0) {
                 let TrafficSums { transactions, bytes, cycles, max_cycles } = *traffic;
-                insert(db, sql!("bus_totals"), row! { who, kind, transactions, bytes, cycles, max_cycles })?;
+                insert(store, sql!("bus_totals"), row! { who, kind, transactions, bytes, cycles, max_cycles });
             }
         }
-        Ok(())
     }
 }
 
-/// `totals` is what the model `counted`, where every other view comes from the records.
-pub fn write_totals(db: &Connection, counted: &[Totals], selection: &Selection) -> Result<()> {
-    let mut rows = Bulk::new(db, sql!("totals"));
+pub fn write_cycle_stack(store: &Store, by_who: &BTreeMap<WhoId, Totals>) {
+    let mut rows = Bulk::new(store, sql!("cycle_stack"));
+    for (&who, totals) in by_who {
+        totals
+            .nonzero()
+            .filter(|(id, _)| id.is_cause())
+            .for_each(|(id, cycles)| rows.push(row! { who, cause: id.0, cycles }));
+    }
+}
+
+/// `totals` is what the model `counted`, where every other view is added up from its parts.
+pub fn write_totals(store: &Store, counted: &[Totals], selection: &Selection) {
+    let mut rows = Bulk::new(store, sql!("totals"));
     for (core, totals) in counted.iter().enumerate() {
         for &event in Event::ALL.iter().filter(|&&event| selection.keeps(event)) {
-            rows.push(row! { core, event: CostId::from(event).0, count: totals[event] })?;
+            rows.push(row! { core, event: CostId::from(event).0, count: totals[event] });
         }
     }
-    rows.flush()
 }

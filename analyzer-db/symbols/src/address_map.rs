@@ -82,14 +82,25 @@ impl<Contents: Clone> AddressMap<Contents> {
         self.get(Some(pid), address).or_else(|| self.get(None, address))
     }
 
-    /// The part of `within` around `address` in which a process sees nothing. `address` is unmapped itself.
-    pub fn gap(&self, pid: u32, address: u64, mut within: Range<u64>) -> Range<u64> {
-        for space in [Some(pid), None].iter().filter_map(|owner| self.spaces.get(owner)) {
-            let below = space.overlapping(within.start..address).next_back().map(|(range, _)| range.end);
-            let above = space.overlapping(address..within.end).next().map(|(range, _)| range.start);
-            within = below.unwrap_or(within.start)..above.unwrap_or(within.end);
+    /// The addresses around this one at which a process sees the same mapping, or none.
+    pub fn extent(&self, pid: u32, address: u64) -> Range<u64> {
+        match (self.get(Some(pid), address), self.get(None, address)) {
+            (Some((own, _)), _) => own.clone(),
+            (None, Some((shared, _))) => self.gap_of(Some(pid), address, shared.clone()),
+            (None, None) => self.gap(pid, address, 0..u64::MAX),
         }
-        within
+    }
+
+    /// The part of `within` around `address` in which a process sees nothing. `address` is unmapped itself.
+    pub fn gap(&self, pid: u32, address: u64, within: Range<u64>) -> Range<u64> {
+        self.gap_of(None, address, self.gap_of(Some(pid), address, within))
+    }
+
+    fn gap_of(&self, owner: Option<u32>, address: u64, within: Range<u64>) -> Range<u64> {
+        let Some(space) = self.spaces.get(&owner) else { return within };
+        let below = space.overlapping(within.start..address).next_back().map(|(range, _)| range.end);
+        let above = space.overlapping(address..within.end).next().map(|(range, _)| range.start);
+        below.unwrap_or(within.start)..above.unwrap_or(within.end)
     }
 }
 
@@ -119,5 +130,6 @@ mod tests {
         assert_eq!([1, 2].map(|pid| map.find(pid, 15)), [Some((&(15..16), &"own")), Some((&(10..20), &"kernel"))]);
         assert_eq!([1, 2].map(|pid| map.gap(pid, 25, 0..100)), [20..30, 20..100]);
         assert_eq!([map.gap(1, 20, 20..28), map.gap(1, 25, 22..28)], [20..28, 22..28]);
+        assert_eq!([12, 15, 17, 25].map(|address| map.extent(1, address)), [10..15, 15..16, 16..20, 20..30]);
     }
 }

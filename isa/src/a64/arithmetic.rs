@@ -1,9 +1,9 @@
 //! Addition and subtraction, PC-relative addresses and wide moves.
 
-use super::word::{ASR, LSL, LSR, ROR, UNSHIFTED, add_or_subtract, extend, fit, flags, shift, signed, width};
 use crate::decode::{Fields, Form, Instruction};
-use crate::interpreter::op::Op;
-use crate::{Class, Cpu, Reg, Role};
+use crate::micro::{MicroOp, Operand, Shift};
+use crate::word::{fit, flags, signed, width};
+use crate::{Class, Reg, Role};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -17,7 +17,7 @@ pub(super) static FORMS: &[Form] = &[
 ];
 
 pub(super) fn constant(destination: Reg, value: u64) -> Option<Instruction> {
-    Instruction::new(Class::MoveImmediate).d(destination).imm(value).run(|cpu, op| cpu.set_x(op.d, op.imm))
+    Instruction::new(Class::MoveImmediate).d(destination).perform(MicroOp::Constant(value))
 }
 
 /// What an `adr` or an `adrp` gives.
@@ -31,22 +31,9 @@ fn pc_relative(f: &Fields) -> Option<Instruction> {
     constant(f.x('d'), relative_address(f))
 }
 
-/// Finishes an addition or subtraction whose second operand is `operand(wide, cpu, op)`.
-fn add_sub(
-    f: &Fields,
-    instruction: Instruction,
-    operand: impl Fn(bool, &Cpu, &Op) -> u64 + Copy + 'static,
-) -> Option<Instruction> {
-    let instruction = instruction.sets_flags(f.flag('s'));
-    specialise!(WIDE: bool = f.flag('x') =>
-    specialise!(SUBTRACT: bool = f.flag('o') =>
-    specialise!(SET_FLAGS: bool = f.flag('s') => instruction.run(move |cpu, op| {
-        let (result, nzcv) = add_or_subtract(WIDE, SUBTRACT, cpu.x(op.n), operand(WIDE, cpu, op));
-        cpu.set_x(op.d, result);
-        if SET_FLAGS {
-            cpu.nzcv = nzcv;
-        }
-    }))))
+fn add_sub(f: &Fields, instruction: Instruction, operand: Operand) -> Option<Instruction> {
+    let (wide, subtracts, sets_flags) = (f.flag('x'), f.flag('o'), f.flag('s'));
+    instruction.sets_flags(sets_flags).perform(MicroOp::AddSub { wide, subtracts, sets_flags, operand })
 }
 
 /// The forms that may name the stack pointer.
@@ -55,21 +42,24 @@ fn on_stack_pointer(f: &Fields) -> Instruction {
 }
 
 fn immediate(f: &Fields) -> Option<Instruction> {
-    add_sub(f, on_stack_pointer(f).imm(u64::from(f.get('i')) << (12 * f.get('h'))), |_, _, op| op.imm)
+    add_sub(f, on_stack_pointer(f), Operand::Immediate(u64::from(f.get('i')) << (12 * f.get('h'))))
 }
 
-/// Declares the operands of a shifted-register form, and gives the kind of shift.
-pub(super) fn shifted_operands(f: &Fields, class: Class) -> Option<(Instruction, u32)> {
+pub(super) fn shift_kind(f: &Fields) -> Shift {
+    [Shift::Left, Shift::Right, Shift::RightSigned, Shift::RotateRight][f.get('h') as usize]
+}
+
+/// Declares the registers of a shifted-register form, and gives its second operand.
+pub(super) fn shifted_operands(f: &Fields, class: Class) -> Option<(Instruction, Operand)> {
     let amount = f.get('i');
-    let (kind, role) = if amount == 0 { (UNSHIFTED, Role::Plain) } else { (f.get('h'), Role::Shifted) };
-    let instruction = Instruction::new(class).d(f.x('d')).n(f.x('n')).m_as(f.x('m'), role).short(0, amount);
-    (amount < width(f.flag('x'))).then_some((instruction, kind))
+    let role = if amount == 0 { Role::Plain } else { Role::Shifted };
+    let instruction = Instruction::new(class).d(f.x('d')).n(f.x('n')).m_as(f.x('m'), role);
+    (amount < width(f.flag('x'))).then(|| (instruction, Operand::Shifted(shift_kind(f), amount as u8)))
 }
 
 fn shifted(f: &Fields) -> Option<Instruction> {
-    let (instruction, kind) = shifted_operands(f, Class::AddSub).filter(|_| f.get('h') != ROR)?;
-    specialise!(KIND: u32 = kind, [UNSHIFTED, LSL, LSR, ASR] =>
-        add_sub(f, instruction, |wide, cpu, op| shift(wide, KIND, cpu.x(op.m), op.short[0].into())))
+    let (instruction, operand) = shifted_operands(f, Class::AddSub).filter(|_| shift_kind(f) != Shift::RotateRight)?;
+    add_sub(f, instruction, operand)
 }
 
 fn extended(f: &Fields) -> Option<Instruction> {
@@ -82,10 +72,8 @@ fn extended(f: &Fields) -> Option<Instruction> {
         (true, _) => Role::Shifted,
         (false, _) => Role::Extended,
     };
-    let instruction = on_stack_pointer(f).m_as(f.x('m'), role).short(0, amount).short(1, option & 3);
-    specialise!(SIGN: u32 = option & 4, [0, 4] => add_sub(f, instruction, |_, cpu, op| {
-        extend(SIGN | u32::from(op.short[1] & 3), cpu.x(op.m)).wrapping_shl(op.short[0].into())
-    }))
+    let operand = Operand::Extended { bytes: 1 << (option & 3), signed: option & 4 != 0, shift: amount as u8 };
+    add_sub(f, on_stack_pointer(f).m_as(f.x('m'), role), operand)
 }
 
 fn with_carry(f: &Fields) -> Option<Instruction> {
@@ -113,10 +101,7 @@ fn move_wide(f: &Fields) -> Option<Instruction> {
 }
 
 fn move_keep(f: &Fields) -> Option<Instruction> {
-    let position = halfword_position(f)?;
-    let instruction = Instruction::new(Class::MoveKeep).d_as(f.x('d'), Role::Merged).short(0, position);
-    let instruction = instruction.imm(u64::from(f.get('i')) << position);
-    specialise!(WIDE: bool = f.flag('x') => instruction.run(|cpu, op| {
-        cpu.set_x(op.d, fit(WIDE, cpu.x(op.d) & !0xffff_u64.wrapping_shl(op.short[0].into()) | op.imm));
-    }))
+    let (wide, position, value) = (f.flag('x'), halfword_position(f)? as u8, f.get('i') as u16);
+    let instruction = Instruction::new(Class::MoveKeep).d_as(f.x('d'), Role::Merged);
+    instruction.perform(MicroOp::InsertConstant { wide, position, value })
 }

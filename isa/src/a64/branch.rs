@@ -1,14 +1,13 @@
 //! Branches.
 
-use super::word::{condition_table, fit, holds};
-use crate::decode::{Fields, Form, Instruction};
-use crate::interpreter::op::Flow;
-use crate::{Branch, Class, Cpu, ExceptionKind, Reg, Stop};
+use crate::decode::{A64_BYTES, Fields, Form, Instruction};
+use crate::micro::{BranchTest, Condition, MicroOp};
+use crate::{Branch, Class, ExceptionKind, Reg, Stop};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
     Form::new("b",          "0 00101 iiiiiiiiiiiiiiiiiiiiiiiiii", |f| {
-        branch(Branch::Jump).imm(f.target('i')).run(|cpu, op| go_if(true, cpu, op.imm))
+        branch(Branch::Jump).perform(MicroOp::Branch { test: BranchTest::Always, target: f.target('i'), link: None })
     }),
     Form::new("bl",         "1 00101 iiiiiiiiiiiiiiiiiiiiiiiiii", call),
     Form::new("b.cond",     "0101010 0 iiiiiiiiiiiiiiiiiii 0 cccc", on_condition),
@@ -25,60 +24,39 @@ fn branch(kind: Branch) -> Instruction {
     Instruction::new(Class::Branch).branch(kind)
 }
 
-fn conditional(f: &Fields) -> Instruction {
-    branch(Branch::Conditional { target: f.target('i') }).imm(f.target('i'))
-}
-
-#[inline(always)]
-fn go_if(taken: bool, cpu: &mut Cpu, target: u64) -> Flow {
-    if !taken {
-        return Flow::Next;
-    }
-    cpu.pc = target;
-    Flow::Branch
+fn return_address(f: &Fields) -> Option<u64> {
+    Some(f.pc.wrapping_add(A64_BYTES.into()))
 }
 
 fn call(f: &Fields) -> Option<Instruction> {
-    branch(Branch::Call).d(Reg::LINK).imm(f.target('i')).run(|cpu, op| {
-        // The PC is still that of the block.
-        cpu.set_x(op.d, cpu.pc.wrapping_add(4 * u64::from(op.index) + 4));
-        go_if(true, cpu, op.imm)
-    })
+    let (target, link) = (f.target('i'), return_address(f));
+    branch(Branch::Call).d(Reg::LINK).perform(MicroOp::Branch { test: BranchTest::Always, target, link })
+}
+
+/// `operand` declares what the `test` reads.
+fn conditional(f: &Fields, test: BranchTest, operand: impl FnOnce(Instruction) -> Instruction) -> Option<Instruction> {
+    let target = f.target('i');
+    operand(branch(Branch::Conditional { target })).perform(MicroOp::Branch { test, target, link: None })
 }
 
 fn on_condition(f: &Fields) -> Option<Instruction> {
-    let table = condition_table(f.get('c')) as u32;
-    conditional(f)
-        .reads_flags()
-        .short(0, table)
-        .short(1, table >> 8)
-        .run(|cpu, op| go_if(holds(u16::from_le_bytes([op.short[0], op.short[1]]).into(), cpu.nzcv), cpu, op.imm))
+    conditional(f, BranchTest::Flags(Condition(f.get('c') as u8)), Instruction::reads_flags)
 }
 
 fn on_zero(f: &Fields) -> Option<Instruction> {
-    let instruction = conditional(f).n(f.x('t'));
-    specialise!(WIDE: bool = f.flag('x') =>
-    specialise!(IF_SET: bool = f.flag('o') =>
-        instruction.run(|cpu, op| go_if((fit(WIDE, cpu.x(op.n)) != 0) == IF_SET, cpu, op.imm))))
+    conditional(f, BranchTest::Register { wide: f.flag('x'), if_set: f.flag('o') }, |branch| branch.n(f.x('t')))
 }
 
 fn on_bit(f: &Fields) -> Option<Instruction> {
-    let instruction = conditional(f).n(f.x('t')).short(0, f.get('b'));
-    specialise!(IF_SET: bool = f.flag('o') => instruction.run(|cpu, op| {
-        go_if((cpu.x(op.n).wrapping_shr(op.short[0].into()) & 1 != 0) == IF_SET, cpu, op.imm)
-    }))
+    conditional(f, BranchTest::Bit { bit: f.get('b') as u8, if_set: f.flag('o') }, |branch| branch.n(f.x('t')))
 }
 
 fn indirect(f: &Fields, kind: Branch) -> Option<Instruction> {
-    branch(kind).n(f.x('n')).run(|cpu, op| go_if(true, cpu, cpu.x(op.n)))
+    branch(kind).n(f.x('n')).perform(MicroOp::BranchByRegister { link: None })
 }
 
 fn indirect_call(f: &Fields) -> Option<Instruction> {
-    branch(Branch::IndirectCall).n(f.x('n')).d(Reg::LINK).imm(f.pc.wrapping_add(4)).run(|cpu, op| {
-        let target = cpu.x(op.n);
-        cpu.set_x(op.d, op.imm);
-        go_if(true, cpu, target)
-    })
+    branch(Branch::IndirectCall).n(f.x('n')).d(Reg::LINK).perform(MicroOp::BranchByRegister { link: return_address(f) })
 }
 
 fn exception_return(f: &Fields) -> Option<Instruction> {

@@ -1,9 +1,8 @@
 //! Conditional selects and compares.
 
-use super::word::{add_or_subtract, condition_table, fit, holds};
 use crate::Class;
 use crate::decode::{Fields, Form, Instruction};
-use std::hint::select_unpredictable;
+use crate::micro::{Condition, MicroOp};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -13,23 +12,14 @@ pub(super) static FORMS: &[Form] = &[
 
 fn select(f: &Fields) -> Option<Instruction> {
     let instruction = Instruction::new(Class::ConditionalSelect).d(f.x('d')).n(f.x('n')).m(f.x('m')).reads_flags();
-    let instruction = instruction.imm(condition_table(f.get('c')));
-    specialise!(WIDE: bool = f.flag('x') =>
-    specialise!(INVERT: bool = f.flag('v') =>
-    specialise!(INCREMENT: bool = f.flag('p') => instruction.run(|cpu, op| {
-        let otherwise = if INVERT { !cpu.x(op.m) } else { cpu.x(op.m) }.wrapping_add(INCREMENT.into());
-        cpu.set_x(op.d, fit(WIDE, select_unpredictable(holds(op.imm, cpu.nzcv), cpu.x(op.n), otherwise)));
-    }))))
+    let (wide, condition) = (f.flag('x'), Condition(f.get('c') as u8));
+    instruction.perform(MicroOp::Select { wide, condition, inverts: f.flag('v'), increments: f.flag('p') })
 }
 
 fn compare(f: &Fields) -> Option<Instruction> {
     let instruction = Instruction::new(Class::ConditionalCompare).n(f.x('n')).reads_flags().sets_flags(true);
-    let instruction = if f.flag('k') { instruction.short(1, f.get('m')) } else { instruction.m(f.x('m')) };
-    let instruction = instruction.imm(condition_table(f.get('c'))).short(0, f.get('f'));
-    specialise!(WIDE: bool = f.flag('x') =>
-    specialise!(SUBTRACT: bool = f.flag('o') => instruction.run(|cpu, op| {
-        // Whichever of the register and the immediate is absent reads as zero.
-        let (_, nzcv) = add_or_subtract(WIDE, SUBTRACT, cpu.x(op.n), cpu.x(op.m) | u64::from(op.short[1]));
-        cpu.nzcv = select_unpredictable(holds(op.imm, cpu.nzcv), nzcv, op.short[0]);
-    })))
+    let immediate = f.flag('k').then(|| f.get('m') as u8);
+    let instruction = if immediate.is_some() { instruction } else { instruction.m(f.x('m')) };
+    let (wide, condition, otherwise) = (f.flag('x'), Condition(f.get('c') as u8), f.get('f') as u8);
+    instruction.perform(MicroOp::CompareIf { wide, condition, subtracts: f.flag('o'), immediate, otherwise })
 }

@@ -1,10 +1,10 @@
 //! Exclusive, load-acquire and store-release accesses, which must be aligned.
 
-use super::load_store::DataMove;
 use crate::decode::{Fields, Form, Instruction, MovedRegister};
 use crate::interpreter::op::Op;
 use crate::memory::{Miss, WantedAddress};
-use crate::{Access, AccessKind, Cpu, Location, RegisterLayout, Role, VirtualAddress};
+use crate::micro::DataMove;
+use crate::{Access, AccessKind, Cpu, Location, RegisterLayout, Role};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -76,7 +76,7 @@ fn store(f: &Fields, access: Access) -> Option<Instruction> {
         if passes {
             store_registers(cpu, op)?;
         } else {
-            cpu.journal.note_access(op.index, VirtualAddress(address), Location::default());
+            cpu.note_access(op, address, Location::default());
         }
         cpu.journal.note_abandoned(op.index, !passes);
         cpu.clear_monitor();

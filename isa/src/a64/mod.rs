@@ -13,7 +13,6 @@ mod multiply;
 mod simd;
 mod structure;
 mod system;
-mod word;
 
 pub(crate) use arithmetic::relative_address;
 pub(crate) use system::named_register;

@@ -1,7 +1,8 @@
 //! Multiplication and division.
 
-use super::word::{fit, signed};
 use crate::decode::{Fields, Form, Instruction};
+use crate::micro::{Factors, MicroOp};
+use crate::word::{fit, signed};
 use crate::{Class, Role};
 
 #[rustfmt::skip]
@@ -16,48 +17,28 @@ fn binary(f: &Fields, class: Class) -> Instruction {
     Instruction::new(class).d(f.x('d')).n(f.x('n')).m(f.x('m'))
 }
 
-#[inline(always)]
-fn accumulate(subtract: bool, accumulator: u64, product: u64) -> u64 {
-    if subtract { accumulator.wrapping_sub(product) } else { accumulator.wrapping_add(product) }
+fn accumulate(f: &Fields, class: Class, factors: Factors) -> Option<Instruction> {
+    binary(f, class).a_as(f.x('a'), Role::Accumulator).perform(MicroOp::MultiplyAdd { factors, subtracts: f.flag('o') })
 }
 
 fn multiply_add(f: &Fields) -> Option<Instruction> {
-    let class = if f.flag('x') { Class::Multiply64 } else { Class::Multiply32 };
-    let instruction = binary(f, class).a_as(f.x('a'), Role::Accumulator);
-    specialise!(WIDE: bool = f.flag('x') =>
-    specialise!(SUBTRACT: bool = f.flag('o') => instruction.run(|cpu, op| {
-        let (n, m) = (cpu.x(op.n), cpu.x(op.m));
-        if WIDE {
-            cpu.journal.note_operands(op.index, n, m);
-        }
-        cpu.set_x(op.d, fit(WIDE, accumulate(SUBTRACT, cpu.x(op.a), n.wrapping_mul(m))));
-    })))
+    match f.flag('x') {
+        true => accumulate(f, Class::Multiply64, Factors::Doublewords),
+        false => accumulate(f, Class::Multiply32, Factors::Words),
+    }
+}
+
+fn multiply_long(f: &Fields) -> Option<Instruction> {
+    accumulate(f, Class::Multiply32, if f.flag('u') { Factors::UnsignedWords } else { Factors::SignedWords })
+}
+
+fn multiply_high(f: &Fields) -> Option<Instruction> {
+    binary(f, Class::MultiplyHigh).perform(MicroOp::MultiplyHigh { unsigned: f.flag('u') })
 }
 
 #[inline(always)]
 fn widen(wide: bool, unsigned: bool, value: u64) -> u64 {
     if unsigned { fit(wide, value) } else { signed(wide, value) as u64 }
-}
-
-fn multiply_long(f: &Fields) -> Option<Instruction> {
-    let instruction = binary(f, Class::Multiply32).a_as(f.x('a'), Role::Accumulator);
-    specialise!(UNSIGNED: bool = f.flag('u') =>
-    specialise!(SUBTRACT: bool = f.flag('o') => instruction.run(|cpu, op| {
-        let product = widen(false, UNSIGNED, cpu.x(op.n)).wrapping_mul(widen(false, UNSIGNED, cpu.x(op.m)));
-        cpu.set_x(op.d, accumulate(SUBTRACT, cpu.x(op.a), product));
-    })))
-}
-
-fn multiply_high(f: &Fields) -> Option<Instruction> {
-    specialise!(UNSIGNED: bool = f.flag('u') => binary(f, Class::MultiplyHigh).run(|cpu, op| {
-        let (n, m) = (cpu.x(op.n), cpu.x(op.m));
-        cpu.journal.note_operands(op.index, n, m);
-        let product = match UNSIGNED {
-            true => u128::from(n) * u128::from(m),
-            false => (i128::from(n as i64) * i128::from(m as i64)) as u128,
-        };
-        cpu.set_x(op.d, (product >> 64) as u64);
-    }))
 }
 
 fn divide(f: &Fields) -> Option<Instruction> {

@@ -2,6 +2,7 @@
 
 use crate::decode::{Fields, Form, Instruction};
 use crate::interpreter::op::{Flow, Op};
+use crate::micro::MicroOp;
 use crate::system::{SystemOperation, hcr, scr};
 use crate::{
     Access, AccessKind, Barrier, Class, Cpu, Domain, Exception, ExceptionKind, Reg, RegisterAccess, Role, Stop, Sys,
@@ -127,7 +128,7 @@ fn hint(f: &Fields) -> Option<Instruction> {
         5 => Instruction::new(Class::SystemOperation).run(|cpu, _| cpu.event = true),
         126 => stopping(Class::Nop).run(|cpu, _| cpu.finish(Stop::Marker { start: true })),
         127 => stopping(Class::Nop).run(|cpu, _| cpu.finish(Stop::Marker { start: false })),
-        _ => Instruction::new(Class::Nop).run(|_, _| ()),
+        _ => Instruction::new(Class::Nop).perform(MicroOp::Nop),
     }
 }
 

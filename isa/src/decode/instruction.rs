@@ -1,7 +1,8 @@
 //! Declares an instruction's operands once, for its semantics and for its descriptor.
 
-use crate::cpu::{Cpu, DISCARD_SLOT};
+use crate::cpu::Cpu;
 use crate::interpreter::op::{self, Flow, Op};
+use crate::micro::{MicroOp, Slots};
 use crate::{Access, Barrier, Branch, Class, Descriptor, Reg, Role, SourceRegister};
 use arrayvec::ArrayVec;
 
@@ -9,6 +10,8 @@ use arrayvec::ArrayVec;
 pub(crate) struct Instruction {
     pub op: Op,
     pub descriptor: Descriptor,
+    /// What `op` does, if it is a common instruction.
+    pub micro: Option<MicroOp>,
     /// Control never simply runs on from it.
     pub ends_block: bool,
     /// It traps while floating point is disabled.
@@ -26,13 +29,13 @@ pub(crate) struct MovedRegister {
 }
 
 impl Instruction {
-    /// Undefined until [`Instruction::run`] gives it semantics. Unnamed slots hold the zero register.
+    /// Undefined until [`Instruction::perform`] or [`Instruction::run`] gives it semantics. Unnamed slots hold the zero register.
     pub fn new(class: Class) -> Instruction {
-        let zero = Reg::ZERO.index() as u8;
+        let zero = Slots::ZERO;
         let op = Op {
             handler: super::undefined(),
             imm: 0,
-            d: DISCARD_SLOT,
+            d: Slots::DISCARD,
             n: zero,
             m: zero,
             a: zero,
@@ -50,7 +53,8 @@ impl Instruction {
             branch: None,
             barrier: None,
         };
-        Instruction { op, descriptor, ends_block: class == Class::ExceptionCall, needs_fp: false, moves: None }
+        let ends_block = class == Class::ExceptionCall;
+        Instruction { op, descriptor, micro: None, ends_block, needs_fp: false, moves: None }
     }
 
     /// A source that has no slot of its own, such as the rest of a register list.
@@ -188,5 +192,5 @@ impl Instruction {
 }
 
 fn destination_slot(reg: Reg) -> u8 {
-    if reg == Reg::ZERO { DISCARD_SLOT } else { reg.index() as u8 }
+    if reg == Reg::ZERO { Slots::DISCARD } else { reg.index() as u8 }
 }

@@ -70,8 +70,9 @@ impl CodeCache {
         Ok(&self.blocks[id as usize])
     }
 
-    pub fn block(&self, id: u32) -> &Block {
-        &self.blocks[id as usize].block
+    #[inline]
+    pub fn get(&self, id: u32) -> &Runnable {
+        &self.blocks[id as usize]
     }
 
     fn insert(&mut self, cpu: &mut Cpu, location: Location) -> u32 {
@@ -87,9 +88,10 @@ impl CodeCache {
         id
     }
 
-    /// Forgets the blocks whose memory has been written. Call it after any [`Stop`](crate::Stop), and after writing to `ram`.
+    /// Forgets the blocks whose memory has been written, and shows each to `discarded`. Call it after any
+    /// [`Stop`](crate::Stop), and after writing to `ram`.
     #[inline]
-    pub fn discard_stale(&mut self, ram: &Ram) {
+    pub fn discard_stale(&mut self, ram: &Ram, mut discarded: impl FnMut(&Block)) {
         while let Some(word) = ram.code().rewritten.pop() {
             if self.rewritten.len() == MAX_REWRITTEN_WORDS {
                 self.rewritten.clear();
@@ -97,6 +99,7 @@ impl CodeCache {
             self.rewritten.insert(word);
             for id in self.by_page.remove(&(word & PAGE_MASK)).unwrap_or_default() {
                 let block = &mut self.blocks[id as usize].block;
+                discarded(block);
                 self.stale_weight += weight(block);
                 self.by_address.remove(&(block.pc.0, block.location));
                 // No fetch gives this location.
@@ -136,7 +139,7 @@ mod tests {
             for value in 0..100_u32 {
                 cache.fetch(&mut cpu).unwrap();
                 ram.write(8, &value.to_le_bytes());
-                cache.discard_stale(&ram);
+                cache.discard_stale(&ram, |_| ());
             }
             assert_eq!(cache.blocks.len(), blocks);
         }
@@ -148,7 +151,7 @@ mod tests {
         for _ in 0..TOLERATED_STALE_WEIGHT / BLOCK_WEIGHT {
             cache.fetch(&mut cpu).unwrap();
             ram.write(0, &NOP.to_le_bytes());
-            cache.discard_stale(&ram);
+            cache.discard_stale(&ram, |_| ());
         }
         assert!(cache.is_full());
     }

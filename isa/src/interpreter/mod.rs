@@ -2,14 +2,19 @@
 //! [`Retired`].
 
 mod code_cache;
+mod integer;
 pub(crate) mod op;
 mod retry;
+mod transfer;
 
 pub use code_cache::CodeCache;
+pub(crate) use transfer::prefetch;
 
 use crate::decode::{self, A64_BYTES};
-use crate::{BLOCK_BYTES, Block, Cpu, Decoded, Location, MAX_BLOCK_LENGTH, Retired, Stop, VirtualAddress};
+use crate::micro::{MicroOp, Slots};
+use crate::{BLOCK_BYTES, Block, Cpu, Decoded, Journal, Location, MAX_BLOCK_LENGTH, Retired, Stop, VirtualAddress};
 use op::Op;
+use std::ops::Range;
 
 /// A block with the operations that run it.
 pub struct Runnable {
@@ -36,6 +41,14 @@ pub struct Executed {
     pub end: PassEnd,
 }
 
+/// An instruction as a compiler sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Lowered {
+    /// `None` if only the interpreter can run it.
+    pub micro: Option<MicroOp>,
+    pub slots: Slots,
+}
+
 impl Runnable {
     /// The block at the core's PC. It ends before any later word whose physical address `must_lead` a block.
     fn decode(id: u32, cpu: &Cpu, location: Location, must_lead: impl Fn(u64) -> bool) -> Runnable {
@@ -60,6 +73,29 @@ impl Runnable {
         Runnable { block: Block::new(id, cpu.next_pc(), location, decoded), ops: ops.into(), first_fp }
     }
 
+    /// For a core that is configured as the one which decoded it.
+    pub fn lower(&self, cpu: &Cpu) -> Vec<Lowered> {
+        let lower = |(index, &word): (u8, &u32)| {
+            let decode::Instruction { micro, op: Op { d, n, m, a, .. }, .. } =
+                decode::decode(word, self.block.pc_at(index).0, cpu.config.crypto);
+            Lowered { micro, slots: Slots { d, n, m, a } }
+        };
+        (0..).zip(self.block.words()).map(lower).collect()
+    }
+
+    /// Whether any of it traps while floating point is disabled.
+    pub fn needs_fp(&self) -> bool {
+        self.first_fp != u8::MAX
+    }
+
+    /// Runs at least one instruction from the middle of the block, where floating point is enabled if they need it. None
+    /// is a branch but `eret`, and the PC stays as it is.
+    #[inline(always)]
+    pub fn execute_part(&self, cpu: &mut Cpu, indices: Range<u8>) -> Executed {
+        let first = &self.ops[usize::from(indices.start)];
+        (first.handler)(cpu, first, &self.ops[usize::from(indices.start) + 1..indices.end.into()])
+    }
+
     /// Runs from the first instruction, for at most `limit`, and leaves the PC at the next one to run.
     #[inline(always)]
     pub fn execute(&self, cpu: &mut Cpu, limit: usize) -> Executed {
@@ -76,7 +112,7 @@ impl Runnable {
         };
         let executed = (first.handler)(cpu, first, rest);
         if executed.end != PassEnd::Branch {
-            cpu.pc = self.block.pc.offset(self.block.offset_of(executed.retired)).0;
+            cpu.pc = self.block.pc_at(executed.retired).0;
         }
         executed
     }
@@ -91,11 +127,22 @@ impl Runnable {
 }
 
 impl Cpu {
+    #[inline]
+    pub fn is_fp_enabled(&self) -> bool {
+        self.fp_trap.is_none()
+    }
+
+    #[inline]
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
     /// The first `count` instructions of the block that it has just run, which are at least one.
     #[inline(always)]
     pub fn retired<'a>(&'a self, block: &'a Block, count: u8, taken: bool) -> Retired<'a> {
         let (next_pc, stack_pointer) = (self.next_pc(), self.sp());
-        Retired { block, count, taken, effect: None, next_pc, stack_pointer, space: self.space, journal: &self.journal }
+        let (space, journal) = (self.space, &self.journal);
+        Retired { block, first: 0, count, taken, effect: None, next_pc, stack_pointer, space, journal }
     }
 
     /// The same for a pass that left a stop, before that is finished.

@@ -2,7 +2,7 @@
 //! they give up with no effect, and the interpreter runs them again.
 
 use super::tlb::Handling;
-use super::{PAGE_BYTES, PAGE_MASK};
+use super::{PAGE_BYTES, PAGE_MASK, Side};
 use crate::interpreter::op::Op;
 use crate::system::sctlr;
 use crate::{Cpu, Exception, ExceptionKind, Fault, FaultKind, Intent, Location, MemoryType, VirtualAddress, Walk};
@@ -84,17 +84,22 @@ impl Op {
 
 impl Cpu {
     #[inline(always)]
+    pub(crate) fn note_access(&mut self, op: &Op, address: u64, location: Location) {
+        self.journal.note_access(op.index, VirtualAddress(address), location, self.sp());
+    }
+
+    #[inline(always)]
     fn host_pointer(&mut self, op: &Op, place: WantedAddress, bytes: usize, write: bool) -> Result<*mut u8, Miss> {
         assert!((1..=MAX_ACCESS_BYTES).contains(&bytes));
         let entry = self.tlb.entry(place.address, place.unprivileged);
-        if entry.tags[usize::from(write)] != place.key(bytes) {
+        if entry.tags[usize::from(write)].get() != place.key(bytes) {
             std::hint::cold_path();
             (self.pending.place, self.pending.bytes, self.pending.write) = (place, bytes as u8, write);
             return Err(Miss);
         }
         let (host, location) =
-            (place.address.wrapping_add(entry.to_host), place.address.wrapping_add(entry.to_location));
-        self.journal.note_access(op.index, VirtualAddress(place.address), Location(location));
+            (place.address.wrapping_add(entry.to_host.get()), place.address.wrapping_add(entry.to_location.get()));
+        self.note_access(op, place.address, Location(location));
         Ok(std::ptr::with_exposed_provenance_mut(host as usize))
     }
 
@@ -169,8 +174,8 @@ impl Cpu {
             self.ram.mark_written(location.address());
         }
         let how = [handling(translation.readable, plain), handling(translation.writable, direct_writes)];
-        self.tlb.insert(address, unprivileged, location, host, how);
-        self.journal.walks.keep(self.tlb.banks.data_slot(address, unprivileged), VirtualAddress(address), walk);
+        let slot = self.tlb.insert((Side::Data, unprivileged), address, location, host, how);
+        self.journal.walks.keep(slot, VirtualAddress(address), walk);
         Ok(location)
     }
 
@@ -193,8 +198,9 @@ impl Cpu {
         if self.illegal {
             return Err(self.route(ExceptionKind::IllegalState));
         }
-        self.tlb.insert_fetch(self.pc, location);
-        self.journal.walks.keep(self.tlb.banks.fetch_walk_slot(self.pc), self.next_pc(), walk);
+        let slot =
+            self.tlb.insert((Side::Instruction, false), self.pc, location, 0, [Handling::Direct, Handling::Forbidden]);
+        self.journal.walks.keep(slot, self.next_pc(), walk);
         Ok(location)
     }
 

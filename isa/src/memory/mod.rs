@@ -3,6 +3,7 @@
 mod access;
 mod code_marks;
 mod monitor;
+mod pages;
 mod ram;
 mod tlb;
 mod watch;
@@ -10,9 +11,11 @@ mod zeroed;
 
 pub(crate) use access::{MAX_ACCESS_BYTES, Miss, PendingAccess, WantedAddress};
 pub use monitor::Monitor;
+pub(crate) use pages::{Banks, TLB_SLOTS};
+pub use pages::{PageEntry, PageSlot, Pages, Side};
 pub use ram::Ram;
 pub(crate) use ram::{copy_from_cells, copy_to_cells};
-pub(crate) use tlb::{Banks, SoftwareTlb, TLB_SLOTS};
+pub(crate) use tlb::SoftwareTlb;
 pub use watch::Watchpoint;
 
 /// Of every cache.

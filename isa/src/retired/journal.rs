@@ -1,7 +1,7 @@
 //! Where a producer of [`Retired`](super::Retired) leaves what only running an instruction can tell.
 
 use super::walks::Walks;
-use crate::{Location, MAX_BLOCK_LENGTH, VirtualAddress, Walk};
+use crate::{Location, MAX_BLOCK_LENGTH, Side, VirtualAddress, Walk};
 
 /// Where an instruction's [`Access`](crate::Access) went.
 #[derive(Clone, Copy, Default)]
@@ -11,14 +11,16 @@ pub(crate) struct AccessSlot {
     pub location: Location,
     /// Only an access that crosses into a second page sets it.
     pub next_page: Location,
-    /// Only one that [may be abandoned](crate::Access::may_be_abandoned) sets it.
-    pub abandoned: bool,
+    /// Before the instruction.
+    pub stack_pointer: u64,
 }
 
 /// Each instruction of a pass has a slot, so that noting a fact is a plain store. Slots that a pass has no use for
 /// keep what an earlier one left.
 pub struct Journal {
     accesses: [AccessSlot; MAX_BLOCK_LENGTH],
+    /// Only an access that [may be abandoned](crate::Access::may_be_abandoned) sets it.
+    abandoned: [bool; MAX_BLOCK_LENGTH],
     operands: [(u64, u64); MAX_BLOCK_LENGTH],
     pub(crate) walks: Walks,
 }
@@ -26,7 +28,7 @@ pub struct Journal {
 impl Default for Journal {
     fn default() -> Journal {
         let (accesses, operands) = ([AccessSlot::default(); MAX_BLOCK_LENGTH], [(0, 0); MAX_BLOCK_LENGTH]);
-        Journal { accesses, operands, walks: Walks::default() }
+        Journal { accesses, abandoned: [false; MAX_BLOCK_LENGTH], operands, walks: Walks::default() }
     }
 }
 
@@ -38,9 +40,9 @@ fn slot(index: u8) -> usize {
 impl Journal {
     /// Of the first byte.
     #[inline(always)]
-    pub fn note_access(&mut self, index: u8, address: VirtualAddress, location: Location) {
+    pub fn note_access(&mut self, index: u8, address: VirtualAddress, location: Location, stack_pointer: u64) {
         let access_slot = &mut self.accesses[slot(index)];
-        (access_slot.address, access_slot.location) = (address, location);
+        (access_slot.address, access_slot.location, access_slot.stack_pointer) = (address, location, stack_pointer);
     }
 
     /// For an access that crosses into a second page.
@@ -51,7 +53,7 @@ impl Journal {
     /// For every access that [may be abandoned](crate::Access::may_be_abandoned).
     #[inline(always)]
     pub fn note_abandoned(&mut self, index: u8, abandoned: bool) {
-        self.accesses[slot(index)].abandoned = abandoned;
+        self.abandoned[slot(index)] = abandoned;
     }
 
     #[inline(always)]
@@ -61,12 +63,17 @@ impl Journal {
 
     /// For a page of code or data.
     pub fn note_walk(&mut self, address: VirtualAddress, walk: Walk) {
-        self.walks.keep(self.walks.banks.data_slot(address.0, false), address, walk);
+        self.walks.keep(self.walks.banks.slot(Side::Data, address.0, false), address, walk);
     }
 
     #[inline(always)]
     pub(crate) fn access_slot(&self, index: u8) -> &AccessSlot {
         &self.accesses[slot(index)]
+    }
+
+    #[inline]
+    pub(super) fn is_abandoned(&self, index: u8) -> bool {
+        self.abandoned[slot(index)]
     }
 
     #[inline]

@@ -20,7 +20,9 @@ use std::ops::Range;
 #[derive(Clone, Copy)]
 pub struct Retired<'a> {
     pub block: &'a Block,
-    /// How many of the block's instructions: at least one.
+    /// Those before this one have been shown already, or have been run by code that counts for itself.
+    pub first: u8,
+    /// How many of the block's instructions, from its start: more than `first`.
     pub count: u8,
     /// The last is a branch that was taken. No earlier one was.
     pub taken: bool,
@@ -54,22 +56,12 @@ impl<'a> Retired<'a> {
     /// The address of an instruction, or with `count`, of the one after the last.
     #[inline]
     pub fn pc_at(&self, index: u8) -> VirtualAddress {
-        self.block.pc.offset(self.block.offset_of(index))
+        self.block.pc_at(index)
     }
 
     #[inline]
     pub fn location_at(&self, index: u8) -> Location {
         self.block.location.offset(self.block.offset_of(index))
-    }
-
-    #[inline]
-    pub fn words(&self) -> &'a [u32] {
-        &self.block.words()[..self.count.into()]
-    }
-
-    #[inline]
-    pub fn descriptors(&self) -> &'a [Descriptor] {
-        &self.block.descriptors()[..self.count.into()]
     }
 
     #[inline]
@@ -85,7 +77,7 @@ impl<'a> Retired<'a> {
     /// The indices of the conditional branches.
     #[inline]
     pub fn conditionals(&self) -> impl Iterator<Item = u8> {
-        self.block.conditionals.below(self.count)
+        self.block.conditionals.within(self.first..self.count)
     }
 
     /// Rn and Rm of a 64-bit multiply or a divide, extended to 64 bits as the instruction reads them.
@@ -97,7 +89,7 @@ impl<'a> Retired<'a> {
     /// The indices of the instructions that have an [`Access`].
     #[inline]
     pub fn accessors(&self) -> impl Iterator<Item = u8> + use<> {
-        self.block.accessors.below(self.count)
+        self.block.accessors.within(self.first..self.count)
     }
 
     /// Every access, in order.
@@ -110,7 +102,7 @@ impl<'a> Retired<'a> {
     #[inline]
     pub fn accesses_of(&self, index: u8) -> ArrayVec<PlacedAccess<'a>, 2> {
         let (mut parts, access_slot) = (ArrayVec::new(), self.journal.access_slot(index));
-        let made = |access: &&Access| !(access.may_be_abandoned() && access_slot.abandoned);
+        let made = |access: &&Access| !(access.may_be_abandoned() && self.journal.is_abandoned(index));
         let Some(whole) = self.descriptor(index).access.as_ref().filter(made) else { return parts };
         let (address, location) = (access_slot.address, access_slot.location);
         let bytes = u64::from(whole.bytes).min(address.room_in(PAGE_BYTES)) as u8;
@@ -124,9 +116,14 @@ impl<'a> Retired<'a> {
 
     /// A short cut to the start of an instruction's first access. It gives nonsense if there is none.
     #[inline(always)]
-    pub fn start_of_access(&self, index: u8) -> (VirtualAddress, Location) {
-        let access_slot = self.journal.access_slot(index);
-        (access_slot.address, access_slot.location)
+    pub fn address_of(&self, index: u8) -> VirtualAddress {
+        self.journal.access_slot(index).address
+    }
+
+    /// As it was for an instruction's access.
+    #[inline]
+    pub fn stack_pointer_at(&self, index: u8) -> u64 {
+        self.journal.access_slot(index).stack_pointer
     }
 
     /// The physical addresses that the instructions wrote.
@@ -139,7 +136,13 @@ impl<'a> Retired<'a> {
 /// The tables as they were when each of the pass's addresses was translated.
 impl WalkSource for Retired<'_> {
     fn walk(&self, address: VirtualAddress) -> Walk {
-        let walk = self.journal.walks.find(address);
+        self.journal.walk(address)
+    }
+}
+
+impl WalkSource for Journal {
+    fn walk(&self, address: VirtualAddress) -> Walk {
+        let walk = self.walks.find(address);
         debug_assert!(walk.is_some(), "the pass did not translate {address:x?}");
         walk.cloned().unwrap_or_default()
     }

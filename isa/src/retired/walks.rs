@@ -2,7 +2,7 @@
 //! rewritten the tables.
 
 use crate::memory::{Banks, TLB_SLOTS};
-use crate::{MAX_BLOCK_LENGTH, VirtualAddress, Walk};
+use crate::{MAX_BLOCK_LENGTH, Side, VirtualAddress, Walk};
 use std::collections::VecDeque;
 
 /// As many as one pass can displace: two pages for each instruction.
@@ -58,9 +58,8 @@ impl Walks {
     }
 
     pub fn find(&self, address: VirtualAddress) -> Option<&Walk> {
-        let banks = self.banks;
-        let slots =
-            [banks.data_slot(address.0, false), banks.data_slot(address.0, true), banks.fetch_walk_slot(address.0)];
+        let uses = [(Side::Data, false), (Side::Data, true), (Side::Instruction, false)];
+        let slots = uses.map(|(side, unprivileged)| self.banks.slot(side, address.0, unprivileged));
         let mut kept = slots.into_iter().flat_map(|slot| &self.slots[slot]).chain(&self.displaced);
         kept.find(|kept| kept.page == address.page() && kept.generation == self.generation).map(|kept| &kept.walk)
     }

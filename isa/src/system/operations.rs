@@ -5,7 +5,7 @@ use crate::interpreter::op::{Flow, Op};
 use crate::memory::WantedAddress;
 use crate::{
     AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, LINE_BYTES, Location, Maintenance, MemoryType,
-    RegisterAccess, Stop, Sys, SysReg, TlbInvalidation, VirtualAddress,
+    RegisterAccess, Stop, Sys, SysReg, TlbInvalidation,
 };
 
 #[derive(Clone, Copy)]
@@ -114,7 +114,7 @@ impl Cpu {
                 };
             }
             SystemOperation::SetWay { .. } => {
-                self.journal.note_access(op.index, VirtualAddress(operand), Location::default());
+                self.note_access(op, operand, Location::default());
                 return Flow::Next;
             }
             SystemOperation::InstructionCache { broadcast } => {
@@ -150,7 +150,7 @@ impl Cpu {
     fn maintain_line(&mut self, op: &Op, address: u64, kind: AccessKind) -> Flow {
         match self.locate(address, kind == AccessKind::Invalidate, false) {
             Ok(location) => {
-                self.journal.note_access(op.index, VirtualAddress(address), location);
+                self.note_access(op, address, location);
                 Flow::Next
             }
             Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),

@@ -8,27 +8,29 @@ mod warming;
 pub use saved::BadTimingState;
 pub use warming::Upkeep;
 
+use crate::census::Censuses;
 use crate::control::Control;
 use crate::core::CoreTiming;
 use crate::history::History;
-use crate::ledger::Ledger;
-use crate::memo::{Memo, PatternKey};
+use crate::memo::Memo;
 use crate::memory::MemorySystem;
-use crate::oracle::LiveOracle;
-use crate::pipeline::{self, FLUSH_CYCLES, PipelineState};
-use crate::pmu::PmuRegister;
+use crate::pipeline::PipelineState;
 use crate::predictor::Predictor;
-use crate::record::{Charge, Cost, Exit, Record};
-use crate::warmer::Warmer;
-use crate::{BusClock, Cause, Config, Cycle, Cycles, Event, Records, Totals};
-use pmusim_isa::{Effect, ExceptionKind, Maintenance, Retired, Sys, TlbInvalidation, VirtualAddress};
+use crate::pricer::PendingExtras;
+use crate::record::{Progress, Sink, Who};
+use crate::{BusClock, Cause, Config, Cycle, Event, Pricer, Totals, Warmer};
+use pmusim_isa::{Effect, Maintenance, Pages, Sys, TlbInvalidation};
+
+pub const MAX_CORES: usize = 4;
 
 pub struct Cluster {
     cores: Vec<CoreTiming>,
     memory: MemorySystem,
     bus: BusClock,
-    /// Also holds the pipelines' states, and the counts that are not yet in the cores' totals.
+    /// Also holds the pipelines' states.
     memo: Memo,
+    censuses: Censuses,
+    extras: PendingExtras,
     plain: bool,
     /// Timing may follow the passes that are not timed.
     stays_warm: bool,
@@ -37,38 +39,34 @@ pub struct Cluster {
     history: Option<History>,
 }
 
-/// The instruction at which a core does something other than retire it, and the stack pointer afterwards.
-#[derive(Clone, Copy)]
-pub struct Diversion {
-    pub pc: VirtualAddress,
-    pub stack_pointer: u64,
-}
-
-fn event_of(effect: Effect) -> Option<Event> {
-    match effect {
-        Effect::Write { reg, .. } if reg == Sys::CONTEXTIDR_EL1.encoding() => Some(Event::CID_WRITE_RETIRED),
-        Effect::Write { reg, .. } if PmuRegister::decode(reg.fields()) == Some(PmuRegister::SoftwareIncrement) => {
-            Some(Event::SW_INCR)
-        }
-        Effect::Write { .. } | Effect::Maintenance(_) => None,
-    }
-}
-
 impl Cluster {
-    /// `config` must be valid, and `cores` from 1 to [`MAX_CORES`](crate::MAX_CORES).
+    /// `config` must be valid, and `cores` from 1 to [`MAX_CORES`].
     pub fn new(config: &Config, cores: usize, clock_hz: u64) -> Cluster {
-        let mut cluster = Cluster {
-            cores: vec![CoreTiming::default(); cores],
-            memory: MemorySystem::new(config, cores, clock_hz),
-            bus: BusClock { divider: config.bus.divider.into() },
-            memo: Memo::default(),
-            plain: false,
-            stays_warm: false,
-            discarded: Totals::default(),
-            history: None,
+        let (memory, bus) =
+            (MemorySystem::new(config, cores, clock_hz), BusClock { divider: config.bus.divider.into() });
+        let empty = (CoreTiming::default(), PipelineState::new(Control(config.cpuactlr)));
+        Cluster::of_parts(vec![empty; cores], memory, bus, None)
+    }
+
+    fn of_parts(
+        cores: Vec<(CoreTiming, PipelineState)>,
+        memory: MemorySystem,
+        bus: BusClock,
+        history: Option<History>,
+    ) -> Cluster {
+        let censuses = Censuses::new(bus);
+        let mut memo = Memo::new(censuses.max_patterns());
+        let enter = |(mut core, state): (CoreTiming, PipelineState)| {
+            core.cursor.via = memo.rest_in(state);
+            core
         };
-        (0..cores).for_each(|core| cluster.empty_pipeline(core));
-        cluster
+        let (cores, (extras, discarded)) = (cores.into_iter().map(enter).collect(), Default::default());
+        Cluster { cores, memory, bus, memo, censuses, extras, plain: false, stays_warm: false, discarded, history }
+    }
+
+    /// Lets the model say in a core's own `pages` what hits. That changes no count, and makes it several times faster.
+    pub fn attach(&mut self, core: usize, pages: &Pages) {
+        self.memory.cores[core].attach(pages);
     }
 
     /// Lets a core of a new cluster go on, cold, from the [`Cluster::totals`] of an earlier one.
@@ -78,143 +76,60 @@ impl Cluster {
         self.empty_pipeline(core);
     }
 
-    /// Goes without the memo and the filters. That is many times slower, and must change no count.
+    /// Goes without the memo. That is many times slower, and must change no count.
     pub fn use_plain_model(&mut self) {
         self.plain = true;
     }
 
-    /// Times a pass.
-    pub fn price(&mut self, core: usize, retired: &Retired, records: &mut Records) {
-        self.memory.cores[core].enter(retired.space);
-        let is_unusual = self.memo.is_full() | !self.cores[core].errors.is_empty() | retired.effect.is_some();
-        if is_unusual {
-            self.charge_outside_pipeline(core, retired, records);
-        }
-        match self.plain {
-            true => self.price_plainly(core, retired, records),
-            false => self.memo.replay(core, &mut self.cores[core], &mut self.memory, retired, records),
-        }
-        self.memory.cores[core].instructions += u64::from(retired.count);
-        if is_unusual | self.history.is_some() {
-            self.follow(core, retired);
-        }
-    }
-
-    /// The reference, which the memo must equal.
-    #[cold]
-    fn price_plainly(&mut self, number: usize, retired: &Retired, records: &mut Records) {
-        let core = &mut self.cores[number];
-        let mut state = self.memo.state(&core.cursor).clone();
-        let repeated = core.predictor.repeats(retired);
-        let port = self.memory.port(number, Ledger::new(&mut core.totals, records), retired);
-        let mut live = LiveOracle { retired, port, predictor: &mut core.predictor, start: core.cycle };
-        let timing = pipeline::time(&mut state, retired, repeated, &mut live);
-        core.cycle = live.start + Cycles(timing.cycles.into());
-        timing.charges.iter().for_each(|charge| core.totals.add(charge.cost, charge.amount.into()));
-        self.memo.set_state(&mut core.cursor, state);
-        if records.enabled {
-            let key = PatternKey::of_pass(retired, timing.charges);
-            let pattern = self.memo.announce(key, Some(retired), &mut records.buffer);
-            records.push(Record::Pass { pattern, stack_pointer: retired.stack_pointer });
-        }
-    }
-
-    #[cold]
-    fn charge_outside_pipeline(&mut self, core: usize, retired: &Retired, records: &mut Records) {
-        self.make_room();
-        self.charge_errors(core, records);
-        let mut ledger = Ledger::new(&mut self.cores[core].totals, records);
-        ledger.blame(retired.last(), None);
-        retired.effect.and_then(event_of).into_iter().for_each(|event| ledger.count(event));
-    }
-
+    /// For `who`'s next passes. The sink learns of them if they are `recorded`, and may be given censuses in any case.
     #[inline]
-    fn make_room(&mut self) {
+    pub fn pricer<'a>(&'a mut self, who: Who, recorded: bool, sink: &'a mut dyn Sink) -> Pricer<'a> {
         if self.memo.is_full() {
-            self.forget_blocks();
+            self.forget_blocks(sink);
+        }
+        let (number, census) = (who.core.into(), self.censuses.of(recorded.then_some(who), &self.memo.patterns, sink));
+        let core: &mut CoreTiming = &mut self.cores[number];
+        core.cursor.attention = Cycle::RESET;
+        if recorded {
+            sink.resume(who, Progress { cycle: core.cycle, counts: &core.cursor.counts, stack_pointer: 0 });
+        }
+        Pricer {
+            number,
+            core,
+            memory: &mut self.memory,
+            memo: &mut self.memo,
+            census,
+            extras: &mut self.extras,
+            history: &mut self.history,
+            sink,
+            is_recorded: recorded,
+            is_plain: self.plain,
+            discarded: &mut self.discarded,
+            is_warming: false,
+            wanted_from: Cycle::NEVER,
+            horizon: Cycle::NEVER,
+            tray: std::ptr::null_mut(),
         }
     }
 
-    fn charge_errors(&mut self, core: usize, records: &mut Records) {
-        let CoreTiming { totals, errors, .. } = &mut self.cores[core];
-        let mut ledger = Ledger::new(totals, records);
-        errors.drain(..).for_each(|event| ledger.count(event));
+    /// For a core's next passes, if they are not timed and the cluster [stays warm](Cluster::stays_warm).
+    pub fn warmer<'a>(&'a mut self, core: usize, sink: &'a mut dyn Sink) -> Warmer<'a> {
+        Warmer::new(self.pricer(Who { core: core as u8, ..Who::default() }, false, sink))
+    }
+
+    /// Lets instructions take a cycle each, while nothing is kept warm.
+    #[inline]
+    pub fn skip(&mut self, core: usize, count: u64) {
+        self.memory.cores[core].instructions += count;
+        self.cores[core].skip(count);
     }
 
     /// Takes in what a pass leaves behind, whether or not it was timed.
-    #[inline(never)]
-    fn follow(&mut self, core: usize, retired: &Retired) {
-        self.history.iter_mut().for_each(|history| history.note_pass(core, retired, &mut self.memory.cores[core]));
-        match retired.effect {
-            Some(Effect::Maintenance(operation)) => self.maintain(core, operation),
-            Some(Effect::Write { reg, value }) if reg == Sys::CPUACTLR_EL1.encoding() => self.set_cpuactlr(core, value),
-            Some(Effect::Write { .. }) | None => {}
-        }
-    }
-
-    /// Lets a pass take a cycle for each instruction.
-    #[inline]
-    pub fn skip(&mut self, core: usize, retired: &Retired) {
-        self.make_room();
-        if self.stays_warm {
-            let Cluster { cores, memory, memo, discarded, .. } = self;
-            Warmer { number: core, core: &mut cores[core], memory, memo, discarded }.warm(retired);
-        }
-        self.skip_instructions(core, retired.count.into());
-        if retired.effect.is_some() | self.history.is_some() {
-            self.follow(core, retired);
-        }
-    }
-
-    /// The same for any number of passes with no effect, while nothing is kept warm. Only cycles and INST_RETIRED count.
-    #[inline]
-    pub fn skip_instructions(&mut self, core: usize, count: u64) {
-        self.memory.cores[core].instructions += count;
-        let core = &mut self.cores[core];
-        core.cycle += Cycles(count);
-        core.totals[Cause::Issue] += count;
-        core.totals[Event::INST_RETIRED] += count;
-        core.errors.clear();
-    }
-
-    /// Times the entry to an exception.
-    pub fn take_exception(&mut self, core: usize, kind: ExceptionKind, at: Diversion, records: &mut Records) {
-        self.make_room();
-        self.charge_errors(core, records);
-        let (exit, events): (_, &[_]) = match kind {
-            ExceptionKind::Irq => (Exit::Interrupt, &[Event::EXC_TAKEN, Event::EXC_IRQ]),
-            ExceptionKind::Fiq => (Exit::Interrupt, &[Event::EXC_TAKEN, Event::EXC_FIQ]),
-            _ => (Exit::Exception, &[Event::EXC_TAKEN]),
-        };
-        let mut charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Flush), amount: FLUSH_CYCLES.into() }];
-        charges.extend(events.iter().map(|&event| Charge { index: 0, cost: Cost::Event(event), amount: 1 }));
-        charges.iter().for_each(|charge| self.cores[core].totals.add(charge.cost, charge.amount.into()));
-        self.divert(core, Cycles(FLUSH_CYCLES.into()), at, exit, charges, records);
-    }
-
-    /// Lets the core work for a while in an emulated kernel.
-    pub fn spend_in_kernel(&mut self, core: usize, cycles: Cycles, at: Diversion, records: &mut Records) {
-        self.make_room();
-        Ledger::new(&mut self.cores[core].totals, records).stall(Cause::Kernel, cycles);
-        self.divert(core, cycles, at, Exit::Exception, Vec::new(), records);
-    }
-
-    /// Ends a pass with no instructions.
-    fn divert(
-        &mut self,
-        core: usize,
-        cycles: Cycles,
-        at: Diversion,
-        exit: Exit,
-        charges: Vec<Charge>,
-        records: &mut Records,
-    ) {
-        self.cores[core].cycle += cycles;
-        self.empty_pipeline(core);
-        if records.enabled {
-            let key = PatternKey::without_instructions(at.pc, exit, charges);
-            let pattern = self.memo.announce(key, None, &mut records.buffer);
-            records.push(Record::Pass { pattern, stack_pointer: at.stack_pointer });
+    pub fn apply(&mut self, core: usize, effect: Effect) {
+        match effect {
+            Effect::Maintenance(operation) => self.maintain(core, operation),
+            Effect::Write { reg, value } if reg == Sys::CPUACTLR_EL1.encoding() => self.set_cpuactlr(core, value),
+            Effect::Write { .. } => {}
         }
     }
 
@@ -225,7 +140,7 @@ impl Cluster {
 
     fn empty_pipeline(&mut self, core: usize) {
         self.cores[core].warming.continues = false;
-        self.memo.set_state(&mut self.cores[core].cursor, PipelineState::new(self.memory.cores[core].control));
+        self.cores[core].cursor.via = self.memo.rest_in(PipelineState::new(self.memory.cores[core].control));
     }
 
     /// An error in one of the core's RAMs, which its next instruction finds.
@@ -253,9 +168,9 @@ impl Cluster {
 
     /// For firmware. The model sees an instruction's write for itself.
     pub fn set_cpuactlr(&mut self, core: usize, value: u64) {
-        let mut state = self.memo.state(&self.cores[core].cursor).clone();
+        let mut state = self.memo.state_after(self.cores[core].cursor.via).clone();
         state.set_control(Control(value));
-        self.memo.set_state(&mut self.cores[core].cursor, state);
+        self.cores[core].cursor.via = self.memo.rest_in(state);
         self.memory.cores[core].control = Control(value);
     }
 
@@ -286,12 +201,23 @@ impl Cluster {
 
     /// Since reset, recorded or not.
     pub fn totals(&mut self, core: usize) -> Totals {
-        self.memo.settle(core, &mut self.cores[core]);
+        self.cores[core].settle();
         self.cores[core].whole_totals(self.bus)
     }
 
+    /// Gives the sink the censuses of one process, or of all. Call it before their code moves, and when the run is over.
+    pub fn settle(&mut self, pid: Option<u32>, sink: &mut dyn Sink) {
+        self.censuses.settle(pid, &self.memo.patterns, sink);
+    }
+
     /// Call it before block ids are used again.
-    pub fn forget_blocks(&mut self) {
-        self.memo.clear(&mut self.cores);
+    #[cold]
+    pub fn forget_blocks(&mut self, sink: &mut dyn Sink) {
+        self.settle(None, sink);
+        sink.forget_patterns();
+        let old = std::mem::replace(&mut self.memo, Memo::new(self.censuses.max_patterns()));
+        for CoreTiming { cursor, .. } in &mut self.cores {
+            cursor.via = self.memo.rest_in(old.state_after(cursor.via).clone());
+        }
     }
 }

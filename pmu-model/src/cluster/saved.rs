@@ -4,7 +4,6 @@ use super::Cluster;
 use crate::BusClock;
 use crate::core::CoreTiming;
 use crate::history::History;
-use crate::memo::Memo;
 use crate::memory::MemorySystem;
 use crate::pipeline::PipelineState;
 use serde::{Deserialize, Serialize};
@@ -29,16 +28,16 @@ struct SavedCluster<'a> {
 
 impl Cluster {
     /// Changes whenever the saved form or its meaning does.
-    pub const FORMAT: u32 = 3;
+    pub const FORMAT: u32 = 4;
 
     /// All timing state. A cluster that is restored from it counts exactly as this one would.
     pub fn save(&self) -> Result<Vec<u8>, BadTimingState> {
-        let settled = |(number, mut core): (usize, CoreTiming)| {
-            self.memo.add_unsettled(number, &mut core);
-            let state = self.memo.state(&core.cursor).clone();
+        let settled = |mut core: CoreTiming| {
+            core.settle();
+            let state = self.memo.state_after(core.cursor.via).clone();
             (core, state)
         };
-        let cores = self.cores.iter().cloned().enumerate().map(settled).collect();
+        let cores = self.cores.iter().cloned().map(settled).collect();
         let (memory, history) = (Cow::Borrowed(&self.memory), Cow::Borrowed(&self.history));
         Ok(postcard::to_stdvec(&SavedCluster { cores, memory, bus_divider: self.bus.divider, history })?)
     }
@@ -48,22 +47,6 @@ impl Cluster {
         if [cores.len(), memory.cores.len()] != [core_count; 2] {
             return Err(BadTimingState::Cores);
         }
-        let mut memo = Memo::default();
-        let enter = |(mut core, state): (CoreTiming, PipelineState)| {
-            memo.set_state(&mut core.cursor, state);
-            core
-        };
-        let cores = cores.into_iter().map(enter).collect();
-        let (memory, history, bus) = (memory.into_owned(), history.into_owned(), BusClock { divider: bus_divider });
-        Ok(Cluster {
-            cores,
-            memory,
-            bus,
-            memo,
-            plain: false,
-            stays_warm: false,
-            discarded: Default::default(),
-            history,
-        })
+        Ok(Cluster::of_parts(cores, memory.into_owned(), BusClock { divider: bus_divider }, history.into_owned()))
     }
 }

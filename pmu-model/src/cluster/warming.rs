@@ -17,7 +17,7 @@ pub enum Upkeep {
 }
 
 impl Cluster {
-    /// Unless it is [`Upkeep::Cold`], every pass is to be shown to [`Cluster::price`] or [`Cluster::skip`].
+    /// Unless it is [`Upkeep::Cold`], every pass is to be shown to a [`Cluster::pricer`] or a [`Cluster::warmer`].
     pub fn set_upkeep(&mut self, upkeep: Upkeep, config: &Config) {
         let bytes = config.l2.size.0 + self.cores.len() as u64 * (config.l1i.size.0 + config.l1d.size.0);
         self.stays_warm = upkeep >= Upkeep::Warm;

@@ -9,8 +9,8 @@ mod replay;
 #[cfg(test)]
 mod tests;
 
+use crate::MAX_CORES;
 use crate::demands::{Demand, for_each_demand};
-use crate::memo::MAX_CORES;
 use crate::memory::{CoreMemory, LINE_BYTES, Streamed};
 use digest::Digest;
 use pmusim_isa::{AccessKind, Location, Maintenance, Retired, VirtualAddress};

@@ -3,9 +3,8 @@
 use super::{History, Touch, Use};
 use crate::cycle::Lead;
 use crate::ledger::Ledger;
-use crate::memo::MAX_CORES;
 use crate::memory::MemorySystem;
-use crate::{Cycle, Cycles, Records, Totals};
+use crate::{Cycle, Cycles, MAX_CORES, Totals};
 use pmusim_isa::{Access, AccessKind, AddressSpace, PlacedAccess, WalkSource};
 
 /// A core's translations at the time of a replay.
@@ -20,7 +19,7 @@ struct Replay<'a> {
     present: &'a [PresentTables<'a>],
     time: Cycle,
     /// Thrown away.
-    counted: (Totals, Records),
+    counted: Totals,
 }
 
 impl History {
@@ -70,7 +69,7 @@ impl Replay<'_> {
         let own = &mut self.memory.cores[core];
         own.enter(if is_mapped { space } else { AddressSpace::default() });
         own.instructions = own.instructions.wrapping_add(used.gap.into());
-        let mut port = self.memory.port(core, Ledger::new(&mut self.counted.0, &mut self.counted.1), tables);
+        let mut port = self.memory.port(core, 0, Ledger::new(&mut self.counted, None), tables);
         self.time += Cycles(used.gap.into());
         if used.kind == Some(AccessKind::Store) && port.stream_again(location, used.streamed, self.time) {
             return;

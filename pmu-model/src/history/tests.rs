@@ -1,10 +1,9 @@
 //! A replay must leave the lines that the same uses would have left at once.
 
 use super::*;
-use crate::ledger::Ledger;
 use crate::memory::MemorySystem;
 use crate::memory::tests::FourLevels;
-use crate::{Config, Cycle, Event, Records, Totals};
+use crate::{Config, Cycle, Event, Totals};
 use pmusim_isa::{AddressSpace, MemoryType, PAGE_BYTES};
 
 /// Lines that fit in L2, but not in L1.
@@ -34,10 +33,9 @@ fn lost_after(later: impl Iterator<Item = Touch>) -> u64 {
     table().map(|address| use_of(AccessKind::Load, address, 8)).chain(later).for_each(|touch| history.push(touch));
     history.replay(&mut memory, &[PresentTables { space: AddressSpace::default(), tables: &FourLevels }], Cycle::RESET);
 
-    let (mut totals, mut records) = (Totals::default(), Records::default());
-    let mut port = memory.port(0, Ledger::new(&mut totals, &mut records), &FourLevels);
-    for address in table() {
-        port.access_at(Location::new(address, MemoryType::Cached), AccessKind::Load, 8, Cycle::RESET);
+    let mut totals = Totals::default();
+    for location in table().map(|address| Location::new(address, MemoryType::Cached)) {
+        memory.serve(0, &mut totals, |port| port.access_at(location, AccessKind::Load, 8, Cycle::RESET));
     }
     totals[Event::L2D_CACHE_REFILL]
 }

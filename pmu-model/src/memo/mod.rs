@@ -1,218 +1,134 @@
-//! Remembers what the pipeline made of each pass, so that a repeat costs one look-up.
+//! Remembers what the pipeline made of each leg, as an automaton whose steps are chained together.
 //!
-//! A *root* node times a pass from an entry state as if every access hit and every branch were predicted. Each
-//! other outcome is an *edge* to a node that times the same pass with that outcome added. An outcome cannot change
-//! what came before it, and all the nodes of a root probe the same instructions, so a replay that meets one
-//! carries on from the same place in the new node.
+//! A *node* is a place in a block with the pipeline's state there. From it, instructions run as if every access hit
+//! and no branch were taken or mispredicted. The first that does otherwise ends the leg: a *transition* holds the
+//! leg's timing, and leads to the node after it. A node has a *link* for each way out, which is 0 until it is first used.
 
-mod checklists;
-mod patterns;
-mod replay;
-mod table;
+mod build;
+mod plan;
 
-pub(crate) use patterns::PatternKey;
+pub use plan::{BranchLink, Check, FORWARDING_REACH, checks_of, link};
 
-use crate::Totals;
-use crate::core::CoreTiming;
-use crate::pipeline::{self, Oracle, PipelineState, Probe, ProbeKind, Variant};
-use crate::record::{PatternId, Record};
-use checklists::Checklists;
+use crate::pipeline::{PipelineCounts, PipelineState, Probe, SmallCounts, Timing, Variant};
+use crate::record::Exit;
+use crate::tray::LegOutline;
+use crate::{Charge, PatternId, Patterns, VirtualAddress};
 use indexmap::IndexSet;
-use patterns::Patterns;
-use pmusim_isa::Retired;
-use rustc_hash::FxBuildHasher;
-use table::{MemoNode, NodeTable};
+use plan::Plan;
+use pmusim_isa::{Block, Branch};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-pub const MAX_CORES: usize = 4;
+/// Past this the memo starts afresh.
+const MAX_BYTES: usize = 80 << 20;
 
-/// Past any of these the memo starts afresh. Together they keep it under about 100 MB.
-const MAX_NODES: usize = 1 << 19;
-const MAX_PROBES: usize = 1 << 21;
-const MAX_CHARGES: usize = 1 << 22;
-/// One pass cannot add so many that they outgrow a [`StateId`].
-const MAX_STATES: usize = 60_000;
+pub const RECENT_NODES: usize = 1 << 13;
+/// The slot of a recent node is its block's id, plus so many times its state's.
+pub const SLOTS_PER_STATE: u32 = 0x9e5;
 
-const UNANNOUNCED: PatternId = PatternId::MAX;
+/// Where its words start. Node 0 belongs to no block.
+pub(crate) type NodeId = u32;
+/// That of its pattern too. Transition 0 stands for none.
+pub(crate) type TransitionId = PatternId;
+type StateId = u32;
 
-type MemoNodeId = u32;
-/// Where a node is in the table, until the next is built.
-type NodePlace = usize;
-type StateId = u16;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Surprise {
-    Mispredict,
-    Variant,
-    FetchDelay,
-    Stall,
+/// All that a leg which goes unseen needs, in one line of the host's cache.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+pub(crate) struct Transition {
+    /// Zeros if it is large.
+    pub counts: SmallCounts,
+    pub outline: LegOutline,
+    /// After the end of a pass, this is only the node that came next the last time, or 0.
+    pub next: NodeId,
+    pub state: StateId,
 }
 
+/// A node at the start of a block.
 #[derive(Clone, Copy)]
-struct ProbeOutcome {
-    index: u8,
-    surprise: Surprise,
-    amount: u8,
+#[repr(C, align(16))]
+pub(crate) struct RecentNode {
+    pub block: u32,
+    pub state: StateId,
+    pub node: NodeId,
 }
 
-enum Origin {
-    Root { state: StateId, repeated: bool },
-    Edge { parent: MemoNodeId, outcome: ProbeOutcome },
+/// What has happened to the last instruction of a leg.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Outcome {
+    pub variant: u8,
+    pub stall: u8,
+    /// With whether it was also the last one taken.
+    pub taken: Option<bool>,
+    pub mispredicted: bool,
+}
+
+/// What a node knows of one of its checks.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub(crate) struct Site {
+    /// `None` if the instruction came with the fetch before.
+    pub probe: Option<Probe>,
+    variant: Variant,
+    /// The same check's site for another variant, or 0.
+    other: u32,
+    /// Where the commonest delays lead: one that reaches the horizon, then 0 and up. For a fetch they are nodes.
+    outcomes: [u32; 5],
 }
 
 #[derive(Default)]
 pub(crate) struct Memo {
-    table: NodeTable,
-    checklists: Checklists,
-    /// By node, with its pattern.
-    origins: Vec<(Origin, u32)>,
-    /// By node, where its `probes` start.
-    first_probes: Vec<u32>,
-    probes: Vec<Probe>,
+    pub nodes: Vec<u32>,
+    pub transitions: Vec<Transition>,
+    pub patterns: Patterns,
+    sites: Vec<Site>,
+    /// By block.
+    plans: Vec<Plan>,
+    /// Those of every plan.
+    pub checks: Vec<Check>,
     states: IndexSet<PipelineState, FxBuildHasher>,
-    patterns: Patterns,
+    /// By block, state, index and fetch delay.
+    nodes_by_key: FxHashMap<u64, NodeId>,
+    /// Some of those at the start of a block, by block and state: a look here takes one line of the host's cache.
+    pub recent_nodes: Vec<RecentNode>,
+    /// The transitions that have no link: by node, end and outcome, and whether they end their pass.
+    unlinked: FxHashMap<(NodeId, u8, Outcome, bool), TransitionId>,
+    /// Those that belong to no node.
+    loose: FxHashMap<LooseKey, TransitionId>,
+    prefix: build::Prefix,
+    max_transitions: usize,
     full: bool,
 }
 
-/// What a core has in the memo.
-#[derive(Clone, Default)]
-pub(crate) struct MemoCursor {
-    /// That of its pipeline.
+#[derive(PartialEq, Eq, Hash)]
+struct LooseKey {
+    pc: VirtualAddress,
+    /// The block and the index in it.
+    instruction: Option<(u32, u8)>,
+    charges: Box<[Charge]>,
+    exit: Exit,
     state: StateId,
-    /// The keys of the nodes that it has passes in.
-    unsettled: Vec<u64>,
 }
 
-fn root_key(retired: &Retired, state: StateId, repeated: bool) -> u64 {
-    let ending = u64::from(retired.count) << 2 | u64::from(retired.taken) << 1 | u64::from(repeated);
-    u64::from(retired.block.id) << 32 | u64::from(state) << 10 | ending << 1
-}
-
-fn edge_key(node: MemoNodeId, ProbeOutcome { index, surprise, amount }: ProbeOutcome) -> u64 {
-    u64::from(node) << 32 | u64::from(u32::from_le_bytes([1, index, surprise as u8, amount]))
-}
-
-/// Gives the pipeline known outcomes, and keeps its probes.
-struct ScriptedOracle<'a> {
-    outcomes: Vec<ProbeOutcome>,
-    probes: &'a mut Vec<Probe>,
-}
-
-impl ScriptedOracle<'_> {
-    fn amount(&self, index: u8, surprise: Surprise) -> u8 {
-        let outcome = self.outcomes.iter().find(|outcome| outcome.index == index && outcome.surprise == surprise);
-        outcome.map_or(0, |outcome| outcome.amount)
-    }
-}
-
-impl Surprise {
-    fn delay_of(probe: Probe) -> Surprise {
-        if probe.kind == ProbeKind::Fetch { Surprise::FetchDelay } else { Surprise::Stall }
-    }
-}
-
-impl Oracle for ScriptedOracle<'_> {
-    fn variant(&mut self, index: u8, _: ProbeKind) -> Variant {
-        Variant(self.amount(index, Surprise::Variant))
-    }
-
-    fn delay(&mut self, probe: Probe) -> u8 {
-        self.probes.push(probe);
-        self.amount(probe.index, Surprise::delay_of(probe))
-    }
-
-    fn mispredicted(&mut self, index: u8) -> bool {
-        self.amount(index, Surprise::Mispredict) != 0
-    }
+/// The words at the start of a node.
+pub mod header {
+    pub const BLOCK: usize = 0;
+    /// The index of its first instruction, [`FOLLOWS_STORE`], and in the next byte that instruction's fetch delay.
+    pub const START: usize = 1;
+    pub(super) const STATE: usize = 2;
+    pub(super) const WORDS: usize = 3;
+    /// A load that comes at once could be too soon for the last store's bytes.
+    pub const FOLLOWS_STORE: u8 = 0x80;
 }
 
 impl Memo {
-    pub fn state(&self, cursor: &MemoCursor) -> &PipelineState {
-        &self.states[cursor.state as usize]
-    }
-
-    pub fn set_state(&mut self, cursor: &mut MemoCursor, state: PipelineState) {
-        cursor.state = self.intern(state);
-    }
-
-    fn intern(&mut self, state: PipelineState) -> StateId {
-        self.states.insert_full(state).0 as StateId
-    }
-
-    #[inline(always)]
-    fn root(&mut self, retired: &Retired, state: StateId, repeated: bool) -> NodePlace {
-        let key = root_key(retired, state, repeated);
-        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Root { state, repeated }, retired))
-    }
-
-    #[inline]
-    fn follow(&mut self, from: NodePlace, outcome: ProbeOutcome, retired: &Retired) -> NodePlace {
-        let parent = self.table.nodes[from].id;
-        let key = edge_key(parent, outcome);
-        self.table.find(key).unwrap_or_else(|_| self.build(key, Origin::Edge { parent, outcome }, retired))
-    }
-
-    #[cold]
-    fn build(&mut self, key: u64, origin: Origin, retired: &Retired) -> NodePlace {
-        let (mut outcomes, mut step) = (Vec::new(), &origin);
-        let (entry, repeated) = loop {
-            match *step {
-                Origin::Root { state, repeated } => break (state, repeated),
-                Origin::Edge { parent, outcome } => {
-                    outcomes.push(outcome);
-                    step = &self.origins[parent as usize].0;
-                }
-            }
-        };
-        let (mut state, first_probe) = (self.states[entry as usize].clone(), self.probes.len());
-        let timing =
-            pipeline::time(&mut state, retired, repeated, &mut ScriptedOracle { outcomes, probes: &mut self.probes });
-        let node = MemoNode {
-            key,
-            id: self.origins.len() as MemoNodeId,
-            pattern: UNANNOUNCED,
-            checklist: self.checklists.intern(retired, &self.probes[first_probe..]),
-            exit_state: self.intern(state),
-            cycles: timing.cycles,
-            passes: [0; MAX_CORES],
-        };
-        let interned = self.intern_pattern(PatternKey::of_pass(retired, timing.charges));
-        self.origins.push((origin, interned));
-        self.first_probes.push(first_probe as u32);
-        self.table.insert(node)
-    }
-
-    fn intern_pattern(&mut self, key: PatternKey) -> u32 {
-        self.full = self.origins.len() >= MAX_NODES
-            || self.probes.len() >= MAX_PROBES
-            || self.patterns.charges >= MAX_CHARGES
-            || self.states.len() >= MAX_STATES;
-        self.patterns.intern(key)
-    }
-
-    /// Announces a pattern that belongs to no node.
-    pub fn announce(&mut self, key: PatternKey, retired: Option<&Retired>, records: &mut Vec<Record>) -> PatternId {
-        let interned = self.intern_pattern(key);
-        self.patterns.announce(interned, retired, records)
-    }
-
-    fn add_passes(&self, node: MemoNodeId, passes: u16, totals: &mut Totals) {
-        for charge in self.patterns.charges(self.origins[node as usize].1) {
-            totals.add(charge.cost, u64::from(charge.amount) * u64::from(passes));
-        }
-    }
-
-    /// Adds what a core has run since it was last settled.
-    pub fn add_unsettled(&self, number: usize, core: &mut CoreTiming) {
-        for place in core.cursor.unsettled.iter().flat_map(|&key| self.table.find(key)) {
-            self.add_passes(self.table.nodes[place].id, self.table.nodes[place].passes[number], &mut core.totals);
-        }
-    }
-
-    pub fn settle(&mut self, number: usize, core: &mut CoreTiming) {
-        self.add_unsettled(number, core);
-        for key in core.cursor.unsettled.drain(..) {
-            self.table.find(key).into_iter().for_each(|place| self.table.nodes[place].passes[number] = 0);
-        }
+    pub fn new(max_transitions: usize) -> Memo {
+        let mut memo = Memo { max_transitions, nodes: vec![u32::MAX, 0, 0], ..Memo::default() };
+        memo.recent_nodes = vec![RecentNode { block: u32::MAX, state: 0, node: 0 }; RECENT_NODES];
+        let no_text = memo.patterns.add_text(&[], |_| 0);
+        memo.patterns.add(VirtualAddress(0), no_text, 0..0, &[], Exit::FallThrough);
+        memo.transitions.push(Transition::default());
+        memo.sites.push(Site { probe: None, variant: Variant(0), other: 0, outcomes: [0; 5] });
+        memo
     }
 
     #[inline]
@@ -220,14 +136,208 @@ impl Memo {
         self.full
     }
 
-    /// Settles the cores, and forgets all but their present states.
-    pub fn clear(&mut self, cores: &mut [CoreTiming]) {
-        cores.iter_mut().enumerate().for_each(|(number, core)| self.settle(number, core));
-        let old = std::mem::take(self);
-        for CoreTiming { cursor, .. } in cores {
-            self.set_state(cursor, old.state(cursor).clone());
+    fn note_growth(&mut self) {
+        let arrays = size_of_val(&self.nodes[..]) + size_of_val(&self.transitions[..]) + size_of_val(&self.sites[..]);
+        let maps = size_of::<PipelineState>() * self.states.len()
+            + 32 * (self.nodes_by_key.len() + self.unlinked.len())
+            + 128 * self.loose.len();
+        self.full =
+            self.transitions.len() >= self.max_transitions || arrays + maps + self.patterns.bytes() >= MAX_BYTES;
+    }
+
+    /// That of the pipeline after a transition.
+    pub fn state_after(&self, via: TransitionId) -> &PipelineState {
+        &self.states[self.transitions[via as usize].state as usize]
+    }
+
+    /// A transition of no length, after which the pipeline is in this state.
+    pub fn rest_in(&mut self, state: PipelineState) -> TransitionId {
+        self.loose(VirtualAddress(0), None, &Timing::default(), Exit::FallThrough, state)
+    }
+
+    #[inline(always)]
+    pub fn start_of(&self, node: NodeId) -> u8 {
+        self.nodes[node as usize + header::START] as u8 & !header::FOLLOWS_STORE
+    }
+
+    /// The node at an instruction of the block that follows a pass.
+    #[inline(always)]
+    pub fn enter(&mut self, via: TransitionId, block: &Block, index: u8) -> NodeId {
+        let Transition { next, state, .. } = self.transitions[via as usize];
+        if index == 0 && self.nodes[next as usize + header::BLOCK] == block.id {
+            return next;
         }
-        self.patterns = old.patterns;
-        self.patterns.clear();
+        if index > 0 {
+            return self.node(block, index, state, 0);
+        }
+        let node = self.first_node(block, state);
+        self.transitions[via as usize].next = node;
+        node
+    }
+
+    #[inline(always)]
+    fn first_node(&mut self, block: &Block, state: StateId) -> NodeId {
+        let slot = block.id.wrapping_add(state.wrapping_mul(SLOTS_PER_STATE)) as usize % RECENT_NODES;
+        if (self.recent_nodes[slot].block, self.recent_nodes[slot].state) != (block.id, state) {
+            self.recent_nodes[slot] = RecentNode { block: block.id, state, node: self.node(block, 0, state, 0) };
+        }
+        self.recent_nodes[slot].node
+    }
+
+    /// The same as [`Memo::enter`] at a block's start, where compiled code has found no recent node.
+    pub fn enter_afar(&mut self, via: TransitionId, block: &Block) -> NodeId {
+        self.first_node(block, self.transitions[via as usize].state)
+    }
+
+    #[inline(never)]
+    fn node(&mut self, block: &Block, index: u8, state: StateId, fetch_delay: u8) -> NodeId {
+        let key = u64::from(block.id) << 40 | u64::from(state) << 16 | u64::from(fetch_delay) << 8 | u64::from(index);
+        match self.nodes_by_key.get(&key) {
+            Some(&node) => node,
+            None => self.add_node(key, block, index, state, fetch_delay),
+        }
+    }
+
+    /// Where the checks of a block that has a node start. The last has an index beyond any instruction.
+    #[inline(always)]
+    pub fn first_check(&self, block: &Block) -> usize {
+        self.plans[block.id as usize].first_check as usize
+    }
+
+    /// The first link of a branch.
+    #[inline(always)]
+    pub fn links_of_branch(&self, block: &Block, index: u8) -> u16 {
+        link::of_branch(self.plans[block.id as usize].branches, index)
+    }
+
+    /// The transition behind a `link`, which is made if need be. It ends before instruction `end`.
+    #[inline(always)]
+    pub fn follow(
+        &mut self,
+        node: NodeId,
+        link: u16,
+        block: &Block,
+        end: u8,
+        outcome: Outcome,
+        leaves: bool,
+    ) -> TransitionId {
+        let place = node as usize + usize::from(link);
+        if self.nodes[place] == 0 {
+            self.nodes[place] = self.add_transition(node, block, end, outcome, leaves);
+        }
+        self.nodes[place]
+    }
+
+    /// The same for one that has no link.
+    #[inline(never)]
+    pub fn find(&mut self, node: NodeId, block: &Block, end: u8, outcome: Outcome, leaves: bool) -> TransitionId {
+        if let Some(&known) = self.unlinked.get(&(node, end, outcome, leaves)) {
+            return known;
+        }
+        let transition = self.add_transition(node, block, end, outcome, leaves);
+        self.unlinked.insert((node, end, outcome, leaves), transition);
+        transition
+    }
+
+    /// A fetch has one only at the node's own first instruction.
+    #[inline(always)]
+    pub fn site(&mut self, node: NodeId, check: Check, block: &Block, variant: Variant) -> (u32, Option<Probe>) {
+        let mut id = self.nodes[node as usize + usize::from(check.link)];
+        while id != 0 && self.sites[id as usize].variant != variant {
+            id = self.sites[id as usize].other;
+        }
+        if id == 0 {
+            id = self.add_site(node, check, block, variant);
+        }
+        (id, self.sites[id as usize].probe)
+    }
+
+    /// Where a `delay` at a site leads, which `make` finds the first time.
+    #[inline(always)]
+    fn after(&mut self, site: u32, probe: Probe, delay: u8, make: impl FnOnce(&mut Memo, u8) -> u32) -> u32 {
+        let place = if delay >= probe.horizon { 0 } else { usize::from(delay) + 1 };
+        if let Some(&known @ 1..) = self.sites[site as usize].outcomes.get(place) {
+            return known;
+        }
+        let made = make(self, delay.min(probe.horizon));
+        self.sites[site as usize].outcomes.get_mut(place).into_iter().for_each(|known| *known = made);
+        made
+    }
+
+    /// The transition that ends with an instruction which has stalled, or has had an unusual variant.
+    #[inline(always)]
+    pub fn after_stall(
+        &mut self,
+        node: NodeId,
+        (site, probe): (u32, Probe),
+        block: &Block,
+        index: u8,
+        stall: u8,
+    ) -> TransitionId {
+        self.after(site, probe, stall, |memo, stall| {
+            let outcome = Outcome { variant: memo.sites[site as usize].variant.0, stall, ..Outcome::default() };
+            memo.find(node, block, index + 1, outcome, false)
+        })
+    }
+
+    /// The node that is like this one, but whose first fetch is late.
+    #[inline]
+    pub fn after_fetch(&mut self, node: NodeId, (site, probe): (u32, Probe), block: &Block, delay: u8) -> NodeId {
+        self.after(site, probe, delay, |memo, delay| {
+            memo.node(block, memo.start_of(node), memo.nodes[node as usize + header::STATE], delay)
+        })
+    }
+
+    /// A transition that belongs to no node, for one `instruction` of a block or for none.
+    pub fn loose(
+        &mut self,
+        pc: VirtualAddress,
+        instruction: Option<(&Block, u8)>,
+        timing: &Timing,
+        exit: Exit,
+        state: PipelineState,
+    ) -> TransitionId {
+        let (state, charges) = (self.intern(state), timing.charges[..].into());
+        let key =
+            LooseKey { pc, instruction: instruction.map(|(block, index)| (block.id, index)), charges, exit, state };
+        if let Some(&known) = self.loose.get(&key) {
+            return known;
+        }
+        let transition = self.push(pc, instruction, timing, exit, state);
+        self.loose.insert(key, transition);
+        transition
+    }
+
+    fn intern(&mut self, mut state: PipelineState) -> StateId {
+        state.normalise();
+        self.states.insert_full(state).0 as StateId
+    }
+
+    /// Adds a transition and its pattern, which has the instructions from `first` on.
+    fn push(
+        &mut self,
+        pc: VirtualAddress,
+        first: Option<(&Block, u8)>,
+        timing: &Timing,
+        exit: Exit,
+        state: StateId,
+    ) -> TransitionId {
+        let Timing { instructions, cycles, ref charges } = *timing;
+        let small = PipelineCounts::of(charges).small();
+        let mut outline =
+            LegOutline { pc, cycles, instructions, exit, is_large: small.is_none(), ..Default::default() };
+        let (mut text, mut indices) = (Default::default(), 0..0);
+        if let Some((block, first)) = first {
+            (text, indices) = (self.plan(block).text, first..first + instructions);
+            outline.bytes = (block.offset_of(indices.end) - block.offset_of(first)) as u16;
+            if let Some(last) = indices.clone().next_back() {
+                outline.last_offset = (block.offset_of(last) - block.offset_of(first)) as u8;
+                let branch = block.descriptors()[usize::from(last)].branch;
+                outline.is_indirect = exit == Exit::ExceptionReturn || branch.is_some_and(Branch::is_by_register);
+            }
+        }
+        self.transitions.push(Transition { counts: small.unwrap_or_default(), outline, next: 0, state });
+        self.note_growth();
+        self.patterns.add(pc, text, indices, charges, exit)
     }
 }

@@ -32,8 +32,20 @@ impl Default for Calendar {
 
 impl Calendar {
     /// Takes the first `cycles` free cycles from `time` on, and returns `time` plus the wait.
+    #[inline(always)]
     pub fn book(&mut self, time: Cycle, cycles: Cycles) -> Cycle {
         let own_time = self.lead.added_to(time);
+        let (number, offset) = (own_time.0 / 64, own_time.0 % 64);
+        let word = &mut self.words[(number % WINDOW_WORDS) as usize];
+        // Mostly they are all free, and in one word.
+        if cycles > Cycles::ZERO && offset + cycles.0 <= 64 {
+            let wanted = u64::MAX >> (64 - cycles.0) << offset;
+            let busy = std::hint::select_unpredictable(word.number == number, word.busy, 0);
+            if (word.number <= number) & (busy & wanted == 0) {
+                *word = CalendarWord { number, busy: busy | wanted };
+                return time;
+            }
+        }
         time + (self.book_by_own_clock(own_time, cycles) - own_time)
     }
 
@@ -41,7 +53,7 @@ impl Calendar {
         self.lead.0 += lead.0;
     }
 
-    #[inline]
+    #[inline(never)]
     fn book_by_own_clock(&mut self, Cycle(mut time): Cycle, Cycles(cycles): Cycles) -> Cycle {
         let mut left = cycles;
         while left > 0 {
@@ -66,7 +78,49 @@ impl Calendar {
     }
 }
 
-/// Buffers, each with the time at which it comes free.
+/// Buffers that are all alike, as the times at which they come free: a ring, in order from the soonest.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "[Cycle; COUNT]: Serialize + serde::de::DeserializeOwned")]
+pub(super) struct BufferQueue<const COUNT: usize> {
+    free: [Cycle; COUNT],
+    soonest: usize,
+}
+
+impl<const COUNT: usize> Default for BufferQueue<COUNT> {
+    fn default() -> Self {
+        BufferQueue { free: [Cycle::RESET; COUNT], soonest: 0 }
+    }
+}
+
+impl<const COUNT: usize> BufferQueue<COUNT> {
+    /// When one can be had, from `time` on.
+    #[inline(always)]
+    pub fn claim(&self, time: Cycle) -> Cycle {
+        time.max(self.free[self.soonest % COUNT])
+    }
+
+    /// Holds that one.
+    #[inline(always)]
+    pub fn hold(&mut self, until: Cycle) {
+        let first = self.soonest % COUNT + 1;
+        let mut place = first + COUNT - 1;
+        while place > first && self.free[(place - 1) % COUNT] > until {
+            self.free[place % COUNT] = self.free[(place - 1) % COUNT];
+            place -= 1;
+        }
+        (self.free[place % COUNT], self.soonest) = (until, first);
+    }
+
+    pub fn put_back(&mut self, lead: Lead) {
+        self.free.iter_mut().for_each(|free| lead.take_from(free));
+    }
+
+    pub fn all_free(&self) -> Cycle {
+        self.free[(self.soonest % COUNT + COUNT - 1) % COUNT]
+    }
+}
+
+/// Buffers that can be told apart, each with the time at which it comes free.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct BufferPool(Vec<Cycle>);
 

@@ -1,10 +1,11 @@
 //! How lines move between the data caches, L2 and memory. L2 is a victim cache for data: a line from memory goes
 //! to L1 alone, enters L2 when evicted, and leaves it again on a hit. The snoop control unit keeps MOESI states.
 
-use super::{LINE_BYTES, Line, Port, Side, instructions_of};
+use super::{LINE_BYTES, Line, Port, instructions_of};
 use crate::cycle::Lead;
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Cycles, Event};
+use pmusim_isa::PageSlot;
 use serde::{Deserialize, Serialize};
 
 /// What a line from another core adds to a hit in L1.
@@ -32,6 +33,9 @@ pub(super) struct LineState {
     pub written: bool,
     /// The prefetcher brought it, and nothing has used it yet.
     pub prefetched: bool,
+    /// Where the filter may know of it.
+    #[serde(skip)]
+    pub owner: PageSlot,
 }
 
 impl Default for LineState {
@@ -43,6 +47,7 @@ impl Default for LineState {
             dirty: false,
             written: false,
             prefetched: false,
+            owner: PageSlot::default(),
         }
     }
 }
@@ -92,6 +97,7 @@ impl Pace {
 
 impl Port<'_> {
     /// Brings an absent line into L1.
+    #[inline(never)]
     pub(super) fn fill(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
         let (kind, unique) = match reason {
             FillReason::Walk => (BusKind::TableWalk, false),
@@ -105,16 +111,16 @@ impl Port<'_> {
             }
         };
         let prefetched = matches!(reason, FillReason::Stream { .. });
-        let buffer = self.own.fill_buffers.claim(time);
-        let start = self.own.pace.start(buffer.time, prefetched);
+        let start = self.own.pace.start(self.own.fill_buffers.claim(time), prefetched);
         let mut state = LineState { prefetched, ..self.obtain(line, start, unique, kind) };
         state.ready = self.own.pace.finish(state.ready, self.own.l1d.set_of(line));
-        let displaced = self.own.l1d.insert(line, state, self.instruction());
+        let displaced = self.own.l1d.insert(line, state, self.instruction);
         let evicted = displaced.map_or(start, |(victim, old)| self.evict(victim, old, start));
-        self.own.fill_buffers.hold(buffer, state.ready.max(evicted));
+        self.own.fill_buffers.hold(state.ready.max(evicted));
         state
     }
 
+    #[inline(always)]
     fn obtain(&mut self, line: Line, time: Cycle, unique: bool, kind: BusKind) -> LineState {
         let answered = self.look_in_l2(time);
         let in_l2 = self.shared.l2.remove(line);
@@ -125,15 +131,17 @@ impl Port<'_> {
             (None, None) => (self.read_line(kind, line, answered), Cause::LoadDram),
         };
         let dirty = in_l2 == Some(true) || in_others == Some(true);
-        LineState { ready, source, unique: unique || in_others.is_none(), dirty, written: false, prefetched: false }
+        LineState { ready, source, unique: unique || in_others.is_none(), dirty, ..LineState::default() }
     }
 
     /// When L2 answers a request made at `time`.
+    #[inline(always)]
     pub(super) fn look_in_l2(&mut self, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE);
         self.shared.l2_rams.book(time, L2_BUSY_CYCLES) + self.shared.l2_cycles
     }
 
+    #[inline(always)]
     fn count_l2(&mut self, event: Event) {
         if self.shared.l2.is_fitted() {
             self.ledger.count(event);
@@ -141,21 +149,28 @@ impl Port<'_> {
     }
 
     /// If other cores hold a line, says whether they hand over the duty to write it back.
+    #[inline(always)]
     pub(super) fn snoop(&mut self, line: Line, invalidate: bool, time: Cycle) -> Option<bool> {
+        let is_alone = self.others.iter().all(|cores| cores.is_empty());
+        if is_alone { None } else { self.snoop_others(line, invalidate, time) }
+    }
+
+    #[inline(never)]
+    fn snoop_others(&mut self, line: Line, invalidate: bool, time: Cycle) -> Option<bool> {
         let (mut found, mut moves) = (None, false);
         for other in self.others.iter_mut().flat_map(|cores| cores.iter_mut()) {
             let Some(state) = other.l1d.get(line) else { continue };
             moves |= invalidate || state.unique && state.written;
             state.unique = false;
             found = Some(found == Some(true) || (invalidate && state.dirty));
+            other.filter.forget_line(line, state.owner);
             if invalidate {
                 other.l1d.remove(line);
             }
-            other.filters[Side::Data].forget_line(line);
         }
         if moves {
             let instructions =
-                self.others.iter().map(|cores| instructions_of(cores)).fold(self.instruction(), u64::wrapping_add);
+                self.others.iter().map(|cores| instructions_of(cores)).fold(self.instruction, u64::wrapping_add);
             self.shared.contention.note_move(line, time, instructions);
         }
         found
@@ -177,6 +192,7 @@ impl Port<'_> {
         time + if self.snoop(line, true, time).is_some() { SNOOP_CYCLES } else { self.shared.l2_cycles }
     }
 
+    #[inline(never)]
     pub(super) fn read_line(&mut self, kind: BusKind, line: Line, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE_REFILL);
         self.read_bus(kind, line.address(), LINE_BYTES as u8, time)
@@ -195,16 +211,17 @@ impl Port<'_> {
 
     /// Posts a write, and returns when the bus takes it.
     pub(super) fn write_bus(&mut self, kind: BusKind, address: u64, bytes: u8, time: Cycle) -> Cycle {
-        let buffer = self.own.bus_writes.claim(time);
-        let done = self.shared.dram.write(bytes, buffer.time);
-        self.own.bus_writes.hold(buffer, done);
-        self.ledger.transaction(kind, address, bytes, buffer.time..done);
-        buffer.time
+        let taken = self.own.bus_writes.claim(time);
+        let done = self.shared.dram.write(bytes, taken);
+        self.own.bus_writes.hold(done);
+        self.ledger.transaction(kind, address, bytes, taken..done);
+        taken
     }
 
     /// Sends a line that has left L1 to L2, and returns when it is out of the way.
+    #[inline(always)]
     pub(super) fn evict(&mut self, line: Line, state: LineState, time: Cycle) -> Cycle {
-        self.own.filters[Side::Data].forget_line(line);
+        self.own.filter.forget_line(line, state.owner);
         // With no L2 to take it, a clean line is simply dropped.
         if state.dirty || self.shared.l2.is_fitted() {
             self.ledger.count(Event::L1D_CACHE_WB);
@@ -214,10 +231,12 @@ impl Port<'_> {
     }
 
     /// Returns when there is room.
+    #[inline(always)]
     pub(super) fn put_in_l2(&mut self, line: Line, dirty: bool, time: Cycle) -> Cycle {
         self.shared.l2.insert(line, dirty).map_or(time, |victim| self.write_back(victim, time))
     }
 
+    #[inline(never)]
     pub(super) fn write_back(&mut self, line: Line, time: Cycle) -> Cycle {
         self.count_l2(Event::L2D_CACHE_WB);
         self.write_bus(BusKind::WriteBack, line.address(), LINE_BYTES as u8, time)

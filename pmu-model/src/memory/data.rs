@@ -40,22 +40,55 @@ impl RecentStalls {
     }
 
     fn note(&mut self, end: Cycle, length: Cycles) {
-        self.0.rotate_right(1);
-        self.0[0] = (end, length);
+        self.0 = [(end, length), self.0[0]];
     }
 }
 
-fn line_parts(&PlacedAccess { mut location, bytes: mut left, .. }: &PlacedAccess) -> impl Iterator<Item = LinePart> {
+fn line_parts(placed: &PlacedAccess) -> impl Iterator<Item = LinePart> {
+    let PlacedAccess { mut address, mut location, bytes: mut left, .. } = *placed;
     std::iter::from_fn(move || {
-        let part = LinePart { location, bytes: left.min((LINE_BYTES - location.address() % LINE_BYTES) as u8) };
-        (location, left) = (location.offset(part.bytes.into()), left - part.bytes);
-        (part.bytes > 0).then_some(part)
+        let bytes = left.min(address.room_in(LINE_BYTES) as u8);
+        let part = LinePart { address, location, bytes };
+        (address, location, left) = (address.offset(bytes.into()), location.offset(bytes.into()), left - bytes);
+        (bytes > 0).then_some(part)
     })
 }
 
 impl Port<'_> {
     /// Makes the accesses of an instruction that issues at `time`, and returns the cycles for which it stalls.
+    #[inline(always)]
     pub fn access(&mut self, accesses: &[PlacedAccess], time: Cycle) -> Cycles {
+        match *accesses {
+            [PlacedAccess { whole, address, location, bytes, .. }]
+                if whole.kind == AccessKind::Load && u64::from(bytes) <= address.room_in(LINE_BYTES) =>
+            {
+                self.load_from_one_line(LinePart { address, location, bytes }, whole.non_temporal, time)
+            }
+            _ => self.access_anyhow(accesses, time),
+        }
+    }
+
+    /// The commonest case of the next.
+    #[inline(always)]
+    fn load_from_one_line(&mut self, part: LinePart, non_temporal: bool, time: Cycle) -> Cycles {
+        let translated = self.translate(Side::Data, part.address, self.own.stalls.lookup_time(time));
+        let mut now = time;
+        self.wait(&mut now, translated, Cause::LoadTlb);
+        let (done, cause) = self.load(part, non_temporal, translated, now);
+        self.wait(&mut now, done, cause);
+        self.end_access(time, now)
+    }
+
+    #[inline(always)]
+    fn end_access(&mut self, time: Cycle, now: Cycle) -> Cycles {
+        if now > time {
+            self.own.stalls.note(now, now - time);
+        }
+        now - time
+    }
+
+    #[inline(never)]
+    fn access_anyhow(&mut self, accesses: &[PlacedAccess], time: Cycle) -> Cycles {
         let Some(&PlacedAccess { whole: access, address, .. }) = accesses.first() else { return Cycles::ZERO };
         match access.kind {
             AccessKind::Prefetch { level: 0, .. } => return Cycles::ZERO,
@@ -85,10 +118,7 @@ impl Port<'_> {
         if is_store && access.exclusive {
             self.wait(&mut now, self.stores_done(), Cause::Barrier);
         }
-        if now > time {
-            self.own.stalls.note(now, now - time);
-        }
-        now - time
+        self.end_access(time, now)
     }
 
     /// Loads can start their linefills at `looked_up`. Whatever changes memory must wait to be in Wr, at `now`.
@@ -109,6 +139,7 @@ impl Port<'_> {
         }
     }
 
+    #[inline(always)]
     fn wait(&mut self, now: &mut Cycle, until: Cycle, cause: Cause) {
         if until > *now {
             self.ledger.stall(cause, until - *now);

@@ -3,11 +3,19 @@
 use super::{LINE_BYTES, Line, Port, Side};
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Cycles, Event};
-use pmusim_isa::{Location, MemoryType, VirtualAddress};
+use pmusim_isa::{Location, MemoryType, PageSlot, VirtualAddress};
 use serde::{Deserialize, Serialize};
 
 /// The least time between the lines of a sequence. Code that runs from L2 stays below one instruction a cycle.
 const SEQUENTIAL_INTERVAL: Cycles = Cycles(18);
+
+/// The state of a line in an instruction cache.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct CodeLineState {
+    /// Where the filter may know of it.
+    #[serde(skip)]
+    pub owner: PageSlot,
+}
 
 /// The line after the last miss, which waits in a fill buffer and enters the cache only if it is used.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -21,7 +29,7 @@ impl Port<'_> {
     pub fn fetch(&mut self, pc: VirtualAddress, location: Location, time: Cycle, slack: Cycles) -> Cycles {
         let translated = self.translate(Side::Instruction, pc, time);
         let (ready, cause) = if location.memory_type() == MemoryType::Cached {
-            (self.fetch_line(Line::of(location), translated), Cause::InstructionCache)
+            (self.fetch_line(pc, location, translated), Cause::InstructionCache)
         } else {
             let (start, kind) = (location.address() & !15, BusKind::UncachedFetch);
             (self.read_uncached(kind, start, (LINE_BYTES - start % LINE_BYTES) as u8, translated), Cause::FetchUncached)
@@ -32,16 +40,16 @@ impl Port<'_> {
         ready - time
     }
 
-    fn fetch_line(&mut self, line: Line, time: Cycle) -> Cycle {
-        let mut ready = time;
+    fn fetch_line(&mut self, pc: VirtualAddress, location: Location, time: Cycle) -> Cycle {
+        let (line, mut ready) = (Line::of(location), time);
         if self.own.l1i.get(line).is_none() {
             self.ledger.count(Event::L1I_CACHE_REFILL);
             ready = match self.own.next_line.take() {
                 Some(next) if next.line == line => next.ready.max(time),
                 _ => self.read_instructions(line, time),
             };
-            if let Some((victim, ())) = self.own.l1i.insert(line, (), self.instruction()) {
-                self.own.filters[Side::Instruction].forget_line(victim);
+            if let Some((victim, old)) = self.own.l1i.insert(line, CodeLineState::default(), self.instruction) {
+                self.own.filter.forget_line(victim, old.owner);
             }
             let next = line.step(1);
             if next.shares_page_with(line) && self.own.l1i.get(next).is_none() {
@@ -49,7 +57,9 @@ impl Port<'_> {
                 self.own.next_line = Some(NextLine { line: next, ready });
             }
         }
-        self.own.filters[Side::Instruction].admit_line(line, false);
+        if let Some(state) = self.own.l1i.get(line) {
+            self.own.filter.admit_line(Side::Instruction, (pc, location), false, &mut state.owner);
+        }
         ready
     }
 

@@ -1,61 +1,41 @@
-//! Short cuts past the micro-TLBs and first-level caches. A filter holds only pages and lines that an access
-//! would hit without changing anything, so it can be emptied, or ignored, at any time.
+//! The short cut past the micro-TLBs and first-level caches, which is kept in the core's own [`Pages`]. It lets through
+//! only what would hit without changing anything.
 
-use super::{LINE_BYTES, Line, VirtualPage};
-use pmusim_isa::{Location, VirtualAddress};
+use super::{Line, Side, VirtualPage};
+use pmusim_isa::{Location, PageSlot, Pages, VirtualAddress};
 
-const PAGES: usize = 256;
-const LINES: usize = 1024;
-const EMPTY: u64 = u64::MAX;
-
-#[derive(Clone)]
-pub(crate) struct Filter {
-    pages: [VirtualPage; PAGES],
-    /// Twice the line number, plus one if a store may pass too.
-    lines: [u64; LINES],
-}
-
-impl Default for Filter {
-    fn default() -> Filter {
-        Filter { pages: [VirtualPage::NONE; PAGES], lines: [EMPTY; LINES] }
-    }
-}
+/// With no pages it lets nothing through.
+#[derive(Clone, Default)]
+pub(crate) struct Filter(pub Option<Pages>);
 
 impl Filter {
-    /// An uncached location's type bits keep it from matching.
-    #[inline]
-    pub fn passes(&self, address: VirtualAddress, location: Location, store: bool) -> bool {
-        let (page, line) = (VirtualPage::of(address), location.typed_address() / LINE_BYTES);
-        let permitted = self.lines[line as usize % LINES] | u64::from(!store);
-        self.has_page(page) & (permitted == line << 1 | 1)
+    #[inline(always)]
+    pub fn passes(&self, side: Side, address: VirtualAddress, bytes: u8, store: bool) -> bool {
+        self.0.as_ref().is_some_and(|pages| pages.hits(side, address, bytes, store))
     }
 
     #[inline]
-    pub(super) fn has_page(&self, page: VirtualPage) -> bool {
-        self.pages[page.slot_among(PAGES)] == page
+    pub(super) fn has_page(&self, side: Side, address: VirtualAddress) -> bool {
+        self.0.as_ref().is_some_and(|pages| pages.is_resident(side, address))
     }
 
-    pub(super) fn admit_page(&mut self, page: VirtualPage) {
-        self.pages[page.slot_among(PAGES)] = page;
+    #[inline]
+    pub(super) fn admit_page(&self, side: Side, address: VirtualAddress) {
+        self.0.iter().for_each(|pages| pages.admit_page(side, address));
     }
 
-    pub(super) fn forget_page(&mut self, page: VirtualPage) {
-        self.pages[page.slot_among(PAGES)] = VirtualPage::NONE;
+    #[inline]
+    pub(super) fn forget_page(&self, side: Side, page: VirtualPage) {
+        self.0.iter().for_each(|pages| pages.forget_page(side, page.address()));
     }
 
-    pub(super) fn forget_pages(&mut self) {
-        self.pages.fill(VirtualPage::NONE);
+    #[inline]
+    pub(super) fn admit_line(&self, side: Side, at: (VirtualAddress, Location), writable: bool, owner: &mut PageSlot) {
+        self.0.iter().for_each(|pages| pages.admit_line(side, at.0, at.1, writable, owner));
     }
 
-    pub(super) fn admit_line(&mut self, line: Line, writable: bool) {
-        self.lines[line.slot_among(LINES)] = line.0 << 1 | u64::from(writable);
-    }
-
-    pub(super) fn forget_line(&mut self, line: Line) {
-        self.lines[line.slot_among(LINES)] = EMPTY;
-    }
-
-    pub(super) fn forget_lines(&mut self) {
-        self.lines.fill(EMPTY);
+    #[inline]
+    pub(super) fn forget_line(&self, line: Line, owner: PageSlot) {
+        self.0.iter().for_each(|pages| pages.forget_line(owner, line.address()));
     }
 }

@@ -28,24 +28,25 @@ impl<T: Copy + Default, const WAYS: usize> L1Cache<T, WAYS> {
         line.0 as usize & (self.sets - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&self, set: usize, tag: Line) -> Option<usize> {
         let first = set * WAYS;
         way_where(&self.tags[first..][..WAYS], |held| held == tag).map(|way| first + way)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, line: Line) -> Option<&mut T> {
         self.place(self.set_of(line), line).map(|place| &mut self.states[place])
     }
 
     /// Adds a line that is absent, for the core's `instruction`th, and returns the one that it displaces.
+    #[inline(always)]
     pub fn insert(&mut self, line: Line, state: T, instruction: u64) -> Option<(Line, T)> {
         let set = self.set_of(line);
         let place = self.place(set, EMPTY).unwrap_or_else(|| set * WAYS + self.random_way(line, instruction));
-        let victim = self.vacate(place);
-        (self.tags[place], self.states[place]) = (line, state);
-        victim
+        let victim =
+            (std::mem::replace(&mut self.tags[place], line), std::mem::replace(&mut self.states[place], state));
+        (victim.0 != EMPTY).then_some(victim)
     }
 
     fn random_way(&self, line: Line, instruction: u64) -> usize {
@@ -75,7 +76,7 @@ impl<T: Copy + Default, const WAYS: usize> L1Cache<T, WAYS> {
         self.states.iter_mut()
     }
 
-    pub fn clear(&mut self) {
-        self.tags.fill(EMPTY);
+    pub fn drain(&mut self) -> impl Iterator<Item = (Line, T)> {
+        (0..self.tags.len()).filter_map(|place| self.vacate(place))
     }
 }

@@ -51,9 +51,8 @@ impl VirtualPage {
         VirtualPage(address.0 / PAGE_BYTES)
     }
 
-    /// Its place in a direct-mapped table.
     #[inline]
-    pub fn slot_among(self, slots: usize) -> usize {
-        self.0 as usize % slots
+    pub fn address(self) -> VirtualAddress {
+        VirtualAddress(self.0.wrapping_mul(PAGE_BYTES))
     }
 }

@@ -1,7 +1,7 @@
 //! Loads and prefetches.
 
 use super::coherence::{FillReason, LineState};
-use super::prefetcher::PrefetchList;
+use super::prefetcher::WantedLines;
 use super::{Line, LinePart, Port, Side};
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Event};
@@ -10,6 +10,7 @@ use pmusim_isa::MemoryType;
 impl Port<'_> {
     /// Returns when a load has its data, and from where. A cached one looks for its line at `time`.
     /// Uncached ones do not overlap, so they start `now`.
+    #[inline(always)]
     pub(super) fn load(&mut self, part: LinePart, non_temporal: bool, time: Cycle, now: Cycle) -> (Cycle, Cause) {
         let (address, memory_type) = (part.location.address(), part.location.memory_type());
         if memory_type != MemoryType::Cached {
@@ -22,37 +23,51 @@ impl Port<'_> {
         if first_use && non_temporal && self.own.control.honours_non_temporal() {
             self.pass_through_l1(line, time);
         }
-        // The fills that a first use sets off may have displaced it again.
-        if !first_use || self.own.l1d.get(line).is_some() {
-            self.own.filters[Side::Data].admit_line(line, state.unique && state.written);
-        }
+        self.admit(part);
         (state.ready, state.source)
     }
 
+    /// Lets later accesses to a line pass the filter. The fills that a first use sets off may have displaced it again.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, LinePart { address, location, .. }: LinePart) {
+        if let Some(LineState { unique, written, owner, .. }) = self.own.l1d.get(Line::of(location)) {
+            self.own.filter.admit_line(Side::Data, (address, location), *unique && *written, owner);
+        }
+    }
+
     /// Finds or fills a line and keeps the prefetcher informed. Says too whether this is the line's first use.
+    #[inline(always)]
     pub(super) fn demand(&mut self, line: Line, time: Cycle, reason: FillReason) -> (LineState, bool) {
+        match self.own.l1d.get(line) {
+            Some(state) if !state.prefetched => (*state, false),
+            _ => (self.use_first(line, time, reason), true),
+        }
+    }
+
+    #[inline(never)]
+    fn use_first(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
         let control = self.own.control;
         let is_store = reason == FillReason::Store;
         let trains = !is_store || (control.stores_train_prefetcher() && !self.is_streaming());
         let (state, wanted) = match self.own.l1d.get(line) {
-            Some(state) if !state.prefetched => return (*state, false),
             Some(state) => {
                 state.prefetched = false;
                 (*state, trains.then(|| self.own.prefetcher.advance(line, control)).flatten())
             }
             None => {
                 let state = self.fill_unless_being_streamed(line, time, reason);
-                (state, trains.then(|| self.own.prefetcher.train(line, control)))
+                (state, trains.then(|| self.own.prefetcher.train(line, control)).flatten())
             }
         };
         if let Some(lines) = wanted {
             self.prefetch(lines, time, is_store && control.store_prefetches_are_unique());
         }
-        (state, true)
+        state
     }
 
-    fn prefetch(&mut self, lines: PrefetchList, time: Cycle, unique: bool) {
-        for line in lines {
+    #[inline(never)]
+    fn prefetch(&mut self, lines: WantedLines, time: Cycle, unique: bool) {
+        for line in lines.each() {
             if self.own.l1d.get(line).is_none() && !self.is_being_streamed(line) {
                 let request = self.own.prefetches.claim_among(self.own.control.prefetch_depth(), time);
                 let ready = self.fill(line, request.time, FillReason::Stream { unique }).ready;
@@ -74,23 +89,23 @@ impl Port<'_> {
         if part.location.memory_type() != MemoryType::Cached {
             return time;
         }
-        self.own.last_time_bound = Some(self.instruction());
+        self.own.last_time_bound = Some(self.instruction);
         let line = Line::of(part.location);
-        let buffer = self.own.fill_buffers.claim(time);
+        let buffered = self.own.fill_buffers.claim(time);
         let in_l1 = self.own.l1d.get(line).is_some();
         if level == 1 {
             self.demand(line, time, FillReason::Hint { unique });
-            return if in_l1 { time } else { buffer.time };
+            return if in_l1 { time } else { buffered };
         }
         if in_l1 || !self.shared.l2.is_fitted() || self.shared.l2.contains(line) || self.is_in_other_core(line) {
             return time;
         }
         self.ledger.count(Event::PREFETCH_LINEFILL);
-        let missed = self.look_in_l2(buffer.time);
+        let missed = self.look_in_l2(buffered);
         let ready = self.read_line(BusKind::Prefetch, line, missed);
         let room = self.put_in_l2(line, false, missed);
         self.shared.expect_in_l2(line, ready);
-        self.own.fill_buffers.hold(buffer, ready.max(room));
-        buffer.time
+        self.own.fill_buffers.hold(ready.max(room));
+        buffered
     }
 }

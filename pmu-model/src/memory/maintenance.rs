@@ -1,6 +1,6 @@
 //! Cache and TLB maintenance.
 
-use super::{CoreMemory, LINE_BYTES, Line, MemorySystem, Port, Side};
+use super::{CoreMemory, LINE_BYTES, Line, MemorySystem, Port};
 use crate::{Cycle, Event};
 use pmusim_isa::{Maintenance, TlbInvalidation};
 
@@ -15,19 +15,18 @@ impl CoreMemory {
     }
 
     fn invalidate_instructions(&mut self) {
-        self.l1i.clear();
+        self.l1i.drain().for_each(|(line, state)| self.filter.forget_line(line, state.owner));
         self.next_line = None;
-        self.filters[Side::Instruction].forget_lines();
     }
 
     /// Says whether the line was dirty, and whether this core had written it.
     fn clean(&mut self, line: Line, invalidate: bool) -> (bool, bool) {
         let Some(state) = self.l1d.get(line) else { return (false, false) };
         let was = (std::mem::take(&mut state.dirty), std::mem::take(&mut state.written));
+        self.filter.forget_line(line, state.owner);
         if invalidate {
             self.l1d.remove(line);
         }
-        self.filters[Side::Data].forget_line(line);
         was
     }
 }
@@ -81,9 +80,8 @@ impl Port<'_> {
     /// `ic ivau`. Returns when the operation has been queued.
     pub(super) fn invalidate_instruction_line(&mut self, line: Line, time: Cycle) -> Cycle {
         for core in self.others.iter_mut().flat_map(|cores| cores.iter_mut()).chain([&mut *self.own]) {
-            core.l1i.remove(line);
+            core.l1i.remove(line).into_iter().for_each(|state| core.filter.forget_line(line, state.owner));
             core.next_line = None;
-            core.filters[Side::Instruction].forget_line(line);
         }
         self.queue_maintenance(time, time + self.shared.l2_cycles)
     }

@@ -22,18 +22,17 @@ mod translation;
 
 pub(crate) use data::AccessExtent;
 pub(crate) use line::{Line, VirtualPage};
-pub(crate) use pmusim_isa::LINE_BYTES;
+pub(crate) use pmusim_isa::{LINE_BYTES, Side};
 pub(crate) use stores::Streamed;
 
 use crate::control::Control;
 use crate::cycle::Lead;
 use crate::ledger::Ledger;
 use crate::{Cause, Config, Cycle, Cycles};
-use calendar::{BufferPool, Calendar};
-use enum_map::EnumMap;
+use calendar::{BufferPool, BufferQueue, Calendar};
 use filter::Filter;
 use l1::L1Cache;
-use pmusim_isa::{AddressSpace, Location, WalkSource};
+use pmusim_isa::{AddressSpace, Location, Pages, VirtualAddress, WalkSource};
 use serde::{Deserialize, Serialize};
 
 const L1I_WAYS: usize = 2;
@@ -46,12 +45,6 @@ const BUS_WRITES: usize = 16;
 /// How many of the latest prefetches into L2 are checked for still being on their way.
 const L2_ARRIVALS: usize = 16;
 
-#[derive(Clone, Copy, enum_map::Enum, Serialize, Deserialize)]
-pub(crate) enum Side {
-    Instruction,
-    Data,
-}
-
 /// The first way that matches. It looks at them all, because the host cannot predict where a search would end.
 #[inline(always)]
 fn way_where<T: Copy>(ways: &[T], matches: impl Fn(T) -> bool) -> Option<usize> {
@@ -62,6 +55,7 @@ fn way_where<T: Copy>(ways: &[T], matches: impl Fn(T) -> bool) -> Option<usize> 
 /// The part of an access that lies in one line.
 #[derive(Clone, Copy)]
 struct LinePart {
+    address: VirtualAddress,
     location: Location,
     bytes: u8,
 }
@@ -71,23 +65,23 @@ struct LinePart {
 pub(crate) struct CoreMemory {
     pub control: Control,
     pub last_store: AccessExtent,
-    /// The core's instructions before the present pass.
+    /// The core's instructions before those that are being priced.
     pub instructions: u64,
     /// The latest whose effect depends on the time: a store that may lead to write streaming, or a prefetch hint.
     pub last_time_bound: Option<u64>,
     #[serde(skip)]
-    pub filters: EnumMap<Side, Filter>,
+    pub filter: Filter,
     mmu: translation::Mmu,
-    l1i: L1Cache<(), L1I_WAYS>,
+    l1i: L1Cache<fetch::CodeLineState, L1I_WAYS>,
     next_line: Option<fetch::NextLine>,
     l1d: L1Cache<coherence::LineState, L1D_WAYS>,
     non_temporal_line: Line,
-    fill_buffers: BufferPool,
+    fill_buffers: BufferQueue<FILL_BUFFERS>,
     pace: coherence::Pace,
     prefetcher: prefetcher::Prefetcher,
     prefetches: BufferPool,
     stores: stores::StoreBuffer,
-    bus_writes: BufferPool,
+    bus_writes: BufferQueue<BUS_WRITES>,
     stalls: data::RecentStalls,
 }
 
@@ -99,18 +93,18 @@ impl CoreMemory {
             last_store: AccessExtent::default(),
             instructions: 0,
             last_time_bound: None,
-            filters: Default::default(),
+            filter: Default::default(),
             mmu: Default::default(),
             l1i: L1Cache::new(config.l1i.size, seed(Side::Instruction)),
             next_line: None,
             l1d: L1Cache::new(config.l1d.size, seed(Side::Data)),
             non_temporal_line: Line::default(),
-            fill_buffers: BufferPool::new(FILL_BUFFERS),
+            fill_buffers: BufferQueue::default(),
             pace: Default::default(),
             prefetcher: Default::default(),
             prefetches: BufferPool::new(prefetcher::GREATEST_DEPTH),
             stores: Default::default(),
-            bus_writes: BufferPool::new(BUS_WRITES),
+            bus_writes: BufferQueue::default(),
             stalls: Default::default(),
         }
     }
@@ -127,9 +121,9 @@ impl CoreMemory {
     fn put_back(&mut self, lead: Lead) {
         self.l1d.states().for_each(|line| lead.take_from(&mut line.ready));
         self.next_line.iter_mut().for_each(|next| lead.take_from(&mut next.ready));
-        [&mut self.fill_buffers, &mut self.prefetches, &mut self.bus_writes]
-            .into_iter()
-            .for_each(|pool| pool.put_back(lead));
+        self.fill_buffers.put_back(lead);
+        self.prefetches.put_back(lead);
+        self.bus_writes.put_back(lead);
         lead.take_from(&mut self.mmu.walker_free);
         self.pace.put_back(lead);
         self.stores.put_back(lead);
@@ -138,8 +132,19 @@ impl CoreMemory {
 
     #[cold]
     fn empty_micro_tlbs(&mut self) {
-        self.mmu.micro = Default::default();
-        self.filters.values_mut().for_each(Filter::forget_pages);
+        for (side, micro) in std::mem::take(&mut self.mmu.micro) {
+            micro.pages().for_each(|page| self.filter.forget_page(side, page));
+        }
+    }
+
+    /// They must know nothing of any other model.
+    pub fn attach(&mut self, pages: &Pages) {
+        self.filter = Filter(Some(pages.clone()));
+    }
+
+    /// Has the next access to a line go the long way.
+    pub fn distrust(&mut self, line: Line) {
+        self.l1d.get(line).into_iter().for_each(|state| self.filter.forget_line(line, state.owner));
     }
 }
 
@@ -209,11 +214,19 @@ impl MemorySystem {
         self.shared.contention.expect(instructions_of(&self.cores));
     }
 
+    /// For the instruction that follows those which the core has counted, and so many `uncounted` ones.
     #[inline]
-    pub fn port<'a>(&'a mut self, core: usize, ledger: Ledger<'a>, tables: &'a dyn WalkSource) -> Port<'a> {
+    pub fn port<'a>(
+        &'a mut self,
+        core: usize,
+        uncounted: u8,
+        ledger: Ledger<'a>,
+        tables: &'a dyn WalkSource,
+    ) -> Port<'a> {
         let (before, rest) = self.cores.split_at_mut(core);
         let (own, after) = rest.split_first_mut().expect("the core exists");
-        Port { own, others: [before, after], shared: &mut self.shared, ledger, tables }
+        let instruction = own.instructions.wrapping_add(uncounted.into());
+        Port { instruction, own, others: [before, after], shared: &mut self.shared, ledger, tables }
     }
 }
 
@@ -224,16 +237,11 @@ fn instructions_of(cores: &[CoreMemory]) -> u64 {
 
 /// The memory system as one core sees it.
 pub(crate) struct Port<'a> {
-    pub own: &'a mut CoreMemory,
+    own: &'a mut CoreMemory,
     others: [&'a mut [CoreMemory]; 2],
     shared: &'a mut SharedMemory,
-    pub ledger: Ledger<'a>,
-    tables: &'a dyn WalkSource,
-}
-
-impl Port<'_> {
+    ledger: Ledger<'a>,
     /// The number, since reset, of the instruction that is being served.
-    fn instruction(&self) -> u64 {
-        self.own.instructions.wrapping_add(self.ledger.blamed().into())
-    }
+    instruction: u64,
+    tables: &'a dyn WalkSource,
 }

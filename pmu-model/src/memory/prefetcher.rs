@@ -12,13 +12,18 @@ const CANDIDATES: usize = 4;
 const MOST_STREAMS: usize = 4;
 pub(super) const GREATEST_DEPTH: usize = 8;
 
-pub(super) type PrefetchList = ArrayVec<Line, GREATEST_DEPTH>;
-
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Candidate {
     line: Line,
     stride: i64,
     repeats: u8,
+}
+
+impl Default for Candidate {
+    /// Near no line.
+    fn default() -> Candidate {
+        Candidate { line: Line(u64::MAX / 2), stride: 0, repeats: 0 }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -37,16 +42,37 @@ impl StridedStream {
     }
 }
 
+/// Those from a stream's lead up to a depth.
+#[derive(Clone, Copy)]
+pub(super) struct WantedLines {
+    stream: StridedStream,
+    depth: i64,
+}
+
+impl WantedLines {
+    pub fn each(self) -> impl Iterator<Item = Line> {
+        (self.stream.lead + 1..=self.depth).map_while(move |strides| self.stream.ahead(strides))
+    }
+}
+
 /// Both lists have their most recent entry last.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Prefetcher {
-    candidates: ArrayVec<Candidate, CANDIDATES>,
+    /// Unused places come first.
+    candidates: [Candidate; CANDIDATES],
     streams: ArrayVec<StridedStream, MOST_STREAMS>,
 }
 
 impl Prefetcher {
     /// The lines to fetch when a prefetched one is first used, if it belongs to a stream.
-    pub fn advance(&mut self, line: Line, control: Control) -> Option<PrefetchList> {
+    #[inline(always)]
+    pub fn advance(&mut self, line: Line, control: Control) -> Option<WantedLines> {
+        let may_belong = self.streams.iter().fold(false, |found, stream| found | line.shares_page_with(stream.line));
+        if may_belong { self.follow(line, control) } else { None }
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, line: Line, control: Control) -> Option<WantedLines> {
         let (place, strides) = self.streams.iter().enumerate().find_map(|(place, stream)| {
             if !line.shares_page_with(stream.line) {
                 return None;
@@ -58,28 +84,28 @@ impl Prefetcher {
     }
 
     /// The lines to fetch after a miss.
-    pub fn train(&mut self, line: Line, control: Control) -> PrefetchList {
+    #[inline(always)]
+    pub fn train(&mut self, line: Line, control: Control) -> Option<WantedLines> {
         if let Some(lines) = self.advance(line, control) {
-            return lines;
+            return Some(lines);
         }
         let mut candidate = Candidate { line, stride: 0, repeats: 0 };
-        let is_near = |other: &Candidate| (1..=LONGEST_STRIDE).contains(&other.line.0.abs_diff(line.0));
+        let is_near = |other: &Candidate| other.line.0.abs_diff(line.0).wrapping_sub(1) < LONGEST_STRIDE;
         if let Some(place) = self.candidates.iter().rposition(is_near) {
-            let earlier = self.candidates.remove(place);
+            let earlier = self.candidates[place];
+            self.candidates.copy_within(..place, 1);
+            self.candidates[0] = Candidate::default();
             candidate.stride = line.0.wrapping_sub(earlier.line.0) as i64;
             candidate.repeats = if candidate.stride == earlier.stride { earlier.repeats + 1 } else { 1 };
         }
         if candidate.repeats >= control.strides_to_trigger() {
-            return self.run(StridedStream { line, stride: candidate.stride, lead: 0 }, control);
+            return Some(self.run(StridedStream { line, stride: candidate.stride, lead: 0 }, control));
         }
-        if self.candidates.is_full() {
-            self.candidates.remove(0);
-        }
-        self.candidates.push(candidate);
-        PrefetchList::new()
+        self.candidates = std::array::from_fn(|place| *self.candidates.get(place + 1).unwrap_or(&candidate));
+        None
     }
 
-    fn run(&mut self, stream: StridedStream, control: Control) -> PrefetchList {
+    fn run(&mut self, stream: StridedStream, control: Control) -> WantedLines {
         let depth = control.prefetch_depth() as i64;
         if stream.ahead(1).is_some() {
             while self.streams.len() >= control.prefetch_streams() {
@@ -87,7 +113,7 @@ impl Prefetcher {
             }
             self.streams.push(StridedStream { lead: stream.lead.max(depth), ..stream });
         }
-        (stream.lead + 1..=depth).map_while(|strides| stream.ahead(strides)).collect()
+        WantedLines { stream, depth }
     }
 }
 
@@ -97,7 +123,12 @@ mod tests {
 
     fn after_misses(lines: &[u64], control: Control) -> Vec<u64> {
         let mut prefetcher = Prefetcher::default();
-        lines.iter().flat_map(|&line| prefetcher.train(Line(line), control)).map(|line| line.0).collect()
+        lines
+            .iter()
+            .flat_map(|&line| prefetcher.train(Line(line), control))
+            .flat_map(WantedLines::each)
+            .map(|line| line.0)
+            .collect()
     }
 
     #[test]
@@ -112,9 +143,9 @@ mod tests {
     #[test]
     fn using_a_line_keeps_the_stream_ahead() {
         let mut prefetcher = Prefetcher::default();
-        (0..3).for_each(|line| drop(prefetcher.train(Line(line), Control::RESET)));
-        assert_eq!(prefetcher.advance(Line(4), Control::RESET).unwrap()[..], [Line(8), Line(9)]);
-        assert_eq!(prefetcher.advance(Line(40), Control::RESET), None);
+        (0..3).for_each(|line| _ = prefetcher.train(Line(line), Control::RESET));
+        assert_eq!(Vec::from_iter(prefetcher.advance(Line(4), Control::RESET).unwrap().each()), [Line(8), Line(9)]);
+        assert!(prefetcher.advance(Line(40), Control::RESET).is_none());
     }
 
     #[test]

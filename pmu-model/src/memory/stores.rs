@@ -3,7 +3,7 @@
 
 use super::calendar::BufferPool;
 use super::coherence::{FillReason, LineState};
-use super::{CoreMemory, LINE_BYTES, Line, LinePart, Port, Side};
+use super::{CoreMemory, LINE_BYTES, Line, LinePart, Port};
 use crate::cycle::Lead;
 use crate::record::BusKind;
 use crate::{Cycle, Cycles, Event};
@@ -113,7 +113,7 @@ impl Port<'_> {
         let done = self.write(line, state, time);
         if done <= time {
             if !first_use {
-                self.own.filters[Side::Data].admit_line(line, true);
+                self.admit(part);
             }
             return time;
         }
@@ -143,7 +143,7 @@ impl Port<'_> {
 
     /// Adds to the burst, and says whether that completes its line.
     fn extend_burst(&mut self, more: Burst) -> bool {
-        let (was_streaming, instruction) = (self.is_streaming(), self.instruction());
+        let (was_streaming, instruction) = (self.is_streaming(), self.instruction);
         let stores = &mut self.own.stores;
         let before = stores.burst.bytes;
         stores.burst = Burst { bytes: before | more.bytes, ..more };
@@ -184,6 +184,7 @@ impl Port<'_> {
     }
 
     /// Reading the line that is being streamed ends the mode, and that itself fills the line.
+    #[inline(always)]
     pub(super) fn fill_unless_being_streamed(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
         let filled = if self.is_being_streamed(line) { self.end_burst(time) } else { None };
         filled.unwrap_or_else(|| self.fill(line, time, reason))

@@ -1,7 +1,7 @@
 //! Single accesses at chosen times. At 1 GHz, L2 adds 12 cycles to a hit and DRAM 100 more; a line takes 16.
 
 use super::*;
-use crate::{Event, Records, Totals};
+use crate::{Event, Totals};
 use pmusim_isa::{Access, AccessKind, MemoryType, PlacedAccess, VirtualAddress, Walk, WalkStep};
 use pmusim_notation::units::{Bandwidth, Duration};
 
@@ -17,6 +17,13 @@ impl WalkSource for FourLevels {
             WalkStep { location: Location::new(descriptor, MemoryType::Cached), stage: 1, level }
         };
         Walk { steps: (0..4).map(step).collect(), size_log2: 12, granule_log2: 12, global: false }
+    }
+}
+
+impl MemorySystem {
+    /// Lets a core use it, and count in `totals`.
+    pub(crate) fn serve<T>(&mut self, core: usize, totals: &mut Totals, action: impl FnOnce(&mut Port) -> T) -> T {
+        action(&mut self.port(core, 0, Ledger::new(totals, None), &FourLevels))
     }
 }
 
@@ -51,12 +58,7 @@ impl Bench {
 
     /// Does something in the next cycle, and returns its stall.
     fn step(&mut self, action: impl FnOnce(&mut Port, Cycle) -> Cycles) -> u64 {
-        let records = &mut Records::default();
-        let stall = action(
-            &mut self.memory.port(self.core, Ledger::new(&mut self.totals, records), &FourLevels),
-            Cycle(self.time),
-        )
-        .0;
+        let Cycles(stall) = self.memory.serve(self.core, &mut self.totals, |port| action(port, Cycle(self.time)));
         self.time += stall + 1;
         stall
     }

@@ -24,7 +24,11 @@ impl Default for MicroTlb {
 
 impl MicroTlb {
     pub fn contains(&self, page: VirtualPage) -> bool {
-        super::way_where(&self.pages, |held| held == page).is_some()
+        self.pages.contains(&page)
+    }
+
+    pub fn pages(&self) -> impl Iterator<Item = VirtualPage> {
+        self.pages.into_iter().filter(|&page| page != VirtualPage::NONE)
     }
 
     /// Returns the page that it displaces.
@@ -34,19 +38,47 @@ impl MicroTlb {
     }
 }
 
+/// Aligned bytes: the address shifted right by the logarithm of their size, and in the low byte that logarithm.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Region(u64);
+
+impl Region {
+    /// That of an empty entry.
+    const NONE: Region = Region(0);
+}
+
+/// An [`AddressSpace`] in one word, and whether any ASID will do.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct TlbEntry {
-    /// The address, shifted right by `size_log2`.
-    number: u64,
-    /// 0 in an empty entry.
-    size_log2: u8,
-    global: bool,
-    space: AddressSpace,
+struct TlbOwner(u64);
+
+impl TlbOwner {
+    const GLOBAL: u64 = 1 << 63;
+
+    #[inline(always)]
+    fn new(AddressSpace { regime, secure, translated, asid, vmid }: AddressSpace, global: bool) -> TlbOwner {
+        let flags = u64::from(secure) << 40 | u64::from(translated) << 48 | if global { Self::GLOBAL } else { 0 };
+        TlbOwner(u64::from(asid) | u64::from(vmid) << 16 | u64::from(regime) << 32 | flags)
+    }
+
+    fn is_global(self) -> bool {
+        self.0 & Self::GLOBAL != 0
+    }
+
+    #[inline(always)]
+    fn admits(self, user: TlbOwner) -> bool {
+        (self.0 ^ user.0) & if self.is_global() { !(Self::GLOBAL | u64::from(u16::MAX)) } else { u64::MAX } == 0
+    }
+
+    /// Its regime, VMID and ASID.
+    fn tags(self) -> (u8, u16, u16) {
+        ((self.0 >> 32) as u8, (self.0 >> 16) as u16, self.0 as u16)
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct TlbSet {
-    ways: [TlbEntry; WAYS],
+    regions: [Region; WAYS],
+    owners: [TlbOwner; WAYS],
     next: usize,
 }
 
@@ -71,51 +103,52 @@ impl AssociativeTlb {
         AssociativeTlb { sets: vec![TlbSet::default(); entries / WAYS], sizes: 0 }
     }
 
-    fn locate(&self, address: u64, size_log2: u8) -> (usize, u64) {
+    #[inline(always)]
+    fn locate(&self, address: u64, size_log2: u8) -> (usize, Region) {
         let number = (address & ADDRESS_MASK) >> size_log2;
-        (number as usize & (self.sets.len() - 1), number)
+        (number as usize & (self.sets.len() - 1), Region(number << u8::BITS | u64::from(size_log2)))
     }
 
+    #[inline(always)]
     pub fn contains(&self, address: u64, space: AddressSpace) -> bool {
+        let user = TlbOwner::new(space, false);
         bits(self.sizes).any(|size_log2| {
-            let (set, number) = self.locate(address, size_log2);
-            let ways = &self.sets[set].ways;
-            let alike = ways.iter().rfold(0, |alike, entry| alike << 1 | u64::from(entry.number == number));
-            bits(alike).map(|way| &ways[usize::from(way) % WAYS]).any(|entry| {
-                let asid = if entry.global { entry.space.asid } else { space.asid };
-                entry.size_log2 == size_log2 && entry.space == AddressSpace { asid, ..space }
-            })
+            let (set, region) = self.locate(address, size_log2);
+            let TlbSet { regions, owners, .. } = &self.sets[set];
+            let alike = regions.iter().rfold(0, |alike, &held| alike << 1 | u64::from(held == region));
+            bits(alike).any(|way| owners[usize::from(way) % WAYS].admits(user))
         })
     }
 
     pub fn insert(&mut self, address: u64, size_log2: u8, global: bool, space: AddressSpace) {
-        let (set, number) = self.locate(address, size_log2);
+        let (set, region) = self.locate(address, size_log2);
         let set = &mut self.sets[set];
-        let way = set.ways.iter().position(|entry| entry.size_log2 == 0).unwrap_or_else(|| {
+        let way = set.regions.iter().position(|&held| held == Region::NONE).unwrap_or_else(|| {
             set.next = (set.next + 1) % WAYS;
             set.next
         });
-        set.ways[way] = TlbEntry { number, size_log2, global, space };
+        (set.regions[way], set.owners[way]) = (region, TlbOwner::new(space, global));
         self.sizes |= 1 << size_log2;
     }
 
     pub fn invalidate(&mut self, what: &TlbInvalidation) {
-        let remove = |set: &mut TlbSet, region: Option<(u64, u8)>| {
-            for entry in &mut set.ways {
-                let by_asid = |asid| if entry.global { region.is_some() } else { entry.space.asid == asid };
-                if entry.space.regime == what.regime
-                    && region.is_none_or(|region| region == (entry.number, entry.size_log2))
-                    && what.vmid.is_none_or(|vmid| entry.space.vmid == vmid)
+        let remove = |set: &mut TlbSet, region: Option<Region>| {
+            for (held, owner) in set.regions.iter_mut().zip(set.owners) {
+                let (regime, vmid, asid) = owner.tags();
+                let by_asid = |wanted| if owner.is_global() { region.is_some() } else { asid == wanted };
+                if regime == what.regime
+                    && region.is_none_or(|region| region == *held)
+                    && what.vmid.is_none_or(|wanted| vmid == wanted)
                     && what.asid.is_none_or(by_asid)
                 {
-                    *entry = TlbEntry::default();
+                    *held = Region::NONE;
                 }
             }
         };
         let Some(address) = what.address else { return self.sets.iter_mut().for_each(|set| remove(set, None)) };
         for size_log2 in bits(self.sizes) {
-            let (set, number) = self.locate(address, size_log2);
-            remove(&mut self.sets[set], Some((number, size_log2)));
+            let (set, region) = self.locate(address, size_log2);
+            remove(&mut self.sets[set], Some(region));
         }
     }
 

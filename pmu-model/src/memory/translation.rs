@@ -49,14 +49,15 @@ impl Default for Mmu {
 
 impl Port<'_> {
     /// When the translation of `address`, asked for at `time`, is known.
-    #[inline]
+    #[inline(always)]
     pub(super) fn translate(&mut self, side: Side, address: VirtualAddress, time: Cycle) -> Cycle {
-        match self.own.filters[side].has_page(VirtualPage::of(address)) {
+        match self.own.filter.has_page(side, address) {
             true => time,
             false => self.look_in_tlbs(side, address, time),
         }
     }
 
+    #[inline(always)]
     fn look_in_tlbs(&mut self, side: Side, address: VirtualAddress, mut time: Cycle) -> Cycle {
         let (page, space) = (VirtualPage::of(address), self.own.mmu.space);
         if space.translated && !self.own.mmu.micro[side].contains(page) {
@@ -71,12 +72,13 @@ impl Port<'_> {
                 time = self.walk(address, time);
             }
             let displaced = self.own.mmu.micro[side].insert(page);
-            self.own.filters[side].forget_page(displaced);
+            self.own.filter.forget_page(side, displaced);
         }
-        self.own.filters[side].admit_page(page);
+        self.own.filter.admit_page(side, address);
         time
     }
 
+    #[inline(never)]
     fn walk(&mut self, address: VirtualAddress, time: Cycle) -> Cycle {
         let walk = self.tables.walk(address);
         let mmu = &mut self.own.mmu;

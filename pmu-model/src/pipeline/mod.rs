@@ -5,6 +5,7 @@
 
 mod access;
 mod classes;
+mod counts;
 mod integer;
 mod queue;
 mod rule;
@@ -14,12 +15,13 @@ mod tests;
 mod variant;
 mod vector;
 
+pub(crate) use counts::SmallCounts;
+pub use counts::{PipelineCounts, PipelineSums};
 pub(crate) use state::PipelineState;
-pub(crate) use variant::Variant;
+pub(crate) use variant::{Variant, alignment_mask};
 
-use crate::record::{Charge, Cost};
-use crate::{Cause, Event};
-use pmusim_isa::{Access, AccessKind, Branch, Class, Descriptor, MemoryType, Retired, VirtualAddress};
+use crate::{Cause, Charge, CostId, Event};
+use pmusim_isa::{Access, AccessKind, Block, Branch, Class, Descriptor, MemoryType, VirtualAddress};
 use queue::FetchQueue;
 use rule::{Adder, Rule};
 
@@ -28,7 +30,7 @@ const MISPREDICT_CYCLES: u8 = 7;
 pub(crate) const FLUSH_CYCLES: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum ProbeKind {
+pub enum ProbeKind {
     /// The first fetch from a line.
     Fetch,
     /// An ordinary load, which needs no more than a hit.
@@ -44,9 +46,24 @@ pub(crate) enum ProbeKind {
 }
 
 impl ProbeKind {
-    /// Whether a hit in the filters is all that it needs of the memory system.
+    /// That of an instruction's own probe, if it follows no store.
+    pub(crate) fn of(descriptor: &Descriptor) -> Option<ProbeKind> {
+        Some(match (descriptor.access, descriptor.class) {
+            (Some(access), _) if access.exclusive || access.ordered => ProbeKind::Special,
+            (Some(access), _) => match access.kind {
+                AccessKind::Load => ProbeKind::Load,
+                AccessKind::Store => ProbeKind::Store,
+                _ => ProbeKind::Special,
+            },
+            (None, Class::Multiply64 | Class::DivideSigned | Class::DivideUnsigned) => ProbeKind::Operands,
+            (None, Class::MemoryBarrier | Class::SyncBarrier) => ProbeKind::Barrier,
+            (None, _) => return None,
+        })
+    }
+
+    /// Whether a hit is all that it needs of the memory system.
     #[inline]
-    pub fn may_be_filtered(self) -> bool {
+    pub(crate) fn may_hit(self) -> bool {
         self <= ProbeKind::LoadAfterStore
     }
 }
@@ -55,12 +72,7 @@ impl ProbeKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Probe {
     pub kind: ProbeKind,
-    pub index: u8,
-    /// The length of an access.
-    pub bytes: u8,
-    /// Address bits that are clear in a plain, aligned access.
-    pub alignment: u8,
-    /// From the start of the pass: when an access issues, or a fetch could.
+    /// From the start of the leg: when an access issues, or a fetch could.
     pub time: i16,
     /// The delay of a fetch that the queue hides.
     pub slack: u8,
@@ -68,17 +80,21 @@ pub(crate) struct Probe {
     pub horizon: u8,
 }
 
-/// Answers the pipeline's questions, which come in the order of the instructions.
+/// Answers the pipeline's questions about one instruction.
 pub(crate) trait Oracle {
-    fn variant(&mut self, index: u8, kind: ProbeKind) -> Variant;
-    /// The cycles by which a fetch is late, or for which an access stalls.
+    fn variant(&mut self, kind: ProbeKind) -> Variant;
+    /// The cycles by which its fetch is late, or for which its access stalls.
     fn delay(&mut self, probe: Probe) -> u8;
-    fn mispredicted(&mut self, index: u8) -> bool;
+    /// Whether a branch is taken, and if so whether it was also the last one taken.
+    fn taken(&mut self) -> Option<bool>;
+    fn mispredicted(&mut self) -> bool;
 }
 
+/// Of a leg's instructions so far.
+#[derive(Default)]
 pub(crate) struct Timing {
+    pub instructions: u8,
     pub cycles: u16,
-    /// In order.
     pub charges: Vec<Charge>,
 }
 
@@ -88,51 +104,41 @@ pub(crate) fn flushes(class: Class) -> bool {
     matches!(class, Class::ControlWrite | Class::InstructionBarrier)
 }
 
-/// Times a pass. `repeated` says that its taken branch was also the last one taken before it.
-pub(crate) fn time(state: &mut PipelineState, retired: &Retired, repeated: bool, oracle: &mut dyn Oracle) -> Timing {
-    let timing = Timing { cycles: 0, charges: Vec::with_capacity(5 * retired.descriptors().len()) };
-    let mut pipeline = PassInProgress { state, oracle, index: 0, timing };
-    for (index, descriptor) in (0..).zip(retired.descriptors()) {
-        pipeline.index = index;
-        pipeline.fetch(retired.pc_at(index), retired.location_at(index).memory_type() == MemoryType::Cached);
-        pipeline.execute(descriptor);
-        if let Some(branch) = descriptor.branch {
-            let taken = !matches!(branch, Branch::Conditional { .. }) || (retired.taken && index == retired.last());
-            pipeline.branch(branch, taken, repeated);
-        }
-    }
-    pipeline.state.normalise();
-    pipeline.timing.charges.sort_unstable();
-    pipeline.timing
+/// Times one more instruction of a leg.
+#[inline]
+pub(crate) fn time(state: &mut PipelineState, timing: &mut Timing, block: &Block, index: u8, oracle: &mut impl Oracle) {
+    let (mut pipeline, descriptor) = (InProgress { state, oracle, timing }, &block.descriptors()[usize::from(index)]);
+    pipeline.fetch(block.pc_at(index), block.location.memory_type() == MemoryType::Cached);
+    pipeline.execute(descriptor);
+    descriptor.branch.into_iter().for_each(|branch| pipeline.branch(branch));
+    timing.instructions += 1;
 }
 
-struct PassInProgress<'a> {
+struct InProgress<'a, O> {
     state: &'a mut PipelineState,
-    oracle: &'a mut dyn Oracle,
-    index: u8,
-    timing: Timing,
+    oracle: &'a mut O,
+    timing: &'a mut Timing,
 }
 
-impl PassInProgress<'_> {
-    fn charge(&mut self, cost: Cost, amount: u8) {
+impl<O: Oracle> InProgress<'_, O> {
+    fn charge(&mut self, id: CostId, amount: u8) {
         if amount > 0 {
-            self.timing.charges.push(Charge { index: self.index, cost, amount: amount.into() });
+            self.timing.charges.push(Charge { index: self.timing.instructions, id, amount: amount.into() });
         }
     }
 
     fn count(&mut self, event: Event, amount: impl Into<u8>) {
-        self.charge(Cost::Event(event), amount.into());
+        self.charge(event.into(), amount.into());
     }
 
     fn spend(&mut self, cause: Cause, cycles: u8) {
-        self.charge(Cost::Cycles(cause), cycles);
+        self.charge(cause.into(), cycles);
         self.timing.cycles += u16::from(cycles);
     }
 
     /// A probe at `time` of the present state.
     fn probe(&self, kind: ProbeKind, time: i16, horizon: u8) -> Probe {
-        let time = self.timing.cycles as i16 - 1 + time;
-        Probe { kind, index: self.index, bytes: 0, alignment: 0, time, slack: 0, horizon }
+        Probe { kind, time: self.timing.cycles as i16 - 1 + time, slack: 0, horizon }
     }
 
     fn fetch(&mut self, pc: VirtualAddress, cached: bool) {
@@ -148,24 +154,12 @@ impl PassInProgress<'_> {
         }
     }
 
-    fn probe_kind(&self, descriptor: &Descriptor) -> Option<ProbeKind> {
-        Some(match (descriptor.access, descriptor.class) {
-            (Some(access), _) if access.exclusive || access.ordered => ProbeKind::Special,
-            (Some(access), _) => match access.kind {
-                AccessKind::Load if self.state.follows_store() => ProbeKind::LoadAfterStore,
-                AccessKind::Load => ProbeKind::Load,
-                AccessKind::Store => ProbeKind::Store,
-                _ => ProbeKind::Special,
-            },
-            (None, Class::Multiply64 | Class::DivideSigned | Class::DivideUnsigned) => ProbeKind::Operands,
-            (None, Class::MemoryBarrier | Class::SyncBarrier) => ProbeKind::Barrier,
-            (None, _) => return None,
-        })
-    }
-
     fn execute(&mut self, descriptor: &Descriptor) {
-        let kind = self.probe_kind(descriptor);
-        let variant = kind.map_or(Variant(0), |kind| self.oracle.variant(self.index, kind));
+        let kind = match ProbeKind::of(descriptor) {
+            Some(ProbeKind::Load) if self.state.follows_store() => Some(ProbeKind::LoadAfterStore),
+            kind => kind,
+        };
+        let variant = kind.map_or(Variant(0), |kind| self.oracle.variant(kind));
         let rule = Rule::of(descriptor, variant);
         let issue = self.state.issue(descriptor, &rule, variant);
         if let Adder::AfterMultiply(halves) = rule.adder {
@@ -180,11 +174,8 @@ impl PassInProgress<'_> {
         self.count(Event::DUAL_ISSUE, issue.paired);
 
         if let Some(kind) = kind {
-            let mut probe = self.probe(kind, 1 - i16::from(rule.cycles + rule.replays), self.state.stall_horizon());
-            if let Some(access) = &descriptor.access {
-                self.count_access(access, variant);
-                (probe.bytes, probe.alignment) = (access.bytes, variant::alignment_mask(access));
-            }
+            let probe = self.probe(kind, 1 - i16::from(rule.cycles + rule.replays), self.state.stall_horizon());
+            descriptor.access.iter().for_each(|access| self.count_access(access, variant));
             let stall = self.oracle.delay(probe);
             self.state.stall(stall);
         }
@@ -207,7 +198,8 @@ impl PassInProgress<'_> {
         self.count(Event::L1D_CACHE, if variant.has(Variant::UNCACHED) { 0 } else { beats });
     }
 
-    fn branch(&mut self, branch: Branch, taken: bool, repeated: bool) {
+    fn branch(&mut self, branch: Branch) {
+        let (taken, repeated) = self.oracle.taken().map_or((false, false), |repeated| (true, repeated));
         let conditional = matches!(branch, Branch::Conditional { .. });
         let immediate = conditional || matches!(branch, Branch::Jump | Branch::Call);
         self.count(Event::PC_WRITE_RETIRED, taken);
@@ -219,7 +211,7 @@ impl PassInProgress<'_> {
             return self.refetch(Cause::Flush, FLUSH_CYCLES, true);
         }
         self.count(Event::BR_PRED, 1);
-        if self.oracle.mispredicted(self.index) {
+        if self.oracle.mispredicted() {
             self.count(Event::BR_MIS_PRED, 1);
             self.count(Event::BR_COND_MISPRED, conditional);
             self.count(Event::BR_INDIRECT_MISPRED, !conditional);

@@ -143,13 +143,13 @@ impl PipelineState {
         quotients.map(|pending| pending.ready).fold(self.queue.room().max(divider), u8::max)
     }
 
-    /// Whether a load could come too soon for the latest store's bytes.
-    pub(super) fn follows_store(&self) -> bool {
+    /// Whether a load could come too soon for the latest store's bytes. At most one instruction lies between such a pair.
+    pub fn follows_store(&self) -> bool {
         self.forwarding > 1
     }
 
     /// Forgets what no later instruction can notice, so that more states are equal.
-    pub(super) fn normalise(&mut self) {
+    pub fn normalise(&mut self) {
         let soonest = u8::from(self.slot == SecondSlot::TAKEN);
         let flags = Reg::FLAGS.index() as u8;
         self.pending.retain(|pending| pending.ready > soonest + if pending.reg == flags { ALU } else { 0 });

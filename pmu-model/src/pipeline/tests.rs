@@ -1,49 +1,51 @@
 //! Short sequences in their steady state, with every access a hit and every branch predicted.
 
 use super::*;
-use crate::cluster::tests::{block_of, pass_through};
+use crate::cluster::tests::block_of;
 use crate::control::Control;
-use pmusim_isa::{Journal, Location};
+use pmusim_isa::Location;
 
 const ROUNDS: usize = 12;
 
-/// Gives every access, multiply and divide the same variant.
-struct Always(Variant);
+#[derive(Clone, Copy)]
+struct Conditions {
+    /// Of every access, multiply and divide.
+    variant: Variant,
+    control: Control,
+    /// The branch is taken, and the BTIC holds it or not.
+    taken: Option<bool>,
+}
 
-impl Oracle for Always {
-    fn variant(&mut self, _: u8, _: ProbeKind) -> Variant {
-        self.0
+const USUAL: Conditions = Conditions { variant: Variant(0), control: Control::RESET, taken: None };
+
+impl Oracle for Conditions {
+    fn variant(&mut self, _: ProbeKind) -> Variant {
+        self.variant
     }
 
     fn delay(&mut self, _: Probe) -> u8 {
         0
     }
 
-    fn mispredicted(&mut self, _: u8) -> bool {
+    fn taken(&mut self) -> Option<bool> {
+        self.taken
+    }
+
+    fn mispredicted(&mut self) -> bool {
         false
     }
 }
 
-#[derive(Clone, Copy)]
-struct Conditions {
-    variant: Variant,
-    control: Control,
-    /// The last instruction is a taken branch, which the BTIC holds or not.
-    taken: Option<bool>,
-}
-
-const USUAL: Conditions = Conditions { variant: Variant(0), control: Control::RESET, taken: None };
-
-fn cycles_per_round(words: &[u32], conditions: Conditions) -> f64 {
-    let journal = Journal::default();
+fn cycles_per_round(words: &[u32], mut conditions: Conditions) -> f64 {
     let mut state = PipelineState::new(conditions.control);
-    let mut round = |number: usize| {
+    let round = |number: usize| {
         let pc = if conditions.taken.is_some() { 0 } else { (4 * words.len() * number) as u64 };
-        let block = block_of(0, pc, Location::default(), words);
-        let retired = Retired { taken: conditions.taken.is_some(), ..pass_through(&block, &journal) };
-        time(&mut state, &retired, conditions.taken == Some(true), &mut Always(conditions.variant)).cycles
+        let (block, mut timing) = (block_of(0, pc, Location::default(), words), Timing::default());
+        (0..words.len() as u8).for_each(|index| time(&mut state, &mut timing, &block, index, &mut conditions));
+        state.normalise();
+        timing.cycles
     };
-    let cycles: Vec<_> = (0..2 * ROUNDS).map(&mut round).collect();
+    let cycles: Vec<_> = (0..2 * ROUNDS).map(round).collect();
     f64::from(cycles[ROUNDS..].iter().sum::<u16>()) / ROUNDS as f64
 }
 

@@ -1,6 +1,8 @@
 //! The ways in which one instruction's timing depends on its operands.
 
-use pmusim_isa::{Access, AccessKind, Class, MemoryType, PlacedAccess};
+use super::ProbeKind;
+use crate::memory::AccessExtent;
+use pmusim_isa::{Access, AccessKind, Class, MemoryType, PlacedAccess, Retired};
 
 /// Loads move one aligned block of this size in a cycle.
 const LOAD_BEAT_BYTES: u8 = 8;
@@ -28,7 +30,26 @@ impl Variant {
         Variant(self.0 | if condition { flag.0 } else { 0 })
     }
 
+    pub fn unless(self, flag: Variant, condition: bool) -> Variant {
+        Variant(self.0 & !if condition { flag.0 } else { 0 })
+    }
+
+    /// Of an instruction whose probe is of this `kind`.
+    #[inline]
+    pub fn of(retired: &Retired, index: u8, kind: ProbeKind, last_store: AccessExtent) -> Variant {
+        match kind {
+            ProbeKind::Operands => Variant::of_operands(retired.descriptor(index).class, retired.operands(index)),
+            ProbeKind::Fetch | ProbeKind::Barrier => Variant(0),
+            _ => retired.accesses_of(index).first().map_or(Variant::ABANDONED, |first| {
+                let extent = AccessExtent { address: first.address, bytes: first.whole.bytes };
+                Variant::of_access(first)
+                    .with(Variant::FORWARDED, kind == ProbeKind::LoadAfterStore && extent.overlaps(last_store))
+            }),
+        }
+    }
+
     /// By an instruction's first access.
+    #[inline(always)]
     pub fn of_access(&PlacedAccess { whole: access, address, location, .. }: &PlacedAccess) -> Variant {
         let is_uncached = location.memory_type() != MemoryType::Cached;
         if !matches!(access.kind, AccessKind::Load | AccessKind::Store) {
@@ -56,6 +77,7 @@ impl Variant {
     }
 }
 
+#[inline]
 fn beat_bytes(access: &Access) -> u8 {
     if access.kind == AccessKind::Load { LOAD_BEAT_BYTES } else { STORE_BEAT_BYTES }
 }
@@ -66,6 +88,6 @@ pub(super) fn beats(access: &Access, variant: Variant) -> u8 {
 }
 
 /// An address with none of these bits set is aligned and needs no extra beat.
-pub(super) fn alignment_mask(access: &Access) -> u8 {
+pub(crate) fn alignment_mask(access: &Access) -> u8 {
     access.bytes.next_power_of_two().min(beat_bytes(access)).max(access.element_bytes) - 1
 }

@@ -67,7 +67,7 @@ impl Simulation {
         let options = if self.words.is_empty() { self.options.clone() } else { RunOptions::parse(&words)? };
         let words = words.iter().map(|word| word.to_string_lossy().into_owned());
         let command = ["pmusim".to_owned(), "run".to_owned()].into_iter().chain(words).collect();
-        let destination = self.database.as_deref().map(|path| Destination { path, command, one_core: false });
+        let destination = self.database.as_deref().map(|path| Destination { path, command });
         let outcome = run::execute(&options, Surroundings::of_this_process(), destination, listener)?;
         Ok(Counts { totals: outcome.recorded.all_cores(), outcome })
     }

@@ -1,11 +1,11 @@
-//! Lays the model's compact records out in time, for a user's own code to watch.
+//! Lays the model's legs out in time, for a user's own code to watch.
 
 use crate::board::Board;
+use crate::machine::{Deed, Logged, LoggedLeg};
 use crate::run::Listener;
 use pmusim_model::layout::steps;
-use pmusim_model::record::{Charge, Pattern, PatternId, Record, Who};
+use pmusim_model::record::{Transaction, Who};
 use pmusim_model::{BusClock, Cause, Cycle, Cycles, Event};
-use rustc_hash::FxHashMap;
 
 /// Sees a run's records as they are made. Each method does nothing unless you write it.
 pub trait Observer {
@@ -58,16 +58,8 @@ pub struct BusTransaction {
     pub pc: u64,
 }
 
+/// Tells the observer of each core's cycles in order.
 pub struct Expander<'a> {
-    announcer: Announcer<'a>,
-    patterns: FxHashMap<PatternId, Pattern>,
-    /// The parts of the next pass.
-    charges: Vec<Charge>,
-    transactions: Vec<(u8, BusTransaction)>,
-}
-
-/// Tells the observer of one core's cycles in order.
-struct Announcer<'a> {
     observer: &'a mut dyn Observer,
     bus_clock: BusClock,
     who: Who,
@@ -76,31 +68,26 @@ struct Announcer<'a> {
 
 impl<'a> Expander<'a> {
     pub fn new(observer: &'a mut dyn Observer) -> Expander<'a> {
-        let announcer = Announcer { observer, bus_clock: BusClock { divider: 1 }, who: Who::default(), cycle: 0 };
-        Expander { announcer, patterns: FxHashMap::default(), charges: Vec::new(), transactions: Vec::new() }
+        Expander { observer, bus_clock: BusClock { divider: 1 }, who: Who::default(), cycle: 0 }
     }
 
-    fn pass(&mut self, pattern: PatternId) {
-        let Some(pattern) = self.patterns.get(&pattern) else { return };
-        let (announcer, charges) = (&mut self.announcer, pattern.charges_with(&self.charges));
-        let start = announcer.cycle;
-        for step in steps(&charges, pattern.words.len() as u8) {
-            let pc = pattern.pc_at(step.index);
+    fn leg(&mut self, LoggedLeg { instructions, pcs, charges, transactions }: LoggedLeg) {
+        let (start, pc_at) = (self.cycle, |index: u8| pcs[usize::from(index)].0);
+        for step in steps(&charges, instructions) {
             if let Some(cause) = step.cause.filter(|_| step.cycles > 0) {
-                announcer.spend(Some(pc.0), cause, step.cycles);
+                self.spend(Some(pc_at(step.index)), cause, step.cycles);
             }
             for (event, count) in step.events.iter().filter_map(|sum| Some((sum.id.event()?, sum.amount))) {
-                announcer.event(start.saturating_add_signed(step.at), pc.0, event, count);
+                self.event(start.saturating_add_signed(step.at), pc_at(step.index), event, count);
             }
         }
-        self.charges.clear();
-        for (index, transaction) in self.transactions.drain(..) {
-            announcer.observer.bus(&BusTransaction { pc: pattern.pc_at(index).0, ..transaction });
+        for (index, Transaction { kind, bytes, cycles, start_cycle: Cycle(start_cycle), address }) in transactions {
+            let (core, kind, end_cycle, pc) =
+                (self.who.core, kind.name(), start_cycle + u64::from(cycles), pc_at(index));
+            self.observer.bus(&BusTransaction { core, start_cycle, end_cycle, kind, address, bytes, pc });
         }
     }
-}
 
-impl Announcer<'_> {
     fn event(&mut self, cycle: u64, pc: u64, event: Event, count: u64) {
         let Who { core, el, pid, .. } = self.who;
         if count > 0 {
@@ -121,28 +108,18 @@ impl Announcer<'_> {
 
 impl Listener for Expander<'_> {
     fn started(&mut self, board: &Board) {
-        self.announcer.bus_clock = BusClock { divider: board.timing.bus.divider.into() };
+        self.bus_clock = BusClock { divider: board.timing.bus.divider.into() };
     }
 
-    fn records(&mut self, records: &[Record]) {
-        for record in records {
-            match *record {
-                Record::Context { who, cycle: Cycle(cycle) } => {
-                    (self.announcer.who, self.announcer.cycle) = (who, cycle)
-                }
-                Record::Pattern(id, ref pattern) => drop(self.patterns.insert(id, Pattern::clone(pattern))),
-                Record::ForgetPatterns => self.patterns.clear(),
-                Record::Charge(charge) => self.charges.push(charge),
-                Record::Bus { index, kind, bytes, cycles, start_cycle: Cycle(start_cycle), address } => {
-                    let (core, kind, end_cycle) =
-                        (self.announcer.who.core, kind.name(), start_cycle + u64::from(cycles));
-                    self.transactions
-                        .push((index, BusTransaction { core, start_cycle, end_cycle, kind, address, bytes, pc: 0 }));
-                }
-                Record::Pass { pattern, .. } => self.pass(pattern),
-                Record::Idle { cause, cycles } => self.announcer.spend(None, cause, cycles.0),
-                _ => {}
-            }
+    fn wants_log(&self) -> bool {
+        true
+    }
+
+    fn log(&mut self, Logged { who, start, deed }: Logged) {
+        (self.who, self.cycle) = (who, start.0);
+        match deed {
+            Deed::Leg(leg) => self.leg(leg),
+            Deed::Idle(cause, cycles) => self.spend(None, cause, cycles.0),
         }
     }
 }

@@ -48,7 +48,7 @@ impl RunCommand {
         let signal = catch_signals()?;
         let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
         let command = ["pmusim".into()].into_iter().chain(words).collect();
-        let destination = Destination { path: &path, command, one_core: false };
+        let destination = Destination { path: &path, command };
         let started = Instant::now();
         let outcome =
             Session::start(&self.options, outside, Some(destination), &mut progress).and_then(|mut session| {

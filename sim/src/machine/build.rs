@@ -87,7 +87,8 @@ impl Machine {
 
     /// A bare-metal program or a kernel, about to run its first instruction.
     pub fn boot(board: Board, program: &Program, options: &BootOptions, outside: Surroundings) -> Result<Machine> {
-        let (engine, mut hardware) = (Engine::new(&board), Hardware::for_system(board)?);
+        let mut hardware = Hardware::for_system(board)?;
+        let engine = Engine::new(&hardware.board, &hardware.cores);
         let guest = hardware.admit(Cycle::RESET, |scene| System::boot(program, options, &outside, scene))?;
         *hardware.devices.console() = outside.into_console();
         Ok(Machine::assemble(hardware, engine, guest))
@@ -95,7 +96,8 @@ impl Machine {
 
     /// A Linux program, about to run its first instruction.
     pub fn launch(board: Board, launch: &Launch, outside: Surroundings) -> Result<Machine> {
-        let (engine, mut hardware) = (Engine::new(&board), Hardware::for_linux_program(board)?);
+        let mut hardware = Hardware::for_linux_program(board)?;
+        let engine = Engine::new(&hardware.board, &hardware.cores);
         let guest = hardware.admit(Cycle::RESET, |scene| LinuxProgram::launch(launch, outside, scene))?;
         Ok(Machine::assemble(hardware, engine, guest))
     }

@@ -39,7 +39,7 @@ mod turns;
 mod verdict;
 
 pub use self::core::{Activity, Core};
-pub use engine::{Engine, Frame, Watch};
+pub use engine::{Deed, Engine, Frame, Logged, LoggedLeg, Watch};
 pub use recording::{Edges, Recorded};
 pub use snapshot::{Identity, SavedBoard, Warmth};
 pub use surroundings::Surroundings;
@@ -136,10 +136,11 @@ impl Machine {
     }
 
     pub fn note(&mut self, note: Note) {
-        if self.modules.update(&note) && !self.news.contains(&News::ModulesChanged) {
+        let moves_code = self.modules.update(&note);
+        if moves_code && !self.news.contains(&News::ModulesChanged) {
             self.news.push(News::ModulesChanged);
         }
-        self.engine.transcript().note(note);
+        self.engine.note(note, moves_code);
     }
 
     /// Reads memory as a debugger does. That changes nothing, not even which pages are resident.
@@ -212,6 +213,7 @@ impl Machine {
         }
         self.stop_recording();
         self.recording.end(&mut self.cores, &mut self.engine);
+        self.engine.settle(None);
         self.warnings.extend(self.guest.shut_down());
         self.devices.console().close_input();
         self.devices.console().flush()

@@ -141,7 +141,7 @@ impl Machine {
             Some(cluster) if is_exact => (cluster, Cycle(turn.attention)),
             kept => (hardware.retime(&totals, saved.timing.cpuactlr, kept), Cycle::RESET),
         };
-        let engine = Engine::resume(&hardware.board, cluster, instructions, turn.at_boundary);
+        let engine = Engine::resume(&hardware.board, &hardware.cores, cluster, instructions, turn.at_boundary);
         if hardware.board.ram_errors != saved.ram_errors {
             hardware
                 .cores

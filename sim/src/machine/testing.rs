@@ -66,5 +66,7 @@ pub fn cores_with(count: usize, code: &[u32]) -> (Vec<Core>, Engine) {
         core.cpu.reset_to(1, false, CODE);
         core
     };
-    ((0..count).map(core).collect(), Engine::new(&board))
+    let cores = Vec::from_iter((0..count).map(core));
+    let engine = Engine::new(&board, &cores);
+    (cores, engine)
 }

@@ -7,7 +7,7 @@ use super::{Activity, Core, Machine, Pause, Watch};
 use pmusim_isa::Sys;
 use pmusim_model::{Cause, Cycle, Cycles};
 
-/// The most time between two pauses, at which records are handed on and signals are noticed.
+/// The most time between two pauses, at which signals are noticed.
 const PAUSE_INTERVAL: Cycles = Cycles(50_000);
 /// While every core sleeps, so many deadlines may pass between two pauses.
 const DEADLINES_PER_PAUSE: u32 = 1000;

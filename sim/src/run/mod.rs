@@ -18,9 +18,8 @@ pub use start::board_for;
 pub use when::When;
 
 use crate::board::Board;
-use crate::machine::Surroundings;
+use crate::machine::{Logged, Surroundings};
 use anyhow::Result;
-use pmusim_model::record::Record;
 use std::path::Path;
 
 /// Hears of a run while it goes on.
@@ -29,7 +28,11 @@ pub trait Listener {
     fn progress(&mut self, _instructions: u64, _cycles: u64) {}
     /// A line for the user.
     fn notice(&mut self, _message: &str) {}
-    fn records(&mut self, _records: &[Record]) {}
+    /// Whether it wants the log, which slows a run.
+    fn wants_log(&self) -> bool {
+        false
+    }
+    fn log(&mut self, _logged: Logged) {}
 }
 
 impl Listener for () {}
@@ -39,8 +42,6 @@ pub struct Destination<'a> {
     pub path: &'a Path,
     /// The command line to keep in it.
     pub command: Vec<String>,
-    /// The database's thread and the simulator take turns, so that together they use one of the host's cores.
-    pub one_core: bool,
 }
 
 pub fn execute(

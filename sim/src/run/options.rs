@@ -109,6 +109,12 @@ pub struct RunOptions {
     /// For testing pmusim: go without the timing model's fast paths, which must change no count
     #[arg(long, hide = true)]
     pub(crate) debug_plain_model: bool,
+    /// For testing pmusim: interpret everything, as on a host that is not x86-64, which must change no count
+    #[arg(long, hide = true)]
+    pub(crate) debug_no_jit: bool,
+    /// For testing pmusim: compile each block before its first pass, which must change no count
+    #[arg(long, hide = true, conflicts_with = "debug_no_jit")]
+    pub(crate) debug_eager_jit: bool,
 }
 
 fn count(text: &str) -> Result<u64, UnitError> {

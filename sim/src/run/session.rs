@@ -1,4 +1,4 @@
-//! Drives a machine through its stretch, its limits and its ending, and hands its records on.
+//! Drives a machine through its stretch, its limits and its ending, and completes its outputs.
 
 use super::stretch::Stretch;
 use super::{Destination, Listener, Outcome, RunOptions, When, start};
@@ -9,12 +9,10 @@ use pmusim_db::Note;
 use pmusim_db::command::without_env_values;
 use pmusim_db::{Ending, RunInfo, Writer, output};
 use pmusim_isa::VirtualAddress;
+use pmusim_jit::Eagerness;
 use pmusim_model::{Cycle, Cycles};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-/// Records go to the database's thread in batches of about this many.
-const BATCH_RECORDS: usize = 8192;
 
 pub struct Session<'run> {
     pub machine: Machine,
@@ -26,7 +24,8 @@ pub struct Session<'run> {
     /// Where this run began, which after a restore is not at reset.
     origin: Milestone,
     watch: Watch,
-    database: Option<(Writer, Vec<String>)>,
+    /// For the database, if there is one.
+    command: Vec<String>,
     saver: Option<Saver>,
     /// What the last pause brought.
     news: Vec<News>,
@@ -61,6 +60,11 @@ impl<'run> Session<'run> {
         if options.debug_plain_model {
             machine.engine.use_plain_model();
         }
+        if !options.debug_no_jit {
+            machine
+                .engine
+                .use_jit(&machine.board, if options.debug_eager_jit { Eagerness::AtOnce } else { Eagerness::WhenHot });
+        }
         if let Some((save, destination)) = options.save.as_ref().zip(destination.as_ref()) {
             ensure!(
                 !output::overlap(save, destination.path),
@@ -69,15 +73,16 @@ impl<'run> Session<'run> {
             );
         }
         let saver = options.save.as_deref().map(Saver::create).transpose()?;
-        let create = |Destination { path, command, one_core }: Destination| {
+        let create = |Destination { path, .. }: &Destination| {
             let (cores, bus_divider) = (machine.board.cores, machine.board.timing.bus.divider);
             let (trace, events, sources) = (options.trace, options.chosen_events(), !options.no_sources);
             let container = options.restore.as_ref().or(options.initrd.as_ref());
             let built_by = container.and_then(|file| file.metadata().ok()?.modified().ok());
             let kept = pmusim_db::WriterOptions { trace, events, cores, bus_divider, sources, built_by };
-            Writer::create(path, kept).map(|writer| (if one_core { writer.in_lockstep() } else { writer }, command))
+            Writer::create(path, kept)
         };
-        let database = destination.map(create).transpose()?;
+        let writer = destination.as_ref().map(create).transpose()?;
+        machine.engine.transcript().open(writer, listener.wants_log());
         listener.started(&machine.board);
         let origin = Milestone { instructions: machine.engine.instructions(), cycle: machine.now() };
         let limits = Milestone {
@@ -93,7 +98,7 @@ impl<'run> Session<'run> {
             limits,
             origin,
             watch,
-            database,
+            command: destination.map(|destination| destination.command).unwrap_or_default(),
             saver,
             news: Vec::new(),
             listener,
@@ -135,7 +140,7 @@ impl<'run> Session<'run> {
         if let Some(ending) = self.reason_to_stop() {
             return Ok(SessionStep::Over(ending));
         }
-        self.hand_over(BATCH_RECORDS)?;
+        self.hand_over()?;
         let watch = &mut self.watch;
         (watch.instructions, watch.cycle, watch.markers) = (self.limits.instructions, self.limits.cycle, false);
         if one_instruction {
@@ -182,17 +187,12 @@ impl<'run> Session<'run> {
         }
     }
 
-    /// Passes on warnings, and the records if there are at least `least`.
-    fn hand_over(&mut self, least: usize) -> Result<()> {
+    /// Passes on warnings and the log, and fails if the database has.
+    fn hand_over(&mut self) -> Result<()> {
         self.machine.warnings.drain(..).for_each(|warning| self.listener.notice(&format!("warning: {warning}")));
         let transcript = self.machine.engine.transcript();
-        let Some(batch) = transcript.take_batch(least) else { return Ok(()) };
-        self.listener.records(&batch.records);
-        transcript.reuse(match &mut self.database {
-            Some((writer, _)) => writer.send(batch)?,
-            None => batch.records,
-        });
-        Ok(())
+        transcript.take_log().into_iter().for_each(|logged| self.listener.log(logged));
+        transcript.writer().as_mut().map_or(Ok(()), Writer::tend)
     }
 
     /// Completes the database and the checkpoint.
@@ -218,7 +218,7 @@ impl<'run> Session<'run> {
         }
         let findings = self.machine.findings();
         findings.iter().for_each(|finding| self.machine.note(Note::Finding(finding.clone())));
-        self.hand_over(0)?;
+        self.hand_over()?;
         let repeats = [&self.options.from, &self.options.until] == [&Some(When::Marker); 2] && ending != Ending::Saved;
         let outcome = Outcome {
             program: self.program.clone(),
@@ -229,8 +229,8 @@ impl<'run> Session<'run> {
             reached_until: self.stretch.reached_until() && !repeats,
             findings,
         };
-        if let Some((writer, command)) = self.database {
-            writer.finish(run_info(&outcome, command))?;
+        if let Some(writer) = self.machine.engine.transcript().writer().take() {
+            writer.finish(run_info(&outcome, self.command))?;
         }
         if let Some(saver) = self.saver.filter(|_| outcome.ending == Ending::Saved) {
             let started = self

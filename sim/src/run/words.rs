@@ -52,6 +52,8 @@ impl RunOptions {
             rewarm: _,
             debug_single_step,
             debug_plain_model,
+            debug_no_jit,
+            debug_eager_jit,
         } = self;
         let mut words = Vec::from_iter(program.iter().map(OsString::from));
         let flags = [
@@ -62,6 +64,8 @@ impl RunOptions {
             ("--cold", cold),
             ("--debug-single-step", debug_single_step),
             ("--debug-plain-model", debug_plain_model),
+            ("--debug-no-jit", debug_no_jit),
+            ("--debug-eager-jit", debug_eager_jit),
         ];
         words.extend(flags.into_iter().filter(|(_, is_set)| **is_set).map(|(flag, _)| flag.into()));
         let mut add =
@@ -107,15 +111,15 @@ mod tests {
             --board rpi3 --set l2.size=1MiB --set seed=2 --cores 2 --caches-on --mode linux --sysroot s --env A=b=c --initrd i \
             --append '-x y' --dtb d --vmlinux v --max-cycles 5 --max-instructions 6 --save o --restore r --cold \
             --debug-single-step --debug-plain-model";
-        let command = RunOptions::augment_args(clap::Command::new("run"));
-        assert!(
-            command
-                .get_arguments()
-                .filter_map(|argument| argument.get_long())
-                .all(|name| line.contains(&format!("--{name}")))
-        );
-        let options =
-            RunOptions::parse(&Vec::from_iter(shlex::split(line).unwrap().into_iter().map(OsString::from))).unwrap();
-        assert_eq!(RunOptions::parse(&options.words()).unwrap(), options);
+        let lines = ["--debug-no-jit", "--debug-eager-jit"].map(|exclusive| format!("{line} {exclusive}"));
+        for name in RunOptions::augment_args(clap::Command::new("run")).get_arguments().filter_map(clap::Arg::get_long)
+        {
+            assert!(lines.iter().any(|line| line.contains(&format!("--{name}"))), "--{name} is not tried");
+        }
+        for line in lines {
+            let words = Vec::from_iter(shlex::split(&line).unwrap().into_iter().map(OsString::from));
+            let options = RunOptions::parse(&words).unwrap();
+            assert_eq!(RunOptions::parse(&options.words()).unwrap(), options);
+        }
     }
 }

@@ -255,6 +255,6 @@ fn execute(
     });
     let words = entry.words.iter().map(|word| word.to_string_lossy().into_owned());
     let command = ["pmusim".into(), "run".into()].into_iter().chain(varied).chain(words).collect();
-    let destination = Destination { path: &folder.join(DATABASE), command, one_core: true };
+    let destination = Destination { path: &folder.join(DATABASE), command };
     run::execute(&plan::options(entry, &point.settings), outside, Some(destination), listener)
 }

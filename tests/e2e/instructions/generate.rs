@@ -18,15 +18,15 @@ impl Random {
         mixed ^ mixed >> 31
     }
 
-    fn below(&mut self, limit: u64) -> u64 {
+    pub fn below(&mut self, limit: u64) -> u64 {
         self.next() % limit
     }
 
-    fn one_in(&mut self, odds: u64) -> bool {
+    pub fn one_in(&mut self, odds: u64) -> bool {
         self.below(odds) == 0
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len() as u64) as usize]
     }
 
@@ -57,7 +57,7 @@ impl Random {
         (0..self.below(3)).fold(self.candidate(form), |word, _| word ^ 1 << (10 + self.below(22)))
     }
 
-    fn integer(&mut self, bits: u64) -> u64 {
+    pub fn integer(&mut self, bits: u64) -> u64 {
         let nudge = self.below(3).wrapping_sub(1);
         match self.below(8) {
             0 => nudge,

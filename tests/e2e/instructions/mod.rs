@@ -1,7 +1,7 @@
 //! Single instructions against QEMU, live and recorded, and against their own descriptors.
 
 mod descriptors;
-mod generate;
+pub mod generate;
 mod ours;
 mod qemu;
 mod state;

@@ -59,7 +59,7 @@ impl Core {
         let cpu = &mut self.cpu;
         if cpu.ram().read_u64(CODE) != Some(state.word.into()) {
             cpu.ram().write_u64(CODE, state.word.into()).unwrap();
-            self.code.discard_stale(cpu.ram());
+            self.code.discard_stale(cpu.ram(), |_| {});
         }
         if self.code.is_full() {
             self.code.clear();
@@ -93,7 +93,7 @@ impl Core {
         self.load(before);
         let runnable = self.code.fetch(&mut self.cpu).expect("the code is mapped");
         let executed = runnable.execute(&mut self.cpu, 1);
-        self.address = self.cpu.retired(&runnable.block, 1, false).start_of_access(0).0.0;
+        self.address = self.cpu.retired(&runnable.block, 1, false).address_of(0).0;
         let stop = (executed.end == PassEnd::Stop).then(|| self.cpu.take_stop());
         let signal = stop.map_or(RETIRED, |stop| self.signal(stop));
         if self.cpu.pc >> 56 != 0 {

@@ -3,9 +3,8 @@
 use super::stack::EndedCall;
 use crate::write::catalog::{Catalog, WhoId};
 use crate::write::insert::{Bulk, row, sql};
-use anyhow::Result;
+use crate::write::store::Store;
 use pmusim_model::{Cycle, Cycles};
-use rusqlite::Connection;
 
 #[derive(Clone, Default)]
 struct DurationSums {
@@ -45,8 +44,8 @@ impl CallDurations {
         }
     }
 
-    pub fn write(&self, db: &Connection, catalog: &Catalog) -> Result<()> {
-        let mut rows = Bulk::new(db, sql!("function_calls"));
+    pub fn write(&self, store: &Store, catalog: &Catalog) {
+        let mut rows = Bulk::new(store, sql!("function_calls"));
         for (function, [finished, unfinished]) in self.0.iter().enumerate() {
             let Some(times) = [finished, unfinished].into_iter().find(|times| times.calls > 0) else { continue };
             rows.push(row! {
@@ -59,8 +58,7 @@ impl CallDurations {
                 max_end_cycle: times.max_end_cycle,
                 max_core: catalog.who(times.max_who).core,
                 unfinished: unfinished.calls,
-            })?;
+            });
         }
-        rows.flush()
     }
 }

@@ -11,13 +11,12 @@ pub use tree::{CallNodeId, CallTree};
 
 use super::catalog::{Catalog, WhoId};
 use super::selection::Selection;
-use anyhow::Result;
+use crate::write::store::Store;
 use durations::CallDurations;
 use indexmap::IndexMap;
 use pmusim_model::Cycle;
 use pmusim_model::record::Who;
 use profile::CallProfile;
-use rusqlite::Connection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use stack::CallLog;
 use thread::ThreadCalls;
@@ -78,16 +77,10 @@ impl CallTracker {
         &mut self.threads[thread].stack
     }
 
-    /// The node of the pass which starts at `arrival` and leaves `stack_pointer`.
+    /// The node of the leg which starts at `arrival`.
     #[inline]
-    pub fn follow(
-        &mut self,
-        thread: ThreadIndex,
-        arrival: &Arrival,
-        stack_pointer: u64,
-        catalog: &mut Catalog,
-    ) -> CallNodeId {
-        self.threads[thread].follow(arrival, stack_pointer, catalog, &mut self.log)
+    pub fn follow(&mut self, thread: ThreadIndex, arrival: &Arrival, catalog: &mut Catalog) -> CallNodeId {
+        self.threads[thread].follow(arrival, catalog, &mut self.log)
     }
 
     /// Ends the calls of the threads whose current stack is chosen, and forgets them.
@@ -102,14 +95,13 @@ impl CallTracker {
     }
 
     /// Times the calls that have ended since the last time, and shows each to `visit`.
-    #[inline]
-    pub fn settle_ended(&mut self, mut visit: impl FnMut(&EndedCall) -> Result<()>) -> Result<()> {
+    #[inline(always)]
+    pub fn settle_ended(&mut self, mut visit: impl FnMut(&EndedCall)) {
         for call in &self.log.ended {
             self.durations.add(call);
-            visit(call)?;
+            visit(call);
         }
         self.log.ended.clear();
-        Ok(())
     }
 
     pub fn is_due_to_hand_over(&self) -> bool {
@@ -142,8 +134,8 @@ impl CallTracker {
     }
 
     /// Writes what has been handed over.
-    pub fn write(&self, db: &Connection, selection: &Selection, catalog: &Catalog) -> Result<()> {
-        self.profile.write(db, selection)?;
-        self.durations.write(db, catalog)
+    pub fn write(&self, store: &Store, selection: &Selection, catalog: &Catalog) {
+        self.profile.write(store, selection);
+        self.durations.write(store, catalog)
     }
 }

@@ -5,9 +5,8 @@ use super::tree::CallTree;
 use crate::write::catalog::{FunctionId, WhoId};
 use crate::write::insert::{Bulk, row, sql};
 use crate::write::selection::Selection;
-use anyhow::Result;
+use crate::write::store::Store;
 use pmusim_model::Totals;
-use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -59,15 +58,14 @@ impl CallProfile {
         }
     }
 
-    pub fn write(&self, db: &Connection, selection: &Selection) -> Result<()> {
-        self.paths.write(db, selection)?;
-        let mut rows = Bulk::new(db, sql!("function_counts"));
+    pub fn write(&self, store: &Store, selection: &Selection) {
+        self.paths.write(store, selection);
+        let mut rows = Bulk::new(store, sql!("function_counts"));
         for (&(function, who), counts) in &self.functions {
             let own = selection.complete(&counts.own);
             for (id, inclusive) in selection.complete(&counts.inclusive).nonzero() {
-                rows.push(row! { function, id: id.0, who, self: own[id], inclusive })?;
+                rows.push(row! { function, id: id.0, who, self: own[id], inclusive });
             }
         }
-        rows.flush()
     }
 }

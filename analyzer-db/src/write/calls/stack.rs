@@ -43,7 +43,7 @@ pub struct CallFrame {
     start_clock: u64,
 }
 
-/// The start of a pass.
+/// The start of a leg.
 #[derive(Clone, Copy)]
 pub struct Arrival {
     pub pc: VirtualAddress,
@@ -54,6 +54,7 @@ pub struct Arrival {
     pub cycle: Cycle,
 }
 
+#[derive(Clone, Copy)]
 pub struct EndedCall {
     pub who: WhoId,
     pub function: FunctionId,
@@ -75,9 +76,9 @@ pub struct CallLog {
 
 pub struct CallStack {
     pub frames: Vec<CallFrame>,
-    /// How the last pass ended.
+    /// How the last leg ended.
     pub exit: Exit,
-    /// The address after the last pass, and the stack pointer there.
+    /// The address after the last leg, and the stack pointer there.
     pub after: ResumePoint,
     pub end_cycle: Cycle,
     /// Runs only while this task does.
@@ -99,9 +100,9 @@ impl Default for CallStack {
 }
 
 impl CallStack {
-    /// Notes how a pass of so many `cycles` ended. `after` is the address past it, and the stack pointer there.
+    /// Notes how a leg of so many `cycles` ended. `after` is the address past it, and the stack pointer there.
     #[inline]
-    pub fn end_pass(&mut self, exit: Exit, after: ResumePoint, cycles: u64, end_cycle: Cycle) {
+    pub fn end_leg(&mut self, exit: Exit, after: ResumePoint, cycles: u64, end_cycle: Cycle) {
         (self.exit, self.end_cycle, self.after.pc) = (exit, end_cycle, after.pc);
         if !matches!(exit, Exit::Exception | Exit::Interrupt) {
             self.after.stack_pointer = after.stack_pointer;

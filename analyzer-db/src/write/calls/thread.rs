@@ -1,6 +1,6 @@
-//! Follows a thread's calls from how each pass ends and where the next begins.
+//! Follows a thread's calls from how each leg ends and where the next begins.
 //!
-//! Programs do not always return to their callers. CallStack pointers tell a `longjmp` or a C++ exception from a switch to
+//! Programs do not always return to their callers. Stack pointers tell a `longjmp` or a C++ exception from a switch to
 //! another task, whose stack waits here until control comes back to the address and stack pointer at which it stopped.
 
 use super::stack::{Arrival, CallLog, CallStack, FrameLink, ResumePoint};
@@ -26,14 +26,8 @@ pub struct ThreadCalls {
 }
 
 impl ThreadCalls {
-    /// Makes the top frame that of the pass which starts at `arrival` and leaves `stack_pointer`. Returns its node.
-    pub fn follow(
-        &mut self,
-        arrival: &Arrival,
-        stack_pointer: u64,
-        catalog: &mut Catalog,
-        calls: &mut CallLog,
-    ) -> CallNodeId {
+    /// Makes the top frame that of the leg which starts at `arrival`. Returns its node.
+    pub fn follow(&mut self, arrival: &Arrival, catalog: &mut Catalog, calls: &mut CallLog) -> CallNodeId {
         let who = catalog.who(arrival.who);
         self.migrate(who.core, catalog, calls);
         let after = self.stack.after;
@@ -50,7 +44,7 @@ impl ThreadCalls {
                 if who.el == 0 || arrival.pc.beyond(after.pc) <= LONGEST_INSTRUCTION_BYTES => {}
             Exit::Exception => self.stack.push(FrameLink::Exception, after, arrival, calls),
             Exit::Interrupt => self.stack.push(FrameLink::Interrupt, after, arrival, calls),
-            Exit::ExceptionReturn => self.resumed(arrival, stack_pointer, calls),
+            Exit::ExceptionReturn => self.resumed(arrival, calls),
         }
         self.migrate(who.core, catalog, calls);
         if !self.stack.is_in(arrival.function) {
@@ -66,16 +60,21 @@ impl ThreadCalls {
     }
 
     /// Moves the stack to the nodes of another core.
-    #[inline]
+    #[inline(always)]
     fn migrate(&mut self, core: u8, catalog: &mut Catalog, calls: &mut CallLog) {
+        if std::mem::replace(&mut self.stack.core, core) != core {
+            self.find_nodes_on(core, catalog, calls);
+        }
+    }
+
+    #[inline(never)]
+    fn find_nodes_on(&mut self, core: u8, catalog: &mut Catalog, calls: &mut CallLog) {
         let stack = &mut self.stack;
-        if stack.core != core {
-            stack.core = core;
-            for index in 0..stack.frames.len() {
-                let frame = &stack.frames[index];
-                let who = catalog.who_id(Who { core, ..catalog.who(calls.tree.nodes[frame.node as usize].who) });
-                stack.frames[index].node = calls.tree.child(stack.parent(index, frame.link), frame.function, who);
-            }
+
+        for index in 0..stack.frames.len() {
+            let frame = &stack.frames[index];
+            let who = catalog.who_id(Who { core, ..catalog.who(calls.tree.nodes[frame.node as usize].who) });
+            stack.frames[index].node = calls.tree.child(stack.parent(index, frame.link), frame.function, who);
         }
     }
 
@@ -126,7 +125,7 @@ impl ThreadCalls {
         }
     }
 
-    fn resumed(&mut self, arrival: &Arrival, stack_pointer: u64, calls: &mut CallLog) {
+    fn resumed(&mut self, arrival: &Arrival, calls: &mut CallLog) {
         let stack = &mut self.stack;
         let at_return = stack.after.stack_pointer;
         let handler =
@@ -140,12 +139,10 @@ impl ThreadCalls {
             }
             (_, None) => stack.after = ResumePoint::UNKNOWN,
         }
-        // A handler may skip or repeat an instruction. The task's stack pointer is the one at the return if it shares
-        // the handler's, and otherwise near the one that its first pass leaves.
+        // A handler may skip or repeat an instruction, and a return leaves the task's own stack pointer.
         let distance = |stack: &CallStack| {
-            let distance = |other: u64| stack.after.stack_pointer.abs_diff(other);
             (stack.after.pc.0.abs_diff(arrival.pc.0) <= LONGEST_INSTRUCTION_BYTES)
-                .then(|| distance(at_return).min(distance(stack_pointer)))
+                .then(|| stack.after.stack_pointer.abs_diff(at_return))
         };
         let tasks = [(None, &self.stack)].into_iter().chain(self.parked.iter().enumerate().map(|(i, s)| (Some(i), s)));
         match tasks.filter_map(|(index, stack)| Some((distance(stack)?, index))).min() {

@@ -4,9 +4,8 @@ use crate::counts::encode;
 use crate::write::catalog::{FunctionId, WhoId};
 use crate::write::insert::{Bulk, row, sql};
 use crate::write::selection::Selection;
-use anyhow::Result;
+use crate::write::store::Store;
 use pmusim_model::Totals;
-use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 pub type CallNodeId = u32;
@@ -108,13 +107,12 @@ impl CallTree {
         moved
     }
 
-    pub fn write(&self, db: &Connection, selection: &Selection) -> Result<()> {
-        let mut rows = Bulk::new(db, sql!("nodes"));
+    pub fn write(&self, store: &Store, selection: &Selection) {
+        let mut rows = Bulk::new(store, sql!("nodes"));
         for (id, (node, counts)) in self.nodes.iter().zip(&self.counts).enumerate() {
             let CallNode { parent, depth, who, function, calls, .. } = *node;
             let counts = encode(selection.complete(counts).nonzero());
-            rows.push(row! { id, parent, depth, who, function, calls, counts })?;
+            rows.push(row! { id, parent, depth, who, function, calls, counts });
         }
-        rows.flush()
     }
 }

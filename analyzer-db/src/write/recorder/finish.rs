@@ -4,42 +4,41 @@ use super::Recorder;
 use crate::write::audit::{Mismatch, audit};
 use crate::write::insert::{insert, row, sql};
 use crate::write::listing::CodeListing;
-use crate::write::periods::CorePeriods;
-use crate::write::totals::write_totals;
-use crate::write::trace::TraceWriter;
+use crate::write::totals::{write_cycle_stack, write_totals};
 use crate::write::{RunInfo, WriterOptions};
 use anyhow::{Result, anyhow, ensure};
 use pmusim_model::Totals;
 
-impl Recorder<'_> {
-    /// The tables are complete even if the records do not add up to what the model counted.
+impl Recorder {
+    /// Every census must have come. The tables are complete even if they do not add up to what the model counted.
     pub fn finish(mut self, options: &WriterOptions, info: &RunInfo) -> Result<Option<Mismatch>> {
         let (counted, cores) = (&info.recorded[..], options.cores);
         ensure!(counted.len() == cores, "totals came for {} of {cores} cores", counted.len());
-        self.end_context()?;
-        self.close_threads(|_| true)?;
-        self.sampler.close_all(self.calls.tree())?;
-        self.pool_processes(true)?;
-        self.hand_over_calls()?;
+        self.end_context();
+        self.close_threads(|_| true);
+        self.sampler.close_all(self.calls.tree());
+        self.pool_processes(true);
+        self.hand_over_calls();
         let holders = self.pools.holders(&mut self.catalog);
         let extent = self.sampler.extent.clone().unwrap_or_default();
-        let (db, selection, catalog) = (self.db, &self.selection, &self.catalog);
+        let trace = self.sampler.trace.take().map(|trace| trace.end(extent.end));
+        let (store, selection, catalog) = (&self.store, &self.selection, &self.catalog);
 
-        // The simulator has stopped, so its processor is free to disassemble.
-        let (recorded, max_span) = std::thread::scope(|scope| -> Result<_> {
-            let listing = scope.spawn(|| CodeListing::new(catalog, options));
-            self.profile_tables.add(db, &mut self.profile, selection, &holders)?;
-            self.pools.write(db)?;
-            self.objects.write(db)?;
-            self.periods.iter_mut().try_for_each(CorePeriods::flush)?;
-            self.interrupts.finish()?;
-            self.calls.write(db, selection, catalog)?;
-            let recorded = self.sums.write_cycle_stack(db, self.sampler.write(db, selection)?, cores, catalog)?;
-            write_totals(db, counted, selection)?;
-            self.sums.write_traffic(db)?;
-            catalog.write(db)?;
-            listing.join().map_err(|_| anyhow!("the disassembler crashed"))?.write(db)?;
-            Ok((recorded, self.trace.map_or(Ok(0), TraceWriter::finish)?))
+        let sampled = std::thread::scope(|scope| -> Result<_> {
+            let listing = scope.spawn(|| CodeListing::new(catalog, options).write(store));
+            self.profile_tables.add(store, &mut self.profile, selection, &holders);
+            self.pools.write(store);
+            self.profile.objects().write(store);
+            self.periods.into_iter().for_each(|mut periods| periods.flush());
+            self.interrupts.finish(store);
+            self.calls.write(store, selection, catalog);
+            let sampled = self.sums.with_idle(self.sampler.write(store, selection));
+            write_cycle_stack(store, &sampled);
+            write_totals(store, counted, selection);
+            self.sums.write_traffic(store);
+            catalog.write(store);
+            listing.join().map_err(|_| anyhow!("the disassembler crashed"))?;
+            Ok(sampled)
         })?;
 
         let row = row! {
@@ -53,7 +52,7 @@ impl Recorder<'_> {
             cycles: counted.iter().map(Totals::cycles).max(),
             instructions: self.instructions,
             clock_hz: info.clock_hz,
-            max_span,
+            max_span: trace.map_or(Ok(0), |trace| trace.join())?,
             cores,
             bus_divider: options.bus_divider,
             trace: options.trace,
@@ -63,7 +62,8 @@ impl Recorder<'_> {
             restored_at: info.restored_at.as_ref(),
             reached_until: info.reached_until,
         };
-        insert(db, sql!("run"), row)?;
-        Ok(audit(counted, &recorded))
+        insert(store, sql!("run"), row);
+        let profiled = self.sums.with_idle(self.profile_tables.charged);
+        Ok([sampled, profiled].iter().find_map(|by_who| audit(counted, by_who, catalog)))
     }
 }

@@ -1,46 +1,48 @@
-//! A record that goes missing is noticed.
+//! What goes missing between the model and the writer is noticed.
 
-use super::{RunInfo, Writer, WriterOptions, Written, model_totals};
-use crate::{Batch, Database};
-use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
+use super::script::{ScriptedExtras, ScriptedLeg, ScriptedPattern, Step};
+use super::{RunInfo, Writer, WriterOptions, Written, model_totals, play};
+use crate::Database;
+use pmusim_model::record::{Exit, Who};
+use pmusim_model::{Cause, Event};
 use tempfile::TempDir;
 
-const UNRECORDED: usize = 2;
-const REFILL: usize = 4;
-const SLEEP: usize = 6;
+const UNRECORDED: usize = 1;
+const LEG: usize = 3;
+const SLEEP: usize = 4;
 
-/// Both cores take 30 cycles, and core 1 has a refill and sleeps for the last 20.
-fn records() -> Vec<Record> {
-    let context = |core| Record::Context { who: Who { core, ..Who::default() }, cycle: Cycle(0) };
-    let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Kernel), amount: 10 }];
-    let pass = || Record::Pass { pattern: 0, stack_pointer: 0 };
-    vec![
-        Record::Pattern(0, Box::new(Pattern::of_a64(VirtualAddress(0x1000), vec![0], charges, Exit::Jump))),
-        context(0),
-        Record::Idle { cause: Cause::Unrecorded, cycles: Cycles(30) },
-        context(1),
-        Record::Charge(Charge { index: 0, cost: Cost::Event(Event::L1D_CACHE_REFILL), amount: 3 }),
-        pass(),
-        Record::Idle { cause: Cause::Sleep, cycles: Cycles(20) },
-    ]
+/// Ten cycles in the emulated kernel.
+fn in_kernel() -> ScriptedLeg {
+    let pattern = ScriptedPattern { pc: 0x1000, exit: Exit::Exception, ..ScriptedPattern::default() };
+    ScriptedLeg { before: ScriptedExtras::of(Cause::Kernel, 10), ..ScriptedLeg::of(pattern) }
 }
 
-/// The database and the error.
-fn write_without(lost: usize) -> (Written, String) {
+/// Both cores take 30 cycles, and core 1 has a refill and sleeps for the last 20.
+fn script() -> Vec<Step> {
+    let switch = |core| Step::Switch(Who { core, ..Who::default() }, 0);
+    let leg = ScriptedLeg { before: in_kernel().before.and(Event::L1D_CACHE_REFILL, 3), ..in_kernel() };
+    vec![switch(0), Step::Idle(Cause::Unrecorded, 30), switch(1), leg.into(), Step::Idle(Cause::Sleep, 20)]
+}
+
+/// The database and the error, if the writer gets `instead` for one step.
+fn write_with(lost: usize, instead: Option<Step>) -> (Written, String) {
     let (folder, options) = (TempDir::new().unwrap(), WriterOptions { cores: 2, ..WriterOptions::default() });
-    let (path, mut records) = (folder.path().join("test.db"), records());
-    let recorded = model_totals(&records, &options);
-    records.remove(lost);
+    let (path, mut script) = (folder.path().join("test.db"), script());
+    let recorded = model_totals(&script, &options);
+    script.splice(lost..=lost, instead);
     let mut writer = Writer::create(&path, options).unwrap();
-    writer.send(Batch { records, notes: Vec::new() }).unwrap();
+    play(&script, &mut writer);
     let error = writer.finish(RunInfo { recorded, ..RunInfo::default() }).unwrap_err();
     (Written { database: Database::open(path).unwrap(), _folder: folder }, format!("{error:#}"))
 }
 
+fn write_without(lost: usize) -> (Written, String) {
+    write_with(lost, None)
+}
+
 #[test]
 fn a_lost_charge_is_an_error_and_totals_keeps_the_models_count() {
-    let (written, error) = write_without(REFILL);
+    let (written, error) = write_with(LEG, Some(in_kernel().into()));
     let expected = "the model counted 3 L1D_CACHE_REFILL on core 1, but its records have 0; this is a bug in pmusim";
     assert!(error.starts_with(expected), "{error}");
     let sum = |view| written.rows(&format!("SELECT total(count) FROM {view} WHERE event = 'L1D_CACHE_REFILL'"));
@@ -56,8 +58,8 @@ fn lost_cycles_are_not_made_up() {
 }
 
 #[test]
-fn a_lost_pass_shows_in_its_cycles_and_their_events() {
-    let (_, error) = write_without(SLEEP - 1);
+fn a_lost_leg_shows_in_its_cycles_and_their_events() {
+    let (_, error) = write_without(LEG);
     assert!(
         error.contains("10 kernel cycles on core 1, but its records have 0 (one of 4 counts that differ)"),
         "{error}"

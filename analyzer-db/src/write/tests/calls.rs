@@ -1,57 +1,45 @@
-//! Call stacks, from scripts in which every pass is one instruction of ten cycles.
+//! Call stacks, from scripts in which every leg is one instruction of ten cycles.
 
-use super::{Written, map, starting_with, trace};
-use crate::{Batch, Note};
+use super::script::{ScriptedExtras, ScriptedLeg, ScriptedPattern, Step, charge};
+use super::{Written, map, trace};
+use crate::Note;
 use pmusim_model::record::Exit::{self, *};
-use pmusim_model::record::{Charge, Cost, Pattern, Record, Who};
-use pmusim_model::{Cause, Cycle, Event, VirtualAddress};
+use pmusim_model::record::Who;
+use pmusim_model::{Cause, Event};
 
 const NAMES: [&str; 6] = ["main", "f", "g", "h", "vector", "task"];
 
-struct Script {
-    batch: Batch,
-    patterns: u32,
-}
+struct Script(Vec<Step>);
 
-/// A function, the instruction in it, how the pass ends, and the stack pointer then.
+/// A function, the instruction in it, how the leg ends, and the stack pointer then.
 type Line = (&'static str, u64, Exit, u64);
+
+/// In the copy of the program that lies `bias` above the first.
+fn leg((function, instruction, exit, stack_pointer): Line, bias: u64) -> ScriptedLeg {
+    let pc = 0x1000 + 0x100 * NAMES.iter().position(|name| *name == function).unwrap() as u64 + 4 * instruction;
+    ScriptedLeg { stack_pointer, ..ScriptedLeg::of(ScriptedPattern::single(bias + pc, Cause::Fetch, 10, exit)) }
+}
 
 impl Script {
     fn new() -> Script {
-        Script { batch: starting_with([map(None, "program", 0, 0x100, &NAMES)]), patterns: 0 }.on(0, 0, 0)
+        Script(vec![map(None, "program", 0, 0x100, &NAMES)]).on(0, 0, 0)
     }
 
     fn on(self, core: u8, thread: u32, cycle: u64) -> Script {
-        self.then(Record::Context { who: Who { core, el: 1, pid: 0, thread }, cycle: Cycle(cycle) })
+        self.then(Step::Switch(Who { core, el: 1, pid: 0, thread }, cycle))
     }
 
-    fn then(mut self, record: Record) -> Script {
-        self.batch.records.push(record);
+    fn then(mut self, step: impl Into<Step>) -> Script {
+        self.0.push(step.into());
         self
     }
 
-    fn note(mut self, note: Note) -> Script {
-        self.batch.note(note);
-        self
-    }
-
-    fn run(mut self, lines: &[Line]) -> Script {
-        for &(function, instruction, exit, stack_pointer) in lines {
-            let pc = 0x1000 + 0x100 * NAMES.iter().position(|name| *name == function).unwrap() as u64 + 4 * instruction;
-            let words = if matches!(exit, Exception | Interrupt) { vec![] } else { vec![0] };
-            let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-            self.batch.records.push(Record::Pattern(
-                self.patterns,
-                Box::new(Pattern::of_a64(VirtualAddress(pc), words, charges, exit)),
-            ));
-            self.batch.records.push(Record::Pass { pattern: self.patterns, stack_pointer });
-            self.patterns += 1;
-        }
-        self
+    fn run(self, lines: &[Line]) -> Script {
+        lines.iter().fold(self, |script, &line| script.then(leg(line, 0)))
     }
 
     fn write(&self) -> Written {
-        trace(&self.batch)
+        trace(&self.0)
     }
 }
 
@@ -76,6 +64,18 @@ fn calls_nest_and_are_timed() {
     assert_eq!(written.calls(), ["0 main 0 100 100", "1 f 10 20 10", "1 f 30 70 40", "2 g 50 60 10", "1 f 80 100 20"]);
     assert_eq!(written.inclusive(), ["f 60 70", "g 10 10", "main 30 100"]);
     assert_eq!(written.rows("SELECT * FROM function_calls WHERE function = 'f'"), ["program f 3 10 25 40 30 70 0 1"]);
+}
+
+#[test]
+fn a_loop_counts_in_its_own_call_with_or_without_a_trace() {
+    let turns = [("f", 0, FallThrough, 800), ("f", 1, Jump, 800)].repeat(5000);
+    let script = Script::new().run(&[("main", 0, Call, 900)]).run(&turns).run(&[("f", 0, FallThrough, 800)]);
+    let script = script.run(&[("f", 1, Return, 900), ("main", 1, Call, 900)]).run(&turns);
+    for written in [script.write(), super::write(&script.0, Default::default(), super::LIMITS)] {
+        assert_eq!(written.inclusive(), ["f 200020 200020", "main 20 200040"]);
+        let calls = written.rows("SELECT * FROM function_calls WHERE function = 'f'");
+        assert_eq!(calls, ["program f 2 100020 100020 100020 10 100030 0 1"]);
+    }
 }
 
 #[test]
@@ -173,10 +173,10 @@ fn a_thread_takes_its_stack_to_another_core() {
 fn recording_may_begin_inside_a_call_and_pause_at_a_return() {
     let written = Script::new()
         .run(&[("g", 3, Return, 800), ("f", 2, Call, 800), ("g", 0, Return, 800)])
-        .then(Record::Pause)
+        .then(Step::Pause)
         .on(0, 0, 500)
         .run(&[("g", 0, Jump, 700), ("g", 3, Return, 800)])
-        .then(Record::Pause)
+        .then(Step::Pause)
         .write();
     assert_eq!(written.calls(), ["0 g 0 10 10", "0 f 10 30 20", "1 g 20 30 10", "0 g 500 520 20"]);
     assert_eq!(written.rows("SELECT * FROM function_calls"), ["program g 2 10 15 20 500 520 0 0"]);
@@ -186,36 +186,25 @@ fn recording_may_begin_inside_a_call_and_pause_at_a_return() {
 #[test]
 fn a_full_tree_keeps_inclusive_counts_exact() {
     let mut random = super::random::Random::new(0);
-    let mut script = Script::new();
+    let copies = (1..=60).map(|copy| map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES));
+    let mut script = copies.fold(Script::new(), Script::then);
     for _ in 0..1200 {
         let path = Vec::from_iter((0..80).map(|_| NAMES[1 + random.below(5) as usize]));
         script = script.run(&[("main", 0, Call, 9000)]);
         // The functions are at new addresses each time, so that no path folds.
         for (depth, function) in path.iter().enumerate() {
             let bias = 0x1000 * (1 + random.below(40));
-            script = script.run(&[(
-                function,
-                0,
-                if depth < 79 { Call } else { Jump },
-                9000 - if depth < 79 { 16 + 16 * depth as u64 } else { 0 },
-            )]);
-            if let [.., Record::Pattern(_, pattern), _] = &mut script.batch.records[..] {
-                pattern.pc.0 += bias;
-            }
+            let (exit, stack_pointer) = if depth < 79 { (Call, 8984 - 16 * depth as u64) } else { (Jump, 9000) };
+            script = script.then(leg((function, 0, exit, stack_pointer), bias));
         }
         script = script.run(&[("main", 9, Jump, 9000)]);
     }
     // Then a path through twenty functions that have not run before.
     script = script.run(&[("main", 0, Call, 9000)]);
     for depth in 0..20 {
-        script = script.run(&[("f", 0, Call, 8984 - 16 * depth)]);
-        if let [.., Record::Pattern(_, pattern), _] = &mut script.batch.records[..] {
-            pattern.pc.0 += 0x1000 * (41 + depth);
-        }
+        script = script.then(leg(("f", 0, Call, 8984 - 16 * depth), 0x1000 * (41 + depth)));
     }
-    let copies = (1..=60).map(|copy| (0, map(None, &format!("copy{copy}"), 0x1000 * copy, 0x100, &NAMES)));
-    script.batch.notes.splice(0..0, copies);
-    let written = super::write(&script.batch, Default::default(), super::LIMITS);
+    let written = super::write(&script.0, Default::default(), super::LIMITS);
     assert_eq!(written.rows("SELECT count(*) BETWEEN 50000 AND 63000 FROM call_tree"), ["1"]);
     let sql = "SELECT inclusive FROM function_events WHERE function = 'main' AND event = 'CPU_CYCLES'";
     assert_eq!(written.rows(sql), [((1200 * 82 + 21) * 10).to_string()]);
@@ -226,16 +215,14 @@ fn a_full_tree_keeps_inclusive_counts_exact() {
 #[test]
 fn a_miss_is_charged_to_the_data_that_it_touched() {
     let heap = Note::MapData { pid: None, start: 0x8000, end: 0x9000, name: "[heap]".into() };
-    let charge = |cost, amount| Record::Charge(Charge { index: 0, cost, amount });
-    let mut script = Script::new().note(heap);
+    let mut script = Script::new().then(heap);
     for address in [0x8000, 0x8fff, 0x9000, 0x7000_0008] {
-        script = script
-            .then(charge(Cost::Event(Event::L2D_CACHE_REFILL), 1))
-            .then(Record::DataAddress { index: 0, address: VirtualAddress(address) })
-            .then(charge(Cost::Event(Event::L1D_CACHE_REFILL), 1))
-            .then(charge(Cost::Cycles(Cause::LoadL2), 15))
-            .then(charge(Cost::Cycles(Cause::Mispredict), 8))
-            .run(&[("f", 1, Jump, 0x7000_0000)]);
+        // The fetch's refill and the misprediction are not the data's doing.
+        let mut load = leg(("f", 1, Jump, 0x7000_0000), 0);
+        load.before = ScriptedExtras::of(Event::L2D_CACHE_REFILL, 1);
+        load.after = ScriptedExtras::of(Event::L1D_CACHE_REFILL, 1).and(Cause::LoadL2, 15).at(address);
+        load.pattern.charges.push(charge(0, Cause::Mispredict, 8));
+        script = script.then(load);
     }
     let written = script.write();
     assert_eq!(
@@ -248,13 +235,12 @@ fn a_miss_is_charged_to_the_data_that_it_touched() {
 #[test]
 fn an_address_means_what_is_mapped_there_at_the_time() {
     let unmap = Note::Unmap { pid: None, start: 0x1100, end: 0x1200 };
-    let again = || Record::Pass { pattern: 0, stack_pointer: 0 };
     let written = Script::new()
         .run(&[("f", 0, Jump, 0)])
-        .note(unmap)
-        .then(again())
-        .note(map(None, "/other/program", 0x100, 0x10, &["new"]))
-        .then(again())
+        .then(unmap)
+        .run(&[("f", 0, Jump, 0)])
+        .then(map(None, "/other/program", 0x100, 0x10, &["new"]))
+        .run(&[("f", 0, Jump, 0)])
         .run(&[("g", 0, Jump, 0)])
         .write();
     assert_eq!(

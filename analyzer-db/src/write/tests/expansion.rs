@@ -1,11 +1,11 @@
-//! Every view and every range question, against the naive expansion of the same stream.
+//! Every view and every range question, against the naive expansion of the same script.
 
 use super::naive::{Cell, Naive};
 use super::random::Random;
 use super::{LIMITS, MemoryLimits, WriterOptions, Written, write};
 use crate::TotalsWithBus;
 use pmusim_model::Event;
-use pmusim_model::record::{Cost, Who};
+use pmusim_model::record::Who;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ struct Case {
     random: Random,
 }
 
-fn case(seed: u8, trace: bool, passes: usize, longest_stall: u64) -> Case {
+fn case(seed: u8, trace: bool, legs: usize, longest_stall: u64) -> Case {
     let mut random = Random::new(seed);
     let (cores, bus_divider) = ([1, 2, 4][usize::from(seed) % 3], [2, 3, 1, 4][usize::from(seed) % 4]);
     let some = vec![Event::BUS_CYCLES, Event::LD_DEP_STALL, Event::L2D_CACHE, Event::SW_INCR];
@@ -26,11 +26,15 @@ fn case(seed: u8, trace: bool, passes: usize, longest_stall: u64) -> Case {
         4 => some[1..].to_vec(),
         _ => Event::ALL.to_vec(),
     };
-    let batch = random.stream(cores, passes, longest_stall);
-    let naive = Naive::new(&batch.records, bus_divider.into(), &events);
+    let script = random.script(cores, legs, longest_stall);
+    let naive = Naive::new(&script, bus_divider.into(), &events);
     let limits = if seed.is_multiple_of(2) { LIMITS } else { TIGHT };
     Case {
-        written: write(&batch, WriterOptions { trace, events, cores, bus_divider, ..WriterOptions::default() }, limits),
+        written: write(
+            &script,
+            WriterOptions { trace, events, cores, bus_divider, ..WriterOptions::default() },
+            limits,
+        ),
         naive,
         random,
     }
@@ -49,13 +53,8 @@ impl Case {
     #[track_caller]
     fn check(&self, sql: &str, of_events: bool, key: impl Fn(&Cell) -> String) {
         let mut sums: BTreeMap<String, u64> = BTreeMap::new();
-        for cell in &self.naive.cells {
-            let name = match cell.cost {
-                Cost::Event(event) if of_events => event.name(),
-                Cost::Cycles(cause) if !of_events => cause.name(),
-                _ => continue,
-            };
-            *sums.entry(format!("{} {name}", key(cell))).or_default() += cell.count;
+        for cell in self.naive.cells.iter().filter(|cell| cell.cost.is_cause() != of_events) {
+            *sums.entry(format!("{} {}", key(cell), cell.cost.name())).or_default() += cell.count;
         }
         self.same(sql, sums.iter().map(|(key, sum)| format!("{key} {sum}")).collect());
     }
@@ -156,8 +155,8 @@ fn the_window_hint_loses_nothing() {
 
 #[test]
 fn ranges_match_at_every_scale() {
-    for (seed, passes) in [(1, 2000), (3, 2000), (4, 2000), (6, 24_000)] {
-        let mut case = case(seed, true, passes, 3000);
+    for (seed, legs) in [(1, 2000), (3, 2000), (4, 2000), (6, 24_000)] {
+        let mut case = case(seed, true, legs, 3000);
         for max_length in [1, 10, 3000, 100_000, 1 << 21, 1 << 23, u64::MAX / 2] {
             let cycles = case.window(max_length);
             let left_out = case.random.below(5) as u32;

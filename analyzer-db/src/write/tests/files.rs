@@ -73,7 +73,7 @@ fn a_second_run_with_the_same_output_is_refused() {
 
 #[test]
 fn a_run_that_recorded_nothing_has_every_view() {
-    let written = super::trace(&Default::default());
+    let written = super::trace(&[]);
     for view in written.rows("SELECT name FROM sqlite_schema WHERE type = 'view'") {
         written.rows(&format!("SELECT * FROM {view}"));
     }

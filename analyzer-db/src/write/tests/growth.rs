@@ -1,31 +1,26 @@
 //! Without a trace, ten times the run makes about as many rows, and the sums stay exact.
 
-use super::super::recorder::Recorder;
-use super::{LIMITS, MemoryLimits, WriterOptions, Written, map, starting_with, write};
-use crate::Scope;
+use super::script::{ScriptedExtras, ScriptedLeg, ScriptedPattern, Step};
+use super::{LIMITS, MemoryLimits, Writer, WriterOptions, Written, map, play, write};
 use crate::analysis::Analysis;
 use crate::library::Library;
 use crate::lookup::resolve_process;
-use crate::{Batch, Note};
-use pmusim_model::record::{Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
+use crate::{Note, Scope};
+use pmusim_model::record::{Exit, Who};
+use pmusim_model::{Cause, Cycle, Event, VirtualAddress};
+use tempfile::TempDir;
 
-fn profile(batch: &Batch, limits: MemoryLimits) -> Written {
-    write(batch, WriterOptions::default(), limits)
+fn profile(script: &[Step], limits: MemoryLimits) -> Written {
+    write(script, WriterOptions::default(), limits)
 }
 
-fn context(pid: u32, cycle: u64) -> Record {
-    Record::Context { who: Who { core: 0, el: 0, pid, thread: pid }, cycle: Cycle(cycle) }
+fn switch(pid: u32, cycle: u64) -> Step {
+    Step::Switch(Who { core: 0, el: 0, pid, thread: pid }, cycle)
 }
 
 /// One instruction of ten cycles.
-fn pattern(id: u32, pc: u64, word: u32, exit: Exit) -> Record {
-    let charges = vec![Charge { index: 0, cost: Cost::Cycles(Cause::Fetch), amount: 10 }];
-    Record::Pattern(id, Box::new(Pattern::of_a64(VirtualAddress(pc), vec![word], charges, exit)))
-}
-
-fn pass(pattern: u32) -> Record {
-    Record::Pass { pattern, stack_pointer: 0 }
+fn leg(pc: u64, exit: Exit) -> ScriptedLeg {
+    ScriptedLeg::of(ScriptedPattern::single(pc, Cause::Fetch, 10, exit))
 }
 
 impl Written {
@@ -36,23 +31,23 @@ impl Written {
 
 #[test]
 fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
-    let mut batch = starting_with([map(None, "program", 0, 0x100, &["f", "g"])]);
-    batch.records.push(context(0, 0));
+    let mut script = vec![map(None, "program", 0, 0x100, &["f", "g"]), switch(0, 0)];
     for number in 0..100_000 {
         let (latency, pc) = if number == 77_777 { (900, 0x1100) } else { (10 + number % 2, 0x1000) };
         let (raised_cycle, handler) = (2000 * number, if number == 88_888 { 700 } else { 50 });
         let (taken_cycle, return_cycle) = (raised_cycle + latency, Some(Cycle(raised_cycle + latency + handler)));
-        batch.note(Note::Interrupt {
+        let interrupt = Note::Interrupt {
             core: 0,
             intid: 27,
             raised_cycle: Cycle(raised_cycle),
             taken_cycle: Cycle(taken_cycle),
             return_cycle,
             pc: VirtualAddress(pc),
-        });
+        };
+        script.push(interrupt.into());
     }
-    batch.records.push(Record::Idle { cause: Cause::Sleep, cycles: Cycles(200_000_000) });
-    let written = profile(&batch, LIMITS);
+    script.push(Step::Idle(Cause::Sleep, 200_000_000));
+    let written = profile(&script, LIMITS);
     assert!(written.number("SELECT count(*) FROM interrupts") <= 10_200);
     assert_eq!(written.number("SELECT max(return_cycle - taken_cycle) FROM interrupts"), 700);
 
@@ -65,11 +60,11 @@ fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
 
 #[test]
 fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
-    let mut batch = Batch { records: vec![pattern(0, 0x1000, 0, Exit::Jump)], notes: Vec::new() };
+    let (mut script, jump) = (Vec::new(), || leg(0x1000, Exit::Jump).into());
     for stretch in 0..100_000 {
-        batch.records.extend([context(0, 1 + 77 * stretch), pass(0), pass(0), Record::Pause]);
+        script.extend([switch(0, 1 + 77 * stretch), jump(), jump(), Step::Pause]);
     }
-    let written = profile(&batch, LIMITS);
+    let written = profile(&script, LIMITS);
     assert!(written.number("SELECT count(*) FROM recorded_periods") < 5000);
     assert_eq!(written.number("SELECT sum(cycles) FROM recorded_periods"), 2_000_000);
     for sample in written.database.sampled_bins(&(0..u64::MAX >> 1), |_| true).unwrap() {
@@ -79,18 +74,15 @@ fn many_stretches_take_few_rows_and_each_sample_knows_its_recorded_cycles() {
 
 /// Process 1 waits in `main` while each of the others goes from `main` to `f` to `g`, in 10 cycles each.
 fn processes(count: u32, name: impl Fn(u32) -> String, limits: MemoryLimits) -> Written {
-    let mut batch = starting_with([map(None, "program", 0, 0x100, &["main", "f", "g"])]);
-    batch.records.extend([(0, 0x1000), (1, 0x1100), (2, 0x1200)].map(|(id, pc)| pattern(id, pc, 0, Exit::Call)));
-    batch.note(Note::Process { pid: 1, name: "shell".into() });
-    batch.records.extend([context(1, 0), pass(0)]);
+    let [main, f, g] = [0x1000, 0x1100, 0x1200].map(|pc| Step::from(leg(pc, Exit::Call)));
+    let mut script = vec![map(None, "program", 0, 0x100, &["main", "f", "g"])];
+    script.extend([Note::Process { pid: 1, name: "shell".into() }.into(), switch(1, 0), main.clone()]);
     for pid in 2..2 + count {
-        batch.note(Note::Process { pid, name: name(pid) });
-        batch.records.extend([context(pid, 10 + 30 * u64::from(pid - 2))]);
-        batch.records.extend([pass(0), pass(1), pass(2)]);
-        batch.note(Note::ProcessEnded { pid });
+        script.extend([Note::Process { pid, name: name(pid) }.into(), switch(pid, 10 + 30 * u64::from(pid - 2))]);
+        script.extend([main.clone(), f.clone(), g.clone(), Note::ProcessEnded { pid }.into()]);
     }
-    batch.records.extend([context(1, 10 + 30 * u64::from(count)), pass(1)]);
-    profile(&batch, limits)
+    script.extend([switch(1, 10 + 30 * u64::from(count)), f]);
+    profile(&script, limits)
 }
 
 #[test]
@@ -139,33 +131,38 @@ fn a_filter_gives_a_whole_pool_or_says_why_there_is_no_profile() {
     assert!(analysis("5").functions(Event::CPU_CYCLES).is_err());
 }
 
+/// Whether the profile outgrows 4 KiB, when each of 10,000 different instructions runs where `pc_of` puts it.
+fn is_set_down(pc_of: fn(u32) -> u64) -> bool {
+    let mut script = vec![switch(0, 0)];
+    for version in 0..10_000 {
+        let mut rewritten = leg(pc_of(version), Exit::Jump);
+        rewritten.pattern.words = vec![version];
+        script.extend((version % 100 == 0).then_some(Step::ForgetPatterns));
+        script.push(rewritten.into());
+    }
+    let (folder, limits) = (TempDir::new().unwrap(), MemoryLimits { profile_bytes: 4096, ..LIMITS });
+    let mut writer = Writer::with_limits(&folder.path().join("test.db"), WriterOptions::default(), limits).unwrap();
+    play(&script, &mut writer);
+    // To finish would set it down in any case.
+    drop(writer.relay.end().unwrap());
+    let db = writer.thread.unwrap().join().unwrap();
+    db.prepare("SELECT 1 FROM _pc_counts").unwrap().exists([]).unwrap()
+}
+
 #[test]
 fn a_function_that_is_rewritten_takes_no_more_memory() {
-    let db = rusqlite::Connection::open_in_memory().unwrap();
-    crate::schema::FILES.iter().for_each(|file| db.execute_batch(file).unwrap());
-    let mut recorder =
-        Recorder::new(&db, &WriterOptions::default(), MemoryLimits { profile_bytes: 4096, ..LIMITS }).unwrap();
-    let mut batch = Batch { records: vec![context(0, 0)], notes: Vec::new() };
-    for version in 0..10_000 {
-        batch.records.extend((version % 100 == 0).then_some(Record::ForgetPatterns));
-        batch.records.extend([pattern(version % 100, 0x1000, version, Exit::Jump), pass(version % 100)]);
-    }
-    recorder.consume(&mut batch).unwrap();
-    let set_down = db.prepare("SELECT 1 FROM _pc_counts").unwrap().exists([]).unwrap();
-    assert!(!set_down, "the profile outgrew 4 KiB");
+    assert!(!is_set_down(|_| 0x1000));
+    assert!(is_set_down(|version| 0x1000 + 4 * u64::from(version)));
 }
 
 #[test]
 fn one_instruction_may_touch_any_number_of_mappings() {
-    let mut batch = Batch { records: vec![pattern(0, 0x1000, 0, Exit::Jump), context(0, 0)], notes: Vec::new() };
+    let mut script = vec![switch(0, 0)];
     for start in (1..=2000).chain(1..=2000).map(|page| page << 16) {
         let name = format!("[mmap {start:#x}]");
-        batch.note(Note::MapData { pid: None, start, end: start + 4096, name });
-        batch.records.push(Record::DataAddress { index: 0, address: VirtualAddress(start) });
-        batch
-            .records
-            .extend([Record::Charge(Charge { index: 0, cost: Cost::Cycles(Cause::LoadDram), amount: 7 }), pass(0)]);
+        let load = ScriptedLeg { after: ScriptedExtras::of(Cause::LoadDram, 7).at(start), ..leg(0x1000, Exit::Jump) };
+        script.extend([Note::MapData { pid: None, start, end: start + 4096, name }.into(), Step::from(load)]);
     }
     let sql = "SELECT count(*), cycles FROM data_stalls GROUP BY cycles ORDER BY cycles";
-    assert_eq!(profile(&batch, LIMITS).rows(sql), ["256 14".into(), format!("1 {}", 14 * (2000 - 256))]);
+    assert_eq!(profile(&script, LIMITS).rows(sql), ["256 14".into(), format!("1 {}", 14 * (2000 - 256))]);
 }

@@ -1,4 +1,4 @@
-//! The writer, fed with made-up records.
+//! The writer, fed with made-up runs.
 
 mod audit;
 mod calls;
@@ -6,15 +6,18 @@ mod expansion;
 mod files;
 mod growth;
 mod naive;
+mod player;
 mod random;
-
-pub use naive::{level_cores, model_totals};
+pub mod script;
 
 use super::{LIMITS, MemoryLimits, RunInfo, Writer, WriterOptions};
-use crate::Database;
-use crate::{Batch, Note};
+use crate::{Database, Note};
+use naive::{level_cores, model_totals};
+use player::play;
 use pmusim_symbols::Module;
 use rusqlite::types::ValueRef;
+use script::Step;
+use std::path::Path;
 use std::sync::Arc;
 use tempfile::TempDir;
 
@@ -23,24 +26,28 @@ struct Written {
     _folder: TempDir,
 }
 
-fn write(batch: &Batch, options: WriterOptions, limits: MemoryLimits) -> Written {
+/// Writes a database of the script, with what the model would have counted.
+pub fn write_at(path: &Path, script: &[Step], options: WriterOptions, info: RunInfo) -> Database {
+    complete(Writer::create(path, options).unwrap(), script, info);
+    Database::open(path).unwrap()
+}
+
+fn write(script: &[Step], options: WriterOptions, limits: MemoryLimits) -> Written {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("test.db");
-    let mut recorded = model_totals(&batch.records, &options);
-    let mut writer = Writer::with_limits(&path, options, limits).unwrap();
-    let mut notes = batch.notes.iter().peekable();
-    for start in (0..=batch.records.len()).step_by(101) {
-        let among = std::iter::from_fn(|| notes.next_if(|(before, _)| *before < start + 101));
-        let notes = among.map(|(before, note)| (before - start, note.clone())).collect();
-        writer.send(Batch { records: batch.records[start..].iter().take(101).cloned().collect(), notes }).unwrap();
-    }
-    writer.send(level_cores(&mut recorded)).unwrap();
-    writer.finish(RunInfo { recorded, ..RunInfo::default() }).unwrap();
+    complete(Writer::with_limits(&path, options, limits).unwrap(), script, RunInfo::default());
     Written { database: Database::open(path).unwrap(), _folder: folder }
 }
 
-fn trace(batch: &Batch) -> Written {
-    write(batch, WriterOptions { trace: true, cores: 2, ..WriterOptions::default() }, LIMITS)
+fn complete(mut writer: Writer, script: &[Step], info: RunInfo) {
+    let mut recorded = model_totals(script, &writer.options);
+    play(script, &mut writer);
+    level_cores(&mut recorded).into_iter().for_each(|note| writer.note(note));
+    writer.finish(RunInfo { recorded, ..info }).unwrap();
+}
+
+fn trace(script: &[Step]) -> Written {
+    write(script, WriterOptions { trace: true, cores: 2, ..WriterOptions::default() }, LIMITS)
 }
 
 impl Written {
@@ -61,14 +68,10 @@ impl Written {
 }
 
 /// Maps a module that has the named functions `size` bytes apart, from its own address 0x1000.
-fn map(pid: Option<u32>, path: &str, bias: u64, size: u64, names: &[&str]) -> Note {
+fn map(pid: Option<u32>, path: &str, bias: u64, size: u64, names: &[&str]) -> Step {
     let symbols = names.iter().zip(0..).map(|(name, index)| (0x1000 + size * index, name.to_string())).collect();
     let length = size * names.len() as u64;
     let module = Arc::new(Module::new(path.into(), vec![0; length as usize].into()).with_symbols(symbols));
     let start = 0x1000 + bias;
-    Note::MapModule { pid, start, end: start + length, bias, module }
-}
-
-fn starting_with(notes: impl IntoIterator<Item = Note>) -> Batch {
-    Batch { records: Vec::new(), notes: notes.into_iter().map(|note| (0, note)).collect() }
+    Note::MapModule { pid, start, end: start + length, bias, module }.into()
 }

@@ -1,10 +1,11 @@
-//! What a random stream means, worked out one cycle at a time.
+//! What a random script means, worked out one cycle at a time.
 
 use super::random::{FUNCTION_BYTES, FUNCTIONS};
-use crate::{Batch, Note, WriterOptions};
-use pmusim_model::record::{BusKind, Charge, Cost, Record, Who};
-use pmusim_model::{Cause, Cycles, Event, Totals};
-use std::collections::HashMap;
+use super::script::{ScriptedLeg, Step};
+use crate::{Note, WriterOptions};
+use pmusim_model::layout::ChargeSum;
+use pmusim_model::record::{self, BusKind, Who};
+use pmusim_model::{Cause, CostId, Cycle, Cycles, Event, Totals};
 
 #[derive(Clone, Copy)]
 pub struct Place {
@@ -18,7 +19,7 @@ pub struct Place {
 pub struct Cell {
     pub place: Place,
     pub cycle: u64,
-    pub cost: Cost,
+    pub cost: CostId,
     pub count: u64,
 }
 
@@ -49,85 +50,72 @@ fn place(who: Who, address: u64) -> Place {
 }
 
 impl Naive {
-    pub fn new(records: &[Record], bus_divider: u64, kept: &[Event]) -> Naive {
+    pub fn new(script: &[Step], bus_divider: u64, kept: &[Event]) -> Naive {
         let mut naive = Naive::default();
         let (mut who, mut now) = (Who::default(), 0);
-        let (mut patterns, mut extras, mut bus) = (HashMap::new(), Vec::new(), Vec::new());
-        for record in records {
-            match record {
-                Record::Context { who: next, cycle } => (who, now) = (*next, cycle.0),
-                Record::Pattern(id, pattern) => drop(patterns.insert(*id, pattern)),
-                Record::Charge(charge) => extras.push(*charge),
-                &Record::Bus { index, kind, bytes, cycles, start_cycle, address } => {
-                    bus.push((index, start_cycle, start_cycle + Cycles(u64::from(cycles)), kind, address, bytes));
-                }
-                Record::Idle { cause, cycles: Cycles(cycles) } => {
-                    naive.idle.push((who, *cause, now..now + cycles));
+        for step in script {
+            match *step {
+                Step::Switch(next, cycle) => (who, now) = (next, cycle),
+                Step::Idle(cause, cycles) => {
+                    naive.idle.push((who, cause, now..now + cycles));
                     now += cycles;
                 }
-                Record::Pass { pattern, .. } => {
-                    let pattern = patterns[pattern];
-                    let place = |index: u8| place(who, pattern.pc.0 + 4 * u64::from(index));
-                    extras.extend(&pattern.charges);
-                    for index in 0..pattern.words.len().max(1) as u8 {
-                        let own = Vec::from_iter(extras.iter().copied().filter(|charge| charge.index == index));
-                        naive.instruction(place(index), &own, &mut now, bus_divider);
-                    }
-                    for (index, start, end, kind, address, bytes) in bus.drain(..) {
-                        naive.transactions.push(Transaction {
-                            place: place(index),
-                            start: start.0,
-                            end: end.0,
-                            kind,
-                            address,
-                            bytes,
-                        });
-                    }
-                    naive.instructions += pattern.words.len() as u64;
-                    extras.clear();
-                }
+                Step::Leg(ref leg) => naive.leg(who, leg, &mut now, bus_divider),
                 _ => {}
             }
         }
-        naive.cells.retain(|cell| cell.count > 0 && !matches!(cell.cost, Cost::Event(event) if !kept.contains(&event)));
+        naive.cells.retain(|cell| cell.count > 0 && cell.cost.event().is_none_or(|event| kept.contains(&event)));
         naive
     }
 
-    fn instruction(&mut self, place: Place, charges: &[Charge], now: &mut u64, bus_divider: u64) {
+    fn leg(&mut self, who: Who, leg: &ScriptedLeg, now: &mut u64, bus_divider: u64) {
+        let place = |index| place(who, leg.pattern.pc_at(index));
+        for index in 0..=leg.pattern.last_index() {
+            let own = Vec::from_iter(leg.charges().filter(|charge| charge.index == index));
+            self.instruction(place(index), &own, now, bus_divider);
+        }
+        for (index, extras) in leg.extras() {
+            for &record::Transaction { kind, bytes, cycles, start_cycle: Cycle(start), address } in &extras.transactions
+            {
+                let (place, end) = (place(index), start + u64::from(cycles));
+                self.transactions.push(Transaction { place, start, end, kind, address, bytes });
+            }
+        }
+        self.instructions += leg.pattern.words.len() as u64;
+    }
+
+    fn instruction(&mut self, place: Place, charges: &[ChargeSum], now: &mut u64, bus_divider: u64) {
         let mut add = |cycle, cost, count| self.cells.push(Cell { place, cycle, cost, count });
         for &cause in Cause::ALL {
-            let cycles: u32 = charges.iter().filter(|c| c.cost == Cost::Cycles(cause)).map(|c| c.amount).sum();
+            let cycles: u64 = charges.iter().filter(|c| c.id == cause.into()).map(|c| c.amount).sum();
             if cause == Cause::Issue {
-                for charge in charges.iter().filter(|charge| matches!(charge.cost, Cost::Event(_))) {
-                    add(if cycles > 0 { *now } else { *now - 1 }, charge.cost, charge.amount.into());
+                for charge in charges.iter().filter(|charge| !charge.id.is_cause()) {
+                    add(if cycles > 0 { *now } else { *now - 1 }, charge.id, charge.amount);
                 }
             }
             for _ in 0..cycles {
-                add(*now, Cost::Cycles(cause), 1);
-                add(*now, Cost::Event(Event::CPU_CYCLES), 1);
-                add(*now, Cost::Event(Event::BUS_CYCLES), now.is_multiple_of(bus_divider).into());
-                cause.events().iter().for_each(|&event| add(*now, Cost::Event(event), 1));
+                add(*now, cause.into(), 1);
+                add(*now, Event::CPU_CYCLES.into(), 1);
+                add(*now, Event::BUS_CYCLES.into(), now.is_multiple_of(bus_divider).into());
+                cause.events().iter().for_each(|&event| add(*now, event.into(), 1));
                 *now += 1;
             }
         }
     }
 }
 
-/// What a model that sent these records would have counted. A core with less time than another has the rest unrecorded.
-pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> {
+/// What a model that ran this script would have counted.
+pub fn model_totals(script: &[Step], options: &WriterOptions) -> Vec<Totals> {
     let mut cores = vec![Totals::default(); options.cores];
-    let (mut core, mut now, mut patterns, mut charges) = (0, 0, HashMap::new(), Vec::<Charge>::new());
-    for record in records {
-        match *record {
-            Record::Context { who, cycle } => (core, now) = (who.core.into(), cycle.0),
-            Record::Pattern(id, ref pattern) => drop(patterns.insert(id, pattern)),
-            Record::Charge(charge) => charges.push(charge),
-            Record::Pass { pattern, .. } => {
-                charges.extend(&patterns[&pattern].charges);
-                for Charge { cost, amount, .. } in charges.drain(..) {
-                    let (totals, amount) = (&mut cores[core], u64::from(amount));
-                    totals[cost] += amount;
-                    if let Cost::Cycles(cause) = cost {
+    let (mut core, mut now) = (0, 0);
+    for step in script {
+        match *step {
+            Step::Switch(who, cycle) => (core, now) = (who.core.into(), cycle),
+            Step::Leg(ref leg) => {
+                let totals = &mut cores[core];
+                for ChargeSum { id, amount, .. } in leg.charges() {
+                    totals[id] += amount;
+                    if let Some(cause) = id.cause() {
                         cause.events().iter().chain([&Event::CPU_CYCLES]).for_each(|&event| totals[event] += amount);
                         let ticks_before = |cycle: u64| cycle.div_ceil(options.bus_divider.into());
                         totals[Event::BUS_CYCLES] += ticks_before(now + amount) - ticks_before(now);
@@ -135,7 +123,7 @@ pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> 
                     }
                 }
             }
-            Record::Idle { cause, cycles: Cycles(cycles) } => {
+            Step::Idle(cause, cycles) => {
                 cores[core][cause] += cycles;
                 now += cycles;
             }
@@ -146,13 +134,13 @@ pub fn model_totals(records: &[Record], options: &WriterOptions) -> Vec<Totals> 
 }
 
 /// Brings every core up to the longest, as the end of a recording does, and returns the notes that say so.
-pub fn level_cores(cores: &mut [Totals]) -> Batch {
+pub fn level_cores(cores: &mut [Totals]) -> Vec<Note> {
     let longest = cores.iter().map(Totals::cycles).max().unwrap();
     let mut notes = Vec::new();
     for (core, totals) in (0..).zip(cores).filter(|(_, totals)| totals.cycles() < longest) {
         let cycles = longest - totals.cycles();
         totals[Cause::Unrecorded] += cycles;
-        notes.push((0, Note::Unplaced { core, cycles: Cycles(cycles) }));
+        notes.push(Note::Unplaced { core, cycles: Cycles(cycles) });
     }
-    Batch { records: Vec::new(), notes }
+    notes
 }

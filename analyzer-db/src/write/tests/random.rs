@@ -1,9 +1,10 @@
-//! Streams that keep to the rules of the records, and to nothing else.
+//! Scripts that keep to the rules of legs, and to nothing else.
 
 use super::map;
-use crate::{Batch, Note};
-use pmusim_model::record::{BusKind, Charge, Cost, Exit, Pattern, Record, Who};
-use pmusim_model::{Cause, Cycle, Cycles, Event, VirtualAddress};
+use super::script::{NOP, ScriptedExtras, ScriptedLeg, ScriptedPattern, Step, charge};
+use crate::Note;
+use pmusim_model::record::{BusKind, Exit, Transaction, Who};
+use pmusim_model::{Cause, CostId, Cycle, Event, PipelineCounts};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
@@ -13,7 +14,8 @@ const EXITS: [Exit; 9] = {
     use Exit::*;
     [FallThrough, Jump, Jump, Call, Call, Return, Return, ExceptionReturn, Return]
 };
-const EVENTS: [Event; 4] = [Event::LD_RETIRED, Event::L1D_CACHE_REFILL, Event::BR_MIS_PRED, Event::L2D_CACHE];
+const PATTERN_EVENTS: [Event; 3] = [Event::LD_RETIRED, Event::BR_MIS_PRED, Event::L1D_CACHE];
+const EXTRA_EVENTS: [Event; 4] = [Event::LD_RETIRED, Event::L1D_CACHE_REFILL, Event::BR_MIS_PRED, Event::L2D_CACHE];
 
 pub struct Random(TestRng);
 
@@ -34,106 +36,125 @@ impl Random {
         choices[self.below(choices.len() as u64) as usize]
     }
 
-    fn charge(&mut self, instructions: usize, longest: u64) -> Charge {
-        let index = self.below(instructions.max(1) as u64) as u8;
+    /// Some of one of the events or causes.
+    fn cost(&mut self, events: &[Event], causes: &[Cause], longest: u64) -> (CostId, u64) {
         if self.one_in(2) {
-            return Charge { index, cost: Cost::Event(self.pick(&EVENTS)), amount: self.below(4) as u32 };
+            return (self.pick(events).into(), 1 + self.below(3));
         }
-        let limit = if self.one_in(60) { longest } else { self.pick(&[3, 3, 20]) };
-        Charge {
-            index,
-            cost: Cost::Cycles(self.pick(&Cause::ALL[..Cause::Sleep as usize])),
-            amount: self.below(limit) as u32,
-        }
+        let limit = if self.one_in(60) { longest } else { self.pick(&[2, 2, 20]) };
+        (self.pick(causes).into(), 1 + self.below(limit))
     }
 
-    fn pattern(&mut self, longest: u64) -> Pattern {
+    fn pattern(&mut self, longest: u64) -> ScriptedPattern {
         let offset = if self.one_in(3) { FUNCTION_BYTES * self.below(6) } else { 4 * self.below(80) };
-        // Passes end on even words and only odd ones pair, so that no instruction shares a cycle with itself.
-        let is_odd = |index: u8| (offset / 4 + u64::from(index)) % 2 == 1;
-        let instructions = 2 * self.below(5) as usize + usize::from(!is_odd(0));
-        let mut charges = Vec::from_iter((0..self.below(4)).map(|_| self.charge(instructions, longest)));
+        let base = if self.one_in(10) { 0xffff_0000_0000_1000 } else { 0x11000 };
+        let (pairs, exit) = (self.below(5), self.pick(&EXITS));
+        self.pattern_at(base + offset, pairs, exit, longest)
+    }
+
+    /// With no instruction, it is the entry to an exception whatever `exit` says.
+    fn pattern_at(&mut self, pc: u64, pairs: u64, mut exit: Exit, longest: u64) -> ScriptedPattern {
+        // Legs end on even words and only odd ones pair, so that no instruction shares a cycle with itself.
+        let is_odd = |index: u8| (pc / 4 + u64::from(index)) % 2 == 1;
+        let instructions = 2 * pairs + u64::from(!is_odd(0));
+        let causes = Vec::from_iter(PipelineCounts::costs().iter().filter_map(|id| id.cause()));
+        let mut charges = Vec::from_iter((0..self.below(4)).map(|_| {
+            let (id, amount) = self.cost(&PATTERN_EVENTS, &causes, longest);
+            charge(self.below(instructions.max(1)) as u8, id, amount as u16)
+        }));
         for index in 0..instructions as u8 {
-            charges.push(Charge { index, cost: Cost::Event(Event::INST_RETIRED), amount: 1 });
+            charges.push(charge(index, Event::INST_RETIRED, 1));
             if !is_odd(index) || self.one_in(2) {
-                charges.push(Charge { index, cost: Cost::Cycles(Cause::Issue), amount: 1 });
+                charges.push(charge(index, Cause::Issue, 1));
             }
         }
-        let mut exit = self.pick(&EXITS);
         if instructions == 0 {
             exit = self.pick(&[Exit::Exception, Exit::Interrupt]);
-            charges.push(Charge { index: 0, cost: Cost::Cycles(Cause::Flush), amount: 5 });
+            charges.push(charge(0, Cause::Flush, 5));
         }
-        let base = if self.one_in(10) { 0xffff_0000_0000_1000 } else { 0x11000 };
-        Pattern::of_a64(VirtualAddress(base + offset), vec![0xd503_201f; instructions], charges, exit)
+        charges.sort_by_key(|charge| charge.index);
+        ScriptedPattern { pc, words: vec![NOP; instructions as usize], charges, exit }
+    }
+
+    /// The legs of a few turns of a loop, which may go unseen.
+    fn turns(&mut self, longest: u64) -> Vec<ScriptedPattern> {
+        let pc = self.pattern(longest).pc;
+        let head = self.pattern_at(pc, 1, Exit::FallThrough, longest);
+        let tail = self.pattern_at(head.end_pc(), 1, Exit::Jump, longest);
+        [head, tail].into_iter().cycle().take(self.below(40) as usize).collect()
+    }
+
+    fn leg(&mut self, pattern: ScriptedPattern, now: u64, longest: u64) -> ScriptedLeg {
+        let mut extras = [ScriptedExtras::default(), ScriptedExtras::default()];
+        for _ in 0..self.pick(&[0, 0, 0, 1, 4]) {
+            let extras = &mut extras[usize::from(!pattern.words.is_empty() && self.one_in(2))];
+            if self.one_in(2) {
+                extras.address = Some(0x8000 + self.below(0x2000));
+                extras.transactions.push(self.transaction(now));
+            }
+            extras.charges.push(self.cost(&EXTRA_EVENTS, &Cause::ALL[..Cause::Sleep as usize], longest));
+        }
+        let [before, after] = extras;
+        ScriptedLeg { pattern, before, after, stack_pointer: 0x9000_0000 - 16 * self.below(4) }
     }
 
     fn who(&mut self, core: usize) -> Who {
         Who { core: core as u8, el: self.below(2) as u8, pid: self.below(3) as u32, thread: self.below(2) as u32 }
     }
 
-    /// `longest` bounds a stall. Process 2 has a module of its own where the others have `shared`.
-    pub fn stream(&mut self, cores: usize, passes: usize, longest: u64) -> Batch {
-        let mut batch = super::starting_with([
+    /// Of so many `legs`, and of loops among them. `longest` bounds a stall. Process 2 has a module of its own where the
+    /// others have `shared`.
+    pub fn script(&mut self, cores: usize, mut legs: usize, longest: u64) -> Vec<Step> {
+        let mut script = vec![
             map(None, "/lib/shared", 0x10000, FUNCTION_BYTES, &FUNCTIONS),
             map(Some(2), "/bin/own", 0x10000, FUNCTION_BYTES, &FUNCTIONS),
-            Note::MapData { pid: None, start: 0x8000, end: 0x9000, name: "[heap]".into() },
-        ]);
-        let records = &mut batch.records;
-        let mut patterns: Vec<Pattern> = Vec::new();
+            Note::MapData { pid: None, start: 0x8000, end: 0x9000, name: "[heap]".into() }.into(),
+        ];
+        let (mut patterns, mut turns) = (Vec::new(), Vec::new().into_iter());
         let mut clocks = vec![1 + self.below(100_000); cores];
         let mut current = None;
-        for _ in 0..passes {
+        while legs > 0 {
             if self.one_in(300) {
-                records.push(Record::Pause);
+                script.push(Step::Pause);
                 let resumed = clocks.iter().max().unwrap() + self.below(50_000);
                 clocks.fill(resumed);
                 current = None;
             }
             if current.is_none() || self.one_in(40) {
                 let core = (0..cores).min_by_key(|&core| clocks[core]).unwrap();
-                records.push(Record::Context { who: self.who(core), cycle: Cycle(clocks[core]) });
+                script.push(Step::Switch(self.who(core), clocks[core]));
                 current = Some(core);
             }
             let now = &mut clocks[current.unwrap()];
             if self.one_in(100) {
-                let cycles = self.below(3000);
-                records.push(Record::Idle { cause: self.pick(&[Cause::Sleep, Cause::Off]), cycles: Cycles(cycles) });
+                let cycles = 1 + self.below(3000);
+                script.push(Step::Idle(self.pick(&[Cause::Sleep, Cause::Off]), cycles));
                 *now += cycles;
             }
             if self.one_in(500) {
-                records.push(Record::ForgetPatterns);
+                script.push(Step::ForgetPatterns);
                 patterns.clear();
             }
             if patterns.is_empty() || self.one_in(20) {
                 patterns.push(self.pattern(longest));
-                records.push(Record::Pattern(patterns.len() as u32 - 1, Box::new(patterns.last().unwrap().clone())));
             }
-            let id = self.below(patterns.len() as u64);
-            let pattern = &patterns[id as usize];
-            let extras =
-                Vec::from_iter((0..self.pick(&[0, 0, 0, 1, 4])).map(|_| self.charge(pattern.words.len(), longest)));
-            for charge in &extras {
-                if self.one_in(2) {
-                    records.push(Record::DataAddress {
-                        index: charge.index,
-                        address: VirtualAddress(0x8000 + self.below(0x2000)),
-                    });
-                    records.push(self.transaction(charge.index, *now));
+            let pattern = turns.next().unwrap_or_else(|| {
+                legs -= 1;
+                if self.one_in(40) {
+                    turns = self.turns(longest).into_iter();
                 }
-                records.push(Record::Charge(*charge));
-            }
-            let stalls = pattern.charges.iter().chain(&extras).filter(|charge| matches!(charge.cost, Cost::Cycles(_)));
-            *now += stalls.map(|charge| u64::from(charge.amount)).sum::<u64>();
-            records.push(Record::Pass { pattern: id as u32, stack_pointer: 0x9000_0000 - 16 * self.below(4) });
+                patterns[self.below(patterns.len() as u64) as usize].clone()
+            });
+            let leg = self.leg(pattern, *now, longest);
+            *now += leg.cycles();
+            script.push(leg.into());
         }
-        batch
+        script
     }
 
-    fn transaction(&mut self, index: u8, now: u64) -> Record {
+    fn transaction(&mut self, now: u64) -> Transaction {
         let addresses = self.pick(&[1 << 12, 1 << 24, 1 << 40]);
-        Record::Bus {
-            index,
+        Transaction {
             kind: self.pick(BusKind::ALL),
             bytes: self.pick(&[1, 4, 12, 64]),
             cycles: 100 + self.below(2) as u32,

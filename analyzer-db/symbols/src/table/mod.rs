@@ -61,6 +61,12 @@ impl DisjointSymbols {
         self.0[..after].last().filter(|symbol| symbol.range.contains(&address))
     }
 
+    /// The addresses between the symbols on either side of one that has none.
+    fn gap(&self, address: u64) -> Range<u64> {
+        let (below, above) = self.0.split_at(self.0.partition_point(|symbol| symbol.range.start <= address));
+        below.last().map_or(0, |symbol| symbol.range.end)..above.first().map_or(u64::MAX, |symbol| symbol.range.start)
+    }
+
     /// Adds those of `symbols` that start where nothing is yet, the first for each address, and cuts them to fit.
     fn fill(&mut self, mut symbols: Vec<Symbol>) {
         symbols.retain(|symbol| !symbol.range.is_empty() && self.find(symbol.range.start).is_none());
@@ -193,6 +199,11 @@ impl SymbolTable {
 
     pub fn code_symbol(&self, address: u64) -> Option<&Symbol> {
         self.code.find(address)
+    }
+
+    /// The addresses around one that has no code symbol, which have none either.
+    pub fn code_gap(&self, address: u64) -> Range<u64> {
+        self.code.gap(address)
     }
 
     pub fn data_symbol(&self, address: u64) -> Option<&Symbol> {

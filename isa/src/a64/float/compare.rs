@@ -1,10 +1,10 @@
 //! Comparisons that set the flags, and those that give a mask.
 
 use super::{apply, floats, size, store};
-use crate::a64::word::{condition_table, holds};
 use crate::decode::{Fields, Form, Instruction};
 use crate::fp::host::{self, Float, Mask};
 use crate::interpreter::op::Op;
+use crate::word::{condition_table, holds};
 use crate::{Class, Cpu};
 use std::cmp::Ordering;
 

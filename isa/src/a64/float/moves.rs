@@ -2,8 +2,8 @@
 
 use super::{format, size, store};
 use crate::a64::simd::lanes::map;
-use crate::a64::word::{condition_table, fit, holds};
 use crate::decode::{Fields, Form, Instruction};
+use crate::word::{condition_table, fit, holds};
 use crate::{Class, Role, Vector};
 use std::hint::select_unpredictable;
 

@@ -1,10 +1,11 @@
 //! A call's place on a stack, which tells when a `longjmp` or an exception has left the call.
 
 use crate::machine::core::{Core, Task};
-use pmusim_isa::{Cpu, VirtualAddress};
+use pmusim_isa::{Cpu, Reg, VirtualAddress};
+use pmusim_jit::FrameEdge;
 
 const FRAME_POINTER: u8 = 29;
-const LINK: u8 = 30;
+const LINK: u8 = Reg::LINK.index() as u8;
 /// No one function's frame is taken to be larger.
 const MAX_FRAME_BYTES: u64 = 8 << 20;
 
@@ -42,6 +43,12 @@ impl Frame {
     #[inline]
     pub(super) fn has_crossed_edge(&self, cpu: &Cpu) -> bool {
         self.is_left(cpu) != self.was_left
+    }
+
+    /// [`Frame::is_left`], for compiled code.
+    pub(super) fn edge(&self) -> FrameEdge {
+        let (stack_pointer, link) = (self.stack_pointer, self.return_address.0);
+        FrameEdge { stack_pointer, link, needs_link: !self.links_elsewhere, is_left: self.was_left }
     }
 
     /// Whether the registers no longer look like those of the function, its callees or a function that it jumped to.

@@ -1,7 +1,9 @@
-//! Runs a core's blocks and has each pass priced. It alone holds the decoded code and the timing model.
+//! Runs a core's blocks and has each pass priced. It alone holds the decoded and the compiled code, and the timing model.
 
 mod frame;
+mod pace;
 mod passes;
+mod reservations;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -9,19 +11,23 @@ mod watch;
 
 pub use frame::Frame;
 pub use passes::{Leave, RunLimits, StoppedPass};
-pub use transcript::Transcript;
+pub use transcript::{Deed, Logged, LoggedLeg, Transcript};
 pub use watch::{Bookmarks, Watch};
 
 use super::Core;
 use super::debts::KernelCaller;
 use super::scheduler::Interleaving;
 use crate::board::{Board, CoreRam};
+use pmusim_db::Note;
 use pmusim_isa::{CodeCache, ExceptionKind, Ram, TlbInvalidation, VirtualAddress};
+use pmusim_jit::{Eagerness, Jit};
 use pmusim_model::record::Who;
-use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, Totals, Upkeep};
+use pmusim_model::{Cluster, Config, Cycle, Cycles, Diversion, Event, Pricer, Totals, Upkeep};
 
 pub struct Engine {
     code: CodeCache,
+    /// `None` if all is interpreted.
+    jit: Option<Jit>,
     cluster: Cluster,
     transcript: Transcript,
     /// Without timing, an instruction takes one cycle.
@@ -37,13 +43,15 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(board: &Board) -> Engine {
-        Engine::resume(board, Cluster::new(&board.timing, board.cores, board.clock.0), 0, true)
+    pub fn new(board: &Board, cores: &[Core]) -> Engine {
+        Engine::resume(board, cores, Cluster::new(&board.timing, board.cores, board.clock.0), 0, true)
     }
 
-    pub fn resume(board: &Board, cluster: Cluster, instructions: u64, at_boundary: bool) -> Engine {
+    pub fn resume(board: &Board, cores: &[Core], mut cluster: Cluster, instructions: u64, at_boundary: bool) -> Engine {
+        cores.iter().for_each(|core| cluster.attach(core.number(), core.cpu.pages()));
         Engine {
             code: CodeCache::default(),
+            jit: None,
             cluster,
             transcript: Transcript::default(),
             timed: true,
@@ -111,6 +119,11 @@ impl Engine {
         self.cluster.set_upkeep(upkeep, config);
     }
 
+    /// Compiles blocks from now on, if the host can run them.
+    pub fn use_jit(&mut self, board: &Board, eagerness: Eagerness) {
+        self.jit = Jit::new(board.timing.bus.divider, eagerness);
+    }
+
     pub fn use_plain_model(&mut self) {
         self.cluster.use_plain_model();
     }
@@ -131,18 +144,34 @@ impl Engine {
 
     /// Call it after anything but an instruction has written to `ram`.
     pub fn discard_stale_code(&mut self, ram: &Ram) {
-        self.code.discard_stale(ram);
+        self.code.discard_stale(ram, |block| self.jit.iter_mut().for_each(|jit| jit.discard(block.id)));
+    }
+
+    /// What has been counted of code that a note `moves` belongs to what lay there before.
+    pub fn note(&mut self, note: Note, moves_code: bool) {
+        if let Some((pid, _)) = note.addresses().filter(|_| moves_code) {
+            self.settle(pid);
+        }
+        self.transcript.note(note);
+    }
+
+    /// Hands on the censuses of one process, or of all.
+    pub fn settle(&mut self, pid: Option<u32>) {
+        self.cluster.settle(pid, self.transcript.sink().1);
+    }
+
+    fn pricer(&mut self, who: Who) -> Pricer<'_> {
+        let (is_recorded, sink) = self.transcript.sink();
+        self.cluster.pricer(who, is_recorded, sink)
     }
 
     // What follows takes time, or changes the model, between two instructions.
 
     /// Times the entry to an exception that `who` takes at `pc`. `stack_pointer` is the handler's.
     pub fn take_exception(&mut self, who: Who, kind: ExceptionKind, pc: VirtualAddress, stack_pointer: u64) {
-        let (core, at) = (who.core.into(), Diversion { pc, stack_pointer });
-        self.transcript.announce(who, self.cycle(core));
         match self.timed {
-            true => self.cluster.take_exception(core, kind, at, &mut self.transcript.records),
-            false => self.cluster.skip_exception(core),
+            true => self.pricer(who).take_exception(kind, Diversion { pc, stack_pointer }),
+            false => self.cluster.skip_exception(who.core.into()),
         }
     }
 
@@ -152,14 +181,11 @@ impl Engine {
         cycles: Cycles,
         KernelCaller { thread, pc, sp }: KernelCaller,
     ) {
-        self.transcript.announce(Who { el: 1, thread, ..core.who() }, self.cycle(core.number()));
-        let at = Diversion { pc, stack_pointer: sp };
-        self.cluster.spend_in_kernel(core.number(), cycles, at, &mut self.transcript.records);
+        self.pricer(Who { el: 1, thread, ..core.who() }).spend_in_kernel(cycles, Diversion { pc, stack_pointer: sp });
     }
 
     pub fn idle(&mut self, core: &Core, until: Cycle) {
         self.cluster.idle(core.number(), until, core.activity.cause());
-        self.transcript.forget_context();
     }
 
     pub fn inject_error(&mut self, core: usize, ram: CoreRam) {

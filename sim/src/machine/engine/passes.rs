@@ -1,10 +1,13 @@
-//! The hot loop: run a block, price the pass, and go on until something needs attention.
+//! The hot loop: run a block, or a chain of compiled ones, and go on until something needs attention.
 
+use super::pace::{INTERPRETED_TAIL, Pace, Timed, Untimed, Warm};
+use super::reservations::{Others, single_out};
 use super::{Engine, Frame, Watch};
-use crate::machine::{Activity, Core, Pause};
+use crate::machine::{Core, Pause};
 use pmusim_isa::{
-    BLOCK_BYTES, Block, Branch, Cpu, Exception, MAX_BLOCK_LENGTH, PassEnd, Retired, Stop, VirtualAddress,
+    BLOCK_BYTES, Block, Branch, CodeCache, Cpu, Exception, MAX_BLOCK_LENGTH, PassEnd, Retired, Stop, VirtualAddress,
 };
+use pmusim_jit::{ExitId, Flavour, Jit, LastPass, Limits};
 use pmusim_model::{Cycle, Cycles};
 
 /// How far a core may run.
@@ -40,6 +43,8 @@ pub struct StoppedPass {
     /// Of the instruction that left it.
     pub pc: VirtualAddress,
     block: u32,
+    /// Those before this one are priced already.
+    first: u8,
     count: u8,
 }
 
@@ -55,39 +60,59 @@ impl StoppedPass {
     }
 }
 
-/// What the loop must look out for in every pass.
-struct Lookout<'a> {
+/// One core's run from a limit to the next.
+struct PassLoop<'a> {
+    code: &'a mut CodeCache,
+    jit: Option<&'a mut Jit>,
+    core: &'a mut Core,
+    others: Others<'a>,
     watch: &'a Watch,
     frame: Option<&'a Frame>,
-    /// Another core holds a reservation.
-    reservations: bool,
-    handler: bool,
+    follows_handler: bool,
+    /// The instructions that may run, and those that have.
+    budget: u64,
+    count: u64,
+    /// The last pass ended in a taken branch.
+    taken: bool,
 }
 
 impl Engine {
     /// Runs at least one instruction, unless its address is watched.
     pub fn run(&mut self, cores: &mut [Core], limits: RunLimits, watch: &Watch) -> Leave {
         if self.code.is_full() {
-            self.code.clear();
-            self.cluster.forget_blocks();
+            self.forget_blocks();
         }
-        let (index, core) = (limits.core, &cores[limits.core]);
-        self.transcript.announce(core.who(), self.cycle(index));
-        let (horizon, budget) = self.horizon_and_budget(limits, watch);
-        let lookout = &Lookout {
-            watch,
-            frame: watch.frames.iter().find(|frame| frame.task == core.task() && frame.el == core.cpu.el()),
-            reservations: others_hold_reservations(cores, index),
-            handler: limits.follows_handler,
+        let (index, (horizon, budget)) = (limits.core, self.horizon_and_budget(limits, watch));
+        let Cycles(untimed_horizon) = horizon.since(self.cycle(index));
+        let Engine { code, jit, cluster, transcript, .. } = self;
+        let ((core, others), (is_recorded, sink)) = (single_out(cores, index), transcript.sink());
+        let frame = watch.frames.iter().find(|frame| frame.task == core.task() && frame.el == core.cpu.el());
+        let RunLimits { follows_handler, .. } = limits;
+        let mut jit = jit.as_mut().filter(|_| !follows_handler && budget > INTERPRETED_TAIL);
+        jit.iter_mut().for_each(|jit| jit.bar(&watch.addresses, code));
+        let mut run =
+            PassLoop { code, jit, core, others, watch, frame, follows_handler, budget, count: 0, taken: false };
+        let leave = if self.timed {
+            let mut pace = Timed { pricer: cluster.pricer(run.core.who(), is_recorded, sink), horizon };
+            pace.pricer.set_horizon(horizon);
+            let leave = run.go(&mut pace);
+            pace.pricer.rest(run.core.cpu.sp());
+            leave
+        } else if cluster.stays_warm() {
+            run.go(&mut Warm { warmer: cluster.warmer(index, sink), horizon: untimed_horizon })
+        } else {
+            let leave =
+                run.go(&mut Untimed { horizon: untimed_horizon, has_reservations: !run.others.reserved.is_empty() });
+            cluster.skip(index, run.count);
+            leave
         };
-        let is_quiet =
-            watch.addresses.is_empty() && lookout.frame.is_none() && (self.timed || !self.cluster.stays_warm());
-        let leave = match (self.timed, is_quiet && !lookout.reservations && !lookout.handler) {
-            (true, true) => self.run_passes::<true, false>(cores, index, horizon, budget, lookout),
-            (true, false) => self.run_passes::<true, true>(cores, index, horizon, budget, lookout),
-            (false, true) => self.run_passes::<false, false>(cores, index, horizon, budget, lookout),
-            (false, false) => self.run_passes::<false, true>(cores, index, horizon, budget, lookout),
-        };
+        if run.count > 0 {
+            self.at_boundary = run.taken || run.core.cpu.pc.is_multiple_of(BLOCK_BYTES);
+        }
+        run.core.retired += run.count;
+        self.instructions += run.count;
+        self.lost_reservation |= run.others.have_lost_one;
+        drop(run);
         match leave {
             Leave::Stopped(pass) => self.pause_before_stop(cores, limits, pass, watch),
             Leave::FetchFailed(_) => {
@@ -96,6 +121,13 @@ impl Engine {
             }
             _ => leave,
         }
+    }
+
+    #[cold]
+    fn forget_blocks(&mut self) {
+        self.code.clear();
+        self.jit.iter_mut().for_each(Jit::clear);
+        self.cluster.forget_blocks(self.transcript.sink().1);
     }
 
     /// The cycle and the number of instructions at which to leave. Near an exact cycle, only as many instructions run
@@ -113,88 +145,6 @@ impl Engine {
         }
     }
 
-    #[inline(never)]
-    fn run_passes<const TIMED: bool, const WATCHING: bool>(
-        &mut self,
-        cores: &mut [Core],
-        index: usize,
-        horizon: Cycle,
-        budget: u64,
-        lookout: &Lookout,
-    ) -> Leave {
-        let Cycles(untimed_budget) = horizon.since(self.cycle(index));
-        let Engine { code, cluster, transcript, .. } = self;
-        let (core, mut others) = single_out(cores, index);
-        let (mut count, mut taken) = (0, false);
-        let leave = loop {
-            let runnable = match code.recent(&core.cpu) {
-                Some(runnable) => runnable,
-                None => match code.fetch(&mut core.cpu) {
-                    Ok(runnable) => runnable,
-                    Err(exception) => break Leave::FetchFailed(exception),
-                },
-            };
-            let (block, mut limit) = (&runnable.block, budget - count);
-            if WATCHING {
-                let here = Some((block.pc, core.retired + count));
-                limit = limit.min(lookout.watch.instructions_before(block, core.bookmarks.address == here));
-                if limit == 0 {
-                    core.bookmarks.address = here;
-                    break Leave::Paused(Pause::Address);
-                }
-            }
-            let executed = runnable.execute(&mut core.cpu, limit as usize);
-            if executed.end == PassEnd::Stop {
-                let stop = core.cpu.take_stop();
-                let pc = block.pc.offset(block.offset_of(executed.retired - u8::from(stop.follows_instruction())));
-                break Leave::Stopped(StoppedPass { stop, pc, block: block.id, count: executed.retired });
-            }
-            count += u64::from(executed.retired);
-            taken = executed.end == PassEnd::Branch;
-            let retired = &core.cpu.retired(block, executed.retired, taken);
-            if TIMED {
-                cluster.price(index, retired, &mut transcript.records);
-            } else if WATCHING {
-                cluster.skip(index, retired);
-            }
-            let mut has_woken = false;
-            if WATCHING {
-                if lookout.handler {
-                    core.evidence.witness(retired, &core.cpu);
-                }
-                has_woken = lookout.reservations && break_reservations(&mut others, retired);
-                self.lost_reservation |= has_woken;
-                if let Some(frame) = lookout.frame.filter(|_| taken) {
-                    let by_exception = std::mem::take(&mut core.bookmarks.changed_context);
-                    if frame.has_crossed_edge(&core.cpu) {
-                        let is_jump = matches!(retired.taken_branch(), Some(Branch::Return | Branch::IndirectJump));
-                        break Leave::Paused(Pause::Frame { by_jump: is_jump && !by_exception });
-                    }
-                }
-            }
-            if retired.next_pc == retired.pc_at(retired.last()) && repeats_itself(block, executed.retired) {
-                break Leave::BranchedToItself;
-            }
-            if WATCHING && lookout.handler && retired.taken_branch().is_some_and(Branch::is_by_register) {
-                break Leave::HandlerJumped(retired.pc_at(retired.last()));
-            }
-            let due = if TIMED { cluster.cycle(index) >= horizon } else { count >= untimed_budget };
-            if due || count == budget || has_woken {
-                break Leave::Due;
-            }
-        };
-        if count > 0 {
-            self.at_boundary = taken || core.cpu.pc.is_multiple_of(BLOCK_BYTES);
-        }
-        // With nothing to look out for, untimed passes are counted all at once.
-        if !TIMED && !WATCHING {
-            cluster.skip_instructions(index, count);
-        }
-        core.retired += count;
-        self.instructions += count;
-        leave
-    }
-
     /// Some stops are only reasons to pause, before their instruction.
     fn pause_before_stop(
         &mut self,
@@ -204,7 +154,7 @@ impl Engine {
         watch: &Watch,
     ) -> Leave {
         let core = &mut cores[limits.core];
-        let here = Some((pass.pc, core.retired + u64::from(pass.count)));
+        let here = Some((pass.pc, core.retired + u64::from(pass.count - pass.first)));
         let pause = match pass.stop {
             Stop::Watchpoint(watched) => Pause::Watchpoint(watched),
             Stop::Marker { start } if watch.markers && core.bookmarks.marker != here => {
@@ -221,8 +171,7 @@ impl Engine {
 
     /// Prices a pass that has stopped, so that the model has caught up with the stop.
     pub fn retire(&mut self, cores: &mut [Core], limits: RunLimits, pass: &StoppedPass) {
-        let (index, reservations) = (limits.core, others_hold_reservations(cores, limits.core));
-        let (core, mut others) = single_out(cores, index);
+        let (core, mut others) = single_out(cores, limits.core);
         self.at_boundary = match pass.stop {
             // The load is still to run, and nothing may come between.
             Stop::DeviceRead(_) => false,
@@ -230,50 +179,144 @@ impl Engine {
             Stop::CodeModified => core.cpu.pc.is_multiple_of(BLOCK_BYTES),
             _ => true,
         };
-        if pass.count == 0 {
+        let (count, (is_recorded, sink)) = (u64::from(pass.count - pass.first), self.transcript.sink());
+        if count == 0 {
             return;
         }
-        let retired = &core.cpu.retired_at_stop(self.code.block(pass.block), pass.count, &pass.stop);
-        match self.timed {
-            true => self.cluster.price(index, retired, &mut self.transcript.records),
-            false => self.cluster.skip(index, retired),
+        let retired = &Retired {
+            first: pass.first,
+            ..core.cpu.retired_at_stop(&self.code.get(pass.block).block, pass.count, &pass.stop)
+        };
+        if self.timed {
+            let mut pricer = self.cluster.pricer(core.who(), is_recorded, sink);
+            pricer.price(retired);
+            pricer.rest(retired.stack_pointer);
+        } else if self.cluster.stays_warm() {
+            self.cluster.warmer(limits.core, sink).warm(retired);
+        } else {
+            self.cluster.skip(limits.core, count);
         }
+        retired.effect.into_iter().for_each(|effect| self.cluster.apply(limits.core, effect));
         if limits.follows_handler {
             core.evidence.witness(retired, &core.cpu);
         }
-        self.lost_reservation |= reservations && break_reservations(&mut others, retired);
-        core.retired += u64::from(pass.count);
-        self.instructions += u64::from(pass.count);
+        others.witness(retired);
+        self.lost_reservation |= others.have_lost_one;
+        core.retired += count;
+        self.instructions += count;
     }
 }
 
-/// One core, and those before and after it.
-fn single_out(cores: &mut [Core], index: usize) -> (&mut Core, [&mut [Core]; 2]) {
-    let (before, rest) = cores.split_at_mut(index);
-    let (own, after) = rest.split_first_mut().expect("the core exists");
-    (own, [before, after])
-}
+impl PassLoop<'_> {
+    #[inline(always)]
+    fn go<'model>(&mut self, pace: &mut impl Pace<'model>) -> Leave {
+        let is_watching = !self.watch.addresses.is_empty()
+            || self.frame.is_some()
+            || self.follows_handler
+            || !self.others.reserved.is_empty();
+        if is_watching { self.passes::<_, true>(pace) } else { self.passes::<_, false>(pace) }
+    }
 
-fn others_hold_reservations(cores: &[Core], own: usize) -> bool {
-    let holds = |core: &Core| {
-        matches!(core.activity, Activity::Running | Activity::WaitingForEvent) && core.cpu.reservation().is_some()
-    };
-    cores.iter().enumerate().any(|(index, core)| index != own && holds(core))
-}
-
-/// Shows a pass's stores to the exclusive monitors of the `others`, and says whether one lost its reservation. That is
-/// an event for its core.
-fn break_reservations(others: &mut [&mut [Core]; 2], retired: &Retired) -> bool {
-    let mut broken = false;
-    for written in retired.written() {
-        for Core { cpu, .. } in others.iter_mut().flat_map(|cores| cores.iter_mut()) {
-            if cpu.reservation().is_some_and(|held| held.start < written.end && written.start < held.end) {
-                cpu.clear_monitor();
-                (cpu.event, broken) = (true, true);
+    #[inline(never)]
+    fn passes<'model, P: Pace<'model>, const WATCHING: bool>(&mut self, pace: &mut P) -> Leave {
+        let mut exit = None;
+        loop {
+            let id = match self.code.recent(&self.core.cpu) {
+                Some(runnable) => runnable.block.id,
+                None => match self.code.fetch(&mut self.core.cpu) {
+                    Ok(runnable) => {
+                        // A fetch drops the PC's tag.
+                        pace.expect_jump();
+                        runnable.block.id
+                    }
+                    Err(exception) => return Leave::FetchFailed(exception),
+                },
+            };
+            let mut limit = self.budget - self.count;
+            if WATCHING {
+                let (block, bookmarks) = (&self.code.get(id).block, &mut self.core.bookmarks);
+                let here = Some((block.pc, self.core.retired + self.count));
+                limit = limit.min(self.watch.instructions_before(block, bookmarks.address == here));
+                if limit == 0 {
+                    bookmarks.address = here;
+                    return Leave::Paused(Pause::Address);
+                }
+            }
+            let compiled = self.run_compiled::<P, WATCHING>(pace, id, &mut exit);
+            let LastPass { block, executed, unseen_from } = compiled.unwrap_or_else(|| LastPass {
+                block: id,
+                executed: self.code.get(id).execute(&mut self.core.cpu, limit as usize),
+                unseen_from: 0,
+            });
+            let (block, core) = (&self.code.get(block).block, &mut *self.core);
+            if executed.end == PassEnd::Stop {
+                let stop = core.cpu.take_stop();
+                let pc = block.pc_at(executed.retired - u8::from(stop.follows_instruction()));
+                return Leave::Stopped(StoppedPass {
+                    stop,
+                    pc,
+                    block: block.id,
+                    first: unseen_from,
+                    count: executed.retired,
+                });
+            }
+            self.taken = executed.end == PassEnd::Branch;
+            let retired = &core.cpu.retired(block, executed.retired, self.taken);
+            if compiled.is_none() {
+                self.count += u64::from(executed.retired);
+                pace.take(retired);
+                if WATCHING {
+                    if self.follows_handler {
+                        core.evidence.witness(retired, &core.cpu);
+                    }
+                    self.others.witness(retired);
+                }
+            }
+            if WATCHING && let Some(frame) = self.frame.filter(|_| self.taken) {
+                let by_exception = std::mem::take(&mut core.bookmarks.changed_context);
+                if frame.has_crossed_edge(&core.cpu) {
+                    let is_jump = matches!(retired.taken_branch(), Some(Branch::Return | Branch::IndirectJump));
+                    return Leave::Paused(Pause::Frame { by_jump: is_jump && !by_exception });
+                }
+            }
+            if retired.next_pc == retired.pc_at(retired.last()) && repeats_itself(block, executed.retired) {
+                return Leave::BranchedToItself;
+            }
+            if WATCHING && self.follows_handler && retired.taken_branch().is_some_and(Branch::is_by_register) {
+                return Leave::HandlerJumped(retired.pc_at(retired.last()));
+            }
+            if pace.is_due(self.count) || self.count == self.budget || WATCHING && self.others.have_lost_one {
+                return Leave::Due;
             }
         }
     }
-    broken
+
+    /// Runs the block at the PC and those that follow it, if it is compiled. `exit` is the one that has led to it.
+    #[inline(always)]
+    fn run_compiled<'model, P: Pace<'model>, const WATCHING: bool>(
+        &mut self,
+        pace: &mut P,
+        id: u32,
+        exit: &mut Option<ExitId>,
+    ) -> Option<LastPass> {
+        let (from, jit, cpu) = (exit.take(), self.jit.as_mut()?, &mut self.core.cpu);
+        let (runnable, frame) = (self.code.get(id), self.frame.filter(|_| WATCHING));
+        let more = (self.budget - self.count).checked_sub(INTERPRETED_TAIL)?;
+        let is_plain =
+            (cpu.is_fp_enabled() || !runnable.needs_fp()) && (frame.is_none() || !self.core.bookmarks.changed_context);
+        if !is_plain || !pace.allows_compiled_code(runnable.block.pc) {
+            return None;
+        }
+        let entry = jit.entry(Flavour { tempo: P::TEMPO, watches_frame: frame.is_some() }, self.code, id, cpu, from)?;
+        let excursion = pace.lend(self.count, more, |timing, instructions| {
+            let limits = Limits { instructions, frame: frame.map(Frame::edge), reserved: &self.others.reserved };
+            jit.run((&runnable.block, entry), self.code, cpu, timing, limits)
+        });
+        self.count += excursion.instructions;
+        self.others.witness_broken(excursion.broken);
+        *exit = excursion.exit;
+        Some(excursion.last)
+    }
 }
 
 /// Whether the last of `count` instructions, which has branched to itself, will do so again: `blr x30` does not.

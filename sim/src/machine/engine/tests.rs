@@ -4,7 +4,6 @@ use super::*;
 use crate::machine::Pause;
 use crate::machine::testing::{BRANCH_TO_ITSELF, CODE, NOP, WFI, cores_with};
 use pmusim_isa::{Exception, Stop};
-use pmusim_model::record::Record;
 
 const FREE: RunLimits = RunLimits { core: 0, horizon: Cycle::NEVER, exact: Cycle::NEVER, follows_handler: false };
 /// `add x0, x0, #1; b .-4`.
@@ -85,13 +84,14 @@ fn a_store_of_the_same_value_takes_another_cores_reservation() {
 }
 
 #[test]
-fn the_records_learn_the_cycle_at_which_a_core_wakes() {
+fn the_transcript_learns_the_cycle_at_which_a_core_wakes() {
     let (mut cores, mut engine) = cores_with(1, &COUNTING);
+    engine.transcript().open(None, true);
     engine.transcript().switch(true);
     for wakes in [0, 5001] {
         engine.idle(&cores[0], Cycle(wakes));
         engine.run(&mut cores, RunLimits { horizon: Cycle::RESET, ..FREE }, &Watch::default());
-        let first = engine.transcript().take_batch(0).unwrap().records.remove(0);
-        assert_eq!(first, Record::Context { who: cores[0].who(), cycle: Cycle(wakes) });
+        let first = engine.transcript().take_log().remove(0);
+        assert_eq!((first.who, first.start), (cores[0].who(), Cycle(wakes)));
     }
 }

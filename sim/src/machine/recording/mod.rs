@@ -139,7 +139,6 @@ impl Recording {
         } else {
             core.recording.open = Some(totals);
             self.open_cores += 1;
-            engine.transcript().forget_context();
         }
     }
 

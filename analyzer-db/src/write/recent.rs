@@ -1,0 +1,52 @@
+//! A direct-mapped cache that starts small, for a short run, and grows if a large program keeps missing it.
+
+use std::ops::{Index, IndexMut};
+
+const FIRST_SLOTS: usize = 1 << 10;
+const MAX_SLOTS: usize = 1 << 16;
+/// It doubles after so many misses for each slot.
+const PATIENCE: usize = 4;
+
+/// A default entry must match no key.
+pub struct Recent<T> {
+    slots: Vec<T>,
+    misses: usize,
+}
+
+impl<T: Copy + Default> Recent<T> {
+    pub fn new() -> Recent<T> {
+        Recent { slots: vec![T::default(); FIRST_SLOTS], misses: 0 }
+    }
+
+    /// Puts in what a look has not found.
+    pub fn replace(&mut self, hash: usize, entry: T) {
+        self.misses += 1;
+        if self.misses >= PATIENCE * self.slots.len() && self.slots.len() < MAX_SLOTS {
+            // Each entry is then in its new slot, and in one more where no key will match it.
+            self.slots.extend_from_within(..);
+            self.misses = 0;
+        }
+        self[hash] = entry;
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.fill(T::default());
+    }
+}
+
+impl<T> Index<usize> for Recent<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, hash: usize) -> &T {
+        &self.slots[hash & (self.slots.len() - 1)]
+    }
+}
+
+impl<T> IndexMut<usize> for Recent<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, hash: usize) -> &mut T {
+        let slot = hash & (self.slots.len() - 1);
+        &mut self.slots[slot]
+    }
+}

@@ -1,0 +1,71 @@
+//! The plain model, which every faster path must equal. It puts each instruction through the pipeline, and each of the
+//! pipeline's questions to the memory system and the predictors.
+
+use super::Pricer;
+use crate::Cycles;
+use crate::pipeline::{self, Oracle, Probe, ProbeKind, Timing, Variant};
+use crate::record::Exit;
+use pmusim_isa::{Branch, Retired};
+
+struct LiveOracle<'a, 'pricer> {
+    pricer: &'a mut Pricer<'pricer>,
+    retired: &'a Retired<'a>,
+    index: u8,
+    /// Of its access.
+    stall: Cycles,
+}
+
+impl LiveOracle<'_, '_> {
+    fn is_taken(&self) -> bool {
+        self.retired.taken && self.index == self.retired.last()
+    }
+}
+
+impl Oracle for LiveOracle<'_, '_> {
+    fn variant(&mut self, kind: ProbeKind) -> Variant {
+        self.pricer.variant(self.retired, self.index, kind)
+    }
+
+    fn delay(&mut self, probe: Probe) -> u8 {
+        let delay = self.pricer.ask(self.retired, self.index, self.index, probe);
+        match probe.kind {
+            ProbeKind::Fetch => self.pricer.core.cycle += delay.saturating_sub(Cycles(probe.slack.into())),
+            _ => self.stall = delay,
+        }
+        delay.at_most_a_byte()
+    }
+
+    fn taken(&mut self) -> Option<bool> {
+        self.is_taken().then(|| self.pricer.core.predictor.repeats(self.retired))
+    }
+
+    fn mispredicted(&mut self) -> bool {
+        let (retired, taken) = (self.retired, self.is_taken());
+        match retired.descriptor(self.index).branch {
+            Some(Branch::Conditional { .. }) => {
+                self.pricer.core.predictor.conditional(retired.pc_at(self.index), taken)
+            }
+            branch => self.pricer.core.predictor.unconditional(branch.into(), retired),
+        }
+    }
+}
+
+impl Pricer<'_> {
+    /// Each instruction is a leg, and each leg is shown.
+    #[cold]
+    pub(super) fn price_plainly(&mut self, retired: &Retired) {
+        for index in retired.first..retired.count {
+            let (mut state, mut timing) = (self.memo.state_after(self.core.cursor.via).clone(), Timing::default());
+            let mut oracle = LiveOracle { pricer: self, retired, index, stall: Cycles::ZERO };
+            pipeline::time(&mut state, &mut timing, retired.block, index, &mut oracle);
+            let (stall, is_last) = (oracle.stall, index == retired.last());
+            if is_last {
+                self.charge_effect(retired);
+            }
+            let exit = Exit::by(retired.taken_branch().filter(|_| is_last));
+            let transition = self.memo.loose(retired.pc_at(index), Some((retired.block, index)), &timing, exit, state);
+            self.show_next_leg();
+            self.commit(transition, stall, retired.next_pc, retired.stack_pointer);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Compiled code, the interpreter and the single-stepped plain model give the same results and the same database.
+//!
+//! Set `PMUSIM_SEEDS` for a longer run.
+
+mod program;
+
+use pmusim_tests::{Database, FASTER_WAYS, REFERENCE_WAY, Scratch};
+use program::{Habits, program};
+
+/// A trace has several rows for each cycle, so only this much is traced. The code is hot by then.
+const LATE_STRETCH: &str = "--from inst:100k --until inst:103k";
+
+/// Calls `check` with a folder that holds a random program, and the arguments that run it.
+fn for_each_program(habits: Habits, first_seed: u64, check: impl Fn(&Scratch, &str)) {
+    let seeds = std::env::var("PMUSIM_SEEDS").map_or(1, |seeds| seeds.parse().expect("a number of seeds"));
+    for seed in first_seed..first_seed + seeds {
+        println!("seed {seed}, {habits:?}");
+        let scratch = Scratch::default();
+        scratch.assemble(&program(seed, habits));
+        check(&scratch, &format!("program --caches-on --cores {} --max-instructions 10M", habits.cores()));
+    }
+}
+
+/// Traced, untimed, recording a function's calls, and timed as a whole. Returns the last.
+fn compare_every_tempo(scratch: &Scratch, arguments: &str, habits: Habits) -> Database {
+    let traced = format!("--trace {LATE_STRETCH}");
+    let run = |options: &str| {
+        let (outcome, database) = scratch.run_in_every_way(&format!("{arguments} {options}"));
+        database.assert_consistent();
+        (outcome.expect_status(0).stdout, database)
+    };
+    let others = [&traced, "--fast", "--function function6"].map(|options| run(options).0);
+    let (checksums, whole) = run("");
+    assert_eq!(checksums.lines().count(), habits.cores());
+    // Only a race lets time change what is computed.
+    assert!(habits.shares_among_cores || others.iter().all(|other| *other == checksums), "{checksums} {others:?}");
+    whole
+}
+
+/// `evidence` picks rows of `pc_events` and `instructions` which show that the programs have the habit.
+fn compare_programs(habits: Habits, first_seed: u64, evidence: &str) {
+    for_each_program(habits, first_seed, |scratch, arguments| {
+        let query = format!("SELECT total(count) FROM pc_events JOIN instructions USING (module, pc) WHERE {evidence}");
+        let count: f64 = compare_every_tempo(scratch, arguments, habits).value(&query);
+        assert!(count > 10.0, "only {count} where {evidence}");
+    });
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_that_only_compute() {
+    for first_seed in [1000, 2000] {
+        compare_programs(Habits::default(), first_seed, "event = 'UNALIGNED_LDST_RETIRED'");
+    }
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_that_fault_in_the_middle_of_blocks() {
+    compare_programs(Habits { faults: true, ..Habits::default() }, 3000, "event = 'EXC_TAKEN' AND text GLOB 'ld*'");
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_that_rewrite_themselves() {
+    let patches = "event = 'INST_RETIRED' AND text = 'str w20, [x23]'";
+    compare_programs(Habits { rewrites_itself: true, ..Habits::default() }, 4000, patches);
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_that_take_interrupts() {
+    compare_programs(Habits { takes_interrupts: true, ..Habits::default() }, 5000, "event = 'EXC_IRQ'");
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_that_race_on_four_cores() {
+    compare_programs(Habits { shares_among_cores: true, ..Habits::default() }, 6000, "event = 'EXT_SNOOP'");
+}
+
+/// What the caches and predictors have learnt on the way shows in the stretch.
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_that_are_kept_warm_on_the_way_to_a_stretch() {
+    let habits = Habits { starts_late: true, faults: true, rewrites_itself: true, ..Habits::default() };
+    for_each_program(habits, 8000, |scratch, arguments| {
+        let (warm, stretch) = scratch.run_in_every_way(&format!("{arguments} --fast --from last_rounds"));
+        let timed = scratch.pmusim(&format!("run -o timed.db {arguments} --from last_rounds")).expect_status(0);
+        assert_eq!(warm.stdout, timed.stdout);
+        let start = |database: &Database| database.value::<i64>("SELECT start_cycle FROM run");
+        assert!(start(&stretch) < start(&scratch.open("timed.db")), "the way there was timed");
+    });
+}
+
+/// Whichever way has saved it and whichever restores it, the rest of the run is the same.
+#[test]
+#[ignore = "needs the cross compiler"]
+fn programs_with_every_habit_across_a_checkpoint() {
+    let habits = Habits {
+        faults: true,
+        rewrites_itself: true,
+        takes_interrupts: true,
+        shares_among_cores: true,
+        starts_late: false,
+    };
+    for_each_program(habits, 7000, |scratch, arguments| {
+        let save = |way: &str| {
+            let options = format!("{way} --from inst:99k --until inst:100k --save saved");
+            scratch.pmusim(&format!("run -o first.db {arguments} {options}")).expect_status(0);
+        };
+        let rest = "--restore saved --until inst:140k";
+        save(REFERENCE_WAY);
+        let (expected, reference) = scratch.run_in_every_way(rest);
+        let views = reference.views();
+        for way in FASTER_WAYS {
+            save(way);
+            let outcome = scratch.pmusim(&format!("run -o second.db {rest}")).expect_status(0);
+            assert_eq!(outcome.stdout, expected.stdout, "saved with {way}");
+            scratch.open("second.db").views().assert_same(&views, &format!("saved with {way}"));
+        }
+    });
+}
