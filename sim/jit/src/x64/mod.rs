@@ -33,10 +33,16 @@ macro_rules! sized {
     };
 }
 
+/// The offset of a field of the context's `Registers`.
+macro_rules! field {
+    ($($field:tt)*) => { std::mem::offset_of!(crate::runtime::Registers, $($field)*) as i32 };
+}
+
 mod block;
 mod code;
 mod flags;
 mod integer;
+mod legs;
 mod routines;
 mod transfer;
 
