@@ -60,22 +60,42 @@ impl Port<'_> {
     pub fn access(&mut self, accesses: &[PlacedAccess], time: Cycle) -> Cycles {
         match *accesses {
             [PlacedAccess { whole, address, location, bytes, .. }]
-                if whole.kind == AccessKind::Load && u64::from(bytes) <= address.room_in(LINE_BYTES) =>
+                if u64::from(bytes) <= address.room_in(LINE_BYTES) =>
             {
-                self.load_from_one_line(LinePart { address, location, bytes }, whole.non_temporal, time)
+                let part = LinePart { address, location, bytes };
+                match whole.kind {
+                    AccessKind::Load => self.load_from_one_line(part, whole.non_temporal, time),
+                    AccessKind::Store if !whole.ordered && !whole.exclusive => self.store_to_one_line(part, time),
+                    _ => self.access_anyhow(accesses, time),
+                }
             }
             _ => self.access_anyhow(accesses, time),
         }
     }
 
-    /// The commonest case of the next.
+    /// Most that come here have missed only the micro-TLB, and pass the filter once they are translated.
     #[inline(always)]
     fn load_from_one_line(&mut self, part: LinePart, non_temporal: bool, time: Cycle) -> Cycles {
         let translated = self.translate(Side::Data, part.address, self.own.stalls.lookup_time(time));
         let mut now = time;
         self.wait(&mut now, translated, Cause::LoadTlb);
-        let (done, cause) = self.load(part, non_temporal, translated, now);
-        self.wait(&mut now, done, cause);
+        if !self.own.filter.passes(Side::Data, part.address, 1, false) {
+            let (done, cause) = self.load(part, non_temporal, translated, now);
+            self.wait(&mut now, done, cause);
+        }
+        self.end_access(time, now)
+    }
+
+    #[inline(never)]
+    fn store_to_one_line(&mut self, part: LinePart, time: Cycle) -> Cycles {
+        self.own.last_store = AccessExtent { address: part.address, bytes: part.bytes };
+        let translated = self.translate(Side::Data, part.address, self.own.stalls.lookup_time(time));
+        let mut now = time;
+        self.wait(&mut now, translated, Cause::StoreTlb);
+        if !self.own.filter.passes(Side::Data, part.address, 1, true) {
+            let entered = self.store(part, now);
+            self.wait(&mut now, entered, Cause::StoreBuffer);
+        }
         self.end_access(time, now)
     }
 

@@ -28,7 +28,9 @@ impl Port<'_> {
     /// Fetches from a new line at `time`, and returns the delay. The first `slack` cycles of it cost nothing.
     pub fn fetch(&mut self, pc: VirtualAddress, location: Location, time: Cycle, slack: Cycles) -> Cycles {
         let translated = self.translate(Side::Instruction, pc, time);
-        let (ready, cause) = if location.memory_type() == MemoryType::Cached {
+        let (ready, cause) = if self.own.filter.passes(Side::Instruction, pc, 1, false) {
+            (translated, Cause::InstructionCache)
+        } else if location.memory_type() == MemoryType::Cached {
             (self.fetch_line(pc, location, translated), Cause::InstructionCache)
         } else {
             let (start, kind) = (location.address() & !15, BusKind::UncachedFetch);

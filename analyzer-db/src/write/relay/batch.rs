@@ -50,7 +50,7 @@ pub enum Entry {
         legs: u64,
         rank: u64,
     },
-    /// It is the last of its batch.
+    /// No pattern may follow it in its batch.
     ForgetPatterns,
     Idle {
         who: Who,
