@@ -9,6 +9,8 @@ CREATE TABLE _code (
   id INTEGER PRIMARY KEY, module INTEGER, pc INTEGER, function INTEGER, word INTEGER, text TEXT,
   file INTEGER, line INTEGER, inlined TEXT
 );
+CREATE INDEX _code_by_pc ON _code (pc);
+CREATE INDEX _code_by_function ON _code (function);
 
 CREATE VIEW _named_functions (id, module, function, pc) AS
 SELECT f.id, m.name, f.name, f.pc FROM _functions AS f JOIN _modules AS m ON m.id = f.module;

@@ -33,7 +33,7 @@ pub use decode::{A64_BYTES, Encoding, describe, encoding_of, encodings, later_ex
 pub use descriptor::{Access, AccessKind, Barrier, Branch, Descriptor, Reg, RegisterLayout, Role, SourceRegister};
 pub use exception::{EnteredAarch32, Exception, ExceptionKind, undefined_advice};
 pub use interpreter::{CodeCache, Executed, Lowered, PassEnd, Runnable};
-pub use memory::{LINE_BYTES, Monitor, PAGE_BYTES, PageEntry, PageSlot, Pages, Ram, Side, Watchpoint};
+pub use memory::{LINE_BYTES, Monitor, PAGE_BYTES, PageEntry, PageSlot, Pages, Ram, Side, TlbGeneration, Watchpoint};
 pub use mmu::{Fault, FaultKind, Intent, Walk, WalkSource, WalkStep};
 pub use retired::{Effect, Journal, Maintenance, PlacedAccess, Retired, TlbInvalidation};
 pub use stop::{DeviceAccess, RegisterAccess, Stop};

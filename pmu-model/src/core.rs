@@ -1,6 +1,6 @@
 //! All that the model keeps for one core, but for its caches and TLBs, which the other cores reach into.
 
-use crate::memo::{NodeId, TransitionId};
+use crate::memo::{LinkId, Node};
 use crate::predictor::Predictor;
 use crate::warmer::Warming;
 use crate::{BusClock, Cause, Cycle, Cycles, Event, PipelineCounts, Totals};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct CoreTiming {
     /// The first cycle that has not been charged.
     pub cycle: Cycle,
-    /// Without the implied events, and without what the cursor has yet to settle.
+    /// Without the implied events, what the cursor has yet to settle, and what its ledger has.
     pub totals: Totals,
     /// The bus cycles that passed while the core was not awake.
     missed_bus_cycles: u64,
@@ -24,17 +24,23 @@ pub(crate) struct CoreTiming {
 
 /// Where a core is in the memo.
 #[derive(Clone, Default)]
+#[repr(C, align(64))]
 pub(crate) struct Cursor {
     pub counts: PipelineCounts,
     /// As they were when they were last added to the totals.
     pub settled: PipelineCounts,
     /// During a pass.
-    pub node: NodeId,
-    /// Its last leg, which has the pipeline's state.
-    pub via: TransitionId,
+    pub node: Node,
+    /// That by which its last pass ended, which has the pipeline's state.
+    pub via: LinkId,
     /// A leg that ends at this cycle or later is looked at, whatever its census says.
+    pub look_from: Cycle,
+    /// That or the horizon, whichever is sooner.
     pub attention: Cycle,
     pub settle_by: Cycle,
+    /// The running count of instructions at the last fetch that went into the tray, and whether there is one.
+    /// The count wraps, so this is forgotten at each leg that is looked at, and with the pricer.
+    pub trayed_fetch: (u16, bool),
 }
 
 impl CoreTiming {

@@ -4,9 +4,12 @@
 use crate::record::Transaction;
 use crate::{Cause, CostId, Cycles, Event, Totals};
 use pmusim_isa::VirtualAddress;
+use wide::{u8x16, u16x8, u32x8};
 
 const LANES: usize = 16;
+const LANES_PER_WORD: u8 = 8;
 
+/// Those that count cycles are in the first word.
 #[rustfmt::skip]
 const COSTS: [CostId; LANES] = {
     use {Cause::*, Event::*};
@@ -14,8 +17,9 @@ const COSTS: [CostId; LANES] = {
     const fn event(event: Event) -> CostId { CostId::of_event(event) }
     [
         cause(InstructionTlb), cause(InstructionCache), cause(LoadTlb), cause(LoadL2), cause(LoadDram), cause(StoreTlb),
-        cause(StoreBuffer), event(L1D_CACHE_REFILL), event(L1D_CACHE_WB), event(PREFETCH_LINEFILL), event(L1I_CACHE_REFILL),
-        event(L2D_CACHE), event(L2D_CACHE_REFILL), event(L1D_MICRO_TLB_MISS), event(L1I_MICRO_TLB_MISS), event(BUS_CYCLES),
+        cause(StoreBuffer), event(BUS_CYCLES),
+        event(L1D_CACHE_REFILL), event(L1D_CACHE_WB), event(PREFETCH_LINEFILL), event(L1I_CACHE_REFILL), event(L2D_CACHE),
+        event(L2D_CACHE_REFILL), event(L1D_MICRO_TLB_MISS), event(L1I_MICRO_TLB_MISS),
     ]
 };
 
@@ -29,10 +33,12 @@ const LANE_OF: [u8; 256] = {
     lanes
 };
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CommonCounts([u16; LANES]);
+/// A byte for each lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct CommonCounts(pub(crate) [u64; 2]);
 
-/// A sum of many [`CommonCounts`].
+/// A sum of up to [`CommonSums::REACH`] [`CommonCounts`], or so many more once it is known not to be large.
 #[derive(Clone, Default)]
 #[repr(align(64))]
 pub struct CommonSums([u32; LANES]);
@@ -41,19 +47,39 @@ impl CommonCounts {
     /// Returns whether the cost has a lane with room.
     #[inline(always)]
     pub fn try_add(&mut self, id: CostId, amount: u64) -> bool {
-        let Some(count) = self.0.get_mut(usize::from(LANE_OF[usize::from(id.0)])) else { return false };
-        u16::try_from(u64::from(*count) + amount).map(|sum| *count = sum).is_ok()
+        let lane = LANE_OF[usize::from(id.0)];
+        let Some(word) = self.0.get_mut(usize::from(lane / LANES_PER_WORD)) else { return false };
+        let shift = u32::from(lane % LANES_PER_WORD) * u8::BITS;
+        let fits = amount <= u64::from(!(*word >> shift) as u8);
+        if fits {
+            *word += amount << shift;
+        }
+        fits
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> [u8; LANES] {
+        (u128::from(self.0[0]) | u128::from(self.0[1]) << u64::BITS).to_le_bytes()
+    }
+
+    /// None is zero.
+    pub fn charges(self) -> impl Iterator<Item = (CostId, u64)> {
+        COSTS.into_iter().zip(self.lanes().map(u64::from)).filter(|&(_, amount)| amount > 0)
     }
 }
 
 impl CommonSums {
+    pub const REACH: u32 = u32::MAX / 2 / u8::MAX as u32;
+
     #[inline(always)]
-    pub fn add(&mut self, counts: &CommonCounts) {
-        self.0 = std::array::from_fn(|lane| self.0[lane].wrapping_add(counts.0[lane].into()));
+    pub fn add(&mut self, counts: CommonCounts) {
+        let lanes = u8x16::from_array(counts.lanes());
+        let halves = [u16x8::from_u8x16_low(lanes), u16x8::from_u8x16_high(lanes)];
+        for (sums, half) in self.0.as_chunks_mut::<8>().0.iter_mut().zip(halves) {
+            *sums = (u32x8::from_array(*sums) + u32x8::from(half)).to_array();
+        }
     }
 
-    /// It must be emptied before long.
-    #[inline(always)]
     pub fn is_large(&self) -> bool {
         self.0.iter().fold(0, |bits, sum| bits | sum) > u32::MAX / 2
     }
@@ -79,10 +105,9 @@ pub struct DataUse {
 /// What one instruction was charged this time alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extras {
-    /// The charges that fit there, and the others, of which a cost may come several times.
+    /// The charges that fit there, and the others.
     pub common: CommonCounts,
     pub rare: Vec<(CostId, u64)>,
-    pub is_charged: bool,
     /// The sum of the charges that are cycles.
     pub cycles: Cycles,
     pub transactions: Vec<Transaction>,
@@ -92,26 +117,40 @@ pub struct Extras {
 
 impl Extras {
     pub const NONE: &Extras = &Extras {
-        common: CommonCounts([0; LANES]),
+        common: CommonCounts([0; 2]),
         rare: Vec::new(),
-        is_charged: false,
         cycles: Cycles::ZERO,
         transactions: Vec::new(),
         data: None,
     };
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        !self.is_charged
+        self.common.0[0] | self.common.0[1] | self.rare.len() as u64 == 0
     }
 
-    /// `amount` is not zero.
+    #[inline(always)]
+    pub fn is_common(&self) -> bool {
+        self.rare.len() | self.transactions.len() == 0
+    }
+
+    /// The memory system does not raise a common event so often for one instruction as to fill its lane.
+    #[inline(always)]
+    pub(crate) fn count_one(&mut self, event: Event) {
+        match LANE_OF[usize::from(CostId::from(event).0)].checked_sub(LANES_PER_WORD) {
+            Some(lane @ ..LANES_PER_WORD) => {
+                debug_assert!({ self.common }.try_add(event.into(), 1));
+                self.common.0[1] += 1 << (u32::from(lane) * u8::BITS);
+            }
+            _ => self.count(event, 1),
+        }
+    }
+
     #[inline(always)]
     pub fn count(&mut self, event: Event, amount: u64) {
         self.charge(event.into(), amount);
     }
 
-    /// Nor are `cycles`.
     #[inline(always)]
     pub fn stall(&mut self, cause: Cause, cycles: Cycles) {
         self.cycles += cycles;
@@ -120,7 +159,6 @@ impl Extras {
 
     #[inline(always)]
     fn charge(&mut self, id: CostId, amount: u64) {
-        self.is_charged = true;
         if !self.common.try_add(id, amount) {
             self.charge_rarely(id, amount);
         }
@@ -128,27 +166,36 @@ impl Extras {
 
     #[inline(never)]
     fn charge_rarely(&mut self, id: CostId, amount: u64) {
-        self.rare.push((id, amount));
+        match self.rare.iter_mut().find(|(known, _)| *known == id) {
+            Some((_, sum)) => *sum += amount,
+            None if amount > 0 => self.rare.push((id, amount)),
+            None => {}
+        }
     }
 
     /// None is zero.
-    #[inline]
     pub fn charges(&self) -> impl Iterator<Item = (CostId, u64)> {
-        let mut lanes = self.common.0.iter().rfold(0_u32, |lanes, &count| lanes << 1 | u32::from(count != 0));
-        let common = std::iter::from_fn(move || {
-            let lane = lanes.trailing_zeros() as usize;
-            lanes &= lanes.wrapping_sub(1);
-            Some((*COSTS.get(lane)?, self.common.0[lane].into()))
-        });
-        common.chain(self.rare.iter().copied())
+        self.common.charges().chain(self.rare.iter().copied())
     }
 
-    #[inline]
-    pub(crate) fn clear(&mut self) {
-        if self.is_charged {
-            (self.common, self.is_charged, self.cycles) = Default::default();
-            self.rare.clear();
-            self.transactions.clear();
+    /// Takes over those of an instruction's fetch, or of no access.
+    pub(crate) fn absorb(&mut self, other: &mut Extras) {
+        if self.is_empty() {
+            std::mem::swap(self, other);
+        } else {
+            other.charges().for_each(|(id, amount)| self.charge(id, amount));
+            self.cycles += other.cycles;
+            self.transactions.append(&mut other.transactions);
         }
+        self.data = None;
+        other.clear();
+    }
+
+    /// It leaves `data` as it is.
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        (self.common, self.cycles) = Default::default();
+        self.rare.clear();
+        self.transactions.clear();
     }
 }

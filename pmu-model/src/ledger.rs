@@ -1,4 +1,4 @@
-//! Books what does not repeat: each amount goes to the core's totals and, if wanted, to the instruction's extras.
+//! Books what does not repeat: each amount goes to a core's totals and to the instruction's extras.
 
 use crate::record::{BusKind, Extras, Transaction};
 use crate::{Cause, Cycle, Cycles, Event, Totals};
@@ -6,38 +6,30 @@ use std::ops::Range;
 
 const BUS_BEAT_BYTES: u64 = 16;
 
-pub(crate) struct Ledger<'a> {
-    totals: &'a mut Totals,
-    extras: Option<&'a mut Extras>,
+/// Its owner empties each part in its own time.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub totals: Totals,
+    pub extras: Extras,
 }
 
-impl<'a> Ledger<'a> {
-    #[inline]
-    pub fn new(totals: &'a mut Totals, extras: Option<&'a mut Extras>) -> Ledger<'a> {
-        Ledger { totals, extras }
-    }
-
+impl Ledger {
     #[inline(always)]
     pub fn count(&mut self, event: Event) {
-        self.count_many(event, 1);
+        self.totals.add(event, 1);
+        self.extras.count_one(event);
     }
 
     #[inline(always)]
     fn count_many(&mut self, event: Event, amount: u64) {
         self.totals.add(event, amount);
-        if let Some(extras) = &mut self.extras {
-            extras.count(event, amount);
-        }
+        self.extras.count(event, amount);
     }
 
     #[inline(always)]
     pub fn stall(&mut self, cause: Cause, cycles: Cycles) {
-        if cycles > Cycles::ZERO {
-            self.totals.add(cause, cycles.0);
-            if let Some(extras) = &mut self.extras {
-                extras.stall(cause, cycles);
-            }
-        }
+        self.totals.add(cause, cycles.0);
+        self.extras.stall(cause, cycles);
     }
 
     pub fn transaction(&mut self, kind: BusKind, address: u64, bytes: u8, time: Range<Cycle>) {
@@ -46,9 +38,7 @@ impl<'a> Ledger<'a> {
         self.count_many(Event::BUS_ACCESS, beats);
         self.count_many(direction, beats);
         self.count(Event::EXT_MEM_REQ);
-        if let Some(extras) = &mut self.extras {
-            let cycles = u32::try_from((time.end - time.start).0).unwrap_or(u32::MAX);
-            extras.transactions.push(Transaction { kind, bytes, cycles, start_cycle: time.start, address });
-        }
+        let cycles = u32::try_from((time.end - time.start).0).unwrap_or(u32::MAX);
+        self.extras.transactions.push(Transaction { kind, bytes, cycles, start_cycle: time.start, address });
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::record::Exit;
 use crate::{CostId, VirtualAddress};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// So many cycles or events, on the instruction at `index` in its leg.
@@ -25,15 +26,72 @@ pub struct Pattern<'a> {
     pub words: &'a [u32],
     /// Where each starts, and the last ends, from some earlier place.
     offsets: &'a [u16],
-    /// In the order of their instructions. Each has a cost of [`PipelineCounts`](crate::PipelineCounts).
-    pub charges: &'a [Charge],
+    /// One for each instruction, or for the place at which an exception is taken.
+    lists: &'a [ChargeList],
+    listed: &'a [Charge],
     pub exit: Exit,
 }
 
-impl Pattern<'_> {
+/// The place and the number of one instruction's charges. Few such lists differ, so patterns share them.
+#[derive(Clone, Copy, Debug)]
+struct ChargeList(u32);
+
+impl ChargeList {
+    const LENGTH_BITS: u32 = 8;
+
+    #[inline]
+    fn places(self) -> Range<usize> {
+        let first = (self.0 >> ChargeList::LENGTH_BITS) as usize;
+        first..first + self.0 as usize % (1 << ChargeList::LENGTH_BITS)
+    }
+}
+
+impl<'a> Pattern<'a> {
+    /// Of one instruction. Each has a cost of [`PipelineCounts`](crate::PipelineCounts).
+    #[inline]
+    pub fn charges_of(&self, index: u8) -> impl Iterator<Item = Charge> + use<'a> {
+        self.listed[self.lists[usize::from(index)].places()].iter().map(move |&charge| Charge { index, ..charge })
+    }
+
+    /// In the order of their instructions.
+    #[inline]
+    pub fn charges(&self) -> impl Iterator<Item = Charge> + use<'a> {
+        self.charges_in(0..self.last_index() + 1)
+    }
+
+    /// Those of some instructions, which are numbered from the first of them.
+    #[inline]
+    pub fn charges_in(&self, indices: Range<u8>) -> impl Iterator<Item = Charge> + use<'a> {
+        let (pattern, first) = (*self, indices.start);
+        indices.flat_map(move |index| {
+            pattern.charges_of(index).map(move |charge| Charge { index: index - first, ..charge })
+        })
+    }
+
     /// A pass whose last instruction was a surprise ends with such a leg, in which nothing happens.
     pub(crate) fn is_empty(&self) -> bool {
         self.words.is_empty() && self.exit == Exit::FallThrough
+    }
+
+    #[inline]
+    pub fn instructions(&self) -> u8 {
+        self.words.len() as u8
+    }
+
+    /// The entry to an exception has no instruction, but a place for its charges all the same.
+    #[inline]
+    pub fn last_index(&self) -> u8 {
+        self.instructions().saturating_sub(1)
+    }
+
+    #[inline]
+    pub fn last_pc(&self) -> VirtualAddress {
+        self.pc_at(self.last_index())
+    }
+
+    #[inline]
+    pub fn end_pc(&self) -> VirtualAddress {
+        self.pc_at(self.instructions())
     }
 
     /// The address of an instruction, or with their number, of the one after the last.
@@ -51,7 +109,7 @@ pub struct Text(u32);
 struct StoredPattern {
     pc: VirtualAddress,
     first_word: u32,
-    charges: Range<u32>,
+    first_list: u32,
     instructions: u8,
     exit: Exit,
 }
@@ -62,7 +120,12 @@ pub struct Patterns {
     /// Each text has a place beyond its last instruction.
     words: Vec<u32>,
     offsets: Vec<u16>,
-    charges: Vec<Charge>,
+    lists: Vec<ChargeList>,
+    /// Each has index 0.
+    listed: Vec<Charge>,
+    /// By each charge's cost and amount. A copy has none.
+    known_lists: FxHashMap<Box<[u32]>, ChargeList>,
+    key: Vec<u32>,
 }
 
 /// How much of some [`Patterns`] has been copied.
@@ -70,7 +133,8 @@ pub struct Patterns {
 pub struct CopiedPatterns {
     stored: usize,
     words: usize,
-    charges: usize,
+    lists: usize,
+    listed: usize,
 }
 
 impl CopiedPatterns {
@@ -86,8 +150,10 @@ impl Patterns {
         news.stored.extend_from_slice(&self.stored[copied.stored..]);
         news.words.extend_from_slice(&self.words[copied.words..]);
         news.offsets.extend_from_slice(&self.offsets[copied.words..]);
-        news.charges.extend_from_slice(&self.charges[copied.charges..]);
-        *copied = CopiedPatterns { stored: self.stored.len(), words: self.words.len(), charges: self.charges.len() };
+        news.lists.extend_from_slice(&self.lists[copied.lists..]);
+        news.listed.extend_from_slice(&self.listed[copied.listed..]);
+        let (stored, words, lists, listed) = (self.stored.len(), self.words.len(), self.lists.len(), self.listed.len());
+        *copied = CopiedPatterns { stored, words, lists, listed };
     }
 
     /// Leaves `news` empty.
@@ -95,7 +161,8 @@ impl Patterns {
         self.stored.append(&mut news.stored);
         self.words.append(&mut news.words);
         self.offsets.append(&mut news.offsets);
-        self.charges.append(&mut news.charges);
+        self.lists.append(&mut news.lists);
+        self.listed.append(&mut news.listed);
     }
 
     /// `offset_of` gives the bytes before an instruction, and with their number, all of them.
@@ -106,38 +173,56 @@ impl Patterns {
         text
     }
 
-    /// Of the instructions of `text` at these `indices`, the first of which is at `pc`.
+    /// Of the instructions of `text` at these `indices`, the first of which is at `pc`. The `charges` are in their order.
     pub fn add(
         &mut self,
         pc: VirtualAddress,
         text: Text,
         indices: Range<u8>,
-        charges: &[Charge],
+        mut charges: &[Charge],
         exit: Exit,
     ) -> PatternId {
-        let first_charge = self.charges.len() as u32;
-        self.charges.extend_from_slice(charges);
+        let first_list = self.lists.len() as u32;
+        for index in 0..indices.len().max(1) as u8 {
+            let own;
+            (own, charges) = charges.split_at(charges.iter().take_while(|charge| charge.index == index).count());
+            let list = self.list(own);
+            self.lists.push(list);
+        }
+        debug_assert!(charges.is_empty());
         self.stored.push(StoredPattern {
             pc,
             first_word: text.0 + u32::from(indices.start),
-            charges: first_charge..self.charges.len() as u32,
+            first_list,
             instructions: indices.len() as u8,
             exit,
         });
         self.stored.len() as PatternId - 1
     }
 
-    #[inline]
+    fn list(&mut self, charges: &[Charge]) -> ChargeList {
+        self.key.clear();
+        self.key.extend(charges.iter().map(|charge| u32::from(charge.amount) << u8::BITS | u32::from(charge.id.0)));
+        if let Some(&known) = self.known_lists.get(&self.key[..]) {
+            return known;
+        }
+        let list = ChargeList((self.listed.len() as u32) << ChargeList::LENGTH_BITS | charges.len() as u32);
+        self.listed.extend(charges.iter().map(|&charge| Charge { index: 0, ..charge }));
+        self.known_lists.insert(self.key[..].into(), list);
+        list
+    }
+
+    #[inline(always)]
     pub fn get(&self, id: PatternId) -> Pattern<'_> {
-        let &StoredPattern { pc, first_word, ref charges, instructions, exit } = &self.stored[id as usize];
+        let &StoredPattern { pc, first_word, first_list, instructions, exit } = &self.stored[id as usize];
         let (first, count) = (first_word as usize, usize::from(instructions));
-        let charges = &self.charges[charges.start as usize..charges.end as usize];
         Pattern {
             id,
             pc,
             words: &self.words[first..][..count],
             offsets: &self.offsets[first..][..=count],
-            charges,
+            lists: &self.lists[first_list as usize..][..count.max(1)],
+            listed: &self.listed,
             exit,
         }
     }
@@ -146,6 +231,7 @@ impl Patterns {
         size_of_val(&self.stored[..])
             + size_of_val(&self.words[..])
             + size_of_val(&self.offsets[..])
-            + size_of_val(&self.charges[..])
+            + size_of_val(&self.lists[..])
+            + 3 * size_of_val(&self.listed[..])
     }
 }

@@ -8,9 +8,9 @@
 //! the running [`PipelineCounts`] and, in the end, from their censuses.
 
 pub use crate::extras::{CommonCounts, CommonSums, DataUse, Extras};
-pub use crate::tray::Tray;
+pub use crate::tray::{Departure, LegEnding, MissSite, Record, Tray};
 
-use crate::{Cycle, Pattern, PatternId, Patterns, PipelineCounts};
+use crate::{Cycle, Pattern, Patterns, PipelineCounts};
 use pmusim_isa::VirtualAddress;
 
 /// How control leaves a leg.
@@ -111,20 +111,11 @@ pub struct Progress<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Leg<'a> {
-    pub id: PatternId,
+    /// All that there are.
     pub patterns: &'a Patterns,
-    /// These five repeat the pattern, so that most legs need no look at it.
-    pub pc: VirtualAddress,
-    pub last_pc: VirtualAddress,
-    pub end_pc: VirtualAddress,
-    pub instructions: u8,
-    pub exit: Exit,
+    pub pattern: Pattern<'a>,
     /// Where the core goes on, unless it is diverted.
     pub next_pc: VirtualAddress,
-    /// That was in a register, so another leg of the pattern may lead elsewhere.
-    pub is_indirect: bool,
-    /// The sink has let such legs go unseen.
-    pub repeats: bool,
     pub start: Cycle,
     /// The stack pointer is exact only if the leg ends its pass.
     pub end: Progress<'a>,
@@ -135,36 +126,41 @@ pub struct Leg<'a> {
 }
 
 impl<'a> Leg<'a> {
-    pub fn pattern(&self) -> Pattern<'a> {
-        self.patterns.get(self.id)
-    }
-
     /// Each with the index of its instruction.
     #[inline]
     pub fn extras(&self) -> [(u8, &'a Extras); 2] {
-        [(0, self.before), (self.instructions.saturating_sub(1), self.after)]
+        [(0, self.before), (self.pattern.last_index(), self.after)]
     }
 }
 
-/// Which legs a sink wants to be shown, besides those with extras and the first after [`Sink::resume`].
+/// What a sink needs of the later legs of a pattern and `who`, until their census is settled. A leg that a branch to a
+/// register ends is always shown in full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeats {
+    Unseen,
+    /// No more than that they have come.
+    Brief,
+    InFull,
+}
+
+/// Which legs a sink wants to be shown. It is always told of extras.
 #[derive(Clone, Copy)]
 pub struct Interest {
-    /// Those of the same pattern and `who`, which a direct branch or none ends, can go unseen until their census is settled.
-    pub lets_repeat: bool,
+    pub repeats: Repeats,
     /// Any that ends at this cycle or later.
     pub from: Cycle,
 }
 
 pub trait Sink {
-    /// The next legs belong to `who`. Cycles that a core skips this way were not recorded.
-    fn resume(&mut self, who: Who, start: Progress);
+    /// The next legs belong to `who`, and start at `pc`. Cycles that a core skips this way were not recorded. Returns an
+    /// [`Interest::from`].
+    fn resume(&mut self, who: Who, pc: VirtualAddress, start: Progress) -> Cycle;
 
     fn leg(&mut self, leg: &Leg) -> Interest;
 
-    /// It holds until the sink is next told anything. With none, every leg that it wants comes by [`Sink::leg`].
-    fn tray(&mut self) -> Option<&mut Tray> {
-        None
-    }
+    /// Lends its tray, or takes it back, which it must have before it is told anything else. A sink with none is told all
+    /// by [`Sink::leg`].
+    fn swap_tray(&mut self, _: &mut Option<Box<Tray>>) {}
 
     /// No more legs come until the next [`Sink::resume`].
     fn rest(&mut self, end: Progress);

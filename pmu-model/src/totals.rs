@@ -60,6 +60,7 @@ impl From<Event> for CostId {
 
 /// Cycles for each [`Cause`], and a count for each [`Event`]. Index it with either, or with a [`CostId`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Totals([u64; CostId::COUNT]);
 
 impl Totals {
@@ -82,7 +83,13 @@ impl Totals {
 
     #[inline]
     pub fn nonzero(&self) -> impl Iterator<Item = (CostId, u64)> {
-        CostId::all().zip(self.0.iter().copied()).filter(|(_, count)| *count != 0)
+        // Most are zero, in no order that the host could predict.
+        let mut places = self.0.iter().rfold(0_u128, |places, &count| places << 1 | u128::from(count != 0));
+        std::iter::from_fn(move || {
+            let place = places.trailing_zeros() as usize;
+            places &= places.wrapping_sub(1);
+            Some((CostId(place as u8), *self.0.get(place)?))
+        })
     }
 }
 

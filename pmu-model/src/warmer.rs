@@ -6,7 +6,6 @@
 
 use crate::cycle::Lead;
 use crate::demands::{Demand, for_each_demand};
-use crate::ledger::Ledger;
 use crate::memory::{CoreMemory, Side};
 use crate::pipeline::{self, PipelineState, ProbeKind};
 use crate::{Cycle, Cycles, Pricer};
@@ -37,7 +36,7 @@ impl<'a> Warmer<'a> {
     /// The last timed passes may call for the pipeline too. That must not wait for a demand which the filter stops.
     #[inline]
     pub(crate) fn new(pricer: Pricer<'a>) -> Warmer<'a> {
-        let mut warmer = Warmer(Pricer { is_warming: true, ..pricer });
+        let mut warmer = Warmer(pricer);
         warmer.gain(0);
         warmer
     }
@@ -51,8 +50,7 @@ impl<'a> Warmer<'a> {
     /// Lets a pass take a cycle for each instruction. Its effect is for [`Cluster::apply`](crate::Cluster::apply).
     #[inline(always)]
     pub fn warm(&mut self, retired: &Retired) {
-        let number = self.0.number;
-        self.0.memory.cores[number].enter(retired.space);
+        self.0.port.own.enter(retired.space);
         let Warming { continues, is_pipelined, .. } = self.0.core.warming;
         if is_pipelined {
             self.rehearse(retired);
@@ -68,7 +66,7 @@ impl<'a> Warmer<'a> {
         self.skip((retired.count - retired.first).into());
         self.end_pass(retired.taken, pipeline::flushes(retired.descriptor(retired.last()).class));
         if let Some(history) = self.0.history {
-            history.note_pass(number, retired, &mut self.0.memory.cores[number]);
+            history.note_pass(self.0.number, retired, self.0.port.own);
         }
     }
 
@@ -76,13 +74,13 @@ impl<'a> Warmer<'a> {
     #[inline(always)]
     pub fn skip(&mut self, count: u64) {
         self.0.core.skip(count);
-        self.0.memory.cores[self.0.number].instructions += count;
+        self.0.port.own.instructions += count;
     }
 
     #[inline(always)]
     pub(crate) fn end_pass(&mut self, taken: bool, flushes: bool) {
-        let Pricer { number, core, memory, memo, .. } = &mut self.0;
-        let (warming, CoreMemory { instructions, control, .. }) = (&mut core.warming, &memory.cores[*number]);
+        let Pricer { core, port, memo, .. } = &mut self.0;
+        let (warming, CoreMemory { instructions, control, .. }) = (&mut core.warming, &*port.own);
         warming.has_begun = true;
         warming.continues = !taken && !flushes;
         if taken {
@@ -95,7 +93,7 @@ impl<'a> Warmer<'a> {
 
     #[inline(always)]
     pub(crate) fn demand(&mut self, retired: &Retired, demand: Demand, index: u8) {
-        let filter = &self.0.memory.cores[self.0.number].filter;
+        let filter = &self.0.port.own.filter;
         let descriptor = retired.descriptor(index);
         let hits = match (demand, &descriptor.access) {
             (Demand::Access, Some(access)) => {
@@ -117,14 +115,16 @@ impl<'a> Warmer<'a> {
 
     #[inline(never)]
     fn meet(&mut self, retired: &Retired, demand: Demand, index: u8) {
-        let Pricer { number, core, memory, discarded, .. } = &mut self.0;
-        let uncounted = index - retired.first;
+        let (Pricer { core, port, .. }, uncounted) = (&mut self.0, index - retired.first);
         let time = core.warming.lead.added_to(core.cycle + Cycles(uncounted.into()));
-        let mut port = memory.port(*number, uncounted, Ledger::new(discarded, None), retired);
+        port.instruction = port.own.instructions.wrapping_add(uncounted.into());
         let stall = match demand {
-            Demand::Fetch => port.fetch(retired.pc_at(index), retired.location_at(index), time, Cycles::ZERO),
-            Demand::Access => port.access(&retired.accesses_of(index), time),
+            Demand::Fetch => {
+                port.fetch((retired.pc_at(index), retired.location_at(index)), time, Cycles::ZERO, retired)
+            }
+            Demand::Access => port.access(&retired.accesses_of(index), time, retired),
         };
+        port.ledger.extras.clear();
         self.gain(stall.0 as i64);
     }
 
@@ -143,7 +143,7 @@ impl<'a> Warmer<'a> {
 
     /// The memory system has been at work, and its clock has gained so many `cycles` on the core's.
     fn gain(&mut self, cycles: i64) {
-        let (last, warming) = (self.0.memory.cores[self.0.number].last_time_bound, &mut self.0.core.warming);
+        let (last, warming) = (self.0.port.own.last_time_bound, &mut self.0.core.warming);
         warming.lead.0 += cycles;
         warming.pipelined_until = last.map_or(0, |last| last + PIPELINED_INSTRUCTIONS);
     }

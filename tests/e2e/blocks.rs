@@ -98,3 +98,21 @@ fn code_that_changed_is_listed_as_it_first_ran_on_any_core() {
     let listed = "SELECT word FROM instructions WHERE function = 'patched' ORDER BY pc";
     assert_eq!(database.value::<u32>(listed), 0xd2800022, "mov x2, #1");
 }
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_stack_pointer_that_loses_its_alignment_faults_at_its_next_use() {
+    for misalign in ["sub sp, sp, #8", "ldr x0, [sp, #-8]!", "str x0, [sp], #8", "mov x1, #8; ld1 {v0.8b}, [sp], x1"] {
+        let scratch = Scratch::default();
+        scratch.assemble(&format!(
+            "adr x0, vectors; msr vbar_el1, x0; mrs x0, sctlr_el1; orr x0, x0, #8; msr sctlr_el1, x0
+             mov x0, #0x300000; msr cpacr_el1, x0; isb
+             ldr x5, =0x40400000; mov x6, #0; mov x7, #100
+             1: mov sp, x5; ldr x0, [sp]; {misalign}; ldr x0, [sp]; subs x7, x7, #1; b.ne 1b
+             sub x6, x6, #100; quit x6
+             .p2align 11; vectors: .skip 0x200
+             add x6, x6, #1; mrs x0, elr_el1; add x0, x0, #4; msr elr_el1, x0; eret"
+        ));
+        scratch.run_in_every_way("program --caches-on").0.expect_status(0);
+    }
+}

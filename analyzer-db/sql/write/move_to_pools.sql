@@ -4,13 +4,7 @@
 WITH moved AS MATERIALIZED (SELECT CAST(key AS INTEGER) AS who, value AS holder FROM json_each(:moved))
 INSERT OR FAIL INTO _pc_sums (code, who, counts)
 SELECT n.code, m.holder, n.counts FROM _pc_sums AS n CROSS JOIN moved AS m WHERE m.who = n.who
-ON CONFLICT DO UPDATE SET counts = (
-  SELECT json_group_array(merged) FROM (
-    SELECT (sum(value >> 8) << 8) | (value & 255) AS merged
-    FROM (SELECT value FROM json_each(_pc_sums.counts) UNION ALL SELECT value FROM json_each(excluded.counts))
-    GROUP BY value & 255
-  )
-);
+ON CONFLICT DO UPDATE SET counts = add_counts(counts, excluded.counts);
 
 DELETE FROM _pc_sums WHERE who IN (SELECT CAST(key AS INTEGER) FROM json_each(:moved));
 

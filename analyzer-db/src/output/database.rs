@@ -9,6 +9,10 @@ use anyhow::Result;
 use rusqlite::Connection;
 use std::path::Path;
 
+const PAGE_BYTES: u32 = 8 << 10;
+/// A span is a few KiB long, and would leave much of a smaller page empty.
+const TRACE_PAGE_BYTES: u32 = 32 << 10;
+
 const DATABASE: OutputKind = OutputKind {
     option: "-o",
     objection: |_, head| (!starts_database(head)).then_some("not a pmusim database"),
@@ -31,8 +35,9 @@ impl DatabaseDraft {
     }
 
     /// Opens the empty database, inside a transaction that [`DatabaseDraft::commit`] ends.
-    pub fn connect(&self) -> Result<Connection> {
+    pub fn connect(&self, has_trace: bool) -> Result<Connection> {
         let connection = connect_to(self.0.file())?;
+        connection.pragma_update(None, "page_size", if has_trace { TRACE_PAGE_BYTES } else { PAGE_BYTES })?;
         connection.execute_batch(sql!("database/prepare_to_write"))?;
         connection.set_prepared_statement_cache_capacity(64);
         Ok(connection)

@@ -40,7 +40,7 @@ pub struct SweepWriter {
 impl SweepWriter {
     pub fn create(path: &Path, header: &SweepHeader) -> Result<SweepWriter> {
         let output = DatabaseDraft::create(path)?;
-        let connection = output.connect()?;
+        let connection = output.connect(false)?;
         let SweepHeader { file, definition, version, points, shard, shards } = header;
         let row = named_params! {
             ":file": file, ":definition": definition, ":version": version,

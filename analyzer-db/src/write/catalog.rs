@@ -1,5 +1,6 @@
 //! Gives an id to each `who`, module, function and instruction, the first time that it turns up.
 
+use super::code::{CodeIds, WORD_BYTES};
 use super::insert::{Bulk, insert, row, sql};
 use super::recent::Recent;
 use super::store::Store;
@@ -8,7 +9,6 @@ use pmusim_model::VirtualAddress;
 use pmusim_model::record::Who;
 use pmusim_symbols::{AddressMap, Module, SymbolKind, SymbolTable};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use sha2::{Digest, Sha256};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,10 +16,10 @@ use std::sync::Arc;
 pub type WhoId = u32;
 pub type ModuleId = u32;
 pub type FunctionId = u32;
-pub type CodeId = u32;
+pub use super::code::CodeId;
 
 pub const UNKNOWN: &str = "[unknown]";
-const NO_MODULE: ModuleId = 0;
+pub const NO_MODULE: ModuleId = 0;
 
 #[derive(Clone)]
 pub enum MappedContents {
@@ -27,6 +27,7 @@ pub enum MappedContents {
     Data(Arc<str>),
 }
 
+#[derive(Clone)]
 pub struct NamedModule {
     pub file: Arc<Module>,
     pub name: String,
@@ -39,22 +40,12 @@ impl NamedModule {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct KnownInstruction {
-    pub function: FunctionId,
-    /// The first version that ran, if any has.
-    pub word: Option<u32>,
-    /// That of the census which gave the word.
-    rank: u64,
-}
-
 /// What a process has at a virtual address of code.
 #[derive(Clone, Copy, Default)]
 pub struct CodePlace {
-    pub module: ModuleId,
     pub function: FunctionId,
-    /// The kind of symbol that starts here, if one does.
-    pub starts: Option<SymbolKind>,
+    /// One more than that of the instruction at `start`, if the others follow it; otherwise 0.
+    first_code: CodeId,
     /// From the module's own addresses to the process's.
     bias: u64,
     /// The first of the addresses around it that are in the same function, and how many they are.
@@ -62,10 +53,19 @@ pub struct CodePlace {
     bytes: u64,
 }
 
+/// Two places with the same one name an address alike. It has the function, and enough of the bias for any real module.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Naming(u64);
+
 impl CodePlace {
     #[inline]
     pub fn holds(&self, address: VirtualAddress) -> bool {
         address.beyond(self.start) < self.bytes
+    }
+
+    #[inline]
+    pub fn naming(&self) -> Naming {
+        Naming(u64::from(self.function) | self.bias << FunctionId::BITS)
     }
 
     #[inline]
@@ -81,6 +81,7 @@ struct RecentPlace {
     pid: u32,
     code_version: u64,
     place: CodePlace,
+    starts: Option<SymbolKind>,
 }
 
 pub struct Catalog {
@@ -92,10 +93,9 @@ pub struct Catalog {
     pub modules: Vec<NamedModule>,
     /// The address ranges of each function. Symbols of one name in one module count as one function.
     pub functions: IndexMap<(ModuleId, String), Vec<Range<u64>>, FxBuildHasher>,
-    /// By the module's own address.
-    pub code: IndexMap<(ModuleId, u64), KnownInstruction, FxBuildHasher>,
-    last_code: usize,
-    by_symbol: FxHashMap<(ModuleId, Option<u64>), FunctionId>,
+    pub code: CodeIds,
+    /// Each with the id of its first word, if the others follow it.
+    by_symbol: FxHashMap<(ModuleId, Option<u64>), (FunctionId, Option<CodeId>)>,
 }
 
 impl Catalog {
@@ -103,12 +103,11 @@ impl Catalog {
         let mut catalog = Catalog {
             map: AddressMap::default(),
             code_version: 1,
-            recent: Recent::new(),
+            recent: Recent::default(),
             whos: IndexSet::default(),
             modules: Vec::new(),
             functions: IndexMap::default(),
-            code: IndexMap::default(),
-            last_code: 0,
+            code: CodeIds::default(),
             by_symbol: FxHashMap::default(),
         };
         catalog.module(Arc::new(Module::new(UNKNOWN.into(), Arc::default())), 0);
@@ -148,77 +147,79 @@ impl Catalog {
         self.code_version += u64::from(adds_code || displaced.iter().any(|(_, contents)| is_module(contents)));
     }
 
-    /// Ask only of code that has run, or has been about to.
-    #[inline]
-    pub fn place(&mut self, pid: u32, pc: VirtualAddress) -> CodePlace {
+    /// Ask only of code that has run, or has been about to. It also gives the kind of symbol that starts there, if one does.
+    #[inline(always)]
+    pub fn place(&mut self, pid: u32, pc: VirtualAddress) -> (CodePlace, Option<SymbolKind>) {
         let slot = ((pc.0 / 4) ^ (pc.0 >> 18) ^ u64::from(pid).wrapping_mul(0x9e5)) as usize;
         let recent = &self.recent[slot];
         if (recent.pc, recent.pid, recent.code_version) != (pc, pid, self.code_version) {
-            let place = self.look_up(pid, pc);
-            self.recent.replace(slot, RecentPlace { pc, pid, code_version: self.code_version, place });
+            self.remember(slot, pid, pc);
         }
-        self.recent[slot].place
+        (self.recent[slot].place, self.recent[slot].starts)
     }
 
     #[inline(never)]
-    fn look_up(&mut self, pid: u32, VirtualAddress(address): VirtualAddress) -> CodePlace {
+    fn remember(&mut self, slot: usize, pid: u32, pc: VirtualAddress) {
+        let (place, starts) = self.look_up(pid, pc);
+        self.recent.replace(slot, RecentPlace { pc, pid, code_version: self.code_version, place, starts });
+    }
+
+    fn look_up(&mut self, pid: u32, VirtualAddress(address): VirtualAddress) -> (CodePlace, Option<SymbolKind>) {
         let (module, bias) = match self.map.find(pid, address) {
             Some((_, &MappedContents::Module { module, bias })) => (module, bias),
             _ => (NO_MODULE, 0),
         };
         let (symbols, pc) = (self.modules[module as usize].symbols(), address.wrapping_sub(bias));
         let symbol = symbols.code_symbol(pc);
-        let function = *self.by_symbol.entry((module, symbol.map(|symbol| symbol.range.start))).or_insert_with(|| {
-            let entry = self.functions.entry((module, symbol.map_or(UNKNOWN.into(), |symbol| symbol.name().into())));
-            let function = entry.index() as FunctionId;
-            entry.or_default().extend(symbol.map(|symbol| symbol.range.clone()));
-            function
-        });
+        let (function, first_code) =
+            *self.by_symbol.entry((module, symbol.map(|symbol| symbol.range.start))).or_insert_with(|| {
+                let entry =
+                    self.functions.entry((module, symbol.map_or(UNKNOWN.into(), |symbol| symbol.name().into())));
+                let function = entry.index() as FunctionId;
+                entry.or_default().extend(symbol.map(|symbol| symbol.range.clone()));
+                (function, symbol.and_then(|symbol| self.code.reserve(module, function, symbol.range.clone())))
+            });
         let starts = symbol.filter(|symbol| symbol.starts_routine_at(pc)).map(|symbol| symbol.kind);
         let (own, mapped) =
             (symbol.map_or_else(|| symbols.code_gap(pc), |symbol| symbol.range.clone()), self.map.extent(pid, address));
         let (below, above) = ((pc - own.start).min(address - mapped.start), (own.end - pc).min(mapped.end - address));
-        CodePlace { module, function, starts, bias, start: VirtualAddress(address - below), bytes: below + above }
+        let skipped = pc - below - own.start;
+        let first_code = first_code
+            .filter(|_| skipped.is_multiple_of(WORD_BYTES))
+            .map_or(0, |first| first + (skipped / WORD_BYTES) as CodeId + 1);
+        (CodePlace { function, first_code, bias, start: VirtualAddress(address - below), bytes: below + above }, starts)
     }
 
     /// The instruction at `pc`, which `place` holds. A `version` is a word that ran there, and its census's rank.
+    #[inline]
     pub fn code(&mut self, place: &CodePlace, pc: VirtualAddress, version: Option<(u32, u64)>) -> CodeId {
-        // Instructions mostly come in the order in which they first came.
-        let key = (place.module, place.module_pc(pc));
-        self.last_code += 1;
-        if self.code.get_index(self.last_code).is_none_or(|(&next, _)| next != key) {
-            let entry = self.code.entry(key);
-            self.last_code = entry.index();
-            entry.or_insert(KnownInstruction { function: place.function, word: None, rank: u64::MAX });
-        }
-        let (id, known) = (self.last_code as CodeId, &mut self.code[self.last_code]);
-        if let Some((word, rank)) = version.filter(|&(_, rank)| rank < known.rank) {
-            (known.word, known.rank) = (Some(word), rank);
-        }
+        let offset = pc.beyond(place.start);
+        let id = match place.first_code.checked_sub(1).filter(|_| offset.is_multiple_of(WORD_BYTES)) {
+            Some(first) => first + (offset / WORD_BYTES) as CodeId,
+            None => self.code.other(self.module_of(place.function), place.function, place.module_pc(pc)),
+        };
+        self.code.note(id, version);
         id
     }
 
+    pub fn module_of(&self, function: FunctionId) -> ModuleId {
+        self.functions.get_index(function as usize).map_or(NO_MODULE, |((module, _), _)| *module)
+    }
+
     pub fn code_at(&mut self, pid: u32, pc: VirtualAddress) -> CodeId {
-        let place = self.place(pid, pc);
+        let (place, _) = self.place(pid, pc);
         self.code(&place, pc, None)
     }
 
-    /// Writes all but the instructions.
+    /// Writes all but the modules and the instructions.
     pub fn write(&self, store: &Store) {
         for (id, &Who { core, el, pid, .. }) in self.whos.iter().enumerate() {
             insert(store, sql!("who"), row! { id, core, el, pid });
         }
         let mut functions = Bulk::new(store, sql!("functions"));
-        let mut used = vec![false; self.modules.len()];
         for (id, ((module, name), ranges)) in self.functions.iter().enumerate() {
-            used[*module as usize] = true;
             let pc = ranges.first().map(|range| range.start);
             functions.push(row! { id, module: *module, name, pc });
-        }
-        for (id, known) in self.modules.iter().enumerate().filter(|(id, _)| used[*id]) {
-            let file = (id != NO_MODULE as usize).then_some(&known.file);
-            let sha256 = file.map(|file| format!("{:x}", Sha256::digest(&file.bytes)));
-            insert(store, sql!("modules"), row! { id, name: &known.name, path: file.map(|file| &file.path), sha256 });
         }
     }
 }

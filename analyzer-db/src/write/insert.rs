@@ -3,11 +3,14 @@
 use super::store::Store;
 use anyhow::{Context, Result, ensure};
 use pmusim_model::{Cycle, Cycles, VirtualAddress};
-use rusqlite::types::Value;
-use rusqlite::{Connection, params_from_iter};
+use rusqlite::Connection;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use std::borrow::Cow;
+use std::ops::Range;
 
 const ROWS_PER_STATEMENT: usize = 32;
-const ROWS_PER_JOB: usize = 8 * ROWS_PER_STATEMENT;
+const ROWS_PER_JOB: usize = 32 * ROWS_PER_STATEMENT;
+const TEXT_BYTES_PER_JOB: usize = 256 << 10;
 
 /// The text of a file in `sql/write/`.
 macro_rules! sql {
@@ -23,52 +26,98 @@ macro_rules! row {
     ($($name:ident $(: $value:expr)?),* $(,)?) => {
         $crate::write::insert::NamedValues {
             names: &[$(concat!(":", stringify!($name))),*],
-            values: [$($crate::write::insert::Storable::stored(row!(@value $name $($value)?))),*],
+            values: [$($crate::write::insert::Field::from(row!(@value $name $($value)?))),*],
         }
     };
 }
 
 pub(super) use {row, sql};
 
-pub struct NamedValues<const COUNT: usize> {
+pub struct NamedValues<'a, const COUNT: usize> {
     pub names: &'static [&'static str; COUNT],
-    pub values: [Value; COUNT],
+    pub values: [Field<'a>; COUNT],
 }
 
-pub trait Storable {
-    fn stored(self) -> Value;
+#[derive(Clone)]
+pub enum Value<Text> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    /// In UTF-8.
+    Text(Text),
 }
+
+pub type Field<'a> = Value<Cow<'a, [u8]>>;
 
 macro_rules! storable {
     ($($type:ty),* => |$own:ident| $value:expr) => {
-        $(impl Storable for $type {
+        $(impl<'a> From<$type> for Field<'a> {
             #[inline]
-            fn stored(self) -> Value {
-                let $own = self;
+            fn from($own: $type) -> Field<'a> {
                 $value
             }
         })*
     };
 }
 
-storable!(bool, u8, u16, u32, i32, i64, f64, String => |own| own.into());
-storable!(&str, &String => |text| text.to_owned().into());
+storable!(bool, u8, u16, u32, i32 => |number| Value::Integer(number.into()));
+storable!(i64 => |number| Value::Integer(number));
+storable!(f64 => |number| Value::Real(number));
+storable!(String => |text| Value::Text(text.into_bytes().into()));
+storable!(&'a str, &'a String => |text| Value::Text(text.as_bytes().into()));
 // An address or count is the signed integer with the same bits.
 storable!(u64, usize => |number| Value::Integer(number as i64));
-storable!(Cycle, Cycles, VirtualAddress => |number| number.0.stored());
+storable!(Cycle, Cycles, VirtualAddress => |number| number.0.into());
 
-impl<T: Storable> Storable for Option<T> {
-    fn stored(self) -> Value {
-        self.map_or(Value::Null, T::stored)
+impl<'a, T: Into<Field<'a>>> From<Option<T>> for Field<'a> {
+    fn from(value: Option<T>) -> Field<'a> {
+        value.map_or(Value::Null, T::into)
+    }
+}
+
+/// Values on their way to the store's thread, with all their text in one piece.
+#[derive(Default)]
+struct Values {
+    values: Vec<Value<Range<u32>>>,
+    text: Vec<u8>,
+}
+
+impl Values {
+    #[inline(always)]
+    fn extend<const COUNT: usize>(&mut self, fields: [Field; COUNT]) {
+        self.values.reserve(COUNT);
+        for field in &fields {
+            self.values.push(match *field {
+                Value::Null => Value::Null,
+                Value::Integer(number) => Value::Integer(number),
+                Value::Real(number) => Value::Real(number),
+                Value::Text(ref text) => {
+                    self.text.extend_from_slice(text);
+                    Value::Text((self.text.len() - text.len()) as u32..self.text.len() as u32)
+                }
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn bound(&self, value: &Value<Range<u32>>) -> ToSqlOutput<'_> {
+        ToSqlOutput::Borrowed(match *value {
+            Value::Null => ValueRef::Null,
+            Value::Integer(number) => ValueRef::Integer(number),
+            Value::Real(number) => ValueRef::Real(number),
+            Value::Text(Range { start, end }) => ValueRef::Text(&self.text[start as usize..end as usize]),
+        })
     }
 }
 
 pub fn insert<const COUNT: usize>(store: &Store, sql: &'static str, row: NamedValues<COUNT>) {
+    let (names, mut values) = (row.names, Values::default());
+    values.extend(row.values);
     store.run(move |db| {
         let mut statement = db.prepare_cached(sql)?;
-        ensure!(statement.parameter_count() == COUNT, "{:?} are not the parameters of {sql}", row.names);
-        for (&name, value) in row.names.iter().zip(&row.values) {
-            statement.raw_bind_parameter(name, value)?;
+        ensure!(statement.parameter_count() == COUNT, "{names:?} are not the parameters of {sql}");
+        for (&name, value) in names.iter().zip(&values.values) {
+            statement.raw_bind_parameter(name, values.bound(value))?;
         }
         statement.raw_execute()?;
         Ok(())
@@ -83,12 +132,12 @@ pub struct Bulk {
     store: Store,
     sql: &'static str,
     names: &'static [&'static str],
-    values: Vec<Value>,
+    values: Values,
 }
 
 impl Bulk {
     pub fn new(store: &Store, sql: &'static str) -> Bulk {
-        Bulk { store: store.clone(), sql, names: &[], values: Vec::new() }
+        Bulk { store: store.clone(), sql, names: &[], values: Values::default() }
     }
 
     /// `row` has the parameters in the order of the statement's `VALUES`.
@@ -96,12 +145,20 @@ impl Bulk {
     pub fn push<const COUNT: usize>(&mut self, row: NamedValues<COUNT>) {
         self.names = row.names;
         self.values.extend(row.values);
-        if self.values.len() == COUNT * ROWS_PER_JOB {
-            self.send(Vec::with_capacity(self.values.len()));
+        let Values { values, text } = &self.values;
+        if values.len() == COUNT * ROWS_PER_JOB || text.len() >= TEXT_BYTES_PER_JOB {
+            self.send(Values { values: Vec::with_capacity(values.len()), text: Vec::with_capacity(text.len()) });
         }
     }
 
-    fn send(&mut self, next: Vec<Value>) {
+    /// Sends the rows that it has, so that a later job finds them.
+    pub fn flush(&mut self) {
+        if !self.values.values.is_empty() {
+            self.send(Values::default());
+        }
+    }
+
+    fn send(&mut self, next: Values) {
         let (sql, names, values) = (self.sql, self.names, std::mem::replace(&mut self.values, next));
         self.store.run(move |db| insert_all(db, sql, names, &values));
     }
@@ -109,20 +166,23 @@ impl Bulk {
 
 impl Drop for Bulk {
     fn drop(&mut self) {
-        if !self.values.is_empty() {
-            self.send(Vec::new());
-        }
+        self.flush();
     }
 }
 
-fn insert_all(db: &Connection, sql: &str, names: &[&str], values: &[Value]) -> Result<()> {
-    let whole = values.chunks_exact(names.len() * ROWS_PER_STATEMENT);
+fn insert_all(db: &Connection, sql: &str, names: &[&str], values: &Values) -> Result<()> {
+    let whole = values.values.chunks_exact(names.len() * ROWS_PER_STATEMENT);
     for (sql, rows) in
         [(sql, whole.remainder().chunks_exact(names.len())), (&repeated(sql, names)?, whole)].into_iter().rev()
     {
         if rows.len() > 0 {
             let mut statement = db.prepare_cached(sql)?;
-            rows.into_iter().try_for_each(|row| statement.execute(params_from_iter(row)).map(drop))?;
+            for row in rows {
+                (1..).zip(row).try_for_each(|(index, value): (usize, _)| {
+                    statement.raw_bind_parameter(index, values.bound(value))
+                })?;
+                statement.raw_execute()?;
+            }
         }
     }
     Ok(())

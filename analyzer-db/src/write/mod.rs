@@ -1,11 +1,12 @@
 //! Turns what a run counts into a database.
 //!
-//! The `recorder` keeps the profiles on a thread of its own, and the `relay` shows it only the legs that they depend on. Rows
-//! go to the `store`'s thread. With a trace, every leg also goes on to one more, which packs it.
+//! The `recorder` keeps the profiles on a thread of its own, and the `relay` shows it only the legs that they depend on. The
+//! `listing` has a thread too. Rows go to the `store`'s.
 
 mod audit;
 mod calls;
 mod catalog;
+mod code;
 mod data;
 mod insert;
 mod interrupts;
@@ -89,7 +90,7 @@ struct MemoryLimits {
     dictionary_entries: usize,
 }
 
-const LIMITS: MemoryLimits = MemoryLimits { profile_bytes: 96 << 20, dictionary_entries: 400_000 };
+const LIMITS: MemoryLimits = MemoryLimits { profile_bytes: 32 << 20, dictionary_entries: 400_000 };
 
 /// Dropping it before [`Writer::finish`] leaves no file.
 pub struct Writer {
@@ -116,7 +117,9 @@ impl Writer {
             "the bus divider must be from 1 to {MAX_BUS_DIVIDER}"
         );
         let output = DatabaseDraft::create(path)?;
-        let (store, thread) = output.connect().and_then(Store::start).with_context(|| cannot_write(&output))?;
+        let (store, thread) =
+            output.connect(options.trace).and_then(Store::start).with_context(|| cannot_write(&output))?;
+        store.run(|db| Ok(profile::define_functions(db)?));
         store.run(|db| Ok(crate::schema::FILES.iter().try_for_each(|file| db.execute_batch(file))?));
         let relay = Relay::start(Box::new(Recorder::new(store, &options, limits)?), options.trace)?;
         Ok(Writer { relay, options, thread: Some(thread), output })

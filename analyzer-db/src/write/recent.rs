@@ -13,11 +13,13 @@ pub struct Recent<T> {
     misses: usize,
 }
 
-impl<T: Copy + Default> Recent<T> {
-    pub fn new() -> Recent<T> {
+impl<T: Copy + Default> Default for Recent<T> {
+    fn default() -> Recent<T> {
         Recent { slots: vec![T::default(); FIRST_SLOTS], misses: 0 }
     }
+}
 
+impl<T: Copy + Default> Recent<T> {
     /// Puts in what a look has not found.
     pub fn replace(&mut self, hash: usize, entry: T) {
         self.misses += 1;

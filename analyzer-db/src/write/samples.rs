@@ -8,7 +8,7 @@ use super::catalog::WhoId;
 use super::insert::{Bulk, row, sql};
 use super::selection::Selection;
 use super::store::Store;
-use super::trace::TraceFeed;
+use super::trace::TraceWriter;
 use crate::counts::encode;
 use crate::schema::SUMMARY_LEVELS;
 use pmusim_model::layout::LegStep;
@@ -26,7 +26,6 @@ const MAX_OPEN_ROWS: usize = 2048;
 pub struct WindowRow {
     pub pipeline: PipelineSums,
     pub extras: CommonSums,
-    pub bus_cycles: u64,
     node: CallNodeId,
     /// All else.
     pub totals: Totals,
@@ -46,14 +45,14 @@ pub struct Sampler {
     pub interval: u64,
     samples: BTreeMap<(u64, WhoId), Box<Totals>>,
     whos: usize,
-    pub trace: Option<TraceFeed>,
+    pub trace: Option<TraceWriter>,
     bus_clock: BusClock,
     /// From the first recorded cycle to the last.
     pub extent: Option<Range<u64>>,
 }
 
 impl Sampler {
-    pub fn new(cores: usize, bus_clock: BusClock, trace: Option<TraceFeed>) -> Sampler {
+    pub fn new(cores: usize, bus_clock: BusClock, trace: Option<TraceWriter>) -> Sampler {
         Sampler {
             windows: (0..cores).map(|_| OpenWindow::default()).collect(),
             open_rows: Vec::new(),
@@ -79,7 +78,11 @@ impl Sampler {
         (start > window.start) & (end <= window.end)
     }
 
-    #[inline]
+    pub fn window_cycles(&self, core: usize) -> u64 {
+        self.windows.get(core).map_or(0, |window| window.cycles.end - window.cycles.start)
+    }
+
+    #[inline(always)]
     pub fn row(&mut self, core: usize, node: CallNodeId, tree: &mut CallTree) -> &mut WindowRow {
         if self.open_rows.get(node as usize).is_none_or(|&row| row == 0) {
             self.open_row(core, node, tree);
@@ -132,10 +135,9 @@ impl Sampler {
         let who = |row: &WindowRow| tree.nodes[row.node as usize].who;
         for rows in window.rows.chunk_by_mut(|a, b| who(a) == who(b)) {
             let (who, mut sum) = (who(&rows[0]), Totals::default());
-            for WindowRow { pipeline, extras, bus_cycles, node, totals } in rows {
+            for WindowRow { pipeline, extras, node, totals } in rows {
                 pipeline.add_to(totals);
                 extras.add_to(totals);
-                totals.add(Event::BUS_CYCLES, *bus_cycles);
                 self.open_rows[*node as usize] = 0;
                 tree.counts[*node as usize] += totals;
                 sum += totals;

@@ -1,6 +1,6 @@
 //! The one reader of ELF files. It gives the facts, and each loader says what it cannot use in its own words.
 
-use addr2line::gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian};
+use addr2line::gimli::{Dwarf, DwarfSections, EndianSlice, LittleEndian, SectionId};
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{CompressedData, LittleEndian as LE, Object, ObjectSection, ObjectSymbol};
@@ -200,13 +200,15 @@ impl<'file> Elf<'file> {
         Some(symbol.address()..symbol.address().saturating_add(symbol.size()))
     }
 
-    /// Inflates its DWARF for as long as `read` takes. Location lists are large, and left out.
+    /// It is inflated if need be. Location lists are large, and left out.
+    pub(crate) fn debug_section(&self, id: SectionId) -> Cow<'file, [u8]> {
+        let tables = self.tables.as_ref().filter(|_| !id.name().contains("_loc"));
+        tables.and_then(|tables| tables.section_by_name(id.name())?.uncompressed_data().ok()).unwrap_or_default()
+    }
+
+    /// Inflates its DWARF for as long as `read` takes.
     pub fn with_debug_info<T>(&self, read: impl FnOnce(DebugInfo) -> T) -> T {
-        let Ok(sections) = DwarfSections::load(|id| {
-            let tables = self.tables.as_ref().filter(|_| !id.name().contains("_loc"));
-            let bytes = tables.and_then(|tables| tables.section_by_name(id.name())?.uncompressed_data().ok());
-            Ok::<Cow<[u8]>, Infallible>(bytes.unwrap_or_default())
-        });
+        let Ok(sections) = DwarfSections::load(|id| Ok::<_, Infallible>(self.debug_section(id)));
         read(sections.borrow(|section| EndianSlice::new(section, LittleEndian)))
     }
 }

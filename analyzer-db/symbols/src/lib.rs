@@ -12,6 +12,6 @@ mod table;
 
 pub use address_map::AddressMap;
 pub use disassembly::disassemble;
-pub use lines::{Checksum, LinePlace, LineTable, with_lines};
+pub use lines::{Checksum, LinePlace, LineTable};
 pub use module::Module;
 pub use table::{Symbol, SymbolKind, SymbolTable};

@@ -3,8 +3,11 @@
 use crate::elf::Elf;
 use crate::names::demangle;
 use addr2line::Context;
-use addr2line::gimli::{EndianSlice, LittleEndian};
+use gimli::{Dwarf, EndianArcSlice, LittleEndian, Reader};
+use std::borrow::Cow;
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The MD5 of a source file.
 pub type Checksum = [u8; 16];
@@ -18,16 +21,22 @@ pub struct LinePlace {
     pub inlined: Option<String>,
 }
 
-pub struct LineTable<'file>(Option<Context<EndianSlice<'file, LittleEndian>>>);
+pub struct LineTable(Option<Context<EndianArcSlice<LittleEndian>>>);
 
-pub fn with_lines<T>(bytes: &[u8], action: impl FnOnce(&LineTable) -> T) -> T {
-    match Elf::parse(bytes) {
-        Some(file) => file.with_debug_info(|dwarf| action(&LineTable(Context::from_dwarf(dwarf).ok()))),
-        None => action(&LineTable(None)),
+impl LineTable {
+    pub fn new(file: &Arc<[u8]>) -> LineTable {
+        let Some(elf) = Elf::parse(file) else { return LineTable(None) };
+        let Ok(dwarf) = Dwarf::load(|id| {
+            Ok::<_, Infallible>(match elf.debug_section(id) {
+                Cow::Borrowed(bytes @ [first, ..]) if let Some(start) = file.element_offset(first) => {
+                    EndianArcSlice::new(file.clone(), LittleEndian).range(start..start + bytes.len())
+                }
+                inflated => EndianArcSlice::new(inflated.into(), LittleEndian),
+            })
+        });
+        LineTable(Context::from_dwarf(dwarf).ok())
     }
-}
 
-impl LineTable<'_> {
     /// For code inlined from a system header, such as an intrinsic, the line that called it.
     pub fn find(&self, address: u64) -> Option<LinePlace> {
         let mut frames = self.0.as_ref()?.find_frames(address).skip_all_loads().ok()?;
@@ -55,7 +64,12 @@ impl LineTable<'_> {
         let named = header.file_names().iter().filter(|entry| {
             let folder = entry.directory(header).filter(|_| entry.directory_index() != 0);
             let own = folder.into_iter().chain([entry.path_name()]).filter_map(|part| unit.attr_string(part).ok());
-            let parts = unit.comp_dir.into_iter().chain(own).map(|part| part.to_string_lossy().into_owned());
+            let parts = unit
+                .comp_dir
+                .clone()
+                .into_iter()
+                .chain(own)
+                .filter_map(|part| Some(part.to_string_lossy().ok()?.into_owned()));
             PathBuf::from_iter(parts) == Path::new(file)
         });
         named.map(|entry| *entry.md5()).find(|checksum| *checksum != Checksum::default())

@@ -13,6 +13,7 @@ pub(crate) use transfer::prefetch;
 use crate::decode::{self, A64_BYTES};
 use crate::micro::{MicroOp, Slots};
 use crate::{BLOCK_BYTES, Block, Cpu, Decoded, Journal, Location, MAX_BLOCK_LENGTH, Retired, Stop, VirtualAddress};
+use arrayvec::ArrayVec;
 use op::Op;
 use std::ops::Range;
 
@@ -56,7 +57,8 @@ impl Runnable {
         let bytes = &mut bytes[(cpu.pc % BLOCK_BYTES) as usize..];
         // RAM comes in whole pages, and the fetch found this one.
         cpu.ram.read(location.address(), bytes);
-        let (mut decoded, mut ops, mut first_fp, mut offset) = (Vec::new(), Vec::new(), u8::MAX, 0);
+        let (mut decoded, mut ops, mut first_fp, mut offset) =
+            (Vec::with_capacity(MAX_BLOCK_LENGTH), ArrayVec::<_, MAX_BLOCK_LENGTH>::new(), u8::MAX, 0);
         for (index, word) in (0..).zip(bytes.as_chunks().0) {
             let word = u32::from_le_bytes(*word);
             let instruction = decode::decode(word, cpu.pc + offset, cpu.config.crypto);
@@ -70,7 +72,7 @@ impl Runnable {
                 break;
             }
         }
-        Runnable { block: Block::new(id, cpu.next_pc(), location, decoded), ops: ops.into(), first_fp }
+        Runnable { block: Block::new(id, cpu.next_pc(), location, decoded), ops: ops[..].into(), first_fp }
     }
 
     /// For a core that is configured as the one which decoded it.

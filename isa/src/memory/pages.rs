@@ -6,6 +6,7 @@ use crate::{Location, VirtualAddress};
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::mem::offset_of;
+use std::ops::Range;
 use std::rc::Rc;
 
 const DATA_SLOTS: usize = 4096;
@@ -17,6 +18,26 @@ pub(crate) const TLB_SLOTS: usize = 2 * BANK_SLOTS;
 pub(super) const NO_TAG: u64 = u64::MAX;
 /// Added to a tag whose translation is good, but whose accesses need a closer look. It equals no key either.
 pub(super) const CAREFUL: u64 = PAGE_BYTES / 2;
+
+/// Changes whenever pages may have left the model's main TLB with no word of which. It is odd and equals no key, so it can serve as a tag.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[repr(transparent)]
+pub struct TlbGeneration(u64);
+
+impl Default for TlbGeneration {
+    fn default() -> TlbGeneration {
+        TlbGeneration(CAREFUL >> 1 | 1)
+    }
+}
+
+impl TlbGeneration {
+    /// It never comes.
+    pub const NONE: TlbGeneration = TlbGeneration(NO_TAG);
+
+    pub fn advance(&mut self) {
+        self.0 = self.0.wrapping_add(PAGE_BYTES);
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, enum_map::Enum, Serialize, Deserialize)]
 pub enum Side {
@@ -33,7 +54,8 @@ pub struct PageEntry {
     pub(super) to_host: Cell<u64>,
     /// From a virtual address to its [`Location`].
     pub(super) to_location: Cell<u64>,
-    /// The same as `tags`, but only while the model has the page in a micro-TLB.
+    /// The same as `tags`, but only while the model has the page in a micro-TLB. Afterwards the first may say that the page
+    /// is *dormant*: in no micro-TLB, but in the main TLB for as long as a generation lasts.
     pub(super) resident: [Cell<u64>; 2],
     /// A bit for each line that hits.
     hits: [Cell<u64>; 2],
@@ -46,6 +68,8 @@ impl PageEntry {
     pub const TO_LOCATION: usize = offset_of!(PageEntry, to_location);
     pub const RESIDENT: usize = offset_of!(PageEntry, resident);
     pub const HITS: usize = offset_of!(PageEntry, hits);
+    /// The bit of a tag which says that accesses need a closer look.
+    pub const CAREFUL_BIT: u32 = CAREFUL.ilog2();
 
     fn empty() -> PageEntry {
         let (none, zeros) = (|| [NO_TAG; 2].map(Cell::new), Default::default());
@@ -68,6 +92,37 @@ impl PageEntry {
     pub(super) fn location(&self, address: u64, write: bool) -> Option<Location> {
         let allowed = self.tags[usize::from(write)].get() & !CAREFUL == address & PAGE_MASK;
         allowed.then(|| Location(address.wrapping_add(self.to_location.get())))
+    }
+
+    /// Where an access is, if it lies in this page and needs no closer look.
+    #[inline(always)]
+    pub fn locate_directly(&self, address: VirtualAddress, bytes: u8, write: bool) -> Option<Location> {
+        let is_direct = self.tags[usize::from(write)].get() == address.0.wrapping_add(u64::from(bytes) - 1) & PAGE_MASK;
+        is_direct.then(|| Location(address.0.wrapping_add(self.to_location.get())))
+    }
+
+    /// Of an access of 1 to 64 bytes.
+    #[inline(always)]
+    pub fn hits(&self, address: VirtualAddress, bytes: u8, write: bool) -> bool {
+        let last = address.0.wrapping_add(u64::from(bytes) - 1);
+        let lines = line_bit(address.0) | line_bit(last);
+        (self.resident[usize::from(write)].get() & !CAREFUL == last & PAGE_MASK)
+            & (self.hits[usize::from(write)].get() & lines == lines)
+    }
+
+    #[inline(always)]
+    pub fn is_resident(&self) -> bool {
+        self.resident[0].get() & 1 == 0
+    }
+
+    #[inline(always)]
+    pub fn is_dormant(&self, generation: TlbGeneration) -> bool {
+        self.resident[0].get() == generation.0
+    }
+
+    #[inline(always)]
+    fn admit(&self) {
+        (0..2).for_each(|direction| self.resident[direction].set(self.tags[direction].get()));
     }
 }
 
@@ -131,6 +186,14 @@ impl Pages {
     /// never share a place, and an access that crosses a page never finds its last byte's tag in its first's entry.
     pub const DATA_SLOT_BITS: u32 = DATA_SLOTS.ilog2();
 
+    /// The places in a bank. Their number is a power of two.
+    pub const fn places(side: Side) -> Range<usize> {
+        match side {
+            Side::Data => 0..DATA_SLOTS,
+            Side::Instruction => DATA_SLOTS..BANK_SLOTS,
+        }
+    }
+
     #[inline(always)]
     pub fn place_in_bank(side: Side, address: VirtualAddress) -> usize {
         let page = address.0 as u32 / PAGE_BYTES as u32;
@@ -142,6 +205,13 @@ impl Pages {
     #[inline]
     pub fn bank(&self) -> &[PageEntry] {
         &self.0.entries[self.banks().0[0].into()..][..BANK_SLOTS]
+    }
+
+    /// Those of the other level, if the model may have said anything of them.
+    #[inline]
+    pub fn other_bank(&self) -> Option<&[PageEntry]> {
+        let (lower, higher) = self.0.entries.split_at(BANK_SLOTS);
+        if self.banks().0[0] == 0 { self.0.uses_higher_bank.get().then_some(higher) } else { Some(lower) }
     }
 
     #[inline(always)]
@@ -158,51 +228,56 @@ impl Pages {
         &self.0.entries[slot]
     }
 
+    /// It may be for another page.
     #[inline(always)]
-    fn entry(&self, side: Side, address: VirtualAddress) -> &PageEntry {
+    pub fn entry(&self, side: Side, address: VirtualAddress) -> &PageEntry {
         self.at(self.banks().slot(side, address.0, false))
     }
 
-    /// Of an access of 1 to 64 bytes.
     #[inline(always)]
-    pub fn hits(&self, side: Side, address: VirtualAddress, bytes: u8, write: bool) -> bool {
-        let (entry, last) = (self.entry(side, address), address.0.wrapping_add(u64::from(bytes) - 1));
-        let lines = line_bit(address.0) | line_bit(last);
-        (entry.resident[usize::from(write)].get() & !CAREFUL == last & PAGE_MASK)
-            & (entry.hits[usize::from(write)].get() & lines == lines)
+    pub fn find(&self, side: Side, address: VirtualAddress) -> Option<&PageEntry> {
+        Some(self.entry(side, address)).filter(|entry| entry.location(address.0, false).is_some())
     }
 
-    /// Where an access is, if it lies in one page and needs no closer look.
     #[inline(always)]
-    pub fn locate_directly(&self, address: VirtualAddress, bytes: u8, write: bool) -> Option<Location> {
-        let (entry, last) = (self.entry(Side::Data, address), address.0.wrapping_add(u64::from(bytes) - 1));
-        let is_direct = entry.tags[usize::from(write)].get() == last & PAGE_MASK;
-        is_direct.then(|| Location(address.0.wrapping_add(entry.to_location.get())))
+    fn in_each_bank(&self, side: Side, address: VirtualAddress, change: impl Fn(&PageEntry)) {
+        change(self.at(Pages::place_in_bank(side, address)));
+        if self.0.uses_higher_bank.get() {
+            change(self.at(BANK_SLOTS + Pages::place_in_bank(side, address)));
+        }
     }
 
+    /// The page is not dormant.
     #[inline]
-    pub fn is_resident(&self, side: Side, address: VirtualAddress) -> bool {
-        self.entry(side, address).resident[0].get() & !CAREFUL == address.0 & PAGE_MASK
+    pub fn rouse_page(&self, side: Side, address: VirtualAddress) {
+        self.in_each_bank(side, address, |entry| {
+            entry.resident[0].update(|tag| if entry.is_resident() { tag } else { NO_TAG })
+        });
     }
 
+    /// The page is in a micro-TLB.
     #[inline]
     pub fn admit_page(&self, side: Side, address: VirtualAddress) {
-        let entry = self.entry(side, address);
-        if entry.location(address.0, false).is_some() {
+        self.rouse_page(side, address);
+        if let Some(entry) = self.find(side, address) {
             self.0.uses_higher_bank.update(|uses| uses | (self.banks().0[0] != 0));
-            (0..2).for_each(|direction| entry.resident[direction].set(entry.tags[direction].get()));
+            entry.admit();
         }
     }
 
-    #[inline]
-    pub fn forget_page(&self, side: Side, address: VirtualAddress) {
-        let forget = |bank: usize| {
-            self.at(bank + Pages::place_in_bank(side, address)).resident.iter().for_each(|tag| tag.set(NO_TAG))
-        };
-        forget(0);
-        if self.0.uses_higher_bank.get() {
-            forget(BANK_SLOTS);
-        }
+    /// The same for one whose `entry` is dormant.
+    #[inline(always)]
+    pub fn wake_page(&self, entry: &PageEntry, side: Side, address: VirtualAddress) {
+        if self.0.uses_higher_bank.get() { self.admit_page(side, address) } else { entry.admit() }
+    }
+
+    /// The `page` has left a micro-TLB. It was in the main TLB in that `generation`.
+    #[inline(always)]
+    pub fn forget_page(&self, side: Side, page: VirtualAddress, generation: TlbGeneration) {
+        self.in_each_bank(side, page, |entry| {
+            entry.resident[0].update(|tag| if tag & !CAREFUL == page.0 { generation.0 } else { NO_TAG });
+            entry.resident[1].set(NO_TAG);
+        });
     }
 
     /// Lets a line hit. Only one entry can answer for a line, and its `owner` says which.
@@ -224,10 +299,19 @@ impl Pages {
         }
     }
 
+    /// The same for a line that has no owner yet, and is in the page of an `entry` of this bank. Returns the owner.
+    #[inline(always)]
+    pub fn admit_new_line(&self, entry: &PageEntry, address: VirtualAddress) -> PageSlot {
+        entry.hits[0].update(|lines| lines | line_bit(address.0));
+        PageSlot(self.0.entries.element_offset(entry).unwrap_or_default() as u16)
+    }
+
     /// The line is the one at a physical or a virtual `address`.
-    #[inline]
+    #[inline(always)]
     pub fn forget_line(&self, owner: PageSlot, address: u64) {
-        self.at(owner.0.into()).hits.iter().for_each(|hits| hits.update(|lines| lines & !line_bit(address)));
+        for hits in &self.at(owner.0.into()).hits {
+            hits.set(hits.get() & !line_bit(address));
+        }
     }
 }
 

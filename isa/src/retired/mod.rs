@@ -120,6 +120,12 @@ impl<'a> Retired<'a> {
         self.journal.access_slot(index).address
     }
 
+    /// The same for where that is.
+    #[inline(always)]
+    pub fn location_of(&self, index: u8) -> Location {
+        self.journal.access_slot(index).location
+    }
+
     /// As it was for an instruction's access.
     #[inline]
     pub fn stack_pointer_at(&self, index: u8) -> u64 {

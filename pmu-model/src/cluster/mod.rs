@@ -12,14 +12,14 @@ use crate::census::Censuses;
 use crate::control::Control;
 use crate::core::CoreTiming;
 use crate::history::History;
+use crate::ledger::Ledger;
 use crate::memo::Memo;
 use crate::memory::MemorySystem;
 use crate::pipeline::PipelineState;
 use crate::predictor::Predictor;
-use crate::pricer::PendingExtras;
-use crate::record::{Progress, Sink, Who};
+use crate::record::{Extras, Progress, Sink, Who};
 use crate::{BusClock, Cause, Config, Cycle, Event, Pricer, Totals, Warmer};
-use pmusim_isa::{Effect, Maintenance, Pages, Sys, TlbInvalidation};
+use pmusim_isa::{Effect, Maintenance, Pages, Sys, TlbInvalidation, VirtualAddress};
 
 pub const MAX_CORES: usize = 4;
 
@@ -30,12 +30,13 @@ pub struct Cluster {
     /// Also holds the pipelines' states.
     memo: Memo,
     censuses: Censuses,
-    extras: PendingExtras,
+    /// One for each core, and a last for all that passes which are not timed would have counted.
+    ledgers: Vec<Ledger>,
+    /// Room for a pricer's.
+    extras: Extras,
     plain: bool,
     /// Timing may follow the passes that are not timed.
     stays_warm: bool,
-    /// What those would have counted.
-    discarded: Totals,
     history: Option<History>,
 }
 
@@ -60,13 +61,14 @@ impl Cluster {
             core.cursor.via = memo.rest_in(state);
             core
         };
-        let (cores, (extras, discarded)) = (cores.into_iter().map(enter).collect(), Default::default());
-        Cluster { cores, memory, bus, memo, censuses, extras, plain: false, stays_warm: false, discarded, history }
+        let ledgers = (0..=cores.len()).map(|_| Ledger::default()).collect();
+        let (cores, extras) = (cores.into_iter().map(enter).collect(), Extras::default());
+        Cluster { cores, memory, bus, memo, censuses, ledgers, extras, plain: false, stays_warm: false, history }
     }
 
     /// Lets the model say in a core's own `pages` what hits. That changes no count, and makes it several times faster.
     pub fn attach(&mut self, core: usize, pages: &Pages) {
-        self.memory.cores[core].attach(pages);
+        self.memory.attach(core, pages);
     }
 
     /// Lets a core of a new cluster go on, cold, from the [`Cluster::totals`] of an earlier one.
@@ -81,40 +83,64 @@ impl Cluster {
         self.plain = true;
     }
 
-    /// For `who`'s next passes. The sink learns of them if they are `recorded`, and may be given censuses in any case.
+    /// For `who`'s next passes, from `pc` on. The sink learns of them if they are `recorded`, and may be given censuses in any case.
     #[inline]
-    pub fn pricer<'a>(&'a mut self, who: Who, recorded: bool, sink: &'a mut dyn Sink) -> Pricer<'a> {
-        if self.memo.is_full() {
-            self.forget_blocks(sink);
-        }
-        let (number, census) = (who.core.into(), self.censuses.of(recorded.then_some(who), &self.memo.patterns, sink));
-        let core: &mut CoreTiming = &mut self.cores[number];
-        core.cursor.attention = Cycle::RESET;
-        if recorded {
-            sink.resume(who, Progress { cycle: core.cycle, counts: &core.cursor.counts, stack_pointer: 0 });
-        }
-        Pricer {
-            number,
-            core,
-            memory: &mut self.memory,
-            memo: &mut self.memo,
-            census,
-            extras: &mut self.extras,
-            history: &mut self.history,
-            sink,
-            is_recorded: recorded,
-            is_plain: self.plain,
-            discarded: &mut self.discarded,
-            is_warming: false,
-            wanted_from: Cycle::NEVER,
-            horizon: Cycle::NEVER,
-            tray: std::ptr::null_mut(),
-        }
+    pub fn pricer<'a>(
+        &'a mut self,
+        who: Who,
+        pc: VirtualAddress,
+        recorded: bool,
+        sink: &'a mut dyn Sink,
+    ) -> Pricer<'a> {
+        self.lend(who.core.into(), recorded.then_some((who, pc)), false, sink)
     }
 
     /// For a core's next passes, if they are not timed and the cluster [stays warm](Cluster::stays_warm).
     pub fn warmer<'a>(&'a mut self, core: usize, sink: &'a mut dyn Sink) -> Warmer<'a> {
-        Warmer::new(self.pricer(Who { core: core as u8, ..Who::default() }, false, sink))
+        Warmer::new(self.lend(core, None, true, sink))
+    }
+
+    #[inline(always)]
+    fn lend<'a>(
+        &'a mut self,
+        number: usize,
+        recorded: Option<(Who, VirtualAddress)>,
+        is_warming: bool,
+        sink: &'a mut dyn Sink,
+    ) -> Pricer<'a> {
+        if self.memo.is_full() {
+            self.forget_blocks(sink);
+        }
+        let ledger = &mut self.ledgers[if is_warming { self.cores.len() } else { number }];
+        let core = &mut self.cores[number];
+        let census = self.censuses.of(recorded.map(|(who, _)| who), core.cycle, &self.memo.patterns, sink);
+        let (mut wanted_from, mut tray) = (Cycle::NEVER, None);
+        if let Some((who, pc)) = recorded {
+            wanted_from =
+                sink.resume(who, pc, Progress { cycle: core.cycle, counts: &core.cursor.counts, stack_pointer: 0 });
+            if !self.plain {
+                sink.swap_tray(&mut tray);
+            }
+        }
+        core.cursor.look_from = wanted_from.min(core.cursor.settle_by);
+        core.cursor.attention = core.cursor.look_from;
+        core.cursor.trayed_fetch = Default::default();
+        Pricer {
+            number,
+            core,
+            port: self.memory.port(number, ledger),
+            before: &mut self.extras,
+            memo: &mut self.memo,
+            census,
+            history: &mut self.history,
+            sink,
+            tray,
+            is_recorded: recorded.is_some(),
+            is_plain: self.plain,
+            is_warming,
+            wanted_from,
+            horizon: Cycle::NEVER,
+        }
     }
 
     /// Lets instructions take a cycle each, while nothing is kept warm.
@@ -202,6 +228,7 @@ impl Cluster {
     /// Since reset, recorded or not.
     pub fn totals(&mut self, core: usize) -> Totals {
         self.cores[core].settle();
+        self.cores[core].totals += &std::mem::take(&mut self.ledgers[core].totals);
         self.cores[core].whole_totals(self.bus)
     }
 

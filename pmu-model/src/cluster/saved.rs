@@ -4,6 +4,7 @@ use super::Cluster;
 use crate::BusClock;
 use crate::core::CoreTiming;
 use crate::history::History;
+use crate::ledger::Ledger;
 use crate::memory::MemorySystem;
 use crate::pipeline::PipelineState;
 use serde::{Deserialize, Serialize};
@@ -28,16 +29,17 @@ struct SavedCluster<'a> {
 
 impl Cluster {
     /// Changes whenever the saved form or its meaning does.
-    pub const FORMAT: u32 = 4;
+    pub const FORMAT: u32 = 5;
 
     /// All timing state. A cluster that is restored from it counts exactly as this one would.
     pub fn save(&self) -> Result<Vec<u8>, BadTimingState> {
-        let settled = |mut core: CoreTiming| {
+        let settled = |(mut core, ledger): (CoreTiming, &Ledger)| {
             core.settle();
+            core.totals += &ledger.totals;
             let state = self.memo.state_after(core.cursor.via).clone();
             (core, state)
         };
-        let cores = self.cores.iter().cloned().map(settled).collect();
+        let cores = self.cores.iter().cloned().zip(&self.ledgers).map(settled).collect();
         let (memory, history) = (Cow::Borrowed(&self.memory), Cow::Borrowed(&self.history));
         Ok(postcard::to_stdvec(&SavedCluster { cores, memory, bus_divider: self.bus.divider, history })?)
     }

@@ -4,7 +4,7 @@ use super::{History, Touch, Use};
 use crate::cycle::Lead;
 use crate::ledger::Ledger;
 use crate::memory::MemorySystem;
-use crate::{Cycle, Cycles, MAX_CORES, Totals};
+use crate::{Cycle, Cycles, MAX_CORES};
 use pmusim_isa::{Access, AccessKind, AddressSpace, PlacedAccess, WalkSource};
 
 /// A core's translations at the time of a replay.
@@ -19,13 +19,13 @@ struct Replay<'a> {
     present: &'a [PresentTables<'a>],
     time: Cycle,
     /// Thrown away.
-    counted: Totals,
+    ledger: Ledger,
 }
 
 impl History {
     /// Into a new `memory`, whose cores go on from `now`.
     pub fn replay(&self, memory: &mut MemorySystem, present: &[PresentTables], now: Cycle) {
-        let mut replay = Replay { memory, present, time: Cycle::RESET, counted: Default::default() };
+        let mut replay = Replay { memory, present, time: Cycle::RESET, ledger: Ledger::default() };
         let counts = Vec::from_iter(replay.memory.cores.iter().map(|core| core.instructions));
         self.digest.touches.iter().for_each(|touch| replay.touch_again(touch));
         // With the instructions numbered as they were, L1 chooses the victims that it would have chosen.
@@ -69,14 +69,17 @@ impl Replay<'_> {
         let own = &mut self.memory.cores[core];
         own.enter(if is_mapped { space } else { AddressSpace::default() });
         own.instructions = own.instructions.wrapping_add(used.gap.into());
-        let mut port = self.memory.port(core, 0, Ledger::new(&mut self.counted, None), tables);
+        self.ledger.extras.clear();
+        let mut port = self.memory.port(core, &mut self.ledger);
         self.time += Cycles(used.gap.into());
         if used.kind == Some(AccessKind::Store) && port.stream_again(location, used.streamed, self.time) {
             return;
         }
         self.time += match used.kind.map(|kind| Access::single(kind, bytes)) {
-            None => port.fetch(address, location, self.time, Cycles::ZERO),
-            Some(ref whole) => port.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], self.time),
+            None => port.fetch((address, location), self.time, Cycles::ZERO, tables),
+            Some(ref whole) => {
+                port.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], self.time, tables)
+            }
         };
     }
 }

@@ -1,22 +1,23 @@
 //! Makes the parts of the automaton, by running the pipeline with known outcomes.
 
-use super::{Check, Memo, NodeId, Outcome, Site, StateId, TransitionId, header};
+use super::plan::STATE_WORD;
+use super::{Check, Memo, Node, Outcome, PatternEnd, SharedCounts, StateId, Transition};
 use crate::control::Control;
-use crate::pipeline::{self, Oracle, PipelineState, Probe, ProbeKind, Timing, Variant};
+use crate::pipeline::{self, Oracle, PipelineCounts, PipelineState, Probe, ProbeKind, Timing, Variant};
 use crate::record::Exit;
-use pmusim_isa::{Block, Branch};
+use pmusim_isa::{Block, Branch, VirtualAddress};
 
 /// The latest node's instructions that have been timed with no surprise. A pass through new code asks for longer and
 /// longer legs, so the pipeline goes on from here.
 pub(super) struct Prefix {
-    node: NodeId,
+    node: Node,
     state: PipelineState,
     timing: Timing,
 }
 
 impl Default for Prefix {
     fn default() -> Prefix {
-        Prefix { node: 0, state: PipelineState::new(Control::RESET), timing: Timing::default() }
+        Prefix { node: Node::NONE, state: PipelineState::new(Control::RESET), timing: Timing::default() }
     }
 }
 
@@ -66,29 +67,34 @@ impl Exit {
 
 impl Memo {
     #[cold]
-    pub(super) fn add_node(&mut self, key: u64, block: &Block, index: u8, state: StateId, fetch_delay: u8) -> NodeId {
-        let (node, words) = (self.nodes.len(), self.plan(block).words);
-        let flags = if self.states[state as usize].follows_store() { header::FOLLOWS_STORE } else { 0 };
-        self.nodes.resize(node + usize::from(words), 0);
-        self.nodes[node + header::BLOCK] = block.id;
-        self.nodes[node + header::START] = u32::from_le_bytes([index | flags, fetch_delay, 0, 0]);
-        self.nodes[node + header::STATE] = state;
-        self.nodes_by_key.insert(key, node as NodeId);
+    pub(super) fn add_node(&mut self, key: u64, block: &Block, index: u8, state: StateId, fetch_delay: u8) -> Node {
+        self.plan(block);
+        let (before, links) = self.extent(block, index);
+        let place = (self.words.len() + before).next_multiple_of(Transition::WORDS);
+        let node = Node::new(place as u32, block, index, self.states[state as usize].follows_store());
+        self.words.resize(place + links, 0);
+        self.words[node.before(STATE_WORD)] = state << u8::BITS | u32::from(fetch_delay);
+        self.nodes.insert(key, node);
         self.note_growth();
-        node as NodeId
+        node
     }
 
-    fn script(&self, node: NodeId, index: u8, outcome: Outcome) -> Script {
-        let fetch_delay = (self.nodes[node as usize + header::START] >> u8::BITS) as u8;
-        Script { fetch_delay: if index == self.start_of(node) { fetch_delay } else { 0 }, outcome, ..Script::default() }
+    pub(super) fn state_and_delay(&self, node: Node) -> (StateId, u8) {
+        let word = self.words[node.before(STATE_WORD)];
+        (word >> u8::BITS, word as u8)
+    }
+
+    fn script(&self, node: Node, index: u8, outcome: Outcome) -> Script {
+        let fetch_delay = if index == node.start() { self.state_and_delay(node).1 } else { 0 };
+        Script { fetch_delay, outcome, ..Script::default() }
     }
 
     /// Makes the prefix that of `node`, up to instruction `end`.
-    fn reach(&mut self, node: NodeId, block: &Block, end: u8) {
-        let start = self.start_of(node);
+    fn reach(&mut self, node: Node, block: &Block, end: u8) {
+        let start = node.start();
         if self.prefix.node != node || start + self.prefix.timing.instructions > end {
-            let prefix = &mut self.prefix;
-            prefix.state.clone_from(&self.states[self.nodes[node as usize + header::STATE] as usize]);
+            let ((state, _), prefix) = (self.state_and_delay(node), &mut self.prefix);
+            prefix.state.clone_from(&self.states[state as usize]);
             (prefix.node, prefix.timing.instructions, prefix.timing.cycles) = (node, 0, 0);
             prefix.timing.charges.clear();
         }
@@ -101,12 +107,12 @@ impl Memo {
     /// Times a leg that ends before instruction `end`, and shows it to `keep`.
     fn time<T>(
         &mut self,
-        (node, block): (NodeId, &Block),
+        (node, block): (Node, &Block),
         end: u8,
         outcome: Outcome,
         keep: impl FnOnce(&mut Memo, PipelineState, &Timing, Script) -> T,
     ) -> T {
-        let last = end.checked_sub(1).filter(|&last| last >= self.start_of(node));
+        let last = end.checked_sub(1).filter(|&last| last >= node.start());
         self.reach(node, block, last.unwrap_or(end));
         let (mut state, mut timing) = (self.prefix.state.clone(), std::mem::take(&mut self.prefix.timing));
         let (before, mut script) = (
@@ -124,33 +130,59 @@ impl Memo {
     #[cold]
     pub(super) fn add_transition(
         &mut self,
-        node: NodeId,
+        node: Node,
         block: &Block,
         end: u8,
         outcome: Outcome,
         leaves: bool,
-    ) -> TransitionId {
-        let start = self.start_of(node);
+    ) -> Transition {
+        let start = node.start();
         let exit = Exit::by(outcome.taken.and_then(|_| block.descriptors()[usize::from(end) - 1].branch));
         self.time((node, block), end, outcome, |memo, state, timing, _| {
             let state = memo.intern(state);
-            let transition = memo.push(block.pc_at(start), Some((block, start)), timing, exit, state);
-            if !leaves {
-                memo.transitions[transition as usize].next = memo.node(block, end, state, 0);
-            }
-            transition
+            let transition = memo.add_pattern(block.pc_at(start), Some((block, start)), timing, exit, state);
+            if leaves { transition } else { Transition { next: memo.node(block, end, state, 0), ..transition } }
         })
     }
 
     #[cold]
-    pub(super) fn add_site(&mut self, node: NodeId, check: Check, block: &Block, variant: Variant) -> u32 {
+    pub(super) fn probe(&mut self, node: Node, check: Check, block: &Block, variant: Variant) -> Option<Probe> {
         let outcome = Outcome { variant: variant.0, ..Outcome::default() };
-        let probe = self.time((node, block), check.index + 1, outcome, |_, _, _, script| {
+        self.time((node, block), check.index + 1, outcome, |_, _, _, script| {
             if check.kind == ProbeKind::Fetch { script.fetch } else { script.own }
-        });
-        let id = self.sites.len() as u32;
-        let other = std::mem::replace(&mut self.nodes[node as usize + usize::from(check.link)], id);
-        self.sites.push(Site { probe, variant, other, outcomes: [0; 5] });
-        id
+        })
+    }
+
+    pub(super) fn intern(&mut self, mut state: PipelineState) -> StateId {
+        state.normalise();
+        self.states.insert_full(state).0 as StateId
+    }
+
+    /// It has the instructions from `first` on. Its transition leads to no node yet.
+    pub(super) fn add_pattern(
+        &mut self,
+        pc: VirtualAddress,
+        first: Option<(&Block, u8)>,
+        timing: &Timing,
+        exit: Exit,
+        state: StateId,
+    ) -> Transition {
+        let (mut text, mut indices, mut is_indirect) = (Default::default(), 0..0, exit == Exit::ExceptionReturn);
+        if let Some((block, first)) = first {
+            (text, indices) = (self.plan(block), first..first + timing.instructions);
+            let branch = indices.clone().next_back().and_then(|last| block.descriptors()[usize::from(last)].branch);
+            is_indirect |= branch.is_some_and(Branch::is_by_register);
+        }
+        let counts = *self
+            .places_of_counts
+            .entry(PipelineCounts::of(timing.charges.iter().copied()))
+            .or_insert_with_key(|&counts| {
+                self.counts.push(SharedCounts(counts));
+                (size_of_val(&self.counts[..]) - size_of::<SharedCounts>()) as u32
+            });
+        self.ends.push(PatternEnd { state, is_indirect });
+        self.note_growth();
+        let next = if is_indirect { Node::anywhere(state) } else { Node::NONE };
+        Transition { next, pattern: self.patterns.add(pc, text, indices, &timing.charges, exit), counts }
     }
 }

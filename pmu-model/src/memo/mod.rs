@@ -2,46 +2,38 @@
 //!
 //! A *node* is a place in a block with the pipeline's state there. From it, instructions run as if every access hit
 //! and no branch were taken or mispredicted. The first that does otherwise ends the leg: a *transition* holds the
-//! leg's timing, and leads to the node after it. A node has a *link* for each way out, which is 0 until it is first used.
+//! leg's timing, and leads to the node after it. A node has a *link* for each way out, which is empty until it is first used.
 
 mod build;
+mod node;
 mod plan;
+mod site;
 
-pub use plan::{BranchLink, Check, FORWARDING_REACH, checks_of, link};
+pub use node::Node;
+pub(crate) use node::{LinkId, Transition};
+pub use plan::{BranchLink, Check, END_LINK, FORWARDING_REACH, Layout};
+pub(crate) use site::{NO_DELAY, Site};
 
-use crate::pipeline::{PipelineCounts, PipelineState, Probe, SmallCounts, Timing, Variant};
+use crate::pipeline::{PipelineCounts, PipelineState, Timing};
 use crate::record::Exit;
-use crate::tray::LegOutline;
 use crate::{Charge, PatternId, Patterns, VirtualAddress};
 use indexmap::IndexSet;
+use node::StateId;
 use plan::Plan;
-use pmusim_isa::{Block, Branch};
+use pmusim_isa::Block;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Past this the memo starts afresh.
-const MAX_BYTES: usize = 80 << 20;
+const MAX_BYTES: usize = 96 << 20;
 
 pub const RECENT_NODES: usize = 1 << 13;
-/// The slot of a recent node is its block's id, plus so many times its state's.
+/// The slot of a recent node is its address over 4, plus so many times its state's id.
 pub const SLOTS_PER_STATE: u32 = 0x9e5;
 
-/// Where its words start. Node 0 belongs to no block.
-pub(crate) type NodeId = u32;
-/// That of its pattern too. Transition 0 stands for none.
-pub(crate) type TransitionId = PatternId;
-type StateId = u32;
-
-/// All that a leg which goes unseen needs, in one line of the host's cache.
+/// What patterns have counted, each in one line of the host's cache. Many patterns share one.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
-pub(crate) struct Transition {
-    /// Zeros if it is large.
-    pub counts: SmallCounts,
-    pub outline: LegOutline,
-    /// After the end of a pass, this is only the node that came next the last time, or 0.
-    pub next: NodeId,
-    pub state: StateId,
-}
+pub(crate) struct SharedCounts(PipelineCounts);
 
 /// A node at the start of a block.
 #[derive(Clone, Copy)]
@@ -49,7 +41,7 @@ pub(crate) struct Transition {
 pub(crate) struct RecentNode {
     pub block: u32,
     pub state: StateId,
-    pub node: NodeId,
+    pub node: Node,
 }
 
 /// What has happened to the last instruction of a leg.
@@ -62,40 +54,41 @@ pub(crate) struct Outcome {
     pub mispredicted: bool,
 }
 
-/// What a node knows of one of its checks.
-#[derive(Clone, Copy)]
-#[repr(align(32))]
-pub(crate) struct Site {
-    /// `None` if the instruction came with the fetch before.
-    pub probe: Option<Probe>,
-    variant: Variant,
-    /// The same check's site for another variant, or 0.
-    other: u32,
-    /// Where the commonest delays lead: one that reaches the horizon, then 0 and up. For a fetch they are nodes.
-    outcomes: [u32; 5],
+/// How the legs of a pattern end.
+#[derive(Clone, Copy, Default)]
+struct PatternEnd {
+    state: StateId,
+    /// By a branch to a register, or an exception return.
+    is_indirect: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Memo {
-    pub nodes: Vec<u32>,
-    pub transitions: Vec<Transition>,
+    /// Each node has, in this order, its sites from its first check on, a word for its state and fetch delay, and its
+    /// links from the block's end back. So one that starts late in its block is short.
+    pub words: Vec<u32>,
+    pub counts: Vec<SharedCounts>,
+    places_of_counts: FxHashMap<PipelineCounts, u32>,
     pub patterns: Patterns,
-    sites: Vec<Site>,
+    /// By pattern.
+    ends: Vec<PatternEnd>,
+    pub sites: Vec<Site>,
     /// By block.
     plans: Vec<Plan>,
     /// Those of every plan.
     pub checks: Vec<Check>,
+    first_links: Vec<u16>,
     states: IndexSet<PipelineState, FxBuildHasher>,
     /// By block, state, index and fetch delay.
-    nodes_by_key: FxHashMap<u64, NodeId>,
-    /// Some of those at the start of a block, by block and state: a look here takes one line of the host's cache.
+    nodes: FxHashMap<u64, Node>,
+    /// Some of those at the start of a block: a look here takes one line of the host's cache.
     pub recent_nodes: Vec<RecentNode>,
-    /// The transitions that have no link: by node, end and outcome, and whether they end their pass.
-    unlinked: FxHashMap<(NodeId, u8, Outcome, bool), TransitionId>,
+    /// The links that have no place in their node: by its first, their end and outcome, and whether they end their pass.
+    outlying: FxHashMap<(LinkId, u8, Outcome, bool), LinkId>,
     /// Those that belong to no node.
-    loose: FxHashMap<LooseKey, TransitionId>,
+    loose: FxHashMap<LooseKey, LinkId>,
     prefix: build::Prefix,
-    max_transitions: usize,
+    max_patterns: usize,
     full: bool,
 }
 
@@ -109,25 +102,16 @@ struct LooseKey {
     state: StateId,
 }
 
-/// The words at the start of a node.
-pub mod header {
-    pub const BLOCK: usize = 0;
-    /// The index of its first instruction, [`FOLLOWS_STORE`], and in the next byte that instruction's fetch delay.
-    pub const START: usize = 1;
-    pub(super) const STATE: usize = 2;
-    pub(super) const WORDS: usize = 3;
-    /// A load that comes at once could be too soon for the last store's bytes.
-    pub const FOLLOWS_STORE: u8 = 0x80;
-}
-
 impl Memo {
-    pub fn new(max_transitions: usize) -> Memo {
-        let mut memo = Memo { max_transitions, nodes: vec![u32::MAX, 0, 0], ..Memo::default() };
-        memo.recent_nodes = vec![RecentNode { block: u32::MAX, state: 0, node: 0 }; RECENT_NODES];
+    /// Link, pattern, counts and site 0 stand for none.
+    pub fn new(max_patterns: usize) -> Memo {
+        let mut memo = Memo { max_patterns, words: vec![0; Transition::WORDS], ..Memo::default() };
+        memo.recent_nodes = vec![RecentNode { block: u32::MAX, state: 0, node: Node::NONE }; RECENT_NODES];
         let no_text = memo.patterns.add_text(&[], |_| 0);
         memo.patterns.add(VirtualAddress(0), no_text, 0..0, &[], Exit::FallThrough);
-        memo.transitions.push(Transition::default());
-        memo.sites.push(Site { probe: None, variant: Variant(0), other: 0, outcomes: [0; 5] });
+        memo.ends.push(PatternEnd::default());
+        memo.counts.push(SharedCounts::default());
+        memo.sites.push(Site::default());
         memo
     }
 
@@ -137,62 +121,86 @@ impl Memo {
     }
 
     fn note_growth(&mut self) {
-        let arrays = size_of_val(&self.nodes[..]) + size_of_val(&self.transitions[..]) + size_of_val(&self.sites[..]);
+        let arrays = size_of_val(&self.words[..]) + 3 * size_of_val(&self.counts[..]) + size_of_val(&self.sites[..]);
         let maps = size_of::<PipelineState>() * self.states.len()
-            + 32 * (self.nodes_by_key.len() + self.unlinked.len())
+            + 32 * (self.nodes.len() + self.outlying.len())
             + 128 * self.loose.len();
-        self.full =
-            self.transitions.len() >= self.max_transitions || arrays + maps + self.patterns.bytes() >= MAX_BYTES;
-    }
-
-    /// That of the pipeline after a transition.
-    pub fn state_after(&self, via: TransitionId) -> &PipelineState {
-        &self.states[self.transitions[via as usize].state as usize]
-    }
-
-    /// A transition of no length, after which the pipeline is in this state.
-    pub fn rest_in(&mut self, state: PipelineState) -> TransitionId {
-        self.loose(VirtualAddress(0), None, &Timing::default(), Exit::FallThrough, state)
+        self.full = self.ends.len() >= self.max_patterns || arrays + maps + self.patterns.bytes() >= MAX_BYTES;
     }
 
     #[inline(always)]
-    pub fn start_of(&self, node: NodeId) -> u8 {
-        self.nodes[node as usize + header::START] as u8 & !header::FOLLOWS_STORE
+    pub fn transition(&self, link: LinkId) -> Transition {
+        let words = &self.words[link as usize..link as usize + Transition::WORDS];
+        Transition::from_words(words.try_into().expect("the length is right"))
+    }
+
+    #[inline(always)]
+    fn set(&mut self, link: LinkId, transition: Transition) {
+        self.words[link as usize..link as usize + Transition::WORDS].copy_from_slice(&transition.words());
+    }
+
+    /// Gives it a link that is in no node.
+    fn append(&mut self, transition: Transition) -> LinkId {
+        self.words.extend(transition.words());
+        (self.words.len() - Transition::WORDS) as LinkId
+    }
+
+    #[inline(always)]
+    pub fn counts_of(&self, transition: Transition) -> &PipelineCounts {
+        &self.counts[transition.counts as usize / size_of::<SharedCounts>()].0
+    }
+
+    #[inline]
+    pub fn is_indirect(&self, pattern: PatternId) -> bool {
+        self.ends[pattern as usize].is_indirect
+    }
+
+    #[inline(always)]
+    fn state_id_after(&self, Transition { next, pattern, .. }: Transition) -> StateId {
+        next.state_if_anywhere().unwrap_or_else(|| self.ends[pattern as usize].state)
+    }
+
+    /// That of the pipeline after a link.
+    pub fn state_after(&self, via: LinkId) -> &PipelineState {
+        &self.states[self.state_id_after(self.transition(via)) as usize]
+    }
+
+    /// A link of no length, after which the pipeline is in this state.
+    pub fn rest_in(&mut self, state: PipelineState) -> LinkId {
+        self.loose(VirtualAddress(0), None, &Timing::default(), Exit::FallThrough, state)
     }
 
     /// The node at an instruction of the block that follows a pass.
     #[inline(always)]
-    pub fn enter(&mut self, via: TransitionId, block: &Block, index: u8) -> NodeId {
-        let Transition { next, state, .. } = self.transitions[via as usize];
-        if index == 0 && self.nodes[next as usize + header::BLOCK] == block.id {
-            return next;
+    pub fn enter(&mut self, via: LinkId, block: &Block, index: u8) -> Node {
+        let transition = self.transition(via);
+        if index == 0 && transition.next.is_in(block) {
+            return transition.next;
         }
+        let state = self.state_id_after(transition);
         if index > 0 {
             return self.node(block, index, state, 0);
         }
-        let node = self.first_node(block, state);
-        self.transitions[via as usize].next = node;
-        node
+        let next = self.first_node(block, state);
+        if transition.next.state_if_anywhere().is_none() {
+            self.set(via, Transition { next, ..transition });
+        }
+        next
     }
 
     #[inline(always)]
-    fn first_node(&mut self, block: &Block, state: StateId) -> NodeId {
-        let slot = block.id.wrapping_add(state.wrapping_mul(SLOTS_PER_STATE)) as usize % RECENT_NODES;
+    fn first_node(&mut self, block: &Block, state: StateId) -> Node {
+        let slot = (block.pc.0 as u32 / 4).wrapping_add(state.wrapping_mul(SLOTS_PER_STATE)) as usize % RECENT_NODES;
         if (self.recent_nodes[slot].block, self.recent_nodes[slot].state) != (block.id, state) {
             self.recent_nodes[slot] = RecentNode { block: block.id, state, node: self.node(block, 0, state, 0) };
         }
         self.recent_nodes[slot].node
     }
 
-    /// The same as [`Memo::enter`] at a block's start, where compiled code has found no recent node.
-    pub fn enter_afar(&mut self, via: TransitionId, block: &Block) -> NodeId {
-        self.first_node(block, self.transitions[via as usize].state)
-    }
-
     #[inline(never)]
-    fn node(&mut self, block: &Block, index: u8, state: StateId, fetch_delay: u8) -> NodeId {
+    fn node(&mut self, block: &Block, index: u8, state: StateId, fetch_delay: u8) -> Node {
         let key = u64::from(block.id) << 40 | u64::from(state) << 16 | u64::from(fetch_delay) << 8 | u64::from(index);
-        match self.nodes_by_key.get(&key) {
+        match self.nodes.get(&key) {
             Some(&node) => node,
             None => self.add_node(key, block, index, state, fetch_delay),
         }
@@ -204,91 +212,44 @@ impl Memo {
         self.plans[block.id as usize].first_check as usize
     }
 
-    /// The first link of a branch.
+    /// The offset of a branch's first link.
     #[inline(always)]
     pub fn links_of_branch(&self, block: &Block, index: u8) -> u16 {
-        link::of_branch(self.plans[block.id as usize].branches, index)
+        self.first_links[self.plans[block.id as usize].first_links as usize + usize::from(index)]
     }
 
-    /// The transition behind a `link`, which is made if need be. It ends before instruction `end`.
+    /// The transition in one of a node's links, which is made if need be. It ends before instruction `end`.
     #[inline(always)]
-    pub fn follow(
+    pub fn follow<'block>(
         &mut self,
-        node: NodeId,
-        link: u16,
-        block: &Block,
+        (node, link): (Node, LinkId),
+        block: impl FnOnce() -> &'block Block,
         end: u8,
         outcome: Outcome,
         leaves: bool,
-    ) -> TransitionId {
-        let place = node as usize + usize::from(link);
-        if self.nodes[place] == 0 {
-            self.nodes[place] = self.add_transition(node, block, end, outcome, leaves);
+    ) -> Transition {
+        let mut transition = self.transition(link);
+        if transition.pattern == 0 {
+            transition = self.add_transition(node, block(), end, outcome, leaves);
+            self.set(link, transition);
         }
-        self.nodes[place]
-    }
-
-    /// The same for one that has no link.
-    #[inline(never)]
-    pub fn find(&mut self, node: NodeId, block: &Block, end: u8, outcome: Outcome, leaves: bool) -> TransitionId {
-        if let Some(&known) = self.unlinked.get(&(node, end, outcome, leaves)) {
-            return known;
-        }
-        let transition = self.add_transition(node, block, end, outcome, leaves);
-        self.unlinked.insert((node, end, outcome, leaves), transition);
         transition
     }
 
-    /// A fetch has one only at the node's own first instruction.
-    #[inline(always)]
-    pub fn site(&mut self, node: NodeId, check: Check, block: &Block, variant: Variant) -> (u32, Option<Probe>) {
-        let mut id = self.nodes[node as usize + usize::from(check.link)];
-        while id != 0 && self.sites[id as usize].variant != variant {
-            id = self.sites[id as usize].other;
-        }
-        if id == 0 {
-            id = self.add_site(node, check, block, variant);
-        }
-        (id, self.sites[id as usize].probe)
-    }
-
-    /// Where a `delay` at a site leads, which `make` finds the first time.
-    #[inline(always)]
-    fn after(&mut self, site: u32, probe: Probe, delay: u8, make: impl FnOnce(&mut Memo, u8) -> u32) -> u32 {
-        let place = if delay >= probe.horizon { 0 } else { usize::from(delay) + 1 };
-        if let Some(&known @ 1..) = self.sites[site as usize].outcomes.get(place) {
+    /// A link that has no place in its node.
+    #[inline(never)]
+    pub fn find(&mut self, node: Node, block: &Block, end: u8, outcome: Outcome, leaves: bool) -> LinkId {
+        let key = (node.link(0), end, outcome, leaves);
+        if let Some(&known) = self.outlying.get(&key) {
             return known;
         }
-        let made = make(self, delay.min(probe.horizon));
-        self.sites[site as usize].outcomes.get_mut(place).into_iter().for_each(|known| *known = made);
-        made
+        let transition = self.add_transition(node, block, end, outcome, leaves);
+        let link = self.append(transition);
+        self.outlying.insert(key, link);
+        link
     }
 
-    /// The transition that ends with an instruction which has stalled, or has had an unusual variant.
-    #[inline(always)]
-    pub fn after_stall(
-        &mut self,
-        node: NodeId,
-        (site, probe): (u32, Probe),
-        block: &Block,
-        index: u8,
-        stall: u8,
-    ) -> TransitionId {
-        self.after(site, probe, stall, |memo, stall| {
-            let outcome = Outcome { variant: memo.sites[site as usize].variant.0, stall, ..Outcome::default() };
-            memo.find(node, block, index + 1, outcome, false)
-        })
-    }
-
-    /// The node that is like this one, but whose first fetch is late.
-    #[inline]
-    pub fn after_fetch(&mut self, node: NodeId, (site, probe): (u32, Probe), block: &Block, delay: u8) -> NodeId {
-        self.after(site, probe, delay, |memo, delay| {
-            memo.node(block, memo.start_of(node), memo.nodes[node as usize + header::STATE], delay)
-        })
-    }
-
-    /// A transition that belongs to no node, for one `instruction` of a block or for none.
+    /// A link that belongs to no node, for one `instruction` of a block or for none.
     pub fn loose(
         &mut self,
         pc: VirtualAddress,
@@ -296,48 +257,16 @@ impl Memo {
         timing: &Timing,
         exit: Exit,
         state: PipelineState,
-    ) -> TransitionId {
+    ) -> LinkId {
         let (state, charges) = (self.intern(state), timing.charges[..].into());
         let key =
             LooseKey { pc, instruction: instruction.map(|(block, index)| (block.id, index)), charges, exit, state };
         if let Some(&known) = self.loose.get(&key) {
             return known;
         }
-        let transition = self.push(pc, instruction, timing, exit, state);
-        self.loose.insert(key, transition);
-        transition
-    }
-
-    fn intern(&mut self, mut state: PipelineState) -> StateId {
-        state.normalise();
-        self.states.insert_full(state).0 as StateId
-    }
-
-    /// Adds a transition and its pattern, which has the instructions from `first` on.
-    fn push(
-        &mut self,
-        pc: VirtualAddress,
-        first: Option<(&Block, u8)>,
-        timing: &Timing,
-        exit: Exit,
-        state: StateId,
-    ) -> TransitionId {
-        let Timing { instructions, cycles, ref charges } = *timing;
-        let small = PipelineCounts::of(charges).small();
-        let mut outline =
-            LegOutline { pc, cycles, instructions, exit, is_large: small.is_none(), ..Default::default() };
-        let (mut text, mut indices) = (Default::default(), 0..0);
-        if let Some((block, first)) = first {
-            (text, indices) = (self.plan(block).text, first..first + instructions);
-            outline.bytes = (block.offset_of(indices.end) - block.offset_of(first)) as u16;
-            if let Some(last) = indices.clone().next_back() {
-                outline.last_offset = (block.offset_of(last) - block.offset_of(first)) as u8;
-                let branch = block.descriptors()[usize::from(last)].branch;
-                outline.is_indirect = exit == Exit::ExceptionReturn || branch.is_some_and(Branch::is_by_register);
-            }
-        }
-        self.transitions.push(Transition { counts: small.unwrap_or_default(), outline, next: 0, state });
-        self.note_growth();
-        self.patterns.add(pc, text, indices, charges, exit)
+        let transition = self.add_pattern(pc, instruction, timing, exit, state);
+        let link = self.append(transition);
+        self.loose.insert(key, link);
+        link
     }
 }

@@ -1,6 +1,6 @@
 //! What all nodes of a block share: the questions that a pass must ask, and the place of each link.
 
-use super::{Memo, Outcome, header};
+use super::{Memo, Outcome, Transition};
 use crate::memory::LINE_BYTES;
 use crate::pattern::Text;
 use crate::pipeline::{ProbeKind, alignment_mask, flushes};
@@ -8,6 +8,12 @@ use pmusim_isa::{AccessKind, Block};
 
 /// The most instructions from a store to a load that can be too soon for its bytes.
 pub const FORWARDING_REACH: u8 = 2;
+/// The offset of the link for a pass that takes no branch.
+pub const END_LINK: u16 = 0;
+/// How far that of a node's state and fetch delay lies before its links.
+pub(super) const STATE_WORD: u8 = 1;
+const LINK_WORDS: u16 = Transition::WORDS as u16;
+const BRANCH_WORDS: u16 = BranchLink::ALL.len() as u16 * LINK_WORDS;
 
 /// A point at which a pass may meet a surprise other than a branch.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +28,10 @@ pub struct Check {
     pub bytes: u8,
     /// Address bits that are clear in a plain, aligned access.
     pub alignment: u8,
-    pub link: u16,
+    /// The words from its site to a node's links.
+    pub site: u8,
+    /// For a fetch, the offset of the link that ends a leg before it.
+    pub(crate) cut: u16,
 }
 
 /// The ways out of a leg at a branch, in the order of their links.
@@ -39,6 +48,12 @@ impl BranchLink {
     pub const ALL: [BranchLink; 4] =
         [BranchLink::Taken, BranchLink::TakenAgain, BranchLink::TakenMispredicted, BranchLink::UntakenMispredicted];
 
+    /// From the branch's first link.
+    #[inline]
+    pub const fn offset(self) -> u16 {
+        self as u16 * LINK_WORDS
+    }
+
     #[inline]
     pub(crate) fn outcome(self) -> Outcome {
         let taken = (self != BranchLink::UntakenMispredicted).then_some(self == BranchLink::TakenAgain);
@@ -46,36 +61,42 @@ impl BranchLink {
     }
 }
 
-/// The places of links among a node's words: the block's end, then each branch, then each check.
-pub mod link {
-    use super::{BranchLink, header};
-    use pmusim_isa::Block;
+/// A block's checks, and the offsets of its nodes' links, in words.
+pub struct Layout {
+    /// In the order in which the pipeline asks.
+    pub checks: Vec<Check>,
+    /// For each instruction, where its links start if it is a branch.
+    pub first_links: Vec<u16>,
+}
 
-    pub const END: u16 = header::WORDS as u16;
-
-    /// A bit for each branch.
-    pub fn branches(block: &Block) -> u64 {
-        block.descriptors().iter().rfold(0, |bits, descriptor| bits << 1 | u64::from(descriptor.branch.is_some()))
-    }
-
-    /// The first link of the branch at `index`, or with the block's length, the first after them all.
-    #[inline(always)]
-    pub fn of_branch(branches: u64, index: u8) -> u16 {
-        let earlier = (branches & !u64::MAX.unbounded_shl(index.into())).count_ones() as u16;
-        END + 1 + earlier * BranchLink::ALL.len() as u16
+impl Layout {
+    pub fn of(block: &Block) -> Layout {
+        let mut checks = checks_of(block);
+        let (mut first_links, mut offset) = (vec![0; block.descriptors().len()], END_LINK + LINK_WORDS);
+        (STATE_WORD + 1..).zip(checks.iter_mut().rev()).for_each(|(site, check)| check.site = site);
+        let mut fetches = checks.iter_mut().rev().filter(|check| check.kind == ProbeKind::Fetch).peekable();
+        for (index, descriptor) in block.descriptors().iter().enumerate().rev() {
+            first_links[index] = offset;
+            offset += if descriptor.branch.is_some() { BRANCH_WORDS } else { 0 };
+            if let Some(fetch) = fetches.next_if(|fetch| usize::from(fetch.index) == index) {
+                (fetch.cut, offset) = (offset, offset + LINK_WORDS);
+            }
+        }
+        Layout { checks, first_links }
     }
 }
 
-/// In the order in which the pipeline asks.
-pub fn checks_of(block: &Block) -> impl Iterator<Item = Check> {
+fn checks_of(block: &Block) -> Vec<Check> {
     let (descriptors, line_of) = (block.descriptors(), |index: u8| block.pc_at(index).0 / LINE_BYTES);
     let may_store = move |index: Option<u8>| {
         index.is_none_or(|index| {
             descriptors[usize::from(index)].access.is_some_and(|access| access.kind == AccessKind::Store)
         })
     };
-    let checks = (0..).zip(descriptors).flat_map(move |(index, descriptor): (u8, _)| {
-        let check = |kind| Check { kind, index, offset: block.offset_of(index) as u8, bytes: 1, alignment: 0, link: 0 };
+    let mut checks = Vec::with_capacity(descriptors.len() + 1);
+    for (index, descriptor) in (0_u8..).zip(descriptors) {
+        let offset = block.offset_of(index) as u8;
+        let check = |kind| Check { kind, index, offset, bytes: 1, alignment: 0, site: 0, cut: 0 };
         let follows =
             |before: u8| line_of(before) == line_of(index) && !flushes(descriptors[usize::from(before)].class);
         let fetch = (!index.checked_sub(1).is_some_and(follows)).then(|| check(ProbeKind::Fetch));
@@ -88,35 +109,47 @@ pub fn checks_of(block: &Block) -> impl Iterator<Item = Check> {
                 ..check
             })
         });
-        fetch.into_iter().chain(own)
-    });
-    let first_link = link::of_branch(link::branches(block), descriptors.len() as u8);
-    checks.zip(first_link..).map(|(check, link)| Check { link, ..check })
+        checks.extend(fetch.into_iter().chain(own));
+    }
+    checks
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Plan {
-    pub branches: u64,
     pub first_check: u32,
-    pub text: Text,
-    /// Of each node; 0 until the block is planned.
-    pub words: u16,
+    pub first_links: u32,
+    /// `None` until the block is planned.
+    pub text: Option<Text>,
 }
 
 impl Memo {
-    pub(super) fn plan(&mut self, block: &Block) -> Plan {
+    /// Returns where the patterns keep its text.
+    pub(super) fn plan(&mut self, block: &Block) -> Text {
         let id = block.id as usize;
-        if id >= self.plans.len() {
-            self.plans.resize(id + 1, Plan::default());
+        if let Some(text) = self.plans.get(id).and_then(|plan| plan.text) {
+            return text;
         }
-        if self.plans[id].words == 0 {
-            let first_check = self.checks.len() as u32;
-            self.checks.extend(checks_of(block));
-            let last = self.checks[self.checks.len() - 1];
-            self.checks.push(Check { index: u8::MAX, ..last });
-            let text = self.patterns.add_text(block.words(), |index| block.offset_of(index));
-            self.plans[id] = Plan { branches: link::branches(block), first_check, text, words: last.link + 1 };
-        }
-        self.plans[id]
+        let (Layout { checks, first_links }, text) =
+            (Layout::of(block), self.patterns.add_text(block.words(), |index| block.offset_of(index)));
+        self.plans.resize(self.plans.len().max(id + 1), Plan::default());
+        self.plans[id] = Plan {
+            first_check: self.checks.len() as u32,
+            first_links: self.first_links.len() as u32,
+            text: Some(text),
+        };
+        self.checks.extend(&checks);
+        self.checks.push(Check { index: u8::MAX, site: STATE_WORD, ..checks[0] });
+        self.first_links.extend(first_links);
+        text
+    }
+
+    /// The words that a node of a planned block needs before its links, and for them, if it starts at `index`.
+    pub(super) fn extent(&self, block: &Block, index: u8) -> (usize, usize) {
+        let sites = self.checks[self.first_check(block)..].iter().find(|check| check.index >= index);
+        let links = match block.descriptors().get(usize::from(index)) {
+            Some(first) => self.links_of_branch(block, index) + if first.branch.is_some() { BRANCH_WORDS } else { 0 },
+            None => END_LINK + LINK_WORDS,
+        };
+        (sites.map_or(STATE_WORD, |check| check.site).into(), links.into())
     }
 }

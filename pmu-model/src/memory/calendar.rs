@@ -34,7 +34,7 @@ impl Calendar {
     /// Takes the first `cycles` free cycles from `time` on, and returns `time` plus the wait.
     #[inline(always)]
     pub fn book(&mut self, time: Cycle, cycles: Cycles) -> Cycle {
-        let own_time = self.lead.added_to(time);
+        let own_time = if self.lead.0 == 0 { time } else { self.lead.added_to(time) };
         let (number, offset) = (own_time.0 / 64, own_time.0 % 64);
         let word = &mut self.words[(number % WINDOW_WORDS) as usize];
         // Mostly they are all free, and in one word.

@@ -77,6 +77,7 @@ impl Pace {
             .for_each(|time| lead.take_from(time));
     }
 
+    #[inline(always)]
     fn start(&mut self, time: Cycle, prefetched: bool) -> Cycle {
         let (next, interval) = if prefetched {
             (&mut self.next_prefetch, PREFETCH_INTERVAL)
@@ -88,6 +89,7 @@ impl Pace {
         start
     }
 
+    #[inline(always)]
     fn finish(&mut self, time: Cycle, set: usize) -> Cycle {
         let end = if std::mem::replace(&mut self.last_set, set) == set { time.max(self.set_free) } else { time };
         self.set_free = end + SAME_SET_INTERVAL;
@@ -96,9 +98,15 @@ impl Pace {
 }
 
 impl Port<'_> {
-    /// Brings an absent line into L1.
+    /// Brings an absent line into L1, outside the filter.
     #[inline(never)]
-    pub(super) fn fill(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
+    pub(super) fn fill_outside(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
+        self.fill(line, time, reason, PageSlot::default())
+    }
+
+    /// The same for one of which the filter may know, at its `owner`.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, line: Line, time: Cycle, reason: FillReason, owner: PageSlot) -> LineState {
         let (kind, unique) = match reason {
             FillReason::Walk => (BusKind::TableWalk, false),
             FillReason::Load | FillReason::Store => {
@@ -112,10 +120,10 @@ impl Port<'_> {
         };
         let prefetched = matches!(reason, FillReason::Stream { .. });
         let start = self.own.pace.start(self.own.fill_buffers.claim(time), prefetched);
-        let mut state = LineState { prefetched, ..self.obtain(line, start, unique, kind) };
+        let mut state = LineState { prefetched, owner, ..self.obtain(line, start, unique, kind) };
         state.ready = self.own.pace.finish(state.ready, self.own.l1d.set_of(line));
         let displaced = self.own.l1d.insert(line, state, self.instruction);
-        let evicted = displaced.map_or(start, |(victim, old)| self.evict(victim, old, start));
+        let evicted = if let Some((victim, old)) = displaced { self.evict(victim, old, start) } else { start };
         self.own.fill_buffers.hold(state.ready.max(evicted));
         state
     }

@@ -2,11 +2,11 @@
 
 use super::{LINE_BYTES, Line, LinePart, Port, Side};
 use crate::{Cause, Cycle, Cycles};
-use pmusim_isa::{Access, AccessKind, PlacedAccess, VirtualAddress};
+use pmusim_isa::{Access, AccessKind, PageEntry, PlacedAccess, VirtualAddress, WalkSource};
 use serde::{Deserialize, Serialize};
 
 /// An access that issues within this many cycles of another is already in the pipeline when that one stalls in Wr.
-const PIPELINE_SHADOW: Cycles = Cycles(2);
+pub(crate) const PIPELINE_SHADOW: Cycles = Cycles(2);
 
 /// The virtual addresses of an access.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -23,14 +23,23 @@ impl AccessExtent {
     }
 }
 
-/// The end and length of the latest stalls, newest first.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[repr(C)]
+pub(crate) struct RecentStall {
+    pub end: Cycle,
+    pub length: Cycles,
+}
+
+/// The newest is first.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct RecentStalls([(Cycle, Cycles); PIPELINE_SHADOW.0 as usize]);
+#[repr(transparent)]
+pub(crate) struct RecentStalls([RecentStall; PIPELINE_SHADOW.0 as usize]);
 
 impl RecentStalls {
     /// When an access that would issue at `time` looked in the cache: before any stalls that it sat through.
+    #[inline(always)]
     fn lookup_time(&self, mut time: Cycle) -> Cycle {
-        for (end, length) in self.0 {
+        for RecentStall { end, length } in self.0 {
             if time > end + PIPELINE_SHADOW {
                 break;
             }
@@ -40,7 +49,7 @@ impl RecentStalls {
     }
 
     fn note(&mut self, end: Cycle, length: Cycles) {
-        self.0 = [(end, length), self.0[0]];
+        self.0 = [RecentStall { end, length }, self.0[0]];
     }
 }
 
@@ -56,45 +65,49 @@ fn line_parts(placed: &PlacedAccess) -> impl Iterator<Item = LinePart> {
 
 impl Port<'_> {
     /// Makes the accesses of an instruction that issues at `time`, and returns the cycles for which it stalls.
-    #[inline(always)]
-    pub fn access(&mut self, accesses: &[PlacedAccess], time: Cycle) -> Cycles {
-        match *accesses {
-            [PlacedAccess { whole, address, location, bytes, .. }]
-                if u64::from(bytes) <= address.room_in(LINE_BYTES) =>
-            {
-                let part = LinePart { address, location, bytes };
-                match whole.kind {
-                    AccessKind::Load => self.load_from_one_line(part, whole.non_temporal, time),
-                    AccessKind::Store if !whole.ordered && !whole.exclusive => self.store_to_one_line(part, time),
-                    _ => self.access_anyhow(accesses, time),
-                }
-            }
-            _ => self.access_anyhow(accesses, time),
-        }
-    }
-
-    /// Most that come here have missed only the micro-TLB, and pass the filter once they are translated.
-    #[inline(always)]
-    fn load_from_one_line(&mut self, part: LinePart, non_temporal: bool, time: Cycle) -> Cycles {
-        let translated = self.translate(Side::Data, part.address, self.own.stalls.lookup_time(time));
-        let mut now = time;
-        self.wait(&mut now, translated, Cause::LoadTlb);
-        if !self.own.filter.passes(Side::Data, part.address, 1, false) {
-            let (done, cause) = self.load(part, non_temporal, translated, now);
-            self.wait(&mut now, done, cause);
-        }
-        self.end_access(time, now)
-    }
-
     #[inline(never)]
-    fn store_to_one_line(&mut self, part: LinePart, time: Cycle) -> Cycles {
-        self.own.last_store = AccessExtent { address: part.address, bytes: part.bytes };
-        let translated = self.translate(Side::Data, part.address, self.own.stalls.lookup_time(time));
+    pub fn access(&mut self, accesses: &[PlacedAccess], time: Cycle, tables: &dyn WalkSource) -> Cycles {
+        if let [placed @ PlacedAccess { whole, address, location, .. }] = *accesses
+            && matches!(whole.kind, AccessKind::Load | AccessKind::Store)
+            && !whole.ordered
+            && !whole.exclusive
+            && let Some(entry) = self.filter.find(Side::Data, address)
+            && entry.locate_directly(address, 1, false) == Some(location)
+        {
+            let is_store = whole.kind == AccessKind::Store;
+            if is_store {
+                self.own.last_store = AccessExtent { address, bytes: whole.bytes };
+            }
+            return self.access_plainly(entry, (placed, is_store), time, tables);
+        }
+        self.access_anyhow(accesses, time, tables)
+    }
+
+    /// The same for an ordinary load or store in the page of an `entry`. Most have missed only the micro-TLB, and hit once
+    /// they are translated. The caller notes a store as the last.
+    #[inline(always)]
+    pub fn access_plainly(
+        &mut self,
+        entry: &PageEntry,
+        (placed, is_store): (PlacedAccess, bool),
+        time: Cycle,
+        tables: &dyn WalkSource,
+    ) -> Cycles {
+        let PlacedAccess { whole, address, location, bytes, .. } = placed;
+        if u64::from(bytes) > address.room_in(LINE_BYTES) {
+            return self.access_anyhow(&[placed], time, tables);
+        }
         let mut now = time;
-        self.wait(&mut now, translated, Cause::StoreTlb);
-        if !self.own.filter.passes(Side::Data, part.address, 1, true) {
-            let entered = self.store(part, now);
-            self.wait(&mut now, entered, Cause::StoreBuffer);
+        let translated = self.translate((Side::Data, address), Some(entry), self.own.stalls.lookup_time(time), tables);
+        self.wait(&mut now, translated, if is_store { Cause::StoreTlb } else { Cause::LoadTlb });
+        if !entry.hits(address, 1, is_store) {
+            let part = LinePart { address, location, bytes };
+            let (done, cause) = match is_store {
+                true => (self.store(part, now), Cause::StoreBuffer),
+                false if whole.non_temporal => self.load(part, true, translated, now),
+                false => self.load_plainly(entry, part, translated, now),
+            };
+            self.wait(&mut now, done, cause);
         }
         self.end_access(time, now)
     }
@@ -108,7 +121,7 @@ impl Port<'_> {
     }
 
     #[inline(never)]
-    fn access_anyhow(&mut self, accesses: &[PlacedAccess], time: Cycle) -> Cycles {
+    fn access_anyhow(&mut self, accesses: &[PlacedAccess], time: Cycle, tables: &dyn WalkSource) -> Cycles {
         let Some(&PlacedAccess { whole: access, address, .. }) = accesses.first() else { return Cycles::ZERO };
         match access.kind {
             AccessKind::Prefetch { level: 0, .. } => return Cycles::ZERO,
@@ -122,8 +135,9 @@ impl Port<'_> {
         }
         let is_store = matches!(access.kind, AccessKind::Store | AccessKind::ZeroLine);
         let looked_up = self.own.stalls.lookup_time(time);
-        let translated =
-            accesses.iter().fold(looked_up, |time, placed| self.translate(Side::Data, placed.address, time));
+        let translated = accesses.iter().fold(looked_up, |time, &PlacedAccess { address, .. }| {
+            self.translate((Side::Data, address), self.filter.find(Side::Data, address), time, tables)
+        });
         let mut now = time;
         self.wait(&mut now, translated, if is_store { Cause::StoreTlb } else { Cause::LoadTlb });
         if is_store && access.ordered {

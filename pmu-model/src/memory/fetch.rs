@@ -3,7 +3,7 @@
 use super::{LINE_BYTES, Line, Port, Side};
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Cycles, Event};
-use pmusim_isa::{Location, MemoryType, PageSlot, VirtualAddress};
+use pmusim_isa::{Location, MemoryType, PageSlot, VirtualAddress, WalkSource};
 use serde::{Deserialize, Serialize};
 
 /// The least time between the lines of a sequence. Code that runs from L2 stays below one instruction a cycle.
@@ -26,20 +26,33 @@ pub(super) struct NextLine {
 
 impl Port<'_> {
     /// Fetches from a new line at `time`, and returns the delay. The first `slack` cycles of it cost nothing.
-    pub fn fetch(&mut self, pc: VirtualAddress, location: Location, time: Cycle, slack: Cycles) -> Cycles {
-        let translated = self.translate(Side::Instruction, pc, time);
-        let (ready, cause) = if self.own.filter.passes(Side::Instruction, pc, 1, false) {
-            (translated, Cause::InstructionCache)
-        } else if location.memory_type() == MemoryType::Cached {
-            (self.fetch_line(pc, location, translated), Cause::InstructionCache)
+    #[inline(always)]
+    pub fn fetch(
+        &mut self,
+        (pc, location): (VirtualAddress, Location),
+        time: Cycle,
+        slack: Cycles,
+        tables: &dyn WalkSource,
+    ) -> Cycles {
+        let (entry, idle_from) = (self.filter.find(Side::Instruction, pc), time + slack);
+        let translated = self.translate((Side::Instruction, pc), entry, time, tables);
+        self.ledger.stall(Cause::InstructionTlb, translated.since(idle_from));
+        if entry.is_some_and(|entry| entry.hits(pc, 1, false)) {
+            return translated - time;
+        }
+        self.fetch_translated(pc, location, translated, idle_from.max(translated)) - time
+    }
+
+    #[inline(never)]
+    fn fetch_translated(&mut self, pc: VirtualAddress, location: Location, time: Cycle, idle_from: Cycle) -> Cycle {
+        let (ready, cause) = if location.memory_type() == MemoryType::Cached {
+            (self.fetch_line(pc, location, time), Cause::InstructionCache)
         } else {
             let (start, kind) = (location.address() & !15, BusKind::UncachedFetch);
-            (self.read_uncached(kind, start, (LINE_BYTES - start % LINE_BYTES) as u8, translated), Cause::FetchUncached)
+            (self.read_uncached(kind, start, (LINE_BYTES - start % LINE_BYTES) as u8, time), Cause::FetchUncached)
         };
-        let idle_from = time + slack;
-        self.ledger.stall(Cause::InstructionTlb, translated.since(idle_from));
-        self.ledger.stall(cause, ready.since(idle_from.max(translated)));
-        ready - time
+        self.ledger.stall(cause, ready.since(idle_from));
+        ready
     }
 
     fn fetch_line(&mut self, pc: VirtualAddress, location: Location, time: Cycle) -> Cycle {

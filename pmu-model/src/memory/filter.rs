@@ -1,8 +1,9 @@
 //! The short cut past the micro-TLBs and first-level caches, which is kept in the core's own [`Pages`]. It lets through
 //! only what would hit without changing anything.
 
-use super::{Line, Side, VirtualPage};
-use pmusim_isa::{Location, PageSlot, Pages, VirtualAddress};
+use super::tlb::MicroEntry;
+use super::{Line, Side};
+use pmusim_isa::{Location, PageEntry, PageSlot, Pages, VirtualAddress};
 
 /// With no pages it lets nothing through.
 #[derive(Clone, Default)]
@@ -11,12 +12,12 @@ pub(crate) struct Filter(pub Option<Pages>);
 impl Filter {
     #[inline(always)]
     pub fn passes(&self, side: Side, address: VirtualAddress, bytes: u8, store: bool) -> bool {
-        self.0.as_ref().is_some_and(|pages| pages.hits(side, address, bytes, store))
+        self.0.as_ref().is_some_and(|pages| pages.entry(side, address).hits(address, bytes, store))
     }
 
-    #[inline]
-    pub(super) fn has_page(&self, side: Side, address: VirtualAddress) -> bool {
-        self.0.as_ref().is_some_and(|pages| pages.is_resident(side, address))
+    #[inline(always)]
+    pub fn find(&self, side: Side, address: VirtualAddress) -> Option<&PageEntry> {
+        self.0.as_ref()?.find(side, address)
     }
 
     #[inline]
@@ -24,18 +25,40 @@ impl Filter {
         self.0.iter().for_each(|pages| pages.admit_page(side, address));
     }
 
-    #[inline]
-    pub(super) fn forget_page(&self, side: Side, page: VirtualPage) {
-        self.0.iter().for_each(|pages| pages.forget_page(side, page.address()));
+    pub(super) fn rouse_page(&self, side: Side, address: VirtualAddress) {
+        self.0.iter().for_each(|pages| pages.rouse_page(side, address));
+    }
+
+    /// A dormant page takes the place of another in a micro-TLB.
+    #[inline(always)]
+    pub(super) fn wake_page(&self, entry: &PageEntry, side: Side, address: VirtualAddress, displaced: MicroEntry) {
+        if let Some(pages) = &self.0 {
+            pages.forget_page(side, displaced.page.address(), displaced.generation);
+            pages.wake_page(entry, side, address);
+        }
     }
 
     #[inline]
+    pub(super) fn forget_page(&self, side: Side, MicroEntry { page, generation }: MicroEntry) {
+        self.0.iter().for_each(|pages| pages.forget_page(side, page.address(), generation));
+    }
+
+    #[inline(always)]
     pub(super) fn admit_line(&self, side: Side, at: (VirtualAddress, Location), writable: bool, owner: &mut PageSlot) {
-        self.0.iter().for_each(|pages| pages.admit_line(side, at.0, at.1, writable, owner));
+        if let Some(pages) = &self.0 {
+            pages.admit_line(side, at.0, at.1, writable, owner);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn admit_new_line(&self, entry: &PageEntry, address: VirtualAddress) -> PageSlot {
+        self.0.as_ref().map(|pages| pages.admit_new_line(entry, address)).unwrap_or_default()
+    }
+
+    #[inline(always)]
     pub(super) fn forget_line(&self, line: Line, owner: PageSlot) {
-        self.0.iter().for_each(|pages| pages.forget_line(owner, line.address()));
+        if let Some(pages) = &self.0 {
+            pages.forget_line(owner, line.address());
+        }
     }
 }

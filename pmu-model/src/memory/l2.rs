@@ -3,7 +3,8 @@
 use super::{LINE_BYTES, Line};
 use pmusim_notation::units::Size;
 use serde::{Deserialize, Serialize};
-use wide::u32x4;
+use wide::bytemuck::cast;
+use wide::{i8x16, i16x8, u32x4};
 
 const WAYS: usize = 16;
 const WAY_BITS: u32 = WAYS.ilog2();
@@ -17,8 +18,9 @@ struct L2Tags([[u32; 4]; WAYS / 4]);
 impl L2Tags {
     #[inline(always)]
     fn find(&self, tag: u32) -> Option<usize> {
-        let matches = |four: &[u32; 4]| u32x4::from_array(*four).simd_eq(u32x4::splat(tag)).to_bitmask();
-        let found = self.0.iter().rfold(0, |found, four| found << 4 | matches(four));
+        let matches = |four: usize| u32x4::from_array(self.0[four]).simd_eq(u32x4::splat(tag));
+        let narrow = |first: usize| i16x8::from_i32x8_saturate(cast([matches(first), matches(first + 1)]));
+        let found = i8x16::from_i16x16_saturate(cast([narrow(0), narrow(2)])).to_bitmask();
         (found != 0).then(|| found.trailing_zeros() as usize % WAYS)
     }
 

@@ -40,6 +40,7 @@ impl Line {
 
 /// The number of a 4 KiB page of virtual memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(transparent)]
 pub(crate) struct VirtualPage(u64);
 
 impl VirtualPage {

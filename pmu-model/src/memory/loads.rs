@@ -5,12 +5,12 @@ use super::prefetcher::WantedLines;
 use super::{Line, LinePart, Port, Side};
 use crate::record::BusKind;
 use crate::{Cause, Cycle, Event};
-use pmusim_isa::MemoryType;
+use pmusim_isa::{MemoryType, PageEntry, PageSlot};
 
 impl Port<'_> {
     /// Returns when a load has its data, and from where. A cached one looks for its line at `time`.
     /// Uncached ones do not overlap, so they start `now`.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn load(&mut self, part: LinePart, non_temporal: bool, time: Cycle, now: Cycle) -> (Cycle, Cause) {
         let (address, memory_type) = (part.location.address(), part.location.memory_type());
         if memory_type != MemoryType::Cached {
@@ -27,6 +27,31 @@ impl Port<'_> {
         (state.ready, state.source)
     }
 
+    /// The same for an ordinary load in the page of an `entry`. Most that come here need a fill, and no more.
+    #[inline(always)]
+    pub(super) fn load_plainly(
+        &mut self,
+        entry: &PageEntry,
+        part: LinePart,
+        time: Cycle,
+        now: Cycle,
+    ) -> (Cycle, Cause) {
+        let line = Line::of(part.location);
+        if part.location.memory_type() != MemoryType::Cached
+            || self.own.l1d.contains(line)
+            || self.is_being_streamed(line)
+        {
+            return self.load(part, false, time, now);
+        }
+        // If the fills that it sets off displace it again, that takes it out of the filter.
+        let owner = self.filter.admit_new_line(entry, part.address);
+        let LineState { ready, source, .. } = self.fill(line, time, FillReason::Load, owner);
+        if let Some(lines) = self.own.prefetcher.train(line, self.own.control) {
+            self.prefetch(lines, time, false);
+        }
+        (ready, source)
+    }
+
     /// Lets later accesses to a line pass the filter. The fills that a first use sets off may have displaced it again.
     #[inline(always)]
     pub(super) fn admit(&mut self, LinePart { address, location, .. }: LinePart) {
@@ -38,39 +63,33 @@ impl Port<'_> {
     /// Finds or fills a line and keeps the prefetcher informed. Says too whether this is the line's first use.
     #[inline(always)]
     pub(super) fn demand(&mut self, line: Line, time: Cycle, reason: FillReason) -> (LineState, bool) {
-        match self.own.l1d.get(line) {
-            Some(state) if !state.prefetched => (*state, false),
-            _ => (self.use_first(line, time, reason), true),
-        }
-    }
-
-    #[inline(never)]
-    fn use_first(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
         let control = self.own.control;
         let is_store = reason == FillReason::Store;
         let trains = !is_store || (control.stores_train_prefetcher() && !self.is_streaming());
         let (state, wanted) = match self.own.l1d.get(line) {
+            Some(state) if !state.prefetched => return (*state, false),
             Some(state) => {
+                let used = LineState { prefetched: false, ..*state };
                 state.prefetched = false;
-                (*state, trains.then(|| self.own.prefetcher.advance(line, control)).flatten())
+                (used, if trains { self.own.prefetcher.advance(line, control) } else { None })
             }
             None => {
                 let state = self.fill_unless_being_streamed(line, time, reason);
-                (state, trains.then(|| self.own.prefetcher.train(line, control)).flatten())
+                (state, if trains { self.own.prefetcher.train(line, control) } else { None })
             }
         };
         if let Some(lines) = wanted {
             self.prefetch(lines, time, is_store && control.store_prefetches_are_unique());
         }
-        state
+        (state, true)
     }
 
     #[inline(never)]
     fn prefetch(&mut self, lines: WantedLines, time: Cycle, unique: bool) {
         for line in lines.each() {
-            if self.own.l1d.get(line).is_none() && !self.is_being_streamed(line) {
+            if !self.own.l1d.contains(line) && !self.is_being_streamed(line) {
                 let request = self.own.prefetches.claim_among(self.own.control.prefetch_depth(), time);
-                let ready = self.fill(line, request.time, FillReason::Stream { unique }).ready;
+                let ready = self.fill(line, request.time, FillReason::Stream { unique }, PageSlot::default()).ready;
                 self.own.prefetches.hold(request, ready);
             }
         }
@@ -92,7 +111,7 @@ impl Port<'_> {
         self.own.last_time_bound = Some(self.instruction);
         let line = Line::of(part.location);
         let buffered = self.own.fill_buffers.claim(time);
-        let in_l1 = self.own.l1d.get(line).is_some();
+        let in_l1 = self.own.l1d.contains(line);
         if level == 1 {
             self.demand(line, time, FillReason::Hint { unique });
             return if in_l1 { time } else { buffered };

@@ -20,19 +20,21 @@ pub(crate) mod tests;
 mod tlb;
 mod translation;
 
-pub(crate) use data::AccessExtent;
+pub(crate) use data::{AccessExtent, PIPELINE_SHADOW, RecentStall};
 pub(crate) use line::{Line, VirtualPage};
 pub(crate) use pmusim_isa::{LINE_BYTES, Side};
 pub(crate) use stores::Streamed;
+pub(crate) use tlb::{MICRO_ENTRIES, MicroEntry, MicroTlb};
+pub(crate) use translation::{MAIN_TLB_CYCLES, micro_miss};
 
 use crate::control::Control;
 use crate::cycle::Lead;
 use crate::ledger::Ledger;
-use crate::{Cause, Config, Cycle, Cycles};
+use crate::{Cause, Config, Cycle, Cycles, MAX_CORES};
 use calendar::{BufferPool, BufferQueue, Calendar};
 use filter::Filter;
 use l1::L1Cache;
-use pmusim_isa::{AddressSpace, Location, Pages, VirtualAddress, WalkSource};
+use pmusim_isa::{AddressSpace, Location, Pages, TlbGeneration, VirtualAddress};
 use serde::{Deserialize, Serialize};
 
 const L1I_WAYS: usize = 2;
@@ -44,13 +46,6 @@ const FILL_BUFFERS: usize = 8;
 const BUS_WRITES: usize = 16;
 /// How many of the latest prefetches into L2 are checked for still being on their way.
 const L2_ARRIVALS: usize = 16;
-
-/// The first way that matches. It looks at them all, because the host cannot predict where a search would end.
-#[inline(always)]
-fn way_where<T: Copy>(ways: &[T], matches: impl Fn(T) -> bool) -> Option<usize> {
-    let found = ways.iter().rfold(0_u32, |found, &held| found << 1 | u32::from(matches(held)));
-    (found != 0).then(|| found.trailing_zeros() as usize)
-}
 
 /// The part of an access that lies in one line.
 #[derive(Clone, Copy)]
@@ -71,7 +66,8 @@ pub(crate) struct CoreMemory {
     pub last_time_bound: Option<u64>,
     #[serde(skip)]
     pub filter: Filter,
-    mmu: translation::Mmu,
+    pub generation: TlbGeneration,
+    pub mmu: translation::Mmu,
     l1i: L1Cache<fetch::CodeLineState, L1I_WAYS>,
     next_line: Option<fetch::NextLine>,
     l1d: L1Cache<coherence::LineState, L1D_WAYS>,
@@ -82,7 +78,7 @@ pub(crate) struct CoreMemory {
     prefetches: BufferPool,
     stores: stores::StoreBuffer,
     bus_writes: BufferQueue<BUS_WRITES>,
-    stalls: data::RecentStalls,
+    pub stalls: data::RecentStalls,
 }
 
 impl CoreMemory {
@@ -94,6 +90,7 @@ impl CoreMemory {
             instructions: 0,
             last_time_bound: None,
             filter: Default::default(),
+            generation: Default::default(),
             mmu: Default::default(),
             l1i: L1Cache::new(config.l1i.size, seed(Side::Instruction)),
             next_line: None,
@@ -130,16 +127,13 @@ impl CoreMemory {
         self.stalls = Default::default();
     }
 
+    /// The main TLB's generation ends too.
     #[cold]
     fn empty_micro_tlbs(&mut self) {
-        for (side, micro) in std::mem::take(&mut self.mmu.micro) {
-            micro.pages().for_each(|page| self.filter.forget_page(side, page));
+        for (side, micro) in [Side::Instruction, Side::Data].into_iter().zip(std::mem::take(&mut self.mmu.micro)) {
+            micro.entries().for_each(|entry| self.filter.forget_page(side, entry));
         }
-    }
-
-    /// They must know nothing of any other model.
-    pub fn attach(&mut self, pages: &Pages) {
-        self.filter = Filter(Some(pages.clone()));
+        self.generation.advance();
     }
 
     /// Has the next access to a line go the long way.
@@ -178,6 +172,9 @@ impl SharedMemory {
 pub(crate) struct MemorySystem {
     pub cores: Vec<CoreMemory>,
     shared: SharedMemory,
+    /// The cores' own, again, so that a port can hold an entry while it changes its core.
+    #[serde(skip)]
+    filters: [Filter; MAX_CORES],
 }
 
 impl MemorySystem {
@@ -190,7 +187,14 @@ impl MemorySystem {
             dram: dram::DramChannel::new(config, clock_hz),
             contention: Default::default(),
         };
-        MemorySystem { cores: (0..cores as u64).map(|core| CoreMemory::new(config, core)).collect(), shared }
+        let cores = (0..cores as u64).map(|core| CoreMemory::new(config, core)).collect();
+        MemorySystem { cores, shared, filters: Default::default() }
+    }
+
+    /// The `pages` must know nothing of any other model.
+    pub fn attach(&mut self, core: usize, pages: &Pages) {
+        self.filters[core] = Filter(Some(pages.clone()));
+        self.cores[core].filter = self.filters[core].clone();
     }
 
     /// Moves all that is under way from clocks with these `leads`, one for each core, to the cores' own. The shared parts
@@ -214,19 +218,13 @@ impl MemorySystem {
         self.shared.contention.expect(instructions_of(&self.cores));
     }
 
-    /// For the instruction that follows those which the core has counted, and so many `uncounted` ones.
+    /// It starts at the instruction that follows those which the core has counted.
     #[inline]
-    pub fn port<'a>(
-        &'a mut self,
-        core: usize,
-        uncounted: u8,
-        ledger: Ledger<'a>,
-        tables: &'a dyn WalkSource,
-    ) -> Port<'a> {
+    pub fn port<'a>(&'a mut self, core: usize, ledger: &'a mut Ledger) -> Port<'a> {
         let (before, rest) = self.cores.split_at_mut(core);
         let (own, after) = rest.split_first_mut().expect("the core exists");
-        let instruction = own.instructions.wrapping_add(uncounted.into());
-        Port { instruction, own, others: [before, after], shared: &mut self.shared, ledger, tables }
+        let (instruction, filter) = (own.instructions, &self.filters[core]);
+        Port { instruction, own, others: [before, after], shared: &mut self.shared, ledger, filter }
     }
 }
 
@@ -237,11 +235,11 @@ fn instructions_of(cores: &[CoreMemory]) -> u64 {
 
 /// The memory system as one core sees it.
 pub(crate) struct Port<'a> {
-    own: &'a mut CoreMemory,
+    pub own: &'a mut CoreMemory,
     others: [&'a mut [CoreMemory]; 2],
     shared: &'a mut SharedMemory,
-    ledger: Ledger<'a>,
+    pub filter: &'a Filter,
+    pub ledger: &'a mut Ledger,
     /// The number, since reset, of the instruction that is being served.
-    instruction: u64,
-    tables: &'a dyn WalkSource,
+    pub instruction: u64,
 }

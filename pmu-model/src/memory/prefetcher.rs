@@ -4,6 +4,7 @@
 use super::Line;
 use crate::control::Control;
 use arrayvec::ArrayVec;
+use pmusim_isa::PAGE_BYTES;
 use serde::{Deserialize, Serialize};
 
 const LONGEST_STRIDE: u64 = 4;
@@ -12,17 +13,32 @@ const CANDIDATES: usize = 4;
 const MOST_STREAMS: usize = 4;
 pub(super) const GREATEST_DEPTH: usize = 8;
 
+/// A line, the stride that led to it and how often that has come, in one word since they move at every miss.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Candidate {
-    line: Line,
-    stride: i64,
-    repeats: u8,
+struct Candidate(u64);
+
+impl Candidate {
+    fn new(Line(line): Line, stride: i8, repeats: u8) -> Candidate {
+        Candidate(line << 16 | u64::from(stride as u8) << 8 | u64::from(repeats))
+    }
+
+    fn stride_to(self, Line(line): Line) -> i64 {
+        line.wrapping_sub(self.0 >> 16) as i64
+    }
+
+    fn stride(self) -> i8 {
+        (self.0 >> 8) as i8
+    }
+
+    fn repeats(self) -> u8 {
+        self.0 as u8
+    }
 }
 
 impl Default for Candidate {
     /// Near no line.
     fn default() -> Candidate {
-        Candidate { line: Line(u64::MAX / 2), stride: 0, repeats: 0 }
+        Candidate::new(Line::NONE, 0, 0)
     }
 }
 
@@ -61,14 +77,20 @@ pub(super) struct Prefetcher {
     /// Unused places come first.
     candidates: [Candidate; CANDIDATES],
     streams: ArrayVec<StridedStream, MOST_STREAMS>,
+    /// It has the bit of each stream's page, so that most misses need no look at them.
+    pages: u64,
+}
+
+#[inline(always)]
+fn page_bit(line: Line) -> u64 {
+    1 << (line.address() / PAGE_BYTES % u64::from(u64::BITS))
 }
 
 impl Prefetcher {
     /// The lines to fetch when a prefetched one is first used, if it belongs to a stream.
     #[inline(always)]
     pub fn advance(&mut self, line: Line, control: Control) -> Option<WantedLines> {
-        let may_belong = self.streams.iter().fold(false, |found, stream| found | line.shares_page_with(stream.line));
-        if may_belong { self.follow(line, control) } else { None }
+        if self.pages & page_bit(line) != 0 { self.follow(line, control) } else { None }
     }
 
     #[inline(never)]
@@ -89,18 +111,27 @@ impl Prefetcher {
         if let Some(lines) = self.advance(line, control) {
             return Some(lines);
         }
-        let mut candidate = Candidate { line, stride: 0, repeats: 0 };
-        let is_near = |other: &Candidate| other.line.0.abs_diff(line.0).wrapping_sub(1) < LONGEST_STRIDE;
-        if let Some(place) = self.candidates.iter().rposition(is_near) {
-            let earlier = self.candidates[place];
-            self.candidates.copy_within(..place, 1);
-            self.candidates[0] = Candidate::default();
-            candidate.stride = line.0.wrapping_sub(earlier.line.0) as i64;
-            candidate.repeats = if candidate.stride == earlier.stride { earlier.repeats + 1 } else { 1 };
+        let (mut stride, mut repeats) = (0, 0);
+        let is_near = |other: &Candidate| other.stride_to(line).unsigned_abs().wrapping_sub(1) < LONGEST_STRIDE;
+        let (lowest, reach) = (
+            Candidate::new(line.step(-(LONGEST_STRIDE as i64)), 0, 0),
+            Candidate::new(Line(2 * LONGEST_STRIDE + 1), 0, 0),
+        );
+        if self.candidates.iter().fold(false, |any, other| any | (other.0.wrapping_sub(lowest.0) < reach.0))
+            && let Some(place) = self.candidates.iter().rposition(is_near)
+        {
+            let (earlier, all) = (self.candidates[place], self.candidates);
+            self.candidates = std::array::from_fn(|other| match other.checked_sub(1) {
+                Some(before) => all[if other <= place { before } else { other }],
+                None => Candidate::default(),
+            });
+            stride = earlier.stride_to(line) as i8;
+            repeats = if stride == earlier.stride() { earlier.repeats() + 1 } else { 1 };
         }
-        if candidate.repeats >= control.strides_to_trigger() {
-            return Some(self.run(StridedStream { line, stride: candidate.stride, lead: 0 }, control));
+        if repeats >= control.strides_to_trigger() {
+            return Some(self.run(StridedStream { line, stride: stride.into(), lead: 0 }, control));
         }
+        let candidate = Candidate::new(line, stride, repeats);
         self.candidates = std::array::from_fn(|place| *self.candidates.get(place + 1).unwrap_or(&candidate));
         None
     }
@@ -113,6 +144,7 @@ impl Prefetcher {
             }
             self.streams.push(StridedStream { lead: stream.lead.max(depth), ..stream });
         }
+        self.pages = self.streams.iter().fold(0, |pages, stream| pages | page_bit(stream.line));
         WantedLines { stream, depth }
     }
 }

@@ -96,6 +96,7 @@ fn mask(offset: u64, bytes: u8) -> u64 {
 
 impl Port<'_> {
     /// Returns when the store has entered the buffer.
+    #[inline(never)]
     pub(super) fn store(&mut self, part: LinePart, time: Cycle) -> Cycle {
         let address = part.location.address();
         if part.location.memory_type() != MemoryType::Cached {
@@ -159,6 +160,7 @@ impl Port<'_> {
     }
 
     /// A burst of less than a line ends read-allocate mode. If it was being streamed, it needs a fill after all.
+    #[inline(never)]
     pub(super) fn end_burst(&mut self, time: Cycle) -> Option<LineState> {
         let burst = std::mem::take(&mut self.own.stores.burst);
         if burst.bytes == 0 || burst.bytes == u64::MAX {
@@ -168,7 +170,7 @@ impl Port<'_> {
         if !burst.streamed {
             return None;
         }
-        let state = self.fill(burst.line, time, FillReason::Store);
+        let state = self.fill_outside(burst.line, time, FillReason::Store);
         self.write(burst.line, state, time);
         self.own.stores.merge_or_occupy(burst.line, time, state.ready);
         Some(state)
@@ -179,6 +181,7 @@ impl Port<'_> {
         self.own.stores.whole_lines + 1 >= self.own.control.first_line_past_l1()
     }
 
+    #[inline(always)]
     pub(super) fn is_being_streamed(&self, line: Line) -> bool {
         self.own.stores.burst.streamed && self.own.stores.burst.line == line
     }
@@ -187,7 +190,7 @@ impl Port<'_> {
     #[inline(always)]
     pub(super) fn fill_unless_being_streamed(&mut self, line: Line, time: Cycle, reason: FillReason) -> LineState {
         let filled = if self.is_being_streamed(line) { self.end_burst(time) } else { None };
-        filled.unwrap_or_else(|| self.fill(line, time, reason))
+        filled.unwrap_or_else(|| self.fill_outside(line, time, reason))
     }
 
     fn stream(&mut self, line: Line, bytes: u64, time: Cycle) -> Cycle {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{Event, Totals};
-use pmusim_isa::{Access, AccessKind, MemoryType, PlacedAccess, VirtualAddress, Walk, WalkStep};
+use pmusim_isa::{Access, AccessKind, MemoryType, PlacedAccess, VirtualAddress, Walk, WalkSource, WalkStep};
 use pmusim_notation::units::{Bandwidth, Duration};
 
 pub(crate) const SPACE: AddressSpace = AddressSpace { regime: 1, secure: false, translated: true, asid: 1, vmid: 0 };
@@ -23,7 +23,10 @@ impl WalkSource for FourLevels {
 impl MemorySystem {
     /// Lets a core use it, and count in `totals`.
     pub(crate) fn serve<T>(&mut self, core: usize, totals: &mut Totals, action: impl FnOnce(&mut Port) -> T) -> T {
-        action(&mut self.port(core, 0, Ledger::new(totals, None), &FourLevels))
+        let mut ledger = Ledger::default();
+        let result = action(&mut self.port(core, &mut ledger));
+        *totals += &ledger.totals;
+        result
     }
 }
 
@@ -31,7 +34,7 @@ impl Port<'_> {
     /// Of memory that is mapped flat.
     pub(crate) fn access_at(&mut self, location: Location, kind: AccessKind, bytes: u8, time: Cycle) -> Cycles {
         let (whole, address) = (&Access::single(kind, bytes), VirtualAddress(location.address()));
-        self.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], time)
+        self.access(&[PlacedAccess { index: 0, whole, address, location, bytes }], time, &FourLevels)
     }
 }
 
@@ -239,7 +242,7 @@ fn a_clean_victim_is_a_write_back_too() {
 fn uncached_fetch_has_its_own_cause() {
     let mut bench = Bench::new();
     bench.step(|port, time| {
-        port.fetch(VirtualAddress(0x1000), Location::new(0x1000, MemoryType::Uncached), time, Cycles(0))
+        port.fetch((VirtualAddress(0x1000), Location::new(0x1000, MemoryType::Uncached)), time, Cycles(0), &FourLevels)
     });
     assert_eq!([Cause::FetchUncached, Cause::InstructionCache].map(|cause| bench.totals[cause]), [112, 0]);
 }
@@ -248,7 +251,9 @@ fn uncached_fetch_has_its_own_cause() {
 fn the_next_line_of_code_is_prefetched() {
     let mut bench = Bench::new();
     let fetch = |bench: &mut Bench, pc| {
-        bench.step(|port, time| port.fetch(VirtualAddress(pc), Location::new(pc, MemoryType::Cached), time, Cycles(5)))
+        bench.step(|port, time| {
+            port.fetch((VirtualAddress(pc), Location::new(pc, MemoryType::Cached)), time, Cycles(5), &FourLevels)
+        })
     };
     assert_eq!([0x1000, 0x1040, 0x1000, 0x2000].map(|pc| fetch(bench.later(), pc)), [112, 0, 0, 112]);
     assert_eq!(bench.totals[Cause::InstructionCache], 2 * (112 - 5));

@@ -1,40 +1,59 @@
 //! The micro-TLBs, the main TLB and the walk cache. They hold tags alone: the translations are `pmusim_isa`'s.
 
 use super::VirtualPage;
-use pmusim_isa::{AddressSpace, TlbInvalidation};
+use pmusim_isa::{AddressSpace, TlbGeneration, TlbInvalidation};
 use serde::{Deserialize, Serialize};
 
-const MICRO_ENTRIES: usize = 10;
+pub(crate) const MICRO_ENTRIES: usize = 10;
 const WAYS: usize = 4;
 /// The bits of a virtual address that a TLB compares.
 const ADDRESS_MASK: u64 = (1 << 56) - 1;
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[repr(C)]
+pub(crate) struct MicroEntry {
+    pub page: VirtualPage,
+    /// It is in the main TLB too, for as long as this lasts.
+    pub generation: TlbGeneration,
+}
+
 /// Fully associative, of 4 KiB pages, replaced in turn.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct MicroTlb {
-    pages: [VirtualPage; MICRO_ENTRIES],
-    next: usize,
+pub(crate) struct MicroTlb {
+    pub entries: [MicroEntry; MICRO_ENTRIES],
+    /// The place of the newest.
+    pub next: usize,
 }
 
 impl Default for MicroTlb {
     fn default() -> MicroTlb {
-        MicroTlb { pages: [VirtualPage::NONE; MICRO_ENTRIES], next: 0 }
+        let empty = MicroEntry { page: VirtualPage::NONE, generation: TlbGeneration::NONE };
+        MicroTlb { entries: [empty; MICRO_ENTRIES], next: 0 }
     }
 }
 
 impl MicroTlb {
+    #[inline(always)]
     pub fn contains(&self, page: VirtualPage) -> bool {
-        self.pages.contains(&page)
+        self.entries.iter().fold(false, |found, entry| found | (entry.page == page))
     }
 
-    pub fn pages(&self) -> impl Iterator<Item = VirtualPage> {
-        self.pages.into_iter().filter(|&page| page != VirtualPage::NONE)
+    pub fn entries(&self) -> impl Iterator<Item = MicroEntry> {
+        self.entries.into_iter().filter(|entry| entry.page != VirtualPage::NONE)
     }
 
-    /// Returns the page that it displaces.
-    pub fn insert(&mut self, page: VirtualPage) -> VirtualPage {
-        self.next = (self.next + 1) % MICRO_ENTRIES;
-        std::mem::replace(&mut self.pages[self.next], page)
+    /// The page at an `address` is no longer in the main TLB, under any tag.
+    pub fn outlive(&mut self, address: u64) {
+        let is_same = |entry: &&mut MicroEntry| entry.page.address().0 & ADDRESS_MASK == address;
+        self.entries.iter_mut().filter(is_same).for_each(|entry| entry.generation = TlbGeneration::NONE);
+    }
+
+    /// Returns what it displaces.
+    #[inline(always)]
+    pub fn insert(&mut self, entry: MicroEntry) -> MicroEntry {
+        let next = self.next.wrapping_add(1);
+        self.next = std::hint::select_unpredictable(next < MICRO_ENTRIES, next, 0);
+        std::mem::replace(&mut self.entries[self.next], entry)
     }
 }
 
@@ -120,15 +139,18 @@ impl AssociativeTlb {
         })
     }
 
-    pub fn insert(&mut self, address: u64, size_log2: u8, global: bool, space: AddressSpace) {
+    /// Returns the address and the logarithm of the size of what it displaces.
+    pub fn insert(&mut self, address: u64, size_log2: u8, global: bool, space: AddressSpace) -> Option<(u64, u8)> {
         let (set, region) = self.locate(address, size_log2);
         let set = &mut self.sets[set];
         let way = set.regions.iter().position(|&held| held == Region::NONE).unwrap_or_else(|| {
             set.next = (set.next + 1) % WAYS;
             set.next
         });
-        (set.regions[way], set.owners[way]) = (region, TlbOwner::new(space, global));
+        let displaced @ Region(old) = std::mem::replace(&mut set.regions[way], region);
+        set.owners[way] = TlbOwner::new(space, global);
         self.sizes |= 1 << size_log2;
+        (displaced != Region::NONE).then(|| (old >> u8::BITS << old as u8, old as u8))
     }
 
     pub fn invalidate(&mut self, what: &TlbInvalidation) {

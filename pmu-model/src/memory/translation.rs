@@ -1,12 +1,14 @@
 //! What it costs to translate an address.
 
 use super::coherence::FillReason;
-use super::tlb::{AssociativeTlb, MicroTlb};
+use super::tlb::{AssociativeTlb, MicroEntry, MicroTlb};
 use super::{Line, Port, Side, VirtualPage};
 use crate::record::BusKind;
 use crate::{Cycle, Cycles, Event};
-use enum_map::EnumMap;
-use pmusim_isa::{AddressSpace, Location, MemoryType, VirtualAddress, WalkStep};
+use pmusim_isa::{
+    AddressSpace, Location, MemoryType, PAGE_BYTES, PageEntry, TlbGeneration, VirtualAddress, Walk, WalkSource,
+    WalkStep,
+};
 use serde::{Deserialize, Serialize};
 
 const MAIN_TLB_ENTRIES: usize = 512;
@@ -16,20 +18,21 @@ const IPA_CACHE_ENTRIES: usize = 64;
 const LARGEST_ENTRY_LOG2: u8 = 29;
 const DESCRIPTOR_BYTES: u8 = 8;
 
-const MAIN_TLB_CYCLES: Cycles = Cycles(2);
+pub(crate) const MAIN_TLB_CYCLES: Cycles = Cycles(2);
 /// A walk takes this, and for each descriptor the time below plus any miss.
 const WALK_CYCLES: Cycles = Cycles(7);
 const DESCRIPTOR_CYCLES: Cycles = Cycles(3);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Mmu {
+pub(crate) struct Mmu {
     pub space: AddressSpace,
-    pub micro: EnumMap<Side, MicroTlb>,
-    pub main: AssociativeTlb,
+    /// By [`Side`].
+    pub micro: [MicroTlb; 2],
+    pub(super) main: AssociativeTlb,
     /// Stage 1 walks, as far as their last table.
-    pub walks: AssociativeTlb,
+    pub(super) walks: AssociativeTlb,
     /// Stage 2 walks, by the address of their last descriptor.
-    pub stage2: AssociativeTlb,
+    pub(super) stage2: AssociativeTlb,
     /// There is one walk at a time.
     pub walker_free: Cycle,
 }
@@ -47,40 +50,60 @@ impl Default for Mmu {
     }
 }
 
+pub(crate) fn micro_miss(side: Side) -> Event {
+    if side == Side::Data { Event::L1D_MICRO_TLB_MISS } else { Event::L1I_MICRO_TLB_MISS }
+}
+
 impl Port<'_> {
-    /// When the translation of `address`, asked for at `time`, is known.
+    /// When the translation of `address`, asked for at `time`, is known. `entry` is its page's, if it has one.
     #[inline(always)]
-    pub(super) fn translate(&mut self, side: Side, address: VirtualAddress, time: Cycle) -> Cycle {
-        match self.own.filter.has_page(side, address) {
-            true => time,
-            false => self.look_in_tlbs(side, address, time),
+    pub(super) fn translate(
+        &mut self,
+        (side, address): (Side, VirtualAddress),
+        entry: Option<&PageEntry>,
+        time: Cycle,
+        tables: &dyn WalkSource,
+    ) -> Cycle {
+        let generation = self.own.generation;
+        match entry {
+            Some(entry) if entry.is_dormant(generation) => {
+                let displaced =
+                    self.own.mmu.micro[side as usize].insert(MicroEntry { page: VirtualPage::of(address), generation });
+                self.filter.wake_page(entry, side, address, displaced);
+                self.ledger.count(micro_miss(side));
+                time + MAIN_TLB_CYCLES
+            }
+            Some(entry) if entry.is_resident() => time,
+            _ => self.look_in_tlbs(side, address, time, tables),
         }
     }
 
-    #[inline(always)]
-    fn look_in_tlbs(&mut self, side: Side, address: VirtualAddress, mut time: Cycle) -> Cycle {
+    #[inline(never)]
+    fn look_in_tlbs(&mut self, side: Side, address: VirtualAddress, mut time: Cycle, tables: &dyn WalkSource) -> Cycle {
         let (page, space) = (VirtualPage::of(address), self.own.mmu.space);
-        if space.translated && !self.own.mmu.micro[side].contains(page) {
-            let (micro_miss, walk) = match side {
-                Side::Instruction => (Event::L1I_MICRO_TLB_MISS, [Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK]),
-                Side::Data => (Event::L1D_MICRO_TLB_MISS, [Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK]),
-            };
-            self.ledger.count(micro_miss);
+        if space.translated && !self.own.mmu.micro[side as usize].contains(page) {
+            self.ledger.count(micro_miss(side));
             time += MAIN_TLB_CYCLES;
+            let mut is_in_main = true;
             if !self.own.mmu.main.contains(address.0, space) {
-                walk.into_iter().for_each(|event| self.ledger.count(event));
-                time = self.walk(address, time);
+                let events = match side {
+                    Side::Instruction => [Event::L1I_TLB_REFILL, Event::L1I_TLB_WALK],
+                    Side::Data => [Event::L1D_TLB_REFILL, Event::L1D_TLB_WALK],
+                };
+                events.into_iter().for_each(|event| self.ledger.count(event));
+                let walk = tables.walk(address);
+                (time, is_in_main) = (self.walk(address, &walk, time), walk.size_log2 != 0);
             }
-            let displaced = self.own.mmu.micro[side].insert(page);
-            self.own.filter.forget_page(side, displaced);
+            let generation = if is_in_main { self.own.generation } else { TlbGeneration::NONE };
+            let displaced = self.own.mmu.micro[side as usize].insert(MicroEntry { page, generation });
+            self.filter.forget_page(side, displaced);
         }
-        self.own.filter.admit_page(side, address);
+        self.filter.admit_page(side, address);
         time
     }
 
     #[inline(never)]
-    fn walk(&mut self, address: VirtualAddress, time: Cycle) -> Cycle {
-        let walk = self.tables.walk(address);
+    fn walk(&mut self, address: VirtualAddress, walk: &Walk, time: Cycle) -> Cycle {
         let mmu = &mut self.own.mmu;
         let (space, mut time) = (mmu.space, time.max(mmu.walker_free) + WALK_CYCLES);
         let mut steps = &walk.steps[..];
@@ -92,8 +115,11 @@ impl Port<'_> {
                 mmu.walks.insert(address.0, table_log2, false, space);
             }
         }
-        if walk.size_log2 != 0 {
-            mmu.main.insert(address.0, walk.size_log2.min(LARGEST_ENTRY_LOG2), walk.global, space);
+        if walk.size_log2 != 0
+            && let Some(displaced) =
+                mmu.main.insert(address.0, walk.size_log2.min(LARGEST_ENTRY_LOG2), walk.global, space)
+        {
+            self.lose_from_main(displaced);
         }
         for group in steps.chunk_by(|first, second| first.stage == second.stage) {
             if !self.is_in_ipa_cache(group[group.len() - 1]) {
@@ -102,6 +128,16 @@ impl Port<'_> {
         }
         self.own.mmu.walker_free = time;
         time
+    }
+
+    fn lose_from_main(&mut self, (address, size_log2): (u64, u8)) {
+        if 1 << size_log2 > PAGE_BYTES {
+            return self.own.generation.advance();
+        }
+        for side in [Side::Instruction, Side::Data] {
+            self.own.mmu.micro[side as usize].outlive(address);
+            self.filter.rouse_page(side, VirtualAddress(address));
+        }
     }
 
     /// Looks for a stage 2 walk that ends with `last`, and keeps it for next time.

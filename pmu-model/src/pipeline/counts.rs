@@ -1,15 +1,20 @@
 //! The costs that the pipeline charges, side by side, so that a whole pattern is added in one or two of the host's steps.
 
 use crate::{Cause, Charge, CostId, Cycles, Event, Totals};
-use wide::{u8x16, u16x8};
+use wide::{u16x8, u32x8};
 
 const LANES: usize = 32;
+/// It has the sum of the causes.
+pub(crate) const CYCLES_LANE: usize = LANES - 1;
+/// Only sums use it.
+const BUS_CYCLES_LANE: usize = LANES - 2;
 
 const CAUSES: &[Cause] = {
     use Cause::*;
     &[Fetch, AddressDependency, SimdDependency, LoadUse, Dependency, Issue, MultiCycle, Mispredict, Flush]
 };
 
+/// Compiled code finds the instructions in the first lane.
 #[rustfmt::skip]
 const EVENTS: &[Event] = {
     use Event::*;
@@ -25,9 +30,9 @@ const USED_LANES: usize = CAUSES.len() + EVENTS.len();
 const COSTS: [CostId; USED_LANES] = {
     let (mut costs, mut lane) = ([CostId(0); USED_LANES], 0);
     while lane < USED_LANES {
-        costs[lane] = match lane.checked_sub(CAUSES.len()) {
-            None => CostId::of_cause(CAUSES[lane]),
-            Some(event) => CostId::of_event(EVENTS[event]),
+        costs[lane] = match lane.checked_sub(EVENTS.len()) {
+            None => CostId::of_event(EVENTS[lane]),
+            Some(cause) => CostId::of_cause(CAUSES[cause]),
         };
         lane += 1;
     }
@@ -36,7 +41,7 @@ const COSTS: [CostId; USED_LANES] = {
 
 /// Any other cost has a lane that does not exist.
 const LANE_OF: [u8; CostId::COUNT] = {
-    assert!(USED_LANES <= LANES);
+    assert!(USED_LANES <= BUS_CYCLES_LANE);
     let (mut lanes, mut lane) = ([u8::MAX; CostId::COUNT], 0);
     while lane < USED_LANES {
         lanes[COSTS[lane].0 as usize] = lane as u8;
@@ -46,29 +51,34 @@ const LANE_OF: [u8; CostId::COUNT] = {
 };
 
 /// Running counts, which wrap. What some cycles counted is one snapshot [since](PipelineCounts::since) another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C, align(64))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
 pub struct PipelineCounts([u16; LANES]);
-
-/// Those of one pattern, if they are small enough.
-pub(crate) type SmallCounts = [u8; LANES];
 
 /// A sum of many differences.
 #[derive(Clone, Default)]
+#[repr(align(64))]
 pub struct PipelineSums([u32; LANES]);
 
 impl PipelineCounts {
     /// Two snapshots may be this far apart, and a leg more: no lane gains over two in a cycle.
     pub const REACH: Cycles = Cycles(16_384);
 
-    pub fn of(charges: &[Charge]) -> PipelineCounts {
+    pub fn of(charges: impl IntoIterator<Item = Charge>) -> PipelineCounts {
         let mut counts = PipelineCounts::default();
-        charges.iter().for_each(|charge| counts.0[usize::from(LANE_OF[usize::from(charge.id.0)])] += charge.amount);
+        charges.into_iter().for_each(|charge| counts.0[PipelineCounts::lane(charge.id)] += charge.amount);
+        counts.0[CYCLES_LANE] = counts.0[EVENTS.len()..USED_LANES].iter().sum();
         counts
     }
 
-    pub fn costs() -> &'static [CostId] {
+    pub const fn costs() -> &'static [CostId] {
         &COSTS
+    }
+
+    /// The place of one of those.
+    #[inline]
+    pub fn lane(id: CostId) -> usize {
+        LANE_OF[usize::from(id.0)].into()
     }
 
     #[inline(always)]
@@ -76,19 +86,10 @@ impl PipelineCounts {
         self.0 = std::array::from_fn(|lane| self.0[lane].wrapping_add(more.0[lane]));
     }
 
+    /// Of one pattern.
     #[inline(always)]
-    pub(crate) fn add_small(&mut self, more: &SmallCounts) {
-        for (counts, &more) in self.0.as_chunks_mut::<16>().0.iter_mut().zip(more.as_chunks::<16>().0) {
-            let more = u8x16::from_array(more);
-            let halves = [u16x8::from_u8x16_low(more), u16x8::from_u8x16_high(more)];
-            for (counts, more) in counts.as_chunks_mut::<8>().0.iter_mut().zip(halves) {
-                *counts = (u16x8::from_array(*counts) + more).to_array();
-            }
-        }
-    }
-
-    pub(crate) fn small(&self) -> Option<SmallCounts> {
-        self.0.iter().all(|&count| count <= u8::MAX.into()).then(|| self.0.map(|count| count as u8))
+    pub fn cycles(&self) -> Cycles {
+        Cycles(self.0[CYCLES_LANE].into())
     }
 
     #[inline(always)]
@@ -98,7 +99,7 @@ impl PipelineCounts {
 
     #[inline(always)]
     pub fn instructions(&self) -> u16 {
-        self.0[CAUSES.len()]
+        self.0[0]
     }
 
     #[inline]
@@ -112,12 +113,16 @@ impl PipelineSums {
     pub const REACH: Cycles = Cycles(1 << 30);
 
     #[inline(always)]
-    pub fn add(&mut self, counts: &PipelineCounts) {
-        self.0 = std::array::from_fn(|lane| self.0[lane].wrapping_add(counts.0[lane].into()));
+    pub fn add(&mut self, counts: &PipelineCounts, bus_cycles: u64) {
+        for (sums, &more) in self.0.as_chunks_mut::<8>().0.iter_mut().zip(counts.0.as_chunks::<8>().0) {
+            *sums = (u32x8::from_array(*sums) + u32x8::from(u16x8::from_array(more))).to_array();
+        }
+        self.0[BUS_CYCLES_LANE] += bus_cycles as u32;
     }
 
     #[inline]
     pub fn add_to(&self, totals: &mut Totals) {
         COSTS.iter().zip(self.0).for_each(|(&id, count)| totals.add(id, count.into()));
+        totals.add(Event::BUS_CYCLES, self.0[BUS_CYCLES_LANE].into());
     }
 }

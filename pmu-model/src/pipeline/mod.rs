@@ -15,10 +15,11 @@ mod tests;
 mod variant;
 mod vector;
 
-pub(crate) use counts::SmallCounts;
+pub(crate) use counts::CYCLES_LANE;
 pub use counts::{PipelineCounts, PipelineSums};
 pub(crate) use state::PipelineState;
 pub(crate) use variant::{Variant, alignment_mask};
+pub use variant::{beat_bytes, spare_bytes};
 
 use crate::{Cause, Charge, CostId, Event};
 use pmusim_isa::{Access, AccessKind, Block, Branch, Class, Descriptor, MemoryType, VirtualAddress};

@@ -55,8 +55,7 @@ impl Variant {
         if !matches!(access.kind, AccessKind::Load | AccessKind::Store) {
             return Variant(0).with(Variant::UNCACHED, access.kind == AccessKind::ZeroLine && is_uncached);
         }
-        let beat = beat_bytes(access);
-        let (offset, spare) = (address.0 as u8 & (beat - 1), access.bytes.wrapping_neg() & (beat - 1));
+        let (offset, spare) = (address.0 as u8 & (beat_bytes(access.kind) - 1), spare_bytes(access));
         Variant(0)
             .with(Variant::EXTRA_BEAT, offset > spare)
             .with(Variant::UNALIGNED, address.0 as u8 & (access.element_bytes - 1) != 0)
@@ -78,16 +77,22 @@ impl Variant {
 }
 
 #[inline]
-fn beat_bytes(access: &Access) -> u8 {
-    if access.kind == AccessKind::Load { LOAD_BEAT_BYTES } else { STORE_BEAT_BYTES }
+pub fn beat_bytes(kind: AccessKind) -> u8 {
+    if kind == AccessKind::Load { LOAD_BEAT_BYTES } else { STORE_BEAT_BYTES }
+}
+
+/// An access that starts further into a beat needs an extra one.
+#[inline]
+pub fn spare_bytes(access: &Access) -> u8 {
+    access.bytes.wrapping_neg() & (beat_bytes(access.kind) - 1)
 }
 
 /// The cache accesses that a load or store makes.
 pub(super) fn beats(access: &Access, variant: Variant) -> u8 {
-    access.bytes.div_ceil(beat_bytes(access)) + u8::from(variant.has(Variant::EXTRA_BEAT))
+    access.bytes.div_ceil(beat_bytes(access.kind)) + u8::from(variant.has(Variant::EXTRA_BEAT))
 }
 
 /// An address with none of these bits set is aligned and needs no extra beat.
 pub(crate) fn alignment_mask(access: &Access) -> u8 {
-    access.bytes.next_power_of_two().min(beat_bytes(access)).max(access.element_bytes) - 1
+    access.bytes.next_power_of_two().min(beat_bytes(access.kind)).max(access.element_bytes) - 1
 }

@@ -23,16 +23,18 @@ impl LiveOracle<'_, '_> {
 
 impl Oracle for LiveOracle<'_, '_> {
     fn variant(&mut self, kind: ProbeKind) -> Variant {
-        self.pricer.variant(self.retired, self.index, kind)
+        Variant::of(self.retired, self.index, kind, self.pricer.port.own.last_store)
     }
 
     fn delay(&mut self, probe: Probe) -> u8 {
-        let delay = self.pricer.ask(self.retired, self.index, self.index, probe);
-        match probe.kind {
-            ProbeKind::Fetch => self.pricer.core.cycle += delay.saturating_sub(Cycles(probe.slack.into())),
-            _ => self.stall = delay,
+        let LiveOracle { pricer, retired, index, .. } = self;
+        let uncounted = pricer.uncounted(retired, *index, *index);
+        if probe.kind == ProbeKind::Fetch {
+            let at = (retired.pc_at(*index), retired.location_at(*index));
+            return pricer.fetch(at, probe, uncounted, *retired).at_most_a_byte();
         }
-        delay.at_most_a_byte()
+        (self.stall, pricer.port.ledger.extras.data) = pricer.ask(retired, *index, probe, uncounted);
+        self.stall.at_most_a_byte()
     }
 
     fn taken(&mut self) -> Option<bool> {
@@ -63,9 +65,8 @@ impl Pricer<'_> {
                 self.charge_effect(retired);
             }
             let exit = Exit::by(retired.taken_branch().filter(|_| is_last));
-            let transition = self.memo.loose(retired.pc_at(index), Some((retired.block, index)), &timing, exit, state);
-            self.show_next_leg();
-            self.commit(transition, stall, retired.next_pc, retired.stack_pointer);
+            let link = self.memo.loose(retired.pc_at(index), Some((retired.block, index)), &timing, exit, state);
+            self.take_in_full(link, stall, retired.next_pc, retired.stack_pointer);
         }
     }
 }

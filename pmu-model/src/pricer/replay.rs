@@ -2,11 +2,12 @@
 //! surprise.
 
 use super::Pricer;
-use crate::Cycles;
-use crate::memo::{BranchLink, Check, Outcome, TransitionId, link};
+use crate::memo::{BranchLink, Check, END_LINK, LinkId, Outcome, Transition};
 use crate::memory::{AccessExtent, CoreMemory, Side};
-use crate::pipeline::{ProbeKind, Variant};
-use pmusim_isa::{AddressSpace, Block, Branch, Retired};
+use crate::pipeline::ProbeKind;
+use crate::predictor::UnconditionalBranch;
+use crate::record::{Departure, Exit};
+use pmusim_isa::{AddressSpace, Block, Branch, Retired, VirtualAddress};
 use std::hint::select_unpredictable;
 
 /// What a check finds, as far as can be told without the memory system.
@@ -70,7 +71,7 @@ impl Pricer<'_> {
     #[inline(always)]
     fn make_checks(&mut self, retired: &Retired, mut position: usize, end: u8) -> usize {
         'surprises: loop {
-            let own = &mut self.memory.cores[self.number];
+            let own = &mut *self.port.own;
             for &check in self.memo.checks[position..].iter().take_while(|check| check.index < end) {
                 position += 1;
                 let result = examine(check, retired, own);
@@ -91,71 +92,50 @@ impl Pricer<'_> {
     }
 
     /// Makes one check, once its instruction is sure to retire.
-    #[inline]
+    #[inline(always)]
     pub fn check(&mut self, retired: &Retired, check: Check) {
-        let result = examine(check, retired, &mut self.memory.cores[self.number]);
+        if check.kind == ProbeKind::Operands {
+            return self.check_operands(retired, check);
+        }
+        let result = examine(check, retired, self.port.own);
         if !(result.hits & result.is_usual) {
             self.meet(retired, check, result.hits);
         }
     }
 
-    #[inline(never)]
-    fn meet(&mut self, retired: &Retired, check: Check, hits: bool) {
-        if check.kind == ProbeKind::Fetch {
-            return self.meet_fetch(retired, check);
-        }
-        let (node, block, index) = (self.core.cursor.node, retired.block, check.index);
-        let mut variant = self.variant(retired, index, check.kind);
-        if variant.has(Variant::FORWARDED) && check.kind == ProbeKind::LoadAfterStore {
-            variant = variant.unless(Variant::FORWARDED, !self.is_soon_after_store(check, block));
-        }
-        let needs_memory = !hits && check.kind != ProbeKind::Operands;
-        if !needs_memory && variant == Variant(0) {
-            return;
-        }
-        let (site, Some(probe)) = self.memo.site(node, check, block, variant) else { return };
-        let stall = if needs_memory { self.ask(retired, self.memo.start_of(node), index, probe) } else { Cycles::ZERO };
-        if variant != Variant(0) || stall > Cycles::ZERO || !self.extras.after.is_empty() {
-            let transition = self.memo.after_stall(node, (site, probe), block, index, stall.at_most_a_byte());
-            self.commit(transition, stall, retired.next_pc, retired.stack_pointer);
-        }
-    }
-
-    /// Whether a load that may be too soon for the last store's bytes comes so soon from this node.
+    /// Starts the pass that follows a branch to a register.
     #[inline]
-    pub(super) fn is_soon_after_store(&mut self, check: Check, block: &Block) -> bool {
-        let (_, usual) = self.memo.site(self.core.cursor.node, check, block, Variant(0));
-        usual.is_none_or(|probe| probe.kind != ProbeKind::Load)
+    pub fn jump_to(&mut self, block: &Block) {
+        self.core.cursor.node = self.memo.enter(self.core.cursor.via, block, 0);
     }
 
-    /// A fetch that may be late starts a leg.
-    #[inline(never)]
-    pub fn meet_fetch(&mut self, retired: &Retired, check: Check) {
-        let (block, index) = (retired.block, check.index);
-        if self.memo.start_of(self.core.cursor.node) < index {
-            let cut = self.memo.follow(self.core.cursor.node, check.link, block, index, Outcome::default(), false);
-            self.commit_in(retired, cut);
-        }
-        let node = self.core.cursor.node;
-        let (site, Some(probe)) = self.memo.site(node, check, block, Variant(0)) else { return };
-        let delay = self.ask_fetch(retired, if self.is_warming { index - retired.first } else { 0 }, index, probe);
-        if delay > Cycles::ZERO {
-            self.core.cycle += delay.saturating_sub(Cycles(probe.slack.into()));
-            self.core.cursor.node = self.memo.after_fetch(node, (site, probe), block, delay.at_most_a_byte());
-        }
-    }
-
+    /// Shows the predictors a taken branch, and returns the link by which it ends its leg.
     #[inline(always)]
-    fn commit_in(&mut self, retired: &Retired, transition: TransitionId) {
-        self.commit(transition, Cycles::ZERO, retired.next_pc, retired.stack_pointer);
+    pub fn predict(&mut self, branch: UnconditionalBranch) -> BranchLink {
+        let predictor = &mut self.core.predictor;
+        let predicted =
+            select_unpredictable(predictor.note_taken(branch.pc), BranchLink::TakenAgain, BranchLink::Taken);
+        select_unpredictable(predictor.predict(branch), BranchLink::TakenMispredicted, predicted)
     }
 
-    /// Ends a leg at a branch that the predictors have already seen. `links` is its first link.
+    /// Ends a leg at a branch that the predictors have already seen. `links` is the offset of its first link.
     #[inline(always)]
     pub fn branch(&mut self, retired: &Retired, index: u8, links: u16, way: BranchLink) {
         let (node, leaves) = (self.core.cursor.node, way != BranchLink::UntakenMispredicted);
-        let transition = self.memo.follow(node, links + way as u16, retired.block, index + 1, way.outcome(), leaves);
-        self.commit_in(retired, transition);
+        let link = node.link(links + way.offset());
+        let transition = self.memo.follow((node, link), || retired.block, index + 1, way.outcome(), leaves);
+        self.depart(retired, (link, transition), index, leaves);
+    }
+
+    #[inline(always)]
+    fn depart(&mut self, retired: &Retired, (link, transition): (LinkId, Transition), index: u8, taken: bool) {
+        self.core.cursor.via = link;
+        self.take(transition, retired.stack_pointer, || {
+            (
+                Departure::new(retired.block, index, taken, None),
+                if taken { retired.next_pc } else { retired.pc_at(index + 1) },
+            )
+        });
     }
 
     /// Ends a pass at its taken branch, whose direction is known to have been `mispredicted` or not.
@@ -180,10 +160,24 @@ impl Pricer<'_> {
     #[inline]
     pub fn run_out(&mut self, retired: &Retired) {
         let (node, block, usual) = (self.core.cursor.node, retired.block, Outcome::default());
-        let transition = match usize::from(retired.count) == block.words().len() {
-            true => self.memo.follow(node, link::END, block, retired.count, usual, true),
-            false => self.memo.find(node, block, retired.count, usual, true),
+        let (link, transition) = if usize::from(retired.count) == block.words().len() {
+            let link = node.link(END_LINK);
+            (link, self.memo.follow((node, link), || block, retired.count, usual, true))
+        } else {
+            let link = self.memo.find(node, block, retired.count, usual, true);
+            (link, self.memo.transition(link))
         };
-        self.commit_in(retired, transition);
+        self.depart(retired, (link, transition), retired.last(), false);
+    }
+}
+
+impl Departure {
+    /// From the instruction at `index`, whose branch may be `taken`. With no `target`, that will be told apart.
+    #[inline]
+    pub fn new(block: &Block, index: u8, taken: bool, target: Option<VirtualAddress>) -> Departure {
+        let (pc, branch) = (block.pc_at(index), block.descriptors()[usize::from(index)].branch.filter(|_| taken));
+        let (offset, bytes) =
+            (target.map_or(0, |target| target.beyond(pc) as i32), block.pc_at(index + 1).beyond(pc) as u8);
+        Departure { pc, offset, bytes, exit: Exit::by(branch), is_in_register: target.is_none() }
     }
 }

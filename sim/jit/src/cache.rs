@@ -3,8 +3,9 @@
 use crate::native::CodeMemory;
 use crate::runtime::{Context, Excursion, Limits, Timing};
 use crate::x64::{self, Routines};
-use pmusim_isa::{Access, Block, CodeCache, Cpu, Runnable, VirtualAddress};
-use pmusim_model::inline::Check;
+use pmusim_isa::{Block, CodeCache, Cpu, Runnable, VirtualAddress};
+use pmusim_model::inline::{AccessSite, Check, FetchSite};
+use pmusim_model::record::Departure;
 use std::collections::BTreeSet;
 
 /// When it is full, all is compiled afresh.
@@ -92,19 +93,16 @@ pub(crate) struct Step {
     pub own: Option<Check>,
 }
 
-/// A load or store that compiled code makes itself, once the model has seen it.
-pub(crate) struct AccessSite {
-    pub block: u32,
-    pub check: Check,
-    pub access: Access,
-}
-
 /// What compiled code knows by number.
 #[derive(Default)]
 pub(crate) struct Sites {
     pub exits: Vec<BlockExit>,
+    /// One for each of those, for the sink's tray.
+    pub departures: Vec<Departure>,
     pub steps: Vec<Step>,
-    pub accesses: Vec<AccessSite>,
+    /// What timed code does itself once the model has seen it, each with its block.
+    pub accesses: Vec<(AccessSite, u32)>,
+    pub fetches: Vec<(FetchSite, u32)>,
 }
 
 /// A recent target of a branch to a register.

@@ -2,7 +2,7 @@
 //! Internal to pmusim: this API may change in any release.
 //!
 //! Compiled code does only what is usual. It calls the interpreter for a rare instruction or a miss, and the model for
-//! any surprise, so it may take over any block, or give it back, without changing a count.
+//! most surprises, so it may take over any block, or give it back, without changing a count.
 //!
 //! | module | its job |
 //! |---|---|

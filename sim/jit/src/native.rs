@@ -66,10 +66,12 @@ impl CodeMemory {
 }
 
 /// It takes the number of a step or an exit, or an address, and then whatever was in eax.
-pub(crate) type Helper = extern "C" fn(&mut Context, u64, u32) -> usize;
+/// Only compiled code may call it, since it needs the same instructions of the host.
+pub(crate) type Helper = unsafe extern "C" fn(&mut Context, u64, u32) -> usize;
 
 macro_rules! helpers {
     ($($name:ident: |$context:ident, $first:pat_param, $second:pat_param| $body:expr;)*) => {$(
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2,lzcnt"))]
         pub(crate) extern "C" fn $name($context: &mut Context, $first: u64, $second: u32) -> usize {
             let result = $body;
             $context.refresh();
@@ -80,10 +82,12 @@ macro_rules! helpers {
 
 helpers! {
     step: |context, step, _| context.step(step as u32).into();
-    fetch: |context, step, _| { context.fetch(step as u32); 0 };
-    access: |context, address, site| context.access(site, VirtualAddress(address)).unwrap_or(usize::MAX);
-    branch: |context, exit, link| { context.branch(exit as u32, link as u16); 0 };
-    predict: |context, pc, link_bytes| context.predict(VirtualAddress(pc), link_bytes) as usize;
+    fetch: |context, site, _| { context.fetch(site as u32); 0 };
+    check: |context, step, _| { context.check_step(step as u32); 0 };
+    load: |context, address, site| context.access::<false>(site, VirtualAddress(address)).unwrap_or(usize::MAX);
+    store: |context, address, site| context.access::<true>(site, VirtualAddress(address)).unwrap_or(usize::MAX);
+    branch: |context, exit, _| { context.branch(exit as u32); 0 };
+    predict: |context, pc, link_bytes| context.predict(VirtualAddress(pc), link_bytes).offset().into();
     jump_to: |context, _, block| { context.jump_to(block); 0 };
 }
 

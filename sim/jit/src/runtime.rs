@@ -1,11 +1,12 @@
 //! What compiled code calls, and what it needs while it runs.
 
-use crate::cache::{AccessSite, BlockExit, ExitId, KnownTarget, Sites, Step, Tempo, Translation};
+use crate::cache::{BlockExit, ExitId, KnownTarget, Sites, Step, Tempo, Translation};
 use crate::x64::{from_host_flags, to_host_flags};
 use pmusim_isa::{
-    Block, CodeCache, Cpu, Executed, LINE_BYTES, PageEntry, Pages, PassEnd, PlacedAccess, Retired, Side, VirtualAddress,
+    Block, CodeCache, Cpu, Executed, LINE_BYTES, PageEntry, Pages, PassEnd, Retired, Side, VirtualAddress,
 };
-use pmusim_model::inline::{Bases, BranchLink, DirectAccess, ProbeKind, TargetSource, UnconditionalBranch, link};
+use pmusim_model::inline::{AccessSite, Bases, BranchLink, END_LINK, TargetSource, UnconditionalBranch};
+use pmusim_model::record::{DataUse, Departure};
 use pmusim_model::{Cycle, Pricer, Warmer};
 
 /// What takes the passes.
@@ -83,7 +84,11 @@ pub struct Excursion {
 pub(crate) struct Registers {
     pub cpu: *mut Cpu,
     pub bank: *const PageEntry,
+    /// Null if the model has said nothing of it.
+    pub other_bank: *const PageEntry,
+    pub accesses: *const (AccessSite, u32),
     pub targets: *const KnownTarget,
+    pub departures: *const Departure,
     pub code: usize,
     pub model: Bases,
     /// The instructions that may still run, unless it is timed. It falls at the end of each pass.
@@ -134,7 +139,10 @@ impl<'a, 'timing, 'model> Context<'a, 'timing, 'model> {
         reserved.iter().for_each(|&address| timing.distrust(address));
         let registers = Registers {
             bank: cpu.pages().bank().as_ptr(),
+            other_bank: cpu.pages().other_bank().map_or(std::ptr::null(), <[_]>::as_ptr),
+            accesses: sites.accesses.as_ptr(),
             targets: translation.targets.as_ptr(),
+            departures: sites.departures.as_ptr(),
             code: code_address,
             model,
             budget,
@@ -212,13 +220,15 @@ impl<'a, 'timing, 'model> Context<'a, 'timing, 'model> {
 
     /// Makes the checks of an instruction that compiled code is about to run, and which has only its fetch.
     #[inline(always)]
-    pub fn fetch(&mut self, step: u32) {
-        let step = &self.sites.steps[step as usize];
-        match (&mut self.timing, step.fetch) {
-            (Timing::Timed(pricer), Some(check)) => {
-                pricer.meet_fetch(&self.cpu.retired(&self.code.get(step.block).block, step.end, false), check)
-            }
-            _ => self.check(step),
+    pub fn check_step(&mut self, step: u32) {
+        self.check(&self.sites.steps[step as usize]);
+    }
+
+    /// The same for timed code, whose fetch has not hit.
+    #[inline(always)]
+    pub fn fetch(&mut self, site: u32) {
+        if let ((site, block), Timing::Timed(pricer)) = (&self.sites.fetches[site as usize], &mut self.timing) {
+            pricer.meet_fetch(site, (0, self.cpu.sp()), || &self.code.get(*block).block, self.cpu.journal());
         }
     }
 
@@ -229,7 +239,11 @@ impl<'a, 'timing, 'model> Context<'a, 'timing, 'model> {
             Timing::Untimed => {}
             Timing::Timed(pricer) => {
                 let retired = &self.cpu.retired(block, step.end, false);
-                checks.into_iter().flatten().for_each(|check| pricer.check(retired, check));
+                for check in &checks {
+                    if let Some(check) = *check {
+                        pricer.check(retired, check);
+                    }
+                }
             }
             Timing::Warm(_) => self.check_warmly(block, step),
         }
@@ -262,17 +276,18 @@ impl<'a, 'timing, 'model> Context<'a, 'timing, 'model> {
         }
     }
 
-    /// Ends a leg that the model wants to look at. The predictors have chosen its `link`.
+    /// Ends a leg that the model wants to look at. The predictors have chosen its link.
     #[inline(always)]
-    pub fn branch(&mut self, exit: u32, link: u16) {
+    pub fn branch(&mut self, exit: u32) {
         let (exit, Timing::Timed(pricer)) = (&self.sites.exits[exit as usize], &mut self.timing) else { return };
         let retired = &retired_at(exit, self.code, self.cpu);
-        let way = BranchLink::ALL.get(usize::from(link.wrapping_sub(exit.links))).filter(|_| link != link::END);
+        let link = pricer.chosen_link();
+        let way = BranchLink::ALL.into_iter().find(|way| link == exit.links + way.offset() && link != END_LINK);
         match way {
-            Some(&way) => pricer.branch(retired, retired.last(), exit.links, way),
+            Some(way) => pricer.branch(retired, retired.last(), exit.links, way),
             None => pricer.run_out(retired),
         }
-        if way != Some(&BranchLink::UntakenMispredicted) && pricer.is_due() {
+        if way != Some(BranchLink::UntakenMispredicted) && pricer.is_due() {
             pricer.leave_node();
         }
     }
@@ -280,17 +295,13 @@ impl<'a, 'timing, 'model> Context<'a, 'timing, 'model> {
     /// Shows the model a load or store that compiled code is about to make. Returns the offset of its page's entry, unless
     /// it is one for the interpreter.
     #[inline(always)]
-    pub fn access(&mut self, site: u32, address: VirtualAddress) -> Option<usize> {
-        let (&AccessSite { block, check, access: ref whole }, cpu) = (&self.sites.accesses[site as usize], &*self.cpu);
+    pub fn access<const IS_STORE: bool>(&mut self, site: u32, address: VirtualAddress) -> Option<usize> {
+        let ((site, block), cpu) = (&self.sites.accesses[site as usize], &*self.cpu);
         let (Timing::Timed(pricer), []) = (&mut self.timing, self.reserved) else { return None };
-        let location = cpu.pages().locate_directly(address, whole.bytes, check.kind == ProbeKind::Store)?;
-        pricer.check_access(DirectAccess {
-            block: &self.code.get(block).block,
-            check,
-            placed: PlacedAccess { index: check.index, whole, address, location, bytes: whole.bytes },
-            stack_pointer: cpu.sp(),
-            journal: cpu.journal(),
-        });
+        let entry = cpu.pages().entry(Side::Data, address);
+        let location = entry.locate_directly(address, site.check.bytes, IS_STORE)?;
+        let data = DataUse { address, stack_pointer: cpu.sp() };
+        pricer.check_access::<IS_STORE>(site, (entry, location, data), || &self.code.get(*block).block, cpu.journal());
         Some(Pages::place_in_bank(Side::Data, address) * size_of::<PageEntry>())
     }
 

@@ -1,6 +1,6 @@
 //! What may still happen to each core. The scheduler and the verdict know the rest of the machine only through this.
 
-use super::{Activity, Machine};
+use super::{Activity, Core, Machine};
 use crate::devices::PendingInterrupt;
 use pmusim_model::Cycle;
 
@@ -19,6 +19,26 @@ pub trait Outlook {
     fn may_be_interrupted(&self, core: usize) -> bool;
 }
 
+fn raised(line: Option<PendingInterrupt>) -> Option<Cycle> {
+    line.map(|pending| pending.raised_cycle)
+}
+
+#[inline(always)]
+fn earlier(first: Option<Cycle>, second: Option<Cycle>) -> Option<Cycle> {
+    first.zip(second).map(|(first, second)| first.min(second)).or(first).or(second)
+}
+
+impl Machine {
+    /// What will next end a core's `wfe`, from its `own` cycle on.
+    #[inline(never)]
+    fn next_event(&self, core: usize, own: Cycle) -> Option<Cycle> {
+        let (cpu, lines) = (&self.cores[core].cpu, self.devices.lines(core));
+        let irq = raised(lines.irq).filter(|_| cpu.interrupt(true, false).is_some());
+        let fiq = raised(lines.fiq).filter(|_| cpu.interrupt(false, true).is_some());
+        earlier(earlier(irq, fiq), self.devices.next_event(core, own))
+    }
+}
+
 impl Outlook for Machine {
     #[inline]
     fn core_count(&self) -> usize {
@@ -30,28 +50,23 @@ impl Outlook for Machine {
         self.cores[core].is_running()
     }
 
+    #[inline(always)]
     fn ready_cycle(&self, core: usize) -> Option<Cycle> {
-        let (cpu, own) = (&self.cores[core].cpu, self.engine.cycle(core));
-        let raised = |line: Option<PendingInterrupt>| line.map(|pending| pending.raised_cycle);
-        let earliest = |cycles: &[Option<Cycle>]| cycles.iter().flatten().min().map(|&cycle| cycle.max(own));
-        match self.cores[core].activity {
-            Activity::Running => Some(own),
+        let (Core { cpu, activity, .. }, own) = (&self.cores[core], self.engine.cycle(core));
+        let lines = || self.devices.lines(core);
+        let woken = match activity {
+            Activity::Running => return Some(own),
             Activity::Off | Activity::NoThread => None,
-            Activity::WaitingForEvent => {
-                let lines = self.devices.lines(core);
-                let irq = raised(lines.irq).filter(|_| cpu.interrupt(true, false).is_some());
-                let fiq = raised(lines.fiq).filter(|_| cpu.interrupt(false, true).is_some());
-                earliest(&[irq, fiq, self.devices.next_event(core, own)])
-            }
-            Activity::WaitingForInterrupt | Activity::Suspended => {
-                let lines = self.devices.lines(core);
-                earliest(&[raised(lines.irq), raised(lines.fiq), cpu.has_virtual_interrupt().then_some(own)])
-            }
-        }
+            Activity::WaitingForEvent => self.next_event(core, own),
+            Activity::WaitingForInterrupt | Activity::Suspended if cpu.has_virtual_interrupt() => Some(own),
+            Activity::WaitingForInterrupt | Activity::Suspended => earlier(raised(lines().irq), raised(lines().fiq)),
+        };
+        woken.map(|cycle| cycle.max(own))
     }
 
+    #[inline]
     fn next_deadline(&self) -> Option<Cycle> {
-        self.devices.next_deadline().into_iter().chain(self.guest.deadline()).min()
+        earlier(self.devices.next_deadline(), self.guest.deadline())
     }
 
     fn may_be_interrupted(&self, core: usize) -> bool {

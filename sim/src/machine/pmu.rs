@@ -38,7 +38,15 @@ impl Machine {
     }
 
     /// Does what [`Core::pmu_deadline`] was for, if it has come.
+    #[inline(always)]
     pub(super) fn poll_pmu(&mut self) {
+        if self.now() >= self.core().pmu_deadline() {
+            self.meet_pmu_deadline();
+        }
+    }
+
+    #[inline(never)]
+    fn meet_pmu_deadline(&mut self) {
         let (index, now) = (self.current(), self.now());
         let core = &mut self.cores[index];
         while let Some(error) = core.ram_errors.pop_if(|error| error.cycle <= now) {

@@ -90,20 +90,25 @@ impl Scheduler {
             Interleaving::InDebt => self.quantum.max(DEBTOR_LEAD),
             Interleaving::Coarse => self.quantum * UNTIMED_QUANTUM_FACTOR,
         };
-        let others = (0..outlook.core_count()).filter(|&other| other != self.current);
-        let rival = others.filter_map(|other| outlook.ready_cycle(other)).min();
-        let end = rival.map_or(Cycle::NEVER, |cycle| cycle.saturating_add(lead));
+        let mut rival = Cycle::NEVER;
+        for other in (0..outlook.core_count()).filter(|&other| other != self.current) {
+            rival = rival.min(outlook.ready_cycle(other).unwrap_or(Cycle::NEVER));
+        }
+        let end = rival.saturating_add(lead);
         let grace = if retries_exclusive { EXCLUSIVE_GRACE } else { Cycles::ZERO };
         (outlook.is_running(self.current) && now < end.saturating_add(grace)).then_some(end)
     }
 
     /// The earliest core comes next, and of two the lower.
     pub fn next(&self, outlook: &impl Outlook, watched: Cycle) -> NextTurn {
-        let cores = 0..outlook.core_count();
-        let earliest = cores.clone().filter_map(|core| Some((outlook.ready_cycle(core)?, core))).min();
-        let all_asleep = !cores.into_iter().any(|core| outlook.is_running(core));
-        let comes_first = |deadline: &Cycle| all_asleep && earliest.is_none_or(|(cycle, _)| *deadline < cycle);
-        match (outlook.next_deadline().filter(comes_first), earliest) {
+        let (mut earliest, mut all_asleep) = (None, true);
+        for core in 0..outlook.core_count() {
+            let ready = outlook.ready_cycle(core).filter(|&cycle| earliest.is_none_or(|(sooner, _)| cycle < sooner));
+            earliest = ready.map(|cycle| (cycle, core)).or(earliest);
+            all_asleep &= !outlook.is_running(core);
+        }
+        let comes_first = |deadline: &Cycle| earliest.is_none_or(|(cycle, _)| *deadline < cycle);
+        match (all_asleep.then(|| outlook.next_deadline()).flatten().filter(comes_first), earliest) {
             (None, None) => NextTurn::Nothing,
             (Some(cycle), _) | (None, Some((cycle, _))) if all_asleep && cycle > watched => NextTurn::WatchedCycle,
             (Some(deadline), _) => NextTurn::Deadline(deadline),

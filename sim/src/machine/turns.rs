@@ -106,6 +106,7 @@ impl Machine {
     }
 
     /// Lets the devices and the guest do what is due by `cycle`.
+    #[inline(always)]
     fn advance_to(&mut self, cycle: Cycle) {
         self.devices.advance(cycle);
         if self.guest.deadline().is_some_and(|deadline| deadline <= cycle) {
@@ -119,7 +120,9 @@ impl Machine {
         for _ in 0..DEADLINES_PER_PAUSE {
             match self.scheduler.next(self, watched) {
                 NextTurn::Core(index, cycle) => {
-                    self.wake(index, cycle);
+                    if !self.cores[index].is_running() {
+                        self.wake(index, cycle);
+                    }
                     self.scheduler.give_turn(index);
                     self.cores[index].cpu.protect_code();
                 }
@@ -166,6 +169,7 @@ impl Machine {
     }
 
     /// The loss of a reservation is an event.
+    #[inline(always)]
     fn wake_monitors(&mut self) {
         let now = self.now();
         for index in 0..self.cores.len() {

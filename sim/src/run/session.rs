@@ -229,6 +229,8 @@ impl<'run> Session<'run> {
             reached_until: self.stretch.reached_until() && !repeats,
             findings,
         };
+        // The database's last steps need memory too.
+        self.machine.engine.forget_blocks();
         if let Some(writer) = self.machine.engine.transcript().writer().take() {
             writer.finish(run_info(&outcome, self.command))?;
         }

@@ -121,3 +121,47 @@ fn programs_with_every_habit_across_a_checkpoint() {
         }
     });
 }
+
+/// Compiled code deals with these surprises by itself, but only once the database's thread has said what it need not see.
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_long_program_that_keeps_missing_the_micro_tlbs() {
+    let scratch = Scratch::default();
+    scratch.compile("linux/scattered.c", "");
+    for options in ["", "--set bus.divider=3", "--set bus.divider=8 --cores 2 -- thread"] {
+        let (_, database) = scratch.run_in_every_way(&format!("program {options}"));
+        for (event, least) in [
+            ("L1D_MICRO_TLB_MISS", 20_000),
+            ("L1I_MICRO_TLB_MISS", 20_000),
+            ("L1D_TLB_REFILL", 600),
+            ("UNALIGNED_LDST_RETIRED", 2000),
+        ] {
+            let count: i64 = database.value(&format!("SELECT sum(count) FROM totals WHERE event = '{event}'"));
+            assert!(count > least, "only {count} of {event}");
+        }
+    }
+    let late = "span_start > (SELECT cycles - max_span - 50000 FROM run) AND cycle > (SELECT cycles - 50000 FROM run)";
+    let [reference, compiled] = [REFERENCE_WAY, ""].map(|way| {
+        scratch.pmusim(&format!("run -o traced.db --trace {way} program")).expect_status(0);
+        let database = scratch.open("traced.db");
+        let events = format!("SELECT cycle, pc, event, sum(count) FROM cycle_events WHERE {late} GROUP BY 1, 2, 3");
+        [&events, "SELECT start_cycle, end_cycle, function FROM calls ORDER BY 1, 2, 3"]
+            .map(|query| database.rows(query))
+    });
+    assert!(reference.iter().all(|rows| rows.len() > 20_000) && compiled == reference);
+}
+
+/// The model's running counts have 16 bits.
+#[test]
+#[ignore = "needs the cross compiler"]
+fn recorded_calls_that_are_65536_instructions_apart() {
+    let scratch = Scratch::default();
+    scratch.compile("linux/far_apart.S", "-nostdlib");
+    for options in ["", "--trace"] {
+        scratch.pmusim(&format!("run -o calls.db program --mode linux --function hops {options}")).expect_status(0);
+        let database = scratch.open("calls.db");
+        assert_eq!(database.value::<i64>("SELECT count(*) FROM recorded_periods"), 256);
+        assert_eq!(database.value::<i64>("SELECT instructions FROM run"), 256 * 13);
+        database.assert_consistent();
+    }
+}

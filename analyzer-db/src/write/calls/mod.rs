@@ -2,6 +2,7 @@
 
 mod durations;
 mod profile;
+mod sparse;
 mod stack;
 mod thread;
 mod tree;
@@ -78,7 +79,7 @@ impl CallTracker {
     }
 
     /// The node of the leg which starts at `arrival`.
-    #[inline]
+    #[inline(always)]
     pub fn follow(&mut self, thread: ThreadIndex, arrival: &Arrival, catalog: &mut Catalog) -> CallNodeId {
         self.threads[thread].follow(arrival, catalog, &mut self.log)
     }
@@ -118,10 +119,8 @@ impl CallTracker {
 
     pub fn cycles_by_pid(&self, catalog: &Catalog) -> FxHashMap<u32, u64> {
         let mut cycles: FxHashMap<u32, u64> = FxHashMap::default();
-        for tree in [&self.log.tree, &self.profile.paths] {
-            for (node, totals) in tree.nodes.iter().zip(&tree.counts) {
-                *cycles.entry(catalog.who(node.who).pid).or_default() += totals.awake_cycles();
-            }
+        for (who, own) in self.log.tree.cycles().chain(self.profile.paths.cycles()) {
+            *cycles.entry(catalog.who(who).pid).or_default() += own;
         }
         cycles
     }

@@ -1,6 +1,7 @@
 //! The whole run's call paths and each function's counts. The tracker hands over its tree of exact paths whenever
 //! that has grown large, so inclusive counts stay exact after the paths that are kept have had to be shortened.
 
+use super::sparse::{NodeCounts, SparseTotals};
 use super::tree::CallTree;
 use crate::write::catalog::{FunctionId, WhoId};
 use crate::write::insert::{Bulk, row, sql};
@@ -12,13 +13,13 @@ use std::collections::BTreeMap;
 
 #[derive(Default)]
 struct FunctionTotals {
-    own: Totals,
-    inclusive: Totals,
+    own: SparseTotals,
+    inclusive: SparseTotals,
 }
 
 pub struct CallProfile {
-    pub paths: CallTree,
-    functions: BTreeMap<(FunctionId, WhoId), Box<FunctionTotals>>,
+    pub paths: CallTree<SparseTotals>,
+    functions: BTreeMap<(FunctionId, WhoId), FunctionTotals>,
 }
 
 impl CallProfile {
@@ -37,7 +38,7 @@ impl CallProfile {
             let is_outermost = node.parent.is_none_or(|parent| tree.nodes[parent as usize].distinct < node.distinct);
             for (who, counts) in subtree {
                 if is_outermost {
-                    self.functions.entry((node.function, who)).or_default().inclusive += &counts;
+                    self.functions.entry((node.function, who)).or_default().inclusive += &*counts;
                 }
                 if let Some(parent) = node.parent {
                     subtrees[parent as usize].entry(who).and_modify(|sum| **sum += &counts).or_insert(counts);
@@ -50,9 +51,9 @@ impl CallProfile {
     pub fn reassign(&mut self, holders: &[WhoId]) {
         self.paths.reassign(holders);
         for ((function, who), counts) in std::mem::take(&mut self.functions) {
-            let add = |sum: &mut Box<FunctionTotals>| {
-                sum.own += &counts.own;
-                sum.inclusive += &counts.inclusive;
+            let add = |sum: &mut FunctionTotals| {
+                sum.own += &counts.own.totals();
+                sum.inclusive += &counts.inclusive.totals();
             };
             self.functions.entry((function, holders[who as usize])).and_modify(add).or_insert(counts);
         }
@@ -62,8 +63,8 @@ impl CallProfile {
         self.paths.write(store, selection);
         let mut rows = Bulk::new(store, sql!("function_counts"));
         for (&(function, who), counts) in &self.functions {
-            let own = selection.complete(&counts.own);
-            for (id, inclusive) in selection.complete(&counts.inclusive).nonzero() {
+            let own = selection.complete(&counts.own.totals());
+            for (id, inclusive) in selection.complete(&counts.inclusive.totals()).nonzero() {
                 rows.push(row! { function, id: id.0, who, self: own[id], inclusive });
             }
         }

@@ -117,12 +117,19 @@ impl CallStack {
         self.frames[..index].last().filter(|_| link != FrameLink::Interrupt).map(|caller| caller.node)
     }
 
-    pub fn push(&mut self, link: FrameLink, resume: ResumePoint, arrival: &Arrival, calls: &mut CallLog) {
+    #[cold]
+    fn drop_outer_half(&mut self, calls: &mut CallLog) {
+        let inner = self.frames.split_off(MAX_FRAMES / 2);
+        self.truncate(0, false, calls);
+        self.frames = inner;
+        self.frames[0].link = FrameLink::Root;
+    }
+
+    /// Returns the new frame's node.
+    #[inline(always)]
+    pub fn push(&mut self, link: FrameLink, resume: ResumePoint, arrival: &Arrival, calls: &mut CallLog) -> CallNodeId {
         if self.frames.len() == MAX_FRAMES {
-            let inner = self.frames.split_off(MAX_FRAMES / 2);
-            self.truncate(0, false, calls);
-            self.frames = inner;
-            self.frames[0].link = FrameLink::Root;
+            self.drop_outer_half(calls);
         }
         let &Arrival { function, starts, who, cycle, .. } = arrival;
         let is_stub = starts == Some(SymbolKind::Stub);
@@ -141,9 +148,11 @@ impl CallStack {
             start_cycle,
             start_clock,
         });
+        node
     }
 
     /// Ends all but the outermost `length` calls.
+    #[inline(always)]
     pub fn truncate(&mut self, length: usize, is_finished: bool, calls: &mut CallLog) {
         while self.frames.len() > length
             && let Some(frame) = self.frames.pop()

@@ -27,7 +27,40 @@ pub struct ThreadCalls {
 
 impl ThreadCalls {
     /// Makes the top frame that of the leg which starts at `arrival`. Returns its node.
+    #[inline(always)]
     pub fn follow(&mut self, arrival: &Arrival, catalog: &mut Catalog, calls: &mut CallLog) -> CallNodeId {
+        match self.follow_usual(arrival, calls) {
+            Some(node) => node,
+            None => self.follow_anyhow(arrival, catalog, calls),
+        }
+    }
+
+    /// A short cut for a plain call, its return, and the jump out of a stub, all under one `who`.
+    #[inline(always)]
+    fn follow_usual(&mut self, arrival: &Arrival, calls: &mut CallLog) -> Option<CallNodeId> {
+        let (stack, is_own) = (&mut self.stack, |node: CallNodeId| calls.tree.nodes[node as usize].who == arrival.who);
+        let ([.., under, top], after) = (&stack.frames[..], stack.after) else { return None };
+        let (length, was_called) = (stack.frames.len(), top.link == FrameLink::Call);
+        match stack.exit {
+            _ if !is_own(top.node) => None,
+            Exit::Call if arrival.pc != after.pc => Some(stack.push(FrameLink::Call, after, arrival, calls)),
+            Exit::Return if was_called && top.resume == (ResumePoint { pc: arrival.pc, ..after }) => {
+                let node = Some(under.node).filter(|&node| under.function == arrival.function && is_own(node))?;
+                stack.truncate(length - 1, true, calls);
+                Some(node)
+            }
+            Exit::Jump if was_called && top.is_stub && top.resume.stack_pointer == after.stack_pointer => {
+                let is_entry = arrival.starts.is_some_and(|kind| kind != SymbolKind::Label);
+                let resume = Some(top.resume).filter(|_| is_entry && top.function != arrival.function)?;
+                stack.truncate(length - 1, true, calls);
+                Some(stack.push(FrameLink::Call, resume, arrival, calls))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn follow_anyhow(&mut self, arrival: &Arrival, catalog: &mut Catalog, calls: &mut CallLog) -> CallNodeId {
         let who = catalog.who(arrival.who);
         self.migrate(who.core, catalog, calls);
         let after = self.stack.after;
@@ -35,15 +68,15 @@ impl ThreadCalls {
             _ if self.stack.frames.is_empty() => {}
             // A way to read the PC.
             Exit::Call if arrival.pc == after.pc && arrival.starts.is_none() && self.stack.is_in(arrival.function) => {}
-            Exit::Call => self.stack.push(FrameLink::Call, after, arrival, calls),
+            Exit::Call => _ = self.stack.push(FrameLink::Call, after, arrival, calls),
             Exit::Return => self.returned(arrival, calls),
             Exit::FallThrough => {}
             Exit::Jump => self.jumped(arrival, calls),
             // The simulator itself stood in for the handler.
             Exit::Exception | Exit::Interrupt
                 if who.el == 0 || arrival.pc.beyond(after.pc) <= LONGEST_INSTRUCTION_BYTES => {}
-            Exit::Exception => self.stack.push(FrameLink::Exception, after, arrival, calls),
-            Exit::Interrupt => self.stack.push(FrameLink::Interrupt, after, arrival, calls),
+            Exit::Exception => _ = self.stack.push(FrameLink::Exception, after, arrival, calls),
+            Exit::Interrupt => _ = self.stack.push(FrameLink::Interrupt, after, arrival, calls),
             Exit::ExceptionReturn => self.resumed(arrival, calls),
         }
         self.migrate(who.core, catalog, calls);
@@ -203,7 +236,8 @@ impl ThreadCalls {
     fn change_function(&mut self, arrival: &Arrival, calls: &mut CallLog) {
         let stack = &mut self.stack;
         let Some(top) = stack.frames.last() else {
-            return stack.push(FrameLink::Root, ResumePoint::UNKNOWN, arrival, calls);
+            stack.push(FrameLink::Root, ResumePoint::UNKNOWN, arrival, calls);
+            return;
         };
         let (length, mut link, resume) = (stack.frames.len(), FrameLink::Tail, top.resume);
         let base = stack.base(length);

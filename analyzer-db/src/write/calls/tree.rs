@@ -1,8 +1,10 @@
 //! The paths by which functions were reached, with the counts of each.
 
+use super::sparse::NodeCounts;
 use crate::counts::encode;
 use crate::write::catalog::{FunctionId, WhoId};
 use crate::write::insert::{Bulk, row, sql};
+use crate::write::recent::Recent;
 use crate::write::selection::Selection;
 use crate::write::store::Store;
 use pmusim_model::Totals;
@@ -25,28 +27,46 @@ pub struct CallNode {
     pub calls: u64,
 }
 
+/// Its key has one more than each id.
+#[derive(Clone, Copy, Default)]
+#[repr(align(16))]
+struct RecentChild {
+    key: [u32; 3],
+    node: CallNodeId,
+}
+
 #[derive(Default)]
-pub struct CallTree {
+pub struct CallTree<Counts = Totals> {
     pub nodes: Vec<CallNode>,
     /// Each node's own.
-    pub counts: Vec<Totals>,
+    pub counts: Vec<Counts>,
     children: FxHashMap<(Option<CallNodeId>, FunctionId, WhoId), CallNodeId>,
+    recent: Recent<RecentChild>,
     /// Entries of `children` that lead elsewhere than to a child, because of recursion or pruning.
     shortcuts: usize,
     is_bounded: bool,
 }
 
-impl CallTree {
-    pub fn bounded() -> CallTree {
+impl<Counts: NodeCounts> CallTree<Counts> {
+    pub fn bounded() -> Self {
         CallTree { is_bounded: true, ..CallTree::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn child(&mut self, parent: Option<CallNodeId>, function: FunctionId, who: WhoId) -> CallNodeId {
-        match self.children.get(&(parent, function, who)) {
-            Some(&node) => node,
-            None => self.place(parent, function, who),
+        let key = [parent.map_or(0, |parent| parent + 1), function + 1, who + 1];
+        let slot = key[0].wrapping_add(key[1].wrapping_mul(0x9e5)).wrapping_add(key[2] << 8) as usize;
+        match self.recent[slot] {
+            recent if recent.key == key => recent.node,
+            _ => self.find_child(slot, key, (parent, function, who)),
         }
+    }
+
+    #[inline(never)]
+    fn find_child(&mut self, slot: usize, key: [u32; 3], child: (Option<CallNodeId>, FunctionId, WhoId)) -> CallNodeId {
+        let node = self.children.get(&child).copied().unwrap_or_else(|| self.place(child.0, child.1, child.2));
+        self.recent.replace(slot, RecentChild { key, node });
+        node
     }
 
     fn path(&self, from: Option<CallNodeId>) -> impl Iterator<Item = (CallNodeId, &CallNode)> {
@@ -76,7 +96,7 @@ impl CallTree {
         } else {
             let distinct = distinct + u32::from(self.path(parent).all(|(_, node)| node.function != function));
             self.nodes.push(CallNode { parent, function, who, depth, distinct, calls: 0 });
-            self.counts.push(Totals::default());
+            self.counts.push(Counts::default());
             (self.nodes.len() - 1) as CallNodeId
         };
         if self.shortcuts > MAX_SHORTCUTS {
@@ -94,24 +114,29 @@ impl CallTree {
     }
 
     /// Adds the paths and counts of another tree. Returns where each of its nodes went.
-    pub fn graft(&mut self, other: &CallTree, holder: impl Fn(WhoId) -> WhoId) -> Vec<CallNodeId> {
+    pub fn graft(&mut self, other: &CallTree<impl NodeCounts>, holder: impl Fn(WhoId) -> WhoId) -> Vec<CallNodeId> {
         let CallTree { nodes, counts, .. } = other;
         let mut moved: Vec<CallNodeId> = Vec::with_capacity(nodes.len());
         for (node, counts) in nodes.iter().zip(counts) {
             let parent = node.parent.map(|parent| moved[parent as usize]);
             let id = self.child(parent, node.function, holder(node.who));
             self.nodes[id as usize].calls += node.calls;
-            self.counts[id as usize] += counts;
+            self.counts[id as usize] += &counts.totals();
             moved.push(id);
         }
         moved
+    }
+
+    /// Each node's `who`, with its own awake cycles.
+    pub fn cycles(&self) -> impl Iterator<Item = (WhoId, u64)> {
+        self.nodes.iter().zip(&self.counts).map(|(node, counts)| (node.who, counts.totals().awake_cycles()))
     }
 
     pub fn write(&self, store: &Store, selection: &Selection) {
         let mut rows = Bulk::new(store, sql!("nodes"));
         for (id, (node, counts)) in self.nodes.iter().zip(&self.counts).enumerate() {
             let CallNode { parent, depth, who, function, calls, .. } = *node;
-            let counts = encode(selection.complete(counts).nonzero());
+            let counts = encode(selection.complete(&counts.totals()).nonzero());
             rows.push(row! { id, parent, depth, who, function, calls, counts });
         }
     }

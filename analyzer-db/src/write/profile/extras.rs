@@ -1,6 +1,6 @@
 //! Sums the extras of each instruction and data object. This runs at every miss, so it finds its row in one look.
 
-use super::sums::{Owner, SparseSums};
+use super::{Owner, RareSums};
 use crate::write::catalog::{Catalog, CodeId, WhoId};
 use crate::write::data::{DataObjects, FoundObject, NO_OBJECT, STACK};
 use crate::write::recent::Recent;
@@ -29,24 +29,26 @@ pub struct ExtraSums {
     recent: Recent<RecentInstruction>,
     rows: Vec<CommonSums>,
     row_of: FxHashMap<(CodeId, Owner), u32>,
+    /// Since the large rows were last emptied.
+    additions: u32,
     pub objects: DataObjects,
 }
 
 impl ExtraSums {
     pub fn new() -> ExtraSums {
-        let (rows, row_of) = Default::default();
-        ExtraSums { recent: Recent::new(), rows, row_of, objects: DataObjects::new() }
+        let (recent, rows, row_of, additions) = Default::default();
+        ExtraSums { recent, rows, row_of, additions, objects: DataObjects::new() }
     }
 
     /// The extras of the instruction at `pc`, in whose cycles the bus clock ticked so often. Returns the instruction.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         (who, pc): (WhoId, VirtualAddress),
         extras: &Extras,
         ticks: u64,
         catalog: &mut Catalog,
-        rest: &mut SparseSums,
+        rest: &mut RareSums,
     ) -> CodeId {
         let slot = ((pc.0 / 4) ^ (pc.0 >> 18) ^ u64::from(who).wrapping_mul(0x9e5)) as usize;
         let recent = &self.recent[slot];
@@ -64,18 +66,32 @@ impl ExtraSums {
                 if object.yields_to_stack(data) { (2, STACK) } else { (1, object.id) }
             }
         };
-        let (RecentInstruction { code, rows, .. }, owner) = (self.recent[slot], Owner { who, object });
+        let (&RecentInstruction { code, ref rows, .. }, owner) = (&self.recent[slot], Owner { who, object });
         let row = if rows[way] == NO_ROW { self.find_row(slot, way, owner) } else { rows[way] };
-        let (sums, mut common) = (&mut self.rows[row as usize], extras.common);
-        if !common.try_add(Event::BUS_CYCLES.into(), ticks) {
-            rest.add(code, owner, Event::BUS_CYCLES.into(), ticks);
+        let mut common = extras.common;
+        let ticks_left = if common.try_add(Event::BUS_CYCLES.into(), ticks) { 0 } else { ticks };
+        self.rows[row as usize].add(common);
+        self.additions += 1;
+        if (ticks_left > 0) | !extras.rare.is_empty() | (self.additions == CommonSums::REACH) {
+            self.add_rest((code, owner), extras, ticks_left, rest);
         }
-        sums.add(&common);
-        if sums.is_large() {
-            std::mem::take(sums).charges().for_each(|(id, amount)| rest.add(code, owner, id, amount));
-        }
-        extras.rare.iter().for_each(|&(id, amount)| rest.add(code, owner, id, amount));
         code
+    }
+
+    #[inline(never)]
+    fn add_rest(&mut self, (code, owner): (CodeId, Owner), extras: &Extras, ticks: u64, rest: &mut RareSums) {
+        rest.add(code, owner, Event::BUS_CYCLES.into(), ticks);
+        extras.rare.iter().for_each(|&(id, amount)| rest.add(code, owner, id, amount));
+        if self.additions == CommonSums::REACH {
+            self.additions = 0;
+            for (&(code, owner), &row) in &self.row_of {
+                if self.rows[row as usize].is_large() {
+                    std::mem::take(&mut self.rows[row as usize])
+                        .charges()
+                        .for_each(|(id, sum)| rest.add(code, owner, id, sum));
+                }
+            }
+        }
     }
 
     #[inline(never)]
@@ -105,16 +121,13 @@ impl ExtraSums {
         recent.rows[way]
     }
 
-    pub fn drain_into(&mut self, sums: &mut SparseSums) {
-        for ((code, owner), row) in self.row_of.drain() {
-            self.rows[row as usize].charges().for_each(|(id, amount)| sums.add(code, owner, id, amount));
-        }
-        self.rows.clear();
+    /// Forgets the rows, and returns them with the place of each owner's.
+    pub fn take(&mut self) -> (Vec<CommonSums>, FxHashMap<(CodeId, Owner), u32>) {
         self.recent.clear();
+        (std::mem::take(&mut self.rows), std::mem::take(&mut self.row_of))
     }
 
-    /// With what draining it will add.
     pub fn size(&self) -> usize {
-        3 * size_of_val(&self.rows[..])
+        size_of_val(&self.rows[..]) + 20 * self.row_of.capacity()
     }
 }

@@ -3,10 +3,9 @@
 use super::Recorder;
 use crate::write::audit::{Mismatch, audit};
 use crate::write::insert::{insert, row, sql};
-use crate::write::listing::CodeListing;
 use crate::write::totals::{write_cycle_stack, write_totals};
 use crate::write::{RunInfo, WriterOptions};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use pmusim_model::Totals;
 
 impl Recorder {
@@ -14,6 +13,7 @@ impl Recorder {
     pub fn finish(mut self, options: &WriterOptions, info: &RunInfo) -> Result<Option<Mismatch>> {
         let (counted, cores) = (&info.recorded[..], options.cores);
         ensure!(counted.len() == cores, "totals came for {} of {cores} cores", counted.len());
+        self.listing.close(&self.catalog);
         self.end_context();
         self.close_threads(|_| true);
         self.sampler.close_all(self.calls.tree());
@@ -21,25 +21,21 @@ impl Recorder {
         self.hand_over_calls();
         let holders = self.pools.holders(&mut self.catalog);
         let extent = self.sampler.extent.clone().unwrap_or_default();
-        let trace = self.sampler.trace.take().map(|trace| trace.end(extent.end));
+        let max_span = self.sampler.trace.take().map_or(0, |trace| trace.finish(extent.end));
         let (store, selection, catalog) = (&self.store, &self.selection, &self.catalog);
 
-        let sampled = std::thread::scope(|scope| -> Result<_> {
-            let listing = scope.spawn(|| CodeListing::new(catalog, options).write(store));
-            self.profile_tables.add(store, &mut self.profile, selection, &holders);
-            self.pools.write(store);
-            self.profile.objects().write(store);
-            self.periods.into_iter().for_each(|mut periods| periods.flush());
-            self.interrupts.finish(store);
-            self.calls.write(store, selection, catalog);
-            let sampled = self.sums.with_idle(self.sampler.write(store, selection));
-            write_cycle_stack(store, &sampled);
-            write_totals(store, counted, selection);
-            self.sums.write_traffic(store);
-            catalog.write(store);
-            listing.join().map_err(|_| anyhow!("the disassembler crashed"))?;
-            Ok(sampled)
-        })?;
+        self.profile_tables.add(store, &mut self.profile, selection, &holders);
+        self.pools.write(store);
+        self.profile.objects().write(store);
+        self.periods.into_iter().for_each(|mut periods| periods.flush());
+        self.interrupts.finish(store);
+        self.calls.write(store, selection, catalog);
+        let sampled = self.sums.with_idle(self.sampler.write(store, selection));
+        write_cycle_stack(store, &sampled);
+        write_totals(store, counted, selection);
+        self.sums.write_traffic(store);
+        catalog.write(store);
+        self.listing.join()?;
 
         let row = row! {
             program: &info.program,
@@ -52,7 +48,7 @@ impl Recorder {
             cycles: counted.iter().map(Totals::cycles).max(),
             instructions: self.instructions,
             clock_hz: info.clock_hz,
-            max_span: trace.map_or(Ok(0), |trace| trace.join())?,
+            max_span,
             cores,
             bus_divider: options.bus_divider,
             trace: options.trace,

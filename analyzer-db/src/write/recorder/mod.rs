@@ -7,6 +7,7 @@ mod notes;
 use super::calls::{CallNodeId, CallStack, CallTracker, ThreadIndex};
 use super::catalog::{Catalog, CodePlace, WhoId};
 use super::interrupts::InterruptTables;
+use super::listing::Listing;
 use super::periods::CorePeriods;
 use super::pools::Pools;
 use super::profile::{InstructionProfile, ProfileTables};
@@ -14,7 +15,7 @@ use super::samples::Sampler;
 use super::selection::Selection;
 use super::store::Store;
 use super::totals::RunSums;
-use super::trace::TraceFeed;
+use super::trace::TraceWriter;
 use super::{MemoryLimits, WriterOptions};
 use anyhow::Result;
 use pmusim_model::layout::ChargeSum;
@@ -24,7 +25,7 @@ use pmusim_model::{BusClock, Cause, Cycle, Cycles, PipelineCounts, VirtualAddres
 const NODES_BETWEEN_POOLINGS: usize = 4096;
 
 /// The `who` that is running, and how far it has been accounted for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct CurrentContext {
     given: Who,
     core: usize,
@@ -32,8 +33,9 @@ struct CurrentContext {
     is_known: bool,
     who: WhoId,
     thread: ThreadIndex,
-    /// Around the last instruction that was shown.
+    /// Around the last instruction that was shown, in that version of the catalog.
     place: CodePlace,
+    code_version: u64,
     /// The top frame is in that function, and has this node.
     is_followed: bool,
     node: CallNodeId,
@@ -56,7 +58,10 @@ pub struct Recorder {
     bus_clock: BusClock,
     limits: MemoryLimits,
     context: CurrentContext,
+    /// For each core, that with which it ended its last turn.
+    resting: Vec<CurrentContext>,
     catalog: Catalog,
+    listing: Listing,
     profile: InstructionProfile,
     profile_tables: ProfileTables,
     calls: CallTracker,
@@ -80,14 +85,16 @@ impl Recorder {
         let (cores, selection) = (options.cores, Selection::new(&options.events));
         let bus_clock = BusClock { divider: options.bus_divider.into() };
         selection.write_names(&store);
-        let new_trace = || TraceFeed::start(&store, cores, &selection, bus_clock, limits.dictionary_entries);
+        let new_trace = || TraceWriter::new(&store, cores, &selection, bus_clock, limits.dictionary_entries);
         Ok(Recorder {
-            sampler: Sampler::new(cores, bus_clock, options.trace.then(new_trace).transpose()?),
+            sampler: Sampler::new(cores, bus_clock, options.trace.then(new_trace)),
             selection,
             bus_clock,
             limits,
             context: CurrentContext::default(),
+            resting: vec![CurrentContext::default(); cores],
             catalog: Catalog::new(),
+            listing: Listing::start(&store, options)?,
             profile: InstructionProfile::new(bus_clock),
             profile_tables: ProfileTables::default(),
             calls: CallTracker::new(),
@@ -103,16 +110,40 @@ impl Recorder {
         })
     }
 
+    /// Has the functions that have turned up listed meanwhile.
+    pub fn list_new_code(&mut self) {
+        self.listing.catch_up(&self.catalog);
+    }
+
     /// `who` goes on from `cycle`.
     #[inline]
     fn switch(&mut self, who: Who, cycle: Cycle) {
-        if (who, cycle) != (self.context.given, self.context.cycle) {
-            self.end_context();
-            let context = &mut self.context;
-            (context.given, context.core, context.start_cycle, context.cycle) = (who, who.core.into(), cycle, cycle);
-            (context.is_known, context.is_followed) = (false, false);
-            self.pids[context.core] = who.pid;
+        if (who, cycle) == (self.context.given, self.context.cycle) {
+            return;
         }
+        self.end_context();
+        let (context, core) = (&mut self.context, usize::from(who.core));
+        if core != context.core {
+            self.resting[context.core].clone_from(context);
+            context.clone_from(&self.resting[core]);
+        }
+        // Its thread may have run on another core meanwhile.
+        let goes_on = context.is_known && (who, cycle) == (context.given, context.cycle) && {
+            let stack = self.calls.stack(context.thread);
+            (stack.core, stack.end_cycle) == (who.core, cycle)
+        };
+        if goes_on {
+            self.sampler.trace.iter_mut().for_each(|trace| trace.resume(who.core, context.who, cycle));
+        } else {
+            (context.given, context.core, context.cycle, self.pids[core]) = (who, core, cycle, who.pid);
+            (context.is_known, context.is_followed) = (false, false);
+        }
+        context.start_cycle = cycle;
+    }
+
+    /// The ids of threads or nodes have changed.
+    fn forget_resting(&mut self) {
+        self.resting.iter_mut().for_each(|context| context.is_known = false);
     }
 
     #[inline]
@@ -140,11 +171,12 @@ impl Recorder {
 
     fn close_threads(&mut self, is_chosen: impl Fn(&CallStack) -> bool) {
         self.calls.close(is_chosen);
+        self.forget_resting();
         (self.context.is_known, self.context.is_followed) = (false, false);
         self.settle_ended_calls();
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle_ended_calls(&mut self) {
         let trace = &mut self.sampler.trace;
         self.calls
@@ -153,16 +185,26 @@ impl Recorder {
 
     /// Sets the profile down if it has grown too large. No core may be running.
     pub fn limit_memory(&mut self) {
-        if self.profile.size() > self.limits.profile_bytes {
+        if self.is_profile_large() {
             self.pool_processes(false);
-            let holders = self.pools.holders(&mut self.catalog);
-            self.profile_tables.add(&self.store, &mut self.profile, &self.selection, &holders);
+            self.set_profile_down();
         }
+    }
+
+    fn is_profile_large(&self) -> bool {
+        self.profile.size() > self.limits.profile_bytes
+    }
+
+    #[cold]
+    fn set_profile_down(&mut self) {
+        let holders = self.pools.holders(&mut self.catalog);
+        self.profile_tables.add(&self.store, &mut self.profile, &self.selection, &holders);
     }
 
     fn hand_over_calls(&mut self) {
         self.sampler.close_all(self.calls.tree());
         self.calls.hand_over();
+        self.forget_resting();
         self.context.is_followed = false;
     }
 
@@ -177,6 +219,7 @@ impl Recorder {
         self.pools.choose(&cycles, is_run_over);
         if cycles.keys().any(|&pid| self.pools.holder(pid) != pid) {
             self.calls.reassign(&self.pools.holders(&mut self.catalog));
+            self.forget_resting();
             self.context.is_followed = false;
         }
         let nodes = self.calls.nodes();

@@ -1,44 +1,27 @@
 //! What the simulator's thread passes to the recorder's, and how that takes it in.
 
 use crate::Note;
+use crate::write::catalog::CodePlace;
 use crate::write::recorder::Recorder;
-use pmusim_model::record::{CommonCounts, DataUse, Exit, Extras, Leg, Progress, Transaction, Tray, Who};
-use pmusim_model::{Cause, CostId, Cycle, Cycles, PatternId, Patterns, PipelineCounts, VirtualAddress};
+use pmusim_model::record::{Extras, Leg, Progress, Record, Tray, Who};
+use pmusim_model::{Cause, Cycle, Cycles, MAX_CORES, PatternId, Patterns, PipelineCounts, VirtualAddress};
 
 pub struct RelayedLeg {
-    pub pc: VirtualAddress,
+    pub id: PatternId,
     pub next_pc: VirtualAddress,
     pub stack_pointer: u64,
     pub start: Cycle,
     pub end: Cycle,
-    pub id: PatternId,
-    /// The core's running count of instructions.
-    pub counted: u16,
-    /// From `pc` to its end, and to its last instruction.
-    pub bytes: u16,
-    pub last_offset: u8,
-    pub instructions: u8,
-    pub exit: Exit,
-    pub is_indirect: bool,
-    /// Only one that is known to stay in its function and its window can do without.
-    pub has_counts: bool,
-    /// Of its first instruction and its last.
+    /// Of its first instruction and its last. They are attached to the tray.
     pub has_extras: [bool; 2],
-}
-
-pub struct RelayedExtras {
-    common: CommonCounts,
-    cycles: Cycles,
-    data: DataUse,
-    has_data: bool,
-    rare: u16,
-    transactions: u16,
+    /// The relay would like to know the function, if the leg stays in one.
+    pub asks: bool,
 }
 
 pub enum Entry {
+    /// These three have counts.
     Leg(RelayedLeg),
-    /// These two have counts.
-    Resume(Who, Cycle),
+    Resume(Who, VirtualAddress, Cycle),
     Rest {
         cycle: Cycle,
         stack_pointer: u64,
@@ -63,34 +46,37 @@ pub enum Entry {
     LimitMemory,
 }
 
-/// The entries take from each of the other lists in turn.
-#[derive(Default)]
+/// What a process has around an address of code.
+#[derive(Clone, Copy, Default)]
+pub struct KnownFunction {
+    pub pid: u32,
+    pub pc: VirtualAddress,
+    pub place: CodePlace,
+}
+
 pub struct Batch {
-    /// Each comes after the tray's legs up to a place.
+    /// Each comes after the tray's records up to a place.
     pub entries: Vec<(u32, Entry)>,
-    pub tray: Tray,
+    /// `None` while the model has it.
+    pub tray: Option<Box<Tray>>,
     pub counts: Vec<PipelineCounts>,
-    extras: Vec<RelayedExtras>,
-    rare: Vec<(CostId, u64)>,
-    transactions: Vec<Transaction>,
     pub new_patterns: Patterns,
-    /// The answer: patterns that stay in one function, each in one process. It holds for the `epoch` in which the batch
-    /// was begun.
-    pub staying: Vec<(PatternId, u32)>,
+    /// The answers. These hold for the `epoch` in which the batch was begun.
+    pub functions: Vec<KnownFunction>,
     pub epoch: u64,
+    /// Each core's window, and all its later ones, start and end at multiples of this.
+    pub window_cycles: [u64; MAX_CORES],
 }
 
 impl Batch {
+    pub fn new() -> Batch {
+        let (entries, counts, new_patterns, functions, epoch, window_cycles) = Default::default();
+        Batch { entries, tray: Some(Box::default()), counts, new_patterns, functions, epoch, window_cycles }
+    }
+
     #[inline(always)]
-    pub fn add_extras(&mut self, extras: &Extras) {
-        let &Extras { common, cycles, data, ref rare, ref transactions, .. } = extras;
-        if !rare.is_empty() || !transactions.is_empty() {
-            self.rare.extend_from_slice(rare);
-            self.transactions.extend_from_slice(transactions);
-        }
-        let (rare, transactions) = (rare.len() as u16, transactions.len() as u16);
-        let (data, has_data) = (data.unwrap_or_default(), data.is_some());
-        self.extras.push(RelayedExtras { common, cycles, data, has_data, rare, transactions });
+    pub fn tray(&mut self) -> &mut Tray {
+        self.tray.as_mut().expect("the model has given it back")
     }
 }
 
@@ -107,67 +93,35 @@ impl BatchReader {
         BatchReader { recorder, patterns: Patterns::default(), pid: 0, extras: Default::default() }
     }
 
-    /// Leaves nothing in it but the answer.
+    /// Leaves nothing in it but the answers. Its last entry comes after all its records.
     pub fn consume(&mut self, batch: &mut Batch) {
-        let BatchReader { recorder, patterns, pid, extras: room } = self;
+        let BatchReader { recorder, patterns, pid, extras: [before, after] } = self;
         patterns.append(&mut batch.new_patterns);
-        let (mut all_counts, mut all_extras) = (batch.counts.iter(), batch.extras.iter());
-        let (mut rare, mut transactions) = (batch.rare.iter(), batch.transactions.iter());
+        let mut all_counts = batch.counts.iter();
         let mut next_counts = || all_counts.next().expect("the entry came with counts");
-        let no_counts = &PipelineCounts::default();
-        let mut trayed = 0;
+        let mut tray = batch.tray.as_ref().expect("the model has given it back").reader();
         for (end, entry) in batch.entries.drain(..) {
-            for place in std::mem::replace(&mut trayed, end)..end {
-                recorder.leg(&batch.tray.leg(place, patterns));
+            while let Some(record) = tray.next(end, after) {
+                match record {
+                    Record::Briefs(ids) => recorder.brief_legs(ids, patterns),
+                    Record::Ending(id, ending) => recorder.ending(id, ending, patterns),
+                    Record::Miss(site) => recorder.miss(site, after),
+                }
             }
             match entry {
-                Entry::Leg(relayed) => {
-                    let mut unpack = |extras: &mut Extras| {
-                        let packed = all_extras.next().expect("the leg came with extras");
-                        (extras.common, extras.cycles, extras.is_charged) = (packed.common, packed.cycles, true);
-                        extras.data = packed.has_data.then_some(packed.data);
-                        extras.rare.clear();
-                        extras.transactions.clear();
-                        if packed.rare | packed.transactions != 0 {
-                            extras.rare.extend(rare.by_ref().take(packed.rare.into()));
-                            extras.transactions.extend(transactions.by_ref().take(packed.transactions.into()));
-                        }
-                    };
-                    let [before, after] = room;
-                    if relayed.has_extras[0] {
-                        unpack(before);
-                    }
-                    if relayed.has_extras[1] {
-                        unpack(after);
-                    }
-                    let RelayedLeg { pc, next_pc, stack_pointer, start, id, instructions, exit, is_indirect, .. } =
-                        relayed;
-                    let counts = if relayed.has_counts { next_counts() } else { no_counts };
-                    let leg = Leg {
-                        id,
-                        patterns,
-                        pc,
-                        last_pc: pc.offset(relayed.last_offset.into()),
-                        end_pc: pc.offset(relayed.bytes.into()),
-                        instructions,
-                        exit,
-                        next_pc,
-                        is_indirect,
-                        repeats: false,
-                        start,
-                        end: Progress { cycle: relayed.end, counts, stack_pointer },
-                        before: if relayed.has_extras[0] { before } else { Extras::NONE },
-                        after: if relayed.has_extras[1] { after } else { Extras::NONE },
-                    };
-                    if !relayed.has_counts {
-                        recorder.staying_leg(&leg, relayed.counted);
-                    } else if recorder.leg(&leg) && !is_indirect {
-                        batch.staying.push((id, *pid));
+                Entry::Leg(RelayedLeg { id, next_pc, stack_pointer, start, end, has_extras, asks }) => {
+                    let mut unpack = |room, has_any| if has_any { tray.attached(room) } else { Extras::NONE };
+                    let (before, after) = (unpack(before, has_extras[0]), unpack(after, has_extras[1]));
+                    let (pattern, end) =
+                        (patterns.get(id), Progress { cycle: end, counts: next_counts(), stack_pointer });
+                    let stays_in = recorder.leg(&Leg { patterns, pattern, next_pc, start, end, before, after });
+                    if let Some(place) = stays_in.filter(|_| asks) {
+                        batch.functions.push(KnownFunction { pid: *pid, pc: pattern.pc, place });
                     }
                 }
-                Entry::Resume(who, cycle) => {
+                Entry::Resume(who, pc, cycle) => {
                     *pid = who.pid;
-                    recorder.resume(who, cycle, next_counts());
+                    recorder.resume(who, pc, cycle, next_counts());
                 }
                 Entry::Rest { cycle, stack_pointer } => {
                     recorder.rest(Progress { cycle, counts: next_counts(), stack_pointer })
@@ -185,10 +139,9 @@ impl BatchReader {
                 Entry::LimitMemory => recorder.limit_memory(),
             }
         }
-        batch.tray.clear();
+        recorder.list_new_code();
+        batch.window_cycles = std::array::from_fn(|core| recorder.window_cycles(core));
+        batch.tray().clear();
         batch.counts.clear();
-        batch.extras.clear();
-        batch.rare.clear();
-        batch.transactions.clear();
     }
 }

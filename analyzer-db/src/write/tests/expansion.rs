@@ -220,7 +220,8 @@ fn ranges_match_at_every_scale() {
 fn every_dictionary_character_comes_back_from_sql() {
     let db = rusqlite::Connection::open_in_memory().unwrap();
     let mut decode = db.prepare("SELECT unicode(substr('x' || ?, 2, 1))").unwrap();
-    let characters = Vec::from_iter((0..70_000).map(crate::write::trace::character));
+    let characters =
+        Vec::from_iter((0..70_000).map(|number| char::from_u32(crate::write::trace::code_point(number)).unwrap()));
     assert!(characters.is_sorted_by(|a, b| a < b));
     for character in characters {
         assert_eq!(decode.query_row([character.to_string()], |row| row.get(0)), Ok(u32::from(character)));

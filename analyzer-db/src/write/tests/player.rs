@@ -1,9 +1,10 @@
-//! Takes a script to a writer as the model would: it counts every leg, and shows only those that it must.
+//! Takes a script to a writer as the model would: it counts every leg, shows only those that it must, and leaves
+//! what it may in the tray.
 
 use super::script::{ScriptedExtras, ScriptedLeg, ScriptedPattern, Step};
 use crate::{Note, Writer};
 use indexmap::IndexMap;
-use pmusim_model::record::{DataUse, Exit, Extras, Leg, Progress, Who};
+use pmusim_model::record::{DataUse, Departure, Exit, Extras, Leg, LegEnding, MissSite, Progress, Repeats, Sink, Who};
 use pmusim_model::{Cycle, Cycles, PatternId, Patterns, PipelineCounts, VirtualAddress};
 use std::collections::{HashMap, HashSet};
 
@@ -17,8 +18,8 @@ type Census = IndexMap<(PatternId, u64), CensusCell>;
 #[derive(Default)]
 struct CensusCell {
     legs: u64,
-    /// Those that lead here may go unseen. One that leads elsewhere has a branch to a register.
-    repeats_to: Option<u64>,
+    /// What the sink wants of those that lead here. One that leads elsewhere has a branch to a register.
+    repeats: Option<(Repeats, u64)>,
 }
 
 struct Player<'a> {
@@ -74,16 +75,50 @@ fn extras(scripted: &ScriptedExtras, stack_pointer: u64) -> Extras {
     extras
 }
 
+impl Step {
+    fn leg(&self) -> Option<&ScriptedLeg> {
+        if let Step::Leg(leg) = self { Some(leg) } else { None }
+    }
+}
+
 /// Those that lead to more than one place.
 fn indirect_patterns(script: &[Step]) -> HashSet<&ScriptedPattern> {
-    let legs =
-        Vec::from_iter(script.iter().filter_map(|step| if let Step::Leg(leg) = step { Some(&**leg) } else { None }));
+    let legs = Vec::from_iter(script.iter().filter_map(Step::leg));
     let mut targets = HashMap::new();
     let varies = |&(place, leg): &(usize, &ScriptedLeg)| {
         let target = legs.get(place + 1).map_or(leg.pattern.end_pc(), |next| next.pattern.pc);
         leg.pattern.exit == Exit::Jump && *targets.entry(leg.pattern.clone()).or_insert(target) != target
     };
     legs.iter().copied().enumerate().filter(varies).map(|(_, leg)| &leg.pattern).collect()
+}
+
+/// Returns whether it could.
+fn leave_in_tray(sink: &mut dyn Sink, leg: &Leg, repeats: Repeats, bus_divider: u64) -> bool {
+    let mut lent = None;
+    sink.swap_tray(&mut lent);
+    let (tray, pattern, Progress { cycle, counts, stack_pointer }) = (lent.as_mut().unwrap(), leg.pattern, leg.end);
+    let fits = tray.has_room() && (leg.after.is_empty() || repeats != Repeats::InFull && leg.before.is_empty());
+    if fits {
+        for ((index, extras), start) in leg.extras().into_iter().zip([leg.start, cycle - leg.after.cycles]) {
+            let site = MissSite { pc: pattern.pc_at(index), index, phase: (start.0 % bus_divider) as u8 };
+            if !extras.is_empty() {
+                tray.add_miss(site, extras, extras.data);
+            }
+        }
+        let (pc, exit) = (pattern.last_pc(), pattern.exit);
+        let departure =
+            Departure { pc, offset: 0, bytes: pattern.end_pc().beyond(pc) as u8, exit, is_in_register: true };
+        match repeats {
+            Repeats::Unseen => {}
+            Repeats::Brief => tray.add_brief(pattern.id),
+            Repeats::InFull => tray.add_ending(
+                pattern.id,
+                LegEnding { counts: *counts, departure, cycle, stack_pointer, target: leg.next_pc },
+            ),
+        }
+    }
+    sink.swap_tray(&mut lent);
+    fits
 }
 
 impl<'a> Player<'a> {
@@ -93,12 +128,13 @@ impl<'a> Player<'a> {
         }
         match *step {
             Step::Leg(ref leg) => {
-                let next = later.iter().find_map(|step| if let Step::Leg(next) = step { Some(next) } else { None });
+                let next = later.iter().find_map(Step::leg);
                 self.run(leg, next.map_or(leg.pattern.end_pc(), |next| next.pattern.pc));
             }
             Step::Switch(who, cycle) => {
                 (self.who, self.cycle) = (who, Cycle(cycle));
-                self.resume();
+                self.resume(later.iter().find_map(Step::leg).map_or(0, |leg| leg.pattern.pc));
+                self.rest();
             }
             Step::Idle(cause, cycles) => {
                 self.writer.idle(self.who, cause, self.cycle, Cycles(cycles));
@@ -120,15 +156,15 @@ impl<'a> Player<'a> {
         }
     }
 
-    fn resume(&mut self) {
+    fn resume(&mut self, pc: u64) {
         let who = self.who.without_thread();
         if !self.censuses.contains_key(&who) && self.censuses.len() == MAX_CENSUSES {
             self.settle_census(0);
         }
         self.censuses.entry(who).or_default();
         let counts = &self.counts[usize::from(who.core)];
-        self.writer.sink().resume(self.who, Progress { cycle: self.cycle, counts, stack_pointer: 0 });
-        self.wanted_from = Some(Cycle::RESET);
+        let start = Progress { cycle: self.cycle, counts, stack_pointer: 0 };
+        self.wanted_from = Some(self.writer.sink().resume(self.who, VirtualAddress(pc), start));
     }
 
     fn rest(&mut self) {
@@ -147,7 +183,7 @@ impl<'a> Player<'a> {
             self.rest();
         }
         if self.wanted_from.is_none() {
-            self.resume();
+            self.resume(pattern.pc);
         }
         self.commit(leg, next_pc);
         if is_entry || next_pc != following {
@@ -159,35 +195,27 @@ impl<'a> Player<'a> {
         let ScriptedLeg { ref pattern, ref before, ref after, stack_pointer } = *leg;
         let (id, start) = (self.id_of(pattern), self.cycle);
         let counts = &mut self.counts[usize::from(self.who.core)];
-        counts.add(&PipelineCounts::of(&pattern.charges));
+        counts.add(&PipelineCounts::of(pattern.charges.iter().copied()));
         (self.cycle, self.stack_pointer) = (start + Cycles(leg.cycles()), stack_pointer);
 
         let phase = (start.0 + before.cycles()) % u64::from(self.writer.options.bus_divider);
         let cell = self.censuses[&self.who.without_thread()].entry((id, phase)).or_default();
         cell.legs += 1;
-        let has_extras = !(before.charges.is_empty() && after.charges.is_empty());
-        if cell.repeats_to == Some(next_pc) && !has_extras && Some(self.cycle) < self.wanted_from {
+        let (before, after) = (&extras(before, stack_pointer), &extras(after, stack_pointer));
+        let repeats =
+            cell.repeats.filter(|&(_, target)| target == next_pc).map_or(Repeats::InFull, |(repeats, _)| repeats);
+        let (pattern, next_pc) = (self.patterns.get(id), VirtualAddress(next_pc));
+        let end = Progress { cycle: self.cycle, counts, stack_pointer };
+        let shown = Leg { patterns: &self.patterns, pattern, next_pc, start, end, before, after };
+        let (divider, sink) = (self.writer.options.bus_divider.into(), self.writer.sink());
+        let is_usual = cell.legs > 1 && pattern.instructions() > 0 && Some(self.cycle) < self.wanted_from;
+        if is_usual && leave_in_tray(sink, &shown, repeats, divider) {
             return;
         }
-        let interest = self.writer.sink().leg(&Leg {
-            id,
-            patterns: &self.patterns,
-            pc: VirtualAddress(pattern.pc),
-            last_pc: VirtualAddress(pattern.pc_at(pattern.last_index())),
-            end_pc: VirtualAddress(pattern.end_pc()),
-            instructions: pattern.words.len() as u8,
-            exit: pattern.exit,
-            next_pc: VirtualAddress(next_pc),
-            is_indirect: self.indirect.contains(pattern),
-            repeats: cell.repeats_to == Some(next_pc) && !self.indirect.contains(pattern),
-            start,
-            end: Progress { cycle: self.cycle, counts, stack_pointer },
-            before: &extras(before, stack_pointer),
-            after: &extras(after, stack_pointer),
-        });
+        let interest = sink.leg(&shown);
         self.wanted_from = Some(interest.from);
-        if interest.lets_repeat && matches!(pattern.exit, Exit::FallThrough | Exit::Jump) {
-            cell.repeats_to = Some(next_pc);
+        if interest.repeats != Repeats::InFull && !self.indirect.contains(&leg.pattern) {
+            cell.repeats = Some((interest.repeats, next_pc.0));
         }
     }
 

@@ -1,14 +1,16 @@
 //! The rows that spans refer to by a character each: packed patterns, bus transfers and frames.
 
+use super::text::{Character, code_point};
 use crate::counts::json_array;
 use crate::schema::TRANSFER_PLACES;
 use crate::write::catalog::{CodeId, FunctionId};
 use crate::write::insert::{Bulk, row, sql};
+use crate::write::recent::Recent;
 use crate::write::selection::Selection;
 use crate::write::store::Store;
 use pmusim_model::layout::{ChargeSum, LegStep, normalise};
 use pmusim_model::record::{BusKind, Transaction};
-use pmusim_model::{Cause, Charge, CostId, Event};
+use pmusim_model::{Cause, CostId, Event};
 use rustc_hash::FxHashMap;
 
 /// A stall this long ends a packed pattern.
@@ -21,18 +23,17 @@ const STORED_INSTRUCTION_BYTES: u64 = 4;
 const IDS_PER_EDITION: u64 = 1 << 21;
 
 /// A pattern with one leg's extras, up to a long stall: a row of `_pieces`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct PackedPattern {
-    pub character: char,
+    pub character: Character,
     pub cycles: u32,
 }
 
-/// A pattern, or the part of one that lies in one function.
+/// The start of a pattern, or of the part of one that lies in one function.
+#[derive(Clone, Copy)]
 pub struct TracedPattern {
     pub function: FunctionId,
     pub module_pc: u64,
-    pub instructions: u8,
-    pub charges: Box<[Charge]>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,14 +70,18 @@ struct KnownRows {
     steps: FxHashMap<StepKey, u32>,
     /// A function, a pc and steps, which packed patterns share if they differ only in their last stall.
     step_lists: FxHashMap<Box<[u64]>, u32>,
-    packed: FxHashMap<(u32, u32), char>,
-    transfers: FxHashMap<TransferKey, (char, u16)>,
-    frames: FxHashMap<(FunctionId, u32), char>,
+    packed: FxHashMap<(u32, u32), Character>,
+    transfers: FxHashMap<TransferKey, (Character, u16)>,
+    frames: FxHashMap<(FunctionId, u32), Character>,
+    /// Some of those, each with one more than its depth.
+    recent_frames: Recent<(FunctionId, u32, Character)>,
 }
 
 pub struct DictionaryWriter {
-    /// What a span adds to its characters.
-    pub base: u64,
+    /// From 1.
+    pub edition: u32,
+    /// The rows of that, but for sets of events.
+    pub entries: usize,
     known: KnownRows,
     selection: Selection,
     bus_divider: u64,
@@ -91,20 +96,11 @@ pub struct DictionaryWriter {
     key: Vec<u64>,
 }
 
-/// A character for each number, leaving out those that SQLite would not hand back: NUL, surrogates, U+FFFE and U+FFFF.
-pub fn character(number: usize) -> char {
-    let code = match number as u32 + 1 {
-        code @ ..0xd800 => code,
-        code @ ..0xf7fe => code + 0x800,
-        code => code + 0x802,
-    };
-    char::from_u32(code).expect("an edition ends long before the characters do")
-}
-
 impl DictionaryWriter {
     pub fn new(store: &Store, selection: Selection, bus_divider: u64) -> DictionaryWriter {
         DictionaryWriter {
-            base: 0,
+            edition: 1,
+            entries: 0,
             known: KnownRows::default(),
             selection,
             bus_divider,
@@ -119,19 +115,19 @@ impl DictionaryWriter {
         }
     }
 
-    pub fn entries(&self) -> usize {
-        let known = &self.known;
-        known.steps.len() + known.step_lists.len() + known.packed.len() + known.transfers.len() + known.frames.len()
+    /// What a span adds to its characters.
+    pub fn base(&self) -> u64 {
+        u64::from(self.edition - 1) * IDS_PER_EDITION
     }
 
     /// Starts afresh. No span may be open.
     pub fn next_edition(&mut self) {
         self.known = KnownRows::default();
-        self.base += IDS_PER_EDITION;
+        (self.edition, self.entries) = (self.edition + 1, 0);
     }
 
     /// Packs a leg of `pattern`.
-    pub fn pack(&mut self, pattern: &TracedPattern, steps: &[LegStep], packed: &mut Vec<PackedPattern>) {
+    pub fn pack(&mut self, pattern: TracedPattern, steps: &[LegStep], packed: &mut Vec<PackedPattern>) {
         let mut step_list = Vec::with_capacity(steps.len() + 2);
         let (mut start, mut first) = (0, 0);
         for (position, step) in steps.iter().enumerate() {
@@ -191,6 +187,7 @@ impl DictionaryWriter {
         let cause = key.cause.map(|cause| CostId::from(cause).0);
         self.steps.push(row! { id: self.last_id, instruction, at, cycles, cause, event_set });
         self.known.steps.insert(key, self.last_id);
+        self.entries += 1;
         self.last_id
     }
 
@@ -202,39 +199,54 @@ impl DictionaryWriter {
                 let steps = json_array(step_list[2..].iter().copied());
                 self.step_lists.push(row! { id: self.last_id, function: step_list[0], pc: step_list[1], steps });
                 self.known.step_lists.insert(step_list.into(), self.last_id);
+                self.entries += 1;
                 self.last_id
             }
         };
-        let new = character(self.known.packed.len());
-        let character = *self.known.packed.entry((step_list, cycles)).or_insert(new);
-        if character == new {
-            self.packed.push(row! { id: self.base + u64::from(new), shape: step_list, cycles });
-        }
+        let (number, base) = (self.known.packed.len(), self.base());
+        let character = *self.known.packed.entry((step_list, cycles)).or_insert_with(|| {
+            self.packed.push(row! { id: base + u64::from(code_point(number)), shape: step_list, cycles });
+            self.entries += 1;
+            Character::of(number)
+        });
         PackedPattern { character, cycles }
     }
 
     /// The two characters of a transaction that starts `delay` cycles after the one before.
-    pub fn transfer(&mut self, transfer: TracedTransfer, delay: i64) -> [char; 2] {
+    pub fn transfer(&mut self, transfer: TracedTransfer, delay: i64) -> [Character; 2] {
         let TracedTransfer { code, transaction: Transaction { kind, bytes, cycles, address, .. } } = transfer;
         let unit_bits = address.trailing_zeros().min(u32::from(bytes).next_power_of_two().ilog2()) as u8;
         let place = (address >> unit_bits) % TRANSFER_PLACES;
         let region = address - (place << unit_bits);
-        let new = character(self.known.transfers.len());
+        let (number, base) = (self.known.transfers.len(), self.base());
         let key = TransferKey { code, kind, bytes, unit_bits, cycles, delay, region };
-        let (name, first) = *self.known.transfers.entry(key).or_insert((new, place as u16));
-        if name == new {
-            let (id, unit) = (self.base + u64::from(new), 1u64 << unit_bits);
+        let (name, first) = *self.known.transfers.entry(key).or_insert_with(|| {
+            let (id, unit, first) = (base + u64::from(code_point(number)), 1u64 << unit_bits, place as u16);
             self.transfers.push(row! { id, code, kind: kind as u8, bytes, delay, cycles, region, unit, first });
-        }
-        [name, character((place.wrapping_sub(first.into()) % TRANSFER_PLACES) as usize)]
+            self.entries += 1;
+            (Character::of(number), first)
+        });
+        [name, Character::of((place.wrapping_sub(first.into()) % TRANSFER_PLACES) as usize)]
     }
 
-    pub fn frame(&mut self, function: FunctionId, depth: u32) -> char {
-        let new = character(self.known.frames.len());
-        let name = *self.known.frames.entry((function, depth)).or_insert(new);
-        if name == new {
-            self.frames.push(row! { id: self.base + u64::from(new), function, depth });
+    #[inline(always)]
+    pub fn frame(&mut self, function: FunctionId, depth: u32) -> Character {
+        let slot = function.wrapping_add(depth.wrapping_mul(0x9e5)) as usize;
+        match self.known.recent_frames[slot] {
+            (known, beyond, name) if (known, beyond) == (function, depth + 1) => name,
+            _ => self.find_frame(slot, function, depth),
         }
+    }
+
+    #[inline(never)]
+    fn find_frame(&mut self, slot: usize, function: FunctionId, depth: u32) -> Character {
+        let (number, base) = (self.known.frames.len(), self.base());
+        let name = *self.known.frames.entry((function, depth)).or_insert_with(|| {
+            self.frames.push(row! { id: base + u64::from(code_point(number)), function, depth });
+            self.entries += 1;
+            Character::of(number)
+        });
+        self.known.recent_frames.replace(slot, (function, depth + 1, name));
         name
     }
 }

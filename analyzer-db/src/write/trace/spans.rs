@@ -1,21 +1,19 @@
 //! Packs legs, bus transactions and calls into spans.
 
-use super::dictionary::{DictionaryWriter, PackedPattern, TracedPattern, TracedTransfer, character};
+use super::dictionary::{DictionaryWriter, PackedPattern, TracedTransfer};
+use super::text::{Character, Text};
 use crate::write::calls::EndedCall;
 use crate::write::catalog::WhoId;
 use crate::write::insert::{Bulk, insert, row, sql};
 use crate::write::selection::Selection;
 use crate::write::store::Store;
-use pmusim_model::layout::{ChargeSum, normalise, steps};
 use pmusim_model::{Cause, CostId};
-use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// A span takes no further pattern after this many cycles.
 const SPAN_CYCLES: u64 = 4096;
 /// The rows of `_numbers`, which bounds each list of a span and the cycles of a packed pattern's stall.
-const NUMBERS: usize = 4096;
-const MAX_CACHED_LEGS: usize = 200_000;
+pub const NUMBERS: usize = 4096;
 
 #[derive(Default)]
 struct OpenSpan {
@@ -27,37 +25,9 @@ struct OpenSpan {
     last_transfer: u64,
     /// Patterns, transfers and calls together.
     entries: usize,
-    patterns: String,
-    transfers: String,
-    calls: String,
-}
-
-/// Its packed patterns, of which most legs have one.
-#[derive(Clone)]
-struct PackedLeg {
-    first: PackedPattern,
-    rest: Range<u32>,
-}
-
-/// A pattern and a leg's extras. Nearly all are short, and cost no allocation or further cache miss.
-#[derive(PartialEq, Eq, Hash)]
-enum LegKey {
-    Short(u32, [u64; 3]),
-    Long(u32, Box<[ChargeSum]>),
-}
-
-impl LegKey {
-    fn new(pattern: u32, extras: &[ChargeSum]) -> LegKey {
-        if extras.len() > 6 || extras.iter().any(|extra| extra.amount > 0xffff) {
-            return LegKey::Long(pattern, extras.into());
-        }
-        let mut words = [0; 3];
-        for (place, extra) in extras.iter().enumerate() {
-            words[place / 2] |=
-                (extra.amount << 16 | u64::from(extra.id.0) << 8 | u64::from(extra.index)) << (place % 2 * 32);
-        }
-        LegKey::Short(pattern, words)
-    }
+    patterns: Text,
+    transfers: Text,
+    calls: Text,
 }
 
 struct OpenIdle {
@@ -67,18 +37,15 @@ struct OpenIdle {
 }
 
 pub struct SpanWriter {
-    dictionary: DictionaryWriter,
+    pub dictionary: DictionaryWriter,
     max_entries: usize,
-    /// One for each core.
+    /// The core whose legs come next, and its span. The others' wait in `spans`.
+    core: usize,
+    span: OpenSpan,
     spans: Vec<OpenSpan>,
+    /// Whose they are and where they start, if that span cannot take them.
+    elsewhere: Option<(WhoId, u64)>,
     idle: Vec<Option<OpenIdle>>,
-    /// By number.
-    patterns: Vec<TracedPattern>,
-    plain_legs: Vec<Option<PackedLeg>>,
-    /// By pattern and extras.
-    other_legs: FxHashMap<LegKey, PackedLeg>,
-    /// Holds the later packed patterns of the legs that those two remember.
-    later_patterns: Vec<PackedPattern>,
     span_rows: Bulk,
     idle_rows: Bulk,
     long_calls: Bulk,
@@ -94,10 +61,9 @@ impl SpanWriter {
             max_entries,
             spans: (0..cores).map(|_| OpenSpan::default()).collect(),
             idle: (0..cores).map(|_| None).collect(),
-            patterns: Vec::new(),
-            plain_legs: Vec::new(),
-            other_legs: FxHashMap::default(),
-            later_patterns: Vec::new(),
+            core: 0,
+            span: OpenSpan::default(),
+            elsewhere: None,
             span_rows: Bulk::new(store, sql!("spans")),
             idle_rows: Bulk::new(store, sql!("idle")),
             long_calls: Bulk::new(store, sql!("long_calls")),
@@ -106,98 +72,97 @@ impl SpanWriter {
         }
     }
 
-    /// It gets the next number.
-    pub fn define(&mut self, pattern: TracedPattern) {
-        self.patterns.push(pattern);
+    #[inline(always)]
+    pub fn edition(&self) -> u32 {
+        self.dictionary.edition
     }
 
-    pub fn forget_patterns(&mut self) {
-        self.patterns.clear();
-        self.forget_legs();
+    pub fn who(&self) -> WhoId {
+        self.elsewhere.map_or(self.span.who, |(who, _)| who)
     }
 
-    /// Makes the core's span one that `who` can go on with at `cycle`.
+    /// The next legs are of this `who`, from `cycle` on.
     #[inline]
-    fn reach(&mut self, core: usize, who: WhoId, cycle: u64) {
-        let span = &self.spans[core];
-        if span.who != who
-            || span.cycles.end != cycle
-            || cycle - span.cycles.start >= SPAN_CYCLES
-            || span.entries >= NUMBERS
-        {
-            self.close(core);
-            (self.spans[core].who, self.spans[core].cycles) = (who, cycle..cycle);
+    pub fn resume(&mut self, core: usize, who: WhoId, cycle: u64) {
+        if core != self.core {
+            std::mem::swap(&mut self.span, &mut self.spans[self.core]);
+            std::mem::swap(&mut self.span, &mut self.spans[core]);
+            self.core = core;
+        }
+        self.elsewhere = Some((who, cycle)).filter(|&start| start != (self.span.who, self.span.cycles.end));
+    }
+
+    /// Makes the span one that can take another entry.
+    #[inline(always)]
+    fn make_room(&mut self) {
+        let OpenSpan { ref cycles, entries, .. } = self.span;
+        if self.elsewhere.is_some() | (cycles.end - cycles.start >= SPAN_CYCLES) | (entries >= NUMBERS) {
+            self.start_span();
         }
     }
 
-    /// Returns the cycle after it.
-    #[inline]
-    pub fn leg(&mut self, core: usize, who: WhoId, start: u64, pattern: u32, extras: &[ChargeSum]) -> u64 {
-        let PackedLeg { first: mut packed, mut rest } = match self.plain_legs.get(pattern as usize) {
-            Some(Some(leg)) if extras.is_empty() => leg.clone(),
-            _ => self.look_up(pattern, extras),
-        };
-        let mut now = start;
-        loop {
-            self.reach(core, who, now);
-            let span = &mut self.spans[core];
-            now += u64::from(packed.cycles);
-            span.patterns.push(packed.character);
-            span.entries += 1;
-            span.cycles.end = now;
-            let Some(index) = rest.next() else { return now };
-            packed = self.later_patterns[index as usize];
+    #[inline(never)]
+    fn start_span(&mut self) {
+        self.close(self.core);
+        if let Some((who, cycle)) = self.elsewhere.take() {
+            (self.span.who, self.span.cycles) = (who, cycle..cycle);
         }
     }
 
-    fn look_up(&mut self, number: u32, extras: &[ChargeSum]) -> PackedLeg {
-        let key = LegKey::new(number, extras);
-        if let Some(leg) = self.other_legs.get(&key) {
-            return leg.clone();
-        }
-        if self.other_legs.len() > MAX_CACHED_LEGS {
-            self.forget_legs();
-        }
-        self.limit_dictionary();
-        let (pattern, first) = (&self.patterns[number as usize], self.later_patterns.len());
-        let mut charges =
-            Vec::from_iter(pattern.charges.iter().map(|&charge| charge.into()).chain(extras.iter().copied()));
-        normalise(&mut charges);
-        self.dictionary.pack(pattern, &steps(&charges, pattern.instructions), &mut self.later_patterns);
-        let leg =
-            PackedLeg { first: self.later_patterns[first], rest: first as u32 + 1..self.later_patterns.len() as u32 };
-        if extras.is_empty() {
-            self.plain_legs.resize(self.plain_legs.len().max(number as usize + 1), None);
-            self.plain_legs[number as usize] = Some(leg.clone());
-        } else {
-            self.other_legs.insert(key, leg.clone());
-        }
-        leg
+    #[inline(always)]
+    pub fn add(&mut self, PackedPattern { character, cycles }: PackedPattern) {
+        self.make_room();
+        self.span.patterns.push(character);
+        self.span.entries += 1;
+        self.span.cycles.end += u64::from(cycles);
     }
 
-    fn forget_legs(&mut self) {
-        self.later_patterns.clear();
-        self.plain_legs.clear();
-        self.other_legs.clear();
+    /// Adds what each item stands for. Returns the first that stands for nothing, or needs another span. The span has just
+    /// taken a pattern.
+    #[inline(always)]
+    pub fn add_while<T: Copy>(
+        &mut self,
+        items: &mut impl Iterator<Item = T>,
+        packed: impl Fn(T) -> Option<PackedPattern>,
+    ) -> Option<T> {
+        let span = &mut self.span;
+        let (mut end, mut entries, last_cycle) = (span.cycles.end, span.entries, span.cycles.start + SPAN_CYCLES);
+        let left = items.find(|&item| {
+            let Some(PackedPattern { character, cycles }) =
+                packed(item).filter(|_| (end < last_cycle) & (entries < NUMBERS))
+            else {
+                return true;
+            };
+            span.patterns.push(character);
+            (end, entries) = (end + u64::from(cycles), entries + 1);
+            false
+        });
+        (span.cycles.end, span.entries) = (end, entries);
+        left
     }
 
-    #[inline]
-    fn limit_dictionary(&mut self) {
-        if self.dictionary.entries() > self.max_entries {
-            (0..self.spans.len()).for_each(|core| self.close(core));
-            self.dictionary.next_edition();
-            self.forget_legs();
+    #[inline(always)]
+    pub fn limit_dictionary(&mut self) {
+        if self.dictionary.entries > self.max_entries {
+            self.start_edition();
         }
     }
 
-    /// Adds a transaction that the leg which begins at `now` has caused.
-    pub fn transfer(&mut self, core: usize, who: WhoId, now: u64, transfer: TracedTransfer) {
+    #[cold]
+    fn start_edition(&mut self) {
+        (0..self.spans.len()).for_each(|core| self.close(core));
+        self.dictionary.next_edition();
+    }
+
+    /// Adds a transaction that the next leg has caused.
+    pub fn transfer(&mut self, transfer: TracedTransfer) {
         let start = transfer.transaction.start_cycle.0;
         self.limit_dictionary();
-        self.reach(core, who, now);
-        let span = &mut self.spans[core];
+        self.make_room();
+        let span = &mut self.span;
         let before = if span.transfers.is_empty() { span.cycles.start } else { span.last_transfer };
-        span.transfers.extend(self.dictionary.transfer(transfer, start.wrapping_sub(before) as i64));
+        let characters = self.dictionary.transfer(transfer, start.wrapping_sub(before) as i64);
+        characters.into_iter().for_each(|character| span.transfers.push(character));
         span.entries += 1;
         span.last_transfer = start;
         let end = start + u64::from(transfer.transaction.cycles);
@@ -208,7 +173,7 @@ impl SpanWriter {
     /// Adds a call that began on `core`.
     pub fn call(&mut self, core: usize, call: &EndedCall) {
         self.limit_dictionary();
-        let span = &mut self.spans[core];
+        let span = if core == self.core { &mut self.span } else { &mut self.spans[core] };
         let is_inside = span.cycles.start <= call.start_cycle.0 && call.start_cycle.0 + call.cycles <= span.cycles.end;
         if is_inside
             && span.who == call.who
@@ -216,8 +181,8 @@ impl SpanWriter {
             && (1..NUMBERS).contains(&span.entries)
         {
             span.calls.push(self.dictionary.frame(call.function, call.depth));
-            span.calls.push(character((call.start_cycle.0 - span.cycles.start) as usize));
-            span.calls.push(character(call.cycles as usize));
+            span.calls.push(Character::of((call.start_cycle.0 - span.cycles.start) as usize));
+            span.calls.push(Character::of(call.cycles as usize));
             span.entries += 1;
             return;
         }
@@ -253,17 +218,17 @@ impl SpanWriter {
     }
 
     fn close(&mut self, core: usize) {
-        let span = &mut self.spans[core];
+        let span = if core == self.core { &mut self.span } else { &mut self.spans[core] };
         if span.entries > 0 {
             let bus_cycles = span.bus_cycles.take().unwrap_or(span.cycles.clone());
             // The first instruction may share the last cycle of the span before.
             let start = (span.cycles.start as i64 - 1).min(bus_cycles.start as i64);
             self.max_span = self.max_span.max((span.cycles.end.max(bus_cycles.end) as i64 - start) as u64);
-            let (lead, base) = (span.cycles.start as i64 - start, self.dictionary.base);
+            let (lead, base) = (span.cycles.start as i64 - start, self.dictionary.base());
             let OpenSpan { who, ref transfers, ref calls, .. } = *span;
             self.span_rows.push(row! { start, lead, who, base, pieces: &span.patterns, transfers, calls });
             span.entries = 0;
-            [&mut span.patterns, &mut span.transfers, &mut span.calls].into_iter().for_each(String::clear);
+            [&mut span.patterns, &mut span.transfers, &mut span.calls].into_iter().for_each(Text::clear);
         }
         span.cycles.start = span.cycles.end;
     }

@@ -4,7 +4,7 @@ mod from_elf;
 
 use crate::elf::words;
 use crate::names::{Fit, TypedName, best_fitting, demangle, is_cold, original};
-use crate::{Module, with_lines};
+use crate::{LineTable, Module};
 use pmusim_isa::inspect::call_target;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -181,7 +181,7 @@ impl SymbolTable {
     /// Such as `main+0x1c (main.c:12)`.
     pub fn describe(&self, address: u64) -> Option<String> {
         let place = self.sure_symbol(address).and(self.place(address))?;
-        Some(match with_lines(&self.file, |lines| lines.find(address)) {
+        Some(match LineTable::new(&self.file).find(address) {
             Some(line) => format!("{place} ({}:{})", line.file, line.line),
             None => place,
         })

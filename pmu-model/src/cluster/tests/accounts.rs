@@ -1,8 +1,8 @@
 //! A sink that keeps all that it is told.
 
 use super::CORES;
-use crate::record::{DataUse, Interest, Leg, Progress, Sink, Transaction, Who};
-use crate::{Cause, CostId, Cycle, Cycles, Pattern, Totals};
+use crate::record::{DataUse, Interest, Leg, Progress, Repeats, Sink, Transaction, Who};
+use crate::{Cause, CostId, Cycle, Cycles, Pattern, Totals, VirtualAddress};
 use std::collections::BTreeMap;
 
 /// A core, and a place in its sequence of instructions.
@@ -53,20 +53,15 @@ impl Accounts {
 }
 
 impl Sink for Accounts {
-    fn resume(&mut self, who: Who, start: Progress) {
+    fn resume(&mut self, who: Who, _: VirtualAddress, start: Progress) -> Cycle {
         assert_eq!(self.running.replace((who.core.into(), start.cycle)), None);
+        Cycle::NEVER
     }
 
     fn leg(&mut self, leg: &Leg) -> Interest {
-        let (core, pattern) = (self.reach(leg.start), leg.pattern());
-        let [pc, last_pc, end_pc] =
-            [0, leg.instructions.saturating_sub(1), leg.instructions].map(|index| pattern.pc_at(index));
-        assert_eq!(
-            (leg.pc, leg.last_pc, leg.end_pc, leg.instructions.into(), leg.exit),
-            (pc, last_pc, end_pc, pattern.words.len(), pattern.exit)
-        );
+        let (core, pattern) = (self.reach(leg.start), leg.pattern);
         let (first, mut own) = (self.retired[core], Totals::default());
-        for charge in pattern.charges {
+        for charge in pattern.charges() {
             self.charge((core, first + usize::from(charge.index)), charge.id, charge.amount.into());
             own.add(charge.id, charge.amount.into());
         }
@@ -84,7 +79,7 @@ impl Sink for Accounts {
         self.running = Some((core, leg.end.cycle));
         self.retired[core] += pattern.words.len();
         self.shown_legs += 1;
-        Interest { lets_repeat: self.is_lazy, from: Cycle::NEVER }
+        Interest { repeats: if self.is_lazy { Repeats::Unseen } else { Repeats::InFull }, from: Cycle::NEVER }
     }
 
     fn rest(&mut self, end: Progress) {
@@ -93,7 +88,7 @@ impl Sink for Accounts {
 
     fn census(&mut self, who: Who, pattern: Pattern, _: u64, legs: u64, _: u64) {
         let sums = &mut self.sums[usize::from(who.core)];
-        pattern.charges.iter().for_each(|charge| sums.add(charge.id, legs * u64::from(charge.amount)));
+        pattern.charges().for_each(|charge| sums.add(charge.id, legs * u64::from(charge.amount)));
         self.counted_legs += legs;
     }
 

@@ -4,13 +4,13 @@ mod accounts;
 mod program;
 mod translator;
 
+pub(crate) use accounts::Accounts;
 pub(crate) use program::block_of;
 
 use super::*;
 use crate::memory::tests::{FourLevels, SPACE};
 use crate::pipeline::ProbeKind;
 use crate::{Cycles, Diversion, Fidelity};
-use accounts::Accounts;
 use pmusim_isa::{
     Block, Branch, Descriptor, ExceptionKind, Journal, MAX_BLOCK_LENGTH, Retired, Side, VirtualAddress, WalkSource,
 };
@@ -165,10 +165,11 @@ impl Simulation<'_> {
                 let next_pc = if taken { pc_of(pass.next) } else { block.pc_at(count) };
                 let retired =
                     &Retired { block, first, count, taken, effect, next_pc, stack_pointer: 0, space: SPACE, journal };
-                let hits = |address| translator.pages().hits(Side::Data, address, 1, false);
+                let hits = |address| translator.pages().entry(Side::Data, address).hits(address, 1, false);
                 *short_cuts += retired.accesses().filter(|part| hits(part.address)).count();
                 if is_timed {
-                    let mut pricer = cluster.pricer(who_on(core), *way != Way::Unrecorded, accounts);
+                    let mut pricer =
+                        cluster.pricer(who_on(core), block.pc_at(first), *way != Way::Unrecorded, accounts);
                     pricer.price(retired);
                     pricer.rest(0);
                 } else {
@@ -184,14 +185,14 @@ impl Simulation<'_> {
         let Simulation { way, cluster, accounts, .. } = self;
         let (at, who, is_recorded) = (Diversion { pc, stack_pointer: 0 }, who_on(core), *way != Way::Unrecorded);
         match random.below(2000) {
-            0..10 => cluster.pricer(who, is_recorded, accounts).take_exception(ExceptionKind::Irq, at),
+            0..10 => cluster.pricer(who, pc, is_recorded, accounts).take_exception(ExceptionKind::Irq, at),
             10..20 => {
                 cluster.idle(core, cluster.cycle(core) + Cycles(77), Cause::Sleep);
                 accounts.idle(core, Cause::Sleep, Cycles(77));
             }
             20..30 => cluster.inject_error(core, Event::TLB_ERR),
             30 => cluster.power_down(core),
-            31..36 => cluster.pricer(who, is_recorded, accounts).spend_in_kernel(Cycles(500), at),
+            31..36 => cluster.pricer(who, pc, is_recorded, accounts).spend_in_kernel(Cycles(500), at),
             36 if *way == Way::Memoised => cluster.forget_blocks(accounts),
             _ => {}
         }
@@ -256,7 +257,7 @@ fn cycles_add_up_and_bus_cycles_stop_in_sleep() {
     cluster.skip(0, 5);
     cluster.idle(0, Cycle(100), Cause::Sleep);
     let at = Diversion { pc: VirtualAddress(0), stack_pointer: 0 };
-    cluster.pricer(who_on(0), false, accounts).take_exception(ExceptionKind::Fiq, at);
+    cluster.pricer(who_on(0), at.pc, false, accounts).take_exception(ExceptionKind::Fiq, at);
     let totals = cluster.totals(0);
     assert_eq!(cluster.cycle(0), Cycle(108));
     let events = [Event::CPU_CYCLES, Event::BUS_CYCLES, Event::OTHER_IQ_DEP_STALL, Event::EXC_FIQ];

@@ -1,11 +1,12 @@
 //! Compiles one block: its entry checks, its instructions in a straight line, and then the code for all that is unusual.
 
-use super::code::{Code, Forward, If, RAX, RCX, RDX, RSI};
+use super::code::{Code, Forward, If, RAX, RCX, RDI, RDX, RSI};
 use super::integer::has_template;
 use super::routines::{IS_FP_ENABLED, Routines};
+use super::surprises::{describe_access, describe_fetch};
 use super::transfer::{EarlierStore, Misses, Scrutiny, Transfer};
 use super::{CONTEXT, PC};
-use crate::cache::{AccessSite, BlockExit, EntryPoint, Flavour, KnownTarget, Sites, Step, TARGET_SLOTS, Tempo};
+use crate::cache::{BlockExit, EntryPoint, Flavour, KnownTarget, Sites, Step, TARGET_SLOTS, Tempo};
 use dynasmrt::DynasmApi;
 use pmusim_isa::micro::{Addressing, BranchTest, MicroOp, Slots};
 use pmusim_isa::{
@@ -13,8 +14,10 @@ use pmusim_isa::{
     Side, VirtualAddress,
 };
 use pmusim_model::inline::{
-    BranchLink, Check, FORWARDING_REACH, ProbeKind, WEAKLY_NOT_TAKEN, checks_of, core, counter_row, header, link,
+    AccessSite, BranchLink, Check, END_LINK, FORWARDING_REACH, FetchSite, Layout, Node, ProbeKind, WEAKLY_NOT_TAKEN,
+    core, counter_row,
 };
+use pmusim_model::record::Departure;
 use std::mem::offset_of;
 
 /// Code that is kept out of the straight line.
@@ -23,6 +26,12 @@ enum Detour {
     Step {
         routine: u32,
         step: u32,
+        back: u32,
+    },
+    /// The model sees a fetch. If an `access` of its instruction may fault, the next detour follows instead.
+    Fetch {
+        site: u32,
+        access: Option<Transfer>,
         back: u32,
     },
     /// The model sees an access, and its template goes on at `resume`. Failing that, the next detour follows.
@@ -50,7 +59,7 @@ struct BlockWriter<'a> {
     sites: &'a mut Sites,
     /// For each instruction, that of its fetch and its own.
     checks: Vec<[Option<Check>; 2]>,
-    branches: u64,
+    first_links: Vec<u16>,
     detours: Vec<(Vec<Forward>, Detour)>,
 }
 
@@ -64,11 +73,12 @@ pub(crate) fn block(
     sites: &mut Sites,
 ) -> (Vec<u8>, EntryPoint) {
     let (block, mut checks) = (&runnable.block, vec![[None; 2]; lowered.len()]);
-    for check in checks_of(block).filter(|_| flavour.tempo != Tempo::Untimed) {
+    let layout = Layout::of(block);
+    for &check in layout.checks.iter().filter(|_| flavour.tempo != Tempo::Untimed) {
         checks[usize::from(check.index)][usize::from(check.kind != ProbeKind::Fetch)] = Some(check);
     }
-    let (code, branches, detours) = (Code::new(start), link::branches(block), Vec::new());
-    let mut writer = BlockWriter { code, flavour, routines, block, lowered, sites, checks, branches, detours };
+    let (code, first_links, detours) = (Code::new(start), layout.first_links, Vec::new());
+    let mut writer = BlockWriter { code, flavour, routines, block, lowered, sites, checks, first_links, detours };
     let entry = writer.entry(runnable.needs_fp());
     writer.line();
     for (jumps, detour) in std::mem::take(&mut writer.detours) {
@@ -117,7 +127,7 @@ impl BlockWriter<'_> {
         }
         let near = self.code.here();
         if self.is_timed() {
-            x64!(self.code; cmp DWORD [BYTE r8 + r12 * 4 + 4 * header::BLOCK as i8], *id as i32);
+            x64!(self.code; mov rax, r12; shr rax, Node::BLOCK_SHIFT as i8; cmp eax, *id as i32);
             self.code.jump_if(If::EQUAL.not(), leave);
         }
         if needs_fp {
@@ -166,6 +176,7 @@ impl BlockWriter<'_> {
 
     fn call(&mut self, routine: u32, number: u32) {
         self.code.constant(RSI, number.into());
+        self.code.has_checked_stack = false;
         self.code.call(routine);
     }
 
@@ -201,7 +212,20 @@ impl BlockWriter<'_> {
     /// For an instruction that is sure to retire, and has no check of its own.
     fn fetch_alone(&mut self, index: u8) {
         let misses = self.fetch(index);
-        self.rejoin(index, self.routines.fetch, misses);
+        match self.is_timed() {
+            true => _ = self.fetch_ahead(index, None, misses),
+            false => self.rejoin(index, self.routines.fetch, misses),
+        }
+    }
+
+    /// Has timed code show the model a fetch that `misses`, and come back here. Returns whether there is one.
+    fn fetch_ahead(&mut self, index: u8, access: Option<Transfer>, misses: Vec<Forward>) -> bool {
+        let Some(check) = self.checks[usize::from(index)][0] else { return false };
+        let (pc, location) = (self.block.pc_at(index), self.block.location.offset(check.offset.into()));
+        self.detours
+            .push((misses, Detour::Fetch { site: self.sites.fetches.len() as u32, access, back: self.code.here() }));
+        self.sites.fetches.push((FetchSite { pc, location, check }, self.block.id));
+        true
     }
 
     /// Sends the `misses` to a routine, which comes back here.
@@ -214,7 +238,7 @@ impl BlockWriter<'_> {
     fn detour_to(&mut self, index: u8, routine: u32, jumps: Vec<Forward>) {
         let detour = Detour::Step { routine, step: self.step(index, index + 1), back: self.code.here() };
         self.detours.push((jumps, detour));
-        self.code.has_flags = false;
+        (self.code.has_flags, self.code.result) = (false, None);
     }
 
     fn integer(&mut self, index: u8, micro: MicroOp, slots: Slots) {
@@ -243,11 +267,21 @@ impl BlockWriter<'_> {
         };
         let (mut others, is_noted) =
             (self.fetch(index), self.is_timed() && transfer.data.is_store() && self.may_be_forwarded(index));
+        let whole_step = (self.is_timed() && self.fetch_ahead(index, Some(transfer), std::mem::take(&mut others)))
+            .then(|| (self.detours.len(), self.step(index, index + 1)));
         let Misses { jumps, resume } = self.code.transfer(transfer, scrutiny, is_noted, &mut others);
+        if let Some((place, step)) = whole_step {
+            self.detours.insert(
+                place,
+                (Vec::new(), Detour::Step { routine: self.routines.step, step, back: self.code.here() }),
+            );
+            // Any later step finds the fetch made.
+            self.checks[usize::from(index)][0] = None;
+        }
         match (self.checks[usize::from(index)][1], self.descriptor(index).access) {
             (Some(check), Some(access)) if self.is_timed() => {
                 self.detours.push((jumps, Detour::Access { site: self.sites.accesses.len() as u32, resume }));
-                self.sites.accesses.push(AccessSite { block: self.block.id, check, access });
+                self.sites.accesses.push((AccessSite { pc: self.block.pc_at(index), check, access }, self.block.id));
             }
             _ => others.extend(jumps),
         }
@@ -283,13 +317,14 @@ impl BlockWriter<'_> {
     }
 
     fn links(&self, index: u8) -> u16 {
-        link::of_branch(self.branches, index)
+        self.first_links[usize::from(index)]
     }
 
     /// Puts the number of a new exit in esi.
     fn exit(&mut self, count: u8, taken: bool, target: Option<u64>) {
         let (links, target) = (self.links(count - 1), target.map(VirtualAddress));
         self.code.constant(RSI, self.sites.exits.len() as u64);
+        self.sites.departures.push(Departure::new(self.block, count - 1, taken, target));
         self.sites.exits.push(BlockExit { block: self.block.id, count, taken, links, target, jump: None });
     }
 
@@ -316,7 +351,7 @@ impl BlockWriter<'_> {
         let count = self.lowered.len() as u8;
         self.exit(count, false, Some(self.block.pc_at(count).0));
         if self.is_timed() {
-            self.code.constant(RAX, link::END.into());
+            self.code.constant(RAX, END_LINK.into());
             self.code.call(self.routines.commit);
         }
         self.go_on(count, false, self.block.pc_at(count).0);
@@ -439,9 +474,27 @@ impl BlockWriter<'_> {
                 self.call(routine, step);
                 self.code.jump(back);
             }
+            Detour::Fetch { site, access, back } => {
+                let doubts = access.map(|access| self.code.foresee(access));
+                let (fetch, mut routine) = (self.sites.fetches[site as usize].0, self.routines.fetch);
+                // Later lines are in the same page.
+                if fetch.check.index == 0 {
+                    self.code.constant(RDI, describe_fetch(&fetch));
+                    self.code.constant(RAX, self.page_entry() as u64);
+                    routine = self.routines.first_fetch;
+                }
+                self.call(routine, site);
+                self.code.jump(back);
+                doubts.into_iter().flatten().for_each(|doubt| self.code.land(doubt));
+            }
             Detour::Access { site, resume } => {
-                self.code.constant(RAX, site.into());
-                self.code.call(self.routines.access);
+                let (access, _) = &self.sites.accesses[site as usize];
+                self.code.constant(RDI, describe_access(access, site as usize));
+                self.code.call(if access.check.kind == ProbeKind::Store {
+                    self.routines.store
+                } else {
+                    self.routines.load
+                });
                 x64!(self.code; test eax, eax);
                 self.code.jump_if(If::SIGN.not(), resume);
             }
@@ -458,8 +511,8 @@ impl BlockWriter<'_> {
                 let (row, _) = self.counters(index);
                 x64!(self.code; dec BYTE [r15 + rax + row]);
                 self.exit(index + 1, false, Some(self.block.pc_at(index + 1).0));
-                self.code.constant(RAX, u64::from(self.links(index)) + BranchLink::UntakenMispredicted as u64);
-                self.code.call(self.routines.commit);
+                self.code.constant(RAX, (self.links(index) + BranchLink::UntakenMispredicted.offset()).into());
+                self.code.call(self.routines.commit_within_pass);
                 self.code.jump(back);
             }
         }

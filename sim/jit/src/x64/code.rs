@@ -13,6 +13,7 @@ pub(super) const RAX: u8 = 0;
 pub(super) const RCX: u8 = 1;
 pub(super) const RDX: u8 = 2;
 pub(super) const RSI: u8 = 6;
+pub(super) const RDI: u8 = 7;
 
 /// One of the host's conditions, by its number.
 #[derive(Clone, Copy)]
@@ -54,11 +55,21 @@ pub(super) struct Code {
     start: u32,
     /// The host's flags are the guest's.
     pub has_flags: bool,
+    /// The stack pointer is aligned, or need not be.
+    pub has_checked_stack: bool,
+    /// At that offset rax is what a slot has just been given, and this says whether its high half may be other than 0.
+    pub result: Option<(u32, u8, bool)>,
 }
 
 impl Code {
     pub fn new(start: u32) -> Code {
-        Code { bytes: SimpleAssembler { ops: Vec::with_capacity(4096) }, start, has_flags: false }
+        Code {
+            bytes: SimpleAssembler { ops: Vec::with_capacity(4096) },
+            start,
+            has_flags: false,
+            has_checked_stack: false,
+            result: None,
+        }
     }
 
     pub fn here(&self) -> u32 {
@@ -90,6 +101,7 @@ impl Code {
 
     /// Makes a jump come here.
     pub fn land(&mut self, Forward(after): Forward) {
+        self.result = None;
         let (distance, end) = (self.here() - after, (after - self.start) as usize);
         self.bytes.ops[end - 4..end].copy_from_slice(&distance.to_le_bytes());
     }
@@ -108,8 +120,16 @@ impl Code {
         }
     }
 
+    /// Whether rax has the slot's value already.
+    pub fn has_in_rax(&self, slot: u8, wide: bool) -> bool {
+        self.result.is_some_and(|(at, given, is_wide)| (at, given) == (self.here(), slot) && (wide || !is_wide))
+    }
+
     /// A destination that is read too may be the slot that discards.
     pub fn load(&mut self, register: u8, slot: u8, wide: bool) {
+        if register == RAX && self.has_in_rax(slot, wide) {
+            return;
+        }
         match (i8::try_from(slot_offset(slot)), wide) {
             (Ok(offset), true) => x64!(self; mov Rq(register), [BYTE rbx + offset]),
             (Ok(offset), false) => x64!(self; mov Rd(register), [BYTE rbx + offset]),
@@ -118,6 +138,7 @@ impl Code {
     }
 
     pub fn store(&mut self, slot: u8, register: u8) {
+        self.has_checked_stack &= slot != Slots::SP;
         match i8::try_from(slot_offset(slot)) {
             Ok(offset) => x64!(self; mov [BYTE rbx + offset], Rq(register)),
             Err(_) => debug_assert_eq!(slot, Slots::DISCARD),

@@ -2,6 +2,7 @@
 
 use super::code::{Code, RAX, RCX, RDX};
 use super::flags::to_host_flags;
+use super::slot_offset;
 use dynasmrt::DynasmApi;
 use pmusim_isa::micro::{Bitwise, Condition, Factors, FieldRest, MicroOp, Operand, Shift, Slots, Unary};
 
@@ -34,14 +35,14 @@ impl Code {
             }
             MicroOp::AddSub { wide, subtracts, sets_flags, operand } => {
                 self.add_sub(wide, subtracts, sets_flags, slots, operand);
-                return self.finish(d, sets_flags);
+                return self.finish(d, wide, sets_flags);
             }
             MicroOp::Logical { wide, operation, inverts, sets_flags, operand } => {
                 self.logical(wide, operation, inverts, slots, operand);
                 if sets_flags {
                     x64!(self; stc);
                 }
-                return self.finish(d, sets_flags);
+                return self.finish(d, wide, sets_flags);
             }
             MicroOp::Field { wide, rest, from, to, length } => self.field(wide, rest, slots, [from, to, length]),
             MicroOp::Extract { wide, amount } => {
@@ -80,14 +81,40 @@ impl Code {
                 return;
             }
         }
-        self.store(d, RAX);
+        self.finish(d, !matches!(micro, MicroOp::Rotate { wide: false, .. } | MicroOp::Move { wide: false }), false);
     }
 
-    fn finish(&mut self, destination: u8, sets_flags: bool) {
+    /// The result is in rax, whose high half is 0 unless it `may_be_wide`.
+    fn finish(&mut self, destination: u8, may_be_wide: bool, sets_flags: bool) {
         self.store(destination, RAX);
+        self.result = (destination != Slots::DISCARD).then_some((self.here(), destination, may_be_wide));
         if sets_flags {
             self.keep_flags();
         }
+    }
+
+    /// For an operation whose operands can change places: rax = one of them. Returns the other's offset from rbx, unless
+    /// it is not a plain register.
+    fn load_either(&mut self, wide: bool, Slots { n, m, .. }: Slots, operand: Operand) -> Option<i8> {
+        let Operand::Shifted(shift, amount) = operand else { return None };
+        let [at_n, at_m] = [i8::try_from(slot_offset(n)).ok()?, i8::try_from(slot_offset(m)).ok()?];
+        if amount == 0 && !self.has_in_rax(m, wide) {
+            self.load(RAX, n, wide);
+            return Some(at_m);
+        }
+        match (shift, amount as i8) {
+            (Shift::RotateRight, amount @ 1..) => sized!(self, wide; rorx a, [BYTE rbx + at_m], amount),
+            (_, amount) => {
+                self.load(RAX, m, wide);
+                match shift {
+                    _ if amount == 0 => {}
+                    Shift::Left => sized!(self, wide; shl a, amount),
+                    Shift::Right => sized!(self, wide; shr a, amount),
+                    _ => sized!(self, wide; sar a, amount),
+                }
+            }
+        }
+        Some(at_n)
     }
 
     /// rcx = the operand, whose register is in `slot`.
@@ -124,8 +151,26 @@ impl Code {
     }
 
     /// If it `sets_flags`, the host's are ready to be kept.
-    fn add_sub(&mut self, wide: bool, subtracts: bool, sets_flags: bool, Slots { n, m, .. }: Slots, operand: Operand) {
+    fn add_sub(
+        &mut self,
+        wide: bool,
+        subtracts: bool,
+        sets_flags: bool,
+        slots @ Slots { n, m, .. }: Slots,
+        operand: Operand,
+    ) {
+        if !subtracts
+            && !sets_flags
+            && !self.has_flags
+            && let Some(other) = self.load_either(wide, slots, operand)
+        {
+            return sized!(self, wide; add a, [BYTE rbx + other]);
+        }
         self.load(RAX, n, wide);
+        if let (true, Operand::Shifted(_, 0), Ok(other)) = (subtracts, operand, i8::try_from(slot_offset(m))) {
+            self.has_flags = false;
+            return sized!(self, wide; sub a, [BYTE rbx + other]);
+        }
         let small = if let Operand::Immediate(value) = operand { i32::try_from(value).ok() } else { None };
         if small.is_none() {
             self.operand(wide, m, operand);
@@ -150,9 +195,23 @@ impl Code {
         }
     }
 
-    fn logical(&mut self, wide: bool, operation: Bitwise, inverts: bool, Slots { n, m, .. }: Slots, operand: Operand) {
-        self.load(RAX, n, wide);
+    fn logical(
+        &mut self,
+        wide: bool,
+        operation: Bitwise,
+        inverts: bool,
+        slots @ Slots { n, m, .. }: Slots,
+        operand: Operand,
+    ) {
         self.has_flags = false;
+        if !inverts && let Some(other) = self.load_either(wide, slots, operand) {
+            return match operation {
+                Bitwise::And => sized!(self, wide; and a, [BYTE rbx + other]),
+                Bitwise::Or => sized!(self, wide; or a, [BYTE rbx + other]),
+                Bitwise::Xor => sized!(self, wide; xor a, [BYTE rbx + other]),
+            };
+        }
+        self.load(RAX, n, wide);
         if let (Operand::Immediate(value), false) = (operand, inverts)
             && let Some(value) = immediate(wide, value)
         {

@@ -6,7 +6,10 @@ use super::{CONTEXT, PC, slot_offset};
 use crate::cache::Tempo;
 use dynasmrt::DynasmApi;
 use pmusim_isa::Reg;
-use pmusim_model::inline::{BranchLink, RETURN_ENTRIES, STRONGLY_TAKEN, WEAKLY_NOT_TAKEN, core, transition, tray};
+use pmusim_model::inline::{
+    BranchLink, Node, RETURN_ENTRIES, STRONGLY_TAKEN, WEAKLY_NOT_TAKEN, cell, core, link, tray,
+};
+use pmusim_model::record::Departure;
 
 impl RoutineWriter {
     /// It runs on into the routine after it, as do the next three.
@@ -20,14 +23,14 @@ impl RoutineWriter {
             ; adc BYTE [r15 + rdi + core::COUNTERS as i32], 0
         );
         self.note_taken();
-        x64!(self.code; mov edx, BranchLink::TakenMispredicted as i32; cmp cl, WEAKLY_NOT_TAKEN as i8; cmovbe edi, edx; add eax, edi);
+        x64!(self.code; mov edx, BranchLink::TakenMispredicted as i32; cmp cl, WEAKLY_NOT_TAKEN as i8; cmovbe edi, edx; lea eax, [rax + rdi * 4]);
         start
     }
 
     pub fn jump(&mut self) -> u32 {
         let start = self.code.here();
         self.note_taken();
-        x64!(self.code; add eax, edi);
+        x64!(self.code; lea eax, [rax + rdi * 4]);
         start
     }
 
@@ -57,96 +60,116 @@ impl RoutineWriter {
             ; mov ecx, BranchLink::TakenMispredicted as i32
             ; cmp rdx, [rbx + PC]
             ; cmovne edi, ecx
-            ; add eax, edi
+            ; lea eax, [rax + rdi * 4]
         );
         start
     }
 
     /// edi = the link of the branch at rdx, if it was predicted.
     fn note_taken(&mut self) {
-        const { assert!(BranchLink::Taken as u8 == 0 && BranchLink::TakenAgain as u8 == 1) };
+        const { assert!(BranchLink::Taken as u8 == 0 && BranchLink::TakenAgain.offset() == 4) };
         x64!(self.code; xor edi, edi; cmp rdx, [r15 + core::LAST_TAKEN as i32]; mov [r15 + core::LAST_TAKEN as i32], rdx; sete dil);
     }
 
-    /// The runtime has a `look` at any leg whose cell or end asks for it. A link that is 0 has such a cell.
-    pub fn commit(&mut self, look: u32, bus_divider: u32) -> u32 {
+    /// The runtime has a `look` at any leg whose cell or end asks for it. An empty link has such a cell. One that `ends_pass`
+    /// at the horizon leads to no node, so that the next block leaves.
+    pub fn commit(&mut self, look: u32, bus_divider: u32, ends_pass: bool) -> u32 {
         let start = self.code.here();
         if self.tempo != Tempo::Timed {
             x64!(self.code; ret);
             return start;
         }
+        x64!(self.code; lea edi, [rax + r12]; mov [r15 + core::VIA as i32], edi);
         // The phase is found with a mask.
         if !bus_divider.is_power_of_two() {
             self.code.jump(look);
             return start;
         }
         x64!(self.code
-            ; lea edi, [rax + r12]
-            ; mov edi, [r8 + rdi * 4]
-            ; mov [r15 + core::VIA as i32], edi
-            ; imul ecx, edi, bus_divider as i32
+            ; imul ecx, [BYTE r8 + rdi * 4 + link::PATTERN as i8], bus_divider as i32
             ; mov edx, r13d
             ; and edx, bus_divider as i32 - 1
             ; add ecx, edx
-            ; shl edi, transition::BYTES.ilog2() as i8
+            ; mov edx, [BYTE r8 + rdi * 4 + link::COUNTS as i8]
+            ; movzx eax, WORD [BYTE r9 + rdx + link::CYCLES_IN_COUNTS as i8]
+            ; add rax, r13
+            ; cmp rax, [r15 + if ends_pass { core::ATTENTION } else { core::LOOK_FROM } as i32]
         );
-        self.find_end();
-        x64!(self.code; cmp rdx, [r15 + core::ATTENTION as i32]);
+        let is_late = self.code.forward_if(If::BELOW.not());
+        self.take_link(look, false);
+        self.code.land(is_late);
+        x64!(self.code; cmp rax, [r15 + core::LOOK_FROM as i32]);
         self.code.jump_if(If::BELOW.not(), look);
-        x64!(self.code; cmp DWORD [r10 + rcx * 4], -1);
-        let is_wanted = self.code.forward_if(If::LESS.not());
-        self.count();
-        x64!(self.code; ret);
-        self.code.land(is_wanted);
-        self.leave_in_tray(look);
+        if ends_pass {
+            self.take_link(look, true);
+        }
         start
     }
 
-    /// rdx = the cycle at which the transition at offset rdi ends.
-    fn find_end(&mut self) {
-        x64!(self.code; movzx edx, WORD [BYTE r9 + rdi + transition::CYCLES as i8]; add rdx, r13);
+    /// The one at rdi, whose cell is rcx, whose counts are at rdx and whose leg ends at rax.
+    fn take_link(&mut self, look: u32, is_last: bool) {
+        x64!(self.code; test BYTE [r10 + rcx * 4], cell::UNSEEN as i8);
+        let is_wanted = self.code.forward_if(If::ZERO);
+        x64!(self.code; mov r13, rax);
+        self.count(is_last);
+        x64!(self.code; ret);
+        self.code.land(is_wanted);
+        self.leave_in_tray(look, is_last);
     }
 
-    /// Takes that transition, whose cell is rcx.
-    fn count(&mut self) {
+    /// All but its cycles.
+    fn count(&mut self, is_last: bool) {
+        match is_last {
+            true => x64!(self.code; mov r12, QWORD Node::NONE_BITS as i64),
+            false => x64!(self.code; mov r12, [BYTE r8 + rdi * 4 + link::NEXT as i8]),
+        }
         x64!(self.code
-            ; inc DWORD [r10 + rcx * 4]
-            ; mov r13, rdx
-            ; mov r12d, [BYTE r9 + rdi + transition::NEXT as i8]
-            ; vpmovzxbw ymm0, [BYTE r9 + rdi + transition::COUNTS as i8]
-            ; vpmovzxbw ymm1, [BYTE r9 + rdi + transition::COUNTS as i8 + 16]
-            ; vpaddw ymm14, ymm14, ymm0
-            ; vpaddw ymm15, ymm15, ymm1
+            ; add DWORD [r10 + rcx * 4], cell::LEG as i32
+            ; vpaddw ymm14, ymm14, [r9 + rdx]
+            ; vpaddw ymm15, ymm15, [BYTE r9 + rdx + 32]
         );
     }
 
-    /// The same for a leg that the sink wants. Each time that its count doubles, the sink can say that it no longer does.
-    fn leave_in_tray(&mut self, look: u32) {
+    /// For a leg that the sink wants. Each time that its count doubles, the sink can say that it wants less.
+    fn leave_in_tray(&mut self, look: u32, is_last: bool) {
+        const { assert!(size_of::<Departure>() == 16 && tray::kind::BITS == 2 && tray::kind::BRIEF == 0) };
         let code = &mut self.code;
-        x64!(code; blsr edx, [r10 + rcx * 4]);
-        code.jump_if(If::GREATER.not(), look);
-        x64!(code; cmp BYTE [BYTE r9 + rdi + transition::IS_LARGE as i8], 0);
-        code.jump_if(If::EQUAL.not(), look);
-        x64!(code; mov rdx, [rsp + CONTEXT + RETURN_ADDRESS_BYTES]; mov rdx, [rdx + field!(model.tray)]; test rdx, rdx);
+        x64!(code; blsr eax, [r10 + rcx * 4]);
         code.jump_if(If::ZERO, look);
-        x64!(code; cmp DWORD [BYTE rdx + tray::LENGTH as i8], tray::CAPACITY as i32);
-        code.jump_if(If::BELOW.not(), look);
+        x64!(code; mov rax, [rsp + CONTEXT + RETURN_ADDRESS_BYTES]; mov rax, [rax + field!(model.tray)]; test rax, rax);
+        code.jump_if(If::ZERO, look);
+        for (count, most) in [(tray::RECORD_COUNT, tray::MAX_RECORDS), (tray::ENDING_COUNT, tray::MAX_ENDINGS)] {
+            x64!(code; cmp DWORD [BYTE rax + count as i8], most as i32);
+            code.jump_if(If::BELOW.not(), look);
+        }
+        self.count(is_last);
+        let code = &mut self.code;
         x64!(code
-            ; mov eax, [BYTE rdx + tray::LENGTH as i8]
-            ; inc DWORD [BYTE rdx + tray::LENGTH as i8]
-            ; imul eax, eax, tray::LEG_BYTES as i32
-            ; add rax, [BYTE rdx + tray::LEGS as i8]
+            ; movzx edx, WORD [BYTE r9 + rdx + link::CYCLES_IN_COUNTS as i8]
+            ; add r13, rdx
+            ; mov edx, [BYTE rax + tray::RECORD_COUNT as i8]
+            ; inc DWORD [BYTE rax + tray::RECORD_COUNT as i8]
+            ; mov edi, [BYTE r8 + rdi * 4 + link::PATTERN as i8]
+            ; shl edi, tray::kind::BITS as i8
+            ; test BYTE [r10 + rcx * 4], cell::BRIEF as i8
         );
-        self.find_end();
-        self.count();
-        x64!(self.code
-            ; vmovdqa [rax + tray::COUNTS as i32], ymm14
-            ; vmovdqa [rax + tray::COUNTS as i32 + 32], ymm15
-            ; vmovdqa ymm0, [BYTE r9 + rdi + transition::OUTLINE as i8]
-            ; vmovdqa [BYTE rax + tray::OUTLINE as i8], ymm0
-            ; shr edi, transition::BYTES.ilog2() as i8
-            ; mov [BYTE rax + tray::ID as i8], edi
-            ; mov [BYTE rax + tray::END as i8], r13
+        let has_ending = code.forward_if(If::ZERO);
+        x64!(code; mov [rax + rdx * 4 + tray::RECORDS as i32], edi; ret);
+        code.land(has_ending);
+        x64!(code
+            ; or edi, tray::kind::ENDING as i32
+            ; mov [rax + rdx * 4 + tray::RECORDS as i32], edi
+            ; imul ecx, [BYTE rax + tray::ENDING_COUNT as i8], tray::ENDING_BYTES as i32
+            ; inc DWORD [BYTE rax + tray::ENDING_COUNT as i8]
+            ; lea rax, [rax + rcx + tray::ENDINGS as i32]
+            ; vmovdqu [BYTE rax + tray::COUNTS as i8], ymm14
+            ; vmovdqu [BYTE rax + tray::COUNTS as i8 + 32], ymm15
+            ; mov rcx, [rsp + CONTEXT + RETURN_ADDRESS_BYTES]
+            ; mov rcx, [rcx + field!(departures)]
+            ; lea edx, [rsi + rsi]
+            ; vmovdqu xmm0, [rcx + rdx * 8]
+            ; vmovdqu [BYTE rax + tray::DEPARTURE as i8], xmm0
+            ; mov [BYTE rax + tray::CYCLE as i8], r13
             ; mov rcx, [rbx + slot_offset(Reg::SP.index() as u8)]
             ; mov [BYTE rax + tray::STACK_POINTER as i8], rcx
             ; mov rcx, [rbx + PC]

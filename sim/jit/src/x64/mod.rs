@@ -8,11 +8,11 @@
 //! | r13 | The cycle if timed, and otherwise the budget of instructions. |
 //! | r14, r15 | The branch history, and the model's core, unless untimed. |
 //! | r12, ymm14, ymm15 | The node and the pipeline's counts, if timed. |
-//! | r8, r9, r10 | The nodes, transitions and cells if timed, and otherwise the known targets and the code. |
+//! | r8, r9, r10 | The links, their counts and the cells if timed, and otherwise the known targets and the code. |
 //! | esi | Between blocks, the number of the exit that was taken. |
 //!
-//! Any template may use rax, rcx, rdx, rsi, rdi, xmm0 and xmm1. The stack holds the context, and where the last store is
-//! noted.
+//! Any template may use rax, rcx, rdx, rsi, rdi, xmm0 and xmm1. The stack holds the context, and the address of the
+//! model's memory for the core.
 
 /// Appends instructions.
 macro_rules! x64 {
@@ -44,6 +44,7 @@ mod flags;
 mod integer;
 mod legs;
 mod routines;
+mod surprises;
 mod transfer;
 
 pub(crate) use block::block;
@@ -62,7 +63,7 @@ const PC: i32 = offset_of!(Cpu, pc) as i32 - CPU_BIAS;
 
 /// Offsets from a block's rsp.
 const CONTEXT: i32 = 0;
-const LAST_STORE: i32 = 8;
+const MEMORY: i32 = 8;
 
 /// From rbx.
 fn slot_offset(slot: u8) -> i32 {

@@ -1,12 +1,12 @@
 //! The routines that all blocks of a flavour share: the way in and out, and the calls of the runtime.
 
 use super::code::{Code, If};
-use super::{CONTEXT, CPU_BIAS, LAST_STORE, PC, slot_offset};
+use super::{CONTEXT, CPU_BIAS, MEMORY, PC, slot_offset};
 use crate::cache::{Flavour, KnownTarget, TARGET_SLOTS, Tempo};
 use crate::native::{self, Helper};
 use dynasmrt::DynasmApi;
 use pmusim_isa::Reg;
-use pmusim_model::inline::{RECENT_NODES, SLOTS_PER_STATE, core, recent_node, transition};
+use pmusim_model::inline::{ProbeKind, RECENT_NODES, SLOTS_PER_STATE, core, recent_node};
 use std::mem::offset_of;
 
 /// The bytes of stack under the saved registers. They leave a block's rsp aligned for a call.
@@ -22,15 +22,20 @@ pub(crate) struct Routines {
     pub leave: u32,
     /// It does not return if the instruction has left a stop.
     pub(super) step: u32,
+    /// It takes a site if timed.
     pub(super) fetch: u32,
     pub(super) interpret: u32,
-    /// For the access at rsi, whose site is in eax. It returns in rax the offset of the page's entry, or a negative number.
-    pub(super) access: u32,
-    /// For the `br` or `blr` at rsi, with the length of the latter in eax. It returns its [`BranchLink`] in eax.
+    /// These three are in `surprises`. The last two return in rax the offset of the page's entry, or a negative number.
+    pub(super) first_fetch: u32,
+    pub(super) load: u32,
+    pub(super) store: u32,
+    /// For the `br` or `blr` at rsi, with the length of the latter in eax. It returns in eax the offset of its link from its first.
     pub(super) predict: u32,
     /// It returns in rax where the block at the PC is, and has its node ready. If it knows of none, it does not return.
     pub(super) find_target: u32,
     /// It ends a leg by the link in eax.
+    pub(super) commit_within_pass: u32,
+    /// The same for the last leg of a pass.
     pub(super) commit: u32,
     /// The same for the taken branch at rdx, whose first link is in eax.
     pub(super) jump: u32,
@@ -57,8 +62,13 @@ pub(crate) fn routines(start: u32, Flavour { tempo, .. }: Flavour, bus_divider: 
     let (enter, (abandon, leave)) = (writer.enter(), writer.leave());
     let mut routines = Routines { enter, leave, ..Routines::default() };
     routines.step = writer.call_out(native::step, Some(abandon));
-    routines.fetch = writer.call_out(native::fetch, None);
-    routines.access = writer.call_out(native::access, None);
+    routines.fetch = writer.call_out(if tempo == Tempo::Timed { native::fetch } else { native::check }, None);
+    if tempo == Tempo::Timed {
+        let (load, store) = (writer.call_out(native::load, None), writer.call_out(native::store, None));
+        routines.first_fetch = writer.first_fetch(routines.fetch, bus_divider);
+        routines.load = writer.access(ProbeKind::Load, load, bus_divider);
+        routines.store = writer.access(ProbeKind::Store, store, bus_divider);
+    }
     routines.interpret = writer.call_out(native::interpret, None);
     routines.predict = writer.call_out(native::predict, None);
     let jump_to = writer.call_out(native::jump_to, None);
@@ -66,14 +76,15 @@ pub(crate) fn routines(start: u32, Flavour { tempo, .. }: Flavour, bus_divider: 
     routines.watch_frame = writer.watch_frame(abandon);
     let look = writer.call_out(native::branch, None);
     routines.conditional = writer.conditional();
-    routines.commit = writer.commit(look, bus_divider);
+    routines.commit = writer.commit(look, bus_divider, true);
     // Each has its own copy, since the host predicts the copies' branches apart.
     routines.jump = writer.jump();
-    writer.commit(look, bus_divider);
+    writer.commit(look, bus_divider, true);
     routines.call = writer.call();
-    writer.commit(look, bus_divider);
+    writer.commit(look, bus_divider, true);
     routines.go_back = writer.go_back();
-    writer.commit(look, bus_divider);
+    writer.commit(look, bus_divider, true);
+    routines.commit_within_pass = writer.commit(look, bus_divider, false);
     (writer.code.bytes.finalize(), routines)
 }
 
@@ -88,7 +99,7 @@ impl RoutineWriter {
         match self.tempo {
             Tempo::Timed => x64!(code
                 ; mov [r15 + core::CYCLE as i32], r13
-                ; mov [r15 + core::NODE as i32], r12d
+                ; mov [r15 + core::NODE as i32], r12
                 ; vmovdqa [r15 + core::COUNTS as i32], ymm14
                 ; vmovdqa [r15 + core::COUNTS as i32 + 32], ymm15
                 ; vzeroupper
@@ -104,11 +115,11 @@ impl RoutineWriter {
         match self.tempo {
             Tempo::Timed => x64!(code
                 ; mov r13, [r15 + core::CYCLE as i32]
-                ; mov r12d, [r15 + core::NODE as i32]
+                ; mov r12, [r15 + core::NODE as i32]
                 ; vmovdqa ymm14, [r15 + core::COUNTS as i32]
                 ; vmovdqa ymm15, [r15 + core::COUNTS as i32 + 32]
-                ; mov r8, [rdi + field!(model.nodes)]
-                ; mov r9, [rdi + field!(model.transitions)]
+                ; mov r8, [rdi + field!(model.links)]
+                ; mov r9, [rdi + field!(model.counts)]
                 ; mov r10, [rdi + field!(model.cells)]
             ),
             _ => {
@@ -123,8 +134,8 @@ impl RoutineWriter {
             ; push rbx; push rbp; push r12; push r13; push r14; push r15
             ; sub rsp, BYTE LOCAL_BYTES
             ; mov [rsp + CONTEXT], rdi
-            ; mov rax, [rdi + field!(model.last_store)]
-            ; mov [rsp + LAST_STORE], rax
+            ; mov rax, [rdi + field!(model.memory)]
+            ; mov [rsp + MEMORY], rax
             ; mov rbx, [rdi + field!(cpu)]
             ; add rbx, CPU_BIAS
             ; mov rbp, [rdi + field!(bank)]
@@ -185,41 +196,33 @@ impl RoutineWriter {
         start
     }
 
-    /// `jump_to` finds a node that is not a recent one. The search then starts again.
+    /// `jump_to` finds a node that is not a recent one.
     fn find_target(&mut self, abandon: u32, jump_to: u32) -> u32 {
-        const { assert!(size_of::<KnownTarget>() == 4 * 4) };
-        let (start, code) = (self.code.here(), &mut self.code);
-        x64!(code
-            ; mov rdi, [rsp + CONTEXT + RETURN_ADDRESS_BYTES]
-            ; mov rax, [rbx + PC]
-            ; mov ecx, eax
-            ; and ecx, 4 * (TARGET_SLOTS as i32 - 1)
-            ; mov rdx, [rdi + field!(targets)]
-            ; lea rdx, [rdx + rcx * 4]
-            ; cmp rax, [rdx]
-        );
+        let start = self.code.here();
+        self.look_for_target();
+        let code = &mut self.code;
+        x64!(code; cmp rax, [rdx]);
         code.jump_if(If::EQUAL.not(), abandon);
         let mut unknown = None;
         if self.tempo == Tempo::Timed {
             x64!(code; cmp r13, [r15 + core::ATTENTION as i32]);
             code.jump_if(If::BELOW.not(), abandon);
             x64!(code
-                ; mov ecx, [r15 + core::VIA as i32]
-                ; shl ecx, transition::BYTES.ilog2() as i8
-                ; mov ecx, [BYTE r9 + rcx + transition::STATE as i8]
+                ; imul ecx, r12d, SLOTS_PER_STATE as i32
+                ; shr eax, 2
+                ; add ecx, eax
+                ; and ecx, RECENT_NODES as i32 - 1
+                ; shl ecx, recent_node::BYTES.ilog2() as i8
+                ; add rcx, [rdi + field!(model.recent_nodes)]
                 ; mov eax, [BYTE rdx + offset_of!(KnownTarget, block) as i8]
-                ; imul r12d, ecx, SLOTS_PER_STATE as i32
-                ; add r12d, eax
-                ; and r12d, RECENT_NODES as i32 - 1
-                ; shl r12d, recent_node::BYTES.ilog2() as i8
-                ; add r12, [rdi + field!(model.recent_nodes)]
-                ; shl rcx, 32
-                ; or rcx, rax
-                ; cmp rcx, [BYTE r12 + recent_node::KEY as i8]
-                ; mov r12d, [BYTE r12 + recent_node::NODE as i8]
+                ; shl r12, 32
+                ; or r12, rax
+                ; cmp r12, [BYTE rcx + recent_node::KEY as i8]
+                ; mov r12, [BYTE rcx + recent_node::NODE as i8]
             );
             unknown = Some(code.forward_if(If::EQUAL.not()));
         }
+        let found = code.here();
         x64!(code; mov eax, [BYTE rdx + offset_of!(KnownTarget, entry) as i8]; add rax, [rdi + field!(code)]; ret);
         if let Some(unknown) = unknown {
             code.land(unknown);
@@ -227,8 +230,22 @@ impl RoutineWriter {
             x64!(code; push rdi);
             code.call(jump_to);
             x64!(code; pop rdi);
-            code.jump(start);
+            self.look_for_target();
+            self.code.jump(found);
         }
         start
+    }
+
+    /// rdi = the context, rax = the PC, and rdx = its slot among the known targets.
+    fn look_for_target(&mut self) {
+        const { assert!(size_of::<KnownTarget>() == 4 * 4) };
+        x64!(self.code
+            ; mov rdi, [rsp + CONTEXT + RETURN_ADDRESS_BYTES]
+            ; mov rax, [rbx + PC]
+            ; mov ecx, eax
+            ; and ecx, 4 * (TARGET_SLOTS as i32 - 1)
+            ; mov rdx, [rdi + field!(targets)]
+            ; lea rdx, [rdx + rcx * 4]
+        );
     }
 }

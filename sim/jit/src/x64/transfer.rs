@@ -1,11 +1,11 @@
 //! The template for a load or store that hits. It changes nothing until it knows that it does.
 
 use super::code::{Code, Forward, If, RAX, RCX, RSI};
-use super::{LAST_STORE, vector_offset};
+use super::{MEMORY, vector_offset};
 use dynasmrt::DynasmApi;
 use pmusim_isa::micro::{Addressing, DataMove, IndexWidth, Slots};
 use pmusim_isa::{LINE_BYTES, PAGE_BYTES, PageEntry, Pages};
-use pmusim_model::inline::{header, last_store};
+use pmusim_model::inline::{Node, memory};
 
 const LINE_BITS: i8 = LINE_BYTES.ilog2() as i8;
 const PAGE_BITS: i8 = PAGE_BYTES.ilog2() as i8;
@@ -42,7 +42,7 @@ pub(super) enum EarlierStore {
     BeforeBlock,
 }
 
-/// The jumps that a template takes with the address in rsi, and where it can go on with the entry's offset in rax too.
+/// The jumps that a template takes with the address in rsi and the entry's offset in rax, and where it can go on with those.
 pub(super) struct Misses {
     pub jumps: Vec<Forward>,
     pub resume: u32,
@@ -73,9 +73,9 @@ impl Code {
         let misses = Misses { jumps, resume: self.here() };
         if is_noted {
             x64!(self
-                ; mov rcx, [rsp + LAST_STORE]
-                ; mov [BYTE rcx + last_store::ADDRESS as i8], rsi
-                ; mov BYTE [BYTE rcx + last_store::BYTES as i8], transfer.whole_bytes() as i8
+                ; mov rcx, [rsp + MEMORY]
+                ; mov [rcx + memory::LAST_STORE as i32], rsi
+                ; mov BYTE [rcx + memory::LAST_STORE_BYTES as i32], transfer.whole_bytes() as i8
             );
         }
         x64!(self; mov rdx, [BYTE rbp + rax + PageEntry::TO_HOST as i8]);
@@ -89,6 +89,15 @@ impl Code {
             _ => {}
         }
         misses
+    }
+
+    /// The jumps that it takes unless the access is sure not to fault. It makes none.
+    pub fn foresee(&mut self, transfer: Transfer) -> Vec<Forward> {
+        let mut doubts = Vec::new();
+        self.has_checked_stack = false;
+        self.address(transfer, &mut doubts);
+        self.look_up(transfer, Scrutiny::None, &mut doubts);
+        doubts
     }
 
     /// Adds to rsi.
@@ -107,7 +116,7 @@ impl Code {
     /// rsi = the virtual address.
     fn address(&mut self, Transfer { addressing, slots, .. }: Transfer, misses: &mut Vec<Forward>) {
         self.load(RSI, slots.n, true);
-        if slots.n == Slots::SP {
+        if slots.n == Slots::SP && !std::mem::replace(&mut self.has_checked_stack, true) {
             x64!(self; test sil, STACK_ALIGNMENT - 1);
             misses.push(self.forward_if(If::ZERO.not()));
         }
@@ -169,17 +178,17 @@ impl Code {
             EarlierStore::None => return,
             EarlierStore::InBlock => None,
             EarlierStore::BeforeBlock => {
-                x64!(self; test BYTE [BYTE r8 + r12 * 4 + 4 * header::START as i8], header::FOLLOWS_STORE as i8);
-                Some(self.forward_if(If::ZERO))
+                x64!(self; bt r12, Node::FOLLOWS_STORE_BIT as i8);
+                Some(self.forward_if(If::CARRY.not()))
             }
         };
         // They overlap if the load's last byte is less than their two lengths beyond the store's first.
         let reach = transfer.whole_bytes() as i8 - 1;
         x64!(self
-            ; mov rcx, [rsp + LAST_STORE]
+            ; mov rcx, [rsp + MEMORY]
             ; lea rdx, [BYTE rsi + reach]
-            ; sub rdx, [BYTE rcx + last_store::ADDRESS as i8]
-            ; movzx ecx, BYTE [BYTE rcx + last_store::BYTES as i8]
+            ; sub rdx, [rcx + memory::LAST_STORE as i32]
+            ; movzx ecx, BYTE [rcx + memory::LAST_STORE_BYTES as i32]
             ; add ecx, BYTE reach
             ; cmp rdx, rcx
         );

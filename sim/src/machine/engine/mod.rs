@@ -160,9 +160,9 @@ impl Engine {
         self.cluster.settle(pid, self.transcript.sink().1);
     }
 
-    fn pricer(&mut self, who: Who) -> Pricer<'_> {
+    fn pricer(&mut self, who: Who, pc: VirtualAddress) -> Pricer<'_> {
         let (is_recorded, sink) = self.transcript.sink();
-        self.cluster.pricer(who, is_recorded, sink)
+        self.cluster.pricer(who, pc, is_recorded, sink)
     }
 
     // What follows takes time, or changes the model, between two instructions.
@@ -170,7 +170,7 @@ impl Engine {
     /// Times the entry to an exception that `who` takes at `pc`. `stack_pointer` is the handler's.
     pub fn take_exception(&mut self, who: Who, kind: ExceptionKind, pc: VirtualAddress, stack_pointer: u64) {
         match self.timed {
-            true => self.pricer(who).take_exception(kind, Diversion { pc, stack_pointer }),
+            true => self.pricer(who, pc).take_exception(kind, Diversion { pc, stack_pointer }),
             false => self.cluster.skip_exception(who.core.into()),
         }
     }
@@ -181,7 +181,8 @@ impl Engine {
         cycles: Cycles,
         KernelCaller { thread, pc, sp }: KernelCaller,
     ) {
-        self.pricer(Who { el: 1, thread, ..core.who() }).spend_in_kernel(cycles, Diversion { pc, stack_pointer: sp });
+        self.pricer(Who { el: 1, thread, ..core.who() }, pc)
+            .spend_in_kernel(cycles, Diversion { pc, stack_pointer: sp });
     }
 
     pub fn idle(&mut self, core: &Core, until: Cycle) {

@@ -93,7 +93,8 @@ impl Engine {
         let mut run =
             PassLoop { code, jit, core, others, watch, frame, follows_handler, budget, count: 0, taken: false };
         let leave = if self.timed {
-            let mut pace = Timed { pricer: cluster.pricer(run.core.who(), is_recorded, sink), horizon };
+            let mut pace =
+                Timed { pricer: cluster.pricer(run.core.who(), run.core.cpu.next_pc(), is_recorded, sink), horizon };
             pace.pricer.set_horizon(horizon);
             let leave = run.go(&mut pace);
             pace.pricer.rest(run.core.cpu.sp());
@@ -123,8 +124,9 @@ impl Engine {
         }
     }
 
+    /// It also settles every census.
     #[cold]
-    fn forget_blocks(&mut self) {
+    pub fn forget_blocks(&mut self) {
         self.code.clear();
         self.jit.iter_mut().for_each(Jit::clear);
         self.cluster.forget_blocks(self.transcript.sink().1);
@@ -188,7 +190,7 @@ impl Engine {
             ..core.cpu.retired_at_stop(&self.code.get(pass.block).block, pass.count, &pass.stop)
         };
         if self.timed {
-            let mut pricer = self.cluster.pricer(core.who(), is_recorded, sink);
+            let mut pricer = self.cluster.pricer(core.who(), retired.pc_at(retired.first), is_recorded, sink);
             pricer.price(retired);
             pricer.rest(retired.stack_pointer);
         } else if self.cluster.stays_warm() {

@@ -2,7 +2,7 @@
 
 use pmusim_db::{Note, Writer};
 use pmusim_model::layout::{ChargeSum, normalise};
-use pmusim_model::record::{Interest, Leg, Progress, Sink, Transaction, Who};
+use pmusim_model::record::{Interest, Leg, Progress, Repeats, Sink, Transaction, Who};
 use pmusim_model::{Cause, Cycle, Cycles, Pattern, VirtualAddress};
 
 /// What a core did from a cycle on.
@@ -100,25 +100,26 @@ impl Transcript {
 
 /// For a run with a log, which wants every leg.
 impl Sink for Transcript {
-    fn resume(&mut self, who: Who, start: Progress) {
+    fn resume(&mut self, who: Who, pc: VirtualAddress, start: Progress) -> Cycle {
         self.who = who;
-        self.writer.iter_mut().for_each(|writer| writer.sink().resume(who, start));
+        self.writer.iter_mut().for_each(|writer| _ = writer.sink().resume(who, pc, start));
+        Cycle::RESET
     }
 
     fn leg(&mut self, leg: &Leg) -> Interest {
-        let (pattern, mut transactions) = (leg.pattern(), Vec::new());
-        let mut charges = Vec::from_iter(pattern.charges.iter().copied().map(ChargeSum::from));
+        let (pattern, mut transactions) = (leg.pattern, Vec::new());
+        let mut charges = Vec::from_iter(pattern.charges().map(ChargeSum::from));
         for (index, extras) in leg.extras() {
             charges.extend(extras.charges().map(|(id, amount)| ChargeSum { index, id, amount }));
             transactions.extend(extras.transactions.iter().map(|&transaction| (index, transaction)));
         }
         normalise(&mut charges);
         let (instructions, pcs) =
-            (leg.instructions, (0..leg.instructions.max(1)).map(|index| pattern.pc_at(index)).collect());
+            (pattern.instructions(), (0..=pattern.last_index()).map(|index| pattern.pc_at(index)).collect());
         let deed = Deed::Leg(LoggedLeg { instructions, pcs, charges, transactions });
         self.log.get_or_insert_default().push(Logged { who: self.who, start: leg.start, deed });
         self.writer.iter_mut().for_each(|writer| _ = writer.sink().leg(leg));
-        Interest { lets_repeat: false, from: Cycle::RESET }
+        Interest { repeats: Repeats::InFull, from: Cycle::RESET }
     }
 
     fn rest(&mut self, end: Progress) {

@@ -103,12 +103,17 @@ impl Recording {
     }
 
     /// Records or stops recording what a core does next, and gives the earliest cycle at which that may change.
-    #[inline]
+    #[inline(always)]
     pub fn follow(&mut self, core: &mut Core, engine: &mut Engine) -> Cycle {
         if core.recording.leads && core.recording.open.is_some() {
             engine.transcript().switch(true);
             return Cycle::NEVER;
         }
+        self.follow_others(core, engine)
+    }
+
+    /// The same for one that does not lead a stretch, or has only begun to.
+    fn follow_others(&mut self, core: &mut Core, engine: &mut Engine) -> Cycle {
         let now = engine.cycle(core.number());
         core.recording.settle(now);
         let (own, next, (is_inside, change)) = (&core.recording, now + Cycles::ONE, self.periods.at(now));

@@ -1,0 +1,1 @@
+DELETE FROM _code WHERE id IN (SELECT value FROM json_each(:ids));

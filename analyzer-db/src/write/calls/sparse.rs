@@ -1,0 +1,41 @@
+//! Totals that are kept for long, and seldom added to.
+
+use pmusim_model::{CostId, Totals};
+use std::ops::AddAssign;
+
+/// Those that are not zero, each as 256 * count + id.
+#[derive(Default)]
+pub struct SparseTotals(Box<[u64]>);
+
+impl SparseTotals {
+    fn add_to(&self, mut totals: Totals) -> Totals {
+        self.0.iter().for_each(|&sum| totals.add(CostId(sum as u8), sum >> u8::BITS));
+        totals
+    }
+}
+
+impl AddAssign<&Totals> for SparseTotals {
+    fn add_assign(&mut self, more: &Totals) {
+        let sums = self.add_to(more.clone());
+        let mut packed = Vec::with_capacity(sums.nonzero().count());
+        packed.extend(sums.nonzero().map(|(id, count)| count << u8::BITS | u64::from(id.0)));
+        self.0 = packed.into();
+    }
+}
+
+/// What a call tree can count in.
+pub trait NodeCounts: Default + for<'a> AddAssign<&'a Totals> {
+    fn totals(&self) -> Totals;
+}
+
+impl NodeCounts for Totals {
+    fn totals(&self) -> Totals {
+        self.clone()
+    }
+}
+
+impl NodeCounts for SparseTotals {
+    fn totals(&self) -> Totals {
+        self.add_to(Totals::default())
+    }
+}
