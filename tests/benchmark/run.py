@@ -258,8 +258,10 @@ def scaling(bench: Bench) -> None:
     print_row("trivial program", f"{1000 * bare:.0f} ms")
     print_row("Debian's true", f"{1000 * linux:.0f} ms, {linux / qemu:.1f}x QEMU's")
     pigz: Words = [ROOT / "usr/bin/pigz", "--", "-p4", "-b32", "-nc", bench.text_file("pigz.txt", 1_000_000)]
-    one, four = (run.rate for run in bench.measure(*(bench.run("--cores", n, "--sysroot", ROOT, *pigz) for n in "14")))
-    print_row("pigz -p4, 4 cores against 1", f"{four:.0f} and {one:.0f} M/s: {four / one:.0%}")
+    apart: Words = [bench.compile("apart"), "--", str(max(1, int(30 * bench.scale)))]
+    for name, words in {"threads that share nothing": apart, "pigz -p4": ["--sysroot", ROOT, *pigz]}.items():
+        one, four = (run.rate for run in bench.measure(*(bench.run("--cores", cores, *words) for cores in "14")))
+        print_row(f"{name}, 4 cores against 1", f"{four:.0f} and {one:.0f} M/s: {four / one:.0%}")
     sweep = {
         "programs": [str(WORKLOADS / "bare_metal.elf")],
         "vary": {"l1d.size": ["16k", "32k"], "l2.size": ["256k", "1M"]},
