@@ -113,9 +113,26 @@ impl TotalsWithBus {
     }
 }
 
+/// A count and its id as one number.
+#[inline]
+pub(crate) fn pack((id, count): (impl Into<CountId>, u64)) -> u64 {
+    count << u8::BITS | u64::from(id.into().0)
+}
+
+/// The id is that of the database which holds the number.
+#[inline]
+pub(crate) fn unpack(number: u64) -> (u8, u64) {
+    (number as u8, number >> u8::BITS)
+}
+
+/// Adds packed counts, none of which is a bus measure.
+pub(crate) fn add_packed(totals: &mut Totals, numbers: impl Iterator<Item = u64>) {
+    numbers.map(unpack).for_each(|(id, count)| totals.add(CostId(id), count));
+}
+
 /// The text of a `counts` column.
 pub(crate) fn encode(counts: impl Iterator<Item = (impl Into<CountId>, u64)>) -> String {
-    json_array(counts.map(|(id, count)| count << 8 | u64::from(id.into().0)))
+    json_array(counts.map(pack))
 }
 
 pub(crate) fn json_array(numbers: impl Iterator<Item = u64>) -> String {

@@ -216,7 +216,7 @@ pub mod memory {
     /// A micro-TLB's entries, each a page's number and a generation, and the place of the newest.
     pub const fn micro_tlb(side: Side) -> (usize, usize) {
         let start = offset_of!(CoreMemory, mmu.micro) + side as usize * size_of::<MicroTlb>();
-        (start + offset_of!(MicroTlb, entries), start + offset_of!(MicroTlb, next))
+        (start + offset_of!(MicroTlb, entries), start + offset_of!(MicroTlb, newest))
     }
 }
 

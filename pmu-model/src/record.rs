@@ -29,6 +29,14 @@ pub enum Exit {
     ExceptionReturn,
 }
 
+impl Exit {
+    /// Whether control may stay in its function, with the call stack as it is.
+    #[inline]
+    pub fn may_stay(self) -> bool {
+        matches!(self, Exit::FallThrough | Exit::Jump)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Who {
     pub core: u8,

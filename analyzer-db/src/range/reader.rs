@@ -5,7 +5,7 @@ use super::dictionary::{DictionaryCache, EditionReader};
 use super::recorded::RecordedPeriods;
 use super::span::{CallRow, SpanRow};
 use super::timeline::Bin;
-use crate::counts::{BusMeasure, CountId, TotalsWithBus, json_numbers};
+use crate::counts::{BusMeasure, CountId, TotalsWithBus, json_numbers, unpack};
 use crate::function::NamedFunction;
 use crate::sql::{Select, sql};
 use anyhow::{Context, Result};
@@ -80,8 +80,8 @@ impl TraceReader {
     /// Decodes a `counts` column.
     fn counts(&self, text: &str) -> TotalsWithBus {
         let mut counts = TotalsWithBus::default();
-        for number in json_numbers(text) {
-            self.dictionary.id(number as u8).into_iter().for_each(|id| counts.add(id, number >> 8));
+        for (stored_id, count) in json_numbers(text).map(unpack) {
+            self.dictionary.id(stored_id).into_iter().for_each(|id| counts.add(id, count));
         }
         counts
     }

@@ -2,7 +2,7 @@
 
 use super::code::{CodeIds, WORD_BYTES};
 use super::insert::{Bulk, insert, row, sql};
-use super::recent::Recent;
+use super::recent::{Recent, instruction_hash};
 use super::store::Store;
 use indexmap::{IndexMap, IndexSet};
 use pmusim_model::VirtualAddress;
@@ -150,7 +150,7 @@ impl Catalog {
     /// Ask only of code that has run, or has been about to. It also gives the kind of symbol that starts there, if one does.
     #[inline(always)]
     pub fn place(&mut self, pid: u32, pc: VirtualAddress) -> (CodePlace, Option<SymbolKind>) {
-        let slot = ((pc.0 / 4) ^ (pc.0 >> 18) ^ u64::from(pid).wrapping_mul(0x9e5)) as usize;
+        let slot = instruction_hash(pc, pid);
         let recent = &self.recent[slot];
         if (recent.pc, recent.pid, recent.code_version) != (pc, pid, self.code_version) {
             self.remember(slot, pid, pc);

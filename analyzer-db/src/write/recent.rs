@@ -1,5 +1,6 @@
 //! A direct-mapped cache that starts small, for a short run, and grows if a large program keeps missing it.
 
+use pmusim_model::VirtualAddress;
 use std::ops::{Index, IndexMut};
 
 const FIRST_SLOTS: usize = 1 << 10;
@@ -51,4 +52,10 @@ impl<T> IndexMut<usize> for Recent<T> {
         let slot = hash & (self.slots.len() - 1);
         &mut self.slots[slot]
     }
+}
+
+/// `owner` is the process or the `who` that runs it.
+#[inline(always)]
+pub fn instruction_hash(VirtualAddress(pc): VirtualAddress, owner: u32) -> usize {
+    ((pc / 4) ^ (pc >> 18) ^ u64::from(owner).wrapping_mul(0x9e5)) as usize
 }

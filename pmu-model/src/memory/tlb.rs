@@ -21,14 +21,13 @@ pub(crate) struct MicroEntry {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct MicroTlb {
     pub entries: [MicroEntry; MICRO_ENTRIES],
-    /// The place of the newest.
-    pub next: usize,
+    pub newest: usize,
 }
 
 impl Default for MicroTlb {
     fn default() -> MicroTlb {
         let empty = MicroEntry { page: VirtualPage::NONE, generation: TlbGeneration::NONE };
-        MicroTlb { entries: [empty; MICRO_ENTRIES], next: 0 }
+        MicroTlb { entries: [empty; MICRO_ENTRIES], newest: 0 }
     }
 }
 
@@ -51,9 +50,9 @@ impl MicroTlb {
     /// Returns what it displaces.
     #[inline(always)]
     pub fn insert(&mut self, entry: MicroEntry) -> MicroEntry {
-        let next = self.next.wrapping_add(1);
-        self.next = std::hint::select_unpredictable(next < MICRO_ENTRIES, next, 0);
-        std::mem::replace(&mut self.entries[self.next], entry)
+        let next = self.newest.wrapping_add(1);
+        self.newest = std::hint::select_unpredictable(next < MICRO_ENTRIES, next, 0);
+        std::mem::replace(&mut self.entries[self.newest], entry)
     }
 }
 

@@ -164,14 +164,13 @@ impl Pricer<'_> {
     /// Returns what the sink wants of such legs, and whether that can never change.
     #[inline(always)]
     fn show_in_full(&mut self, transition: Transition, target: VirtualAddress, stack_pointer: u64) -> (Repeats, bool) {
-        let (pattern, counts) = (self.memo.patterns.get(transition.pattern), &self.core.cursor.counts);
-        let counted_before = counts.instructions().wrapping_sub(pattern.instructions().into());
+        let instructions = self.memo.patterns.get(transition.pattern).instructions();
+        let counted_before = self.core.cursor.counts.instructions().wrapping_sub(instructions.into());
         if self.core.cursor.trayed_fetch == (counted_before, true) {
             self.tray.iter_mut().for_each(|tray| tray.take_back(self.before));
         }
-        if self.tray.is_some() {
-            self.sink.swap_tray(&mut self.tray);
-        }
+        self.return_tray();
+        let (pattern, counts) = (self.memo.patterns.get(transition.pattern), &self.core.cursor.counts);
         let (before, after, cycle) = (&*self.before, &self.port.ledger.extras, self.core.cycle);
         let interest = self.sink.leg(&Leg {
             patterns: &self.memo.patterns,
@@ -188,7 +187,7 @@ impl Pricer<'_> {
         self.wanted_from = interest.from;
         match self.memo.is_indirect(pattern.id) {
             true => (Repeats::InFull, true),
-            false => (interest.repeats, !matches!(pattern.exit, Exit::FallThrough | Exit::Jump)),
+            false => (interest.repeats, !pattern.exit.may_stay()),
         }
     }
 }

@@ -142,8 +142,7 @@ fn a_long_program_that_keeps_missing_the_micro_tlbs() {
     }
     let late = "span_start > (SELECT cycles - max_span - 50000 FROM run) AND cycle > (SELECT cycles - 50000 FROM run)";
     let [reference, compiled] = [REFERENCE_WAY, ""].map(|way| {
-        scratch.pmusim(&format!("run -o traced.db --trace {way} program")).expect_status(0);
-        let database = scratch.open("traced.db");
+        let database = scratch.record("traced.db", "program", &format!("--trace {way}"));
         let events = format!("SELECT cycle, pc, event, sum(count) FROM cycle_events WHERE {late} GROUP BY 1, 2, 3");
         [&events, "SELECT start_cycle, end_cycle, function FROM calls ORDER BY 1, 2, 3"]
             .map(|query| database.rows(query))
@@ -158,8 +157,7 @@ fn recorded_calls_that_are_65536_instructions_apart() {
     let scratch = Scratch::default();
     scratch.compile("linux/far_apart.S", "-nostdlib");
     for options in ["", "--trace"] {
-        scratch.pmusim(&format!("run -o calls.db program --mode linux --function hops {options}")).expect_status(0);
-        let database = scratch.open("calls.db");
+        let database = scratch.record("calls.db", "program", &format!("--mode linux --function hops {options}"));
         assert_eq!(database.value::<i64>("SELECT count(*) FROM recorded_periods"), 256);
         assert_eq!(database.value::<i64>("SELECT instructions FROM run"), 256 * 13);
         database.assert_consistent();

@@ -1,15 +1,16 @@
 //! Totals that are kept for long, and seldom added to.
 
-use pmusim_model::{CostId, Totals};
+use crate::counts::{add_packed, pack};
+use pmusim_model::Totals;
 use std::ops::AddAssign;
 
-/// Those that are not zero, each as 256 * count + id.
+/// Those that are not zero, [packed](pack).
 #[derive(Default)]
 pub struct SparseTotals(Box<[u64]>);
 
 impl SparseTotals {
     fn add_to(&self, mut totals: Totals) -> Totals {
-        self.0.iter().for_each(|&sum| totals.add(CostId(sum as u8), sum >> u8::BITS));
+        add_packed(&mut totals, self.0.iter().copied());
         totals
     }
 }
@@ -18,7 +19,7 @@ impl AddAssign<&Totals> for SparseTotals {
     fn add_assign(&mut self, more: &Totals) {
         let sums = self.add_to(more.clone());
         let mut packed = Vec::with_capacity(sums.nonzero().count());
-        packed.extend(sums.nonzero().map(|(id, count)| count << u8::BITS | u64::from(id.0)));
+        packed.extend(sums.nonzero().map(pack));
         self.0 = packed.into();
     }
 }

@@ -3,7 +3,7 @@
 use super::{Owner, RareSums};
 use crate::write::catalog::{Catalog, CodeId, WhoId};
 use crate::write::data::{DataObjects, FoundObject, NO_OBJECT, STACK};
-use crate::write::recent::Recent;
+use crate::write::recent::{Recent, instruction_hash};
 use pmusim_model::record::{CommonSums, DataUse, Extras};
 use pmusim_model::{Event, VirtualAddress};
 use rustc_hash::FxHashMap;
@@ -50,7 +50,7 @@ impl ExtraSums {
         catalog: &mut Catalog,
         rest: &mut RareSums,
     ) -> CodeId {
-        let slot = ((pc.0 / 4) ^ (pc.0 >> 18) ^ u64::from(who).wrapping_mul(0x9e5)) as usize;
+        let slot = instruction_hash(pc, who);
         let recent = &self.recent[slot];
         if (recent.pc, recent.who, recent.code_version) != (pc, who, catalog.code_version as u32) {
             self.meet(slot, who, pc, catalog);

@@ -1,12 +1,12 @@
 //! Sets the profile by instruction down in the database, as often as it grows too large to hold.
 
 use super::{InstructionProfile, InstructionTotals};
-use crate::counts::{encode, json_numbers};
+use crate::counts::{add_packed, encode, json_numbers};
 use crate::write::catalog::WhoId;
 use crate::write::insert::{Bulk, row, sql};
 use crate::write::selection::Selection;
 use crate::write::store::Store;
-use pmusim_model::{CostId, Totals};
+use pmusim_model::Totals;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Batch, Connection, named_params};
@@ -25,8 +25,7 @@ pub fn define_functions(db: &Connection) -> rusqlite::Result<()> {
     db.create_scalar_function("add_counts", 2, FunctionFlags::SQLITE_DETERMINISTIC, |arguments| {
         let mut sum = Totals::default();
         for argument in [0, 1] {
-            json_numbers(arguments.get_raw(argument).as_str()?)
-                .for_each(|count| sum.add(CostId(count as u8), count >> u8::BITS));
+            add_packed(&mut sum, json_numbers(arguments.get_raw(argument).as_str()?));
         }
         Ok(encode(sum.nonzero()))
     })

@@ -92,7 +92,7 @@ impl Recorder {
 
     #[inline(always)]
     fn stays(&self, exit: Exit, next_pc: VirtualAddress) -> bool {
-        matches!(exit, Exit::FallThrough | Exit::Jump) & self.context.place.holds(next_pc)
+        exit.may_stay() & self.context.place.holds(next_pc)
     }
 
     /// Ends a leg that has been shown, whose instructions end at `end_pc`. It may lead to another function.
@@ -102,7 +102,7 @@ impl Recorder {
         let context = &mut self.context;
         (context.instructions, context.arrives_at) = (end.counts.instructions(), arrives_at);
         context.has_fallen_through = exit == Exit::FallThrough;
-        context.is_followed &= matches!(exit, Exit::FallThrough | Exit::Jump);
+        context.is_followed &= exit.may_stay();
         self.flush(end.counts, end.cycle);
     }
 

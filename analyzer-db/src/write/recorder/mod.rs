@@ -142,7 +142,8 @@ impl Recorder {
     }
 
     /// The ids of threads or nodes have changed.
-    fn forget_resting(&mut self) {
+    fn forget_call_ids(&mut self) {
+        self.context.is_followed = false;
         self.resting.iter_mut().for_each(|context| context.is_known = false);
     }
 
@@ -171,8 +172,8 @@ impl Recorder {
 
     fn close_threads(&mut self, is_chosen: impl Fn(&CallStack) -> bool) {
         self.calls.close(is_chosen);
-        self.forget_resting();
-        (self.context.is_known, self.context.is_followed) = (false, false);
+        self.forget_call_ids();
+        self.context.is_known = false;
         self.settle_ended_calls();
     }
 
@@ -204,8 +205,7 @@ impl Recorder {
     fn hand_over_calls(&mut self) {
         self.sampler.close_all(self.calls.tree());
         self.calls.hand_over();
-        self.forget_resting();
-        self.context.is_followed = false;
+        self.forget_call_ids();
     }
 
     /// Moves the call paths of pooled processes to their pools. One that runs again starts new paths of its own, which
@@ -219,8 +219,7 @@ impl Recorder {
         self.pools.choose(&cycles, is_run_over);
         if cycles.keys().any(|&pid| self.pools.holder(pid) != pid) {
             self.calls.reassign(&self.pools.holders(&mut self.catalog));
-            self.forget_resting();
-            self.context.is_followed = false;
+            self.forget_call_ids();
         }
         let nodes = self.calls.nodes();
         self.next_pooling = nodes + NODES_BETWEEN_POOLINGS.max(nodes / 3);

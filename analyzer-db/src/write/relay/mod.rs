@@ -12,7 +12,7 @@ use super::recorder::Recorder;
 use super::samples::FIRST_INTERVAL;
 use anyhow::{Result, anyhow};
 use batch::{Batch, BatchReader, KnownFunction, RelayedLeg};
-use pmusim_model::record::{Exit, Interest, Leg, Progress, Repeats, Sink, Tray, Who};
+use pmusim_model::record::{Interest, Leg, Progress, Repeats, Sink, Tray, Who};
 use pmusim_model::{CopiedPatterns, Cycle, MAX_CORES, Pattern, PipelineCounts, VirtualAddress};
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 use std::thread::{Builder, JoinHandle};
@@ -142,8 +142,7 @@ impl Sink for Relay {
         if !self.copied.holds(id) {
             leg.patterns.copy_news(&mut self.copied, &mut self.batch.new_patterns);
         }
-        let may_stay = matches!(exit, Exit::FallThrough | Exit::Jump);
-        let stays = may_stay && self.stays(leg);
+        let stays = exit.may_stay() && self.stays(leg);
         let has_extras = [before, after].map(|extras| !extras.is_empty());
         [before, after]
             .into_iter()
@@ -157,7 +156,7 @@ impl Sink for Relay {
             start,
             end,
             has_extras,
-            asks: may_stay && !stays,
+            asks: exit.may_stay() && !stays,
         }));
         // These are powers of two.
         let cycles = self.window_cycles[usize::from(self.who.core)].clamp(FIRST_INTERVAL, PipelineCounts::REACH.0);

@@ -61,6 +61,9 @@ pub(crate) const BLOCK_ALIGNMENT: u32 = 16;
 const CPU_BIAS: i32 = Cpu::GENERAL_OFFSET as i32 + 128;
 const PC: i32 = offset_of!(Cpu, pc) as i32 - CPU_BIAS;
 
+const LINE_BITS: i8 = pmusim_isa::LINE_BYTES.ilog2() as i8;
+const PAGE_BITS: i8 = pmusim_isa::PAGE_BYTES.ilog2() as i8;
+
 /// Offsets from a block's rsp.
 const CONTEXT: i32 = 0;
 const MEMORY: i32 = 8;

@@ -3,17 +3,15 @@
 
 use super::code::{Forward, If};
 use super::routines::{RETURN_ADDRESS_BYTES, RoutineWriter};
-use super::{CONTEXT, MEMORY, slot_offset};
+use super::{CONTEXT, LINE_BITS, MEMORY, PAGE_BITS, slot_offset};
 use dynasmrt::DynasmApi;
-use pmusim_isa::{AccessKind, LINE_BYTES, PAGE_BYTES, PageEntry, Pages, Reg, Side};
+use pmusim_isa::{AccessKind, PAGE_BYTES, PageEntry, Pages, Reg, Side};
 use pmusim_model::inline::{
     AccessSite, FetchSite, MicroMiss, Node, ProbeKind, beat_bytes, cell, core, link, memory, miss, site, spare_bytes,
     tray,
 };
 use std::mem::offset_of;
 
-const LINE_BITS: i8 = LINE_BYTES.ilog2() as i8;
-const PAGE_BITS: i8 = PAGE_BYTES.ilog2() as i8;
 /// From rsp, once a routine has saved its registers.
 const SAVED_ENTRY: i32 = 0;
 const FRAME: i32 = 4 * 8 + RETURN_ADDRESS_BYTES;

@@ -1,14 +1,12 @@
 //! The template for a load or store that hits. It changes nothing until it knows that it does.
 
 use super::code::{Code, Forward, If, RAX, RCX, RSI};
-use super::{MEMORY, vector_offset};
+use super::{LINE_BITS, MEMORY, PAGE_BITS, vector_offset};
 use dynasmrt::DynasmApi;
 use pmusim_isa::micro::{Addressing, DataMove, IndexWidth, Slots};
-use pmusim_isa::{LINE_BYTES, PAGE_BYTES, PageEntry, Pages};
+use pmusim_isa::{PAGE_BYTES, PageEntry, Pages};
 use pmusim_model::inline::{Node, memory};
 
-const LINE_BITS: i8 = LINE_BYTES.ilog2() as i8;
-const PAGE_BITS: i8 = PAGE_BYTES.ilog2() as i8;
 const ENTRY_BITS: i8 = size_of::<PageEntry>().ilog2() as i8;
 const STACK_ALIGNMENT: i8 = 16;
 
