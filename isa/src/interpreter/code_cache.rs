@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const RECENT_SLOTS: usize = 1 << 16;
 /// A block, with what a model keeps for it, weighs as much as so many more instructions.
 const BLOCK_WEIGHT: usize = 16;
-/// About 55 MB of decoded instructions.
-const MAX_WEIGHT: usize = 1_300_000;
+/// About 30 MB of decoded instructions.
+const MAX_WEIGHT: usize = 700_000;
 /// Stale blocks may weigh this much, or else as much as the others, so that starting afresh costs little beside them.
 const TOLERATED_STALE_WEIGHT: usize = 50_000;
 const MAX_REWRITTEN_WORDS: usize = 1 << 12;
