@@ -106,14 +106,15 @@ impl Port<'_> {
         let translated = self.translate((Side::Data, address), Some(entry), self.own.stalls.lookup_time(time), tables);
         self.wait(&mut now, translated, if is_store { Cause::StoreTlb } else { Cause::LoadTlb });
         if !entry.hits(address, 1, is_store) {
-            let part = LinePart { address, location, bytes };
+            // A copy of one that was just made would wait for the stores of its fields.
+            let part = || LinePart { address, location, bytes };
             let (done, cause) = match is_store {
-                true => (self.store(part, now), Cause::StoreBuffer),
-                false if whole.non_temporal => self.load(part, true, translated, now),
-                false => self.load_plainly(entry, part, translated, now),
+                true => (self.store(part(), now), Cause::StoreBuffer),
+                false if whole.non_temporal => self.load(part(), true, translated, now),
+                false => self.load_plainly(entry, part(), translated, now),
             };
             self.wait(&mut now, done, cause);
-            self.watch(part, is_store, now - time);
+            self.watch(part(), is_store, now - time);
         }
         self.end_access(time, now)
     }
