@@ -104,7 +104,7 @@ pub mod recent_node {
 /// Offsets from [`Bases::tray`], and in one of its endings.
 pub mod tray {
     use super::*;
-    pub use crate::tray::kind;
+    pub use crate::tray::{CLAIM_BYTES, kind};
 
     /// 32 bits each, as is a record.
     pub const RECORD_COUNT: usize = offset_of!(Tray, record_count);

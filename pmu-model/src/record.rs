@@ -9,7 +9,7 @@
 
 pub use crate::extras::{CommonCounts, CommonSums, DataUse, Extras};
 pub use crate::memory::LineTouch;
-pub use crate::tray::{Departure, LegEnding, MissSite, Record, Tray};
+pub use crate::tray::{Departure, LegEnding, MissSite, Record, Tray, claim_ahead};
 
 use crate::memory::SMALLEST_BURST;
 use crate::{Cycle, Cycles, Pattern, Patterns, PipelineCounts};

@@ -103,6 +103,21 @@ pub struct Tray {
     pub(crate) misses: [PackedExtras; MISSES + SPARE],
 }
 
+/// How far ahead of its stores a writer [claims](claim_ahead) lines.
+pub const CLAIM_BYTES: usize = 512;
+
+/// Asks the host for the line that a list will soon grow into, from its `end`. The reader's thread had it last, and where
+/// the host's cores are far apart, each store that had to wait for its line would take 200 ns.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub fn claim_ahead<T>(end: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing and never faults, whatever its address.
+    unsafe {
+        std::arch::asm!("prefetchw [{} + {}]", in(reg) end.addr(), const CLAIM_BYTES, options(nomem, nostack, preserves_flags));
+    }
+}
+
 impl Default for Tray {
     fn default() -> Tray {
         let (record_count, ending_count, miss_count, more, rare, transactions) = Default::default();
@@ -134,6 +149,7 @@ impl Tray {
 
     #[inline(always)]
     fn add(&mut self, kind: u32, id: PatternId) {
+        claim_ahead(&self.records[self.record_count as usize]);
         self.records[self.record_count as usize] = id << kind::BITS | kind;
         self.record_count += 1;
     }
@@ -145,7 +161,10 @@ impl Tray {
 
     #[inline(always)]
     pub fn add_ending(&mut self, id: PatternId, ending: LegEnding) {
-        self.endings[self.ending_count as usize] = ending;
+        let place = &mut self.endings[self.ending_count as usize];
+        claim_ahead(place);
+        claim_ahead(&place.departure);
+        *place = ending;
         self.ending_count += 1;
         self.add(kind::ENDING, id);
     }
@@ -166,6 +185,7 @@ impl Tray {
     fn pack(&mut self, MissSite { pc, index, phase }: MissSite, extras: &Extras, data: Option<DataUse>) {
         let (common, cycles, has_more) = (extras.common, extras.cycles.0 as u16, !extras.is_common());
         let (data, has_data) = (data.unwrap_or_default(), data.is_some());
+        claim_ahead(&self.misses[self.miss_count as usize]);
         self.misses[self.miss_count as usize] =
             PackedExtras { common, data, pc, cycles, index, phase, has_data, has_more };
         self.miss_count += 1;
@@ -176,6 +196,8 @@ impl Tray {
 
     #[inline(never)]
     fn pack_more(&mut self, Extras { cycles, rare, transactions, .. }: &Extras) {
+        claim_ahead(self.more.as_ptr_range().end);
+        claim_ahead(self.transactions.as_ptr_range().end);
         self.more.push(MoreExtras { cycles: *cycles, rare: rare.len(), transactions: transactions.len() });
         self.rare.extend_from_slice(rare);
         self.transactions.extend_from_slice(transactions);

@@ -3,7 +3,7 @@
 use crate::Note;
 use crate::write::catalog::CodePlace;
 use crate::write::recorder::Recorder;
-use pmusim_model::record::{Allocation, Extras, Leg, LineTouch, Progress, Record, Tray, Who};
+use pmusim_model::record::{Allocation, Extras, Leg, LineTouch, Progress, Record, Tray, Who, claim_ahead};
 use pmusim_model::{Cause, Cycle, Cycles, MAX_CORES, PatternId, Patterns, PipelineCounts, VirtualAddress};
 
 pub struct RelayedLeg {
@@ -62,7 +62,7 @@ pub struct Batch {
     pub entries: Vec<(u32, Entry)>,
     /// `None` while the model has it.
     pub tray: Option<Box<Tray>>,
-    pub counts: Vec<PipelineCounts>,
+    counts: Vec<PipelineCounts>,
     pub touches: Vec<LineTouch>,
     pub new_patterns: Patterns,
     /// The answers. These hold for the `epoch` in which the batch was begun.
@@ -76,6 +76,12 @@ impl Batch {
     pub fn new() -> Batch {
         let (entries, counts, touches, new_patterns, functions, epoch, window_cycles) = Default::default();
         Batch { entries, tray: Some(Box::default()), counts, touches, new_patterns, functions, epoch, window_cycles }
+    }
+
+    #[inline(always)]
+    pub fn add_counts(&mut self, counts: &PipelineCounts) {
+        claim_ahead(self.counts.as_ptr_range().end);
+        self.counts.push(*counts);
     }
 
     #[inline(always)]

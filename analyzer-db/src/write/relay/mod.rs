@@ -12,7 +12,7 @@ use super::recorder::Recorder;
 use super::samples::FIRST_INTERVAL;
 use anyhow::{Result, anyhow};
 use batch::{Batch, BatchReader, KnownFunction, RelayedLeg};
-use pmusim_model::record::{Allocation, Interest, Leg, LineTouch, Progress, Repeats, Sink, Tray, Who};
+use pmusim_model::record::{Allocation, Interest, Leg, LineTouch, Progress, Repeats, Sink, Tray, Who, claim_ahead};
 use pmusim_model::{CopiedPatterns, Cycle, MAX_CORES, Pattern, PipelineCounts, VirtualAddress};
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 use std::thread::{Builder, JoinHandle};
@@ -92,6 +92,7 @@ impl Relay {
     pub fn push(&mut self, entry: Entry) {
         let tray = self.batch.tray();
         let (place, has_room) = (tray.end(), tray.has_room());
+        claim_ahead(self.batch.entries.as_ptr_range().end);
         self.batch.entries.push((place, entry));
         if (self.batch.entries.len() >= BATCH_ENTRIES) | !has_room {
             self.send();
@@ -132,7 +133,7 @@ impl Relay {
 impl Sink for Relay {
     fn resume(&mut self, who: Who, pc: VirtualAddress, start: Progress) -> Cycle {
         self.who = who;
-        self.batch.counts.push(*start.counts);
+        self.batch.add_counts(start.counts);
         self.push(Entry::Resume(who, pc, start.cycle));
         self.edges[usize::from(who.core)]
     }
@@ -149,7 +150,7 @@ impl Sink for Relay {
             .into_iter()
             .filter(|extras| !extras.is_empty())
             .for_each(|extras| self.batch.tray().attach(extras));
-        self.batch.counts.push(*counts);
+        self.batch.add_counts(counts);
         self.push(Entry::Leg(RelayedLeg {
             id,
             next_pc,
@@ -183,7 +184,7 @@ impl Sink for Relay {
     }
 
     fn rest(&mut self, Progress { cycle, counts, stack_pointer }: Progress) {
-        self.batch.counts.push(*counts);
+        self.batch.add_counts(counts);
         self.push(Entry::Rest { cycle, stack_pointer });
     }
 

@@ -177,6 +177,7 @@ impl RoutineWriter {
             ; add r13, rdx
             ; mov edx, [BYTE rax + tray::RECORD_COUNT as i8]
             ; inc DWORD [BYTE rax + tray::RECORD_COUNT as i8]
+            ; prefetchw [rax + rdx * 4 + (tray::RECORDS + tray::CLAIM_BYTES) as i32]
             ; mov edi, [BYTE r8 + rdi * 4 + link::PATTERN as i8]
             ; shl edi, tray::kind::BITS as i8
             ; test BYTE [r10 + rcx * 4], cell::BRIEF as i8
@@ -190,6 +191,8 @@ impl RoutineWriter {
             ; imul ecx, [BYTE rax + tray::ENDING_COUNT as i8], tray::ENDING_BYTES as i32
             ; inc DWORD [BYTE rax + tray::ENDING_COUNT as i8]
             ; lea rax, [rax + rcx + tray::ENDINGS as i32]
+            ; prefetchw [rax + (tray::COUNTS + tray::CLAIM_BYTES) as i32]
+            ; prefetchw [rax + (tray::DEPARTURE + tray::CLAIM_BYTES) as i32]
             ; vmovdqu [BYTE rax + tray::COUNTS as i8], ymm14
             ; vmovdqu [BYTE rax + tray::COUNTS as i8 + 32], ymm15
             ; mov rcx, [rsp + CONTEXT + RETURN_ADDRESS_BYTES]

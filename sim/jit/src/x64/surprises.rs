@@ -334,6 +334,7 @@ impl SurpriseWriter<'_> {
             ; imul edx, [BYTE rax + tray::MISS_COUNT as i8], miss::BYTES as i32
             ; inc DWORD [BYTE rax + tray::MISS_COUNT as i8]
             ; lea rdx, [rax + rdx + tray::MISSES as i32]
+            ; prefetchw [rdx + tray::CLAIM_BYTES as i32]
             ; mov [BYTE rdx + miss::CYCLES as i8], r14w
             ; mov BYTE [BYTE rdx + miss::HAS_DATA as i8], (kind != ProbeKind::Fetch).into()
             ; mov BYTE [BYTE rdx + miss::HAS_MORE as i8], 0
