@@ -21,6 +21,8 @@ pub struct CpuConfig {
     pub l2_bytes: u64,
     /// CBAR_EL1.
     pub peripheral_base: u64,
+    /// Whether it reaches its GIC by system registers.
+    pub has_gic_interface: bool,
 }
 
 impl Default for CpuConfig {
@@ -34,6 +36,7 @@ impl Default for CpuConfig {
             l1d_bytes: l1_bytes,
             l2_bytes,
             peripheral_base: 0,
+            has_gic_interface: false,
         }
     }
 }

@@ -35,7 +35,9 @@ pub use descriptor::{
 };
 pub use exception::{EnteredAarch32, Exception, ExceptionKind, undefined_advice};
 pub use interpreter::{CodeCache, Executed, Lowered, PassEnd, Runnable};
-pub use memory::{LINE_BYTES, Monitor, PAGE_BYTES, PageEntry, PageSlot, Pages, Ram, Side, TlbGeneration, Watchpoint};
+pub use memory::{
+    Diverted, LINE_BYTES, Monitor, PAGE_BYTES, PageEntry, PageSlot, Pages, Ram, Side, TlbGeneration, Watchpoint,
+};
 pub use mmu::{Fault, FaultKind, Intent, Walk, WalkSource, WalkStep};
 pub use retired::{Effect, Journal, Maintenance, PlacedAccess, Retired, TlbInvalidation};
 pub use stop::{DeviceAccess, RegisterAccess, Stop};

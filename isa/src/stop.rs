@@ -24,7 +24,7 @@ pub enum Stop {
         reg: SysReg,
         value: u64,
     },
-    /// An access to a register of the PMU or the timers, or to ISR_EL1, from a level high enough for its name.
+    /// An access to a register of the PMU, the timers or the GIC, or to ISR_EL1, from a level high enough for its name.
     External(RegisterAccess),
     /// A TLB invalidation needs [`Cpu::flush_translations`](crate::Cpu::flush_translations) on each core it reaches.
     Maintenance(Maintenance),

@@ -30,7 +30,7 @@ impl Cpu {
         if misaligned && [first, last].iter().any(|location| location.memory_type() == MemoryType::Device) {
             return Err(fault(FaultKind::DeviceAlignment));
         }
-        if crosses && ![first, last].iter().all(|location| self.ram.contains(location.address(), 1)) {
+        if crosses && ![first, last].iter().all(|location| self.ram.serves(location.address(), write)) {
             return Err(fault(FaultKind::External));
         }
         Ok([first, last])
@@ -118,7 +118,7 @@ pub(crate) fn retry(cpu: &mut Cpu, op: &Op, rest: &[Op]) -> Executed {
         cpu.abort(Stop::Watchpoint(watched));
         return Executed { retired: op.index, end: PassEnd::Stop };
     }
-    let executed = match cpu.ram.contains(locations[0].address(), 1) {
+    let executed = match cpu.ram.serves(locations[0].address(), write) {
         true => cpu.access_ram(op, locations),
         false => cpu.access_device(op, locations[0]),
     };

@@ -160,7 +160,7 @@ impl Cpu {
         let location = translation.location;
         let page = self.ram.cells(location.address() & PAGE_MASK, PAGE_BYTES as usize);
         let host = page.map_or(0, |page| page.as_ptr().expose_provenance() as u64 + address % PAGE_BYTES);
-        let plain = page.is_some()
+        let plain = self.ram.serves(location.address(), false)
             && !self.checks_alignment(location)
             && !self.big_endian()
             && self.watching(address & PAGE_MASK, PAGE_BYTES).next().is_none();
@@ -169,7 +169,8 @@ impl Cpu {
             (true, false) => Handling::Careful,
             (true, true) => Handling::Direct,
         };
-        let direct_writes = plain && !self.ram.code().page_holds_code(location.address());
+        let direct_writes =
+            plain && self.ram.serves(location.address(), true) && !self.ram.code().page_holds_code(location.address());
         if direct_writes && translation.writable {
             self.ram.mark_written(location.address());
         }

@@ -13,7 +13,7 @@ pub(crate) use access::{MAX_ACCESS_BYTES, Miss, PendingAccess, WantedAddress};
 pub use monitor::Monitor;
 pub(crate) use pages::{Banks, TLB_SLOTS};
 pub use pages::{PageEntry, PageSlot, Pages, Side, TlbGeneration};
-pub use ram::Ram;
+pub use ram::{Diverted, Ram};
 pub(crate) use ram::{copy_from_cells, copy_to_cells};
 pub(crate) use tlb::SoftwareTlb;
 pub use watch::Watchpoint;

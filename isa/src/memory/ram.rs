@@ -24,6 +24,15 @@ struct SharedRam {
     /// For each page of `bytes`, whether it may hold anything but zeros.
     written: RefCell<Zeroed<bool>>,
     code: RefCell<CodeMarks>,
+    /// The addresses at which a device takes some accesses in place of the memory.
+    diverted: RefCell<Vec<(Range<u64>, Diverted)>>,
+}
+
+/// Which of a core's loads and stores go to a device, as for flash. Fetches always find the memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Diverted {
+    Stores,
+    LoadsAndStores,
 }
 
 impl Ram {
@@ -41,6 +50,7 @@ impl Ram {
             bytes: Zeroed::new(length)?,
             written: RefCell::new(Zeroed::new(length / PAGE)?),
             code: RefCell::default(),
+            diverted: RefCell::default(),
         })))
     }
 
@@ -56,6 +66,21 @@ impl Ram {
     /// Whether the whole range lies in one region.
     pub fn contains(&self, address: u64, length: usize) -> bool {
         self.offset(address, length).is_some()
+    }
+
+    /// It replaces what was last said of the same whole pages. Every core must then flush its translations.
+    pub fn divert(&self, addresses: Range<u64>, what: Diverted) {
+        let mut diverted = self.0.diverted.borrow_mut();
+        diverted.retain(|(earlier, _)| *earlier != addresses);
+        diverted.push((addresses, what));
+    }
+
+    /// Whether a core's load or store finds memory there.
+    pub(crate) fn serves(&self, address: u64, write: bool) -> bool {
+        let is_diverted = |(addresses, what): &(Range<u64>, Diverted)| {
+            addresses.contains(&address) && (write || *what == Diverted::LoadsAndStores)
+        };
+        self.contains(address, 1) && !self.0.diverted.borrow().iter().any(is_diverted)
     }
 
     #[inline]
@@ -92,6 +117,16 @@ impl Ram {
         self.0.written.borrow_mut()[offset / PAGE..(offset + bytes.len()).div_ceil(PAGE)].fill(true);
         self.code().note_write(address..address + bytes.len() as u64);
         Some(())
+    }
+
+    /// As a device reads it, past the cores' caches.
+    pub fn read_as_device(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.read(address, bytes)
+    }
+
+    /// As a device writes it, past the cores' caches.
+    pub fn write_as_device(&self, address: u64, bytes: &[u8]) -> Option<()> {
+        self.write(address, bytes)
     }
 
     pub fn write_u64(&self, address: u64, value: u64) -> Option<()> {

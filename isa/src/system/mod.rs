@@ -38,8 +38,13 @@ impl SysReg {
         matches!(self.fields(), (3, _, 14, 0..=3, _))
     }
 
+    /// Whether it lies in the part of a GICv3's CPU interface.
+    pub const fn is_gic(self) -> bool {
+        matches!(self.fields(), (3, 0 | 4 | 6, 12, 8..=13, _) | (3, 0, 4, 6, 0))
+    }
+
     pub(crate) fn is_external(self) -> bool {
-        self.is_pmu() || self.is_timer() || self == SysReg::ISR_EL1
+        self.is_pmu() || self.is_timer() || self.is_gic() || self == SysReg::ISR_EL1
     }
 
     /// The lowest level that may name it, which op1 encodes.

@@ -273,6 +273,8 @@ impl SystemRegisters {
         registers[Sys::VMPIDR_EL2] |= u64::from(config.core);
         registers[Sys::L2CTLR_EL1] |= u64::from(config.cores.saturating_sub(1)) << 24;
         registers[Sys::CBAR_EL1] = config.peripheral_base;
+        registers[Sys::ID_AA64PFR0_EL1] |= u64::from(config.has_gic_interface) << 24;
+        registers[Sys::ID_PFR1_EL1] |= u64::from(config.has_gic_interface) << 28;
         if !config.crypto {
             registers[Sys::ID_AA64ISAR0_EL1] = CRC32_ONLY;
             registers[Sys::ID_ISAR5_EL1] = CRC32_ONLY | 1;

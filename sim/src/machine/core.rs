@@ -84,6 +84,7 @@ impl Core {
             l1d_bytes: board.timing.l1d.size.0,
             l2_bytes: board.timing.l2.size.0,
             peripheral_base: board.gic().map_or(0, |gic| gic.base.0),
+            has_gic_interface: false,
         };
         let cpu = Cpu::new(config, ram.clone());
         let mut core = Core {

@@ -51,9 +51,9 @@ impl Mailbox {
     fn answer_message(&mut self, start: u64, ram: &Ram) -> Option<()> {
         let word = |offset: u32| {
             let mut bytes = [0; 4];
-            ram.read(start + u64::from(offset), &mut bytes).map(|()| u32::from_le_bytes(bytes))
+            ram.read_as_device(start + u64::from(offset), &mut bytes).map(|()| u32::from_le_bytes(bytes))
         };
-        let put = |offset: u32, bytes: &[u8]| ram.write(start + u64::from(offset), bytes);
+        let put = |offset: u32, bytes: &[u8]| ram.write_as_device(start + u64::from(offset), bytes);
         let (length, mut tag) = (word(0)?.min(LARGEST_MESSAGE), 8);
         while tag + 12 <= length && word(tag)? != 0 {
             let room = word(tag + 4)?.min(LARGEST_MESSAGE);
