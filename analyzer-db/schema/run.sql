@@ -210,7 +210,7 @@ CREATE VIEW interrupt_totals (
 ) AS SELECT * FROM _interrupt_totals;
 
 CREATE TABLE _findings (
-  name TEXT, core INTEGER, pid INTEGER, cycle INTEGER, code INTEGER, message TEXT, advice TEXT
+  name TEXT, core INTEGER, pid INTEGER, cycle INTEGER, code INTEGER, message TEXT, advice TEXT, write_code INTEGER
 );
 
 -- What the guest did that its author probably did not mean. `pmusim doctor` explains them.
@@ -221,7 +221,12 @@ CREATE VIEW findings (
   pc,
   message, -- What happened.
   advice, -- How to mend it.
-  pid, module, function, file, line
+  pid, module, function, file, line,
+  write_pc, -- For the checker's findings: the instruction that wrote the data, code or descriptor that `pc` used.
+  write_module, write_function, write_file, write_line
 ) AS
-SELECT f.name, f.core, f.cycle, c.pc, f.message, f.advice, f.pid, c.module, c.function, s.path, c.line
-FROM _findings AS f CROSS JOIN _named_code AS c ON c.id = f.code LEFT JOIN _files AS s ON s.id = c.file;
+SELECT
+  f.name, f.core, f.cycle, c.pc, f.message, f.advice, f.pid, c.module, c.function, s.path, c.line,
+  w.pc, w.module, w.function, (SELECT path FROM _files WHERE id = w.file), w.line
+FROM _findings AS f CROSS JOIN _named_code AS c ON c.id = f.code LEFT JOIN _files AS s ON s.id = c.file
+LEFT JOIN _named_code AS w ON w.id = f.write_code;

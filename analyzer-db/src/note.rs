@@ -129,6 +129,8 @@ pub struct Finding {
     pub pid: u32,
     pub cycle: Cycle,
     pub pc: VirtualAddress,
+    /// For a use of memory: the instruction that wrote it.
+    pub write_pc: Option<VirtualAddress>,
     pub message: String,
     pub advice: String,
 }

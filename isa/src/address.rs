@@ -77,7 +77,7 @@ impl Location {
     const MAIR_SHIFT: u32 = 48;
     const DOMAIN_SHIFT: u32 = 56;
     const NON_SECURE_SHIFT: u32 = 58;
-    const TYPE_SHIFT: u32 = 62;
+    pub const TYPE_SHIFT: u32 = 62;
     const ATTRIBUTE_BITS: u64 = (1 << Self::TYPE_SHIFT) - (1 << Self::MAIR_SHIFT);
 
     pub const fn new(address: u64, memory_type: MemoryType) -> Location {

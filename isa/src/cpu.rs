@@ -1,14 +1,16 @@
 //! One core's architectural state.
 
+use crate::checker::HeldTranslations;
 use crate::decode::A64_BYTES;
 use crate::fp::Env;
 use crate::interpreter::op::Flow;
 use crate::memory::{Banks, Monitor, PendingAccess, SoftwareTlb};
 use crate::system::SystemRegisters;
 use crate::{
-    AddressSpace, Exception, ExceptionKind, Journal, Pages, Ram, Reg, Stop, Sys, SysReg, Vector, VirtualAddress,
-    Watchpoint,
+    AddressSpace, Checker, Exception, ExceptionKind, Journal, Pages, Ram, Reg, Stamp, Stop, Sys, SysReg, Vector,
+    VirtualAddress, Watchpoint,
 };
+use std::num::NonZeroU64;
 
 /// What the chip's maker chose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub struct CpuConfig {
     pub peripheral_base: u64,
     /// Whether it reaches its GIC by system registers.
     pub has_gic_interface: bool,
+    /// Without one, an exclusive access to uncached memory aborts.
+    pub has_global_monitor: bool,
 }
 
 impl Default for CpuConfig {
@@ -37,6 +41,7 @@ impl Default for CpuConfig {
             l2_bytes,
             peripheral_base: 0,
             has_gic_interface: false,
+            has_global_monitor: true,
         }
     }
 }
@@ -59,6 +64,8 @@ pub struct Cpu {
     pub(crate) own_stack: bool,
     /// PSTATE.IL.
     pub(crate) illegal: bool,
+    /// PSTATE.SS: while the guest's debugger steps the core, an instruction may run before the next exception.
+    pub(crate) steps: bool,
     pub(crate) system: SystemRegisters,
     pub(crate) monitor: Option<Monitor>,
     /// Of the last one.
@@ -73,6 +80,12 @@ pub struct Cpu {
     /// What a floating-point instruction would raise.
     pub(crate) fp_trap: Option<Exception>,
     pub(crate) pending: PendingAccess,
+    /// Whether the instruction that was just stepped was a load-exclusive.
+    pub(crate) stepped_exclusive: Option<bool>,
+    /// The checker's: its [distance](Cpu::stamp_distance), the running block's stamp, and what the TLBs may hold.
+    pub(crate) stamp_distance: Option<NonZeroU64>,
+    pub(crate) stamp: Stamp,
+    pub(crate) held: HeldTranslations,
     /// Of the last pass.
     pub(crate) journal: Journal,
     stop: Stop,
@@ -125,6 +138,11 @@ impl Cpu {
             el: 3,
             own_stack: true,
             illegal: false,
+            steps: false,
+            stepped_exclusive: None,
+            stamp_distance: ram.checker().and_then(Checker::distance),
+            stamp: Stamp::default(),
+            held: HeldTranslations::default(),
             system: SystemRegisters::at_reset(&config),
             monitor: None,
             store_exclusive_failed: false,
@@ -168,6 +186,11 @@ impl Cpu {
 
     pub fn ram(&self) -> &Ram {
         &self.ram
+    }
+
+    /// From the host's address of a word of RAM to that of its stamp, if the checker follows every access.
+    pub fn stamp_distance(&self) -> Option<NonZeroU64> {
+        self.stamp_distance
     }
 
     /// The same for as long as the core exists.
@@ -224,7 +247,11 @@ impl Cpu {
     /// PSTATE as an SPSR would hold it.
     pub fn pstate(&self) -> u64 {
         let mode = self.el << 2 | u8::from(self.own_stack);
-        u64::from(self.nzcv) << 28 | u64::from(self.illegal) << 20 | u64::from(self.daif) << 6 | u64::from(mode)
+        u64::from(self.nzcv) << 28
+            | u64::from(self.steps) << 21
+            | u64::from(self.illegal) << 20
+            | u64::from(self.daif) << 6
+            | u64::from(mode)
     }
 
     /// Sets all of PSTATE, the level and the stack included, with no check.
@@ -233,6 +260,7 @@ impl Cpu {
         self.nzcv = (pstate >> 28 & 0xf) as u8;
         self.daif = (pstate >> 6 & 0xf) as u8;
         self.illegal = pstate >> 20 & 1 != 0;
+        (self.steps, self.stepped_exclusive) = (pstate >> 21 & 1 != 0, None);
         self.switch_to(el, own_stack);
     }
 

@@ -29,6 +29,15 @@ pub enum ExceptionKind {
     DataAbort(Fault),
     SpAlignment,
     Breakpoint(u16),
+    HardwareBreakpoint,
+    /// `after_exclusive` is `None` if no instruction was stepped.
+    Step {
+        after_exclusive: Option<bool>,
+    },
+    Watchpoint {
+        address: u64,
+        write: bool,
+    },
     Irq,
     Fiq,
     /// Only a hypervisor raises one, through HCR_EL2.VSE.
@@ -46,6 +55,25 @@ pub struct Exception {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EnteredAarch32(pub u64);
 
+/// Why an exception return cannot go where its SPSR says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IllegalReturn {
+    NoSuchMode,
+    HigherLevel,
+    /// HCR_EL2.TGE is set.
+    El1Bypassed,
+    SecureEl2,
+    /// SCR_EL3.RW is clear.
+    Aarch32ByEl3,
+    /// HCR_EL2.RW is clear.
+    Aarch32ByEl2,
+    NotAarch32,
+}
+
+/// Of an SPSR.
+const MODE_BITS: u64 = 0x1f;
+const AARCH32: u64 = 0x10;
+
 /// Where an exception return will leave the core.
 pub(crate) struct PlannedReturn {
     pub pstate: u64,
@@ -56,6 +84,7 @@ impl ExceptionKind {
     /// The ESR value, when taken from a lower level or from the same one.
     pub fn syndrome(self, from_lower: bool) -> u64 {
         const ALWAYS: u64 = 0x1e << 20;
+        const DEBUG: u64 = 0x22;
         let (class, detail): (u64, u64) = match self {
             ExceptionKind::Undefined { .. } | ExceptionKind::Irq | ExceptionKind::Fiq => (0, 0),
             ExceptionKind::Wait { for_event } => (0x01, ALWAYS | u64::from(for_event)),
@@ -75,6 +104,11 @@ impl ExceptionKind {
             ExceptionKind::SpAlignment => (0x26, 0),
             ExceptionKind::SystemError => (0x2f, 0),
             ExceptionKind::Breakpoint(immediate) => (0x3c, immediate.into()),
+            ExceptionKind::HardwareBreakpoint => (0x31 - u64::from(from_lower), DEBUG),
+            ExceptionKind::Step { after_exclusive } => {
+                (0x33 - u64::from(from_lower), DEBUG | after_exclusive.map_or(0, |is| 1 << 24 | u64::from(is) << 6))
+            }
+            ExceptionKind::Watchpoint { write, .. } => (0x35 - u64::from(from_lower), DEBUG | u64::from(write) << 6),
         };
         class << 26 | 1 << 25 | detail
     }
@@ -103,6 +137,9 @@ impl fmt::Display for ExceptionKind {
             ExceptionKind::DataAbort(fault) => write!(formatter, "data abort ({fault})"),
             ExceptionKind::SpAlignment => write!(formatter, "SP alignment fault"),
             ExceptionKind::Breakpoint(immediate) => write!(formatter, "BRK #{immediate:#x}"),
+            ExceptionKind::HardwareBreakpoint => write!(formatter, "hardware breakpoint"),
+            ExceptionKind::Step { .. } => write!(formatter, "single step"),
+            ExceptionKind::Watchpoint { address, .. } => write!(formatter, "watchpoint on address {address:#x}"),
             ExceptionKind::Irq => write!(formatter, "IRQ"),
             ExceptionKind::Fiq => write!(formatter, "FIQ"),
             ExceptionKind::SystemError => write!(formatter, "SError interrupt"),
@@ -203,6 +240,8 @@ impl Cpu {
                     syndrome |= self.instruction_syndrome().unwrap_or_default();
                 }
             }
+        } else if let ExceptionKind::Watchpoint { address, .. } = kind {
+            self.system[far] = address;
         } else if kind == ExceptionKind::PcAlignment {
             self.system[far] = self.pc;
         } else if kind == ExceptionKind::SystemError {
@@ -214,7 +253,7 @@ impl Cpu {
         self.system[banked([Sys::SPSR_EL1, Sys::SPSR_EL2, Sys::SPSR_EL3])] = self.pstate();
         self.system[banked([Sys::ELR_EL1, Sys::ELR_EL2, Sys::ELR_EL3])] = self.pc;
         self.pc = self.vector_address(exception);
-        (self.daif, self.illegal) = (0xf, false);
+        (self.daif, self.illegal, self.steps, self.stepped_exclusive) = (0xf, false, false, None);
         self.switch_to(target, true);
     }
 
@@ -244,36 +283,49 @@ impl Cpu {
         Ok(())
     }
 
-    pub(crate) fn plan_return(&self) -> Result<PlannedReturn, EnteredAarch32> {
-        const MODE_BITS: u64 = 0x1f;
-        const ILLEGAL: u64 = 1 << 20;
-        let saved = self.system[Sys::banked(self.el, [Sys::SPSR_EL1, Sys::SPSR_EL2, Sys::SPSR_EL3])];
-        let address = self.system[Sys::banked(self.el, [Sys::ELR_EL1, Sys::ELR_EL2, Sys::ELR_EL3])];
-        let aarch32 = saved & 0x10 != 0;
-        let el = match saved & MODE_BITS {
-            0 | 0x10 => Some(0),
-            4 | 5 | 0x11..=0x13 | 0x17 | 0x1b | 0x1f => Some(1),
-            8 | 9 | 0x1a => Some(2),
-            12 | 13 => Some(3),
-            _ => None,
-        };
-        let legal = el.is_some_and(|el| self.may_return_to(el, aarch32));
-        if legal && aarch32 {
-            return Err(EnteredAarch32(address));
-        }
-        let pstate = if legal { saved } else { saved & !MODE_BITS | self.pstate() & MODE_BITS | ILLEGAL };
-        Ok(PlannedReturn { pstate, pc: self.without_tag(address, el.filter(|_| legal).unwrap_or(self.el)) })
+    /// The SPSR and the ELR of the current level.
+    fn saved_state(&self) -> [u64; 2] {
+        let banks = [[Sys::SPSR_EL1, Sys::SPSR_EL2, Sys::SPSR_EL3], [Sys::ELR_EL1, Sys::ELR_EL2, Sys::ELR_EL3]];
+        banks.map(|registers| self.system[Sys::banked(self.el, registers)])
     }
 
-    fn may_return_to(&self, el: u8, aarch32: bool) -> bool {
-        let (scr, hcr) = (self.system[Sys::SCR_EL3], self.system[Sys::HCR_EL2]);
-        let has_el2 = scr & scr::NS != 0;
-        let is_aarch64 = el == 3 || scr & scr::RW != 0 && (el == 2 || !has_el2 || hcr & hcr::RW != 0);
-        let exists = match el {
-            1 => !has_el2 || hcr & hcr::TGE == 0,
-            2 => has_el2,
-            _ => true,
+    pub(crate) fn plan_return(&self) -> Result<PlannedReturn, EnteredAarch32> {
+        const DEBUG_MASK: u64 = 1 << 9;
+        const ILLEGAL: u64 = 1 << 20;
+        const STEP: u64 = 1 << 21;
+        let [saved, address] = self.saved_state();
+        let (el, pstate) = match self.return_level() {
+            Ok(_) if saved & AARCH32 != 0 => return Err(EnteredAarch32(address)),
+            Ok(el) => (el, saved),
+            Err(_) => (self.el, saved & !MODE_BITS | self.pstate() & MODE_BITS | ILLEGAL),
         };
-        el <= self.el && exists && (is_aarch64 != aarch32 || el == 0 && aarch32)
+        let pstate = if self.return_starts_step(el, saved & DEBUG_MASK != 0) { pstate } else { pstate & !STEP };
+        Ok(PlannedReturn { pstate, pc: self.without_tag(address, el) })
+    }
+
+    /// The level to which an exception return would go.
+    pub fn return_level(&self) -> Result<u8, IllegalReturn> {
+        let ([saved, _], scr, hcr) = (self.saved_state(), self.system[Sys::SCR_EL3], self.system[Sys::HCR_EL2]);
+        let el = match saved & MODE_BITS {
+            0 | 0x10 => 0,
+            4 | 5 | 0x11..=0x13 | 0x17 | 0x1b | 0x1f => 1,
+            8 | 9 | 0x1a => 2,
+            12 | 13 => 3,
+            _ => return Err(IllegalReturn::NoSuchMode),
+        };
+        let (has_el2, wants_aarch32) = (scr & scr::NS != 0, saved & AARCH32 != 0);
+        let made_aarch32_by = match el {
+            0..=2 if scr & scr::RW == 0 => Some(IllegalReturn::Aarch32ByEl3),
+            0 | 1 if has_el2 && hcr & hcr::RW == 0 => Some(IllegalReturn::Aarch32ByEl2),
+            _ => None,
+        };
+        match (el, made_aarch32_by) {
+            _ if el > self.el => Err(IllegalReturn::HigherLevel),
+            (1, _) if has_el2 && hcr & hcr::TGE != 0 => Err(IllegalReturn::El1Bypassed),
+            (2, _) if !has_el2 => Err(IllegalReturn::SecureEl2),
+            (_, Some(reason)) if !wants_aarch32 => Err(reason),
+            (1.., None) if wants_aarch32 => Err(IllegalReturn::NotAarch32),
+            _ => Ok(el),
+        }
     }
 }

@@ -20,6 +20,7 @@ const HVC: TableRow = TableRow::named("hvc");
 const MSR_MRS: TableRow = TableRow::named("msr/mrs");
 const SMC: TableRow = TableRow::named("smc");
 const SVC: TableRow = TableRow::named("svc");
+const SYS: TableRow = TableRow::named("sys");
 
 impl TableRow {
     /// Make it a constant, so that a name which the table lacks fails the build.
@@ -127,6 +128,11 @@ pub fn service_call(word: u32) -> Option<ServiceCall> {
 #[inline]
 pub fn is_exception_return(word: u32) -> bool {
     ERET.fields(word).is_some()
+}
+
+/// The register or the operation that an `mrs`, an `msr` or a `sys` such as `tlbi` names.
+pub fn system_encoding(word: u32) -> Option<SysReg> {
+    MSR_MRS.fields(word).or_else(|| SYS.fields(word)).map(|fields| a64::named_register(&fields.0))
 }
 
 /// The `n` of a `hint #n`, which `nop`, `wfi` and `bti` are forms of.

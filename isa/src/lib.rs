@@ -9,8 +9,10 @@ mod decode;
 mod a64;
 mod address;
 mod block;
+mod checker;
 mod class;
 mod cpu;
+mod debug;
 mod descriptor;
 mod exception;
 pub mod fp;
@@ -27,13 +29,14 @@ mod word;
 
 pub use address::{AddressSpace, Attributes, Domain, Location, MemoryType, VirtualAddress};
 pub use block::{BLOCK_BYTES, Block, Decoded, MAX_BLOCK_LENGTH};
+pub use checker::{Bypasser, Checker, CheckerScope, CheckerState, Hazard, HazardKind, Remedy, Stamp};
 pub use class::Class;
 pub use cpu::{Cpu, CpuConfig, CpuState};
 pub use decode::{A64_BYTES, Encoding, describe, encoding_of, encodings, later_extension};
 pub use descriptor::{
     Access, AccessKind, Barrier, Branch, Descriptor, Half, Reg, RegisterLayout, Role, SourceRegister,
 };
-pub use exception::{EnteredAarch32, Exception, ExceptionKind, undefined_advice};
+pub use exception::{EnteredAarch32, Exception, ExceptionKind, IllegalReturn, undefined_advice};
 pub use interpreter::{CodeCache, Executed, Lowered, PassEnd, Runnable};
 pub use memory::{
     Diverted, LINE_BYTES, Monitor, PAGE_BYTES, PageEntry, PageSlot, Pages, Ram, Side, TlbGeneration, Watchpoint,

@@ -26,7 +26,7 @@ pub enum Stop {
     },
     /// An access to a register of the PMU, the timers or the GIC, or to ISR_EL1, from a level high enough for its name.
     External(RegisterAccess),
-    /// A TLB invalidation needs [`Cpu::flush_translations`](crate::Cpu::flush_translations) on each core it reaches.
+    /// A TLB invalidation needs [`Cpu::forget_translations`](crate::Cpu::forget_translations) on each core it reaches.
     Maintenance(Maintenance),
     WaitForInterrupt,
     /// `wfe` with the event register clear.
@@ -38,8 +38,9 @@ pub enum Stop {
     },
     /// Nothing to do but look for interrupts.
     Synchronize,
-    /// A store changed decoded code. See [`CodeCache::discard_stale`](crate::CodeCache::discard_stale).
-    CodeModified,
+    /// An access has changed [decoded code](crate::CodeCache::discard_stale), or left
+    /// [news for the checker](crate::Checker::has_news).
+    MemoryNews,
 }
 
 impl Stop {

@@ -3,6 +3,7 @@ calibration: fitted
 cores: 4
 clock: 1.2GHz
 crypto: false
+global_monitor: false
 transparent_huge_pages: never # as in Raspberry Pi OS's kernel
 entry: {el: 2, highest_el: 3, address: 0x80000, spin_table: 0xd8}
 memory:

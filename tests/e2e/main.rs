@@ -4,6 +4,7 @@ mod analyzer;
 mod bare_metal_c;
 mod blocks;
 mod boards;
+mod checker;
 mod checkpoints;
 mod database;
 mod debug_files;

@@ -1,4 +1,4 @@
-//! Translation, permissions, traps and syndromes against `qemu-system-aarch64`.
+//! Translation, permissions, traps, debug exceptions and syndromes against `qemu-system-aarch64`.
 //!
 //! The guest in `guests/system` draws its own cases and prints a line on each. Where QEMU departs from the
 //! architecture, it says so in a comment and leaves that case or that bit out. Set `PMUSIM_CASES` for a longer run.
@@ -7,7 +7,7 @@ use pmusim_tests::{Scratch, repository, succeed};
 use std::process::Command;
 
 const COMPILE: &str = "-O2 -ffreestanding -nostdlib -static -fno-pie -mgeneral-regs-only -mstrict-align -T link.ld \
-    -Wl,--build-id=none start.S trappable.S harness.c translation.c traps.c";
+    -Wl,--build-id=none start.S trappable.S harness.c translation.c traps.c debug.c";
 const QEMU: &str = "600 qemu-system-aarch64 -M virt,secure=on,virtualization=on -cpu cortex-a53 -nic none \
     -display none -chardev file,id=out,path=qemu.txt -semihosting-config enable=on,chardev=out -kernel guest.elf";
 const PMUSIM: &str = "run guest.elf --fast --set entry.highest_el=3 --set entry.el=3 --set psci=none";
@@ -46,4 +46,10 @@ fn translation_and_its_faults_agree_with_qemu() {
 #[ignore = "needs qemu-system-aarch64 and the cross compiler"]
 fn traps_and_syndromes_agree_with_qemu() {
     compare("trap_case");
+}
+
+#[test]
+#[ignore = "needs qemu-system-aarch64 and the cross compiler"]
+fn breakpoints_watchpoints_steps_and_external_aborts_agree_with_qemu() {
+    compare("debug_case");
 }

@@ -1,2 +1,2 @@
-INSERT INTO _findings (name, core, pid, cycle, code, message, advice)
-VALUES (:name, :core, :pid, :cycle, :code, :message, :advice);
+INSERT INTO _findings (name, core, pid, cycle, code, message, advice, write_code)
+VALUES (:name, :core, :pid, :cycle, :code, :message, :advice, :write_code);

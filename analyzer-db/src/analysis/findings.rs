@@ -20,6 +20,8 @@ pub struct LocatedFinding {
     #[serde(flatten)]
     pub function: NamedFunction,
     pub instruction: ListedInstruction,
+    /// What wrote the memory that the instruction used.
+    pub write: Option<(NamedFunction, ListedInstruction)>,
 }
 
 impl Analysis<'_> {
@@ -28,6 +30,14 @@ impl Analysis<'_> {
         let mut findings = Vec::new();
         self.each_row(sql!("run/findings"), &[], &mut |row| {
             let function = NamedFunction::read(row, 7)?;
+            let write = match row.get::<_, Option<i64>>(12)? {
+                Some(_) => {
+                    let writer = NamedFunction::read(row, 10)?;
+                    let instruction = self.instruction(&writer.module, address(row, 12)?)?;
+                    Some((writer, instruction))
+                }
+                None => None,
+            };
             findings.push(LocatedFinding {
                 code: row.get(0)?,
                 message: row.get(1)?,
@@ -38,6 +48,7 @@ impl Analysis<'_> {
                 process: row.get(6)?,
                 instruction: self.instruction(&function.module, address(row, 9)?)?,
                 function,
+                write,
             });
             Ok(())
         })?;

@@ -1,10 +1,12 @@
 //! Exclusive, load-acquire and store-release accesses, which must be aligned.
 
 use crate::decode::{Fields, Form, Instruction, MovedRegister};
-use crate::interpreter::op::Op;
+use crate::interpreter::op::{Flow, Op};
 use crate::memory::{Miss, WantedAddress};
 use crate::micro::DataMove;
-use crate::{Access, AccessKind, Cpu, Location, RegisterLayout, Role};
+use crate::{
+    Access, AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, Location, MemoryType, RegisterLayout, Role,
+};
 
 #[rustfmt::skip]
 pub(super) static FORMS: &[Form] = &[
@@ -49,9 +51,14 @@ fn place(cpu: &Cpu, op: &Op) -> WantedAddress {
 fn load(f: &Fields, access: Access) -> Option<Instruction> {
     let instruction = declare(f, access).d(f.x('t'));
     let instruction = if access.registers == 2 { instruction.second_d(f.x('u')) } else { instruction };
-    specialise!(EXCLUSIVE: bool = access.exclusive => instruction.run(|cpu, op| -> Result<(), Miss> {
+    specialise!(EXCLUSIVE: bool = access.exclusive => instruction.run(|cpu, op| {
         let (place, bytes) = (place(cpu, op), &mut [0; 16][..op.imm as usize]);
-        cpu.load(op, place, bytes)?;
+        if EXCLUSIVE && !cpu.config.has_global_monitor && is_uncached(cpu, place) {
+            return cpu.raise(ExceptionKind::DataAbort(Fault::new(FaultKind::Exclusive, place.address, Intent::Read)));
+        }
+        if cpu.load(op, place, bytes).is_err() {
+            return Flow::Miss;
+        }
         for (slot, bytes) in [op.d, op.a].into_iter().zip(bytes.chunks(op.short[0].into())) {
             DataMove::Load.set(cpu, slot, bytes);
         }
@@ -59,8 +66,14 @@ fn load(f: &Fields, access: Access) -> Option<Instruction> {
             let location = cpu.journal.access_slot(op.index).location;
             cpu.set_monitor(place.address, location, op.imm as u8);
         }
-        Ok(())
+        Flow::Next
     }))
+}
+
+/// Any other fault comes first.
+fn is_uncached(cpu: &mut Cpu, place: WantedAddress) -> bool {
+    !place.lacks_required_alignment()
+        && cpu.locate(place.address, false, false).is_ok_and(|location| location.memory_type() != MemoryType::Cached)
 }
 
 fn store(f: &Fields, access: Access) -> Option<Instruction> {

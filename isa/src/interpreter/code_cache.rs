@@ -77,10 +77,15 @@ impl CodeCache {
 
     fn insert(&mut self, cpu: &mut Cpu, location: Location) -> u32 {
         let id = self.blocks.len() as u32;
-        let runnable = Runnable::decode(id, cpu, location, |address| self.rewritten.contains(&address));
+        let checker = cpu.ram.checker();
+        checker.into_iter().for_each(|checker| checker.follow_fetch(location));
+        let must_lead = |word: Location| {
+            self.rewritten.contains(&word.address()) || checker.is_some_and(|checker| checker.doubts_fetch(word))
+        };
+        let runnable = Runnable::decode(id, cpu, location, must_lead);
         let (start, page) = (location.address(), location.address() & PAGE_MASK);
         cpu.ram.code().mark(start..start + runnable.block.bytes());
-        cpu.protect_code();
+        cpu.guard_pages();
         self.weight += weight(&runnable.block);
         self.by_address.insert((cpu.pc, location), id);
         self.by_page.entry(page).or_default().push(id);

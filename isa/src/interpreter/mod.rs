@@ -12,7 +12,9 @@ pub(crate) use transfer::prefetch;
 
 use crate::decode::{self, A64_BYTES};
 use crate::micro::{MicroOp, Slots};
-use crate::{BLOCK_BYTES, Block, Cpu, Decoded, Journal, Location, MAX_BLOCK_LENGTH, Retired, Stop, VirtualAddress};
+use crate::{
+    BLOCK_BYTES, Block, Cpu, Decoded, Journal, Location, MAX_BLOCK_LENGTH, Retired, Stamp, Stop, VirtualAddress,
+};
 use arrayvec::ArrayVec;
 use op::Op;
 use std::ops::Range;
@@ -23,6 +25,8 @@ pub struct Runnable {
     ops: Box<[Op]>,
     /// The index of the first instruction that needs floating point enabled, or `u8::MAX`.
     first_fp: u8,
+    /// For the checker: what its first instruction would leave as a store.
+    pub stamp: Stamp,
 }
 
 /// Why a pass is over.
@@ -51,8 +55,8 @@ pub struct Lowered {
 }
 
 impl Runnable {
-    /// The block at the core's PC. It ends before any later word whose physical address `must_lead` a block.
-    fn decode(id: u32, cpu: &Cpu, location: Location, must_lead: impl Fn(u64) -> bool) -> Runnable {
+    /// The block at the core's PC. It ends before any later word whose location `must_lead` a block.
+    fn decode(id: u32, cpu: &Cpu, location: Location, must_lead: impl Fn(Location) -> bool) -> Runnable {
         let mut bytes = [0; BLOCK_BYTES as usize];
         let bytes = &mut bytes[(cpu.pc % BLOCK_BYTES) as usize..];
         // RAM comes in whole pages, and the fetch found this one.
@@ -68,11 +72,12 @@ impl Runnable {
             decoded.push(Decoded { word, bytes: A64_BYTES, descriptor: instruction.descriptor });
             ops.push(Op { index, ..instruction.op });
             offset += u64::from(A64_BYTES);
-            if instruction.ends_block || must_lead(location.address() + offset) {
+            if instruction.ends_block || must_lead(location.offset(offset)) {
                 break;
             }
         }
-        Runnable { block: Block::new(id, cpu.next_pc(), location, decoded), ops: ops[..].into(), first_fp }
+        let stamp = cpu.ram.checker().map(|checker| checker.stamp_at(cpu.next_pc())).unwrap_or_default();
+        Runnable { block: Block::new(id, cpu.next_pc(), location, decoded), ops: ops[..].into(), first_fp, stamp }
     }
 
     /// For a core that is configured as the one which decoded it.
@@ -95,6 +100,7 @@ impl Runnable {
     #[inline(always)]
     pub fn execute_part(&self, cpu: &mut Cpu, indices: Range<u8>) -> Executed {
         let first = &self.ops[usize::from(indices.start)];
+        cpu.stamp = self.stamp;
         (first.handler)(cpu, first, &self.ops[usize::from(indices.start) + 1..indices.end.into()])
     }
 
@@ -112,6 +118,7 @@ impl Runnable {
         let Some((first, rest)) = self.ops[..count.min(self.ops.len())].split_first() else {
             return Executed { retired: 0, end: PassEnd::RanOut };
         };
+        cpu.stamp = self.stamp;
         let executed = (first.handler)(cpu, first, rest);
         if executed.end != PassEnd::Branch {
             cpu.pc = self.block.pc_at(executed.retired).0;

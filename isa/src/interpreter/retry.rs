@@ -3,6 +3,7 @@
 
 use super::op::{Op, continue_after};
 use super::{Executed, PassEnd};
+use crate::checker::CheckedAccess;
 use crate::memory::{MAX_ACCESS_BYTES, PAGE_BYTES, PAGE_MASK, PendingAccess, copy_from_cells, copy_to_cells};
 use crate::system::sctlr;
 use crate::{Cpu, DeviceAccess, ExceptionKind, Fault, FaultKind, Intent, Location, MemoryType, Stop};
@@ -20,6 +21,7 @@ impl Cpu {
         if place.lacks_required_alignment() || misaligned && self.sctlr() & sctlr::A != 0 {
             return Err(fault(FaultKind::Alignment));
         }
+        self.use_translation(place.address, intent, self.level_of(place.unprivileged));
         let first = self.locate(place.address, write, place.unprivileged).map_err(ExceptionKind::DataAbort)?;
         let last_page = place.key(bytes.into()) & PAGE_MASK;
         let crosses = last_page != place.address & PAGE_MASK;
@@ -48,7 +50,9 @@ impl Cpu {
         let offset = (place.address % PAGE_BYTES) as usize;
         copy_to_cells(data, &self.ram.scratch()[offset..]);
         let displaced = self.tlb.divert(place, data.len(), location, &self.ram);
+        let stamp_distance = self.stamp_distance.take();
         let executed = (op.handler)(self, op, &[]);
+        self.stamp_distance = stamp_distance;
         self.tlb.end_diversion(place, displaced);
         copy_from_cells(&self.ram.scratch()[offset..], data);
         swap_bytes(data, self.big_endian());
@@ -58,6 +62,12 @@ impl Cpu {
     fn access_device(&mut self, op: &Op, location: Location) -> Executed {
         let PendingAccess { bytes, write, .. } = self.pending;
         let element_bytes = op.element_bytes().min(8);
+        let mut elements = (location.address()..location.address() + u64::from(bytes)).step_by(element_bytes.into());
+        if !elements.all(|address| self.ram.has_device(address, element_bytes.min(bytes).into())) {
+            let intent = if write { Intent::Write } else { Intent::Read };
+            self.raise(ExceptionKind::DataAbort(Fault::new(FaultKind::External, self.pending.place.address, intent)));
+            return Executed { retired: op.index, end: PassEnd::Stop };
+        }
         let supplied = self.pending.supplied.take();
         let data = supplied.unwrap_or([0; MAX_ACCESS_BYTES]);
         let mut access = DeviceAccess { address: location.address(), bytes, element_bytes, data };
@@ -83,15 +93,18 @@ impl Cpu {
         }
         let executed = self.run_on_scratch(op, first, data);
         self.journal.note_next_page(op.index, last);
-        if write {
-            self.ram.write(first.address(), &data[..split]);
-            if split < data.len() {
-                self.ram.write(last.address(), &data[split..]);
+        for (location, part) in [(first, &data[..split]), (last, &data[split..])] {
+            let stamp = self.stamp.later(op.index);
+            if self.show_checker(CheckedAccess { location, bytes: part.len() as u8, write, stamp }) {
+                self.tlb.forget(place);
             }
-            if !self.ram.code().rewritten.is_empty() {
-                self.finish(Stop::CodeModified);
-                return Executed { end: PassEnd::Stop, ..executed };
+            if write && !part.is_empty() {
+                self.ram.store(location.address(), part);
             }
+        }
+        if self.ram.has_news() {
+            self.finish(Stop::MemoryNews);
+            return Executed { end: PassEnd::Stop, ..executed };
         }
         executed
     }
@@ -101,6 +114,8 @@ impl Cpu {
 #[cold]
 #[inline(never)]
 pub(crate) fn retry(cpu: &mut Cpu, op: &Op, rest: &[Op]) -> Executed {
+    let PendingAccess { place, bytes, write, .. } = cpu.pending;
+    let checker_refused = cpu.tlb.hits(place, bytes.into(), write);
     let locations = match cpu.check_pending(op.element_bytes()) {
         Ok(locations) => locations,
         Err(kind) => {
@@ -108,9 +123,12 @@ pub(crate) fn retry(cpu: &mut Cpu, op: &Op, rest: &[Op]) -> Executed {
             return Executed { retired: op.index, end: PassEnd::Stop };
         }
     };
-    let PendingAccess { place, bytes, write, .. } = cpu.pending;
-    if cpu.tlb.hits(place, bytes.into(), write) {
+    if cpu.tlb.hits(place, bytes.into(), write) && !checker_refused && !cpu.ram.has_news() {
         return (op.handler)(cpu, op, rest);
+    }
+    if let Some(exception) = cpu.watchpoint_hit(place.address, bytes.into(), write, cpu.level_of(place.unprivileged)) {
+        cpu.abort(Stop::Exception(exception));
+        return Executed { retired: op.index, end: PassEnd::Stop };
     }
     let hit =
         cpu.watching(place.address, bytes.into()).find(|watched| if write { watched.writes } else { watched.reads });

@@ -3,9 +3,15 @@
 
 use super::tlb::Handling;
 use super::{PAGE_BYTES, PAGE_MASK, Side};
+use crate::checker::CheckedAccess;
 use crate::interpreter::op::Op;
 use crate::system::sctlr;
-use crate::{Cpu, Exception, ExceptionKind, Fault, FaultKind, Intent, Location, MemoryType, VirtualAddress, Walk};
+use crate::{
+    Cpu, Exception, ExceptionKind, Fault, FaultKind, Intent, Location, MemoryType, PageEntry, Stamp, VirtualAddress,
+    Walk,
+};
+use std::cell::Cell;
+use std::num::NonZeroU64;
 
 pub(crate) const MAX_ACCESS_BYTES: usize = 64;
 /// The low bits of a key: what is misaligned about the stack pointer, and about an address that must be aligned.
@@ -92,15 +98,54 @@ impl Cpu {
     fn host_pointer(&mut self, op: &Op, place: WantedAddress, bytes: usize, write: bool) -> Result<*mut u8, Miss> {
         assert!((1..=MAX_ACCESS_BYTES).contains(&bytes));
         let entry = self.tlb.entry(place.address, place.unprivileged);
-        if entry.tags[usize::from(write)].get() != place.key(bytes) {
+        let address = VirtualAddress(place.address);
+        let checks =
+            |distance| self.check_hit((entry, distance), (address, bytes as u8, write), self.stamp.later(op.index));
+        if entry.tags[usize::from(write)].get() != place.key(bytes) || !self.stamp_distance.is_none_or(checks) {
             std::hint::cold_path();
             (self.pending.place, self.pending.bytes, self.pending.write) = (place, bytes as u8, write);
             return Err(Miss);
         }
-        let (host, location) =
-            (place.address.wrapping_add(entry.to_host.get()), place.address.wrapping_add(entry.to_location.get()));
-        self.note_access(op, place.address, Location(location));
+        let (host, location) = entry.place_of(address);
+        self.note_access(op, place.address, location);
         Ok(std::ptr::with_exposed_provenance_mut(host as usize))
+    }
+
+    /// For compiled code: where an access is, if it may make it directly. It must then do so, for the checker has followed
+    /// it. `stamp` is its instruction's.
+    #[inline(always)]
+    pub fn admit_directly(&self, access: (VirtualAddress, u8, bool), stamp: Stamp) -> Option<(&PageEntry, Location)> {
+        let (address, bytes, write) = access;
+        let entry = self.pages().entry(Side::Data, address);
+        let location =
+            entry.locate_directly(address, bytes, write).filter(|_| (1..=MAX_ACCESS_BYTES as u8).contains(&bytes))?;
+        self.stamp_distance
+            .is_none_or(|distance| self.check_hit((entry, distance), access, stamp))
+            .then_some((entry, location))
+    }
+
+    /// Has the checker follow an access that has hit an `entry`. Says whether it could, with nothing to report.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn check_hit(
+        &self,
+        (entry, distance): (&PageEntry, NonZeroU64),
+        (address, bytes, write): (VirtualAddress, u8, bool),
+        stamp: Stamp,
+    ) -> bool {
+        let (host, location) = entry.place_of(address);
+        let [first, last] =
+            [0, u64::from(bytes) - 1].map(|offset| (host + offset).wrapping_add(distance.get()) / Stamp::BYTES);
+        let pointer = std::ptr::with_exposed_provenance::<Cell<u32>>((first * Stamp::BYTES) as usize);
+        // SAFETY: a hit means that the access lies in the cells of `self.ram`, whose stamps are as long, are aligned alike
+        // and lie at that distance from them.
+        let stamps = unsafe { std::slice::from_raw_parts(pointer, (last - first + 1) as usize) };
+        let is_cached = location.memory_type() == MemoryType::Cached;
+        if is_cached && write {
+            stamps.iter().for_each(|word| word.set(stamp.0));
+        }
+        is_cached && (write || stamps[0].get() & stamps[stamps.len() - 1].get() & Stamp::READABLE != 0)
+            || self.ram.checker().is_none_or(|checker| checker.admit(CheckedAccess { location, bytes, write, stamp }))
     }
 
     #[inline(always)]
@@ -138,14 +183,19 @@ impl Cpu {
         self.journal.walks.forget();
     }
 
-    /// Makes this core notice its writes to code that any core has decoded. Call it when the core's turn comes.
+    /// Makes this core notice its writes to the code that any core has decoded, and to the descriptors that the checker
+    /// watches. Call it when the core's turn comes.
     #[inline]
-    pub fn protect_code(&mut self) {
-        let code = self.ram.code();
-        if self.tlb.code_epoch != code.epoch {
-            self.tlb.code_epoch = code.epoch;
-            self.tlb.guard_writes(|address| code.page_holds_code(address));
+    pub fn guard_pages(&mut self) {
+        let epoch = self.ram.guard_epoch();
+        if std::mem::replace(&mut self.tlb.guard_epoch, epoch) != epoch {
+            self.tlb.guard_writes(|address| self.ram.is_guarded(address));
         }
+    }
+
+    /// The level whose permissions an access has.
+    pub(crate) fn level_of(&self, unprivileged: bool) -> u8 {
+        if unprivileged && self.el == 1 { 0 } else { self.el }
     }
 
     /// Translates a data address as the running instruction sees it, and remembers the answer.
@@ -153,24 +203,31 @@ impl Cpu {
         if let Some(location) = self.tlb.entry(address, unprivileged).location(address, write) {
             return Ok(location);
         }
-        let el = if unprivileged && self.el == 1 { 0 } else { self.el };
+        let el = self.level_of(unprivileged);
         let intent = if write { Intent::Write } else { Intent::Read };
         let mut walk = Walk::default();
         let translation = self.translate(address, intent, el, &mut walk)?;
         let location = translation.location;
+        self.hold_translation(address, intent, &translation, &walk);
         let page = self.ram.cells(location.address() & PAGE_MASK, PAGE_BYTES as usize);
         let host = page.map_or(0, |page| page.as_ptr().expose_provenance() as u64 + address % PAGE_BYTES);
         let plain = self.ram.serves(location.address(), false)
             && !self.checks_alignment(location)
             && !self.big_endian()
-            && self.watching(address & PAGE_MASK, PAGE_BYTES).next().is_none();
+            && self.watching(address & PAGE_MASK, PAGE_BYTES).next().is_none()
+            && !self.may_watch(address & PAGE_MASK, PAGE_BYTES);
+        let may_become_code = el == 0
+            && translation.writable
+            && self.ram.checker().is_some_and(|checker| checker.meet_page(location.address(), translation.executable));
         let handling = |allowed: bool, direct: bool| match (allowed, direct) {
             (false, _) => Handling::Forbidden,
             (true, false) => Handling::Careful,
             (true, true) => Handling::Direct,
         };
-        let direct_writes =
-            plain && self.ram.serves(location.address(), true) && !self.ram.code().page_holds_code(location.address());
+        let direct_writes = plain
+            && self.ram.serves(location.address(), true)
+            && !self.ram.is_guarded(location.address())
+            && !may_become_code;
         if direct_writes && translation.writable {
             self.ram.mark_written(location.address());
         }
@@ -192,13 +249,15 @@ impl Cpu {
         let mut walk = Walk::default();
         let translation = self.translate(self.pc, Intent::Fetch, self.el, &mut walk);
         let abort = |fault: Fault| self.route(ExceptionKind::InstructionAbort(fault));
-        let location = translation.map_err(abort)?.location;
+        let translation = translation.map_err(abort)?;
+        let location = translation.location;
         if !self.ram.contains(location.address(), 4) {
             return Err(abort(Fault::new(FaultKind::External, self.pc, Intent::Fetch)));
         }
         if self.illegal {
             return Err(self.route(ExceptionKind::IllegalState));
         }
+        self.hold_translation(self.pc, Intent::Fetch, &translation, &walk);
         let slot =
             self.tlb.insert((Side::Instruction, false), self.pc, location, 0, [Handling::Direct, Handling::Forbidden]);
         self.journal.walks.keep(slot, self.next_pc(), walk);

@@ -1,12 +1,12 @@
 //! Guest memory, and how instructions reach it.
 
 mod access;
-mod code_marks;
 mod monitor;
 mod pages;
 mod ram;
 mod tlb;
 mod watch;
+mod word_marks;
 mod zeroed;
 
 pub(crate) use access::{MAX_ACCESS_BYTES, Miss, PendingAccess, WantedAddress};
@@ -17,6 +17,8 @@ pub use ram::{Diverted, Ram};
 pub(crate) use ram::{copy_from_cells, copy_to_cells};
 pub(crate) use tlb::SoftwareTlb;
 pub use watch::Watchpoint;
+pub(crate) use word_marks::WordMarks;
+pub(crate) use zeroed::Zeroed;
 
 /// Of every cache.
 pub const LINE_BYTES: u64 = 64;

@@ -101,6 +101,12 @@ impl PageEntry {
         is_direct.then(|| Location(address.0.wrapping_add(self.to_location.get())))
     }
 
+    /// The host's address and the location of a byte in its page.
+    #[inline(always)]
+    pub(super) fn place_of(&self, VirtualAddress(address): VirtualAddress) -> (u64, Location) {
+        (address.wrapping_add(self.to_host.get()), Location(address.wrapping_add(self.to_location.get())))
+    }
+
     /// Of an access of 1 to 64 bytes.
     #[inline(always)]
     pub fn hits(&self, address: VirtualAddress, bytes: u8, write: bool) -> bool {
@@ -199,6 +205,10 @@ impl Pages {
         let page = address.0 as u32 / PAGE_BYTES as u32;
         let mixed = (page ^ page >> Pages::DATA_SLOT_BITS) as usize;
         if side == Side::Data { mixed % DATA_SLOTS } else { DATA_SLOTS + mixed % FETCH_SLOTS }
+    }
+
+    pub(super) fn is_for_data(slot: usize) -> bool {
+        slot % BANK_SLOTS < DATA_SLOTS
     }
 
     /// The entries that the core uses at its present level.

@@ -1,9 +1,9 @@
 //! Physical memory, which also notices writes to code that has been decoded.
 
-use super::PAGE_BYTES;
-use super::code_marks::CodeMarks;
-use super::zeroed::Zeroed;
-use std::cell::{Cell, RefCell, RefMut};
+use super::{PAGE_BYTES, WordMarks, Zeroed};
+use crate::checker::Shadow;
+use crate::{Bypasser, Checker, CheckerScope, HazardKind};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
@@ -23,9 +23,12 @@ struct SharedRam {
     bytes: Zeroed<Cell<u8>>,
     /// For each page of `bytes`, whether it may hold anything but zeros.
     written: RefCell<Zeroed<bool>>,
-    code: RefCell<CodeMarks>,
+    code: RefCell<WordMarks>,
     /// The addresses at which a device takes some accesses in place of the memory.
     diverted: RefCell<Vec<(Range<u64>, Diverted)>>,
+    /// Where devices answer. Until that is known, they are taken to be everywhere else.
+    devices: RefCell<Option<Vec<Range<u64>>>>,
+    shadow: OnceCell<Shadow>,
 }
 
 /// Which of a core's loads and stores go to a device, as for flash. Fetches always find the memory.
@@ -51,12 +54,36 @@ impl Ram {
             written: RefCell::new(Zeroed::new(length / PAGE)?),
             code: RefCell::default(),
             diverted: RefCell::default(),
+            devices: RefCell::default(),
+            shadow: OnceCell::new(),
         })))
     }
 
     /// For regions so small that the host cannot refuse them.
     pub fn new(regions: &[(u64, u64)]) -> Ram {
         Ram::reserve(regions).expect("the host has address space")
+    }
+
+    /// Call it before anything is written, and before a core is made.
+    pub fn start_checker(&self, scope: CheckerScope) -> io::Result<()> {
+        let shadow = Shadow::new(scope, self.0.bytes.len())?;
+        self.0.shadow.get_or_init(|| shadow);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn checker(&self) -> Option<Checker<'_>> {
+        self.0.shadow.get().map(|shadow| Checker { ram: self, shadow })
+    }
+
+    /// An access to anything else that is not RAM takes an external abort.
+    pub fn place_devices(&self, addresses: Vec<Range<u64>>) {
+        self.0.devices.replace(Some(addresses));
+    }
+
+    pub(crate) fn has_device(&self, address: u64, bytes: u64) -> bool {
+        let holds = |device: &Range<u64>| device.start <= address && address + bytes <= device.end;
+        self.0.devices.borrow().as_ref().is_none_or(|devices| devices.iter().any(holds))
     }
 
     pub fn regions(&self) -> impl Iterator<Item = Range<u64>> {
@@ -84,7 +111,7 @@ impl Ram {
     }
 
     #[inline]
-    fn offset(&self, address: u64, length: usize) -> Option<usize> {
+    pub(crate) fn offset(&self, address: u64, length: usize) -> Option<usize> {
         let (addresses, start) = self.0.regions.iter().find(|(addresses, _)| addresses.contains(&address))?;
         (length as u64 <= addresses.end - address).then(|| start + (address - addresses.start) as usize)
     }
@@ -92,6 +119,10 @@ impl Ram {
     #[inline]
     pub(super) fn cells(&self, address: u64, length: usize) -> Option<&[Cell<u8>]> {
         Some(&self.0.bytes[self.offset(address, length)?..][..length])
+    }
+
+    pub(crate) fn bytes(&self) -> &[Cell<u8>] {
+        &self.0.bytes
     }
 
     pub(crate) fn scratch(&self) -> &[Cell<u8>] {
@@ -111,22 +142,39 @@ impl Ram {
         Some(u64::from_le_bytes(bytes))
     }
 
+    /// As a loader, a debugger or a coherent device writes it.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
+        self.store(address, bytes)?;
+        self.checker()
+            .into_iter()
+            .for_each(|checker| checker.write_from_outside(address..address + bytes.len() as u64));
+        Some(())
+    }
+
+    /// The caller tells the checker.
+    pub(crate) fn store(&self, address: u64, bytes: &[u8]) -> Option<()> {
         let offset = self.offset(address, bytes.len())?;
         copy_to_cells(bytes, &self.0.bytes[offset..]);
         self.0.written.borrow_mut()[offset / PAGE..(offset + bytes.len()).div_ceil(PAGE)].fill(true);
-        self.code().note_write(address..address + bytes.len() as u64);
+        let addresses = address..address + bytes.len() as u64;
+        self.checker().into_iter().for_each(|it| it.shadow.descriptors.borrow_mut().note_write(addresses.clone()));
+        self.code().note_write(addresses);
         Some(())
     }
 
     /// As a device reads it, past the cores' caches.
     pub fn read_as_device(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        self.read(address, bytes)
+        self.read(address, bytes)?;
+        let (addresses, kind) = (address..address + bytes.len() as u64, HazardKind::ReadUncleaned(Bypasser::Device));
+        self.checker().into_iter().for_each(|checker| checker.bypass_caches(addresses.clone(), kind));
+        Some(())
     }
 
     /// As a device writes it, past the cores' caches.
     pub fn write_as_device(&self, address: u64, bytes: &[u8]) -> Option<()> {
-        self.write(address, bytes)
+        self.store(address, bytes)?;
+        self.checker().into_iter().for_each(|checker| checker.write_by_device(address..address + bytes.len() as u64));
+        Some(())
     }
 
     pub fn write_u64(&self, address: u64, value: u64) -> Option<()> {
@@ -141,14 +189,32 @@ impl Ram {
     }
 
     /// Notes that a core may write to this address's page directly.
-    pub(super) fn mark_written(&self, address: u64) {
+    pub(crate) fn mark_written(&self, address: u64) {
         if let Some(offset) = self.offset(address, 1) {
             self.0.written.borrow_mut()[offset / PAGE] = true;
         }
     }
 
+    /// Whether a write to this address's page may have to be noticed: it holds decoded code, or descriptors in use.
+    pub(crate) fn is_guarded(&self, address: u64) -> bool {
+        self.code().page_is_marked(address)
+            || self.checker().is_some_and(|checker| checker.shadow.descriptors.borrow().page_is_marked(address))
+    }
+
+    /// It grows whenever a page comes to be guarded.
     #[inline]
-    pub(crate) fn code(&self) -> RefMut<'_, CodeMarks> {
+    pub(crate) fn guard_epoch(&self) -> u64 {
+        self.code().epoch + self.checker().map_or(0, |checker| checker.shadow.descriptors.borrow().epoch)
+    }
+
+    /// Whether a write has changed decoded code, or the checker has something to say.
+    #[inline]
+    pub(crate) fn has_news(&self) -> bool {
+        !self.code().rewritten.is_empty() || self.checker().is_some_and(Checker::has_news)
+    }
+
+    #[inline]
+    pub(crate) fn code(&self) -> RefMut<'_, WordMarks> {
         self.0.code.borrow_mut()
     }
 }

@@ -19,14 +19,14 @@ pub(crate) struct SoftwareTlb {
     pub pages: Pages,
     /// The slots in use, so that emptying costs no more than filling did.
     used: Vec<u16>,
-    /// The epoch of the RAM's code up to which pages of code have lost their direct writes.
-    pub(super) code_epoch: u64,
+    /// The RAM's epoch up to which its guarded pages have lost their direct writes.
+    pub(super) guard_epoch: u64,
 }
 
 impl SoftwareTlb {
     /// The `pages` are empty.
     pub fn new(pages: Pages) -> SoftwareTlb {
-        SoftwareTlb { pages, used: Vec::new(), code_epoch: 0 }
+        SoftwareTlb { pages, used: Vec::new(), guard_epoch: 0 }
     }
 
     pub fn enter(&self, banks: Banks) {
@@ -95,6 +95,20 @@ impl SoftwareTlb {
                 [&entry.tags[1], &entry.resident[1]].into_iter().for_each(|tag| tag.update(|tag| tag | CAREFUL));
             }
         }
+    }
+
+    /// Makes loads and stores careful wherever `needs_care` says so of the virtual page.
+    pub fn guard_data(&mut self, needs_care: impl Fn(u64) -> bool) {
+        let slots = self.used.iter().map(|&slot| usize::from(slot)).filter(|&slot| Pages::is_for_data(slot));
+        for entry in slots.map(|slot| self.pages.at(slot)).filter(|entry| needs_care(entry.tags[0].get() & PAGE_MASK)) {
+            entry.tags.iter().for_each(|tag| tag.update(|tag| tag | CAREFUL));
+            entry.resident.iter().for_each(|tag| tag.set(NO_TAG));
+        }
+    }
+
+    /// The next access to that page finds out afresh how it may be handled.
+    pub fn forget(&mut self, place: WantedAddress) {
+        self.entry(place.address, place.unprivileged).replace([NO_TAG; 2], 0, 0);
     }
 
     #[inline(always)]

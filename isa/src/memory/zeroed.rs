@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 /// A slice of zeros. Unlike the allocator's, it may be larger than the host's memory and swap together.
-pub(super) struct Zeroed<T> {
+pub(crate) struct Zeroed<T> {
     items: NonNull<[T]>,
     _mapping: MmapMut,
 }

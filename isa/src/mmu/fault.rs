@@ -23,6 +23,8 @@ pub enum FaultKind {
     /// Nothing answers at the physical address.
     External,
     ExternalOnWalk,
+    /// An exclusive access to uncached memory, with no global monitor.
+    Exclusive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,7 @@ impl Fault {
             FaultKind::External => 0x10,
             FaultKind::ExternalOnWalk => 0x14 | self.level,
             FaultKind::Alignment | FaultKind::DeviceAlignment => 0x21,
+            FaultKind::Exclusive => 0x35,
         })
     }
 
@@ -78,6 +81,7 @@ impl fmt::Display for Fault {
             FaultKind::Alignment => write!(formatter, "alignment fault"),
             FaultKind::DeviceAlignment => write!(formatter, "alignment fault on Device memory"),
             FaultKind::External => write!(formatter, "no memory"),
+            FaultKind::Exclusive => write!(formatter, "exclusive access to uncached memory"),
             FaultKind::ExternalOnWalk => write!(formatter, "{stage}level {level} table outside RAM"),
         }?;
         let doing = match self.intent {

@@ -18,6 +18,8 @@ pub(crate) struct Translation {
     pub location: Location,
     pub readable: bool,
     pub writable: bool,
+    /// As far as stage 1 says.
+    pub executable: bool,
 }
 
 /// The tables as they are now. Walking them changes nothing.
@@ -57,7 +59,12 @@ impl Cpu {
         };
         mapping.complete(walk);
         let location = Location::new(mapping.output, memory_type).with(mapping.architectural_attributes());
-        Ok(Translation { location, readable: mapping.readable, writable: mapping.writable })
+        Ok(Translation {
+            location,
+            readable: mapping.readable,
+            writable: mapping.writable,
+            executable: mapping.executable,
+        })
     }
 
     /// The PAR_EL1 that an `at` instruction gives, or the fault that it takes instead.

@@ -19,6 +19,7 @@ pub(super) struct Mapping {
     pub non_secure: bool,
     pub readable: bool,
     pub writable: bool,
+    pub executable: bool,
     pub size_log2: u8,
     pub granule_log2: u8,
     pub global: bool,
@@ -92,12 +93,12 @@ impl Walker<'_> {
         self.hcr() & (hcr::VM | hcr::DC) != 0
     }
 
-    fn permits(&self, intent: Intent, mapping: &Mapping, executable: bool) -> bool {
+    fn permits(&self, intent: Intent, mapping: &Mapping) -> bool {
         self.privileged
             || match intent {
                 Intent::Read | Intent::Maintenance => mapping.readable,
                 Intent::Write => mapping.writable,
-                Intent::Fetch => executable,
+                Intent::Fetch => mapping.executable,
             }
     }
 
@@ -124,6 +125,7 @@ impl Walker<'_> {
             non_secure: self.non_secure(),
             readable: true,
             writable: true,
+            executable: true,
             size_log2: PHYSICAL_BITS as u8,
             granule_log2: 12,
             global: true,
@@ -168,13 +170,14 @@ impl Walker<'_> {
         let open_to_el0 = own(6) && !inherited(61);
         let readable = self.el > 0 || open_to_el0;
         let mair = self.system([Sys::MAIR_EL1, Sys::MAIR_EL2, Sys::MAIR_EL3]);
-        let mapping = Mapping {
+        let mut mapping = Mapping {
             output: leaf.output,
             attributes: mair.to_le_bytes()[(leaf.descriptor >> 2 & 7) as usize],
             shareability: (leaf.descriptor >> 8 & 3) as u8,
             non_secure: self.non_secure() || own(5) || inherited(63),
             readable,
             writable: readable && !read_only,
+            executable: false,
             size_log2: leaf.size_log2,
             granule_log2: granule_log2 as u8,
             global: self.el > 1 || !own(11),
@@ -186,7 +189,8 @@ impl Walker<'_> {
         let writable_forbids = sctlr & sctlr::WXN != 0 && mapping.writable;
         let security_forbids =
             mapping.non_secure && !self.non_secure() && self.cpu.system[Sys::SCR_EL3] & scr::SIF != 0;
-        match self.permits(self.intent, &mapping, !(never_executes || writable_forbids || security_forbids)) {
+        mapping.executable = !(never_executes || writable_forbids || security_forbids);
+        match self.permits(self.intent, &mapping) {
             true => Ok(mapping),
             false => Err(fault(FaultKind::Permission, leaf.level)),
         }
@@ -230,13 +234,14 @@ impl Walker<'_> {
             non_secure: true,
             readable: leaf.descriptor >> 6 & 1 != 0,
             writable: leaf.descriptor >> 7 & 1 != 0,
+            executable: leaf.descriptor >> 54 & 1 == 0,
             size_log2: leaf.size_log2,
             granule_log2: granule_log2 as u8,
             global: true,
         };
         let protected_walk = on_walk && self.hcr() & hcr::PTW != 0 && mapping.attributes >> 4 == 0;
         let intent = if on_walk { Intent::Read } else { self.intent };
-        match self.permits(intent, &mapping, leaf.descriptor >> 54 & 1 == 0) && !protected_walk {
+        match self.permits(intent, &mapping) && !protected_walk {
             true => Ok(mapping),
             false => Err(fault(FaultKind::Permission, leaf.level)),
         }

@@ -1,6 +1,6 @@
 //! Reading and writing system registers, once the access is allowed.
 
-use super::registers::Writability;
+use super::registers::{Trap, Writability};
 use super::{hcr, sctlr};
 use crate::{Cpu, LINE_BYTES, Sys, SysReg};
 
@@ -44,7 +44,8 @@ impl Cpu {
             _ if sys == self.current_stack() => self.set_sp(value),
             _ => self.system[sys] = before & !writable | value & writable,
         }
-        if sys.is_control() && self.system[sys] != before {
+        // A watched page has a careful entry.
+        if (sys.is_control() || sys.trap() == Trap::Debug) && self.system[sys] != before {
             self.flush_translations();
             self.refresh();
         }
@@ -62,7 +63,7 @@ impl Cpu {
         let (policies, ways, bytes) = match self.system[Sys::CSSELR_EL1] {
             0 => (0x7, 4, self.config.l1d_bytes),
             1 => (0x2, 2, self.config.l1i_bytes),
-            2 => (0x7, 16, self.config.l2_bytes),
+            2 if self.config.l2_bytes > 0 => (0x7, 16, self.config.l2_bytes),
             _ => return 0,
         };
         let last_set = (bytes / LINE_BYTES / ways).saturating_sub(1);

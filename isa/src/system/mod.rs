@@ -48,7 +48,7 @@ impl SysReg {
     }
 
     /// The lowest level that may name it, which op1 encodes.
-    pub(crate) const fn lowest_el(self) -> u8 {
+    pub const fn lowest_el(self) -> u8 {
         [1, 1, 1, 0, 2, 2, 3, 1][self.fields().1 as usize]
     }
 }

@@ -4,7 +4,7 @@ use super::{hcr, scr, sctlr};
 use crate::interpreter::op::{Flow, Op};
 use crate::memory::WantedAddress;
 use crate::{
-    AccessKind, Cpu, ExceptionKind, Fault, FaultKind, Intent, LINE_BYTES, Location, Maintenance, MemoryType,
+    AccessKind, Checker, Cpu, ExceptionKind, Fault, FaultKind, Intent, LINE_BYTES, Location, Maintenance, MemoryType,
     RegisterAccess, Stop, Sys, SysReg, TlbInvalidation,
 };
 
@@ -106,18 +106,23 @@ impl Cpu {
         let forced_broadcast = self.hcr() & hcr::FB != 0;
         let maintenance = match operation {
             SystemOperation::Line { kind: AccessKind::ZeroLine, .. } => return self.zero_line(op, operand),
-            SystemOperation::Line { kind, .. } => return self.maintain_line(op, operand, kind),
+            SystemOperation::Line { kind, .. } => {
+                return self.maintain_line(op, operand, kind, operation.is_to_unification());
+            }
             SystemOperation::Translate { el, write, both_stages } => {
                 return match self.probe(operand, write, el, both_stages && !lacks_el2) {
                     Ok(result) => self.finish(Stop::WriteRegister { reg: Sys::PAR_EL1.encoding(), value: result }),
                     Err(fault) => self.raise(ExceptionKind::DataAbort(Fault { intent: Intent::Maintenance, ..fault })),
                 };
             }
-            SystemOperation::SetWay { .. } => {
+            SystemOperation::SetWay { invalidate, .. } => {
+                let has_l2 = self.config.l2_bytes > 0;
+                self.ram.checker().into_iter().for_each(|it| it.maintain_set_way(operand as u32, invalidate, has_l2));
                 self.note_access(op, operand, Location::default());
                 return Flow::Next;
             }
             SystemOperation::InstructionCache { broadcast } => {
+                self.ram.checker().into_iter().for_each(Checker::invalidate_instruction_caches);
                 Maintenance::InstructionCache { broadcast: broadcast || forced_broadcast }
             }
             SystemOperation::Tlb { regime, by_address, by_asid, by_vmid, broadcast } => {
@@ -146,10 +151,11 @@ impl Cpu {
         self.raise(ExceptionKind::DataAbort(fault))
     }
 
-    /// Memory here is always coherent, so only the translation matters.
-    fn maintain_line(&mut self, op: &Op, address: u64, kind: AccessKind) -> Flow {
+    /// Memory here is always coherent, so only the translation matters to the guest.
+    fn maintain_line(&mut self, op: &Op, address: u64, kind: AccessKind, to_unification: bool) -> Flow {
         match self.locate(address, kind == AccessKind::Invalidate, false) {
             Ok(location) => {
+                self.show_maintenance(kind, to_unification, location, self.stamp.later(op.index));
                 self.note_access(op, address, location);
                 Flow::Next
             }

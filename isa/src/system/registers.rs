@@ -196,8 +196,8 @@ registers! {
     CPUMERRSR_EL1     (3, 1, 15, 2, 2)   Private(0),              Trap::Vendor(0),      0;
     L2MERRSR_EL1      (3, 1, 15, 2, 3)   Private(0),              Trap::Vendor(0),      0;
     CBAR_EL1          (3, 1, 15, 3, 0)   ReadOnly,                Trap::Vendor(0),      0;
-    // Self-hosted debug: the registers hold their values, but raise no exceptions
-    MDSCR_EL1         (2, 0, 0, 2, 2)    Private(WORD),           Trap::Debug,          0;
+    // Self-hosted debug. Each value register is followed by its control register
+    MDSCR_EL1         (2, 0, 0, 2, 2)    Visible(WORD),           Trap::Debug,          0;
     MDCCINT_EL1       (2, 0, 0, 2, 0)    Private(0x6000_0000),    Trap::Debug,          0;
     MDCCSR_EL0        (2, 3, 0, 1, 0)    ReadOnly,                Trap::Debug,          0;
     DBGDTR_EL0        (2, 3, 0, 4, 0)    Private(0),              Trap::Debug,          0;
@@ -212,28 +212,28 @@ registers! {
     MDRAR_EL1         (2, 0, 1, 0, 0)    ReadOnly,                Trap::DebugRom,       0;
     OSLAR_EL1         (2, 0, 1, 0, 4)    WriteOnly,               Trap::DebugOs,        0;
     OSLSR_EL1         (2, 0, 1, 1, 4)    Status,                  Trap::DebugOs,        0xa;
-    OSDLR_EL1         (2, 0, 1, 3, 4)    Private(1),              Trap::DebugOs,        0;
-    DBGPRCR_EL1       (2, 0, 1, 4, 4)    Private(1),              Trap::DebugOs,        0;
-    DBGBVR0_EL1       (2, 0, 0, 0, 4)    Private(ALL),            Trap::Debug,          0;
-    DBGBCR0_EL1       (2, 0, 0, 0, 5)    Private(WORD),           Trap::Debug,          0;
-    DBGBVR1_EL1       (2, 0, 0, 1, 4)    Private(ALL),            Trap::Debug,          0;
-    DBGBCR1_EL1       (2, 0, 0, 1, 5)    Private(WORD),           Trap::Debug,          0;
-    DBGBVR2_EL1       (2, 0, 0, 2, 4)    Private(ALL),            Trap::Debug,          0;
-    DBGBCR2_EL1       (2, 0, 0, 2, 5)    Private(WORD),           Trap::Debug,          0;
-    DBGBVR3_EL1       (2, 0, 0, 3, 4)    Private(ALL),            Trap::Debug,          0;
-    DBGBCR3_EL1       (2, 0, 0, 3, 5)    Private(WORD),           Trap::Debug,          0;
-    DBGBVR4_EL1       (2, 0, 0, 4, 4)    Private(ALL),            Trap::Debug,          0;
-    DBGBCR4_EL1       (2, 0, 0, 4, 5)    Private(WORD),           Trap::Debug,          0;
-    DBGBVR5_EL1       (2, 0, 0, 5, 4)    Private(ALL),            Trap::Debug,          0;
-    DBGBCR5_EL1       (2, 0, 0, 5, 5)    Private(WORD),           Trap::Debug,          0;
-    DBGWVR0_EL1       (2, 0, 0, 0, 6)    Private(ALL),            Trap::Debug,          0;
-    DBGWCR0_EL1       (2, 0, 0, 0, 7)    Private(WORD),           Trap::Debug,          0;
-    DBGWVR1_EL1       (2, 0, 0, 1, 6)    Private(ALL),            Trap::Debug,          0;
-    DBGWCR1_EL1       (2, 0, 0, 1, 7)    Private(WORD),           Trap::Debug,          0;
-    DBGWVR2_EL1       (2, 0, 0, 2, 6)    Private(ALL),            Trap::Debug,          0;
-    DBGWCR2_EL1       (2, 0, 0, 2, 7)    Private(WORD),           Trap::Debug,          0;
-    DBGWVR3_EL1       (2, 0, 0, 3, 6)    Private(ALL),            Trap::Debug,          0;
-    DBGWCR3_EL1       (2, 0, 0, 3, 7)    Private(WORD),           Trap::Debug,          0;
+    OSDLR_EL1         (2, 0, 1, 3, 4)    Visible(1),              Trap::DebugOs,        0;
+    DBGPRCR_EL1       (2, 0, 1, 4, 4)    Visible(1),              Trap::DebugOs,        0;
+    DBGBVR0_EL1       (2, 0, 0, 0, 4)    Visible(ALL),            Trap::Debug,          0;
+    DBGBCR0_EL1       (2, 0, 0, 0, 5)    Visible(WORD),           Trap::Debug,          0;
+    DBGBVR1_EL1       (2, 0, 0, 1, 4)    Visible(ALL),            Trap::Debug,          0;
+    DBGBCR1_EL1       (2, 0, 0, 1, 5)    Visible(WORD),           Trap::Debug,          0;
+    DBGBVR2_EL1       (2, 0, 0, 2, 4)    Visible(ALL),            Trap::Debug,          0;
+    DBGBCR2_EL1       (2, 0, 0, 2, 5)    Visible(WORD),           Trap::Debug,          0;
+    DBGBVR3_EL1       (2, 0, 0, 3, 4)    Visible(ALL),            Trap::Debug,          0;
+    DBGBCR3_EL1       (2, 0, 0, 3, 5)    Visible(WORD),           Trap::Debug,          0;
+    DBGBVR4_EL1       (2, 0, 0, 4, 4)    Visible(ALL),            Trap::Debug,          0;
+    DBGBCR4_EL1       (2, 0, 0, 4, 5)    Visible(WORD),           Trap::Debug,          0;
+    DBGBVR5_EL1       (2, 0, 0, 5, 4)    Visible(ALL),            Trap::Debug,          0;
+    DBGBCR5_EL1       (2, 0, 0, 5, 5)    Visible(WORD),           Trap::Debug,          0;
+    DBGWVR0_EL1       (2, 0, 0, 0, 6)    Visible(ALL),            Trap::Debug,          0;
+    DBGWCR0_EL1       (2, 0, 0, 0, 7)    Visible(WORD),           Trap::Debug,          0;
+    DBGWVR1_EL1       (2, 0, 0, 1, 6)    Visible(ALL),            Trap::Debug,          0;
+    DBGWCR1_EL1       (2, 0, 0, 1, 7)    Visible(WORD),           Trap::Debug,          0;
+    DBGWVR2_EL1       (2, 0, 0, 2, 6)    Visible(ALL),            Trap::Debug,          0;
+    DBGWCR2_EL1       (2, 0, 0, 2, 7)    Visible(WORD),           Trap::Debug,          0;
+    DBGWVR3_EL1       (2, 0, 0, 3, 6)    Visible(ALL),            Trap::Debug,          0;
+    DBGWCR3_EL1       (2, 0, 0, 3, 7)    Visible(WORD),           Trap::Debug,          0;
 }
 
 impl Sys {
@@ -268,6 +268,7 @@ pub(crate) struct SystemRegisters([u64; Sys::ALL.len()]);
 impl SystemRegisters {
     pub fn at_reset(config: &CpuConfig) -> SystemRegisters {
         const CRC32_ONLY: u64 = 0x1_0000;
+        const ONLY_LEVEL_1: u64 = 0x920_0003;
         let mut registers = SystemRegisters(std::array::from_fn(|index| ROWS[index].3));
         registers[Sys::MPIDR_EL1] |= u64::from(config.core);
         registers[Sys::VMPIDR_EL2] |= u64::from(config.core);
@@ -275,6 +276,9 @@ impl SystemRegisters {
         registers[Sys::CBAR_EL1] = config.peripheral_base;
         registers[Sys::ID_AA64PFR0_EL1] |= u64::from(config.has_gic_interface) << 24;
         registers[Sys::ID_PFR1_EL1] |= u64::from(config.has_gic_interface) << 28;
+        if config.l2_bytes == 0 {
+            registers[Sys::CLIDR_EL1] = ONLY_LEVEL_1;
+        }
         if !config.crypto {
             registers[Sys::ID_AA64ISAR0_EL1] = CRC32_ONLY;
             registers[Sys::ID_ISAR5_EL1] = CRC32_ONLY | 1;

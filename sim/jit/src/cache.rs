@@ -3,7 +3,7 @@
 use crate::native::CodeMemory;
 use crate::runtime::{Context, Excursion, Limits, Timing};
 use crate::x64::{self, Routines};
-use pmusim_isa::{Block, CodeCache, Cpu, Runnable, VirtualAddress};
+use pmusim_isa::{Block, CodeCache, Cpu, Runnable, Stamp, VirtualAddress};
 use pmusim_model::inline::{AccessSite, Check, FetchSite};
 use pmusim_model::record::Departure;
 use std::collections::BTreeSet;
@@ -101,7 +101,7 @@ pub(crate) struct Sites {
     pub departures: Vec<Departure>,
     pub steps: Vec<Step>,
     /// What timed code does itself once the model has seen it, each with its block.
-    pub accesses: Vec<(AccessSite, u32)>,
+    pub accesses: Vec<(AccessSite, u32, Stamp)>,
     pub fetches: Vec<(FetchSite, u32)>,
 }
 
@@ -227,7 +227,7 @@ impl Jit {
             *used = (*used + code.len() as u32).next_multiple_of(x64::BLOCK_ALIGNMENT);
         };
         let translation = self.translations[flavour.index()].get_or_insert_with(|| {
-            let (code, routines) = x64::routines(*used, flavour, self.bus_divider);
+            let (code, routines) = x64::routines(*used, flavour, self.bus_divider, cpu);
             append(code, used);
             let targets = (0..TARGET_SLOTS).map(no_target).collect();
             Translation { routines, targets, heat: Vec::new() }
@@ -244,7 +244,7 @@ impl Jit {
             translation.heat[id] = Heat::Barred;
             return None;
         }
-        let (code, entry) = x64::block(*used, flavour, &translation.routines, runnable, &runnable.lower(cpu), sites);
+        let (code, entry) = x64::block(*used, flavour, &translation.routines, runnable, cpu, sites);
         append(code, used);
         translation.heat[id] = Heat::Compiled(entry);
         Some(entry)

@@ -3,7 +3,7 @@
 use crate::cache::{BlockExit, ExitId, KnownTarget, Sites, Step, Tempo, Translation};
 use crate::x64::{from_host_flags, to_host_flags};
 use pmusim_isa::{
-    Block, CodeCache, Cpu, Executed, LINE_BYTES, PageEntry, Pages, PassEnd, Retired, Side, VirtualAddress,
+    Block, CodeCache, Cpu, Executed, LINE_BYTES, PageEntry, Pages, PassEnd, Retired, Side, Stamp, VirtualAddress,
 };
 use pmusim_model::inline::{AccessSite, Bases, BranchLink, END_LINK, TargetSource, UnconditionalBranch};
 use pmusim_model::record::{DataUse, Departure};
@@ -86,7 +86,7 @@ pub(crate) struct Registers {
     pub bank: *const PageEntry,
     /// Null if the model has said nothing of it.
     pub other_bank: *const PageEntry,
-    pub accesses: *const (AccessSite, u32),
+    pub accesses: *const (AccessSite, u32, Stamp),
     pub targets: *const KnownTarget,
     pub departures: *const Departure,
     pub code: usize,
@@ -296,13 +296,13 @@ impl<'a, 'timing, 'model> Context<'a, 'timing, 'model> {
     /// it is one for the interpreter.
     #[inline(always)]
     pub fn access<const IS_STORE: bool>(&mut self, site: u32, address: VirtualAddress) -> Option<usize> {
-        let ((site, block), cpu) = (&self.sites.accesses[site as usize], &*self.cpu);
+        let ((site, block, stamp), cpu) = (&self.sites.accesses[site as usize], &*self.cpu);
         let (Timing::Timed(pricer), []) = (&mut self.timing, self.reserved) else { return None };
-        let entry = cpu.pages().entry(Side::Data, address);
-        let location = entry.locate_directly(address, site.check.bytes, IS_STORE)?;
+        let (entry, location) = cpu.admit_directly((address, site.check.bytes, IS_STORE), *stamp)?;
         let data = DataUse { address, stack_pointer: cpu.sp() };
         pricer.check_access::<IS_STORE>(site, (entry, location, data), || &self.code.get(*block).block, cpu.journal());
-        Some(Pages::place_in_bank(Side::Data, address) * size_of::<PageEntry>())
+        let is_stamped = IS_STORE && cpu.stamp_distance().is_some();
+        Some(Pages::place_in_bank(Side::Data, address) * size_of::<PageEntry>() + usize::from(is_stamped))
     }
 
     /// Shows the predictors the `br` or `blr` at `pc`, whose target is the core's PC. `link_bytes` is the length of a `blr`.

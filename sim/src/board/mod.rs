@@ -7,6 +7,7 @@ mod load;
 mod tests;
 
 use indexmap::IndexMap;
+use pmusim_isa::CheckerScope;
 pub use pmusim_model::MAX_CORES;
 use pmusim_model::pmu::Authentication;
 use pmusim_model::{Config, Cycle};
@@ -32,6 +33,12 @@ pub struct Board {
     pub clock: Frequency,
     /// Whether the cores have the AES, SHA and PMULL instructions.
     pub crypto: bool,
+    /// Without one, an exclusive access to uncached memory aborts.
+    #[serde(default = "has_global_monitor")]
+    pub global_monitor: bool,
+    /// What the checker follows.
+    #[serde(default)]
+    pub checker: Checking,
     pub entry: EntryState,
     /// The instruction that calls the built-in PSCI firmware.
     #[serde(default)]
@@ -88,6 +95,32 @@ const MAIN_MEMORY: &str = "ram";
 
 fn default_process_memory() -> Size {
     Size(4 << 30)
+}
+
+fn has_global_monitor() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Checking {
+    /// All for bare metal, and code for Linux.
+    #[default]
+    Auto,
+    All,
+    Code,
+    Off,
+}
+
+impl Checking {
+    pub fn scope(self, usual: CheckerScope) -> Option<CheckerScope> {
+        match self {
+            Checking::Auto => Some(usual),
+            Checking::All => Some(CheckerScope::All),
+            Checking::Code => Some(CheckerScope::Code),
+            Checking::Off => None,
+        }
+    }
 }
 
 fn default_quantum() -> u64 {

@@ -209,6 +209,8 @@ impl RamLayout<'_> {
     /// The caller has checked that RAM holds `range`.
     fn put(&mut self, range: Range<u64>, bytes: &[u8]) -> Range<u64> {
         self.ram.write(range.start, bytes);
+        let zeros = range.start + bytes.len() as u64..range.end;
+        self.ram.checker().filter(|_| !zeros.is_empty()).into_iter().for_each(|it| it.count_as_written(zeros.clone()));
         self.taken.push(range.clone());
         range
     }
@@ -283,6 +285,7 @@ impl RamLayout<'_> {
             // A program that takes the firmware's place gets every core.
             entries.fill(Some(entry.clone()));
             if self.is_free(&(table.0..end)) {
+                self.ram.write(table.0, &[0; 8 * MAX_CORES]);
                 self.put(start..end, code.as_flattened());
                 for (core, waiting) in (0..).zip(&mut entries) {
                     *waiting = Some(StartState { pc: start, x: [0, 0, 0, table.0 + 8 * core], ..entry.clone() });

@@ -2,7 +2,7 @@
 
 use super::{StoredAs, stored, stored_as};
 use anyhow::{Result, ensure};
-use pmusim_isa::{CpuState, Monitor, VirtualAddress};
+use pmusim_isa::{CheckerScope, CheckerState, CpuState, Monitor, VirtualAddress};
 use pmusim_model::pmu::{Authentication, Gates, Interim, Pmu, PmuContext, PmuCounter, PmuRegister};
 use pmusim_model::{CostId, Cycle, Cycles, Totals};
 use std::collections::BTreeMap;
@@ -29,6 +29,26 @@ stored_as!(enum PmuRegister => stored::PmuRegister {
 fn check_pmu(pmu: &Pmu) -> Result<()> {
     ensure!(u32::from(pmu.select) < u32::BITS, "a PMU selects no counter");
     Ok(())
+}
+
+impl StoredAs<stored::Checker> for CheckerState {
+    fn to_stored(&self) -> stored::Checker {
+        let CheckerState { scope, pages, writers, zero_filled } = self;
+        let (follows_data, zero_filled) = (*scope == CheckerScope::All, zero_filled.clone());
+        stored::Checker { follows_data, pages: pages.to_stored(), writers: writers.to_stored(), zero_filled }
+    }
+
+    fn from_stored(
+        stored::Checker { follows_data, pages, writers, zero_filled }: stored::Checker,
+    ) -> Result<CheckerState> {
+        let scope = if follows_data { CheckerScope::All } else { CheckerScope::Code };
+        Ok(CheckerState {
+            scope,
+            pages: StoredAs::from_stored(pages)?,
+            writers: StoredAs::from_stored(writers)?,
+            zero_filled,
+        })
+    }
 }
 
 macro_rules! stored_as_number {

@@ -8,7 +8,7 @@ use pmusim_db::{Database, Scope, text};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Explain why a guest's counters trapped, froze or misled it
+/// Explain what a guest did that would fail on a board, or that misled its counters
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:

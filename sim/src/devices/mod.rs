@@ -183,6 +183,11 @@ impl Devices {
         self.settle(self.world.now);
     }
 
+    /// Where anything answers.
+    pub fn addresses(&self) -> Vec<Range<u64>> {
+        self.windows.iter().map(|window| window.range.clone()).collect()
+    }
+
     pub fn core_count(&self) -> usize {
         self.cores.len()
     }

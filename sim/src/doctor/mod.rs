@@ -5,11 +5,14 @@
 
 mod caches;
 mod claim;
+mod hazards;
 mod pmu;
+mod slips;
 mod symptom;
 #[cfg(test)]
 mod tests;
 
+pub use slips::Slip;
 pub use symptom::Symptom;
 
 use crate::checkpoint::{stored, stored_as};
@@ -39,6 +42,8 @@ struct Case {
 pub struct CoreChart {
     pub pmu: PmuChart,
     pub caches: CacheChart,
+    /// The reason for a fault, should that end the run.
+    pub last_slip: Option<(Occasion, Slip)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,6 +51,7 @@ pub struct Doctor {
     /// One for each cause.
     cases: Vec<Case>,
     suspicions: Vec<Suspicion>,
+    doubts: Vec<hazards::Doubt>,
 }
 
 impl Doctor {
@@ -62,12 +68,13 @@ impl Doctor {
         for Suspicion { case, .. } in std::mem::take(&mut all.suspicions) {
             all.note(case.occasion, case.symptom);
         }
+        self.doubts.iter().for_each(|doubt| all.note_hazard(doubt.occasion, doubt.hazard));
         all.cases.sort_by_key(|case| case.occasion.cycle);
         all.cases.iter().map(|case| case.symptom.explain(case.occasion)).collect()
     }
 }
 
-stored_as!(struct Doctor => stored::Doctor { cases, suspicions });
-stored_as!(struct CoreChart => stored::CoreChart { pmu, caches });
+stored_as!(struct Doctor => stored::Doctor { cases, suspicions } transient { doubts });
+stored_as!(struct CoreChart => stored::CoreChart { pmu, caches } transient { last_slip });
 stored_as!(struct Case => stored::Case { occasion, symptom });
 stored_as!(struct Occasion => stored::Occasion { core, pid, cycle, pc });

@@ -1,10 +1,11 @@
 //! What the doctor can find, and the words that it says it in.
 
-use super::Occasion;
 use super::claim::Agent;
+use super::{Occasion, Slip, hazards};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_db::Finding;
 use pmusim_db::event_names::advice_for_number;
+use pmusim_isa::Hazard;
 use pmusim_model::pmu::{CYCLE_COUNTER, PmuRegister};
 use std::fmt;
 
@@ -80,6 +81,8 @@ pub enum Symptom {
         el: u8,
         mmu: bool,
     },
+    Hazard(Hazard),
+    Slip(Slip),
 }
 
 stored_as!(enum Symptom => stored::Symptom {
@@ -98,6 +101,8 @@ stored_as!(enum Symptom => stored::Symptom {
     Untimed { counter },
     CachesOff { el, mmu, data, instruction },
     UnalignedDevice { address, el, mmu },
+    Hazard(hazard),
+    Slip(slip),
 });
 
 impl Symptom {
@@ -119,11 +124,14 @@ impl Symptom {
             Symptom::NoPmuNode { .. } => ("no-pmu-in-device-tree", 0),
             Symptom::CachesOff { .. } => ("caches-off", 0),
             Symptom::UnalignedDevice { mmu, .. } => ("unaligned-device-access", mmu.into()),
+            Symptom::Hazard(hazard) => (hazards::code(hazard), 0),
+            Symptom::Slip(ref slip) => slip.cause(),
         }
     }
 
     pub(super) fn explain(&self, Occasion { core, pid, cycle, pc }: Occasion) -> Finding {
-        Finding { code: self.cause().0, core, pid, cycle, pc, message: self.message(), advice: self.advice() }
+        let write_pc = if let Symptom::Hazard(hazard) = self { hazard.writer } else { None };
+        Finding { code: self.cause().0, core, pid, cycle, pc, write_pc, message: self.message(), advice: self.advice() }
     }
 
     fn message(&self) -> String {
@@ -209,6 +217,8 @@ impl Symptom {
                 };
                 format!("an unaligned access to {address:#x} faulted, as on a board but not on QEMU: {why}")
             }
+            Symptom::Hazard(hazard) => hazards::message(hazard),
+            Symptom::Slip(ref slip) => slip.message(),
         }
     }
 
@@ -286,6 +296,8 @@ impl Symptom {
             Symptom::UnalignedDevice { .. } => {
                 "turn the MMU on first (--caches-on does it for you), or compile with -mstrict-align".into()
             }
+            Symptom::Hazard(hazard) => hazards::advice(hazard).into(),
+            Symptom::Slip(ref slip) => slip.advice(),
         }
     }
 }

@@ -6,12 +6,12 @@ use super::recording::Recording;
 use super::scheduler::Scheduler;
 use super::{Core, Engine, Machine, Surroundings};
 use crate::board::Board;
-use crate::boot::{BootOptions, Program};
+use crate::boot::{BootOptions, Program, ProgramKind};
 use crate::devices::{Console, Devices};
 use crate::doctor::Doctor;
 use crate::emulated_kernel::Launch;
 use anyhow::{Context, Result};
-use pmusim_isa::Ram;
+use pmusim_isa::{CheckerScope, Ram};
 use pmusim_model::{Cycle, Cycles, Totals};
 use pmusim_notation::units::Size;
 
@@ -24,10 +24,12 @@ pub(super) struct Hardware {
 }
 
 impl Hardware {
-    pub fn for_system(mut board: Board) -> Result<Hardware> {
+    /// `usual` is what the checker follows unless the board says.
+    pub fn for_system(mut board: Board, usual: CheckerScope) -> Result<Hardware> {
         board.timing.targets = board.bus_targets();
         let regions: Vec<_> = board.memory.values().map(|region| (region.base.0, region.size.0)).collect();
-        Hardware::new(board, &regions, "memory")
+        let scope = board.checker.scope(usual);
+        Hardware::new(board, &regions, "memory", scope)
     }
 
     /// A Linux program sees none of the board's memory map, so its RAM can be of any size.
@@ -35,12 +37,14 @@ impl Hardware {
         const BASE: u64 = 1 << 30;
         board.timing.targets = vec![board.process_target()];
         let region = (BASE, board.process_memory.0);
-        Hardware::new(board, &[region], "process_memory")
+        let scope = board.checker.scope(CheckerScope::Code).and(Some(CheckerScope::Code));
+        Hardware::new(board, &[region], "process_memory", scope)
     }
 
     /// `key` is the board's setting that asked for the regions of RAM.
-    fn new(board: Board, regions: &[(u64, u64)], key: &str) -> Result<Hardware> {
-        let ram = Ram::reserve(regions).with_context(|| {
+    fn new(board: Board, regions: &[(u64, u64)], key: &str, scope: Option<CheckerScope>) -> Result<Hardware> {
+        let with_checker = |ram: Ram| scope.map_or(Ok(()), |scope| ram.start_checker(scope)).map(|()| ram);
+        let ram = Ram::reserve(regions).and_then(with_checker).with_context(|| {
             let size = Size(regions.iter().map(|(_, size)| size).sum());
             format!("the host refuses {size} of address space for the guest's RAM; lower `{key}`, or raise `ulimit -v`")
         })?;
@@ -79,6 +83,7 @@ impl Machine {
         (guest, requests): (Box<dyn Guest>, Vec<GuestRequest>),
     ) -> Machine {
         let Hardware { board, ram, cores, devices } = hardware;
+        ram.place_devices(devices.addresses());
         let mut machine = Machine {
             scheduler: Scheduler::new(Cycles(board.quantum)),
             recording: Recording::default(),
@@ -95,12 +100,14 @@ impl Machine {
             guest,
         };
         requests.into_iter().for_each(|request| machine.obey(request));
+        machine.check_caches(0);
         machine
     }
 
     /// A bare-metal program or a kernel, about to run its first instruction.
     pub fn boot(board: Board, program: &Program, options: &BootOptions, outside: Surroundings) -> Result<Machine> {
-        let mut hardware = Hardware::for_system(board)?;
+        let usual = if program.kind == ProgramKind::Kernel { CheckerScope::Code } else { CheckerScope::All };
+        let mut hardware = Hardware::for_system(board, usual)?;
         let engine = Engine::new(&hardware.board, &hardware.cores);
         let guest = hardware.admit(Cycle::RESET, |scene| System::boot(program, options, &outside, scene))?;
         *hardware.devices.console() = outside.into_console();

@@ -85,6 +85,7 @@ impl Core {
             l2_bytes: board.timing.l2.size.0,
             peripheral_base: board.gic().map_or(0, |gic| gic.base.0),
             has_gic_interface: false,
+            has_global_monitor: board.global_monitor,
         };
         let cpu = Cpu::new(config, ram.clone());
         let mut core = Core {

@@ -3,9 +3,8 @@
 use super::interrupt_log::TakenInterrupt;
 use super::{Core, Machine};
 use crate::devices::{InterruptLines, PendingInterrupt};
-use crate::doctor::Symptom;
 use pmusim_db::Ending;
-use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, FaultKind, VirtualAddress};
+use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, VirtualAddress};
 
 impl Machine {
     /// The current core's lines, without what a core that is ahead in time has raised.
@@ -41,7 +40,7 @@ impl Machine {
                 self.cores[index].interrupts.take_interrupt(index, TakenInterrupt { pending, cycle, pc, recorded });
             abandoned.into_iter().for_each(|note| self.note(note));
         }
-        self.check_handler(exception.kind, pc);
+        self.check_handler(exception.kind, pc, None);
         true
     }
 
@@ -51,14 +50,8 @@ impl Machine {
         if self.conduct().is_user_program {
             return self.enter_emulated_kernel(exception, pc);
         }
-        if let Some(fault) = kind.fault().filter(|fault| fault.kind == FaultKind::DeviceAlignment) {
-            let (el, mmu) = (self.cpu().el().max(1), self.cpu().address_space().translated);
-            self.doctor.note(
-                self.core().occasion(self.now(), pc),
-                Symptom::UnalignedDevice { address: fault.address, el, mmu },
-            );
-        }
-        self.take_synchronous(exception, pc);
+        let deed = self.check_fault(kind, pc);
+        self.take_synchronous(exception, pc, deed);
         let Core { cpu, evidence, .. } = &mut self.cores[index];
         if evidence.note_first_fault(kind, pc, cpu) {
             return;
@@ -73,7 +66,7 @@ impl Machine {
         if self.conduct().is_user_program {
             self.enter_emulated_kernel(exception, pc);
         } else if !self.with_guest(|guest, scene| guest.serve(exception, pc, scene)) {
-            self.take_synchronous(exception, pc);
+            self.take_synchronous(exception, pc, None);
         }
     }
 
@@ -92,11 +85,11 @@ impl Machine {
         self.with_guest(|guest, scene| guest.serve(exception, pc, scene));
     }
 
-    /// `pc` is that of the instruction that caused it.
-    fn take_synchronous(&mut self, exception: Exception, pc: VirtualAddress) {
+    /// `pc` is that of the instruction that caused it. A `deed` says better than its kind what went wrong.
+    fn take_synchronous(&mut self, exception: Exception, pc: VirtualAddress, deed: Option<String>) {
         self.core_mut().interrupts.take_synchronous();
         self.enter_handler(exception, pc);
-        self.check_handler(exception.kind, pc);
+        self.check_handler(exception.kind, pc, deed);
     }
 
     fn enter_handler(&mut self, exception: Exception, pc: VirtualAddress) {
@@ -109,22 +102,25 @@ impl Machine {
         self.notice_context(self.current());
     }
 
-    fn check_handler(&mut self, kind: ExceptionKind, pc: VirtualAddress) {
+    fn check_handler(&mut self, kind: ExceptionKind, pc: VirtualAddress, deed: Option<String>) {
         if let Some(message) = self.referee().missing_handler(self.current(), kind, pc) {
             // A debugger should see where it went wrong.
             self.core_mut().cpu.pc = pc.0;
-            self.fail(message);
+            self.fail(deed.unwrap_or(message));
         }
     }
 
     pub(super) fn return_from_exception(&mut self, pc: VirtualAddress) {
-        let (index, now) = (self.current(), self.now());
+        let (index, now, slip) = (self.current(), self.now(), self.check_return(pc));
         let core = &mut self.cores[index];
         if let Err(EnteredAarch32(target)) = core.cpu.return_from_exception() {
             let place = self.modules.describe(core.pid, pc);
             return self.finish(Ending::Fault(format!(
                 "{place} returns to AArch32 code at {target:#x}; pmusim runs AArch64 only"
             )));
+        }
+        if let Some(slip) = slip {
+            core.chart.last_slip = Some((core.occasion(now, core.cpu.next_pc()), slip));
         }
         core.bookmarks.changed_context = true;
         core.evidence.return_from_exception(core.cpu.next_pc());

@@ -16,10 +16,11 @@
 //!
 //! The machine's own methods are in `turns`, which is its loop, and `calm`, a short cut for it; `stops`,
 //! `exceptions` and `pmu`, which finish what a pass left undone; `requests`, which does what a guest or a device asks;
-//! and `build` and `snapshot`.
+//! `checks`, which feeds the checker and the doctor; and `build` and `snapshot`.
 
 mod build;
 mod calm;
+mod checks;
 mod core;
 mod debts;
 mod engine;
@@ -185,6 +186,7 @@ impl Machine {
     }
 
     pub fn findings(&mut self) -> Vec<Finding> {
+        self.hear_remedies();
         let mut doctor = self.doctor.clone();
         for core in &self.cores {
             let symptom =
@@ -205,7 +207,9 @@ impl Machine {
     /// However a guest stops once it has given up, by a reset or in a loop, the failure is what ended it.
     fn finish(&mut self, ending: Ending) {
         let failure = self.cores.iter().find_map(|core| self.guest.failure(&core.cpu));
-        self.ending.get_or_insert(failure.unwrap_or(ending));
+        if self.ending.is_none() {
+            self.ending = Some(self.explain(failure.unwrap_or(ending)));
+        }
     }
 
     /// Ends the run for something that the current core did.

@@ -23,6 +23,7 @@ impl Machine {
         if core.chart.caches.has_changed(&core.cpu) {
             let occasion = core.occasion(self.engine.cycle(index), core.cpu.next_pc());
             core.chart.caches.change(&core.cpu, occasion, core.retired, self.engine.totals(index)[Event::CPU_CYCLES]);
+            self.check_caches(index);
         }
     }
 

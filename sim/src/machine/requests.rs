@@ -6,6 +6,7 @@ use super::{Activity, Machine};
 use crate::boot::StartState;
 use crate::devices::DeviceRequest;
 use pmusim_db::{Note, ThreadChange, ThreadNote};
+use pmusim_isa::Remedy;
 use pmusim_model::Cycle;
 
 impl Machine {
@@ -91,6 +92,10 @@ impl Machine {
         let now = self.now();
         self.wake(index, now);
         self.lose_pmu(index);
+        // Its TLBs go too.
+        self.doctor.drop_doubts(
+            |remedy| matches!(remedy, Remedy::InvalidateTranslation { core, .. } if usize::from(core) == index),
+        );
         self.engine.power_down(index);
         if activity == Activity::Off {
             self.devices.reset_timers(index, now);

@@ -9,7 +9,7 @@ use crate::devices::{Console, Devices};
 use crate::emulated_kernel::Kernel;
 use anyhow::{Result, bail, ensure};
 use pmusim_db::Note;
-use pmusim_isa::Sys;
+use pmusim_isa::{Checker, CheckerScope, CheckerState, Sys};
 use pmusim_model::{Cluster, Config, Cycle, PresentTables, Totals};
 use pmusim_symbols::Module;
 use std::collections::BTreeMap;
@@ -101,6 +101,7 @@ impl Machine {
             guest: self.guest.to_stored(),
             doctor: self.doctor.to_stored(),
             allocators: self.engine.allocators.to_stored(),
+            checker: self.ram.checker().map(Checker::save).to_stored(),
         };
         saver.save(&snapshot, &self.engine.cluster().save()?, &self.ram)
     }
@@ -128,12 +129,16 @@ impl Machine {
             guest,
             doctor,
             allocators,
+            checker,
         } = opened.state;
+        let checker: Option<CheckerState> = StoredAs::from_stored(checker).map_err(damaged)?;
+        let scope = checker.as_ref().map_or(CheckerScope::Code, |checker| checker.scope);
         let mut hardware = match guest {
             stored::Guest::Process(_) => Hardware::for_linux_program(board)?,
-            stored::Guest::System(_) => Hardware::for_system(board)?,
+            stored::Guest::System(_) => Hardware::for_system(board, scope)?,
         };
         opened.memory.load_into(&hardware.ram)?;
+        hardware.ram.checker().zip(checker).into_iter().for_each(|(checker, state)| checker.restore(state));
         let totals = hardware.restore(cores, devices, turn.core).map_err(damaged)?;
 
         let is_readable = tag.starts_with(&model_tag());

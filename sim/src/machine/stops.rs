@@ -3,7 +3,6 @@
 use super::engine::{RunLimits, StoppedPass};
 use super::verdict::loops_back_to_wait;
 use super::{Activity, Machine};
-use crate::boot::advice_for_address;
 use crate::devices::{BusAccess, Privilege, Refusal};
 use pmusim_isa::{Cpu, DeviceAccess, Exception, Maintenance, RegisterAccess, Stop, Sys, SysReg, VirtualAddress};
 
@@ -24,6 +23,7 @@ impl Machine {
             pass.refuse(exception, &mut self.core_mut().cpu);
         }
         self.engine.retire(&mut self.cores, limits, &pass);
+        self.hear_checker(pass.pc);
         if !matches!(pass.stop, Stop::Exception(_)) {
             self.core_mut().evidence.disturb();
         }
@@ -36,9 +36,9 @@ impl Machine {
             Stop::DeviceWrite(access) => self.access_device(access, true, pass.pc),
             Stop::WriteRegister { reg, value } => self.write_register(reg, value),
             Stop::External(access) => self.access_external(access, pass.pc),
-            Stop::Maintenance(Maintenance::Tlb { broadcast, .. }) => {
+            Stop::Maintenance(Maintenance::Tlb { what, broadcast }) => {
                 let reached = self.cores.iter_mut().filter(|core| broadcast || core.number() == limits.core);
-                reached.for_each(|core| core.cpu.flush_translations());
+                reached.for_each(|core| core.cpu.forget_translations(what));
             }
             Stop::WaitForInterrupt => self.wait(Activity::WaitingForInterrupt, pass.pc),
             Stop::WaitForEvent => self.wait(Activity::WaitingForEvent, pass.pc),
@@ -47,8 +47,9 @@ impl Machine {
             Stop::Maintenance(Maintenance::InstructionCache { .. })
             | Stop::Marker { .. }
             | Stop::Watchpoint(_)
-            | Stop::CodeModified => {}
+            | Stop::MemoryNews => {}
         }
+        self.hear_checker(pass.pc);
         self.engine.discard_stale_code(&self.ram);
     }
 
@@ -62,7 +63,12 @@ impl Machine {
     fn write_register(&mut self, reg: SysReg, value: u64) {
         self.core_mut().cpu.write_register(reg, value);
         match Sys::find(reg) {
-            Some(Sys::SCTLR_EL1 | Sys::SCTLR_EL2 | Sys::SCTLR_EL3) => self.notice_caches(self.current()),
+            Some(Sys::SCTLR_EL1 | Sys::SCTLR_EL2 | Sys::SCTLR_EL3) => {
+                self.notice_caches(self.current());
+                self.check_granule();
+            }
+            Some(Sys::TCR_EL1 | Sys::TCR_EL2 | Sys::TCR_EL3) => self.check_granule(),
+            Some(Sys::CPUECTLR_EL1) => self.check_caches(self.current()),
             Some(Sys::MDCR_EL2 | Sys::MDCR_EL3 | Sys::HCR_EL2 | Sys::SCR_EL3) => self.notice_context(self.current()),
             Some(register) => self.with_guest(|guest, scene| guest.notice_write(register, value, scene)),
             None => {}
@@ -72,6 +78,7 @@ impl Machine {
 
     fn access_device(&mut self, mut request: DeviceAccess, write: bool, pc: VirtualAddress) {
         let (core, secure, now) = (self.current(), self.cpu().secure(), self.now());
+        self.ram.checker().filter(|_| write).into_iter().for_each(|checker| checker.blame_devices_on(pc));
         let bytes = usize::from(request.element_bytes);
         let data = &mut request.data[..request.bytes.into()];
         for (address, element) in (request.address..).step_by(bytes).zip(data.chunks_mut(bytes)) {
@@ -81,13 +88,7 @@ impl Machine {
                 true => self.devices.write(access, u64::from_le_bytes(value), &self.ram).map(|()| 0),
                 false => self.devices.read(access),
             };
-            let Some(answer) = answer else {
-                let (place, board) = (self.modules.describe(self.core().pid, pc), &self.board.name);
-                let (doing, advice) = (if write { "wrote" } else { "read" }, advice_for_address(&self.board, address));
-                return self
-                    .fail(format!("{place} {doing} address {address:#x}, where board {board} has nothing; {advice}"));
-            };
-            element.copy_from_slice(&answer.to_le_bytes()[..element.len()]);
+            element.copy_from_slice(&answer.unwrap_or_default().to_le_bytes()[..element.len()]);
         }
         if !write {
             self.core_mut().cpu.supply(data);

@@ -91,7 +91,11 @@ impl Machine {
                 self.core_mut().evidence.forget_fault()
             }
             Leave::HandlerJumped(_) => {}
-            Leave::FetchFailed(exception) => self.raise(exception),
+            Leave::Raised(exception) => {
+                self.hear_checker(self.cpu().next_pc());
+                self.raise(exception)
+            }
+            Leave::Checked => self.hear_checker(self.cpu().next_pc()),
             Leave::Stopped(pass) => self.finish_stop(pass, limits),
         }
         if self.engine.take_lost_reservation() {
@@ -167,7 +171,7 @@ impl Machine {
     #[inline]
     pub(super) fn give_turn(&mut self, index: usize) {
         self.scheduler.give_turn(index);
-        self.cores[index].cpu.protect_code();
+        self.cores[index].cpu.guard_pages();
     }
 
     /// Counts a core's idle time up to `cycle`, if that is later than its own.
@@ -194,6 +198,7 @@ impl Machine {
             core.cpu.write(Sys::CPUACTLR_EL1, self.board.timing.initial_cpuactlr());
             self.engine.power_up(index, self.board.timing.initial_cpuactlr());
             self.notice_context(index);
+            self.check_caches(index);
         }
         self.scheduler.ask_attention();
     }

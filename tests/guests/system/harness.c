@@ -105,7 +105,7 @@ void show_exception(const struct outcome *outcome) {
     show("esr", outcome->esr);
     unsigned class = outcome->esr >> 26;
     bool abort = (class & ~5u) == 0x20;
-    if (abort || class == 0x22) {
+    if (abort || class == 0x22 || (class & ~1u) == 0x34) {
         show("far", outcome->far);
     }
 }

@@ -15,6 +15,14 @@
     })
 #define WRITE(name, value) __asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
 
+// Writes a register, and shows its value.
+#define CONTROL(name, value)                                                                                           \
+    do {                                                                                                               \
+        uint64_t chosen = (value);                                                                                     \
+        WRITE(name, chosen);                                                                                           \
+        show(#name, chosen);                                                                                           \
+    } while (0)
+
 #define SCTLR_EL1_RES1 0x30d00800ul
 #define SCTLR_EL2_RES1 0x30c50830ul
 #define SCR_NS BIT(0)
@@ -56,3 +64,4 @@ void show_exception(const struct outcome *outcome);
 
 void translation_case(void);
 void trap_case(void);
+void debug_case(void);

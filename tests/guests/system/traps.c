@@ -41,13 +41,6 @@ extern const uint32_t register_reads[], compared_reads_end[], register_reads_end
 // TFP, TCPAC.
 #define CPTR_TRAPS (BIT(10) | BIT(31))
 
-#define CONTROL(name, value)                                                                                           \
-    do {                                                                                                               \
-        uint64_t chosen = (value);                                                                                     \
-        WRITE(name, chosen);                                                                                           \
-        show(#name, chosen);                                                                                           \
-    } while (0)
-
 // What a register holds, so that a write that is let through does no harm.
 static uint64_t current_value(uint32_t read) {
     WRITE(cptr_el3, 0);

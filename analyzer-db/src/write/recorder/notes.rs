@@ -47,9 +47,14 @@ impl Recorder {
                 self.interrupts.add(InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code });
             }
             Note::Unplaced { core, cycles } => self.sums.add_unplaced(core, cycles, &mut self.catalog),
-            Note::Finding(Finding { code: name, core, pid, cycle, pc, message, advice }) => {
+            Note::Finding(Finding { code: name, core, pid, cycle, pc, write_pc, message, advice }) => {
                 let code = self.catalog.code_at(pid, pc);
-                insert(&self.store, sql!("findings"), row! { name, core, pid, cycle, code, message, advice });
+                let write_code = write_pc.map(|pc| self.catalog.code_at(pid, pc));
+                insert(
+                    &self.store,
+                    sql!("findings"),
+                    row! { name, core, pid, cycle, code, message, advice, write_code },
+                );
             }
         }
     }

@@ -3,6 +3,7 @@
 use super::code::{Code, Forward, If, RAX, RCX, RDI, RDX, RSI};
 use super::integer::has_template;
 use super::routines::{IS_FP_ENABLED, Routines};
+use super::stamps::Stamping;
 use super::surprises::{describe_access, describe_fetch};
 use super::transfer::{EarlierStore, Misses, Scrutiny, Transfer};
 use super::{CONTEXT, PC};
@@ -10,8 +11,8 @@ use crate::cache::{BlockExit, EntryPoint, Flavour, KnownTarget, Sites, Step, TAR
 use dynasmrt::DynasmApi;
 use pmusim_isa::micro::{Addressing, BranchTest, MicroOp, Slots};
 use pmusim_isa::{
-    AccessKind, Block, Branch, Class, Descriptor, LINE_BYTES, Lowered, PAGE_BYTES, PageEntry, Pages, Reg, Runnable,
-    Side, VirtualAddress,
+    AccessKind, Block, Branch, Class, Cpu, Descriptor, LINE_BYTES, Lowered, PAGE_BYTES, PageEntry, Pages, Reg,
+    Runnable, Side, Stamp, VirtualAddress,
 };
 use pmusim_model::inline::{
     AccessSite, BranchLink, Check, END_LINK, FORWARDING_REACH, FetchSite, Layout, Node, ProbeKind, WEAKLY_NOT_TAKEN,
@@ -19,6 +20,7 @@ use pmusim_model::inline::{
 };
 use pmusim_model::record::Departure;
 use std::mem::offset_of;
+use std::num::NonZeroU64;
 
 /// Code that is kept out of the straight line.
 enum Detour {
@@ -28,7 +30,7 @@ enum Detour {
         step: u32,
         back: u32,
     },
-    /// The model sees a fetch. If an `access` of its instruction may fault, the next detour follows instead.
+    /// The model sees a fetch. If an `access` of its instruction may stop, the next detour follows instead.
     Fetch {
         site: u32,
         access: Option<Transfer>,
@@ -38,6 +40,8 @@ enum Detour {
     Access {
         site: u32,
         resume: u32,
+        /// For a store that is still to be stamped.
+        stamp_at: Option<u32>,
     },
     Taken {
         index: u8,
@@ -56,6 +60,9 @@ struct BlockWriter<'a> {
     routines: &'a Routines,
     block: &'a Block,
     lowered: &'a [Lowered],
+    /// The checker's, if it follows every access.
+    stamp: Stamp,
+    stamp_distance: Option<NonZeroU64>,
     sites: &'a mut Sites,
     /// For each instruction, that of its fetch and its own.
     checks: Vec<[Option<Check>; 2]>,
@@ -69,16 +76,30 @@ pub(crate) fn block(
     flavour: Flavour,
     routines: &Routines,
     runnable: &Runnable,
-    lowered: &[Lowered],
+    cpu: &Cpu,
     sites: &mut Sites,
 ) -> (Vec<u8>, EntryPoint) {
+    let (lowered, stamp) = (&runnable.lower(cpu), runnable.stamp);
+    let stamp_distance = cpu.stamp_distance();
     let (block, mut checks) = (&runnable.block, vec![[None; 2]; lowered.len()]);
     let layout = Layout::of(block);
     for &check in layout.checks.iter().filter(|_| flavour.tempo != Tempo::Untimed) {
         checks[usize::from(check.index)][usize::from(check.kind != ProbeKind::Fetch)] = Some(check);
     }
     let (code, first_links, detours) = (Code::new(start), layout.first_links, Vec::new());
-    let mut writer = BlockWriter { code, flavour, routines, block, lowered, sites, checks, first_links, detours };
+    let mut writer = BlockWriter {
+        code,
+        flavour,
+        routines,
+        block,
+        lowered,
+        stamp,
+        stamp_distance,
+        sites,
+        checks,
+        first_links,
+        detours,
+    };
     let entry = writer.entry(runnable.needs_fp());
     writer.line();
     for (jumps, detour) in std::mem::take(&mut writer.detours) {
@@ -269,7 +290,9 @@ impl BlockWriter<'_> {
             (self.fetch(index), self.is_timed() && transfer.data.is_store() && self.may_be_forwarded(index));
         let whole_step = (self.is_timed() && self.fetch_ahead(index, Some(transfer), std::mem::take(&mut others)))
             .then(|| (self.detours.len(), self.step(index, index + 1)));
-        let Misses { jumps, resume } = self.code.transfer(transfer, scrutiny, is_noted, &mut others);
+        let (stamp, stamping) = (self.stamp.later(index), self.stamping(index));
+        let Misses { jumps, resume, stamp_at } =
+            self.code.transfer(transfer, (scrutiny, stamping), is_noted, &mut others);
         if let Some((place, step)) = whole_step {
             self.detours.insert(
                 place,
@@ -280,12 +303,20 @@ impl BlockWriter<'_> {
         }
         match (self.checks[usize::from(index)][1], self.descriptor(index).access) {
             (Some(check), Some(access)) if self.is_timed() => {
-                self.detours.push((jumps, Detour::Access { site: self.sites.accesses.len() as u32, resume }));
-                self.sites.accesses.push((AccessSite { pc: self.block.pc_at(index), check, access }, self.block.id));
+                self.detours.push((jumps, Detour::Access { site: self.sites.accesses.len() as u32, resume, stamp_at }));
+                self.sites.accesses.push((
+                    AccessSite { pc: self.block.pc_at(index), check, access },
+                    self.block.id,
+                    stamp,
+                ));
             }
             _ => others.extend(jumps),
         }
         self.detour_to(index, self.routines.step, others);
+    }
+
+    fn stamping(&self, index: u8) -> Option<Stamping> {
+        self.stamp_distance.map(|distance| Stamping { distance, stamp: self.stamp.later(index) })
     }
 
     fn stores(&self, index: u8) -> bool {
@@ -493,8 +524,9 @@ impl BlockWriter<'_> {
                 self.code.jump(back);
             }
             Detour::Fetch { site, access, back } => {
-                let doubts = access.map(|access| self.code.foresee(access));
                 let (fetch, mut routine) = (self.sites.fetches[site as usize].0, self.routines.fetch);
+                let stamping = self.stamping(fetch.check.index);
+                let doubts = access.map(|access| self.code.foresee(access, stamping));
                 // Later lines are in the same page.
                 if fetch.check.index == 0 {
                     self.code.constant(RDI, describe_fetch(&fetch));
@@ -505,14 +537,18 @@ impl BlockWriter<'_> {
                 self.code.jump(back);
                 doubts.into_iter().flatten().for_each(|doubt| self.code.land(doubt));
             }
-            Detour::Access { site, resume } => {
-                let (access, _) = &self.sites.accesses[site as usize];
+            Detour::Access { site, resume, stamp_at } => {
+                let (access, ..) = &self.sites.accesses[site as usize];
                 self.code.constant(RDI, describe_access(access, site as usize));
                 self.code.call(if access.check.kind == ProbeKind::Store {
                     self.routines.store
                 } else {
                     self.routines.load
                 });
+                if let Some(stamp_at) = stamp_at {
+                    x64!(self.code; btr eax, 0);
+                    self.code.jump_if(If::CARRY.not(), stamp_at);
+                }
                 x64!(self.code; test eax, eax);
                 self.code.jump_if(If::SIGN.not(), resume);
             }

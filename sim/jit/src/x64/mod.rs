@@ -44,6 +44,7 @@ mod flags;
 mod integer;
 mod legs;
 mod routines;
+mod stamps;
 mod surprises;
 mod transfer;
 

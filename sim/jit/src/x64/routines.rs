@@ -5,9 +5,10 @@ use super::{CONTEXT, CPU_BIAS, MEMORY, PC, slot_offset};
 use crate::cache::{Flavour, KnownTarget, TARGET_SLOTS, Tempo};
 use crate::native::{self, Helper};
 use dynasmrt::DynasmApi;
-use pmusim_isa::Reg;
+use pmusim_isa::{Cpu, Reg};
 use pmusim_model::inline::{ProbeKind, RECENT_NODES, SLOTS_PER_STATE, core, recent_node};
 use std::mem::offset_of;
+use std::num::NonZeroU64;
 
 /// The bytes of stack under the saved registers. They leave a block's rsp aligned for a call.
 const LOCAL_BYTES: i8 = 24;
@@ -26,6 +27,7 @@ pub(crate) struct Routines {
     pub(super) fetch: u32,
     pub(super) interpret: u32,
     /// These three are in `surprises`. The last two return in rax the offset of the page's entry, or a negative number.
+    /// The offset of a store's is odd if the checker has followed it.
     pub(super) first_fetch: u32,
     pub(super) load: u32,
     pub(super) store: u32,
@@ -56,11 +58,13 @@ pub(super) const IS_FP_ENABLED: i32 = field!(is_fp_enabled);
 pub(super) struct RoutineWriter {
     pub code: Code,
     pub tempo: Tempo,
+    /// The checker's, if it follows every access.
+    pub stamp_distance: Option<NonZeroU64>,
 }
 
 /// The code to put at offset `start`.
-pub(crate) fn routines(start: u32, Flavour { tempo, .. }: Flavour, bus_divider: u32) -> (Vec<u8>, Routines) {
-    let mut writer = RoutineWriter { code: Code::new(start), tempo };
+pub(crate) fn routines(start: u32, Flavour { tempo, .. }: Flavour, bus_divider: u32, cpu: &Cpu) -> (Vec<u8>, Routines) {
+    let mut writer = RoutineWriter { code: Code::new(start), tempo, stamp_distance: cpu.stamp_distance() };
     let (enter, (abandon, leave)) = (writer.enter(), writer.leave());
     let mut routines = Routines { enter, leave, ..Routines::default() };
     routines.step = writer.call_out(native::step, Some(abandon));

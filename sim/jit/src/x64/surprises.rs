@@ -3,14 +3,16 @@
 
 use super::code::{Forward, If};
 use super::routines::{RETURN_ADDRESS_BYTES, RoutineWriter};
+use super::stamps::LAST_BYTE;
 use super::{CONTEXT, LINE_BITS, MEMORY, PAGE_BITS, slot_offset};
 use dynasmrt::DynasmApi;
-use pmusim_isa::{AccessKind, PAGE_BYTES, PageEntry, Pages, Reg, Side};
+use pmusim_isa::{AccessKind, PAGE_BYTES, PageEntry, Pages, Reg, Side, Stamp};
 use pmusim_model::inline::{
     AccessSite, FetchSite, MicroMiss, Node, ProbeKind, beat_bytes, cell, core, link, memory, miss, site, spare_bytes,
     tray,
 };
 use std::mem::offset_of;
+use std::num::NonZeroU64;
 
 /// From rsp, once a routine has saved its registers.
 const SAVED_ENTRY: i32 = 0;
@@ -61,7 +63,8 @@ impl RoutineWriter {
         let start = self.code.here();
         // The phase is found with a mask.
         if bus_divider.is_power_of_two() {
-            self.surprise(bus_divider).access(kind);
+            let checked = self.stamp_distance.filter(|_| kind != ProbeKind::Store);
+            self.surprise(bus_divider).access(kind, checked);
         }
         x64!(self.code; shr rdi, NUMBER; mov eax, edi);
         self.code.jump(model);
@@ -107,7 +110,8 @@ impl SurpriseWriter<'_> {
         self.leave();
     }
 
-    fn access(mut self, kind: ProbeKind) {
+    /// A load must be readable for the checker, if that has stamps at a `distance`. A store's template stamps it afterwards.
+    fn access(mut self, kind: ProbeKind, distance: Option<NonZeroU64>) {
         let direction = 8 * i8::from(kind == ProbeKind::Store);
         let hits = PageEntry::HITS as i8 + direction;
         x64!(self.code; mov rdx, [BYTE rbp + rax + hits]; rorx rcx, rsi, LINE_BITS; bt rdx, rcx);
@@ -131,11 +135,29 @@ impl SurpriseWriter<'_> {
         let is_resident = self.code.forward_if(If::EQUAL);
         x64!(self.code; cmp rdx, [BYTE rbp + rax + PageEntry::TAGS as i8 + direction]);
         self.refuse_if(If::EQUAL.not());
+        self.require_readable(distance);
         self.wake_for_access(kind);
         self.code.land(is_resident);
+        self.require_readable(distance);
         self.hit_unaligned(kind);
         self.land_refusals();
         self.code.land(first_misses);
+    }
+
+    fn require_readable(&mut self, distance: Option<NonZeroU64>) {
+        let Some(distance) = distance else { return };
+        x64!(self.code
+            ; mov r11, QWORD distance.get() as i64
+            ; add r11, [BYTE rbp + rax + PageEntry::TO_HOST as i8]
+            ; add r11, rsi
+            ; movzx r14d, dil
+            ; add r14, r11
+            ; or r11, BYTE LAST_BYTE
+            ; or r14, BYTE LAST_BYTE
+            ; movzx r11d, BYTE [r11]
+            ; test r11b, [r14]
+        );
+        self.refuse_if(If::SIGN.not());
     }
 
     fn wake_for_access(&mut self, kind: ProbeKind) {
@@ -174,10 +196,10 @@ impl SurpriseWriter<'_> {
             ; sub r12d, r14d
             ; mov [BYTE rdx + miss::INDEX as i8], r12b
             ; shr rdi, NUMBER
-            ; imul edi, edi, size_of::<(AccessSite, u32)>() as i32
+            ; imul edi, edi, size_of::<(AccessSite, u32, Stamp)>() as i32
             ; mov r14, [rsp + CONTEXT + FRAME]
             ; add rdi, [r14 + field!(accesses)]
-            ; mov rdi, [rdi + (offset_of!((AccessSite, u32), 0) + offset_of!(AccessSite, pc)) as i32]
+            ; mov rdi, [rdi + (offset_of!((AccessSite, u32, Stamp), 0) + offset_of!(AccessSite, pc)) as i32]
             ; mov [BYTE rdx + miss::PC as i8], rdi
         );
         self.go_on();

@@ -1,6 +1,7 @@
 //! The template for a load or store that hits. It changes nothing until it knows that it does.
 
 use super::code::{Code, Forward, If, RAX, RCX, RSI};
+use super::stamps::Stamping;
 use super::{LINE_BITS, MEMORY, PAGE_BITS, vector_offset};
 use dynasmrt::DynasmApi;
 use pmusim_isa::micro::{Addressing, DataMove, IndexWidth, Slots};
@@ -44,6 +45,8 @@ pub(super) enum EarlierStore {
 pub(super) struct Misses {
     pub jumps: Vec<Forward>,
     pub resume: u32,
+    /// Where a store goes on if the checker has not followed it.
+    pub stamp_at: Option<u32>,
 }
 
 impl Transfer {
@@ -57,7 +60,7 @@ impl Code {
     pub fn transfer(
         &mut self,
         transfer: Transfer,
-        scrutiny: Scrutiny,
+        (scrutiny, stamping): (Scrutiny, Option<Stamping>),
         is_noted: bool,
         faults: &mut Vec<Forward>,
     ) -> Misses {
@@ -68,7 +71,15 @@ impl Code {
         if let Scrutiny::Usual { earlier_store, .. } = scrutiny {
             self.keep_clear(transfer, earlier_store, &mut jumps);
         }
-        let misses = Misses { jumps, resume: self.here() };
+        let stamp_at = stamping.filter(|_| transfer.data.is_store()).map(|_| self.here());
+        if let Some(stamping) = stamping {
+            // Only cached memory hits.
+            if let Scrutiny::None = scrutiny {
+                self.require_cached(&mut jumps);
+            }
+            self.mind_stamps(transfer, stamping, &mut jumps);
+        }
+        let misses = Misses { jumps, resume: self.here(), stamp_at };
         if is_noted {
             x64!(self
                 ; mov rcx, [rsp + MEMORY]
@@ -89,12 +100,18 @@ impl Code {
         misses
     }
 
-    /// The jumps that it takes unless the access is sure not to fault. It makes none.
-    pub fn foresee(&mut self, transfer: Transfer) -> Vec<Forward> {
+    /// The jumps that it takes unless the access is sure to leave no stop. It makes none.
+    pub fn foresee(&mut self, transfer: Transfer, stamping: Option<Stamping>) -> Vec<Forward> {
         let mut doubts = Vec::new();
         self.has_checked_stack = false;
         self.address(transfer, &mut doubts);
         self.look_up(transfer, Scrutiny::None, &mut doubts);
+        if let Some(stamping) = stamping {
+            self.require_cached(&mut doubts);
+            if !transfer.data.is_store() {
+                self.mind_stamps(transfer, stamping, &mut doubts);
+            }
+        }
         doubts
     }
 

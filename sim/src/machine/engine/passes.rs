@@ -5,7 +5,8 @@ use super::reservations::{Others, single_out};
 use super::{Allocators, Engine, Frame, Watch};
 use crate::machine::{Core, Pause};
 use pmusim_isa::{
-    BLOCK_BYTES, Block, Branch, CodeCache, Cpu, Exception, MAX_BLOCK_LENGTH, PassEnd, Retired, Stop, VirtualAddress,
+    BLOCK_BYTES, Block, Branch, Checker, CodeCache, Cpu, Exception, MAX_BLOCK_LENGTH, PassEnd, Retired, Stop,
+    VirtualAddress,
 };
 use pmusim_jit::{ExitId, Flavour, Jit, LastPass, Limits};
 use pmusim_model::{Cycle, Cycles};
@@ -31,7 +32,10 @@ pub enum Leave {
     BranchedToItself,
     /// A fault's handler has jumped by a register, from this address.
     HandlerJumped(VirtualAddress),
-    FetchFailed(Exception),
+    /// Before the instruction at the PC: it cannot be fetched, or the guest's debugger wants the core.
+    Raised(Exception),
+    /// The checker has something to say of the instruction at the PC.
+    Checked,
     /// For [`Engine::retire`].
     Stopped(StoppedPass),
 }
@@ -70,6 +74,7 @@ struct PassLoop<'a> {
     watch: &'a Watch,
     frame: Option<&'a Frame>,
     follows_handler: bool,
+    is_supervised: bool,
     /// The instructions that may run, and those that have.
     budget: u64,
     count: u64,
@@ -89,7 +94,8 @@ impl Engine {
         let ((core, others), (is_recorded, sink)) = (single_out(cores, index), transcript.sink());
         let frame = watch.frames.iter().find(|frame| frame.task == core.task() && frame.el == core.cpu.el());
         let RunLimits { follows_handler, .. } = limits;
-        let mut jit = jit.as_mut().filter(|_| !follows_handler && budget > INTERPRETED_TAIL);
+        let is_supervised = core.cpu.needs_supervision();
+        let mut jit = jit.as_mut().filter(|_| !follows_handler && !is_supervised && budget > INTERPRETED_TAIL);
         jit.iter_mut().for_each(|jit| jit.bar(&watch.addresses, code));
         let mut run = PassLoop {
             code,
@@ -100,6 +106,7 @@ impl Engine {
             watch,
             frame,
             follows_handler,
+            is_supervised,
             budget,
             count: 0,
             taken: false,
@@ -130,7 +137,7 @@ impl Engine {
         drop(run);
         match leave {
             Leave::Stopped(pass) => self.pause_before_stop(cores, limits, pass, watch),
-            Leave::FetchFailed(_) => {
+            Leave::Raised(_) => {
                 self.at_boundary = true;
                 leave
             }
@@ -192,7 +199,7 @@ impl Engine {
             // The load is still to run, and nothing may come between.
             Stop::DeviceRead(_) => false,
             // Whether a store meets decoded code depends on how blocks were cut.
-            Stop::CodeModified => core.cpu.pc.is_multiple_of(BLOCK_BYTES),
+            Stop::MemoryNews => core.cpu.pc.is_multiple_of(BLOCK_BYTES),
             _ => true,
         };
         let (count, (is_recorded, sink)) = (u64::from(pass.count - pass.first), self.transcript.sink());
@@ -229,6 +236,7 @@ impl PassLoop<'_> {
         let is_watching = !self.watch.addresses.is_empty()
             || self.frame.is_some()
             || self.follows_handler
+            || self.is_supervised
             || !self.others.reserved.is_empty();
         if is_watching { self.passes::<_, true>(pace) } else { self.passes::<_, false>(pace) }
     }
@@ -243,12 +251,22 @@ impl PassLoop<'_> {
                     Ok(runnable) => {
                         // A fetch drops the PC's tag.
                         pace.expect_jump();
+                        if self.core.cpu.ram().checker().is_some_and(Checker::has_news) {
+                            return Leave::Checked;
+                        }
                         runnable.block.id
                     }
-                    Err(exception) => return Leave::FetchFailed(exception),
+                    Err(exception) => return Leave::Raised(exception),
                 },
             };
             let mut limit = self.budget - self.count;
+            if WATCHING && self.is_supervised {
+                match self.core.cpu.before_pass(&self.code.get(id).block) {
+                    _ if self.core.cpu.ram().checker().is_some_and(Checker::has_news) => return Leave::Checked,
+                    Ok(most) => limit = limit.min(most),
+                    Err(exception) => return Leave::Raised(exception),
+                }
+            }
             if WATCHING {
                 let (block, bookmarks) = (&self.code.get(id).block, &mut self.core.bookmarks);
                 let here = Some((block.pc, self.core.retired + self.count));
@@ -273,6 +291,9 @@ impl PassLoop<'_> {
                 unseen_from: 0,
             });
             let (block, core) = (&self.code.get(block).block, &mut *self.core);
+            if WATCHING && self.is_supervised {
+                core.cpu.after_pass(block, executed.retired);
+            }
             if executed.end == PassEnd::Stop {
                 let stop = core.cpu.take_stop();
                 let pc = block.pc_at(executed.retired - u8::from(stop.follows_instruction()));
@@ -303,7 +324,11 @@ impl PassLoop<'_> {
                     return Leave::Paused(Pause::Frame { by_jump: is_jump && !by_exception });
                 }
             }
-            if retired.next_pc == retired.pc_at(retired.last()) && repeats_itself(block, executed.retired) {
+            let may_be_debugged = WATCHING && self.is_supervised && limit == 1;
+            if retired.next_pc == retired.pc_at(retired.last())
+                && repeats_itself(block, executed.retired)
+                && !may_be_debugged
+            {
                 return Leave::BranchedToItself;
             }
             if WATCHING && self.follows_handler && retired.taken_branch().is_some_and(Branch::is_by_register) {

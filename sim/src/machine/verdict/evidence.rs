@@ -65,6 +65,11 @@ impl Evidence {
         self.fault.take_if(|fault| fault.is_finished_by_return_to(pc));
     }
 
+    /// Of the fault whose handler has not finished.
+    pub fn faulted_at(&self) -> Option<VirtualAddress> {
+        self.fault.as_ref().map(|fault| fault.pc)
+    }
+
     pub fn forget_fault(&mut self) {
         self.fault = None;
     }

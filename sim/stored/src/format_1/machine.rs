@@ -5,7 +5,7 @@ use ciborium::Value;
 use serde_json::json;
 
 pub fn migrate(state: &mut Selection) {
-    state.add(json!({ "allocators": { "blocks": [], "calls": [] } }));
+    state.add(json!({ "allocators": { "blocks": [], "calls": [] }, "checker": null }));
     state.at("program").add(json!({ "inputs": {}, "saved_at": null }));
     state.at("cpus.*").add(json!({ "store_exclusive_failed": false }));
     state

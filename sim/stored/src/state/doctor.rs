@@ -1,6 +1,6 @@
 //! What the doctor has seen.
 
-use super::{Gates, PmuRegister};
+use super::{Gates, Hazard, PmuRegister, Slip};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +53,8 @@ pub enum Symptom {
     Untimed { counter: u8 },
     CachesOff { el: u8, mmu: bool, data: bool, instruction: bool },
     UnalignedDevice { address: u64, el: u8, mmu: bool },
+    Hazard(Hazard),
+    Slip(Slip),
 }
 
 #[derive(Serialize, Deserialize)]

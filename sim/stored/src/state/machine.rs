@@ -1,6 +1,8 @@
 //! The whole, and each core.
 
-use super::{Bytes, CoreChart, Devices, Doctor, Kernel, PendingInterrupt, Pmu, Psci, Semihosting, StartState, Tracker};
+use super::{
+    Bytes, Checker, CoreChart, Devices, Doctor, Kernel, PendingInterrupt, Pmu, Psci, Semihosting, StartState, Tracker,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -18,6 +20,7 @@ pub struct Snapshot {
     pub doctor: Doctor,
     pub modules: Vec<MappedFile>,
     pub allocators: Allocators,
+    pub checker: Option<Checker>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

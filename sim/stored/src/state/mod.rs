@@ -1,6 +1,7 @@
 //! A file for each part of the machine.
 
 mod booted_kernel;
+mod checker;
 mod devices;
 mod doctor;
 mod emulated_kernel;
@@ -11,6 +12,7 @@ mod pmu;
 mod tests;
 
 pub use booted_kernel::*;
+pub use checker::*;
 pub use devices::*;
 pub use doctor::*;
 pub use emulated_kernel::*;

@@ -7,11 +7,12 @@ use std::path::Path;
 /// The start of the SHA-256 of each file's code, in format 2.
 const PINNED: &[(&str, &str)] = &[
     ("booted_kernel.rs", "0401ff253e12"),
+    ("checker.rs", "1dd6764b4686"),
     ("devices.rs", "103f0a51af1e"),
-    ("doctor.rs", "0fed442b1a58"),
+    ("doctor.rs", "152e94241a24"),
     ("emulated_kernel.rs", "930360f303b6"),
     ("firmware.rs", "1808936504a0"),
-    ("machine.rs", "7d26a418fb30"),
+    ("machine.rs", "52011a52bf13"),
     ("pmu.rs", "32e7bd827add"),
 ];
 

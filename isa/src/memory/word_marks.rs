@@ -1,4 +1,4 @@
-//! Which words of RAM have been decoded, so that a write to one is noticed and a write beside one is not.
+//! Words of RAM that matter, such as decoded code, so that a write to one is noticed and a write beside one is not.
 
 use super::{PAGE_BYTES, PAGE_MASK};
 use rustc_hash::FxHashMap;
@@ -10,12 +10,12 @@ const GROUP_BYTES: u64 = 64 * WORD_BYTES;
 
 /// Addresses are physical.
 #[derive(Default)]
-pub(crate) struct CodeMarks {
-    /// A bit for each word of each page that holds code.
+pub(crate) struct WordMarks {
+    /// A bit for each word of each page that has any.
     pages: FxHashMap<u64, [u64; (PAGE_BYTES / GROUP_BYTES) as usize]>,
-    /// How often a page has come to hold code.
+    /// How often a page has come to have any.
     pub epoch: u64,
-    /// Decoded words that have been written, one for each page whose code is now stale.
+    /// Marked words that have been written, one for each page that has lost its marks.
     pub rewritten: Vec<u64>,
 }
 
@@ -34,7 +34,7 @@ fn place_in_page(group: u64) -> usize {
     (group % PAGE_BYTES / GROUP_BYTES) as usize
 }
 
-impl CodeMarks {
+impl WordMarks {
     pub fn mark(&mut self, addresses: Range<u64>) {
         for (group, words) in groups(addresses) {
             let page = self.pages.entry(group & PAGE_MASK).or_insert_with(|| {
@@ -45,18 +45,18 @@ impl CodeMarks {
         }
     }
 
-    pub fn page_holds_code(&self, address: u64) -> bool {
+    pub fn page_is_marked(&self, address: u64) -> bool {
         self.pages.contains_key(&(address & PAGE_MASK))
     }
 
-    /// A write to a decoded word takes all the marks from its page.
+    /// A write to a marked word takes all the marks from its page.
     #[inline]
     pub fn note_write(&mut self, addresses: Range<u64>) {
         for (group, words) in groups(addresses) {
-            let decoded = self.pages.get(&(group & PAGE_MASK)).map_or(0, |page| page[place_in_page(group)] & words);
-            if decoded != 0 {
+            let marked = self.pages.get(&(group & PAGE_MASK)).map_or(0, |page| page[place_in_page(group)] & words);
+            if marked != 0 {
                 self.pages.remove(&(group & PAGE_MASK));
-                self.rewritten.push(group + WORD_BYTES * u64::from(decoded.trailing_zeros()));
+                self.rewritten.push(group + WORD_BYTES * u64::from(marked.trailing_zeros()));
             }
         }
     }
@@ -67,14 +67,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_write_to_a_decoded_word_makes_its_page_stale() {
-        let mut marks = CodeMarks::default();
+    fn only_a_write_to_a_marked_word_takes_its_pages_marks() {
+        let mut marks = WordMarks::default();
         marks.mark(0x10f8..0x1100);
         for beside in [0x10f0..0x10f8, 0x1100..0x3000, 0..0x1000, 0x10f8..0x10f8] {
             marks.note_write(beside);
         }
-        assert!(marks.rewritten.is_empty() && marks.page_holds_code(0x1fff));
+        assert!(marks.rewritten.is_empty() && marks.page_is_marked(0x1fff));
         marks.note_write(0x10ff..0x1101);
-        assert!(marks.rewritten == [0x10fc] && !marks.page_holds_code(0x1fff));
+        assert!(marks.rewritten == [0x10fc] && !marks.page_is_marked(0x1fff));
     }
 }

@@ -1,0 +1,214 @@
+//! Data caches and memory. A cache may write a dirty line back at any time, and is sure to only when it is cleaned.
+
+use super::stamp::{Stamp, WordState, Writer};
+use super::{Bypasser, Checker, CheckerScope, HazardKind, Remedy, around, restamp, stamp_of};
+use crate::{LINE_BYTES, Location, MemoryType};
+use WordState::*;
+use std::cell::Cell;
+use std::ops::Range;
+
+const MAX_REMEMBERED_LOSSES: usize = 4096;
+
+/// A core's load or store within one page of RAM.
+#[derive(Clone, Copy)]
+pub(crate) struct CheckedAccess {
+    pub location: Location,
+    pub bytes: u8,
+    pub write: bool,
+    /// What it would leave if it were a cached store.
+    pub stamp: Stamp,
+}
+
+impl CheckedAccess {
+    pub(super) fn addresses(self) -> Range<u64> {
+        self.location.address()..self.location.address() + u64::from(self.bytes)
+    }
+
+    pub(super) fn is_cached(self) -> bool {
+        self.location.memory_type() == MemoryType::Cached
+    }
+
+    /// The stamps by which a load is judged. Compiled code looks at the same two.
+    fn ends(self, words: &[Cell<u32>]) -> impl Iterator<Item = Stamp> {
+        [words.first(), words.last()].into_iter().flatten().map(stamp_of)
+    }
+}
+
+fn is_only_in_cache(stamp: &Stamp) -> bool {
+    stamp.state() >= Unified
+}
+
+fn is_in_cache(stamp: Stamp) -> bool {
+    stamp.state() >= Copied || stamp.state() == Stale
+}
+
+impl Checker<'_> {
+    /// Follows an access, unless something may be wrong with it. Says whether it has.
+    #[inline(never)]
+    pub(crate) fn admit(self, access: CheckedAccess) -> bool {
+        let words = self.words(access.addresses());
+        let is_sound = self.fault_of(access, words).is_none() && !self.may_be_unwritten(access, words);
+        if is_sound {
+            self.apply(access, words);
+        }
+        is_sound
+    }
+
+    /// Follows any access, and reports what is wrong with it. `is_used` says whether a load's value matters.
+    pub(crate) fn follow(self, access: CheckedAccess, is_used: impl FnOnce() -> bool) {
+        let (address, words) = (access.location.address(), self.words(access.addresses()));
+        if let Some((kind, stamp)) = self.fault_of(access, words) {
+            self.report(kind, address, stamp.writer());
+            self.forgive(access.addresses());
+        } else if self.may_be_unwritten(access, words) {
+            self.judge_unwritten(access, is_used);
+        }
+        self.apply(access, words);
+    }
+
+    #[inline(always)]
+    fn fault_of(self, access: CheckedAccess, words: &[Cell<u32>]) -> Option<(HazardKind, Stamp)> {
+        let fault = |stamp: Stamp| match (stamp.state(), access.is_cached(), access.write) {
+            (Unified | Dirty, false, true) => Some(HazardKind::WroteUnderDirty(Bypasser::Core)),
+            (_, _, true) => None,
+            (Unified | Dirty, false, _) => Some(HazardKind::ReadUncleaned(Bypasser::Core)),
+            (Stale, true, _) => Some(HazardKind::NotInvalidated),
+            (Lost, ..) => Some(self.loss_at(access.location.address())),
+            _ => None,
+        };
+        access.ends(words).find_map(|stamp| Some((fault(stamp)?, stamp)))
+    }
+
+    #[cold]
+    fn loss_at(self, address: u64) -> HazardKind {
+        *self.shadow.losses.borrow().get(&(address / LINE_BYTES)).unwrap_or(&HazardKind::Discarded(None))
+    }
+
+    /// One mistake makes one finding, so its lines count as sound from here on.
+    fn forgive(self, Range { start, end }: Range<u64>) {
+        let lines = self.words(around(start, LINE_BYTES).start..end.next_multiple_of(LINE_BYTES));
+        restamp(lines, |stamp| if stamp.state() == Unwritten { stamp } else { stamp.with(Copied).synchronised() });
+    }
+
+    #[inline(always)]
+    fn apply(self, access: CheckedAccess, words: &[Cell<u32>]) {
+        match (access.write, access.is_cached()) {
+            (true, true) => words.iter().for_each(|word| word.set(access.stamp.0)),
+            (true, false) => {
+                let is_copied = self.line(access.location.address()).iter().map(stamp_of).any(is_in_cache);
+                self.write_to_memory(access.addresses(), is_copied, access.stamp.writer());
+            }
+            (false, is_cached) => {
+                if access.ends(words).any(|stamp| stamp.state() == Unwritten) {
+                    self.accept_unwritten(access);
+                }
+                if is_cached && access.ends(words).any(|stamp| stamp.state() == Uncopied) {
+                    let copy = |stamp: Stamp| if stamp.state() == Uncopied { stamp.with(Copied) } else { stamp };
+                    let Range { start, end } = access.addresses();
+                    [start, end - 1].into_iter().for_each(|address| restamp(self.line(address), copy));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn write_to_memory(self, addresses: Range<u64>, may_be_cached: bool, writer: Writer) {
+        let [_, may_be_fetched] = self.shadow.caches_on.get();
+        let Stamp(stamp) = Stamp::new(if may_be_cached { Stale } else { Uncopied }, writer, may_be_fetched);
+        if may_be_fetched {
+            let pages = around(addresses.start, crate::PAGE_BYTES).start..addresses.end;
+            pages.step_by(crate::PAGE_BYTES as usize).for_each(|page| self.mind_instruction_caches(page));
+        }
+        self.words(addresses).iter().for_each(|word| word.set(stamp));
+    }
+
+    /// Reports the first word that only a cache holds.
+    pub(crate) fn bypass_caches(self, addresses: Range<u64>, kind: HazardKind) {
+        let mut stamps = (addresses.start..).step_by(Stamp::BYTES as usize).zip(self.words(addresses.clone()));
+        if self.scope() == CheckerScope::All
+            && let Some((address, word)) = stamps.find(|(_, word)| is_only_in_cache(&stamp_of(word)))
+        {
+            self.report(kind, address, stamp_of(word).writer());
+            self.forgive(addresses);
+        }
+    }
+
+    /// A core may fetch any cacheable line ahead of need, so one that has its cache on may hold these.
+    pub(crate) fn write_by_device(self, addresses: Range<u64>) {
+        if self.scope() == CheckerScope::Code {
+            return self.write_from_outside(addresses);
+        }
+        self.bypass_caches(addresses.clone(), HazardKind::WroteUnderDirty(Bypasser::Device));
+        let [may_be_cached, _] = self.shadow.caches_on.get();
+        self.write_to_memory(addresses, may_be_cached, self.shadow.device_starter.get());
+    }
+
+    /// `dc cvau`.
+    pub(crate) fn clean_to_unification(self, address: u64) {
+        self.rewrite_line(address, unified);
+    }
+
+    /// `dc cvac`, `dc ivac` or `dc civac`, by the instruction whose stamp that is.
+    pub(crate) fn maintain_line(self, address: u64, (cleans, invalidates): (bool, bool), instruction: Stamp) {
+        self.apply_remedies(|remedy| cleans && *remedy == Remedy::Clean { line: around(address, LINE_BYTES).start });
+        let Some(dirty) = self.line(address).iter().map(stamp_of).find(is_only_in_cache) else {
+            return self.rewrite_line(address, |stamp| maintained(stamp, invalidates));
+        };
+        let is_lost = |stamp: Stamp| if cleans { stamp.state() == Stale } else { is_only_in_cache(&stamp) };
+        if self.line(address).iter().map(stamp_of).any(is_lost) {
+            let (mut losses, at) = (self.shadow.losses.borrow_mut(), self.address_of(instruction.writer()));
+            if losses.len() == MAX_REMEMBERED_LOSSES {
+                losses.clear();
+            }
+            losses.insert(
+                address / LINE_BYTES,
+                if cleans { HazardKind::Overwritten(at) } else { HazardKind::Discarded(at) },
+            );
+        }
+        self.rewrite_line(address, |stamp| match is_lost(stamp) {
+            true => if cleans { dirty } else { stamp }.with(Lost),
+            false => maintained(stamp, invalidates),
+        });
+    }
+
+    fn rewrite_line(self, address: u64, change: impl Fn(Stamp) -> Stamp) {
+        restamp(self.line(address), change);
+        if self.line(address).iter().any(|word| stamp_of(word).is_unsynchronised()) {
+            self.mind_instruction_caches(address);
+        }
+    }
+
+    /// Software can only use set/way operations on a whole cache, so the one for way 0 of set 0 stands for them all. The
+    /// Cortex-A53 cleans for `dc isw` too.
+    pub(crate) fn maintain_set_way(self, operand: u32, invalidates: bool, has_l2: bool) {
+        const L1: u32 = 0;
+        const L2: u32 = 2;
+        let reaches_memory = operand == if has_l2 { L2 } else { L1 };
+        if !(reaches_memory || operand == L1) || self.shadow.stamps.get().is_none() {
+            return;
+        }
+        self.apply_remedies(|remedy| reaches_memory && matches!(remedy, Remedy::Clean { .. }));
+        for page in self.ram.written_pages() {
+            if self.page(page).iter().any(|word| is_only_in_cache(&stamp_of(word))) {
+                self.mind_instruction_caches(page);
+            }
+            restamp(
+                self.page(page),
+                |stamp| if reaches_memory { maintained(stamp, invalidates) } else { unified(stamp) },
+            );
+        }
+    }
+}
+
+fn unified(stamp: Stamp) -> Stamp {
+    if stamp.state() == Dirty { stamp.with(Unified) } else { stamp }
+}
+
+/// After a clean to memory.
+fn maintained(stamp: Stamp, invalidates: bool) -> Stamp {
+    match stamp.state() {
+        Stale | Copied | Unified | Dirty if invalidates => stamp.with(Uncopied),
+        Unified | Dirty => stamp.with(Copied),
+        _ => stamp,
+    }
+}

@@ -1,0 +1,104 @@
+//! What the checker remembers of each word of RAM.
+
+use crate::{A64_BYTES, BLOCK_BYTES, VirtualAddress};
+use rustc_hash::FxHashMap;
+
+/// Where a word's newest value may be. A cached load may read it with no closer look from `Copied` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WordState {
+    Unwritten,
+    /// Maintenance of its line may have destroyed it.
+    Lost,
+    /// In memory, while a cache may hold an older one.
+    Stale,
+    /// In memory, and no cache is known to hold it.
+    Uncopied,
+    /// In memory, and in a cache.
+    Copied,
+    /// Cleaned as far as instruction fetches look, but not to memory.
+    Unified,
+    /// In a data cache alone.
+    Dirty,
+}
+
+/// An instruction, by a short number. The default is an unknown one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Writer(u32);
+
+/// A word's state, the instruction that wrote it, and whether an instruction cache may hold an older value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp(pub u32);
+
+const STATE_SHIFT: u32 = 29;
+const UNSYNCHRONISED: u32 = 1 << 28;
+const WRITERS: u32 = UNSYNCHRONISED;
+const WRITERS_PER_BLOCK: u32 = BLOCK_BYTES as u32 / A64_BYTES as u32;
+
+impl Stamp {
+    /// One covers so many bytes of RAM, and takes as many.
+    pub const BYTES: u64 = size_of::<Stamp>() as u64;
+    /// A cached load needs no closer look if the stamps of its first and last byte have this bit.
+    pub const READABLE: u32 = (WordState::Copied as u32) << STATE_SHIFT;
+
+    pub(crate) fn new(state: WordState, Writer(writer): Writer, is_unsynchronised: bool) -> Stamp {
+        Stamp(writer | (u32::from(is_unsynchronised) * UNSYNCHRONISED)).with(state)
+    }
+
+    /// What a cached store leaves.
+    pub(crate) fn dirty(writer: Writer) -> Stamp {
+        Stamp::new(WordState::Dirty, writer, true)
+    }
+
+    /// That of a store so many instructions further on in the same block.
+    #[inline(always)]
+    pub fn later(self, instructions: u8) -> Stamp {
+        Stamp(self.0 + u32::from(instructions))
+    }
+
+    #[inline]
+    pub(crate) fn state(self) -> WordState {
+        use WordState::*;
+        [Unwritten, Lost, Stale, Uncopied, Copied, Unified, Dirty, Dirty][(self.0 >> STATE_SHIFT) as usize]
+    }
+
+    pub(crate) fn writer(self) -> Writer {
+        Writer(self.0 % WRITERS)
+    }
+
+    pub(crate) fn is_unsynchronised(self) -> bool {
+        self.0 & UNSYNCHRONISED != 0
+    }
+
+    pub(crate) fn with(self, state: WordState) -> Stamp {
+        Stamp(self.0 % (1 << STATE_SHIFT) | (state as u32) << STATE_SHIFT)
+    }
+
+    pub(crate) fn synchronised(self) -> Stamp {
+        Stamp(self.0 & !UNSYNCHRONISED)
+    }
+}
+
+/// Numbers the instructions, a block's worth of addresses at a time. The first such number stands for unknown ones.
+#[derive(Default)]
+pub(crate) struct Writers {
+    pub starts: Vec<VirtualAddress>,
+    numbers: FxHashMap<VirtualAddress, u32>,
+}
+
+impl Writers {
+    pub fn number(&mut self, pc: VirtualAddress) -> Writer {
+        let (offset, next) = (pc.0 % BLOCK_BYTES, self.starts.len() as u32 + 1);
+        let start = VirtualAddress(pc.0 - offset);
+        if next < WRITERS / WRITERS_PER_BLOCK && !self.numbers.contains_key(&start) {
+            self.numbers.insert(start, next);
+            self.starts.push(start);
+        }
+        let first = self.numbers.get(&start).map_or(0, |number| number * WRITERS_PER_BLOCK);
+        Writer(first + offset as u32 / u32::from(A64_BYTES))
+    }
+
+    pub fn address(&self, Writer(writer): Writer) -> Option<VirtualAddress> {
+        let start = self.starts.get((writer / WRITERS_PER_BLOCK).checked_sub(1)? as usize)?;
+        Some(start.offset((writer % WRITERS_PER_BLOCK * u32::from(A64_BYTES)).into()))
+    }
+}

@@ -1,0 +1,149 @@
+//! Tells the checker what the cores have switched on, and the doctor what the checker and faults show.
+
+use super::{Activity, Core, Machine};
+use crate::boot::advice_for_address;
+use crate::doctor::{Slip, Symptom};
+use pmusim_db::Ending;
+use pmusim_isa::{
+    A64_BYTES, AccessKind, Bypasser, Checker, ExceptionKind, FaultKind, Hazard, HazardKind, Intent, LINE_BYTES, Remedy,
+    Sys, VirtualAddress, describe, sctlr,
+};
+
+impl Machine {
+    /// `pc` is that of the instruction which the current core has just run, or is about to.
+    #[inline]
+    pub(super) fn hear_checker(&mut self, pc: VirtualAddress) {
+        if self.ram.checker().is_some_and(|checker| checker.has_news()) {
+            self.take_news(pc);
+        }
+    }
+
+    #[cold]
+    fn take_news(&mut self, pc: VirtualAddress) {
+        let (Some(checker), current) = (self.ram.checker(), self.current()) else { return };
+        if checker.take_descriptor_change() {
+            self.cores.iter_mut().enumerate().for_each(|(index, core)| core.cpu.review_translations(index == current));
+        }
+        self.hear_remedies();
+        for hazard in self.ram.checker().map(Checker::take_hazards).unwrap_or_default() {
+            let occasion = self.core().occasion(self.now(), pc);
+            match self.remedy_for(hazard, pc) {
+                Some(remedy) if self.doctor.doubt(occasion, hazard, remedy) => {
+                    self.ram.checker().into_iter().for_each(|checker| checker.await_remedy(remedy))
+                }
+                None if !self.is_poll(hazard, pc) => self.doctor.note_hazard(occasion, hazard),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn hear_remedies(&mut self) {
+        let remedies = self.ram.checker().map(Checker::take_remedies).unwrap_or_default();
+        self.doctor.drop_doubts(|remedy| remedies.contains(&remedy));
+    }
+
+    fn has_company(&self) -> bool {
+        self.cores.iter().filter(|core| core.is_running()).count() > 1
+    }
+
+    /// What may be on its way. One core may look while another is between a write and its maintenance, and a kernel, in
+    /// the upper half of the addresses, patches even the code that patches.
+    fn remedy_for(&self, Hazard { kind, address, .. }: Hazard, pc: VirtualAddress) -> Option<Remedy> {
+        let (line, is_kernel) = (address & !(LINE_BYTES - 1), (pc.0 as i64) < 0);
+        match kind {
+            HazardKind::StaleTranslation { may_be_in_progress: true } => {
+                Some(Remedy::InvalidateTranslation { core: self.cpu().config().core, address })
+            }
+            HazardKind::CodeNotCleaned | HazardKind::CodeNotInvalidated if self.has_company() || is_kernel => {
+                Some(Remedy::InvalidateCode { line })
+            }
+            HazardKind::ReadUncleaned(Bypasser::Core) if self.has_company() => Some(Remedy::Clean { line }),
+            _ => None,
+        }
+    }
+
+    /// Another core may write just between the invalidate and the load of a loop that waits for it.
+    fn is_poll(&self, hazard: Hazard, pc: VirtualAddress) -> bool {
+        const REACH: u64 = 6;
+        let access_at = |pc: VirtualAddress| describe(self.cpu().word_at(pc).ok()?, pc.0)?.access;
+        let mut earlier =
+            (1..=REACH).filter_map(|back| access_at(pc.offset((back * u64::from(A64_BYTES)).wrapping_neg())));
+        hazard.kind == HazardKind::NotInvalidated
+            && self.has_company()
+            && earlier.any(|access| matches!(access.kind, AccessKind::Invalidate | AccessKind::CleanInvalidate))
+    }
+
+    fn note_slip(&mut self, index: usize, pc: VirtualAddress, slip: Slip) {
+        self.doctor.note(self.cores[index].occasion(self.engine.cycle(index), pc), Symptom::Slip(slip));
+    }
+
+    /// Call it when a core's caches may have been switched on or off.
+    pub(super) fn check_caches(&mut self, index: usize) {
+        const SMPEN: u64 = 1 << 6;
+        let with = |bits: u64| {
+            self.cores.iter().filter(move |core| core.activity != Activity::Off && core.cpu.sctlr() & bits == bits)
+        };
+        let Some(checker) = self.ram.checker() else { return };
+        let cached = with(sctlr::M | sctlr::C).count();
+        checker.set_caches_on(cached > 0, with(sctlr::I).count() > 0);
+        let apart = with(sctlr::M | sctlr::C).find(|core| core.cpu.read(Sys::CPUECTLR_EL1) & SMPEN == 0);
+        if let Some(core) = apart.filter(|_| cached > 1 && !self.conduct().is_user_program).map(Core::number) {
+            self.note_slip(index, self.cores[index].cpu.previous_pc(), Slip::Incoherent { core: core as u8 });
+        }
+    }
+
+    /// The current core has just written a register that controls translation.
+    pub(super) fn check_granule(&mut self) {
+        if let Some(slip) = Slip::of_granule(self.cpu()) {
+            self.note_slip(self.current(), self.cpu().previous_pc(), slip);
+        }
+    }
+
+    /// The current core is about to return from an exception, at `pc`.
+    pub(super) fn check_return(&mut self, pc: VirtualAddress) -> Option<Slip> {
+        let slip = Slip::IllegalReturn { reason: self.cpu().return_level().err()?, el: self.cpu().el() };
+        self.note_slip(self.current(), pc, slip.clone());
+        Some(slip)
+    }
+
+    /// The current core is about to take a fault at `pc`. Gives what it did, if that was an access to nothing.
+    pub(super) fn check_fault(&mut self, kind: ExceptionKind, pc: VirtualAddress) -> Option<String> {
+        let (index, cpu) = (self.current(), self.cpu());
+        let (el, mmu) = (cpu.el(), cpu.address_space().translated);
+        match (kind, Slip::behind(kind, cpu)) {
+            (_, Some(slip)) => self.note_slip(index, pc, slip),
+            (ExceptionKind::Undefined { word }, _) if self.core().evidence.faulted_at().is_none() => {
+                let occasion = self.core().occasion(self.now(), pc);
+                self.core_mut().chart.last_slip = Some((occasion, Slip::Undefined { word, el }));
+            }
+            (ExceptionKind::DataAbort(fault), _) if fault.kind == FaultKind::DeviceAlignment => {
+                let symptom = Symptom::UnalignedDevice { address: fault.address, el: el.max(1), mmu };
+                self.doctor.note(self.core().occasion(self.now(), pc), symptom);
+            }
+            (ExceptionKind::DataAbort(fault), _) if fault.kind == FaultKind::External => {
+                let (address, write) = (cpu.physical_address(fault.address).ok()?, fault.intent == Intent::Write);
+                let (board, advice) = (self.board.name.clone(), advice_for_address(&self.board, address));
+                let (place, doing) = (self.modules.describe(self.core().pid, pc), if write { "wrote" } else { "read" });
+                let deed = format!("{place} {doing} address {address:#x}, where board {board} has nothing; {advice}");
+                self.note_slip(index, pc, Slip::NothingThere { address, write, board, advice });
+                return Some(deed);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Adds the reason for the fault that has ended the run, if one is known. It is a finding only now, since a guest may
+    /// try an instruction to see whether it is there.
+    pub(super) fn explain(&mut self, ending: Ending) -> Ending {
+        let Ending::Fault(mut message) = ending else { return ending };
+        for Core { cpu, chart, evidence, .. } in &mut self.cores {
+            let faulted_at = evidence.faulted_at().unwrap_or(cpu.next_pc());
+            if let Some((occasion, slip)) = chart.last_slip.take().filter(|(occasion, _)| occasion.pc == faulted_at) {
+                message += &format!("; {}", slip.message());
+                self.doctor.note(occasion, Symptom::Slip(slip));
+            }
+        }
+        Ending::Fault(message)
+    }
+}
