@@ -36,8 +36,8 @@ CREATE VIEW run (
   board, -- The board's name.
   config, -- The board with every setting resolved, as YAML.
   version, -- The version of pmusim.
-  status, -- `exited`, `halted`, `limit`, `interrupted` or `fault`.
-  exit_code, -- The guest's exit status, if it has one.
+  status, -- `exited`, `halted`, `passed`, `failed`, `limit`, `interrupted` or `fault`.
+  exit_code, -- The guest's exit status, if it has one; 0 if it passed, and 1 if it failed.
   cycles, -- Recorded cycles. Each core's `cycle_stack` adds up to this.
   instructions, -- Recorded instructions, on all cores.
   clock_hz, -- Cycles in a second.

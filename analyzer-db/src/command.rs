@@ -1,11 +1,13 @@
 //! The command line that a database keeps in `run.command`.
 
-/// The only option of `run` whose value may look like an option.
-const TAKES_ANY_WORD: &str = "--append";
+/// How many words an option takes up, as far as that matters: the value of these may look like an option.
+fn words_of(option: &str) -> usize {
+    if ["--append", "--pass-on", "--fail-on"].contains(&option) { 2 } else { 1 }
+}
 
 /// The places of the words that may be options.
 fn option_places(command: &[String]) -> impl Iterator<Item = usize> {
-    let after = |&place: &usize| Some(place + if command.get(place)? == TAKES_ANY_WORD { 2 } else { 1 });
+    let after = |&place: &usize| Some(place + words_of(command.get(place)?));
     std::iter::successors(Some(0), after).take_while(|&place| command.get(place).is_some_and(|word| word != "--"))
 }
 
@@ -31,7 +33,12 @@ pub fn has(command: &[String], option: &str) -> bool {
 
 /// The value that was given to `option`, such as `--from`.
 pub fn value<'a>(command: &'a [String], option: &str) -> Option<&'a str> {
-    option_places(command).find_map(|place| match command[place].strip_prefix(option)? {
+    values(command, option).next()
+}
+
+/// Those of an option that may be repeated.
+pub fn values<'a>(command: &'a [String], option: &str) -> impl Iterator<Item = &'a str> {
+    option_places(command).filter_map(move |place| match command[place].strip_prefix(option)? {
         "" => command.get(place + 1).map(String::as_str),
         attached => attached.strip_prefix('='),
     })
@@ -39,8 +46,7 @@ pub fn value<'a>(command: &'a [String], option: &str) -> Option<&'a str> {
 
 pub fn guest_arguments(command: &[String]) -> &[String] {
     let last_option = option_places(command).last().unwrap_or_default();
-    let separator =
-        last_option + if command.get(last_option).is_some_and(|word| word == TAKES_ANY_WORD) { 2 } else { 1 };
+    let separator = last_option + command.get(last_option).map_or(1, |word| words_of(word));
     command.get(separator + 1..).unwrap_or_default()
 }
 

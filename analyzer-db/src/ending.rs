@@ -14,6 +14,10 @@ pub enum Ending {
         signal: u8,
         message: String,
     },
+    /// It has met a condition that the user set for passing. With which, in words.
+    Passed(String),
+    /// It has met one for failing, or has ended without meeting one for passing.
+    Failed(String),
 
     // The rest are not the guest's doing.
     /// With the option that set it.
@@ -35,6 +39,8 @@ impl Ending {
         match self {
             Ending::Exited(_) => "exited",
             Ending::Halted(_) => "halted",
+            Ending::Passed(_) => "passed",
+            Ending::Failed(_) => "failed",
             Ending::Fault(_) | Ending::Killed { .. } => "fault",
             Ending::Limit(_) | Ending::Saved => "limit",
             Ending::Interrupted => "interrupted",
@@ -49,7 +55,8 @@ impl Ending {
     pub fn exit_code(&self, interruption: u8) -> u8 {
         match self {
             Ending::Exited(status) => *status,
-            Ending::Halted(_) | Ending::Saved => 0,
+            Ending::Halted(_) | Ending::Passed(_) | Ending::Saved => 0,
+            Ending::Failed(_) => 1,
             Ending::Fault(_) => FAULT_STATUS,
             Ending::Killed { signal, .. } => SIGNAL_STATUS_BASE + signal,
             Ending::Limit(_) => LIMIT_STATUS,
@@ -62,6 +69,7 @@ impl Ending {
         match self {
             Ending::Exited(_) | Ending::Saved => None,
             Ending::Halted(reason) => Some(format!("halted: {reason}")),
+            Ending::Passed(reason) | Ending::Failed(reason) => Some(format!("{}: {reason}", self.status())),
             Ending::Fault(message) | Ending::Killed { message, .. } => Some(message.clone()),
             Ending::Limit(option) => Some(format!("stopped at the limit set by {option}")),
             Ending::Interrupted => Some("interrupted".into()),

@@ -8,6 +8,9 @@ entry: {el: 1, highest_el: 1, address: 0x40080000}
 psci: hvc
 memory:
   ram: {base: 0x40000000, size: 1GiB}
+flash:
+  bank0: {base: 0, size: 64MiB}
+  bank1: {base: 0x04000000, size: 64MiB}
 timers: {frequency: 62.5MHz}
 devices:
   gic: {type: gicv2, base: 0x08000000, cpu_base: 0x08010000}

@@ -36,6 +36,6 @@ mod run;
 mod sweep;
 
 pub use api::{BusTransaction, Counts, Error, EventRecord, Observer, Simulation, Stall};
-pub use boot::LoadMode;
+pub use boot::{LoadMode, PlacedFile};
 pub use pmusim_model::Event;
 pub use run::{RunOptions, When};

@@ -56,6 +56,8 @@ pub enum Breach {
     },
     /// A run that crashed early would otherwise pass as faster.
     EndedDifferently([String; 2]),
+    /// By its own conditions, as did the first.
+    Failed,
 }
 
 impl fmt::Display for Breach {
@@ -73,6 +75,7 @@ impl fmt::Display for Breach {
             Breach::EndedDifferently([before, after]) => {
                 write!(formatter, "the first run {} but the second {}", escape(before), escape(after))
             }
+            Breach::Failed => write!(formatter, "both runs failed"),
         }
     }
 }
@@ -83,6 +86,8 @@ impl Diff {
         let endings = self.runs.each_ref().map(RecordedRun::ending);
         if !thresholds.is_empty() && endings[0] != endings[1] {
             breaches.push(Breach::EndedDifferently(endings));
+        } else if !thresholds.is_empty() && self.runs[1].status == "failed" {
+            breaches.push(Breach::Failed);
         }
         for &threshold in thresholds {
             self.runs.iter().try_for_each(|run| run.require(threshold.event))?;

@@ -31,7 +31,7 @@ impl Simulation {
         Simulation::with(RunOptions { program: Some(program.into()), ..RunOptions::default() })
     }
 
-    /// Whatever `options` name: a program, or a checkpoint to restore.
+    /// Whatever `options` name: a program, firmware, or a checkpoint to restore.
     pub fn with(options: RunOptions) -> Simulation {
         Simulation { options, words: Vec::new(), database: None }
     }
@@ -80,7 +80,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// `exited`, `halted`, `limit` or `fault`, as in the database's `run.status`.
+    /// `exited`, `halted`, `passed`, `failed`, `limit` or `fault`, as in the database's `run.status`.
     pub fn status(&self) -> &'static str {
         self.outcome.ending.status()
     }

@@ -1,7 +1,7 @@
 //! Refuses boards that could not exist, or that pass our limits.
 
 use super::latencies::LatencyKeys;
-use super::{Board, DeviceKind, FIRST_SHARED_INTERRUPT, Hex, MAIN_MEMORY, MAX_CORES};
+use super::{Board, DeviceKind, FIRST_SHARED_INTERRUPT, FLASH_BLOCK, Hex, MAIN_MEMORY, MAX_CORES};
 use pmusim_isa::PAGE_BYTES;
 use pmusim_model::masters::{BURST_STEP, GREATEST_SHARE, Master};
 use pmusim_model::{Config, ControlField, FieldValue, LONGEST_QUANTUM, MOST_BUFFERS};
@@ -9,8 +9,9 @@ use pmusim_notation::units::{Bandwidth, Duration, Frequency, Size};
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 
-const ADDRESS_SPACE: u64 = 1 << 40;
+pub const ADDRESS_SPACE: u64 = 1 << 40;
 const MAX_RAM: u64 = 64 << 30;
+const MAX_FLASH_BANK: Size = Size(1 << 30);
 const MAX_NAMED_ENTRIES: usize = 64;
 const LATENCIES: RangeInclusive<Duration> = Duration::nanoseconds(1)..=Duration::nanoseconds(10_000);
 const MAX_MASTERS: usize = 8;
@@ -146,6 +147,7 @@ impl Board {
         within("timers.frequency", self.timers.frequency, CLOCKS)?;
         for (key, count) in [
             ("memory", self.memory.len()),
+            ("flash", self.flash.len()),
             ("devices", self.devices.len()),
             ("stubs", self.stubs.len()),
             ("periodic_interrupts", self.periodic_interrupts.len()),
@@ -225,6 +227,13 @@ impl Board {
             apart(&key, &region.range(), &taken)?;
             spare -= region.size.0;
             taken.push((key, region.range()));
+        }
+        for (name, bank) in &self.flash {
+            let key = format!("flash.{name}");
+            power_of_two(&format!("{key}.size"), bank.size, FLASH_BLOCK..=MAX_FLASH_BANK)?;
+            placed(&format!("{key}.base"), &bank.range(), FLASH_BLOCK.0)?;
+            apart(&key, &bank.range(), &taken)?;
+            taken.push((key, bank.range()));
         }
         for (name, stub) in &self.stubs {
             let key = format!("stubs.{name}");

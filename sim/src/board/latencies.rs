@@ -15,6 +15,8 @@ const BROADCOM: Latencies = nanoseconds(57, 38);
 const GIC: Latencies = nanoseconds(125, 60);
 /// Fitted to the rates of block RAM in a Zynq's FPGA at 100 MHz, if five writes overlap. A guess for any other slow bus.
 const PERIPHERAL: Latencies = nanoseconds(166, 183);
+/// A guess, of the order of a parallel NOR chip's access time.
+const FLASH: Latencies = nanoseconds(100, 100);
 
 impl DeviceKind {
     const fn latencies(self) -> Latencies {
@@ -54,6 +56,9 @@ impl Board {
                 region.read_latency.or(region.write_latency).map(|both| Latencies { read: both, write: both });
             (format!("memory.{name}"), [&mut region.read_latency, &mut region.write_latency], default)
         });
+        let flash = self.flash.iter_mut().map(|(name, bank)| {
+            (format!("flash.{name}"), [&mut bank.read_latency, &mut bank.write_latency], Some(FLASH))
+        });
         let devices = self.devices.iter_mut().map(|(name, device)| {
             (
                 format!("devices.{name}"),
@@ -64,7 +69,11 @@ impl Board {
         let stubs = self.stubs.iter_mut().map(|(name, stub)| {
             (format!("stubs.{name}"), [&mut stub.read_latency, &mut stub.write_latency], Some(PERIPHERAL))
         });
-        memory.chain(devices).chain(stubs).map(|(entry, values, default)| LatencyKeys { entry, values, default })
+        memory.chain(flash).chain(devices).chain(stubs).map(|(entry, values, default)| LatencyKeys {
+            entry,
+            values,
+            default,
+        })
     }
 
     pub(super) fn fill_in_latencies(&mut self) {
@@ -82,8 +91,11 @@ impl Board {
 
     /// For bare metal or a kernel. The last is for whatever else is let answer, such as the rest of a device tree.
     pub fn bus_targets(&self) -> Vec<BusTarget> {
-        let memory =
-            self.memory.values().map(|region| target(region.range(), region.read_latency, region.write_latency));
+        let memory = self
+            .memory
+            .values()
+            .chain(self.flash.values())
+            .map(|region| target(region.range(), region.read_latency, region.write_latency));
         let devices = self.devices.values().flat_map(|device| {
             device.windows().map(|window| target(window, device.read_latency, device.write_latency))
         });

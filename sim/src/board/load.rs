@@ -16,6 +16,7 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] =
     built_in!["virt", "rpi3", "rpi3bplus", "odroid-c2", "rk3399", "pine64", "imx8m", "zynqmp"];
 
+const BUILT_IN_ORIGIN: &str = "board ";
 const MAX_ANCESTORS: usize = 16;
 
 impl Board {
@@ -46,7 +47,7 @@ fn find(name_or_file: &str, folder: &Path, depth: usize) -> Result<YamlNode> {
     let path = folder.join(name_or_file);
     let built_in = BUILT_IN.iter().find(|(name, _)| canonical(name) == canonical(name_or_file));
     let (name, tree) = match built_in {
-        Some((name, text)) => ((*name).into(), YamlNode::parse(text, &format!("board {name}"))?),
+        Some((name, text)) => ((*name).into(), YamlNode::parse(text, &format!("{BUILT_IN_ORIGIN}{name}"))?),
         None if path.exists() || name_or_file.contains(['.', '/']) => {
             (path.file_stem().unwrap_or_default().to_string_lossy(), YamlNode::read(&path)?)
         }
@@ -89,6 +90,10 @@ fn resolve(mut tree: YamlNode, overrides: &[(String, String)]) -> Result<Board> 
         entries.retain(|key, _| Config::KEYS.contains(&key.as_str()));
     }
     board.timing = timing.decode(&[])?;
+    board.drop_covered_flash(|name| {
+        let is_built_in = |key| tree.origin_of(&format!("flash.{name}.{key}")).starts_with(BUILT_IN_ORIGIN);
+        is_built_in("base") && is_built_in("size")
+    });
     board.fill_in_latencies();
     board.check().map_err(|flaw| anyhow!("{}: {} {}", tree.origin_of(&flaw.key), flaw.key, flaw.message))?;
     Ok(board)

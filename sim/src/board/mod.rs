@@ -1,11 +1,14 @@
 //! A board: the memory map, devices, entry state and timing of one Cortex-A53 system.
 
 mod check;
+mod flash;
 mod latencies;
 mod load;
 #[cfg(test)]
 mod tests;
 
+pub use check::ADDRESS_SPACE;
+pub use flash::FLASH_BLOCK;
 use indexmap::IndexMap;
 use pmusim_isa::CheckerScope;
 pub use pmusim_model::MAX_CORES;
@@ -45,6 +48,9 @@ pub struct Board {
     pub psci: Option<Conduit>,
     /// RAM. The one named `ram` is the main memory.
     pub memory: IndexMap<String, Region>,
+    /// Banks of NOR flash. The lowest takes `--bios`.
+    #[serde(default)]
+    pub flash: IndexMap<String, Region>,
     /// The RAM of a Linux program that runs with no kernel, in place of `memory`.
     #[serde(default = "default_process_memory")]
     pub process_memory: Size,
@@ -195,7 +201,7 @@ pub enum Conduit {
 pub struct Region {
     pub base: Hex,
     pub size: Size,
-    /// With neither latency, it is DRAM.
+    /// With neither latency, RAM is DRAM.
     pub read_latency: Option<Duration>,
     pub write_latency: Option<Duration>,
 }
@@ -415,14 +421,21 @@ impl Serialize for Hex {
     }
 }
 
-impl<'de> Deserialize<'de> for Hex {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Hex, D::Error> {
-        let text = String::deserialize(deserializer)?;
+impl std::str::FromStr for Hex {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Hex, String> {
         // `1G` would be a decimal billion here and a gibibyte as a size, so it is neither.
         let plain = text.trim().to_lowercase().starts_with("0x") || !text.contains(char::is_alphabetic);
         match text.parse() {
             Ok(Count(number)) if plain => Ok(Hex(number)),
-            _ => Err(serde::de::Error::custom(format!("`{text}` is not a number such as 0x40000000"))),
+            _ => Err(format!("`{text}` is not a number such as 0x40000000")),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Hex {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Hex, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

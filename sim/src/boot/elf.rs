@@ -11,6 +11,7 @@ use std::ops::Range;
 pub use pmusim_symbols::elf::MAGIC;
 
 const DEFAULT_LINUX_BASE: u64 = 0x40_0000;
+const NOTHING_TO_LOAD: &str = "holds nothing to load; give the executable";
 
 pub struct Executable<'a> {
     file: Elf<'a>,
@@ -25,14 +26,9 @@ pub struct RamSegment<'a> {
 }
 
 impl RamSegment<'_> {
-    /// The RAM that loading takes. Data that start-up code copies elsewhere takes only its stored part.
-    pub fn footprint(&self) -> Range<u64> {
-        let in_place = self.physical == self.addresses.start;
-        if in_place {
-            self.addresses.clone()
-        } else {
-            self.physical..self.physical.saturating_add(self.bytes.len() as u64)
-        }
+    /// From where it is linked to where it is loaded.
+    pub fn bias(&self) -> u64 {
+        self.physical.wrapping_sub(self.addresses.start)
     }
 }
 
@@ -58,6 +54,13 @@ fn check_header(bytes: &[u8]) -> Result<()> {
 impl<'a> Executable<'a> {
     /// An error is the rest of a sentence that starts with the file's name.
     pub fn parse(bytes: &'a [u8]) -> Result<Executable<'a>> {
+        let file = Executable::outline(bytes)?;
+        ensure!(!file.first_stored().bytes.is_empty(), NOTHING_TO_LOAD);
+        Ok(file)
+    }
+
+    /// The same for a file that may have only symbols, and no contents in its segments.
+    pub fn outline(bytes: &'a [u8]) -> Result<Executable<'a>> {
         check_header(bytes)?;
         let damaged = || anyhow!("is truncated or damaged; build or copy it again");
         let file = Elf::parse(bytes).filter(Elf::is_whole).ok_or_else(damaged)?;
@@ -87,19 +90,25 @@ impl<'a> Executable<'a> {
                 });
             }
         }
-        ensure!(segments.iter().any(|segment| !segment.bytes.is_empty()), "holds nothing to load; give the executable");
+        ensure!(!segments.is_empty(), NOTHING_TO_LOAD);
         Ok(Executable { file, segments })
+    }
+
+    /// That of the segment in which it starts.
+    pub fn entry_bias(&self) -> u64 {
+        let holds_entry = |segment: &&RamSegment| segment.executable && segment.addresses.contains(&self.file.entry());
+        self.segments.iter().find(holds_entry).map_or(0, RamSegment::bias)
     }
 
     /// With the MMU off.
     pub fn entry(&self) -> u64 {
-        let entry = self.file.entry();
-        let segment = self.segments.iter().find(|segment| segment.executable && segment.addresses.contains(&entry));
-        segment.map_or(entry, |segment| segment.physical.wrapping_add(entry - segment.addresses.start))
+        self.file.entry().wrapping_add(self.entry_bias())
     }
 
-    pub fn has_symbol(&self, name: &str) -> bool {
-        self.file.symbol(name).is_some()
+    /// The segment with which its flat form would begin.
+    pub fn first_stored(&self) -> &RamSegment<'a> {
+        let first = self.segments.iter().min_by_key(|segment| (segment.bytes.is_empty(), segment.physical));
+        first.expect("a file with no segment is refused")
     }
 
     pub fn is_kernel(&self) -> bool {

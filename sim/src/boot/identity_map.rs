@@ -1,6 +1,6 @@
 //! Translation tables for `--caches-on`: RAM is write-back memory, and all else is Device memory.
 
-use crate::board::Board;
+use super::overlap;
 use crate::page_tables::{
     DESCRIPTOR_BYTES, ENTRIES, INNER_SHAREABLE, KERNEL_NEVER_EXECUTES, SECOND_ATTRIBUTE, TableMemory,
     USER_NEVER_EXECUTES, bytes_at_level, leaf_descriptor,
@@ -41,20 +41,20 @@ impl TableMemory for PackedTables {
     }
 }
 
-/// The tables as they must lie at `base`.
-pub fn tables(board: &Board, base: u64) -> Vec<u8> {
+/// The tables as they must lie at `base`, for write-back memory at the `cached` addresses.
+pub fn tables(cached: &[Range<u64>], base: u64) -> Vec<u8> {
     let mut tables = PackedTables { base, descriptors: vec![0; ENTRIES as usize] };
-    map(&mut tables, board, 0..1 << ADDRESS_BITS, FIRST_LEVEL_WITH_BLOCKS);
+    map(&mut tables, cached, 0..1 << ADDRESS_BITS, FIRST_LEVEL_WITH_BLOCKS);
     tables.descriptors.into_iter().flat_map(u64::to_le_bytes).collect()
 }
 
 /// With blocks of this level, and smaller ones where RAM starts or ends.
-fn map(tables: &mut PackedTables, board: &Board, addresses: Range<u64>, level: u32) {
+fn map(tables: &mut PackedTables, cached: &[Range<u64>], addresses: Range<u64>, level: u32) {
     for start in addresses.step_by(bytes_at_level(level) as usize) {
         let block = start..start + bytes_at_level(level);
-        let has_ram = board.memory.values().any(|ram| ram.base.0 < block.end && start < ram.range().end);
-        if has_ram && !board.holds(&block) {
-            map(tables, board, block, level + 1);
+        let has_ram = cached.iter().any(|ram| overlap(ram, &block));
+        if has_ram && !cached.iter().any(|ram| ram.start <= block.start && block.end <= ram.end) {
+            map(tables, cached, block, level + 1);
         } else {
             tables.place(start, level, leaf_descriptor(start, level, if has_ram { NORMAL } else { DEVICE }));
         }

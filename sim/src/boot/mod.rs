@@ -7,10 +7,14 @@ mod device_tree;
 mod elf;
 mod entry;
 mod identity_map;
+mod image;
+mod layout;
 mod load;
+mod placed_file;
 mod program;
 mod psci;
 mod semihosting;
+mod symbols;
 #[cfg(test)]
 mod tests;
 
@@ -19,9 +23,11 @@ pub use compression::{Allowance, inflater};
 pub use debug_search::{MAX_LINKS, debug_search};
 pub use entry::StartState;
 pub use load::load;
+pub use placed_file::PlacedFile;
 pub use program::{LoadMode, Program, ProgramKind, measure_sections, read_file};
 pub use psci::{Psci, PsciAction};
 pub use semihosting::{Semihosting, SemihostingAction, SemihostingCaller};
+pub use symbols::symbol_notes;
 
 use pmusim_db::Note;
 use std::ops::Range;
@@ -37,6 +43,10 @@ pub struct BootOptions {
     pub append: Option<String>,
     pub dtb: Option<PathBuf>,
     pub vmlinux: Option<PathBuf>,
+    pub bios: Option<PathBuf>,
+    /// Those of `--load`.
+    pub images: Vec<PlacedFile>,
+    pub symbols: Vec<PlacedFile>,
 }
 
 /// A program that is in RAM and ready to start.
@@ -45,8 +55,9 @@ pub struct LoadedProgram {
     pub entries: Vec<Option<StartState>>,
     pub psci: Option<Psci>,
     pub semihosting: Semihosting,
-    /// Where the program's symbols apply.
+    /// Where the symbols of each file apply.
     pub notes: Vec<Note>,
+    pub warnings: Vec<String>,
     /// None if there is no device tree.
     pub pmu_in_device_tree: Option<bool>,
     pub kernel: Option<LoadedKernel>,

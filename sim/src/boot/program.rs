@@ -28,6 +28,8 @@ pub enum ProgramKind {
     LinuxProgram,
     /// An arm64 `Image`, or the `vmlinux` that one is cut from.
     Kernel,
+    /// The file of `--bios`, flat or ELF.
+    Firmware,
 }
 
 pub struct Program {
@@ -38,6 +40,22 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn is_elf(&self) -> bool {
+        self.bytes.starts_with(elf::MAGIC)
+    }
+
+    pub fn open_firmware(path: &Path) -> Result<Program> {
+        Ok(Program { kind: ProgramKind::Firmware, ..Program::open(path, Some(LoadMode::BareMetal))? })
+    }
+
+    /// It may be data of any kind, so it is neither inflated nor judged.
+    pub(super) fn open_image(path: &Path) -> Result<Program> {
+        let bytes = read_file(path)?;
+        ensure!(!bytes.is_empty(), "{} is empty; build it again", path.display());
+        measure_sections(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Program { path: path.to_owned(), bytes: bytes.into(), kind: ProgramKind::BareMetal })
+    }
+
     pub fn open(path: &Path, mode: Option<LoadMode>) -> Result<Program> {
         let mut bytes = read_file(path)?;
         if bytes.starts_with(GZIP_MAGIC) {
@@ -142,7 +160,8 @@ fn classify(path: &Path, bytes: &[u8], mode: Option<LoadMode>) -> Result<Program
         _ if is_aarch32 => {
             bail!("holds 32-bit Arm code; pmusim runs AArch64 only, so build it with an aarch64 compiler")
         }
-        (_, "bin" | "img") => Ok(ProgramKind::Flat),
+        (_, "bin" | "img" | "flat") => Ok(ProgramKind::Flat),
+        (_, "fd" | "rom") => bail!("seems to be firmware for flash; give it as --bios"),
         _ => bail!("is neither an ELF file nor a kernel Image; if it is a flat binary, add --mode bare-metal"),
     }
 }

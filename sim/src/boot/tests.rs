@@ -33,7 +33,7 @@ fn open(name: &str, bytes: &[u8]) -> anyhow::Result<Program> {
 
 fn boot(program: &Program, board: &str, options: &BootOptions) -> anyhow::Result<(LoadedProgram, Cpu)> {
     let board = Board::load(board, &[("memory.ram.size".into(), "64MiB".into())])?;
-    let ram = Ram::new(&board.memory.values().map(|region| (region.base.0, region.size.0)).collect::<Vec<_>>());
+    let ram = Ram::new(&Vec::from_iter(board.all_memory().map(|range| (range.start, range.end - range.start))));
     let loaded = load(program, options, &board, &ram, &mut Devices::new(&board, Console::default()))?;
     let mut cpu = Cpu::new(CpuConfig::default(), ram);
     loaded.entries[0].as_ref().unwrap().start(&mut cpu);

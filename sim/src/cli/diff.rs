@@ -50,8 +50,8 @@ impl DiffCommand {
         let setups = sides.map(RunSetup::of);
         let guarded = Vec::from_iter(self.fail_above.iter().map(|threshold| threshold.event));
         let obstacle = comparable::obstacle(&setups, &diff, &guarded).map(|obstacle| escape(&obstacle));
-        // Runs that ended differently fail the check, whatever else is wrong.
-        let has_failed = breaches.iter().any(|breach| matches!(breach, Breach::EndedDifferently(_)));
+        // Runs that failed or ended differently fail the check, whatever else is wrong.
+        let has_failed = breaches.iter().any(|breach| matches!(breach, Breach::EndedDifferently(_) | Breach::Failed));
         if let Some(obstacle) = obstacle.as_ref().filter(|_| !guarded.is_empty() && !has_failed) {
             bail!("--fail-above cannot compare these runs: {obstacle}");
         }

@@ -18,7 +18,8 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 /// Those of `run` that a test runner has no use for.
-const UNLISTED: [&str; 7] = ["save", "restore", "cold", "initrd", "append", "dtb", "vmlinux"];
+const UNLISTED: [&str; 10] =
+    ["save", "restore", "cold", "initrd", "append", "dtb", "vmlinux", "bios", "load", "symbols"];
 
 /// Run a program in place of qemu-aarch64, as for a test runner
 ///
@@ -130,7 +131,7 @@ impl ExecCommand {
         let ending = run::execute(&options, outside, destination, &mut Notices { are_wanted: verbose })?.ending;
         let interruption = caught.load(Ordering::Relaxed) as u8;
         let has_no_memory = matches!(&ending, Ending::Killed { message, .. } if message.contains(OUT_OF_MEMORY));
-        if verbose || has_no_memory || matches!(ending, Ending::Fault(_) | Ending::Limit(_)) {
+        if verbose || has_no_memory || matches!(ending, Ending::Fault(_) | Ending::Limit(_) | Ending::Failed(_)) {
             ending.explanation().into_iter().for_each(tell);
         }
         match ending {

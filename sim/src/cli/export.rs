@@ -2,6 +2,7 @@
 
 use super::options::{Filters, print};
 use super::tell;
+use crate::boot::PlacedFile;
 use anyhow::{Result, ensure};
 use pmusim_db::analysis::Analysis;
 use pmusim_db::event_names::parse_event;
@@ -70,6 +71,10 @@ impl Export {
             "{name} is a source file, so it will not be replaced: choose another name with -o"
         );
         let draft = Draft::create(path, &EXPORT)?;
+        ensure!(
+            !was_loaded(analysis, path),
+            "the run loaded {name}, so it will not be replaced: choose another name with -o"
+        );
         let fill = |mut out: BufWriter<&File>| self.write(&mut out, analysis).and_then(|()| Ok(out.flush()?));
         fill(BufWriter::new(draft.file())).and_then(|()| draft.commit()).map_err(|error| {
             match error.is::<io::Error>() {
@@ -89,6 +94,14 @@ impl Export {
             ExportFormat::PerfCsv => export::perf_csv(out, analysis, &self.events),
         }
     }
+}
+
+/// Data for a guest may be text, which looks like an export.
+fn was_loaded(analysis: &Analysis, path: &Path) -> bool {
+    let given = |option| pmusim_db::command::values(&analysis.run().command, option);
+    let images = given("--load").filter_map(|word| PlacedFile::parse(word.into()).ok()).map(|file| file.path);
+    let mut files = images.chain(["--bios", "--initrd"].into_iter().flat_map(given).map(PathBuf::from));
+    files.any(|file| pmusim_db::output::overlap(&file, path))
 }
 
 /// Whether the run's code came from this file, whatever it is called.

@@ -21,9 +21,10 @@ Examples:
   pmusim run --trace workloads/bare_metal.elf
   pmusim run --board rpi3 --function deflate ./program -- input.txt
   pmusim run Image --initrd initrd.cpio --cores 4 --fast --from process:gzip --until process:gzip
+  pmusim run --bios u-boot.bin --pass-on '=> ' --max-cycles 5G
 
-Exit status: the guest's (0 if it halted); 123 at an unhandled fault; 124 at a limit;
-125 for pmusim's own errors; 128+N when signal N ends pmusim or the guest.")]
+Exit status: the guest's (0 if it halted); 0 if it passed and 1 if it failed, by --pass-at and the like;
+123 at an unhandled fault; 124 at a limit; 125 for pmusim's own errors; 128+N when signal N ends pmusim or the guest.")]
 pub struct RunCommand {
     /// The database to write [default: PROGRAM's stem + .db, in the current folder]
     #[arg(short, long, value_name = "FILE")]

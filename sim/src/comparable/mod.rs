@@ -10,12 +10,13 @@ use pmusim_db::command;
 use pmusim_db::measures::RecordedRun;
 use pmusim_model::{Cause, Event};
 use pmusim_notation::units::Count;
+use std::collections::BTreeSet;
 
 /// Format 1 counted something else under these names.
 const REDEFINED_EVENTS: [Event; 3] = [Event::L1D_TLB_REFILL, Event::L1I_TLB_REFILL, Event::L1D_CACHE_WB];
 
 /// Besides the program and its arguments, these decide what a guest does.
-const GUEST_OPTIONS: [&str; 3] = ["--append", "--initrd", "--dtb"];
+const GUEST_OPTIONS: [&str; 5] = ["--append", "--initrd", "--dtb", "--bios", "--load"];
 
 /// What one database says of how it was recorded.
 pub struct RunSetup<'a> {
@@ -24,6 +25,7 @@ pub struct RunSetup<'a> {
     /// `None` for the program's start.
     start: Option<StretchStart>,
     until: Option<When>,
+    pass_at: Vec<When>,
 }
 
 #[derive(PartialEq)]
@@ -46,6 +48,7 @@ impl<'a> RunSetup<'a> {
             run,
             start: start.or(command::has(&run.command, "--restore").then_some(StretchStart::Checkpoint { cycle })),
             until: moment(command::value(&run.command, "--until")),
+            pass_at: command::values(&run.command, "--pass-at").filter_map(|text| text.parse().ok()).collect(),
         }
     }
 
@@ -55,6 +58,16 @@ impl<'a> RunSetup<'a> {
 
     fn value(&self, option: &str) -> Option<&str> {
         command::value(&self.run.command, option)
+    }
+
+    fn values(&self, option: &str) -> Vec<&str> {
+        command::values(&self.run.command, option).collect()
+    }
+
+    /// In one order, however they were given.
+    fn pass_conditions(&self) -> BTreeSet<String> {
+        let texts = self.values("--pass-on").into_iter().map(|text| format!("--pass-on {text:?}"));
+        self.pass_at.iter().map(|moment| format!("--pass-at {moment}")).chain(texts).collect()
     }
 
     /// The same words for the same part of a program.
@@ -69,6 +82,9 @@ impl<'a> RunSetup<'a> {
         let end = match &self.until {
             // Markers repeat, so the recording lasts until the end with no harm.
             Some(until) if self.run.reached_until != Some(false) || self.repeats() => format!("until {until}"),
+            _ if self.run.status == "passed" => {
+                format!("until {}", Vec::from_iter(self.pass_conditions()).join(" or "))
+            }
             _ => "until the end".into(),
         };
         let function = self.value("--function").map(|name| format!("the calls of {} ", name.trim()));
@@ -85,6 +101,8 @@ impl<'a> RunSetup<'a> {
     fn flaw(&self) -> Option<String> {
         let was_saved = self.has("--save") && !self.has("--max-cycles") && !self.has("--max-instructions");
         let is_whole = match self.run.status.as_str() {
+            "passed" => true,
+            _ if !self.pass_conditions().is_empty() => false,
             "exited" | "halted" => true,
             "limit" => self.run.reached_until.unwrap_or(was_saved),
             "interrupted" => self.run.reached_until == Some(true),
@@ -100,7 +118,8 @@ impl<'a> RunSetup<'a> {
 
     fn edges(&self) -> impl Iterator<Item = &When> {
         let start = if let Some(StretchStart::At(when)) = &self.start { Some(when) } else { None };
-        start.into_iter().chain(self.until.as_ref().filter(|_| self.run.reached_until != Some(false)))
+        let until = self.until.as_ref().filter(|_| self.run.reached_until != Some(false));
+        start.into_iter().chain(until).chain(self.pass_at.iter().filter(move |_| until.is_none()))
     }
 }
 
@@ -122,7 +141,7 @@ pub fn obstacle(sides: &[RunSetup; 2], diff: &Diff, events: &[Event]) -> Option<
     }
     let work = |side: &'_ RunSetup| (side.run.sha256.clone(), command::guest_arguments(&side.run.command).to_vec());
     let is_same_work =
-        work(before) == work(after) && GUEST_OPTIONS.iter().all(|option| before.value(option) == after.value(option));
+        work(before) == work(after) && GUEST_OPTIONS.iter().all(|option| before.values(option) == after.values(option));
     let moves = |edge: &&When| match edge {
         When::Instruction(_) => !is_same_work,
         When::Cycle(_) => !is_same_work || before.run.config != after.run.config,

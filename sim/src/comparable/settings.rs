@@ -16,7 +16,11 @@ impl RunSetup<'_> {
         for option in ["--fast", "--cold", "--caches-on"] {
             settings.insert(option.into(), self.has(option).to_string());
         }
-        settings.extend(GUEST_OPTIONS.map(|option| (option.into(), self.value(option).unwrap_or(ABSENT).into())));
+        for option in GUEST_OPTIONS.into_iter().chain(["--symbols", "--pass-at", "--pass-on", "--fail-at", "--fail-on"])
+        {
+            let values = self.values(option);
+            settings.insert(option.into(), if values.is_empty() { ABSENT.into() } else { values.join(", ") });
+        }
         let arguments = shlex::try_join(command::guest_arguments(&self.run.command).iter().map(String::as_str));
         settings.insert("arguments".into(), arguments.ok().filter(|line| !line.is_empty()).unwrap_or(ABSENT.into()));
         settings.insert("pmusim".into(), format!("{} (format {})", self.run.version, self.run.format));

@@ -22,6 +22,8 @@ pub enum ConsoleInput {
 }
 
 pub struct Console {
+    /// It reads what the guest prints, even once the output is lost.
+    pub lookout: super::Lookout,
     output: Box<dyn Write + Send>,
     output_error: Option<io::Error>,
     source: InputSource,
@@ -55,10 +57,17 @@ impl Console {
     }
 
     pub fn new(input: Vec<u8>, output: Box<dyn Write + Send>) -> Console {
-        Console { output, output_error: None, source: InputSource::Ended, received: input.into() }
+        Console {
+            lookout: Default::default(),
+            output,
+            output_error: None,
+            source: InputSource::Ended,
+            received: input.into(),
+        }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
+        self.lookout.read_output(bytes);
         if self.output_error.is_none() {
             self.output_error = self.output.write_all(bytes).err();
         }

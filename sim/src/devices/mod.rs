@@ -18,7 +18,9 @@ mod bcm2837;
 mod clock;
 mod console;
 mod controller;
+mod flash;
 mod gic;
+mod lookout;
 mod model;
 mod peripheral;
 mod pl011;
@@ -33,6 +35,8 @@ mod zynqmp;
 
 pub use clock::Clock;
 pub use console::Console;
+pub use flash::BUS_BYTES as FLASH_BUS_BYTES;
+pub use lookout::Lookout;
 pub use timer::{Privilege, Refusal};
 
 use crate::board::Board;
@@ -84,9 +88,13 @@ pub enum DeviceRequest {
         pc: VirtualAddress,
     },
     StopCore(usize),
+    /// Flash has changed which accesses it takes.
+    FlushTranslations,
+    /// Flash at address 0 has ignored a store to this address.
+    WarnOfNullStore(u64),
 }
 
-stored_as!(enum DeviceRequest => stored::DeviceRequest { SystemReset, StartCore { core, pc }, StopCore(core) });
+stored_as!(enum DeviceRequest => stored::DeviceRequest { SystemReset, StartCore { core, pc }, StopCore(core), FlushTranslations, WarnOfNullStore(address) });
 
 struct AddressWindow {
     range: Range<u64>,
@@ -109,6 +117,7 @@ pub struct Devices {
     /// The first match wins.
     windows: Vec<AddressWindow>,
     devices: Vec<WiredDevice>,
+    pub flash: flash::Flash,
     periodic: Vec<PeriodicSource>,
     timers: GenericTimers,
     controller: Option<ControllerModel>,
@@ -120,7 +129,7 @@ pub struct Devices {
 }
 
 stored_as!(struct Devices => stored::Devices {
-    world, windows, devices, periodic, timers, controller, pmu_interrupt, high, cores, deadline,
+    world, windows, devices, flash, periodic, timers, controller, pmu_interrupt, high, cores, deadline,
 } then Devices::check);
 
 impl Devices {
@@ -140,6 +149,7 @@ impl Devices {
             world: World { now: Cycle::RESET, clock, console, polls_before_input: 16, requests: Vec::new() },
             windows,
             devices,
+            flash: flash::Flash::new(board),
             periodic: board.periodic_interrupts.values().map(PeriodicSource::new).collect(),
             cores: vec![CoreWiring::new(&timers); board.cores],
             timers,
@@ -225,6 +235,9 @@ impl Devices {
 
     /// None if nothing is there.
     pub fn read(&mut self, access: BusAccess) -> Option<u64> {
+        if let Some(value) = self.flash.read(&access) {
+            return Some(value);
+        }
         let (device, offset) = self.begin(&access)?;
         let mut value = 0;
         for word in 0..words(offset, access.bytes) {
@@ -241,6 +254,9 @@ impl Devices {
 
     /// None if nothing is there.
     pub fn write(&mut self, access: BusAccess, value: u64, ram: &Ram) -> Option<()> {
+        if self.flash.write(&access, value, ram, &mut self.world.requests).is_some() {
+            return Some(());
+        }
         let (device, offset) = self.begin(&access)?;
         let lanes = u128::from(byte_mask(access.bytes)) << (offset % 4 * 8);
         let value = u128::from(value) << (offset % 4 * 8) & lanes;

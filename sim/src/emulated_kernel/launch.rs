@@ -1,6 +1,6 @@
 //! What a process is given by whoever starts it.
 
-use crate::devices::Console;
+use crate::devices::{Console, Lookout};
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -51,6 +51,7 @@ pub struct Streams {
     pub errors: Box<dyn Write + Send>,
     /// A person types the input, so a read returns as soon as it has anything.
     pub interactive: bool,
+    pub lookout: Lookout,
 }
 
 /// The host's standard input, which fails with `ECANCELED` once the user has interrupted the run.
@@ -80,7 +81,7 @@ impl Streams {
             Some(input) => Box::new(io::Cursor::new(input)),
             None => Box::new(StandardInput { console: Console::on_stdin(Box::new(io::sink())), interrupted }),
         };
-        Streams { input, output, errors, interactive }
+        Streams { input, output, errors, interactive, lookout: Lookout::default() }
     }
 }
 
@@ -88,6 +89,6 @@ impl Streams {
 impl Default for Streams {
     fn default() -> Streams {
         let (output, errors) = (Box::new(io::sink()), Box::new(io::sink()));
-        Streams { input: Box::new(io::empty()), output, errors, interactive: false }
+        Streams { input: Box::new(io::empty()), output, errors, interactive: false, lookout: Lookout::default() }
     }
 }

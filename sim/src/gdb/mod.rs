@@ -105,6 +105,7 @@ impl Debugger<'_, '_> {
                 let signal = match ending {
                     Ending::Fault(_) => Some(Signal::SIGSEGV),
                     Ending::Killed { signal, .. } => Some(gdb_signal(signal)),
+                    Ending::Failed(_) => Some(Signal::SIGABRT),
                     Ending::Halted(_) => Some(Signal::SIGSTOP),
                     _ => None,
                 };

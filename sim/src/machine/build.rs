@@ -27,7 +27,7 @@ impl Hardware {
     /// `usual` is what the checker follows unless the board says.
     pub fn for_system(mut board: Board, usual: CheckerScope) -> Result<Hardware> {
         board.timing.targets = board.bus_targets();
-        let regions: Vec<_> = board.memory.values().map(|region| (region.base.0, region.size.0)).collect();
+        let regions: Vec<_> = board.all_memory().map(|range| (range.start, range.end - range.start)).collect();
         let scope = board.checker.scope(usual);
         Hardware::new(board, &regions, "memory", scope)
     }
@@ -109,6 +109,7 @@ impl Machine {
         let usual = if program.kind == ProgramKind::Kernel { CheckerScope::Code } else { CheckerScope::All };
         let mut hardware = Hardware::for_system(board, usual)?;
         let engine = Engine::new(&hardware.board, &hardware.cores);
+        hardware.devices.flash.attach(&hardware.ram);
         let guest = hardware.admit(Cycle::RESET, |scene| System::boot(program, options, &outside, scene))?;
         *hardware.devices.console() = outside.into_console();
         Ok(Machine::assemble(hardware, engine, guest))

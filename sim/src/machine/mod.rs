@@ -151,6 +151,13 @@ impl Machine {
         self.engine.note(note, moves_code);
     }
 
+    /// Follows the note of a file that the user has given. No guest knows of it, so a checkpoint keeps it.
+    pub fn map_file(&mut self, note: Note) {
+        self.modules.given.retain(|earlier| *earlier != note);
+        self.modules.given.push(note.clone());
+        self.note(note);
+    }
+
     /// Reads memory as a debugger does. That changes nothing, not even which pages are resident.
     pub fn peek(&self, core: usize, address: VirtualAddress, bytes: &mut [u8]) -> Option<()> {
         self.guest.peek(&self.cores[core].cpu, address, bytes)

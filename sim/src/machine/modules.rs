@@ -57,6 +57,8 @@ pub struct Within<'modules> {
 
 #[derive(Default)]
 pub struct Modules {
+    /// The notes of the files that the user has given, as opposed to those that a kernel has mapped.
+    pub given: Vec<Note>,
     map: AddressMap<MappingNumber>,
     mappings: BTreeMap<MappingNumber, ModuleMapping>,
     in_use: BTreeMap<*const Module, ModuleInUse>,
@@ -119,6 +121,20 @@ impl Modules {
             let pieces = self.map.overlapping(mapping.pid, mapping.range.clone());
             pieces.filter(move |(_, holder)| **holder == number).map(move |(range, _)| self.mapped(number, range))
         })
+    }
+
+    /// Where the instruction runs that a disassembly shows at `address`.
+    pub fn places_of(&self, address: u64) -> Vec<u64> {
+        let placed = |range: &Range<u64>, bias: u64| Some(address.wrapping_add(bias)).filter(|pc| range.contains(pc));
+        if self.given.is_empty() {
+            // The first is the program, which may be position-independent.
+            return vec![self.iter().next().and_then(|program| placed(program.range, program.bias)).unwrap_or(address)];
+        }
+        let copies = self.given.iter().filter_map(|note| match note {
+            Note::MapModule { start, end, bias, .. } => placed(&(*start..*end), *bias),
+            _ => None,
+        });
+        copies.chain([address]).collect()
     }
 
     /// Whether any code is mapped in a process. Number 0 is a kernel's own start.

@@ -34,6 +34,7 @@ impl Machine {
         let (current, now) = (self.current(), self.now());
         match request {
             GuestRequest::Note(note) => self.note(note),
+            GuestRequest::MapFile(note) => self.map_file(note),
             GuestRequest::News(news) => self.news.push(news),
             GuestRequest::Warning(warning) => self.warnings.push(warning),
             GuestRequest::Symptom(symptom) => {
@@ -69,6 +70,13 @@ impl Machine {
                 self.start_core(core, StartState::new(3, true).at(pc.0, 0))
             }
             DeviceRequest::StopCore(core) if is_off(core) == Some(false) => self.power_down(core, Activity::Off),
+            DeviceRequest::FlushTranslations => self.cores.iter_mut().for_each(|core| core.cpu.flush_translations()),
+            DeviceRequest::WarnOfNullStore(address) => {
+                let place = self.modules.describe(self.core().pid, self.cpu().previous_pc());
+                self.warnings.push(format!(
+                    "{place} wrote address {address:#x}, which flash ignores; a null pointer faults with --set flash=none"
+                ));
+            }
             DeviceRequest::StartCore { .. } | DeviceRequest::StopCore(_) => {}
         }
     }

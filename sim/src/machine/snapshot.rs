@@ -76,13 +76,10 @@ fn difference(saved: &Board, board: &Board) -> Option<String> {
 impl Machine {
     /// The machine must have been shut down. A restored run may wait for the processes that have `just_started`.
     pub fn save(mut self, program: Identity, just_started: Vec<String>, saver: Saver) -> Result<()> {
-        // Other guests know their modules themselves.
-        let modules = self.modules.iter().filter(|_| !self.conduct().maps_code).map(|mapped| stored::MappedFile {
-            path: mapped.module.path.clone(),
-            start: mapped.range.start,
-            end: mapped.range.end,
-            bias: mapped.bias,
-            bytes: mapped.module.bytes.to_stored(),
+        // A kernel knows its own modules.
+        let modules = self.modules.given.iter().filter_map(|note| {
+            let &Note::MapModule { start, end, bias, ref module, .. } = note else { return None };
+            Some(stored::MappedFile { path: module.path.clone(), start, end, bias, bytes: module.bytes.to_stored() })
         });
         let snapshot = stored::Snapshot {
             program: program.to_stored(),
@@ -160,6 +157,7 @@ impl Machine {
         let now = engine.latest_cycle(&hardware.cores);
         let (guest, console) = match guest {
             stored::Guest::System(system) => {
+                hardware.devices.flash.attach(&hardware.ram);
                 let system = System::from_stored(system).map_err(damaged)?;
                 (hardware.admit(now, |scene| system.resume(&outside, scene))?, outside.into_console())
             }
@@ -177,7 +175,7 @@ impl Machine {
         machine.warnings.extend((!is_readable && warmth != Warmth::Cold).then(|| COLD_START.into()));
         for stored::MappedFile { path, start, end, bias, bytes } in modules {
             let module = Arc::new(Module::new(path, bytes.0));
-            machine.note(Note::MapModule { pid: None, start, end, bias, module });
+            machine.map_file(Note::MapModule { pid: None, start, end, bias, module });
         }
         machine.engine.allocators.restore(allocators);
         machine.news.extend(just_started.into_iter().map(News::ProcessStarted));

@@ -1,6 +1,6 @@
 //! The guest's ties to the world outside.
 
-use crate::devices::Console;
+use crate::devices::{Console, Lookout};
 use crate::emulated_kernel::Streams;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -18,6 +18,8 @@ pub struct Surroundings {
     pub shares_checkpoint: bool,
     /// Ends the run, and any wait for input.
     pub interrupted: Arc<AtomicBool>,
+    /// It is shown the output and the errors.
+    pub lookout: Lookout,
 }
 
 impl Surroundings {
@@ -34,17 +36,20 @@ impl Surroundings {
             folder: ".".into(),
             shares_checkpoint: false,
             interrupted: Arc::default(),
+            lookout: Lookout::default(),
         }
     }
 
     pub(super) fn into_console(self) -> Console {
-        match self.input {
+        let mut console = match self.input {
             Some(input) => Console::new(input, self.output),
             None => Console::on_stdin(self.output),
-        }
+        };
+        console.lookout = self.lookout;
+        console
     }
 
     pub(super) fn into_streams(self) -> Streams {
-        Streams::new(self.input, self.output, self.errors, self.interrupted)
+        Streams { lookout: self.lookout, ..Streams::new(self.input, self.output, self.errors, self.interrupted) }
     }
 }

@@ -42,7 +42,7 @@ impl Machine {
             if self.engine.instructions() >= watch.instructions || now >= watch.cycle {
                 return Pause::Reached;
             }
-            if watch.time_dependence && self.depends_on_time() {
+            if watch.time_dependence && self.depends_on_time() || watch.lookout.has_seen_any() {
                 return Pause::Reached;
             }
             let exact = watch.cycle.min(self.recording.follow(&mut self.cores[current], &mut self.engine));

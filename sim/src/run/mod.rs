@@ -1,5 +1,6 @@
 //! One run, from its options to its counts and its database.
 
+mod conditions;
 mod counts;
 mod options;
 mod outcome;

@@ -1,8 +1,9 @@
 //! Everything that can be asked of one run. The command line, sweeps and the Rust API all fill this in.
 
 use super::when::When;
-use crate::boot::LoadMode;
+use crate::boot::{LoadMode, PlacedFile};
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use pmusim_db::event_names::parse_event;
 use pmusim_model::Event;
 use pmusim_notation::units::{Count, UnitError};
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 #[non_exhaustive]
 pub struct RunOptions {
     /// A bare-metal ELF file or flat binary, a Linux program, or a Linux kernel Image
-    #[arg(required_unless_present = "restore")]
+    #[arg(required_unless_present_any = ["restore", "bios"])]
     pub program: Option<PathBuf>,
     /// What a Linux program is told that it is called, if not by that path.
     #[arg(skip)]
@@ -36,6 +37,9 @@ pub struct RunOptions {
     /// Also look here for separate debug files, .dwo and .dwp files; may be repeated
     #[arg(long, value_name = "DIR", help_heading = "What to record")]
     pub debug_dir: Vec<PathBuf>,
+    /// Name code by this ELF file's symbols, OFFSET above where it is linked; may be repeated
+    #[arg(long, value_name = "FILE[@OFFSET]", value_parser = placed_file(), help_heading = "What to record")]
+    pub symbols: Vec<PlacedFile>,
     /// Start recording at a symbol, an address, cycle:N, inst:N, process:NAME or marker (the guest's `hint #126`)
     #[arg(long, value_name = "WHEN", help_heading = "What to record")]
     pub from: Option<When>,
@@ -62,6 +66,12 @@ pub struct RunOptions {
     #[arg(long, value_name = "N", help_heading = "The machine")]
     pub cores: Option<usize>,
 
+    /// Put this firmware in flash and start there; PROGRAM is then optional
+    #[arg(long, value_name = "FILE", help_heading = "The guest")]
+    pub bios: Option<PathBuf>,
+    /// Also put this in memory: an ELF file where it says, or any file at ADDRESS; may be repeated
+    #[arg(long, value_name = "FILE[@ADDRESS]", value_parser = placed_file(), help_heading = "The guest")]
+    pub load: Vec<PlacedFile>,
     /// Start a bare-metal program as firmware would leave it: identity map, caches on
     #[arg(long, help_heading = "The guest")]
     pub caches_on: bool,
@@ -80,7 +90,7 @@ pub struct RunOptions {
     /// A kernel's initial RAM disk
     #[arg(long, value_name = "FILE", help_heading = "The guest")]
     pub initrd: Option<PathBuf>,
-    /// A kernel's command line
+    /// The command line of a kernel, or of any program that reads the device tree
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "The guest")]
     pub append: Option<String>,
     /// A device tree to use in place of the generated one
@@ -90,6 +100,18 @@ pub struct RunOptions {
     #[arg(long, value_name = "FILE", help_heading = "The guest")]
     pub vmlinux: Option<PathBuf>,
 
+    /// Stop with status 0 at this moment, as --until reads it; no other ending then gives 0; may be repeated
+    #[arg(long, value_name = "WHEN", help_heading = "Stopping")]
+    pub pass_at: Vec<When>,
+    /// Stop with status 1 at this moment, such as a failed assertion's function; may be repeated
+    #[arg(long, value_name = "WHEN", help_heading = "Stopping")]
+    pub fail_at: Vec<When>,
+    /// Stop with status 0 once the guest prints this; no other ending then gives 0; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Stopping")]
+    pub pass_on: Vec<String>,
+    /// Stop with status 1 once the guest prints this; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Stopping")]
+    pub fail_on: Vec<String>,
     /// Stop after so many cycles; N may be 1000000, 1_000_000, 1e6 or 1M
     #[arg(long, value_name = "N", help_heading = "Stopping", value_parser = count)]
     pub max_cycles: Option<u64>,
@@ -127,6 +149,10 @@ fn count(text: &str) -> Result<u64, UnitError> {
     text.parse().map(|Count(count)| count)
 }
 
+fn placed_file() -> impl TypedValueParser<Value = PlacedFile> {
+    OsStringValueParser::new().try_map(PlacedFile::parse)
+}
+
 fn key_and_value(text: &str) -> Result<(String, String), String> {
     let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
     pair.map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or_else(|| "expected KEY=VALUE".into())
@@ -144,12 +170,33 @@ impl RunOptions {
     pub(crate) fn check(&self) -> anyhow::Result<()> {
         anyhow::ensure!(self.save.is_none() || self.until.is_some(), "--save needs --until, to say when");
         anyhow::ensure!(!self.cold || self.restore.is_some(), "--cold needs --restore");
+        anyhow::ensure!(!self.texts().any(String::is_empty), "--pass-on and --fail-on need a text that is not empty");
+        anyhow::ensure!(
+            self.save.is_none() || !self.must_pass(),
+            "--save stops at --until, so the run cannot pass; give --pass-at or --pass-on when you restore it"
+        );
         Ok(())
     }
 
-    /// The program, or else the checkpoint.
+    /// Whether only a condition may end the run with success.
+    pub(crate) fn must_pass(&self) -> bool {
+        !self.pass_at.is_empty() || !self.pass_on.is_empty()
+    }
+
+    /// Those to look for in what the guest prints.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
+        self.pass_on.iter().chain(&self.fail_on)
+    }
+
+    /// The files that the guest and its symbols come from, unless that is a checkpoint.
+    pub(crate) fn guest_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let single = [&self.program, &self.bios, &self.initrd, &self.dtb, &self.vmlinux].into_iter().flatten();
+        single.chain(self.load.iter().chain(&self.symbols).map(|file| &file.path))
+    }
+
+    /// The program, or else the firmware or the checkpoint.
     pub(crate) fn subject(&self) -> &Path {
-        self.program.as_deref().or(self.restore.as_deref()).unwrap_or(Path::new(""))
+        self.program.as_deref().or(self.bios.as_deref()).or(self.restore.as_deref()).unwrap_or(Path::new(""))
     }
 
     /// What the options change in the board.

@@ -1,10 +1,12 @@
 //! Drives a machine through its stretch, its limits and its ending, and completes its outputs.
 
+use super::conditions::Conditions;
 use super::stretch::Stretch;
 use super::{Destination, Listener, Outcome, RunOptions, When, start};
 use crate::checkpoint::Saver;
+use crate::devices::Lookout;
 use crate::machine::{Identity, Machine, News, Pause, Surroundings, Watch};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use pmusim_db::Note;
 use pmusim_db::command::without_env_values;
 use pmusim_db::{Ending, RunInfo, Writer, output};
@@ -19,6 +21,7 @@ pub struct Session<'run> {
     options: &'run RunOptions,
     program: Identity,
     stretch: Stretch,
+    conditions: Conditions<'run>,
     /// Where to stop.
     limits: Milestone,
     /// Where this run began, which after a restore is not at reset.
@@ -55,8 +58,10 @@ impl<'run> Session<'run> {
     ) -> Result<Session<'run>> {
         options.check()?;
         let interrupted = outside.interrupted.clone();
-        let (mut machine, program) = start::start(options, outside)?;
+        let lookout = Lookout::new(options.texts());
+        let (mut machine, program) = start::start(options, Surroundings { lookout: lookout.clone(), ..outside })?;
         let stretch = Stretch::new(options, &machine)?;
+        let conditions = Conditions::new(options, lookout.clone(), &machine)?;
         if options.debug_plain_model {
             machine.engine.use_plain_model();
         }
@@ -82,6 +87,15 @@ impl<'run> Session<'run> {
             Writer::create(path, kept)
         };
         let writer = destination.as_ref().map(create).transpose()?;
+        for written in options.save.as_deref().into_iter().chain(destination.as_ref().map(|to| to.path)) {
+            if let Some(read) = options.guest_files().find(|read| output::overlap(read, written)) {
+                bail!(
+                    "this run reads {}, so it will not write {}: choose another name",
+                    read.display(),
+                    written.display()
+                );
+            }
+        }
         let names_blocks = writer.is_some() || saver.is_some();
         machine.engine.transcript().open(writer, listener.wants_log());
         if names_blocks {
@@ -93,12 +107,13 @@ impl<'run> Session<'run> {
             instructions: origin.instructions.saturating_add(options.max_instructions.unwrap_or(u64::MAX)),
             cycle: origin.cycle.saturating_add(Cycles(options.max_cycles.unwrap_or(u64::MAX))),
         };
-        let watch = Watch { single_step: options.debug_single_step, ..Watch::default() };
+        let watch = Watch { single_step: options.debug_single_step, lookout, ..Watch::default() };
         let mut session = Session {
             machine,
             options,
             program,
             stretch,
+            conditions,
             limits,
             origin,
             watch,
@@ -137,6 +152,7 @@ impl<'run> Session<'run> {
     fn follow(&mut self, pause: &Pause) {
         self.news = std::mem::take(&mut self.machine.news);
         self.stretch.update(&mut self.machine, pause, &self.news);
+        self.conditions.update(&self.machine, pause, &self.news);
     }
 
     /// Runs to the next pause, which comes at any of `breakpoints` too, or after just `one_instruction`.
@@ -153,6 +169,7 @@ impl<'run> Session<'run> {
         watch.addresses.clear();
         watch.addresses.extend(breakpoints.iter().copied().map(VirtualAddress));
         self.stretch.add_to(watch, &self.machine);
+        self.conditions.add_to(watch);
         watch.addresses.sort_unstable();
         let pause = self.machine.run(watch);
         self.follow(&pause);
@@ -165,7 +182,7 @@ impl<'run> Session<'run> {
         Ok(match pause {
             // The signal has cut short any wait for input or for room to write, so this is not the guest's own end.
             Pause::Ended(_) if self.is_interrupted() => SessionStep::Over(Ending::Interrupted),
-            Pause::Ended(ending) => SessionStep::Over(ending),
+            Pause::Ended(ending) => SessionStep::Over(self.conditions.judge(ending)),
             pause => SessionStep::Paused(pause),
         })
     }
@@ -173,6 +190,7 @@ impl<'run> Session<'run> {
     fn reason_to_stop(&self) -> Option<Ending> {
         match () {
             () if self.machine.has_ended() => None,
+            () if let Some(ending) = self.conditions.met() => Some(ending),
             () if self.saver.is_some() && self.stretch.reached_until() => Some(Ending::Saved),
             () if self.is_interrupted() => Some(Ending::Interrupted),
             () if self.machine.engine.instructions() >= self.limits.instructions => {
@@ -208,18 +226,26 @@ impl<'run> Session<'run> {
             }
             self.machine.warnings.push(format!("some of the guest's output was lost: {error}"));
         }
-        let ran_out = matches!(ending, Ending::Exited(_) | Ending::Halted(_));
-        let (never_ended, mut unsaved) = (self.stretch.never_ended(&self.machine), None);
+        // The last of the guest's output may only now have come out.
+        let ending = self.conditions.judge(ending);
+        let ran_out = matches!(ending, Ending::Exited(_) | Ending::Halted(_) | Ending::Passed(_));
+        let (never_ended, mut late_error) = (self.stretch.never_ended(&self.machine), None);
         match (self.stretch.never_began(&self.machine), never_ended) {
             (Some(error), _) if ran_out => return Err(error),
             (Some(error), _) => self.machine.warnings.push(format!("nothing was recorded: {error}")),
             (None, Some(error)) if ran_out && self.saver.is_some() => {
-                unsaved = Some(error.context("nothing was saved"))
+                late_error = Some(error.context("nothing was saved"))
             }
             (None, None) if ran_out && self.saver.is_some() => {
-                unsaved = Some(anyhow!("nothing was saved: the run ended at --until"))
+                late_error = Some(anyhow!("nothing was saved: the run ended at --until"))
             }
             (None, error) => self.machine.warnings.extend(error.map(|error| error.to_string())),
+        }
+        match self.conditions.unknown_symbol(&self.machine) {
+            Some(error) if ran_out || matches!(ending, Ending::Failed(_)) && self.conditions.met().is_none() => {
+                late_error = Some(error)
+            }
+            error => self.machine.warnings.extend(error.map(|error| format!("{error:#}"))),
         }
         if let Some(function) = self.stretch.unreturned() {
             self.machine.warnings.push(format!("the run ended inside a call of {function}"));
@@ -256,7 +282,7 @@ impl<'run> Session<'run> {
             let path = self.options.save.clone().unwrap_or_default();
             self.listener.notice(&format!("saved {0}; go on from it with --restore {0}", path.display()));
         }
-        unsaved.map_or(Ok(outcome), Err)
+        late_error.map_or(Ok(outcome), Err)
     }
 }
 

@@ -3,11 +3,11 @@
 use super::Inheritance;
 use super::RunOptions;
 use crate::board::Board;
-use crate::boot::{self, Program, ProgramKind};
+use crate::boot::{self, PlacedFile, Program, ProgramKind};
 use crate::checkpoint::{self, StoredAs, stored};
 use crate::emulated_kernel::Launch;
 use crate::machine::{Identity, Machine, SavedBoard, Surroundings, Warmth};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -15,22 +15,33 @@ use std::path::{Path, PathBuf};
 
 /// `saved` is the checkpoint's board, if the run restores one.
 pub fn board_for(options: &RunOptions, saved: Option<&SavedBoard>) -> Result<Board> {
-    let board = match (options.board.as_deref(), saved) {
+    let mut board = match (options.board.as_deref(), saved) {
         (None, Some(saved)) => saved.with(&options.overrides())?,
         (named, _) => Board::load(named.unwrap_or(Board::DEFAULT), &options.overrides())?,
     };
+    // A built-in board may have gained its flash since the checkpoint was saved.
+    if let Some(saved) = saved.filter(|_| options.board.is_some())
+        && saved.with(&[])?.flash.is_empty()
+    {
+        board.flash.clear();
+    }
     saved.map_or(Ok(()), |saved| saved.admit(&board))?;
     Ok(board)
 }
 
 /// What the options give the guest at its start.
 fn guest_inputs(options: &RunOptions) -> BTreeMap<String, String> {
-    let RunOptions { arguments, env, append, initrd, dtb, .. } = options;
+    let RunOptions { arguments, env, append, initrd, dtb, bios, load, .. } = options;
     let inputs = [
         ("arguments", (!arguments.is_empty()).then(|| format!("{arguments:?}"))),
         ("--env values", (!env.is_empty()).then(|| format!("{env:?}"))),
         ("--append words", append.clone()),
         ("--initrd files", initrd.as_ref().map(|path| path.display().to_string())),
+        ("--bios files", bios.as_ref().map(|path| path.display().to_string())),
+        (
+            "--load files",
+            (!load.is_empty()).then(|| format!("{:?}", Vec::from_iter(load.iter().map(PlacedFile::word)))),
+        ),
         ("--dtb files", dtb.as_ref().map(|path| path.display().to_string())),
     ];
     inputs.into_iter().filter_map(|(what, given)| Some((what.into(), given?))).collect()
@@ -46,7 +57,9 @@ fn identify(program: &Program, options: &RunOptions) -> Identity {
 }
 
 pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Identity)> {
-    let program = options.program.as_deref().map(|path| Program::open(path, options.mode)).transpose()?;
+    let program = options.program.as_deref().map(|path| Program::open(path, options.mode));
+    let firmware = options.bios.as_deref().filter(|_| options.restore.is_none());
+    let program = program.or_else(|| firmware.map(Program::open_firmware)).transpose()?;
     let Some(path) = &options.restore else {
         let program = program.context("name a program to run")?;
         return Ok((load(options, &program, outside)?, identify(&program, options)));
@@ -75,7 +88,13 @@ pub fn start(options: &RunOptions, outside: Surroundings) -> Result<(Machine, Id
         stored::Guest::Process(process) => Some(PathBuf::from(&process.paths.sysroot)),
         stored::Guest::System(_) => None,
     };
-    let machine = Machine::restore(path, opened, board, warmth, outside)?;
+    let mut machine = Machine::restore(path, opened, board, warmth, outside)?;
+    for file in &options.symbols {
+        ensure!(sysroot.is_none(), "--symbols does not apply to {}, which holds a Linux program", path.display());
+        boot::symbol_notes(file, &machine.board, &machine.modules.given)?
+            .into_iter()
+            .for_each(|note| machine.map_file(note));
+    }
     Ok((with_debug_search(machine, sysroot.as_deref(), options)?, saved))
 }
 
@@ -95,6 +114,9 @@ fn load(options: &RunOptions, program: &Program, outside: Surroundings) -> Resul
             append: options.append.clone(),
             dtb: options.dtb.clone(),
             vmlinux: options.vmlinux.clone(),
+            bios: options.bios.clone(),
+            images: options.load.clone(),
+            symbols: options.symbols.clone(),
         };
         return with_debug_search(Machine::boot(board, program, &boot, outside)?, None, options);
     }
@@ -123,6 +145,9 @@ fn refuse_stray_options(options: &RunOptions, program: &Program) -> Result<()> {
                 ("--append", options.append.is_some()),
                 ("--dtb", options.dtb.is_some()),
                 ("--vmlinux", options.vmlinux.is_some()),
+                ("--bios", options.bios.is_some()),
+                ("--load", !options.load.is_empty()),
+                ("--symbols", !options.symbols.is_empty()),
             ],
         ),
         kind => (

@@ -1,4 +1,4 @@
-//! A moment of `--from`, `--until` or `--function`, as the machine can watch for it.
+//! A moment of an option such as `--from` or `--function`, as the machine can watch for it.
 
 use super::when::When;
 use crate::machine::{Machine, News, Pause, Watch};
@@ -32,10 +32,8 @@ impl Trigger {
                 self.known |= !self.addresses.is_empty();
             }
             When::Address(address) => {
-                // A position-independent program's address may be given as its disassembly shows it.
-                let program = machine.modules.iter().next().map(|mapped| (mapped, address.wrapping_add(mapped.bias)));
-                let placed = program.filter(|(mapped, pc)| mapped.range.contains(pc)).map_or(*address, |(_, pc)| pc);
-                self.addresses.push((None, VirtualAddress(placed)));
+                self.addresses
+                    .extend(machine.modules.places_of(*address).into_iter().map(|pc| (None, VirtualAddress(pc))));
             }
             _ => {}
         }

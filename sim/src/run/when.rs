@@ -1,4 +1,4 @@
-//! A moment in a run, as `--from` and `--until` name it.
+//! A moment in a run, as `--from`, `--until`, `--pass-at` and `--fail-at` name it.
 
 use pmusim_notation::units::Count;
 use std::fmt;

@@ -29,6 +29,7 @@ impl RunOptions {
             events,
             no_sources,
             debug_dir,
+            symbols,
             from,
             until,
             function,
@@ -37,6 +38,8 @@ impl RunOptions {
             board,
             set,
             cores,
+            bios,
+            load,
             caches_on,
             mode,
             sysroot,
@@ -45,6 +48,10 @@ impl RunOptions {
             append,
             dtb,
             vmlinux,
+            pass_at,
+            fail_at,
+            pass_on,
+            fail_on,
             max_cycles,
             max_instructions,
             save,
@@ -73,6 +80,7 @@ impl RunOptions {
         let mut add =
             |option: &str, value: &dyn AsRef<OsStr>| words.push([option.as_ref(), value.as_ref()].join("=".as_ref()));
         for (option, path) in [
+            ("--bios", bios),
             ("--sysroot", sysroot),
             ("--initrd", initrd),
             ("--dtb", dtb),
@@ -96,6 +104,15 @@ impl RunOptions {
         for (option, pairs) in [("--set", set), ("--env", env)] {
             pairs.iter().for_each(|(key, value)| add(option, &format!("{key}={value}")));
         }
+        for (option, files) in [("--load", load), ("--symbols", symbols)] {
+            files.iter().for_each(|file| add(option, &file.word()));
+        }
+        for (option, moments) in [("--pass-at", pass_at), ("--fail-at", fail_at)] {
+            moments.iter().for_each(|moment| add(option, &moment.to_string()));
+        }
+        for (option, texts) in [("--pass-on", pass_on), ("--fail-on", fail_on)] {
+            texts.iter().for_each(|text| add(option, text));
+        }
         debug_dir.iter().for_each(|folder| add("--debug-dir", folder));
         events.iter().for_each(|event| add("--events", &event.name()));
         cores.iter().for_each(|cores| add("--cores", &cores.to_string()));
@@ -113,6 +130,8 @@ mod tests {
         let line = "a.elf --trace --events cycles,r03 --no-sources --from main --until inst:1M --function f --fast --warm-up 1e3 \
             --board rpi3 --set l2.size=1MiB --set seed=2 --cores 2 --caches-on --mode linux --sysroot s --env A=b=c --initrd i \
             --append '-x y' --dtb d --vmlinux v --max-cycles 5 --max-instructions 6 --save o --restore r --cold \
+            --bios b --load l --load m@0x10 --symbols s --symbols s@-16 --pass-at f --pass-at inst:5 --fail-at g \
+            --pass-on 'a b' --fail-on '--- FAIL' --fail-on x=y \
             --debug-dir e --debug-dir f --debug-single-step --debug-plain-model";
         let lines = ["--debug-no-jit", "--debug-eager-jit"].map(|exclusive| format!("{line} {exclusive}"));
         for name in RunOptions::augment_args(clap::Command::new("run")).get_arguments().filter_map(clap::Arg::get_long)

@@ -13,7 +13,8 @@ use std::path::{Component, Path, PathBuf};
 /// Keys of a program's own, beside the options of `run`.
 const PROGRAM_KEYS: [&str; 6] = ["path", "name", "args", "files", "stdin", "weight"];
 /// Options whose value is a path, relative to the sweep file.
-const PATH_OPTIONS: [&str; 6] = ["sysroot", "initrd", "dtb", "restore", "vmlinux", "debug_dir"];
+const PATH_OPTIONS: [&str; 9] =
+    ["sysroot", "initrd", "dtb", "restore", "vmlinux", "debug_dir", "bios", "load", "symbols"];
 /// Every point would write the same file.
 const REFUSED_OPTIONS: [&str; 1] = ["save"];
 /// Each program has a copy of the shared keys.
@@ -213,7 +214,7 @@ fn entry(node: &YamlNode, shared: &Map, folder: &Path) -> Result<SweepProgram> {
         }
     }
     let path = single("path")?;
-    ensure!(path.is_some() || get("restore").is_some(), "the key `path` is missing");
+    ensure!(path.is_some() || get("restore").or(get("bios")).is_some(), "the key `path` is missing");
     let arguments = match get("args") {
         Some(YamlNode { value: YamlValue::Text(line), .. }) => {
             shlex::split(line).context("args: a quotation mark is not closed")?
@@ -241,7 +242,7 @@ fn entry(node: &YamlNode, shared: &Map, folder: &Path) -> Result<SweepProgram> {
             name.display()
         );
     }
-    let described = path.into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
+    let described = path.or(single("bios")?).into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
     Ok(SweepProgram {
         name: single("name")?
             .or(Some(described).filter(|text| !text.is_empty()))

@@ -12,7 +12,7 @@ pub use plan::Plan;
 use crate::boot::read_file;
 use crate::inputs::{self, Inputs};
 use crate::machine::Surroundings;
-use crate::run::{self, Destination, Listener, Outcome, When};
+use crate::run::{self, Destination, Listener, Outcome, RunOptions, When};
 use anyhow::{Context, Result, bail};
 use folder::PointsFolder;
 use plan::PlannedPoint;
@@ -67,7 +67,7 @@ pub struct Receipt {
     inputs: Inputs,
     /// It has a database.
     ran: bool,
-    /// It ran, and the guest exited with 0, halted or met a limit that the file set.
+    /// It ran, and the guest passed, or if it need not, exited with 0, halted or met a limit that the file set.
     pub sound: bool,
     /// It is sound, and recorded the whole of its stretch.
     pub comparable: bool,
@@ -204,9 +204,10 @@ fn run_point(plan: &Plan, point: &PlannedPoint, root: &PointsFolder, interrupted
         Err(error) => return Some(Receipt { message: Some(format!("{error:#}")), ..receipt }),
     };
     let (ending, status) = (&outcome.ending, outcome.ending.exit_code(0));
-    let sound = status == 0 || matches!(ending, Ending::Limit(_));
+    let options = &plan.programs[point.program].options;
+    let sound = status == 0 || matches!(ending, Ending::Limit(_)) && !options.must_pass();
     let flaw = match sound {
-        true => shortfall(&outcome, plan.programs[point.program].options.until.as_ref()),
+        true => shortfall(&outcome, options),
         false => Some(ending.explanation().unwrap_or_else(|| format!("exited with {status}"))),
     };
     let (comparable, message) = (flaw.is_none(), flaw.or(ending.explanation()));
@@ -217,9 +218,11 @@ fn run_point(plan: &Plan, point: &PlannedPoint, root: &PointsFolder, interrupted
 }
 
 /// Why a point that did not fail has still not measured the same work as any other.
-fn shortfall(outcome: &Outcome, until: Option<&When>) -> Option<String> {
-    match (&outcome.ending, until) {
+fn shortfall(outcome: &Outcome, options: &RunOptions) -> Option<String> {
+    let may_pass_by_time = options.pass_at.iter().any(|moment| matches!(moment, When::Cycle(_)));
+    match (&outcome.ending, &options.until) {
         (Ending::Limit(_), _) if !outcome.reached_until => outcome.ending.explanation(),
+        (Ending::Passed(_), _) if may_pass_by_time && !outcome.reached_until => outcome.ending.explanation(),
         (_, Some(until @ When::Cycle(_))) if outcome.reached_until => Some(format!("cut at the limit {until}")),
         _ => (outcome.recorded.cycles == 0).then(|| "recorded nothing".into()),
     }
@@ -251,6 +254,7 @@ fn execute(
         folder: work,
         shares_checkpoint: true,
         interrupted: interrupted.clone(),
+        lookout: Default::default(),
     };
     let varied = point.settings.iter().map(|(key, value)| match key.as_str() {
         "board" => format!("--board={}", entry.board_named(value)),

@@ -125,8 +125,8 @@ fn hash_inputs(entry: &SweepProgram) -> Result<Sha256> {
     let mut hash =
         Sha256::new_with_prefix(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), &entry.name, &entry.spelling))?);
     let options = &entry.options;
-    let named = [&options.program, &options.restore, &options.initrd, &options.dtb, &options.vmlinux, &entry.stdin];
-    for path in named.into_iter().flatten().chain(entry.files.iter().map(|(source, _)| source)) {
+    let named = options.guest_files().chain(&options.restore).chain(&entry.stdin);
+    for path in named.chain(entry.files.iter().map(|(source, _)| source)) {
         hash.update(Sha256::digest(read_file(path)?));
     }
     Ok(hash)

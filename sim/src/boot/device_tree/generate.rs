@@ -43,6 +43,7 @@ pub fn generate(board: &Board, psci: Option<Conduit>, chosen: &Chosen) -> Result
             tree.property_null("always-on")?;
             interrupts(tree, [timers.secure, timers.physical, timers.virtual_, timers.hypervisor])
         })?;
+        describe_flash(tree, board)?;
         if board.pmu.device_tree {
             node(tree, "pmu", |tree| describe_pmu(tree, board))?;
         }
@@ -134,6 +135,16 @@ fn describe_cores(tree: &mut FdtWriter, board: &Board, has_psci: bool) -> Result
             })?;
         }
         Ok(())
+    })
+}
+
+fn describe_flash(tree: &mut FdtWriter, board: &Board) -> Result<()> {
+    let cells = Vec::from_iter(board.flash_banks().flat_map(|bank| [bank.start, bank.end - bank.start]));
+    let Some(first) = cells.first() else { return Ok(()) };
+    node(tree, &format!("flash@{first:x}"), |tree| {
+        tree.property_string("compatible", "cfi-flash")?;
+        tree.property_array_u64("reg", &cells)?;
+        tree.property_u32("bank-width", crate::devices::FLASH_BUS_BYTES as u32)
     })
 }
 

@@ -61,6 +61,8 @@ pub enum SemihostingAction {
 }
 
 pub struct Semihosting {
+    /// What comes before `command_line`, which has only the arguments.
+    program_name: Option<String>,
     command_line: Vec<u8>,
     /// The heap's base and limit, then the stack's.
     free_memory: [u64; 4],
@@ -77,7 +79,7 @@ pub struct Semihosting {
 }
 
 stored_as!(struct Semihosting => stored::Semihosting {
-    command_line, free_memory, files, errno, random,
+    program_name, command_line, free_memory, files, errno, random,
 } transient { warning, has_warned, folder, interrupted });
 
 fn failure<T>(errno: i32) -> io::Result<T> {
@@ -110,11 +112,37 @@ fn store_text(caller: &mut SemihostingCaller, address: u64, room: u64, text: &[u
     if text.len() as u64 >= room { failure(libc::E2BIG) } else { store(caller, address, &[text, &[0]].concat()) }
 }
 
+/// Before August 2023, picolibc made up `argv[0]` and took every word for an argument. Its `argv` lies on one side or the
+/// other of the buffer for the command line, which tells it even in a stripped or flat file.
+fn has_named_itself(caller: &mut SemihostingCaller, buffer: u64, room: u64) -> bool {
+    const MADE_UP: &[u8] = b"program-name\0";
+    const ARGV_BYTES: u64 = 8 * 64;
+    [buffer.wrapping_add(room), buffer.wrapping_sub(ARGV_BYTES)].into_iter().any(|argv| {
+        let first = fields(caller, argv).and_then(|[first]| load(caller, first, MADE_UP.len() as u64));
+        first.is_ok_and(|first| first == MADE_UP)
+    })
+}
+
 impl Semihosting {
     pub fn new(command_line: Vec<u8>, free_memory: std::ops::Range<u64>) -> Semihosting {
         let free_memory = [free_memory.start, free_memory.end, free_memory.end, free_memory.start];
-        let (files, random, warning, has_warned, folder, interrupted) = Default::default();
-        Semihosting { command_line, free_memory, files, errno: 0, random, warning, has_warned, folder, interrupted }
+        let (program_name, files, errno, random, warning, has_warned, folder, interrupted) = Default::default();
+        Semihosting {
+            program_name,
+            command_line,
+            free_memory,
+            files,
+            errno,
+            random,
+            warning,
+            has_warned,
+            folder,
+            interrupted,
+        }
+    }
+
+    pub fn for_program(self, name: String) -> Semihosting {
+        Semihosting { program_name: Some(name), ..self }
     }
 
     pub fn copy_written_files(&mut self) -> anyhow::Result<()> {
@@ -191,8 +219,11 @@ impl Semihosting {
             ERRNO => return Ok(self.errno as u64),
             GET_CMDLINE => {
                 let [address, room] = fields(caller, block)?;
-                store_text(caller, address, room, &self.command_line)?;
-                store(caller, block.wrapping_add(8), &(self.command_line.len() as u64).to_le_bytes())?;
+                let name = self.program_name.as_deref().filter(|_| !has_named_itself(caller, address, room));
+                let words = name.map(str::as_bytes).into_iter().chain([&self.command_line[..]]);
+                let line = Vec::from_iter(words.filter(|words| !words.is_empty())).join(&b' ');
+                store_text(caller, address, room, &line)?;
+                store(caller, block.wrapping_add(8), &(line.len() as u64).to_le_bytes())?;
             }
             HEAPINFO => {
                 let [address] = fields(caller, block)?;
@@ -243,7 +274,10 @@ impl Semihosting {
         let bytes = load(caller, address, length)?;
         match self.files.stream(handle)? {
             // Whether anyone reads the host's streams must not show in the guest.
-            Some(StandardStream::Errors) => drop(io::stderr().write_all(&bytes)),
+            Some(StandardStream::Errors) => {
+                caller.console.lookout.read_errors(&bytes);
+                drop(io::stderr().write_all(&bytes));
+            }
             Some(_) => caller.console.write(&bytes),
             None => self.files.write(handle, &bytes)?,
         }

@@ -312,7 +312,13 @@ impl Kernel {
                 return Ok(bytes.len());
             }
             FileKind::Stream(stream) => {
-                let sink = if *stream == StandardStream::Errors { &mut streams.errors } else { &mut streams.output };
+                let sink = if *stream == StandardStream::Errors {
+                    streams.lookout.read_errors(bytes);
+                    &mut streams.errors
+                } else {
+                    streams.lookout.read_output(bytes);
+                    &mut streams.output
+                };
                 sink.write_all(bytes)?;
                 sink.flush()?;
             }

@@ -1,6 +1,7 @@
 //! Where a run is to pause.
 
 use super::Frame;
+use crate::devices::Lookout;
 use pmusim_isa::{Block, VirtualAddress};
 use pmusim_model::Cycle;
 
@@ -17,6 +18,8 @@ pub struct Watch {
     pub frames: Vec<Frame>,
     /// Pause as soon as the guest [depends on time](crate::machine::Machine::depends_on_time).
     pub time_dependence: bool,
+    /// Pause as soon as it has seen a text.
+    pub lookout: Lookout,
     /// Run blocks of one instruction.
     pub single_step: bool,
 }
@@ -31,6 +34,7 @@ impl Default for Watch {
             markers: false,
             frames,
             time_dependence: false,
+            lookout: Lookout::default(),
             single_step: false,
         }
     }

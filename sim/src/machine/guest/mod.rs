@@ -117,6 +117,8 @@ pub struct Scene<'a> {
 #[derive(Debug, PartialEq)]
 pub enum GuestRequest {
     Note(Note),
+    /// The note of a file that the loader was given.
+    MapFile(Note),
     News(News),
     Warning(String),
     Symptom(Symptom),

@@ -33,7 +33,8 @@ impl System {
         if tracker.is_some() && loaded.pmu_in_device_tree == Some(false) {
             scene.requests.push(GuestRequest::Symptom(Symptom::NoPmuNode { supplied: options.dtb.is_some() }));
         }
-        scene.requests.extend(loaded.notes.into_iter().map(GuestRequest::Note));
+        scene.requests.extend(loaded.notes.into_iter().map(GuestRequest::MapFile));
+        scene.requests.extend(loaded.warnings.into_iter().map(GuestRequest::Warning));
         scene.requests.extend(tracker.iter().flat_map(Tracker::warnings).map(GuestRequest::Warning));
         Ok(System { psci: loaded.psci, semihosting: loaded.semihosting, tracker }.joined_to(outside, scene))
     }

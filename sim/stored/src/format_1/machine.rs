@@ -6,6 +6,7 @@ use serde_json::json;
 
 pub fn migrate(state: &mut Selection) {
     state.add(json!({ "allocators": { "blocks": [], "calls": [] }, "checker": null }));
+    state.at("devices").add(json!({ "flash": { "banks": [], "has_seen_stray_store": false } }));
     state.at("program").add(json!({ "inputs": {}, "saved_at": null }));
     state.at("cpus.*").add(json!({ "store_exclusive_failed": false }));
     state

@@ -6,7 +6,7 @@ use serde_json::json;
 
 pub fn migrate(system: &mut Selection) {
     let mut semihosting = system.at("semihosting");
-    semihosting.add(json!({ "random": 0 }));
+    semihosting.add(json!({ "random": 0, "program_name": null }));
     semihosting.at("files.*.Host.path").replace(path_as_bytes);
     semihosting.at("files.*.Stream").replace(|stream| (stream.as_text()? == "Error").then(|| "Errors".into()));
 

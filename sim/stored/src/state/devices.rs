@@ -9,6 +9,7 @@ pub struct Devices {
     pub world: World,
     pub windows: Vec<AddressWindow>,
     pub devices: Vec<WiredDevice>,
+    pub flash: super::Flash,
     pub periodic: Vec<PeriodicSource>,
     pub timers: GenericTimers,
     pub controller: Option<ControllerModel>,
@@ -57,6 +58,8 @@ pub enum DeviceRequest {
     SystemReset,
     StartCore { core: usize, pc: u64 },
     StopCore(usize),
+    FlushTranslations,
+    WarnOfNullStore(u64),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -29,6 +29,7 @@ pub enum Conduit {
 
 #[derive(Serialize, Deserialize)]
 pub struct Semihosting {
+    pub program_name: Option<String>,
     pub command_line: Vec<u8>,
     pub free_memory: [u64; 4],
     pub files: Vec<Option<Handle>>,

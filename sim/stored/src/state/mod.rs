@@ -6,6 +6,7 @@ mod devices;
 mod doctor;
 mod emulated_kernel;
 mod firmware;
+mod flash;
 mod machine;
 mod pmu;
 #[cfg(test)]
@@ -17,6 +18,7 @@ pub use devices::*;
 pub use doctor::*;
 pub use emulated_kernel::*;
 pub use firmware::*;
+pub use flash::*;
 pub use machine::*;
 pub use pmu::*;
 

@@ -1,0 +1,99 @@
+//! Decides from `--pass-at`, `--pass-on`, `--fail-at` and `--fail-on` whether a run has passed or failed.
+
+use super::RunOptions;
+use super::trigger::Trigger;
+use crate::devices::Lookout;
+use crate::machine::{Machine, News, Pause, Watch};
+use anyhow::Result;
+use pmusim_db::Ending;
+
+pub struct Conditions<'run> {
+    /// Those that fail the run, which come first, and those that pass it.
+    sides: [Side<'run>; 2],
+    lookout: Lookout,
+}
+
+struct Side<'run> {
+    /// `pass` or `fail`, as in the options.
+    verb: &'static str,
+    ending: fn(String) -> Ending,
+    moments: Vec<Trigger>,
+    texts: &'run [String],
+    /// In words, once one of the moments has come.
+    reached: Option<String>,
+}
+
+impl<'run> Conditions<'run> {
+    /// The `lookout` reads what the guest prints.
+    pub fn new(options: &'run RunOptions, lookout: Lookout, machine: &Machine) -> Result<Conditions<'run>> {
+        let side = |verb, ending, moments: &[_], texts| Side {
+            verb,
+            ending,
+            moments: moments.iter().cloned().map(Trigger::new).collect(),
+            texts,
+            reached: None,
+        };
+        let sides = [
+            side("fail", Ending::Failed as fn(_) -> _, &options.fail_at, &options.fail_on[..]),
+            side("pass", Ending::Passed, &options.pass_at, &options.pass_on[..]),
+        ];
+        let mut conditions = Conditions { sides, lookout };
+        conditions.resolve(machine);
+        let unknown = (!machine.conduct().maps_code).then(|| conditions.unknown_symbol(machine)).flatten();
+        unknown.map_or(Ok(conditions), Err)
+    }
+
+    fn resolve(&mut self, machine: &Machine) {
+        self.sides.iter_mut().flat_map(|side| &mut side.moments).for_each(|moment| moment.resolve(machine));
+    }
+
+    /// A condition that names nothing could never be met, and must not look as if it had been watched.
+    pub fn unknown_symbol(&self, machine: &Machine) -> Option<anyhow::Error> {
+        self.sides.iter().find_map(|Side { verb, moments, .. }| {
+            Some(moments.iter().find_map(|moment| moment.unknown_symbol(machine))?.context(format!("--{verb}-at")))
+        })
+    }
+
+    pub fn add_to(&self, watch: &mut Watch) {
+        self.sides.iter().flat_map(|side| &side.moments).for_each(|moment| moment.add_to(watch));
+    }
+
+    pub fn update(&mut self, machine: &Machine, pause: &Pause, news: &[News]) {
+        if news.contains(&News::ModulesChanged) {
+            self.resolve(machine);
+        }
+        for Side { verb, moments, reached, .. } in &mut self.sides {
+            if let Some(moment) = moments.iter().find(|moment| moment.is_hit(machine, pause, news, false)) {
+                reached.get_or_insert(format!("reached --{verb}-at {}", moment.when));
+            }
+        }
+    }
+
+    /// The ending, once a condition has been met.
+    pub fn met(&self) -> Option<Ending> {
+        self.sides.iter().find_map(|Side { verb, ending, texts, reached, .. }| {
+            let printed = self.lookout.seen().find(|seen| texts.iter().any(|text| text == seen));
+            reached.clone().or(printed.map(|text| format!("the guest printed --{verb}-on {text:?}"))).map(ending)
+        })
+    }
+
+    /// What becomes of the way in which the run would otherwise end.
+    pub fn judge(&self, ending: Ending) -> Ending {
+        let how = match &ending {
+            // A process may meet a condition by the very exit or fault with which it fails.
+            Ending::Exited(1..) | Ending::Fault(_) | Ending::Killed { .. } | Ending::Interrupted => return ending,
+            _ if let Some(met) = self.met() => return met,
+            Ending::Exited(0) => "exited".into(),
+            Ending::Halted(reason) => format!("halted, {reason},"),
+            _ => return ending,
+        };
+        let [_, Side { moments, texts, .. }] = &self.sides;
+        let moments = moments.iter().map(|moment| format!("--pass-at {}", moment.when));
+        let awaited = Vec::from_iter(moments.chain(texts.iter().map(|text| format!("--pass-on {text:?}"))));
+        if awaited.is_empty() {
+            ending
+        } else {
+            Ending::Failed(format!("the guest {how} before {}", awaited.join(" or ")))
+        }
+    }
+}
