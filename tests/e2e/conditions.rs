@@ -68,7 +68,7 @@ fn a_condition_that_can_never_be_met_is_an_error() {
 
 #[test]
 fn a_linux_program_stops_at_the_write_that_holds_the_text() {
-    let (scratch, program) = (Scratch::default(), workload("linux/tour.elf"));
+    let (scratch, program) = (Scratch::default(), workload("linux/threads.elf"));
     let whole = scratch.run("a.db", &program, "").stdout;
     let first = whole.lines().next().unwrap();
     let cut = scratch.run("a.db", &program, &format!("--fail-on '{first}'")).expect_status(1).stdout;

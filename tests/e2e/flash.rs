@@ -52,7 +52,26 @@ fn a_store_through_a_null_pointer_is_reported() {
         .pmusim("run program")
         .expect_status(0)
         .expect_stderr(&["_start+0x4 wrote address 0x8, which flash ignores"]);
-    scratch.pmusim("run program --set flash=none").expect_status(123);
+    scratch.pmusim("run program --set flash.bank0=none").expect_status(123);
+}
+
+/// QEMU goes on running the earlier code.
+#[test]
+#[ignore = "needs the cross compiler"]
+fn code_that_is_programmed_again_is_what_runs() {
+    let scratch = Scratch::default();
+    scratch.assemble(
+        ".macro put word, offset; mov w2, #0x40; str w2, [x9]; ldr w2, =\\word; str w2, [x9, \\offset]; .endm
+        .macro call; mov w2, #0xff; str w2, [x9]; dsb sy; ic iallu; dsb sy; isb; blr x9; .endm
+        mov x9, #0x4000000; mov x0, #0
+        put 0x91000c00, 0 // add x0, x0, #3
+        put 0xd65f03c0, 4 // ret
+        call
+        put 0x91000400, 0 // add x0, x0, #1
+        call
+        quit x0",
+    );
+    scratch.end_in_every_way("program", &[3 + 1]);
 }
 
 #[test]

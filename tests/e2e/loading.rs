@@ -7,7 +7,8 @@ use std::process::Command;
 const MACROS: &str = r"
     .macro put register; mov x9, #0x9000000; str \register, [x9]; .endm
     .macro off; ldr x0, =0x84000008; hvc #0; .endm
-    .macro function name; .type \name, %function; \name: .endm
+    .macro function name; .type \name, %function; \name:
+    .endm
     .global _start
 _start:
 ";

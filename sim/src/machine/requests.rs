@@ -73,8 +73,9 @@ impl Machine {
             DeviceRequest::FlushTranslations => self.cores.iter_mut().for_each(|core| core.cpu.flush_translations()),
             DeviceRequest::WarnOfNullStore(address) => {
                 let place = self.modules.describe(self.core().pid, self.cpu().previous_pc());
+                let bank = self.board.flash.iter().find(|(_, bank)| bank.base.0 == 0).map_or("", |(name, _)| name);
                 self.warnings.push(format!(
-                    "{place} wrote address {address:#x}, which flash ignores; a null pointer faults with --set flash=none"
+                    "{place} wrote address {address:#x}, which flash ignores; a null pointer faults with --set flash.{bank}=none"
                 ));
             }
             DeviceRequest::StartCore { .. } | DeviceRequest::StopCore(_) => {}

@@ -83,7 +83,7 @@ static void try_bank(volatile uint32_t *bank) {
     block[2] = 0x33;
     show("programmed", block, 3);
     printf("called: %d\n", call_in_flash(block + 64, 42));
-    printf("called: %d\n", call_in_flash(block + 64, 2));
+    printf("called: %d\n", call_in_flash(block + 128, 2));
 }
 
 int main(void) {
