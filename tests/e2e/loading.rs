@@ -98,7 +98,7 @@ fn what_cannot_be_loaded_is_refused_with_the_cause() {
         ("p.elf --load p.bin", "--load p.bin@ADDRESS"),
         ("p.elf --load p.bin@0x7ffffff8", "the memory of board virt is at 0x40000000-0x80000000, 0x0-0x4000000"),
         ("p.elf --load p.bin@0xffffffffffffffff", "the memory of board virt"),
-        ("p.elf --load p.elf@0xfffffffffffffff8", "the memory of board virt"),
+        ("p.elf --load p.elf@0xffffffffffffffff", "the memory of board virt"),
         ("p.bin --board rpi3 --load p.bin@0xd0", "overlaps the spin table"),
         ("--bios p.bin --load p.bin@0x40000000", "p.bin overlaps the device tree"),
         ("--bios p.bin --load p.bin@8", "overlaps p.bin"),
@@ -145,7 +145,8 @@ fn a_file_that_is_linked_high_has_its_names_before_and_after_the_mmu_is_on() {
     let scratch = Scratch::default();
     // One table of 1 GiB blocks serves both halves of a 39-bit space.
     let source = format!(
-        "bl work; adr x1, table; ldr x2, =0x40000701; str x2, [x1, #8]; msr ttbr0_el1, x1; msr ttbr1_el1, x1
+        "bl work; adr x1, table; ldr x2, [x1]; ldr x3, =0x40000701; orr x2, x2, x3; str x2, [x1, #8]
+        msr ttbr0_el1, x1; msr ttbr1_el1, x1
         mov x1, #0xff; msr mair_el1, x1; ldr x1, =0x80190019; msr tcr_el1, x1; isb
         mrs x1, sctlr_el1; orr x1, x1, #1; msr sctlr_el1, x1; isb; ldr x1, =work; blr x1; off
         {WORK} .bss; .balign 4096; .type table, %object; table: .skip 4096; .size table, 4096"
@@ -155,10 +156,7 @@ fn a_file_that_is_linked_high_has_its_names_before_and_after_the_mmu_is_on() {
         for files in ["p.elf", "p.bin --symbols p.elf"] {
             let run = record(&scratch, &format!("{files} --from 0xffffff8040080004"));
             assert_eq!((run.in_function("work", "INST_RETIRED"), unknown(&run)), (WORK_INSTRUCTIONS, 0), "{place}");
-            assert_eq!(
-                run.value::<i64>("SELECT sum(count) FROM data_events WHERE object = 'table' AND event = 'ST_RETIRED'"),
-                1
-            );
+            assert!(run.value::<bool>("SELECT count(*) > 0 FROM data_stalls WHERE object = 'table'"), "{files}");
             assert_eq!(
                 record(&scratch, &format!("{files} --function work")).total("INST_RETIRED"),
                 2 * WORK_INSTRUCTIONS

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 pub struct Image<'a> {
     pub path: &'a Path,
-    /// None is empty.
     pub parts: Vec<ImagePart<'a>>,
     /// With the MMU off.
     pub entry: u64,
@@ -81,7 +80,7 @@ impl<'a> Image<'a> {
             if shift == 0 || states_none || segment.bias() != 0 {
                 linked.push(map(&module, addresses.clone(), 0));
             }
-            parts.extend((!taken.is_empty()).then_some(ImagePart { addresses: taken, bytes }));
+            parts.extend((stays || !bytes.is_empty()).then_some(ImagePart { addresses: taken, bytes }));
         }
         Image {
             path: &program.path,
