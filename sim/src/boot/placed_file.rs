@@ -23,6 +23,10 @@ impl PlacedFile {
                 if !number.iter().any(|byte| b"./".contains(byte)) =>
             {
                 let text = String::from_utf8_lossy(number);
+                // A count may end in `k` or `G`, which here is a slip of the finger.
+                if !text.ends_with(|last: char| last.is_ascii_hexdigit()) {
+                    return Err(format!("expected a number such as 0x40000000 after the `@`, not `{text}`"));
+                }
                 let size = text.strip_prefix(['+', '-']).unwrap_or(&text).parse().map(|Hex(size)| size)?;
                 (path, Some(if text.starts_with('-') { size.wrapping_neg() } else { size }))
             }
