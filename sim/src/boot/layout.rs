@@ -54,6 +54,8 @@ impl<'a> MemoryLayout<'a> {
     /// The caller has checked that memory holds `range`. What `bytes` leave of it stays zero.
     fn put(&mut self, what: &str, range: Range<u64>, bytes: &[u8]) -> Range<u64> {
         self.ram.write(range.start, bytes);
+        let zeros = range.start + bytes.len() as u64..range.end;
+        self.ram.checker().filter(|_| !zeros.is_empty()).into_iter().for_each(|it| it.count_as_written(zeros.clone()));
         self.taken.push((range.clone(), what.into()));
         range
     }

@@ -193,9 +193,9 @@ impl Devices {
         self.settle(self.world.now);
     }
 
-    /// Where anything answers.
-    pub fn addresses(&self) -> Vec<Range<u64>> {
-        self.windows.iter().map(|window| window.range.clone()).collect()
+    /// Where anything but flash answers.
+    pub fn addresses(&self) -> impl Iterator<Item = Range<u64>> {
+        self.windows.iter().map(|window| window.range.clone())
     }
 
     pub fn core_count(&self) -> usize {

@@ -83,7 +83,7 @@ impl Machine {
         (guest, requests): (Box<dyn Guest>, Vec<GuestRequest>),
     ) -> Machine {
         let Hardware { board, ram, cores, devices } = hardware;
-        ram.place_devices(devices.addresses());
+        ram.place_devices(devices.addresses().chain(board.flash_banks()).collect());
         let mut machine = Machine {
             scheduler: Scheduler::new(Cycles(board.quantum)),
             recording: Recording::default(),
