@@ -14,11 +14,24 @@ pmu: {interrupt: 9}
 devices:
   interrupts: {type: bcm2836-interrupts, base: 0x3f00b200, cpu_base: 0x40000000}
   system_timer: {type: bcm2835-system-timer, base: 0x3f003000, interrupt: 32, clock: 1MHz}
-  mailbox: {type: bcm2835-mailbox, base: 0x3f00b880, interrupt: 97}
+  mailbox: {type: bcm2835-mailbox, base: 0x3f00b880, interrupt: 97, revision: 0xa02082}
   watchdog: {type: bcm2835-watchdog, base: 0x3f100000}
   gpio: {type: bcm2835-gpio, base: 0x3f200000}
-  uart: {type: pl011, base: 0x3f201000, interrupt: 89, clock: 48MHz, read_latency: 57ns, write_latency: 38ns}
-  mini_uart: {type: bcm2835-aux, base: 0x3f215000, interrupt: 61}
+  uart: {type: pl011, base: 0x3f201000, interrupt: 89, clock: 48MHz, paced: true, read_latency: 57ns, write_latency: 38ns}
+  mini_uart: {type: bcm2835-aux, base: 0x3f215000, interrupt: 61, paced: true}
+  dma_channels: {type: bcm2835-dma, base: 0x3f007000, interrupt: 48, gives_way: true}
+  arm_timer: {type: bcm2835-arm-timer, base: 0x3f00b400, interrupt: 96, gives_way: true}
+  rng: {type: bcm2835-rng, base: 0x3f104000, gives_way: true}
+  sdhost: {type: bcm2835-sdhost, base: 0x3f202000, interrupt: 88, gives_way: true}
+  emmc: {type: bcm2835-emmc, base: 0x3f300000, interrupt: 94, gives_way: true}
+  usb: {type: bcm2835-usb, base: 0x3f980000, interrupt: 41, gives_way: true}
+# Blocks that start-up code sets up. An I2C transfer always reads as done and not acknowledged.
+stubs:
+  bcm_mphi: {base: 0x3f006000, size: 4KiB, writable: true, gives_way: true}
+  bcm_clocks: {base: 0x3f101000, size: 8KiB, writable: true, gives_way: true}
+  bcm_pwm: {base: 0x3f20c000, size: 256B, writable: true, values: {0x4: 0x2}, gives_way: true}
+  bcm_i2c0: {base: 0x3f205000, size: 32B, writable: true, values: {0x4: 0x152}, gives_way: true}
+  bcm_i2c1: {base: 0x3f804000, size: 32B, writable: true, values: {0x4: 0x152}, gives_way: true}
 
 l2: {size: 512KiB, latency: 14}
 dram:

@@ -15,6 +15,11 @@ timers: {frequency: 62.5MHz}
 devices:
   gic: {type: gicv2, base: 0x08000000, cpu_base: 0x08010000}
   uart: {type: pl011, base: 0x09000000, interrupt: 33, clock: 24MHz}
+  rtc: {type: pl031, base: 0x09010000, interrupt: 34, gives_way: true}
+  fw_cfg: {type: fw-cfg, base: 0x09020000, gives_way: true}
+  pl061: {type: pl061, base: 0x09030000, interrupt: 39, gives_way: true}
+  virtio: {type: virtio-slots, base: 0x0a000000, interrupt: 48, gives_way: true}
+  pcie: {type: pcie-host, base: 0x4010000000, interrupt: 35, gives_way: true}
 
 l2: {size: 512KiB, latency: 15}
 dram: {latency: 140ns}

@@ -121,6 +121,8 @@ int main(void) {
     use_mini_uart = true;
     say("mini UART\n");
     for (int polls = 0; polls < 1000; polls++) {
+        while (!(MINI_UART(0x54) & 0x40 /* all is sent */)) {
+        }
         if (MINI_UART(0x54) & 1) {
             send_byte(MINI_UART(0x40));
         }

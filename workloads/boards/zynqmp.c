@@ -58,6 +58,8 @@ int main(void) {
     show("  its number and level", started_core & 0xff);
 
     for (int polls = 0; polls < 1000; polls++) {
+        while (UART(0x2c) & 0x800 /* still sending */) {
+        }
         if (!(UART(0x2c) & 2)) {
             send_byte(UART(0x30));
         }

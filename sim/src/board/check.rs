@@ -189,10 +189,16 @@ impl Board {
     fn check_devices(&self) -> Checked {
         for (name, device) in &self.devices {
             let footprint = device.kind.footprint();
+            let is_uart = matches!(device.kind, DeviceKind::Pl011 | DeviceKind::Bcm2835Aux | DeviceKind::CadenceUart);
+            let is_dma = matches!(device.kind, DeviceKind::SimpleDma | DeviceKind::Bcm2835Dma);
             for (key, given, needed, allowed) in [
                 ("cpu_base", device.cpu_base.is_some(), footprint.cpu_bytes > 0, footprint.cpu_bytes > 0),
                 ("clock", device.clock.is_some(), footprint.needs_clock, footprint.needs_clock),
                 ("interrupt", device.interrupt.is_some(), false, footprint.interrupts > 0),
+                ("paced", device.paced.is_some(), false, is_uart),
+                ("bandwidth", device.bandwidth.is_some(), false, is_dma),
+                ("coherent", device.coherent.is_some(), false, device.kind == DeviceKind::SimpleDma),
+                ("revision", device.revision.is_some(), false, device.kind == DeviceKind::Bcm2835Mailbox),
             ] {
                 let key = format!("devices.{name}.{key}");
                 require(given || !needed, &key, "is missing: this type of device needs it")?;
@@ -203,6 +209,9 @@ impl Board {
                 )?;
             }
             device.clock.map_or(Ok(()), |clock| within(&format!("devices.{name}.clock"), clock, CLOCKS))?;
+            let (rates, word) = (Bandwidth(1000)..=MAX_BANDWIDTH, Hex(0)..=Hex(u32::MAX.into()));
+            device.bandwidth.map_or(Ok(()), |rate| within(&format!("devices.{name}.bandwidth"), rate, rates))?;
+            device.revision.map_or(Ok(()), |code| within(&format!("devices.{name}.revision"), code, word))?;
         }
         let mut controllers = self.devices.iter().filter(|(_, device)| device.kind.controlled_interrupts().is_some());
         match (controllers.next(), controllers.next()) {

@@ -23,12 +23,25 @@ impl DeviceKind {
         match self {
             DeviceKind::Gicv2 | DeviceKind::ZynqmpGic => GIC,
             DeviceKind::Bcm2835Aux
+            | DeviceKind::Bcm2835ArmTimer
+            | DeviceKind::Bcm2835Dma
+            | DeviceKind::Bcm2835Emmc
+            | DeviceKind::Bcm2835Rng
+            | DeviceKind::Bcm2835Sdhost
+            | DeviceKind::Bcm2835Usb
             | DeviceKind::Bcm2835Gpio
             | DeviceKind::Bcm2835Mailbox
             | DeviceKind::Bcm2835SystemTimer
             | DeviceKind::Bcm2835Watchdog
             | DeviceKind::Bcm2836Interrupts => BROADCOM,
             DeviceKind::Pl011
+            | DeviceKind::Pl031
+            | DeviceKind::Pl061
+            | DeviceKind::FwCfg
+            | DeviceKind::PcieHost
+            | DeviceKind::VirtioSlots
+            | DeviceKind::SimpleDma
+            | DeviceKind::ZynqmpSd
             | DeviceKind::CadenceTtc
             | DeviceKind::CadenceUart
             | DeviceKind::ZynqmpCoreReset

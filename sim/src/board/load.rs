@@ -94,6 +94,7 @@ fn resolve(mut tree: YamlNode, overrides: &[(String, String)]) -> Result<Board> 
         let is_built_in = |key| tree.origin_of(&format!("flash.{name}.{key}")).starts_with(BUILT_IN_ORIGIN);
         is_built_in("base") && is_built_in("size")
     });
+    board.remove_what_gives_way();
     board.fill_in_latencies();
     board.check().map_err(|flaw| anyhow!("{}: {} {}", tree.origin_of(&flaw.key), flaw.key, flaw.message))?;
     Ok(board)

@@ -2,6 +2,7 @@
 
 mod check;
 mod flash;
+mod giving_way;
 mod latencies;
 mod load;
 #[cfg(test)]
@@ -14,13 +15,16 @@ use pmusim_isa::CheckerScope;
 pub use pmusim_model::MAX_CORES;
 use pmusim_model::pmu::Authentication;
 use pmusim_model::{Config, Cycle};
-use pmusim_notation::units::{Count, Duration, Frequency, Size};
+use pmusim_notation::units::{Bandwidth, Count, Duration, Frequency, Size};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::ops::Range;
 
 /// Interrupts below this number are private: each core has its own.
 pub const FIRST_SHARED_INTERRUPT: u32 = 32;
+
+pub const VIRTIO_SLOTS: u32 = 32;
+pub const VIRTIO_SLOT_BYTES: u64 = 0x200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Board {
@@ -258,6 +262,21 @@ pub struct Device {
     pub interrupt: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock: Option<Frequency>,
+    /// Whether a UART sends at its baud rate, rather than at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paced: Option<bool>,
+    /// How fast a DMA engine copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<Bandwidth>,
+    /// Whether a DMA engine sees what the cores' caches hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coherent: Option<bool>,
+    /// The board's revision code, as a Pi's mailbox gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Hex>,
+    /// Whether it is left out when something else takes any of its addresses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gives_way: bool,
     pub read_latency: Option<Duration>,
     pub write_latency: Option<Duration>,
 }
@@ -275,6 +294,18 @@ impl Device {
 pub enum DeviceKind {
     Gicv2,
     Pl011,
+    Pl031,
+    Pl061,
+    FwCfg,
+    PcieHost,
+    VirtioSlots,
+    SimpleDma,
+    Bcm2835ArmTimer,
+    Bcm2835Dma,
+    Bcm2835Emmc,
+    Bcm2835Rng,
+    Bcm2835Sdhost,
+    Bcm2835Usb,
     Bcm2835Aux,
     Bcm2835Gpio,
     Bcm2835Mailbox,
@@ -285,6 +316,7 @@ pub enum DeviceKind {
     CadenceUart,
     ZynqmpCoreReset,
     ZynqmpGic,
+    ZynqmpSd,
     ZynqmpSystemCounter,
 }
 
@@ -304,6 +336,16 @@ impl DeviceKind {
         let (bytes, cpu_bytes, interrupts, needs_clock) = match self {
             DeviceKind::Gicv2 => (0x1_0000, 0x1_0000, 0, false),
             DeviceKind::Pl011 => (0x1000, 0, 1, true),
+            DeviceKind::Pl031 | DeviceKind::Pl061 | DeviceKind::ZynqmpSd => (0x1000, 0, 1, false),
+            DeviceKind::FwCfg => (0x18, 0, 0, false),
+            DeviceKind::PcieHost => (256 << 20, 0, 4, false),
+            DeviceKind::VirtioSlots => (VIRTIO_SLOTS as u64 * VIRTIO_SLOT_BYTES, 0, VIRTIO_SLOTS, false),
+            DeviceKind::SimpleDma => (0x20, 0, 1, false),
+            DeviceKind::Bcm2835ArmTimer => (0x40, 0, 1, false),
+            DeviceKind::Bcm2835Dma => (0x1000, 0, 13, false),
+            DeviceKind::Bcm2835Emmc | DeviceKind::Bcm2835Sdhost => (0x100, 0, 1, false),
+            DeviceKind::Bcm2835Rng => (0x20, 0, 0, false),
+            DeviceKind::Bcm2835Usb => (0x2_0000, 0, 1, false),
             DeviceKind::Bcm2835Aux => (0x100, 0, 1, false),
             DeviceKind::Bcm2835Gpio => (0x1000, 0, 0, false),
             DeviceKind::Bcm2835Mailbox => (0x40, 0, 1, false),
@@ -347,6 +389,9 @@ pub struct Stub {
     /// Whether registers outside `values` read back what was written.
     #[serde(default)]
     pub writable: bool,
+    /// As for a device.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gives_way: bool,
     pub read_latency: Option<Duration>,
     pub write_latency: Option<Duration>,
 }

@@ -78,7 +78,7 @@ pub fn load(
     let tree = match &own_tree {
         Some((path, bytes)) => Some(supplied_tree(path, bytes, &chosen, board, devices)?),
         None if board.gic().is_some() && (psci.is_some() || is_kernel || has_firmware) => {
-            let tree = device_tree::generate(board, psci.as_ref().map(|psci| psci.conduit), &chosen);
+            let tree = device_tree::generate(board, psci.as_ref().map(|psci| psci.conduit), &chosen, is_kernel);
             Some((tree.context("cannot describe the board in a device tree")?, board.pmu.device_tree))
         }
         None if initrd.is_some() || options.append.is_some() => {

@@ -109,7 +109,7 @@ fn a_kernel_gets_its_tree_in_x0_and_non_secure_state() {
 
 fn tree(has_pmu: bool, arguments: &str) -> Vec<u8> {
     let board = Board::load("virt", &[("pmu.device_tree".into(), has_pmu.to_string())]).unwrap();
-    generate(&board, board.psci, &Chosen { arguments: Some(arguments.into()), initrd: None }).unwrap()
+    generate(&board, board.psci, &Chosen { arguments: Some(arguments.into()), initrd: None }, true).unwrap()
 }
 
 #[test]

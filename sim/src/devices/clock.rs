@@ -2,7 +2,10 @@
 
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
-use pmusim_model::Cycle;
+use pmusim_model::{Cycle, Cycles};
+
+/// 2024-01-01, when every run starts, in seconds since 1970.
+pub const EPOCH: u64 = 1_704_067_200;
 
 /// Further off than this is never.
 const HORIZON: i128 = 1 << 62;
@@ -41,6 +44,13 @@ impl Clock {
     pub fn cycle(&self, ticks: u64, frequency: u64) -> Option<Cycle> {
         let cycle = (u128::from(ticks) * u128::from(self.hz)).div_ceil(frequency.into()) as i128 - self.offset;
         (cycle < HORIZON).then_some(Cycle(cycle.max(0) as u64))
+    }
+
+    /// How long a clock of `frequency` takes to make `ticks`. A stopped one takes no time.
+    pub fn duration(&self, ticks: u64, frequency: u64) -> Cycles {
+        const LONGEST: u128 = 1 << 52;
+        let cycles = (u128::from(ticks) * u128::from(self.hz)).checked_div(frequency.into());
+        Cycles(cycles.unwrap_or(0).min(LONGEST) as u64)
     }
 
     pub fn set_frequency(&mut self, hz: u64, now: Cycle) {

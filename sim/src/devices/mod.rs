@@ -19,21 +19,28 @@ mod clock;
 mod console;
 mod controller;
 mod flash;
+mod dma;
 mod gic;
 mod lookout;
+mod inspect;
 mod model;
 mod peripheral;
 mod pl011;
+mod polling;
+mod sdhci;
 mod serial;
+mod simple_dma;
 mod stub;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod timer;
+mod transmitter;
+mod virt;
 mod wiring;
 mod zynqmp;
 
-pub use clock::Clock;
+pub use clock::{Clock, EPOCH};
 pub use console::Console;
 pub use flash::BUS_BYTES as FLASH_BUS_BYTES;
 pub use lookout::Lookout;
@@ -126,11 +133,13 @@ pub struct Devices {
     high: Vec<wiring::HighInput>,
     cores: Vec<CoreWiring>,
     deadline: Option<Cycle>,
+    /// For [`polling`], until anything next changes.
+    quiet_until: Option<Cycle>,
 }
 
 stored_as!(struct Devices => stored::Devices {
     world, windows, devices, flash, periodic, timers, controller, pmu_interrupt, high, cores, deadline,
-} then Devices::check);
+} transient { quiet_until } then Devices::check);
 
 impl Devices {
     pub fn new(board: &Board, console: Console) -> Devices {
@@ -140,13 +149,21 @@ impl Devices {
             let index = model.is_some().then_some(devices.len());
             let blocks = device.windows().zip([0, SECOND_BLOCK]);
             windows.extend(blocks.map(|(range, first_offset)| AddressWindow { range, first_offset, device: index }));
-            let interrupts = device.interrupt.map_or(0..0, |first| first..first + device.kind.footprint().interrupts);
+            let first_interrupt = device.interrupt.filter(|_| !matches!(model, Some(DeviceModel::StubRegisters(_))));
+            let interrupts = first_interrupt.map_or(0..0, |first| first..first + device.kind.footprint().interrupts);
             devices.extend(model.map(|model| WiredDevice { model, interrupts }));
             controller = controller.or_else(|| ControllerModel::new(device, board));
         }
         let (clock, timers) = (Clock::new(board.clock.0), GenericTimers::new(board));
         let mut all = Devices {
-            world: World { now: Cycle::RESET, clock, console, polls_before_input: 16, requests: Vec::new() },
+            world: World {
+                now: Cycle::RESET,
+                clock,
+                console,
+                polls_before_input: 16,
+                requests: Vec::new(),
+                pl011_clock_hz: None,
+            },
             windows,
             devices,
             flash: flash::Flash::new(board),
@@ -157,6 +174,7 @@ impl Devices {
             pmu_interrupt: board.pmu.interrupt,
             high: Vec::new(),
             deadline: None,
+            quiet_until: None,
         };
         board.stubs.values().for_each(|stub| all.add_stub(stub.base.span(stub.size.0), StubRegisters::new(stub)));
         let acknowledgements = board.periodic_interrupts.values().filter_map(|source| source.acknowledge);
@@ -237,8 +255,14 @@ impl Devices {
     pub fn read(&mut self, access: BusAccess) -> Option<u64> {
         if let Some(value) = self.flash.read(&access) {
             return Some(value);
+        if let Some(word) = self.poll(&access) {
+            return Some(u64::from(word) & byte_mask(access.bytes));
         }
         let (device, offset) = self.begin(&access)?;
+        if let Some(bytes) = device.and_then(|index| self.devices[index].model.get().read_stream(offset, access.bytes))
+        {
+            return Some(bytes);
+        }
         let mut value = 0;
         for word in 0..words(offset, access.bytes) {
             let offset = (offset & !3) + 4 * word;
@@ -262,16 +286,14 @@ impl Devices {
         let value = u128::from(value) << (offset % 4 * 8) & lanes;
         for word in 0..words(offset, access.bytes) {
             let (offset, value) = ((offset & !3) + 4 * word, (value >> (32 * word)) as u32);
+            let lanes = (lanes >> (32 * word)) as u32;
             match device {
                 Some(index) => {
                     let device = self.devices[index].model.get();
-                    device.write(offset, value, &mut self.world);
+                    device.write_lanes(offset, value, lanes, &mut self.world);
                     device.access_memory(ram);
                 }
-                None => {
-                    let lanes = (lanes >> (32 * word)) as u32;
-                    self.controller.as_mut()?.get().write(offset, value, lanes, &access, &self.world);
-                }
+                None => self.controller.as_mut()?.get().write(offset, value, lanes, &access, &self.world),
             }
         }
         self.periodic.iter_mut().for_each(|source| source.high &= source.acknowledge != Some(access.address));
@@ -321,12 +343,17 @@ impl Devices {
         }
     }
 
-    /// Finds what an access reaches, and brings everything up to its time.
-    fn begin(&mut self, access: &BusAccess) -> Option<(Option<usize>, u64)> {
+    /// The device that an access reaches, as a window names it, and the offset there.
+    fn find(&self, access: &BusAccess) -> Option<(Option<usize>, u64)> {
         let end = access.address.checked_add(access.bytes as u64)?;
         let window =
             self.windows.iter().find(|window| window.range.start <= access.address && end <= window.range.end)?;
-        let found = (window.device, access.address - window.range.start + window.first_offset);
+        Some((window.device, access.address - window.range.start + window.first_offset))
+    }
+
+    /// Finds what an access reaches, and brings everything up to its time.
+    fn begin(&mut self, access: &BusAccess) -> Option<(Option<usize>, u64)> {
+        let found = self.find(access)?;
         self.advance(access.now);
         self.settle(access.now);
         Some(found)

@@ -1,28 +1,37 @@
-//! The line between a UART and the console. Sending takes no time, and input is never overrun.
+//! The line between a UART and the console. Input is never overrun, and no output is lost.
 
 use super::console::ConsoleInput;
 use super::peripheral::World;
+use super::transmitter::{LineSettings, Transmitter};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_model::{Cycle, Cycles};
 
 /// 115200 baud.
 const BYTES_A_SECOND: u64 = 11_520;
 const KEYBOARD_POLLS_A_SECOND: u64 = 100;
+/// While a guest never lets its transmitter rest, this many bytes count for as much as a poll.
+const UNBROKEN_BYTES_A_POLL: u32 = 64;
 
 /// A byte is taken from the console only when the guest shows that it wants one, by polling or by
 /// enabling the interrupt. So none is lost to a driver that empties its FIFO as it starts.
-#[derive(Default)]
 pub struct Serial {
+    pub transmitter: Transmitter,
     held: Option<u8>,
     spare_polls: u32,
     /// None until the guest first listens.
     next_arrival: Option<Cycle>,
 }
 
-stored_as!(struct Serial => stored::Serial { held, spare_polls, next_arrival });
+stored_as!(struct Serial => stored::Serial { transmitter, held, spare_polls, next_arrival });
 
 impl Serial {
-    pub fn send(&mut self, value: u32, world: &mut World) {
+    pub fn new(is_paced: bool) -> Serial {
+        Serial { transmitter: Transmitter::new(is_paced), held: None, spare_polls: 0, next_arrival: None }
+    }
+
+    /// A byte that a full FIFO would drop is shown too, and takes no time.
+    pub fn send(&mut self, value: u32, line: LineSettings, world: &mut World) {
+        self.transmitter.send(line, world);
         self.spare_polls = self.spare_polls.saturating_sub(1);
         world.console.write(&[value as u8]);
     }
@@ -31,9 +40,10 @@ impl Serial {
         self.held.is_some()
     }
 
-    /// The guest reads a status register.
+    /// The guest reads a status register. While the transmitter is busy, it most likely waits for that.
     pub fn poll(&mut self, world: &mut World) -> bool {
-        self.spare_polls += 1;
+        let never_rests = self.transmitter.unbroken_bytes() / UNBROKEN_BYTES_A_POLL >= world.polls_before_input;
+        self.spare_polls += u32::from(!self.transmitter.is_busy() || never_rests);
         if self.spare_polls >= world.polls_before_input {
             self.spare_polls = 0;
             if let (None, false) = (self.held, world.console.has_ended())

@@ -27,6 +27,11 @@ impl StubRegisters {
             written: stub.writable.then(BTreeMap::new),
         }
     }
+
+    /// Each register reads as `value`, unless `fixed` has its offset.
+    pub fn constant(value: u32, fixed: impl Iterator<Item = (u64, u32)>) -> StubRegisters {
+        StubRegisters { value, fixed: fixed.collect(), written: None }
+    }
 }
 
 impl Peripheral for StubRegisters {

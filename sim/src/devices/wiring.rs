@@ -47,6 +47,7 @@ impl Devices {
     /// Brings everything up to date. What has just changed did so at `cycle`.
     pub(super) fn settle(&mut self, cycle: Cycle) {
         self.world.now = self.world.now.max(cycle);
+        self.quiet_until = None;
         for device in &mut self.devices {
             device.model.get().catch_up(&mut self.world);
         }

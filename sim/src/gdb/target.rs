@@ -79,11 +79,10 @@ impl MultiThreadBase for Debugger<'_, '_> {
 
     fn read_addrs(&mut self, address: u64, bytes: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
         self.cpu(tid)?;
-        self.session
-            .machine
-            .peek(tid.get() - 1, VirtualAddress(address), bytes)
-            .map(|()| bytes.len())
-            .ok_or(TargetError::NonFatal)
+        match self.session.machine.peek_bus(tid.get() - 1, VirtualAddress(address), bytes) {
+            0 if !bytes.is_empty() => Err(TargetError::NonFatal),
+            read => Ok(read),
+        }
     }
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8], tid: Tid) -> TargetResult<(), Self> {
@@ -106,9 +105,15 @@ impl MultiThreadBase for Debugger<'_, '_> {
 }
 
 impl SingleRegisterAccess<Tid> for Debugger<'_, '_> {
-    /// A system register that the core itself does not hold is reported as unavailable.
+    /// A system register that the board lacks is reported as unavailable.
     fn read_register(&mut self, tid: Tid, register: Register, bytes: &mut [u8]) -> TargetResult<usize, Self> {
-        let Some(value) = register.read(self.cpu(tid)?) else { return Ok(0) };
+        let value = match (register.read(self.cpu(tid)?), register) {
+            (None, Register::System(encoding)) => {
+                self.session.machine.peek_register(tid.get() - 1, encoding).map(u128::from)
+            }
+            (held, _) => held,
+        };
+        let Some(value) = value else { return Ok(0) };
         Ok(bytes.iter_mut().zip(value.to_le_bytes()).map(|(byte, read)| *byte = read).count())
     }
 

@@ -16,7 +16,7 @@
 //!
 //! The machine's own methods are in `turns`, which is its loop, and `calm`, a short cut for it; `stops`,
 //! `exceptions` and `pmu`, which finish what a pass left undone; `requests`, which does what a guest or a device asks;
-//! `checks`, which feeds the checker and the doctor; and `build` and `snapshot`.
+//! `checks`, which feeds the checker and the doctor; `inspect`, for a debugger; and `build` and `snapshot`.
 
 mod build;
 mod calm;
@@ -26,6 +26,7 @@ mod debts;
 mod engine;
 mod exceptions;
 mod guest;
+mod inspect;
 mod interrupt_log;
 mod modules;
 mod outlook;

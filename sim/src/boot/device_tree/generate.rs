@@ -1,6 +1,6 @@
 //! Describes a board that has a GIC in the terms of Linux's bindings.
 
-use super::Chosen;
+use super::{Chosen, idle_devices};
 use crate::board::{Board, Conduit, Device, DeviceKind, FIRST_SHARED_INTERRUPT};
 use crate::boot::psci::POWER_DOWN;
 use pmusim_isa::PAGE_BYTES;
@@ -8,14 +8,15 @@ use sha2::{Digest, Sha256};
 use vm_fdt::{FdtReserveEntry, FdtWriter, FdtWriterResult as Result};
 
 // Handles by which nodes name one another.
-const GIC: u32 = 1;
+pub(super) const GIC: u32 = 1;
 const FIRST_CPU: u32 = 0x10;
 const FIRST_IDLE_STATE: u32 = 0x100;
 const FIRST_CLOCK: u32 = 0x200;
 
 const LEVEL_HIGH: u32 = 4;
 
-pub fn generate(board: &Board, psci: Option<Conduit>, chosen: &Chosen) -> Result<Vec<u8>> {
+/// Of the idle devices a kernel is told only of the clock, since it would spend millions of instructions on the rest.
+pub fn generate(board: &Board, psci: Option<Conduit>, chosen: &Chosen, is_kernel: bool) -> Result<Vec<u8>> {
     let spin_table =
         board.entry.spin_table.map(|table| FdtReserveEntry::new(table.0 & !(PAGE_BYTES - 1), 2 * PAGE_BYTES));
     let mut tree = FdtWriter::new_with_mem_reserv(spin_table.transpose()?.as_slice())?;
@@ -47,31 +48,49 @@ pub fn generate(board: &Board, psci: Option<Conduit>, chosen: &Chosen) -> Result
         if board.pmu.device_tree {
             node(tree, "pmu", |tree| describe_pmu(tree, board))?;
         }
-        (FIRST_CLOCK..).zip(board.devices.values()).try_for_each(|(clock, device)| describe_device(tree, device, clock))
+        for (clock, device) in (FIRST_CLOCK..).zip(board.devices.values()) {
+            describe_device(tree, device, clock)?;
+            if !is_kernel || device.kind == DeviceKind::Pl031 {
+                idle_devices::describe(tree, board, device, clock)?;
+            }
+        }
+        Ok(())
     })?;
     tree.finish()
 }
 
-fn node(tree: &mut FdtWriter, name: &str, fill: impl FnOnce(&mut FdtWriter) -> Result<()>) -> Result<()> {
+pub(super) fn node(tree: &mut FdtWriter, name: &str, fill: impl FnOnce(&mut FdtWriter) -> Result<()>) -> Result<()> {
     let node = tree.begin_node(name)?;
     fill(tree)?;
     tree.end_node(node)
 }
 
-fn cell_sizes(tree: &mut FdtWriter, address: u32, size: u32) -> Result<()> {
+pub(super) fn cell_sizes(tree: &mut FdtWriter, address: u32, size: u32) -> Result<()> {
     tree.property_u32("#address-cells", address)?;
     tree.property_u32("#size-cells", size)
 }
 
-fn interrupts(tree: &mut FdtWriter, ids: impl IntoIterator<Item = u32>) -> Result<()> {
-    let cells = ids.into_iter().flat_map(|id| match id.checked_sub(FIRST_SHARED_INTERRUPT) {
+pub(super) fn interrupt_cells(id: u32) -> [u32; 3] {
+    match id.checked_sub(FIRST_SHARED_INTERRUPT) {
         Some(shared) => [0, shared, LEVEL_HIGH],
         None => [1, id - 16, LEVEL_HIGH],
-    });
-    tree.property_array_u32("interrupts", &cells.collect::<Vec<_>>())
+    }
 }
 
-fn registers(tree: &mut FdtWriter, device: &Device) -> Result<()> {
+pub(super) fn interrupts(tree: &mut FdtWriter, ids: impl IntoIterator<Item = u32>) -> Result<()> {
+    tree.property_array_u32("interrupts", &ids.into_iter().flat_map(interrupt_cells).collect::<Vec<_>>())
+}
+
+pub(super) fn fixed_clock(tree: &mut FdtWriter, device: &Device, handle: u32, hz: u32) -> Result<()> {
+    node(tree, &format!("clock-{:x}", device.base.0), |tree| {
+        tree.property_string("compatible", "fixed-clock")?;
+        tree.property_phandle(handle)?;
+        tree.property_u32("#clock-cells", 0)?;
+        tree.property_u32("clock-frequency", hz)
+    })
+}
+
+pub(super) fn registers(tree: &mut FdtWriter, device: &Device) -> Result<()> {
     let cells = device.windows().flat_map(|window| [window.start, window.end - window.start]);
     tree.property_array_u64("reg", &cells.collect::<Vec<_>>())
 }
@@ -164,16 +183,12 @@ fn describe_device(tree: &mut FdtWriter, device: &Device, clock: u32) -> Result<
             tree.property_phandle(GIC)?;
             tree.property_null("interrupt-controller")?;
             tree.property_u32("#interrupt-cells", 3)?;
+            tree.property_u32("#address-cells", 0)?;
             registers(tree, device)
         });
     }
     let Some((compatible, clock_names)) = uart_binding(device.kind) else { return Ok(()) };
-    node(tree, &format!("clock-{:x}", device.base.0), |tree| {
-        tree.property_string("compatible", "fixed-clock")?;
-        tree.property_phandle(clock)?;
-        tree.property_u32("#clock-cells", 0)?;
-        tree.property_u32("clock-frequency", device.clock.unwrap_or_default().0 as u32)
-    })?;
+    fixed_clock(tree, device, clock, device.clock.unwrap_or_default().0 as u32)?;
     node(tree, &format!("serial@{:x}", device.base.0), |tree| {
         tree.property("compatible", compatible)?;
         registers(tree, device)?;

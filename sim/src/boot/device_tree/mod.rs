@@ -1,6 +1,7 @@
 //! Flattened device trees: one made from the board, or the user's own with our choices written in.
 
 mod generate;
+mod idle_devices;
 mod supplied;
 
 pub use generate::generate;

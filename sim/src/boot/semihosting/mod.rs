@@ -5,7 +5,7 @@
 mod files;
 
 use crate::checkpoint::{stored, stored_as};
-use crate::devices::Console;
+use crate::devices::{Console, EPOCH};
 use crate::emulated_kernel::{GuestRandom, StandardStream};
 use files::{Handles, is_withheld, removable};
 use pmusim_isa::{Cpu, VirtualAddress};
@@ -40,8 +40,6 @@ const ELAPSED: u32 = 0x30;
 const TICKFREQ: u32 = 0x31;
 
 const APPLICATION_EXIT: u64 = 0x2_0026;
-/// 2024-01-01, when every run starts.
-const EPOCH: u64 = 1_704_067_200;
 const NANOSECONDS: u64 = 1_000_000_000;
 const LONGEST_PATH: u64 = 4096;
 const CHUNK: u64 = 1 << 16;

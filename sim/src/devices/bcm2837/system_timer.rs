@@ -46,6 +46,10 @@ impl Peripheral for SystemTimer {
         }
     }
 
+    fn is_polled(&self, _: u64) -> bool {
+        true
+    }
+
     fn write(&mut self, offset: u64, value: u32, _: &mut World) {
         match offset {
             MATCHED => self.matched &= !value,

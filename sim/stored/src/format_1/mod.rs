@@ -2,6 +2,7 @@
 
 mod emulated_kernel;
 mod machine;
+mod peripherals;
 mod selection;
 mod system;
 
@@ -21,6 +22,7 @@ pub fn migrate(stored: &[u8]) -> Result<Vec<u8>> {
 
 fn migrate_state(state: &mut Selection) {
     machine::migrate(state);
+    peripherals::migrate(&mut state.at("devices.devices.*.model"));
     system::migrate(&mut state.at("guest.System"));
     emulated_kernel::migrate(&mut state.at("guest.Process"));
 }

@@ -1,5 +1,6 @@
 //! The devices, the generic timers and the interrupts between them.
 
+use super::peripherals::*;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -28,16 +29,26 @@ pub struct CoreWiring {
 
 #[derive(Serialize, Deserialize)]
 pub enum DeviceModel {
+    ArmTimer(ArmTimer),
     CadenceUart(CadenceUart),
     CoreReset(CoreReset),
+    DmaChannels(DmaChannels),
+    FwCfg(FwCfg),
     Gpio(Gpio),
     Mailbox(Mailbox),
     MiniUart(MiniUart),
     Pl011(Pl011),
+    Pl031(Pl031),
+    Pl061(Pl061),
+    RandomNumbers(RandomNumbers),
+    SdHost(SdHost),
+    Sdhci(Sdhci),
+    SimpleDma(SimpleDma),
     Stub(StubRegisters),
     SystemCounter(SystemCounter),
     SystemTimer(SystemTimer),
     TripleTimer(TripleTimer),
+    UsbHost(UsbHost),
     Watchdog(Watchdog),
 }
 
@@ -98,6 +109,7 @@ pub struct World {
 #[derive(Serialize, Deserialize)]
 pub struct Pl011 {
     pub serial: Serial,
+    pub clock_hz: u64,
     pub settings: [u16; 6],
     pub mask: u32,
     pub transmitted: bool,
@@ -106,6 +118,7 @@ pub struct Pl011 {
 
 #[derive(Serialize, Deserialize)]
 pub struct Serial {
+    pub transmitter: Transmitter,
     pub held: Option<u8>,
     pub spare_polls: u32,
     pub next_arrival: Option<u64>,
@@ -193,9 +206,7 @@ pub struct Bcm2836Controller {
 
 #[derive(Serialize, Deserialize)]
 pub struct Mailbox {
-    pub arm_hz: u32,
-    pub uart_hz: u32,
-    pub arm_memory: u32,
+    pub firmware: VideoCoreFirmware,
     pub interrupt_enabled: bool,
     pub request: Option<u32>,
     pub replies: Vec<u32>,
@@ -288,7 +299,9 @@ pub struct TripleTimer {
 #[derive(Serialize, Deserialize)]
 pub struct CadenceUart {
     pub serial: Serial,
+    pub clock_hz: u64,
     pub settings: [u32; 19],
     pub mask: u32,
     pub events: u32,
+    pub loopback: Loopback,
 }

@@ -8,6 +8,7 @@ mod emulated_kernel;
 mod firmware;
 mod flash;
 mod machine;
+mod peripherals;
 mod pmu;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use emulated_kernel::*;
 pub use firmware::*;
 pub use flash::*;
 pub use machine::*;
+pub use peripherals::*;
 pub use pmu::*;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
