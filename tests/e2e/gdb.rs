@@ -127,6 +127,36 @@ fn gdbs_own_registers_are_the_system_registers() {
 
 #[test]
 #[ignore = "needs gdb-multiarch"]
+fn reading_devices_timers_and_the_pmu_changes_nothing() {
+    let scratch = Scratch::default();
+    // GICC_IAR acknowledges an interrupt when a core reads it, and the triple timer's status clears itself.
+    let commands = [
+        "break *handle_interrupt",
+        "continue",
+        "x/3wx 0xf902000c",
+        "x/wx 0xf902000c",
+        "print {$CNTPS_CTL_EL1, $CNTFRQ_EL0, (long)($CNTPCT_EL0 >= $CNTPS_CVAL_EL1)}",
+        "print/x $PMCR_EL0",
+        "continue",
+        "x/wx 0xff110054",
+        "x/bx 0xff110054",
+        "x/wx 0xe0000000",
+        "delete",
+        "continue",
+    ];
+    let (text, status) = debug(&scratch, "boards/zynqmp.elf", "--board zynqmp", &commands);
+    let acknowledgements = ["0x0000001d\t0x00000000\t0x000000ff", "0x0000001d"];
+    assert_in_order(
+        &text,
+        &[&acknowledgements[..], &["{5, 100000000, 1}", "0x41033000", "0x00000001", "0x01"]].concat(),
+    );
+    assert!(text.contains("Cannot access memory at address 0xe0000000") && status == Some(0), "{text}");
+    let alone = scratch.record("alone.db", workload("boards/zynqmp.elf"), "--board zynqmp");
+    alone.assert_same_counts(&scratch.open("debugged.db"));
+}
+
+#[test]
+#[ignore = "needs gdb-multiarch"]
 fn a_fault_stops_where_it_happened() {
     let (text, status) = debug(&Scratch::default(), "system/endings.elf", "-- abort", &["continue", "continue"]);
     assert_in_order(&text, &["SIGSEGV", "read_unmapped"]);

@@ -85,6 +85,21 @@ fn latencies_have_defaults_and_a_region_with_one_has_it_for_both() {
     assert_refused(set(&["memory.ram.read_latency=1s"]), &["--set memory.ram.read_latency=1s", "10us"]);
 }
 
+#[test]
+fn idle_devices_give_way_and_only_some_types_take_each_key() {
+    let has_slots = |setting| set(&[setting]).unwrap().device(DeviceKind::VirtioSlots).is_some();
+    assert!(has_slots("stubs.mine={base: 0xa004000, size: 4k}"));
+    assert!(
+        !has_slots("stubs.mine={base: 0xa003ffc, size: 4k}") && !has_slots("memory.sram={base: 0xa000000, size: 4k}")
+    );
+    assert_refused(set(&["devices.dma={type: simple-dma, base: 0x9000000}"]), &["overlaps devices.uart"]);
+    assert_refused(
+        set(&["devices.dma={type: simple-dma, base: 0xb000000, bandwidth: 0}"]),
+        &["dma.bandwidth", "1kB/s"],
+    );
+    assert_refused(set(&["devices.uart.coherent=true"]), &["devices.uart.coherent means nothing"]);
+}
+
 /// The expected values are the reset value, 0x090CA000, with the bits that Arm's manual gives each field.
 #[test]
 fn named_keys_set_their_fields_over_cpuactlr() {

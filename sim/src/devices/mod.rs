@@ -27,6 +27,8 @@ mod model;
 mod peripheral;
 mod pl011;
 mod polling;
+#[cfg(test)]
+mod script_tests;
 mod sdhci;
 mod serial;
 mod simple_dma;

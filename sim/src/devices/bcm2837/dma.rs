@@ -79,7 +79,7 @@ impl Channel {
     fn read(&self, offset: u64, is_lite: bool) -> u32 {
         let block = self.transfers.front().map_or(self.ended, |transfer| transfer.before);
         match offset {
-            STATUS if self.status & ACTIVE == 0 => self.status | PAUSED,
+            STATUS if self.status & ACTIVE == 0 && !self.transfers.is_empty() => self.status | PAUSED,
             STATUS => self.status | (u32::from(self.is_held()) * HELD),
             BLOCK_ADDRESS => self.block_address,
             FLAGS => block.flags,

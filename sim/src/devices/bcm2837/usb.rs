@@ -34,7 +34,9 @@ const CONSTANTS: [(u64, u32); 9] = [
     (0x408, 0x3fff),      // the frame's number
     (0x410, 0x0010_8000), // room to transmit periodic data
 ];
-const AFTER_RESET: [(u64, u32); 1] = [(0x000, 0x000d_0000)];
+/// Of its role, its timing and the sizes of its FIFOs.
+const AFTER_RESET: [(u64, u32); 6] =
+    [(0x000, 0xd_0000), (0x00c, 0x1400), (0x024, 0x400), (0x028, 0x400_0000), (0x400, 0x200), (0x404, 60_000)];
 
 const INTERRUPTS_ON: u32 = 1 << 0;
 /// It is a host, and its two transmit FIFOs are empty.
