@@ -1,6 +1,6 @@
 //! Paced UARTs and DMA engines, as whole programs meet them.
 
-use pmusim_tests::{FASTER_WAYS, REFERENCE_WAY, Scratch, workload};
+use pmusim_tests::{Scratch, workload};
 
 #[test]
 fn a_program_waits_for_its_uart_and_loses_no_output_at_its_end_or_a_checkpoint() {
@@ -21,7 +21,7 @@ fn a_program_waits_for_its_uart_and_loses_no_output_at_its_end_or_a_checkpoint()
         let after = scratch.pmusim("run --restore saved -o after.db").expect_status(0).stdout;
         assert!(!before.is_empty() && !after.is_empty());
         assert_eq!(before + &after, whole);
-        let end = "SELECT max(end_cycle) FROM periods";
+        let end = "SELECT end_cycle FROM run";
         assert_eq!(scratch.open("after.db").value::<i64>(end), scratch.open("paced.db").value::<i64>(end));
     }
 }
@@ -43,12 +43,11 @@ fn a_thousand_bytes_at_115200_baud_take_87_milliseconds_in_every_engine() {
             quit #0",
     );
     let options = "--set devices.uart.paced=true --set clock=10MHz";
-    let reference = scratch.record("a.db", "program", &format!("{options} {REFERENCE_WAY}"));
+    let (_, database) = scratch.run_in_every_way(&format!("program {options}"));
     // 24 MHz over 16 and 13 1/64 is 115246 baud.
-    assert!((867_000..869_000).contains(&reference.value::<i64>("SELECT cycles FROM run")));
-    for way in FASTER_WAYS {
-        scratch.record("b.db", "program", &format!("{options} {way}")).assert_same_counts(&reference);
-    }
+    assert!((867_000..869_000).contains(&database.value::<i64>("SELECT cycles FROM run")));
+    // Untimed, it never finds the FIFO full.
+    assert!(scratch.record("b.db", "program", &format!("{options} --fast")).total("INST_RETIRED") < 5100);
 }
 
 #[test]

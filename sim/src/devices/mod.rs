@@ -10,7 +10,7 @@
 //! 2. A file here that implements [`Peripheral`](peripheral::Peripheral), and lists its state in a `stored_as!`.
 //!    `bcm2837/watchdog.rs` is a short one.
 //! 3. Its name and its constructor in [`model`].
-//! 4. The stored form of that state, and a variant for it, in `sim/stored/src/state/devices.rs`.
+//! 4. The stored form of that state in `sim/stored/src/state/peripherals.rs`, and a variant for it in `devices.rs` there.
 //!
 //! An interrupt controller implements [`Controller`](controller::Controller) instead, and is listed beside that.
 
@@ -164,6 +164,7 @@ impl Devices {
                 console,
                 polls_before_input: 16,
                 requests: Vec::new(),
+                is_timed: true,
                 pl011_clock_hz: None,
             },
             windows,
@@ -216,6 +217,9 @@ impl Devices {
     /// Where anything but flash answers.
     pub fn addresses(&self) -> impl Iterator<Item = Range<u64>> {
         self.windows.iter().map(|window| window.range.clone())
+    /// An untimed core would poll a paced UART a hundred thousand times a byte, so for it the UARTs take no time.
+    pub fn set_timed(&mut self, is_timed: bool) {
+        self.world.is_timed = is_timed;
     }
 
     pub fn core_count(&self) -> usize {

@@ -14,11 +14,13 @@ pub struct World {
     /// How many more status reads than bytes sent show that a guest is polling for input.
     pub polls_before_input: u32,
     pub requests: Vec<DeviceRequest>,
+    /// Whether the core that makes the access is being timed.
+    pub is_timed: bool,
     /// On a Pi, whose firmware sets it.
     pub pl011_clock_hz: Option<u64>,
 }
 
-stored_as!(struct World => stored::World { now, clock, polls_before_input, requests } transient { console, pl011_clock_hz });
+stored_as!(struct World => stored::World { now, clock, polls_before_input, requests } transient { console, is_timed = true, pl011_clock_hz });
 
 impl World {
     pub fn ticks(&self, frequency: u64) -> u64 {

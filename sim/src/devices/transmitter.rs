@@ -46,6 +46,7 @@ impl Transmitter {
         if self.is_full(line) {
             return None;
         }
+        let line = LineSettings { divisor: if world.is_timed { line.divisor } else { 0 }, ..line };
         // An idle transmitter waits for the next tick of its baud clock. Half a bit is a guess at how long that is.
         let departure = self.busy_until.unwrap_or(world.now + Cycles(self.time_of(1, line, world).0 / 2));
         self.departures.push_back(departure);

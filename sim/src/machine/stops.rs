@@ -79,6 +79,7 @@ impl Machine {
     fn access_device(&mut self, mut request: DeviceAccess, write: bool, pc: VirtualAddress) {
         let (core, secure, now) = (self.current(), self.cpu().secure(), self.now());
         self.ram.checker().filter(|_| write).into_iter().for_each(|checker| checker.blame_devices_on(pc));
+        self.devices.set_timed(self.engine.is_timed());
         let bytes = usize::from(request.element_bytes);
         let data = &mut request.data[..request.bytes.into()];
         for (address, element) in (request.address..).step_by(bytes).zip(data.chunks_mut(bytes)) {
