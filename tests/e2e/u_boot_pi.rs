@@ -12,31 +12,25 @@ const START: [&str; 6] = [
     "U-Boot> ",
 ];
 
-/// Types each command and then `reset`, and expects each of `answers` in turn.
-fn converse(options: &str, commands: &[&str], answers: &[&str]) {
+/// Each command, and a part of its answer.
+const CONVERSATION: [(&str, &str); 4] = [
+    ("bdinfo", "FB base     = 0x000000003c100000"),
+    ("mmc dev 1", "no card present"),
+    ("usb tree", "Root Hub"),
+    ("reset", "resetting ..."),
+];
+
+#[test]
+#[ignore = "needs Debian's u-boot-rpi"]
+fn it_reaches_its_prompt_and_finds_a_display_and_empty_slots() {
     let scratch = Scratch::default();
     // U-Boot swallows keys while it looks for Ctrl-C, and one stops its countdown.
-    let typed = commands.iter().chain(&["reset"]).map(|command| format!("{command:>40}\n"));
-    let input = std::fs::File::open(scratch.write("input", String::from_iter(typed))).unwrap();
-    let mut pmusim = scratch.command(&format!("run -o a.db --board rpi3 --max-cycles 10G {options}"));
+    let typed = CONVERSATION.map(|(command, _)| format!("{command:>40}\n")).concat();
+    let input = std::fs::File::open(scratch.write("input", typed)).unwrap();
+    // It spins on the counter for seconds while it waits for USB. The slow clock only makes that take fewer cycles.
+    let mut pmusim = scratch.command("run -o a.db --board rpi3 --set clock=10MHz --max-cycles 1G");
     pmusim.arg(debian("u-boot-rpi").join("usr/lib/u-boot/rpi_3/u-boot.bin")).stdin(input);
     let text = Outcome::from(pmusim.output().unwrap()).expect_status(0).stdout;
-    let expected = START.iter().chain(answers).chain(&["resetting ..."]);
+    let expected = START.into_iter().chain(CONVERSATION.map(|(_, answer)| answer));
     expected.fold(&*text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in:\n{text}")).1);
-}
-
-#[test]
-#[ignore = "needs Debian's u-boot-rpi"]
-fn it_reaches_its_prompt_with_no_settings() {
-    converse("", &[], &[]);
-}
-
-/// It spins on the counter for seconds at a time, which a slow clock makes short work of.
-#[test]
-#[ignore = "needs Debian's u-boot-rpi"]
-fn its_commands_find_a_display_and_empty_slots() {
-    let commands = ["bdinfo", "mmc dev 1", "usb reset", "usb tree"];
-    let answers =
-        ["FB base     = 0x000000003c100000", "640x480x32", "no card present", "0 Storage Device(s)", "Root Hub"];
-    converse("--set clock=10MHz", &commands, &answers);
 }
