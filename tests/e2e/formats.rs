@@ -52,7 +52,7 @@ fn checkpoints_of_format_1_run_to_their_ends() {
         ("zynqmp.checkpoint", "boards/zynqmp.elf", "--board zynqmp"),
     ] {
         let unbroken = scratch.run("a.db", workload(program), &format!("--fast {options}"));
-        let restored = scratch.pmusim(&format!("run --fast --restore {checkpoint}"));
+        let restored = scratch.pmusim(&format!("run --fast --restore {checkpoint} {options}"));
         // The number of timer ticks follows the timing.
         let steady =
             |output: &str| output.lines().filter(|line| !line.starts_with("ticks")).collect::<Vec<_>>().join("\n");

@@ -18,11 +18,11 @@ mod bcm2837;
 mod clock;
 mod console;
 mod controller;
-mod flash;
 mod dma;
+mod flash;
 mod gic;
-mod lookout;
 mod inspect;
+mod lookout;
 mod model;
 mod peripheral;
 mod pl011;
@@ -217,6 +217,8 @@ impl Devices {
     /// Where anything but flash answers.
     pub fn addresses(&self) -> impl Iterator<Item = Range<u64>> {
         self.windows.iter().map(|window| window.range.clone())
+    }
+
     /// An untimed core would poll a paced UART a hundred thousand times a byte, so for it the UARTs take no time.
     pub fn set_timed(&mut self, is_timed: bool) {
         self.world.is_timed = is_timed;
@@ -261,6 +263,7 @@ impl Devices {
     pub fn read(&mut self, access: BusAccess) -> Option<u64> {
         if let Some(value) = self.flash.read(&access) {
             return Some(value);
+        }
         if let Some(word) = self.poll(&access) {
             return Some(u64::from(word) & byte_mask(access.bytes));
         }

@@ -227,6 +227,22 @@ impl SavedBoard {
         Board::from_yaml(&self.yaml, &self.checkpoint, overrides)
     }
 
+    /// The board of that name. A built-in one may have gained devices since it was saved, and goes on without them.
+    pub fn named(&self, name: &str, overrides: &[(String, String)]) -> Result<Board> {
+        let (saved, board) = (self.with(&[])?, Board::load(name, overrides)?);
+        match Board::built_in().find(|built_in| built_in.name == name && name == saved.name) {
+            Some(built_in) if difference(&saved, &board).is_some() => {
+                let Board { devices, stubs, flash, global_monitor, .. } = saved;
+                Board::from_yaml(
+                    &Board { devices, stubs, flash, global_monitor, ..built_in }.to_yaml(),
+                    name,
+                    overrides,
+                )
+            }
+            _ => Ok(board),
+        }
+    }
+
     /// Refuses a board that the guest cannot go on with.
     pub fn admit(&self, board: &Board) -> Result<()> {
         let saved = self.with(&[])?;

@@ -17,7 +17,8 @@ use std::path::{Path, PathBuf};
 pub fn board_for(options: &RunOptions, saved: Option<&SavedBoard>) -> Result<Board> {
     let mut board = match (options.board.as_deref(), saved) {
         (None, Some(saved)) => saved.with(&options.overrides())?,
-        (named, _) => Board::load(named.unwrap_or(Board::DEFAULT), &options.overrides())?,
+        (Some(name), Some(saved)) => saved.named(name, &options.overrides())?,
+        (named, None) => Board::load(named.unwrap_or(Board::DEFAULT), &options.overrides())?,
     };
     // A built-in board may have gained its flash since the checkpoint was saved.
     if let Some(saved) = saved.filter(|_| options.board.is_some())
