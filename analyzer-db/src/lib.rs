@@ -66,7 +66,7 @@ pub use counts::{BusMeasure, TotalsWithBus};
 pub use database::Database;
 pub use ending::Ending;
 pub use function::NamedFunction;
-pub use note::{BlockedIn, Finding, Note, ThreadChange, ThreadNote};
+pub use note::{BlockedIn, ExceptionNote, Finding, Hold, HoldReason, Note, ThreadChange, ThreadNote};
 pub use schema::{APPLICATION_ID, FORMAT_VERSION};
 pub use scope::{Scope, ScopeFilter};
 pub use sql::add_math_functions;

@@ -60,6 +60,28 @@ pub enum Note {
         taken_cycle: Cycle,
         return_cycle: Option<Cycle>,
         pc: VirtualAddress,
+        /// They add up to its latency.
+        parts: Vec<(Hold, Cycles)>,
+    },
+    /// When the run ended.
+    PendingInterrupt {
+        core: u8,
+        intid: u32,
+        raised_cycle: Cycle,
+        parts: Vec<(Hold, Cycles)>,
+        lost_pulses: u64,
+    },
+    /// Since the interrupt was last served.
+    LostPulses {
+        intid: u32,
+        pulses: u64,
+    },
+    Exception(ExceptionNote),
+    /// The handler of a synchronous exception has returned.
+    ExceptionEnded {
+        core: u8,
+        taken_cycle: Cycle,
+        return_cycle: Cycle,
     },
     /// A core was recorded for so many cycles fewer than another, and they have no place in time.
     Unplaced {
@@ -79,6 +101,71 @@ impl Note {
             _ => None,
         }
     }
+}
+
+/// What kept a pending interrupt from being taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub reason: HoldReason,
+    /// The interrupt whose handler it waited for.
+    pub behind: Option<u32>,
+    /// The instruction that began it, if any did.
+    pub pc: Option<VirtualAddress>,
+}
+
+impl Hold {
+    pub fn new(reason: HoldReason, pc: Option<VirtualAddress>) -> Hold {
+        Hold { reason, behind: None, pc }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HoldReason {
+    Disabled,
+    Priority,
+    Handler,
+    Daif,
+    Level,
+    Entry,
+}
+
+impl HoldReason {
+    /// In the order of the variants, each with its name in the database and its words in a report.
+    const ALL: [(HoldReason, &str, &str); 6] = [
+        (HoldReason::Disabled, "disabled", "disabled at the controller"),
+        (HoldReason::Priority, "priority", "masked by priority"),
+        (HoldReason::Handler, "handler", "behind another handler"),
+        (HoldReason::Daif, "daif", "masked by DAIF"),
+        (HoldReason::Level, "level", "routed to a lower level"),
+        (HoldReason::Entry, "entry", "finishing earlier instructions"),
+    ];
+
+    pub fn named(name: &str) -> Option<HoldReason> {
+        HoldReason::ALL.into_iter().find(|(_, own, _)| *own == name).map(|(reason, ..)| reason)
+    }
+
+    pub fn name(self) -> &'static str {
+        HoldReason::ALL[self as usize].1
+    }
+
+    pub fn description(self) -> &'static str {
+        HoldReason::ALL[self as usize].2
+    }
+}
+
+/// A synchronous exception is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExceptionNote {
+    pub core: u8,
+    pub pid: u32,
+    pub cycle: Cycle,
+    pub pc: VirtualAddress,
+    pub el: u8,
+    /// None for an emulated kernel.
+    pub target_el: Option<u8>,
+    pub syndrome: u64,
+    /// Of an abort.
+    pub address: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

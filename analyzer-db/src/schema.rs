@@ -7,8 +7,9 @@ pub const APPLICATION_ID: i32 = 0x504d_5553;
 /// `PRAGMA user_version`.
 pub const FORMAT_VERSION: i32 = 2;
 
-pub(crate) const FILES: [&str; 6] = [
+pub(crate) const FILES: [&str; 7] = [
     include_str!("../schema/run.sql"),
+    include_str!("../schema/exceptions.sql"),
     include_str!("../schema/metrics.sql"),
     include_str!("../schema/code.sql"),
     include_str!("../schema/profile.sql"),

@@ -56,6 +56,8 @@ pub struct Cpu {
     pub fp: Env,
     /// D, A, I and F, from bit 3 down.
     pub daif: u8,
+    /// For F and then I, the `msr daifset` that last set it. That ends no block, so its caller takes it from here.
+    pub masked_at: [Option<VirtualAddress>; 2],
     /// The event register of `wfe`.
     pub event: bool,
 
@@ -133,6 +135,7 @@ impl Cpu {
             nzcv: 0,
             fp: Env::default(),
             daif: 0xf,
+            masked_at: [None; 2],
             event: false,
             journal: Journal::default(),
             el: 3,

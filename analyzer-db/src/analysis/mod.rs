@@ -7,6 +7,7 @@ mod data;
 mod debug_files;
 mod diff;
 mod dram;
+mod exceptions;
 mod findings;
 mod functions;
 mod interrupts;
@@ -30,6 +31,9 @@ pub use data::{DataAccess, DataObject};
 pub use debug_files::{SkippedDebugFile, StrippedModule};
 pub use diff::{Change, Diff};
 pub use dram::DramUser;
+pub use exceptions::{
+    ExceptionReport, ExceptionTimes, InterruptDelay, LocatedInstruction, LostPulses, PendingInterrupt,
+};
 pub use findings::LocatedFinding;
 pub use functions::FunctionCost;
 pub use interrupts::InterruptTimes;

@@ -61,7 +61,7 @@ impl Analysis<'_> {
         }
         // The stock query asks for the worst, which are kept.
         let is_stock = !query.is_plugin && !query.name.is_empty();
-        let needs_all = query.reads(&["interrupts"]) && (has_range || !is_stock);
+        let needs_all = query.reads(&["interrupts", "interrupt_delays"]) && (has_range || !is_stock);
         let unlisted = if needs_all { self.unlisted_interrupts()? } else { 0 };
         Ok((unlisted > 0).then(|| {
             format!(

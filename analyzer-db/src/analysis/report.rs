@@ -2,7 +2,7 @@
 
 use super::dram::dram_users;
 use super::{Analysis, CostlyLine, DramUser, FunctionCost, InterruptTimes, LocatedFinding, PluginResult, TimeShare};
-use super::{SharedLine, SkippedDebugFile, StrippedModule, TimeShares};
+use super::{ExceptionReport, SharedLine, SkippedDebugFile, StrippedModule, TimeShares};
 use crate::library::{Library, Metric};
 use crate::measures::{Measures, RecordedRun};
 use crate::scope::Scope;
@@ -11,6 +11,7 @@ use pmusim_model::{Cause, Event};
 use serde::Serialize;
 
 const COSTLY_LINES: usize = 5;
+const EXCEPTIONS: usize = 5;
 /// So many lines that move between cores are named, if each loses one cycle in so many.
 const SHARED_LINES: (usize, u64) = (3, 100);
 
@@ -27,6 +28,7 @@ pub struct Report {
     pub processes: Vec<TimeShare>,
     pub threads: Vec<TimeShare>,
     pub interrupts: Vec<InterruptTimes>,
+    pub exceptions: ExceptionReport,
     /// What `functions` is ranked by.
     pub event: Event,
     pub functions: Vec<FunctionCost>,
@@ -81,6 +83,7 @@ impl Analysis<'_> {
             processes,
             threads,
             interrupts: if self.scope.picks_code() { Vec::new() } else { self.interrupts()? },
+            exceptions: if self.scope.picks_code() { ExceptionReport::default() } else { self.exceptions(EXCEPTIONS)? },
             event,
             functions,
             missing_profile,

@@ -29,6 +29,7 @@ fn database(folder: &tempfile::TempDir) -> Database {
         taken_cycle,
         return_cycle: Some(end),
         pc: VirtualAddress(0x1000),
+        parts: Vec::new(),
     };
     let notes = [
         Note::MapModule { pid: None, start: 0, end: 0x4000, bias: 0, module },

@@ -4,6 +4,7 @@ mod calls;
 mod data;
 mod debug_files;
 mod diff;
+mod exceptions;
 mod findings;
 mod heading;
 mod labels;

@@ -1,6 +1,7 @@
 //! What `report` prints.
 
 use super::debug_files::debug_files;
+use super::exceptions::exceptions;
 use super::labels::{
     function_label, function_name, has_several_modules, main_stalls, missing_source, place, shell, source_text,
 };
@@ -41,6 +42,7 @@ pub fn report(out: &mut dyn Write, report: &Report, database: &Path) -> Result<(
         section(out, "Threads", &shares(&report.threads, "tid", cycles))?;
     }
     section(out, "Interrupts, in cycles", &interrupts(report))?;
+    exceptions(out, &report.exceptions)?;
     section(out, &format!("Functions by {}", report.event), &functions(report))?;
     if let Some(reason) = &report.missing_profile {
         writeln!(out, "\nNo functions: {reason}.")?;

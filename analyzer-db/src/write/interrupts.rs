@@ -1,6 +1,7 @@
 //! Exact figures for each interrupt, and without a trace, rows for only the first and the worst.
 
 use super::catalog::CodeId;
+use super::delays::{Delay, DelayTables};
 use super::insert::{Bulk, insert, row, sql};
 use super::store::Store;
 use pmusim_model::{Cycle, Cycles};
@@ -12,12 +13,10 @@ const FIRST_KEPT: u64 = 10_000;
 const WORST_KEPT: usize = 100;
 
 /// A row of `interrupts`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct InterruptRow {
     pub taken_cycle: Cycle,
-    pub core: u8,
-    pub intid: u32,
-    pub raised_cycle: Cycle,
+    pub delay: Delay,
     pub return_cycle: Option<Cycle>,
     pub code: CodeId,
 }
@@ -34,12 +33,12 @@ struct InterruptDurations {
 }
 
 impl InterruptDurations {
-    fn add(&mut self, Cycles(cycles): Cycles, unwritten: Option<InterruptRow>) {
+    fn add(&mut self, Cycles(cycles): Cycles, unwritten: Option<&InterruptRow>) {
         self.count += 1;
         self.sum = self.sum.saturating_add(cycles);
         self.min = Some(self.min.map_or(cycles, |min| min.min(cycles)));
         self.max = self.max.max(Some(cycles));
-        self.worst.extend(unwritten.map(|interrupt| (Reverse(cycles), interrupt)));
+        self.worst.extend(unwritten.map(|interrupt| (Reverse(cycles), interrupt.clone())));
         if self.worst.len() > WORST_KEPT {
             self.worst.pop();
         }
@@ -48,6 +47,7 @@ impl InterruptDurations {
 
 pub struct InterruptTables {
     rows: Bulk,
+    pub delays: DelayTables,
     /// How many more get a row whatever their times.
     room: u64,
     /// The latencies and the handler's cycles, by core and interrupt number.
@@ -58,15 +58,17 @@ impl InterruptTables {
     pub fn new(store: &Store, keeps_all: bool) -> InterruptTables {
         InterruptTables {
             rows: Bulk::new(store, sql!("interrupts")),
+            delays: DelayTables::new(store),
             room: if keeps_all { u64::MAX } else { FIRST_KEPT },
             times: BTreeMap::new(),
         }
     }
 
     pub fn add(&mut self, interrupt: InterruptRow) {
-        let unwritten = (self.room == 0).then_some(interrupt);
-        let [latencies, handlers] = self.times.entry((interrupt.core, interrupt.intid)).or_default();
-        latencies.add(interrupt.taken_cycle.since(interrupt.raised_cycle), unwritten);
+        let unwritten = (self.room == 0).then_some(&interrupt);
+        self.delays.add(&interrupt.delay);
+        let [latencies, handlers] = self.times.entry((interrupt.delay.core, interrupt.delay.intid)).or_default();
+        latencies.add(interrupt.taken_cycle.since(interrupt.delay.raised_cycle), unwritten);
         if let Some(return_cycle) = interrupt.return_cycle {
             handlers.add(return_cycle.since(interrupt.taken_cycle), unwritten);
         }
@@ -77,7 +79,9 @@ impl InterruptTables {
     }
 
     fn insert(&mut self, interrupt: InterruptRow) {
-        let InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code } = interrupt;
+        let InterruptRow { delay, taken_cycle, return_cycle, code } = interrupt;
+        let Delay { core, intid, raised_cycle, .. } = delay;
+        self.delays.list(delay, Some(taken_cycle));
         self.rows.push(row! { core, intid, raised_cycle, taken_cycle, return_cycle, code })
     }
 
@@ -96,7 +100,9 @@ impl InterruptTables {
             };
             insert(store, sql!("interrupt_totals"), row);
         }
-        let worst = self.times.values().flatten().flat_map(|times| &times.worst).map(|(_, interrupt)| *interrupt);
-        BTreeSet::from_iter(worst).into_iter().for_each(|interrupt| self.insert(interrupt))
+        let worst =
+            self.times.values().flatten().flat_map(|times| &times.worst).map(|(_, interrupt)| interrupt.clone());
+        BTreeSet::from_iter(worst).into_iter().for_each(|interrupt| self.insert(interrupt));
+        self.delays.finish(store);
     }
 }

@@ -8,6 +8,8 @@ mod calls;
 mod catalog;
 mod code;
 mod data;
+mod delays;
+mod exceptions;
 mod fields;
 mod heap;
 mod insert;

@@ -151,16 +151,20 @@ fn select_stack(f: &Fields) -> Option<Instruction> {
 }
 
 fn mask_interrupts(f: &Fields) -> Option<Instruction> {
-    let trapped_as = SysReg::new(0, 3, 4, f.get('i') as u8, 6 + f.get('c') as u8);
-    let instruction =
-        Instruction::new(Class::SystemWrite).imm(SystemOperands::new(f, trapped_as.0).pack()).short(0, f.get('i'));
+    // The immediate is taken by the address, so a trap's description is put together again from the operands.
+    let instruction = Instruction::new(Class::SystemWrite).imm(f.pc).short(0, f.get('i'));
     specialise!(CLEAR: bool = f.flag('c') => instruction.run(|cpu, op| {
-        if let Err(trap) = cpu.check_access(Sys::DAIF, register_access(cpu, op)) {
+        let reg = SysReg::new(0, 3, 4, op.short[0], 6 + u8::from(CLEAR));
+        let word = 0xd500_001f | u32::from(reg.0) << 5;
+        if let Err(trap) = cpu.check_access(Sys::DAIF, RegisterAccess { reg, rt: 31, written: Some(0), word }) {
             return cpu.abort(Stop::Exception(trap));
         }
         if CLEAR {
             cpu.daif &= !op.short[0];
             return cpu.finish(Stop::Synchronize);
+        }
+        for bit in (0..2).filter(|bit| (op.short[0] & !cpu.daif) >> bit & 1 != 0) {
+            cpu.masked_at[bit] = Some(crate::VirtualAddress(op.imm));
         }
         cpu.daif |= op.short[0];
         Flow::Next

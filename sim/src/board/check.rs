@@ -193,6 +193,7 @@ impl Board {
             let is_dma = matches!(device.kind, DeviceKind::SimpleDma | DeviceKind::Bcm2835Dma);
             for (key, given, needed, allowed) in [
                 ("cpu_base", device.cpu_base.is_some(), footprint.cpu_bytes > 0, footprint.cpu_bytes > 0),
+                ("redistributor_base", device.redistributor_base.is_some(), false, device.kind == DeviceKind::Gicv3),
                 ("clock", device.clock.is_some(), footprint.needs_clock, footprint.needs_clock),
                 ("interrupt", device.interrupt.is_some(), false, footprint.interrupts > 0),
                 ("paced", device.paced.is_some(), false, is_uart),
@@ -265,7 +266,8 @@ impl Board {
             apart(&key, &address.span(4), &taken)?;
         }
         for (name, device) in &self.devices {
-            for (window, key) in device.windows().zip(["base", "cpu_base"]) {
+            let second = if device.redistributor_base.is_some() { "redistributor_base" } else { "cpu_base" };
+            for (window, key) in device.windows().zip(["base", second]) {
                 placed(&format!("devices.{name}.{key}"), &window, 4)?;
                 apart(&format!("devices.{name}"), &window, &taken)?;
                 taken.push((format!("devices.{name}"), window));

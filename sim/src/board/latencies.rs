@@ -21,7 +21,7 @@ const FLASH: Latencies = nanoseconds(100, 100);
 impl DeviceKind {
     const fn latencies(self) -> Latencies {
         match self {
-            DeviceKind::Gicv2 | DeviceKind::ZynqmpGic => GIC,
+            DeviceKind::Gicv2 | DeviceKind::Gicv3 | DeviceKind::ZynqmpGic => GIC,
             DeviceKind::Bcm2835Aux
             | DeviceKind::Bcm2835ArmTimer
             | DeviceKind::Bcm2835Dma

@@ -95,6 +95,7 @@ fn resolve(mut tree: YamlNode, overrides: &[(String, String)]) -> Result<Board> 
         is_built_in("base") && is_built_in("size")
     });
     board.remove_what_gives_way();
+    board.devices.values_mut().for_each(super::Device::place_redistributors);
     board.fill_in_latencies();
     board.check().map_err(|flaw| anyhow!("{}: {} {}", tree.origin_of(&flaw.key), flaw.key, flaw.message))?;
     Ok(board)

@@ -22,6 +22,8 @@ use std::ops::Range;
 
 /// Interrupts below this number are private: each core has its own.
 pub const FIRST_SHARED_INTERRUPT: u32 = 32;
+/// What each core's redistributor takes up in a GICv3.
+pub const REDISTRIBUTOR_BYTES: u64 = 0x2_0000;
 
 pub const VIRTIO_SLOTS: u32 = 32;
 pub const VIRTIO_SLOT_BYTES: u64 = 0x200;
@@ -257,6 +259,9 @@ pub struct Device {
     /// The second block of registers, for the kinds that have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_base: Option<Hex>,
+    /// A GICv3 has this in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redistributor_base: Option<Hex>,
     /// The first of its interrupts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupt: Option<u32>,
@@ -285,7 +290,16 @@ impl Device {
     /// The addresses of each block of registers.
     pub fn windows(&self) -> impl Iterator<Item = Range<u64>> {
         let Footprint { bytes, cpu_bytes, .. } = self.kind.footprint();
-        std::iter::once(self.base.span(bytes)).chain(self.cpu_base.map(|base| base.span(cpu_bytes)))
+        let redistributors = self.redistributor_base.map(|base| base.span(MAX_CORES as u64 * REDISTRIBUTOR_BYTES));
+        std::iter::once(self.base.span(bytes)).chain(redistributors.or(self.cpu_base.map(|base| base.span(cpu_bytes))))
+    }
+
+    /// Lays a GICv3 out as QEMU does, so that only its type need be set. The GICv2's interface is then left out.
+    fn place_redistributors(&mut self) {
+        if self.kind == DeviceKind::Gicv3 {
+            self.cpu_base.take_if(|interface| interface.0 == self.base.0.saturating_add(0x1_0000));
+            self.redistributor_base.get_or_insert(Hex(self.base.0.saturating_add(0xa_0000)));
+        }
     }
 }
 
@@ -293,6 +307,7 @@ impl Device {
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceKind {
     Gicv2,
+    Gicv3,
     Pl011,
     Pl031,
     Pl061,
@@ -335,6 +350,7 @@ impl DeviceKind {
     pub const fn footprint(self) -> Footprint {
         let (bytes, cpu_bytes, interrupts, needs_clock) = match self {
             DeviceKind::Gicv2 => (0x1_0000, 0x1_0000, 0, false),
+            DeviceKind::Gicv3 => (0x1_0000, 0, 0, false),
             DeviceKind::Pl011 => (0x1000, 0, 1, true),
             DeviceKind::Pl031 | DeviceKind::Pl061 | DeviceKind::ZynqmpSd => (0x1000, 0, 1, false),
             DeviceKind::FwCfg => (0x18, 0, 0, false),
@@ -362,13 +378,13 @@ impl DeviceKind {
     }
 
     pub const fn is_gic(self) -> bool {
-        matches!(self, DeviceKind::Gicv2 | DeviceKind::ZynqmpGic)
+        matches!(self, DeviceKind::Gicv2 | DeviceKind::Gicv3 | DeviceKind::ZynqmpGic)
     }
 
     /// For an interrupt controller, how many interrupts it has.
     pub const fn controlled_interrupts(self) -> Option<u32> {
         match self {
-            DeviceKind::Gicv2 => Some(288),
+            DeviceKind::Gicv2 | DeviceKind::Gicv3 => Some(288),
             DeviceKind::ZynqmpGic => Some(192),
             DeviceKind::Bcm2836Interrupts => Some(104),
             _ => None,

@@ -23,6 +23,7 @@ mod flash;
 mod gic;
 mod inspect;
 mod lookout;
+mod interrupts;
 mod model;
 mod peripheral;
 mod pl011;
@@ -46,6 +47,8 @@ pub use clock::{Clock, EPOCH};
 pub use console::Console;
 pub use flash::BUS_BYTES as FLASH_BUS_BYTES;
 pub use lookout::Lookout;
+pub use controller::{InterruptSource, Obstacle, WaitingInterrupt};
+pub use gic::GicAccessor;
 pub use timer::{Privilege, Refusal};
 
 use crate::board::Board;
@@ -55,6 +58,7 @@ use model::DeviceModel;
 use peripheral::{SECOND_BLOCK, World};
 use pmusim_isa::{Ram, SysReg, VirtualAddress};
 use pmusim_model::Cycle;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use stub::{PeriodicSource, StubRegisters};
 use timer::GenericTimers;
@@ -133,6 +137,8 @@ pub struct Devices {
     pmu_interrupt: u32,
     /// What the controller has been told is high.
     high: Vec<wiring::HighInput>,
+    waiting: Vec<WaitingInterrupt>,
+    lost_pulses: BTreeMap<u32, u64>,
     cores: Vec<CoreWiring>,
     deadline: Option<Cycle>,
     /// For [`polling`], until anything next changes.
@@ -140,8 +146,8 @@ pub struct Devices {
 }
 
 stored_as!(struct Devices => stored::Devices {
-    world, windows, devices, flash, periodic, timers, controller, pmu_interrupt, high, cores, deadline,
-} transient { quiet_until } then Devices::check);
+    world, windows, devices, flash, periodic, timers, controller, pmu_interrupt, high, lost_pulses, cores, deadline,
+} transient { quiet_until } transient { waiting } then Devices::check);
 
 impl Devices {
     pub fn new(board: &Board, console: Console) -> Devices {
@@ -176,6 +182,8 @@ impl Devices {
             controller,
             pmu_interrupt: board.pmu.interrupt,
             high: Vec::new(),
+            waiting: Vec::new(),
+            lost_pulses: BTreeMap::new(),
             deadline: None,
             quiet_until: None,
         };
@@ -199,9 +207,7 @@ impl Devices {
     pub fn prepare_for_kernel(&mut self) {
         // Its console reads the status after every line, long before its driver is ready for input.
         self.world.polls_before_input = 100_000;
-        if let Some(ControllerModel::Gic(gic)) = &mut self.controller {
-            gic.give_to_non_secure_state();
-        }
+        self.controller.iter_mut().for_each(ControllerModel::give_to_non_secure_state);
     }
 
     /// Readies devices that were read from a checkpoint. The cluster's clock may differ from the one that was saved.

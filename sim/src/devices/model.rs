@@ -64,7 +64,9 @@ impl DeviceModel {
         let bytes_a_second = device.bandwidth.map_or(USUAL_BYTES_A_SECOND, |bandwidth| bandwidth.0);
         let coherence = if device.coherent == Some(true) { Coherence::Coherent } else { Coherence::PastCaches };
         Some(match device.kind {
-            DeviceKind::Gicv2 | DeviceKind::ZynqmpGic | DeviceKind::Bcm2836Interrupts => return None,
+            DeviceKind::Gicv2 | DeviceKind::Gicv3 | DeviceKind::ZynqmpGic | DeviceKind::Bcm2836Interrupts => {
+                return None;
+            }
             DeviceKind::Pl011 => DeviceModel::Pl011(Pl011::new(clock, is_paced)),
             DeviceKind::Pl031 => DeviceModel::Pl031(Pl031::new()),
             DeviceKind::Pl061 => DeviceModel::Pl061(Pl061::default()),

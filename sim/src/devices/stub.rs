@@ -72,11 +72,12 @@ impl PeriodicSource {
         }
     }
 
-    /// Whether a period has ended since the last call.
-    pub fn catch_up(&mut self, world: &World) -> bool {
+    /// How many periods have ended since the last call.
+    pub fn catch_up(&mut self, world: &World) -> u64 {
         let periods = world.ticks(PICOSECONDS_A_SECOND) / self.picoseconds;
-        let ended = std::mem::replace(&mut self.periods, periods) != periods;
-        self.high |= ended && self.acknowledge.is_some();
+        // The count of picoseconds wraps, after 213 days.
+        let ended = periods.checked_sub(std::mem::replace(&mut self.periods, periods)).unwrap_or(1);
+        self.high |= ended > 0 && self.acknowledge.is_some();
         ended
     }
 

@@ -1,12 +1,13 @@
 //! Carries interrupt lines from their sources, through the controller, to the cores.
 
-use super::controller::ControllerModel;
+use super::controller::{ControllerModel, Signals};
 use super::timer::{CoreTimers, GenericTimers};
 use super::{Devices, InterruptLines, WiredDevice};
 use crate::board::{FIRST_SHARED_INTERRUPT, MAX_CORES};
 use crate::checkpoint::{stored, stored_as};
 use anyhow::{Result, ensure};
 use pmusim_model::{Cycle, Cycles};
+use std::collections::BTreeMap;
 
 /// All that the devices keep for one core: its own sources of interrupts, and what the controller signals to it.
 #[derive(Clone)]
@@ -46,29 +47,56 @@ impl HighInput {
 impl Devices {
     /// Brings everything up to date. What has just changed did so at `cycle`.
     pub(super) fn settle(&mut self, cycle: Cycle) {
+        let mut rises = self.unawaited_rises(cycle);
         self.world.now = self.world.now.max(cycle);
         self.quiet_until = None;
         for device in &mut self.devices {
             device.model.get().catch_up(&mut self.world);
         }
-        for source in &mut self.periodic {
-            if let (true, None, Some(controller)) =
-                (source.catch_up(&self.world), source.acknowledge, &mut self.controller)
-            {
-                controller.get().pulse(source.interrupt, cycle);
-            }
-        }
+        self.run_periodic_sources(cycle, &mut rises);
         let high = self.high_inputs();
         let Some(controller) = self.controller.as_mut().map(ControllerModel::get) else { return };
         for fallen in self.high.iter().filter(|input| !high.contains(input)) {
             controller.set_level(fallen.core, fallen.interrupt, false, cycle);
         }
         for risen in high.iter().filter(|input| !self.high.contains(input)) {
-            controller.set_level(risen.core, risen.interrupt, true, risen.since.unwrap_or(cycle));
+            let rise = rises.iter().find(|(interrupt, _)| *interrupt == risen.interrupt).map(|(_, rise)| *rise);
+            if controller.set_level(risen.core, risen.interrupt, true, risen.since.or(rise).unwrap_or(cycle)) {
+                lose(&mut self.lost_pulses, risen.interrupt, 1);
+            }
         }
         self.high = high;
-        let own = controller.drive(&mut self.cores, &self.world);
+        let own = controller.drive(Signals { cores: &mut self.cores, waiting: &mut self.waiting }, &self.world);
         self.deadline = earlier(own, self.next_source_deadline()).map(|due| due.max(self.world.now + Cycles::ONE));
+    }
+
+    /// A device's line that the controller ignores has no deadline, so this finds when each such is to rise, by `cycle`.
+    fn unawaited_rises(&mut self, cycle: Cycle) -> Vec<(u32, Cycle)> {
+        let (world, mut rises) = (&self.world, Vec::new());
+        let Some(controller) = self.controller.as_mut().filter(|_| cycle > world.now) else { return rises };
+        for WiredDevice { model, interrupts } in self.devices.iter_mut().filter(|wired| !wired.interrupts.is_empty()) {
+            let device = model.get();
+            let rise = |lines: u32| device.deadline(lines, world).filter(|due| *due <= cycle);
+            let low = !device.lines() & (u32::MAX >> (u32::BITS - interrupts.len() as u32));
+            if low != 0 && rise(low).is_some() {
+                let ignored = (0..).zip(interrupts.clone()).filter(|(_, id)| !controller.get().awaits(0, *id));
+                rises.extend(ignored.filter_map(|(line, id)| Some((id, rise(low & 1 << line)?.max(world.now)))));
+            }
+        }
+        rises
+    }
+
+    /// Adds to `rises` the lines that stay high.
+    fn run_periodic_sources(&mut self, cycle: Cycle, rises: &mut Vec<(u32, Cycle)>) {
+        let Some(controller) = self.controller.as_mut().map(ControllerModel::get) else { return };
+        for source in &mut self.periodic {
+            let (first, was_high) = (source.deadline(&self.world).map_or(cycle, |due| due.min(cycle)), source.high);
+            let Some(further) = source.catch_up(&self.world).checked_sub(1) else { continue };
+            rises.push((source.interrupt, first));
+            let is_lost =
+                if source.acknowledge.is_some() { was_high } else { controller.pulse(source.interrupt, first) };
+            lose(&mut self.lost_pulses, source.interrupt, further + u64::from(is_lost));
+        }
     }
 
     /// Whether everything that a checkpoint has wired up is there.
@@ -136,6 +164,13 @@ impl Devices {
             deadline = earlier(deadline, ahead.map(|(_, due)| due).min());
         }
         deadline
+    }
+}
+
+fn lose(lost_pulses: &mut BTreeMap<u32, u64>, interrupt: u32, pulses: u64) {
+    if pulses > 0 {
+        let total = lost_pulses.entry(interrupt).or_default();
+        *total = total.saturating_add(pulses);
     }
 }
 

@@ -83,6 +83,15 @@ pub enum Symptom {
     },
     Hazard(Hazard),
     Slip(Slip),
+    /// Every core is stuck, and the controller holds back an interrupt that one seems to want.
+    HeldInterrupt {
+        intid: u32,
+        what: String,
+    },
+    /// A core sleeps in `wfe`, though what it waits for has been written.
+    MissingEvent {
+        what: String,
+    },
 }
 
 stored_as!(enum Symptom => stored::Symptom {
@@ -103,6 +112,8 @@ stored_as!(enum Symptom => stored::Symptom {
     UnalignedDevice { address, el, mmu },
     Hazard(hazard),
     Slip(slip),
+    HeldInterrupt { intid, what },
+    MissingEvent { what },
 });
 
 impl Symptom {
@@ -126,6 +137,8 @@ impl Symptom {
             Symptom::UnalignedDevice { mmu, .. } => ("unaligned-device-access", mmu.into()),
             Symptom::Hazard(hazard) => (hazards::code(hazard), 0),
             Symptom::Slip(ref slip) => slip.cause(),
+            Symptom::HeldInterrupt { intid, .. } => ("interrupt-held-back", intid as u16),
+            Symptom::MissingEvent { .. } => ("missing-sev", 0),
         }
     }
 
@@ -134,7 +147,7 @@ impl Symptom {
         Finding { code: self.cause().0, core, pid, cycle, pc, write_pc, message: self.message(), advice: self.advice() }
     }
 
-    fn message(&self) -> String {
+    pub fn message(&self) -> String {
         let count = PmuRegister::Count;
         match *self {
             Symptom::UserDenied { register, write, ref granted, revoked_at } => {
@@ -209,6 +222,7 @@ impl Symptom {
                     clear.join(", ")
                 )
             }
+            Symptom::HeldInterrupt { ref what, .. } | Symptom::MissingEvent { ref what } => what.clone(),
             Symptom::UnalignedDevice { address, el, mmu } => {
                 let why = if mmu {
                     format!("the translation tables and MAIR_EL{el} make it Device memory")
@@ -290,6 +304,15 @@ impl Symptom {
             Symptom::CachesOff { el, .. } => format!(
                 "map RAM as Normal write-back memory and set M, C and I in SCTLR_EL{el} at start-up, before .bss is cleared, or pass --caches-on"
             ),
+            Symptom::HeldInterrupt { intid, .. } => format!(
+                "enable INTID {intid} and its group, route it to this core with a priority that the mask lets through, \
+                and end each interrupt that you acknowledge; or stop its source"
+            ),
+            Symptom::MissingEvent { .. } => {
+                "follow the store with `dsb sy` and `sev`; QEMU hides this, because its WFE \
+                never sleeps"
+                    .into()
+            }
             Symptom::UnalignedDevice { mmu: true, .. } => {
                 "map RAM as Normal memory, and reach devices only with aligned, volatile accesses".into()
             }

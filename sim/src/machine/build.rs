@@ -87,6 +87,7 @@ impl Machine {
         let mut machine = Machine {
             scheduler: Scheduler::new(Cycles(board.quantum)),
             recording: Recording::default(),
+            delays: Default::default(),
             doctor: Doctor::default(),
             modules: Modules::default(),
             news: Vec::new(),

@@ -5,7 +5,7 @@ use super::engine::Bookmarks;
 use super::interrupt_log::InterruptLog;
 use super::recording::CoreRecording;
 use super::verdict::Evidence;
-use crate::board::{Board, CoreRam, RamError};
+use crate::board::{Board, CoreRam, DeviceKind, RamError};
 use crate::boot::StartState;
 use crate::checkpoint::{StoredAs, stored, stored_as};
 use crate::doctor::{CoreChart, Occasion};
@@ -84,7 +84,7 @@ impl Core {
             l1d_bytes: board.timing.l1d.size.0,
             l2_bytes: board.timing.l2.size.0,
             peripheral_base: board.gic().map_or(0, |gic| gic.base.0),
-            has_gic_interface: false,
+            has_gic_interface: board.device(DeviceKind::Gicv3).is_some(),
             has_global_monitor: board.global_monitor,
         };
         let cpu = Cpu::new(config, ram.clone());
@@ -116,6 +116,11 @@ impl Core {
     #[inline]
     pub fn is_running(&self) -> bool {
         self.activity == Activity::Running
+    }
+
+    /// Whether an interrupt may wake it.
+    pub(super) fn is_asleep(&self) -> bool {
+        matches!(self.activity, Activity::WaitingForInterrupt | Activity::WaitingForEvent | Activity::Suspended)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use super::interrupt_log::TakenInterrupt;
 use super::{Core, Machine};
 use crate::devices::{InterruptLines, PendingInterrupt};
-use pmusim_db::Ending;
+use pmusim_db::{Ending, ExceptionNote, Hold, HoldReason, Note};
 use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, VirtualAddress};
 
 impl Machine {
@@ -28,17 +28,18 @@ impl Machine {
         self.core_mut().evidence.disturb();
         // A kernel's panic lets interrupts in only once it has said everything and waits for ever, as with `panic=0`.
         self.guest.failure(self.cpu()).into_iter().for_each(|failure| self.finish(failure));
-        self.enter_handler(exception, pc);
         let line = match exception.kind {
             ExceptionKind::Irq => lines.irq,
             ExceptionKind::Fiq => lines.fiq,
             _ => None,
         };
+        self.enter_handler(exception, pc, line.map(|pending| pending.intid));
         if let Some(pending) = line {
             let (index, recorded) = (self.current(), self.engine.transcript().is_on());
-            let abandoned =
-                self.cores[index].interrupts.take_interrupt(index, TakenInterrupt { pending, cycle, pc, recorded });
-            abandoned.into_iter().for_each(|note| self.note(note));
+            let parts = if recorded { self.delays.parts(index, pending, cycle) } else { Vec::new() };
+            let taken = TakenInterrupt { pending, cycle, pc, recorded, parts };
+            let abandoned = self.cores[index].interrupts.take_interrupt(index, taken);
+            self.note_handlers(abandoned);
         }
         self.check_handler(exception.kind, pc, None);
         true
@@ -81,25 +82,48 @@ impl Machine {
     }
 
     fn enter_emulated_kernel(&mut self, exception: Exception, pc: VirtualAddress) {
+        self.note_exception(exception, pc);
         self.engine.take_exception(self.core().who(), exception.kind, pc, self.cpu().sp());
         self.with_guest(|guest, scene| guest.serve(exception, pc, scene));
     }
 
     /// `pc` is that of the instruction that caused it. A `deed` says better than its kind what went wrong.
     fn take_synchronous(&mut self, exception: Exception, pc: VirtualAddress, deed: Option<String>) {
-        self.core_mut().interrupts.take_synchronous();
-        self.enter_handler(exception, pc);
+        let (now, recorded) = (self.now(), self.engine.transcript().is_on());
+        self.note_exception(exception, pc);
+        self.core_mut().interrupts.take_synchronous(recorded.then_some(now));
+        self.enter_handler(exception, pc, None);
         self.check_handler(exception.kind, pc, deed);
     }
 
-    fn enter_handler(&mut self, exception: Exception, pc: VirtualAddress) {
+    fn note_exception(&mut self, Exception { kind, target }: Exception, pc: VirtualAddress) {
+        if self.engine.transcript().is_on() {
+            let el = self.cpu().el();
+            self.note(Note::Exception(ExceptionNote {
+                core: self.current() as u8,
+                pid: self.core().pid,
+                cycle: self.now(),
+                pc,
+                el,
+                target_el: (!self.conduct().is_user_program).then_some(target),
+                syndrome: kind.syndrome(target > el),
+                address: kind.fault().map(|fault| fault.address),
+            }));
+        }
+    }
+
+    /// `intid` is that of an interrupt from the controller.
+    fn enter_handler(&mut self, exception: Exception, pc: VirtualAddress, intid: Option<u32>) {
+        self.charge_delays();
         let core = &mut self.cores[self.scheduler.current()];
         let who = core.who();
         core.bookmarks.changed_context = true;
         core.evidence.take_exception(pc);
         core.cpu.take_exception(exception);
         self.engine.take_exception(who, exception.kind, pc, core.cpu.sp());
+        let handler = intid.map(|_| Hold { reason: HoldReason::Handler, behind: intid, pc: Some(core.cpu.next_pc()) });
         self.notice_context(self.current());
+        self.notice_routing(self.current(), Some(pc), handler);
     }
 
     fn check_handler(&mut self, kind: ExceptionKind, pc: VirtualAddress, deed: Option<String>) {
@@ -111,6 +135,7 @@ impl Machine {
     }
 
     pub(super) fn return_from_exception(&mut self, pc: VirtualAddress) {
+        self.charge_delays();
         let (index, now, slip) = (self.current(), self.now(), self.check_return(pc));
         let core = &mut self.cores[index];
         if let Err(EnteredAarch32(target)) = core.cpu.return_from_exception() {
@@ -124,8 +149,13 @@ impl Machine {
         }
         core.bookmarks.changed_context = true;
         core.evidence.return_from_exception(core.cpu.next_pc());
-        core.interrupts.return_from_exception(index, now).into_iter().for_each(|note| self.note(note));
+        let finished = core.interrupts.return_from_exception(index, now);
+        if !core.interrupts.is_in_handler() {
+            self.delays.leave_handlers(index, pc);
+        }
+        self.note_handlers(finished);
         self.notice_context(index);
+        self.notice_routing(index, Some(pc), None);
         self.notice_unmasking();
     }
 }

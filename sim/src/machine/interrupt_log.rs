@@ -1,24 +1,26 @@
-//! Follows a core's interrupts from their entry to their return, and makes a note of each that was recorded.
+//! Follows a core's exceptions from their entry to their return, and makes a note of each that was recorded.
 
 use crate::checkpoint::{stored, stored_as};
 use crate::devices::PendingInterrupt;
-use pmusim_db::Note;
+use pmusim_db::{Hold, Note};
 use pmusim_isa::VirtualAddress;
-use pmusim_model::Cycle;
+use pmusim_model::{Cycle, Cycles};
 
 /// Past so many, the outermost is taken never to return.
 const MAX_NESTED: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct TakenInterrupt {
     pub pending: PendingInterrupt,
     pub cycle: Cycle,
     /// Of the instruction that it came before.
     pub pc: VirtualAddress,
     pub recorded: bool,
+    /// Of its latency.
+    pub parts: Vec<(Hold, Cycles)>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 struct OpenInterrupt {
     taken: TakenInterrupt,
     /// Synchronous exceptions inside its handler, whose returns are not its own.
@@ -29,13 +31,28 @@ struct OpenInterrupt {
 pub struct InterruptLog {
     /// The innermost is last.
     open: Vec<OpenInterrupt>,
+    /// When each open synchronous exception was taken, if it was recorded. The innermost is last.
+    synchronous: Vec<Option<Cycle>>,
 }
 
 impl OpenInterrupt {
     fn note(self, core: usize, return_cycle: Option<Cycle>) -> Option<Note> {
-        let TakenInterrupt { pending: PendingInterrupt { intid, raised_cycle }, cycle: taken_cycle, pc, recorded } =
-            self.taken;
-        recorded.then_some(Note::Interrupt { core: core as u8, intid, raised_cycle, taken_cycle, return_cycle, pc })
+        let TakenInterrupt {
+            pending: PendingInterrupt { intid, raised_cycle },
+            cycle: taken_cycle,
+            pc,
+            recorded,
+            parts,
+        } = self.taken;
+        recorded.then_some(Note::Interrupt {
+            core: core as u8,
+            intid,
+            raised_cycle,
+            taken_cycle,
+            return_cycle,
+            pc,
+            parts,
+        })
     }
 }
 
@@ -49,30 +66,36 @@ impl InterruptLog {
         !self.open.is_empty()
     }
 
-    pub fn take_synchronous(&mut self) {
+    pub fn take_synchronous(&mut self, recorded_at: Option<Cycle>) {
+        self.synchronous.push(recorded_at);
+        self.synchronous.drain(..self.synchronous.len().saturating_sub(MAX_NESTED));
         if let Some(innermost) = self.open.last_mut() {
             innermost.nested = innermost.nested.saturating_add(1);
         }
     }
 
     pub fn return_from_exception(&mut self, core: usize, now: Cycle) -> Option<Note> {
-        let innermost = self.open.last_mut()?;
-        if innermost.nested > 0 {
-            innermost.nested -= 1;
-            return None;
+        match self.open.last_mut() {
+            Some(OpenInterrupt { nested: 0, .. }) => return self.open.pop()?.note(core, Some(now)),
+            Some(innermost) => innermost.nested -= 1,
+            None => {}
         }
-        self.open.pop()?.note(core, Some(now))
+        Some(Note::ExceptionEnded { core: core as u8, taken_cycle: self.synchronous.pop()??, return_cycle: now })
     }
 
     /// Ends them all, with no return or as if each had `returned` then.
     pub fn close(&mut self, core: usize, returned: Option<Cycle>) -> Vec<Note> {
-        self.open.drain(..).filter_map(|open| open.note(core, returned)).collect()
+        let ended =
+            |taken| Some(Note::ExceptionEnded { core: core as u8, taken_cycle: taken, return_cycle: returned? });
+        let synchronous = self.synchronous.drain(..).flatten().filter_map(ended);
+        self.open.drain(..).filter_map(|open| open.note(core, returned)).chain(synchronous).collect()
     }
 }
 
-stored_as!(struct InterruptLog => stored::InterruptLog { open });
+// The log is closed before a checkpoint is saved, so only one of format 1 has anything open.
+stored_as!(struct InterruptLog => stored::InterruptLog { open } transient { synchronous });
 stored_as!(struct OpenInterrupt => stored::OpenInterrupt { taken, nested });
-stored_as!(struct TakenInterrupt => stored::TakenInterrupt { pending, cycle, pc, recorded });
+stored_as!(struct TakenInterrupt => stored::TakenInterrupt { pending, cycle, pc, recorded } transient { parts });
 
 #[cfg(test)]
 mod tests {
@@ -84,6 +107,7 @@ mod tests {
             cycle: Cycle(5),
             pc: VirtualAddress(0),
             recorded: true,
+            parts: Vec::new(),
         }
     }
 
@@ -96,7 +120,7 @@ mod tests {
     fn each_return_ends_the_innermost_exception() {
         let mut log = InterruptLog::default();
         log.take_interrupt(0, taken(30));
-        log.take_synchronous();
+        log.take_synchronous(None);
         log.take_interrupt(0, taken(31));
         let returns = [10, 20, 30, 40].map(|now| log.return_from_exception(0, Cycle(now)).map(summary));
         assert_eq!(returns, [Some((31, Some(10))), None, Some((30, Some(30))), None]);

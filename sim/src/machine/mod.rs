@@ -8,6 +8,7 @@
 //! | `engine` | Runs a core's blocks and has them priced, until something needs attention. |
 //! | `scheduler` | Which core runs, and for how long. |
 //! | `interrupt_log` | When each interrupt was raised, taken and finished. |
+//! | `delays` | Why each pending interrupt waits. |
 //! | `recording` | Which cycles of which cores are recorded. |
 //! | `verdict` | The proofs that a run is over. |
 //! | `guest` | What stands above the program: firmware, a booted kernel's tracker, or an emulated kernel. |
@@ -15,19 +16,22 @@
 //! | `modules` | Which file's code lies where. |
 //!
 //! The machine's own methods are in `turns`, which is its loop, and `calm`, a short cut for it; `stops`,
-//! `exceptions` and `pmu`, which finish what a pass left undone; `requests`, which does what a guest or a device asks;
-//! `checks`, which feeds the checker and the doctor; `inspect`, for a debugger; and `build` and `snapshot`.
+//! `exceptions`, `interrupts` and `pmu`, which finish what a pass left undone; `requests`, which does what a guest or a
+//! device asks; `checks`, which feeds the checker and the doctor; `inspect`, for a debugger; and `build`, `endings` and `snapshot`.
 
 mod build;
 mod calm;
 mod checks;
 mod core;
 mod debts;
+mod delays;
+mod endings;
 mod engine;
 mod exceptions;
 mod guest;
 mod inspect;
 mod interrupt_log;
+mod interrupts;
 mod modules;
 mod outlook;
 mod pmu;
@@ -51,6 +55,7 @@ pub use surroundings::Surroundings;
 use crate::board::Board;
 use crate::devices::Devices;
 use crate::doctor::Doctor;
+use delays::Delays;
 use guest::{Conduct, Guest};
 use modules::Modules;
 use pmusim_db::{Ending, Finding, Note};
@@ -73,6 +78,7 @@ pub struct Machine {
     scheduler: Scheduler,
     recording: Recording,
     guest: Box<dyn Guest>,
+    delays: Delays,
     doctor: Doctor,
     ending: Option<Ending>,
 }
@@ -228,7 +234,9 @@ impl Machine {
     /// Ends the recording and everything else that is still open. The machine must not run again.
     pub fn shut_down(&mut self) -> std::io::Result<()> {
         for index in 0..self.cores.len() {
-            self.cores[index].interrupts.close(index, None).into_iter().for_each(|note| self.note(note));
+            let unfinished = self.cores[index].interrupts.close(index, None);
+            self.note_handlers(unfinished);
+            self.delays.notice_masking(&mut self.cores[index].cpu);
         }
         self.stop_recording();
         self.recording.end(&mut self.cores, &mut self.engine);

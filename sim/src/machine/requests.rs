@@ -45,7 +45,8 @@ impl Machine {
                 let core = &mut self.cores[current];
                 (core.pid, core.thread) = (pid, thread);
                 core.evidence.forget_fault();
-                core.interrupts.close(current, Some(now)).into_iter().for_each(|note| self.note(note));
+                let finished = core.interrupts.close(current, Some(now));
+                self.note_handlers(finished);
             }
             GuestRequest::ChangeThread(pid, thread, change) => self.change_thread((pid, thread), now, change),
             GuestRequest::StartCore(index, start) => self.start_core(index, start),
@@ -109,6 +110,7 @@ impl Machine {
         if activity == Activity::Off {
             self.devices.reset_timers(index, now);
         }
+        self.devices.power_down_interface(index, activity == Activity::Suspended, now);
         self.cores[index].activity = activity;
         self.scheduler.ask_attention();
     }

@@ -95,6 +95,7 @@ impl Machine {
             },
             cores: self.cores.iter().map(|core| core.to_stored(&self.engine.totals(core.number()))).collect(),
             devices: self.devices.to_stored(),
+            delays: self.delays.to_stored(),
             guest: self.guest.to_stored(),
             doctor: self.doctor.to_stored(),
             allocators: self.engine.allocators.to_stored(),
@@ -123,6 +124,7 @@ impl Machine {
             turn,
             cores,
             devices,
+            delays,
             guest,
             doctor,
             allocators,
@@ -169,6 +171,7 @@ impl Machine {
         };
         hardware.devices.restore(console, hardware.board.clock.0, now);
         let mut machine = Machine::assemble(hardware, engine, guest);
+        machine.delays = StoredAs::from_stored(delays).map_err(damaged)?;
         machine.doctor = StoredAs::from_stored(doctor).map_err(damaged)?;
         machine.scheduler.give_turn(turn.core);
         machine.scheduler.extend_turn(attention);

@@ -32,9 +32,13 @@ impl Machine {
             Stop::Call(exception) => self.call(exception, pass.pc),
             Stop::Semihosting => self.semihost(pass.pc),
             Stop::ExceptionReturn => self.return_from_exception(pass.pc),
+            Stop::DeviceRead(access) | Stop::DeviceWrite(access) if self.devices.is_controller(access.address) => {
+                let write = matches!(pass.stop, Stop::DeviceWrite(_));
+                self.access_controller(pass.pc, |machine| machine.access_device(access, write, pass.pc));
+            }
             Stop::DeviceRead(access) => self.access_device(access, false, pass.pc),
             Stop::DeviceWrite(access) => self.access_device(access, true, pass.pc),
-            Stop::WriteRegister { reg, value } => self.write_register(reg, value),
+            Stop::WriteRegister { reg, value } => self.write_register(reg, value, pass.pc),
             Stop::External(access) => self.access_external(access, pass.pc),
             Stop::Maintenance(Maintenance::Tlb { what, broadcast }) => {
                 let reached = self.cores.iter_mut().filter(|core| broadcast || core.number() == limits.core);
@@ -43,7 +47,10 @@ impl Machine {
             Stop::WaitForInterrupt => self.wait(Activity::WaitingForInterrupt, pass.pc),
             Stop::WaitForEvent => self.wait(Activity::WaitingForEvent, pass.pc),
             Stop::SendEvent => self.send_event(),
-            Stop::Synchronize => self.notice_unmasking(),
+            Stop::Synchronize => {
+                self.notice_daif(pass.pc);
+                self.notice_unmasking();
+            }
             Stop::Maintenance(Maintenance::InstructionCache { .. })
             | Stop::Marker { .. }
             | Stop::Watchpoint(_)
@@ -60,7 +67,7 @@ impl Machine {
         }
     }
 
-    fn write_register(&mut self, reg: SysReg, value: u64) {
+    fn write_register(&mut self, reg: SysReg, value: u64, pc: VirtualAddress) {
         self.core_mut().cpu.write_register(reg, value);
         match Sys::find(reg) {
             Some(Sys::SCTLR_EL1 | Sys::SCTLR_EL2 | Sys::SCTLR_EL3) => {
@@ -69,7 +76,12 @@ impl Machine {
             }
             Some(Sys::TCR_EL1 | Sys::TCR_EL2 | Sys::TCR_EL3) => self.check_granule(),
             Some(Sys::CPUECTLR_EL1) => self.check_caches(self.current()),
-            Some(Sys::MDCR_EL2 | Sys::MDCR_EL3 | Sys::HCR_EL2 | Sys::SCR_EL3) => self.notice_context(self.current()),
+            Some(Sys::DAIF) => self.notice_daif(pc),
+            Some(Sys::MDCR_EL2 | Sys::MDCR_EL3 | Sys::HCR_EL2 | Sys::SCR_EL3) => {
+                self.notice_context(self.current());
+                self.charge_delays();
+                self.notice_routing(self.current(), Some(pc), None);
+            }
             Some(register) => self.with_guest(|guest, scene| guest.notice_write(register, value, scene)),
             None => {}
         }
@@ -100,7 +112,7 @@ impl Machine {
         self.scheduler.ask_attention();
     }
 
-    fn refused_timer(&self, access: RegisterAccess, refused: Refusal) -> Exception {
+    fn refused_access(&self, access: RegisterAccess, refused: Refusal) -> Exception {
         refusal(self.cpu(), access, if let Refusal::Trap(level) = refused { Some(level) } else { None })
     }
 
@@ -108,19 +120,23 @@ impl Machine {
         if access.reg.is_pmu() {
             return self.check_pmu(access, pc);
         }
+        if access.reg.is_gic() {
+            return self.check_gic(access).map_err(|refused| self.refused_access(access, refused));
+        }
         if access.reg == SysReg::ISR_EL1 {
             return if access.written.is_some() { Err(refusal(self.cpu(), access, None)) } else { Ok(()) };
         }
         let (write, who) = (access.written.is_some(), Privilege::of(self.cpu()));
         self.devices
             .check_timer(self.current(), access.reg, write, who)
-            .map_err(|refused| self.refused_timer(access, refused))
+            .map_err(|refused| self.refused_access(access, refused))
     }
 
     fn access_external(&mut self, access: RegisterAccess, pc: VirtualAddress) {
         let (core, who, now) = (self.current(), Privilege::of(self.cpu()), self.now());
         let outcome = match access.written {
             _ if access.reg.is_pmu() => Ok(self.access_pmu(access, pc)),
+            _ if access.reg.is_gic() => self.access_gic(access, pc),
             _ if access.reg == SysReg::ISR_EL1 => {
                 let lines = self.raised_lines();
                 Ok(self.cpu().interrupt_status(lines.irq.is_some(), lines.fiq.is_some()))
@@ -134,7 +150,7 @@ impl Machine {
             Ok(_) => {}
             Err(refused) => {
                 self.core_mut().cpu.pc = pc.0;
-                self.raise(self.refused_timer(access, refused));
+                self.raise(self.refused_access(access, refused));
             }
         }
     }

@@ -161,7 +161,7 @@ impl Machine {
                     }
                 }
                 NextTurn::WatchedCycle => self.idle_until(self.current(), watched),
-                NextTurn::Nothing => self.finish(self.referee().standstill()),
+                NextTurn::Nothing => self.stand_still(),
             }
             return None;
         }
@@ -175,7 +175,7 @@ impl Machine {
     }
 
     /// Counts a core's idle time up to `cycle`, if that is later than its own.
-    fn idle_until(&mut self, index: usize, cycle: Cycle) {
+    pub(super) fn idle_until(&mut self, index: usize, cycle: Cycle) {
         if cycle > self.engine.cycle(index) {
             self.recording.pass_idly(&mut self.cores[index], cycle, &mut self.engine);
             self.engine.idle(&self.cores[index], cycle);
@@ -199,6 +199,7 @@ impl Machine {
             self.engine.power_up(index, self.board.timing.initial_cpuactlr());
             self.notice_context(index);
             self.check_caches(index);
+            self.power_up_interrupts(index);
         }
         self.scheduler.ask_attention();
     }
@@ -246,7 +247,7 @@ impl Machine {
         // Its last store may have been the one that another core waits for.
         self.wake_monitors();
         if self.referee().all_are_stuck() {
-            self.finish(self.referee().standstill());
+            self.stand_still();
         }
     }
 

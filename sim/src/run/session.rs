@@ -250,6 +250,7 @@ impl<'run> Session<'run> {
         if let Some(function) = self.stretch.unreturned() {
             self.machine.warnings.push(format!("the run ended inside a call of {function}"));
         }
+        self.machine.take_stock(&ending);
         let findings = self.machine.findings();
         findings.iter().for_each(|finding| self.machine.note(Note::Finding(finding.clone())));
         self.hand_over()?;

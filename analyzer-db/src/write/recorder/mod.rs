@@ -6,6 +6,7 @@ mod notes;
 
 use super::calls::{CallNodeId, CallStack, CallTracker, ThreadIndex};
 use super::catalog::{Catalog, CodePlace, WhoId};
+use super::exceptions::ExceptionTable;
 use super::interrupts::InterruptTables;
 use super::listing::Listing;
 use super::periods::CorePeriods;
@@ -76,6 +77,7 @@ pub struct Recorder {
     /// For each core.
     periods: Vec<CorePeriods>,
     interrupts: InterruptTables,
+    exceptions: ExceptionTable,
     sums: RunSums,
     instructions: u64,
     /// The process that each core ran last.
@@ -108,6 +110,7 @@ impl Recorder {
             next_pooling: NODES_BETWEEN_POOLINGS,
             periods: (0..).take(cores).map(|core| CorePeriods::new(&store, core, options.trace)).collect(),
             interrupts: InterruptTables::new(&store, options.trace),
+            exceptions: ExceptionTable::default(),
             sums: RunSums::default(),
             instructions: 0,
             pids: vec![0; cores],

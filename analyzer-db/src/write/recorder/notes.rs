@@ -2,11 +2,16 @@
 
 use super::Recorder;
 use crate::write::catalog::MappedContents;
+use crate::write::delays::{Delay, place_parts};
 use crate::write::insert::{insert, row, sql};
 use crate::write::interrupts::InterruptRow;
 use crate::{Finding, Note, ThreadChange};
 
 impl Recorder {
+    fn last_pid(&self, core: u8) -> u32 {
+        self.pids.get(usize::from(core)).copied().unwrap_or(0)
+    }
+
     /// No core may be running, and if it moves code, the censuses of that code must have come.
     pub fn note(&mut self, note: Note) {
         match note {
@@ -42,9 +47,26 @@ impl Recorder {
                 self.pools.end_process(pid);
                 self.pool_if_due();
             }
-            Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc } => {
-                let code = self.catalog.code_at(self.pids.get(usize::from(core)).copied().unwrap_or(0), pc);
-                self.interrupts.add(InterruptRow { core, intid, raised_cycle, taken_cycle, return_cycle, code });
+            Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc, parts } => {
+                let pid = self.last_pid(core);
+                let code = self.catalog.code_at(pid, pc);
+                let delay = Delay { core, intid, raised_cycle, parts: place_parts(parts, pid, &mut self.catalog) };
+                self.interrupts.add(InterruptRow { delay, taken_cycle, return_cycle, code });
+            }
+            Note::PendingInterrupt { core, intid, raised_cycle, parts, lost_pulses } => {
+                let parts = place_parts(parts, self.last_pid(core), &mut self.catalog);
+                self.interrupts.delays.add_pending(
+                    Delay { core, intid, raised_cycle, parts },
+                    lost_pulses,
+                    &self.store,
+                );
+            }
+            Note::LostPulses { intid, pulses } => self.interrupts.delays.lose(intid, pulses),
+            Note::Exception(exception) => {
+                self.exceptions.add(exception, self.catalog.code_at(exception.pid, exception.pc))
+            }
+            Note::ExceptionEnded { core, taken_cycle, return_cycle } => {
+                self.exceptions.end(core, taken_cycle, return_cycle)
             }
             Note::Unplaced { core, cycles } => self.sums.add_unplaced(core, cycles, &mut self.catalog),
             Note::Finding(Finding { code: name, core, pid, cycle, pc, write_pc, message, advice }) => {

@@ -43,12 +43,19 @@ fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
             taken_cycle: Cycle(taken_cycle),
             return_cycle,
             pc: VirtualAddress(pc),
+            parts: vec![(
+                crate::Hold::new(crate::HoldReason::Daif, Some(VirtualAddress(pc))),
+                pmusim_model::Cycles(latency),
+            )],
         };
         script.push(interrupt.into());
     }
     script.push(Step::Idle(Cause::Sleep, 200_000_000));
     let written = profile(&script, LIMITS);
     assert!(written.number("SELECT count(*) FROM interrupts") <= 10_200);
+    assert!(written.number("SELECT count(*) FROM interrupt_delays") <= 10_200);
+    assert_eq!(written.number("SELECT cycles FROM interrupt_delays WHERE function = 'g'"), 900);
+    assert_eq!(written.number("SELECT sum(cycles) FROM interrupt_delay_totals"), 1_050_000 + 900 - 11);
     assert_eq!(written.number("SELECT max(return_cycle - taken_cycle) FROM interrupts"), 700);
 
     let times = Analysis::new(&written.database, Scope::default()).unwrap().interrupts().unwrap().remove(0);

@@ -179,7 +179,8 @@ fn describe_pmu(tree: &mut FdtWriter, board: &Board) -> Result<()> {
 fn describe_device(tree: &mut FdtWriter, device: &Device, clock: u32) -> Result<()> {
     if device.kind.is_gic() {
         return node(tree, &format!("interrupt-controller@{:x}", device.base.0), |tree| {
-            tree.property_string("compatible", "arm,cortex-a15-gic")?;
+            let is_v3 = device.kind == DeviceKind::Gicv3;
+            tree.property_string("compatible", if is_v3 { "arm,gic-v3" } else { "arm,cortex-a15-gic" })?;
             tree.property_phandle(GIC)?;
             tree.property_null("interrupt-controller")?;
             tree.property_u32("#interrupt-cells", 3)?;

@@ -2,9 +2,9 @@
 
 use crate::board::{Board, FIRST_SHARED_INTERRUPT};
 use crate::checkpoint::{stored, stored_as};
-use crate::devices::controller::Controller;
+use crate::devices::controller::{Controller, InterruptSource, Obstacle, Signals, WaitingInterrupt};
 use crate::devices::peripheral::{SECOND_BLOCK, World};
-use crate::devices::{BusAccess, CoreWiring, InterruptLines, PendingInterrupt};
+use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
 use anyhow::{Result, ensure};
 use pmusim_model::Cycle;
 
@@ -80,12 +80,19 @@ pub struct Bcm2836Controller {
     timer_control: u32,
     timer_due: u64,
     timer_raised_cycle: Cycle,
+    new_obstacles: Vec<Obstacle>,
 }
 
 stored_as!(struct Bcm2836Controller => stored::Bcm2836Controller {
     counter_hz, high, enabled, raised_cycles, fiq_control, cores, control, prescaler, gpu_routing, pmu_routing,
     timer_routing, timer_control, timer_due, timer_raised_cycle,
-} then Bcm2836Controller::check);
+} transient { new_obstacles } then Bcm2836Controller::check);
+
+/// Their positions, from the lowest.
+fn set_bits(bits: u128) -> impl Iterator<Item = u32> {
+    let rest = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+    rest.take_while(|bits| *bits != 0).map(u128::trailing_zeros)
+}
 
 impl Bcm2836Controller {
     pub fn new(board: &Board) -> Bcm2836Controller {
@@ -112,25 +119,60 @@ impl Bcm2836Controller {
     }
 
     fn sources(&self, core: usize, fast: bool) -> u32 {
+        self.raised(core, fast) & self.routed(core, fast)
+    }
+
+    /// A core's local sources that are high, whether or not they are routed to it.
+    fn raised(&self, core: usize, fast: bool) -> u32 {
         let state = &self.cores[core];
         let mail: u32 = (0..4).map(|index| u32::from(state.mailboxes[index] != 0) << (FIRST_MAILBOX + index)).sum();
         let gpu = self.high & self.selected(fast) != 0;
         let timer = !self.timer_control & (TIMER_INTERRUPTS | TIMER_EXPIRED) == 0;
-        (state.high | mail | u32::from(gpu) << GPU | u32::from(timer) << LOCAL_TIMER) & self.routed(core, fast)
+        state.high | mail | u32::from(gpu) << GPU | u32::from(timer) << LOCAL_TIMER
+    }
+
+    fn local(&self, core: usize, intid: u32) -> PendingInterrupt {
+        let own = self.cores[core].raised_cycles[intid as usize];
+        PendingInterrupt { intid, raised_cycle: if intid == LOCAL_TIMER { self.timer_raised_cycle } else { own } }
+    }
+
+    fn shared(&self, source: u32) -> PendingInterrupt {
+        PendingInterrupt { intid: FIRST_SHARED_INTERRUPT + source, raised_cycle: self.raised_cycles[source as usize] }
+    }
+
+    fn list_waiting(&self, cores: usize, waiting: &mut Vec<WaitingInterrupt>) {
+        let mut add = |core: usize, pending: PendingInterrupt, is_fiq: bool| {
+            let source = InterruptSource::new(core, pending.intid);
+            let obstacle = match self.awaits(core, pending.intid) {
+                true => (core >= cores).then_some(Obstacle::Unrouted(source)),
+                false => Some(Obstacle::Disabled(source)),
+            };
+            waiting.push(WaitingInterrupt { core: if core < cores { core } else { 0 }, pending, is_fiq, obstacle });
+        };
+        for core in 0..cores {
+            let elsewhere = u32::from(self.timer_routing & 3 != core as u32) << LOCAL_TIMER | 1 << GPU;
+            for intid in set_bits((self.raised(core, false) & !elsewhere).into()) {
+                add(core, self.local(core, intid), self.routed(core, true) >> intid & 1 != 0);
+            }
+        }
+        for source in set_bits(self.high) {
+            let is_fiq = self.selected(true) >> source & 1 != 0;
+            add((self.gpu_routing >> (2 * u32::from(is_fiq)) & 3) as usize, self.shared(source), is_fiq);
+        }
+    }
+
+    /// The shared sources that are enabled, and each core's own.
+    fn enables(&self) -> (u128, [u32; 4]) {
+        let own = |core| (self.routed(core, false) | self.routed(core, true)) & !(1 << GPU);
+        (self.selected(false) | self.selected(true), std::array::from_fn(own))
     }
 
     /// There are no priorities, so the interrupt that has waited longest stands for all.
     fn pending(&self, core: usize, fast: bool) -> Option<PendingInterrupt> {
         let sources = self.sources(core, fast);
-        let local = (0..12).filter(|source| *source != GPU && sources >> source & 1 != 0).map(|intid| {
-            let own = self.cores[core].raised_cycles[intid as usize];
-            PendingInterrupt { intid, raised_cycle: if intid == LOCAL_TIMER { self.timer_raised_cycle } else { own } }
-        });
-        let (count, high) = (SOURCES * (sources >> GPU & 1), self.high & self.selected(fast));
-        let shared = (0..count).filter(|source| high >> source & 1 != 0).map(|source| PendingInterrupt {
-            intid: FIRST_SHARED_INTERRUPT + source,
-            raised_cycle: self.raised_cycles[source as usize],
-        });
+        let local = set_bits((sources & !(1 << GPU)).into()).map(|intid| self.local(core, intid));
+        let high = if sources >> GPU & 1 != 0 { self.high & self.selected(fast) } else { 0 };
+        let shared = set_bits(high).map(|source| self.shared(source));
         local.chain(shared).min_by_key(|pending| pending.raised_cycle)
     }
 
@@ -250,10 +292,16 @@ impl Controller for Bcm2836Controller {
     }
 
     fn write(&mut self, offset: u64, value: u32, _: u32, access: &BusAccess, world: &World) {
+        let (shared, own) = self.enables();
         match offset.checked_sub(SECOND_BLOCK) {
             Some(local) => self.write_local(local, value, access.now, world),
             None => self.write_shared(offset, value),
         }
+        let (shared_now, own_now) = self.enables();
+        let shared = set_bits(shared & !shared_now).map(|source| (0, FIRST_SHARED_INTERRUPT + source));
+        let own = (0..4).flat_map(|core| set_bits((own[core] & !own_now[core]).into()).map(move |id| (core, id)));
+        self.new_obstacles
+            .extend(shared.chain(own).map(|(core, id)| Obstacle::Disabled(InterruptSource::new(core, id))));
     }
 
     fn fits(&self, cores: usize, interrupts: &[u32]) -> bool {
@@ -261,7 +309,7 @@ impl Controller for Bcm2836Controller {
         cores <= self.cores.len() && interrupts.iter().all(|id| *id <= LOCAL_TIMER || shared.contains(id))
     }
 
-    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle) {
+    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle) -> bool {
         if let Some(source) = interrupt.checked_sub(FIRST_SHARED_INTERRUPT) {
             self.high = self.high & !(1 << source) | u128::from(high) << source;
             self.raised_cycles[source as usize] = cycle;
@@ -270,6 +318,7 @@ impl Controller for Bcm2836Controller {
             state.high = state.high & !(1 << interrupt) | u32::from(high) << interrupt;
             state.raised_cycles[interrupt as usize] = cycle;
         }
+        false
     }
 
     fn awaits(&self, core: usize, interrupt: u32) -> bool {
@@ -279,11 +328,17 @@ impl Controller for Bcm2836Controller {
         }
     }
 
-    fn drive(&mut self, cores: &mut [CoreWiring], world: &World) -> Option<Cycle> {
+    fn drive(&mut self, Signals { cores, waiting }: Signals, world: &World) -> Option<Cycle> {
         let deadline = self.run_timer(world);
         for (core, wiring) in cores.iter_mut().enumerate() {
             wiring.lines = InterruptLines { irq: self.pending(core, false), fiq: self.pending(core, true) };
         }
+        waiting.clear();
+        self.list_waiting(cores.len(), waiting);
         deadline
+    }
+
+    fn take_new_obstacles(&mut self) -> Vec<Obstacle> {
+        std::mem::take(&mut self.new_obstacles)
     }
 }

@@ -1,199 +1,126 @@
-//! The GICv2 interrupt controller, with the Security Extensions where there is an EL3, and no virtual interface.
+//! Arm's Generic Interrupt Controller. Both versions keep their interrupts in a [`Bank`], and differ in their registers.
 
-mod distributor;
-mod interface;
+mod bank;
+mod fields;
+mod v2;
+mod v3;
 
-use super::controller::Controller;
-use super::peripheral::{SECOND_BLOCK, World};
-use super::{BusAccess, CoreWiring};
-use crate::board::{Board, FIRST_SHARED_INTERRUPT};
-use crate::checkpoint::{stored, stored_as};
-use anyhow::{Result, ensure};
-use interface::CpuInterface;
+pub use v2::Gicv2;
+pub use v3::{GicAccessor, Gicv3};
+
+use super::controller::{Controller, Obstacle, Signals, WaitingInterrupt};
+use super::peripheral::World;
+use super::{BusAccess, InterruptLines, PendingInterrupt};
+use bank::{Bank, GicInterrupt};
 use pmusim_model::Cycle;
 
 const SOFTWARE_GENERATED: u32 = 16;
+const FIRST_SPECIAL: u32 = 1020;
+const SPURIOUS: u32 = 1023;
 
-#[derive(Clone, Copy, Default)]
-struct GicInterrupt {
-    enabled: bool,
-    group1: bool,
-    edge_triggered: bool,
-    high: bool,
-    /// Pending whatever the line does. For a software-generated interrupt, a bit for each sender.
-    latched: u8,
-    active: bool,
-    priority: u8,
-    targets: u8,
-    raised_cycle: Cycle,
-}
+/// What one version has of its own.
+pub trait Gic {
+    fn bank(&self) -> &Bank;
 
-stored_as!(struct GicInterrupt => stored::GicInterrupt {
-    enabled, group1, edge_triggered, high, latched, active, priority, targets, raised_cycle,
-});
+    fn bank_mut(&mut self) -> &mut Bank;
 
-impl GicInterrupt {
-    fn is_pending(&self) -> bool {
-        self.latched != 0 || (self.high && !self.edge_triggered)
+    fn read_register(&mut self, offset: u64, access: &BusAccess) -> u32;
+
+    fn write_register(&mut self, offset: u64, value: u32, lanes: u32, access: &BusAccess);
+
+    /// Whether a core's interface lets the interrupt compete with the others.
+    fn competes(&self, _core: usize, _line: &GicInterrupt) -> bool {
+        true
     }
 
-    fn latch(&mut self, senders: u8, cycle: Cycle) {
-        if !self.is_pending() {
-            self.raised_cycle = cycle;
-        }
-        self.latched |= senders;
-    }
-}
+    /// What in a core's interface would keep the interrupt from it.
+    fn obstacle(&self, core: usize, line: &GicInterrupt) -> Option<Obstacle>;
 
-pub struct Gic {
-    /// Every core's private interrupts, then the shared ones.
-    interrupts: Vec<GicInterrupt>,
-    interfaces: Vec<CpuInterface>,
-    /// A bit for each group.
-    forwarding: u32,
-    has_security: bool,
-    /// A GIC-400 with each 4 KiB of registers repeated over 64 KiB.
-    spread: bool,
-    lines_are_current: bool,
-}
-
-stored_as!(struct Gic => stored::Gic {
-    interrupts, interfaces, forwarding, has_security, spread,
-} transient { lines_are_current } then Gic::check);
-
-impl Gic {
-    pub fn new(board: &Board, count: u32, spread: bool) -> Gic {
-        let private = (0..board.cores).flat_map(|core| {
-            (0..FIRST_SHARED_INTERRUPT).map(move |id| {
-                let software = id < SOFTWARE_GENERATED;
-                GicInterrupt {
-                    enabled: software,
-                    edge_triggered: software,
-                    targets: 1 << core,
-                    ..GicInterrupt::default()
-                }
-            })
-        });
-        let shared = GicInterrupt { targets: (board.cores == 1).into(), ..GicInterrupt::default() };
-        let mut gic = Gic {
-            interrupts: private.chain((FIRST_SHARED_INTERRUPT..count).map(|_| shared)).collect(),
-            interfaces: Vec::new(),
-            forwarding: 0,
-            has_security: board.entry.highest_el() == 3,
-            spread,
-            lines_are_current: false,
-        };
-        gic.interfaces = vec![CpuInterface::new(gic.priority_bits()); board.cores];
-        if !board.entry.secure() {
-            gic.give_to_non_secure_state();
-        }
-        gic
-    }
-
-    /// What secure firmware does before it starts a non-secure program.
-    pub fn give_to_non_secure_state(&mut self) {
-        if self.has_security {
-            self.interrupts.iter_mut().for_each(|line| (line.group1, line.priority) = (true, 0x80));
-            self.interfaces.iter_mut().for_each(|interface| interface.priority_mask = 0x80);
-        }
-    }
-
-    /// A mask of those that are implemented.
-    fn priority_bits(&self) -> u8 {
-        if self.spread { 0xf8 } else { 0xff }
-    }
-
-    fn first_shared_slot(&self) -> usize {
-        self.interfaces.len() * FIRST_SHARED_INTERRUPT as usize
-    }
-
-    fn slot(&self, core: usize, id: u32) -> usize {
-        match id.checked_sub(FIRST_SHARED_INTERRUPT) {
-            Some(shared) => self.first_shared_slot() + shared as usize,
-            None => core * FIRST_SHARED_INTERRUPT as usize + id as usize,
-        }
-    }
-
-    fn interrupt(&mut self, core: usize, id: u32) -> Option<&mut GicInterrupt> {
-        let slot = self.slot(core, id);
-        self.interrupts.get_mut(slot)
-    }
+    fn is_fiq(&self, core: usize, line: &GicInterrupt) -> bool;
 
     /// The most urgent interrupt for `core` of those raised by `cycle`.
     fn most_urgent(&self, core: usize, cycle: Cycle) -> Option<(u32, GicInterrupt)> {
-        let private = &self.interrupts[self.slot(core, 0)..][..FIRST_SHARED_INTERRUPT as usize];
-        let all =
-            (0..).zip(private).chain((FIRST_SHARED_INTERRUPT..).zip(&self.interrupts[self.first_shared_slot()..]));
-        all.filter(|(_, line)| line.enabled && line.is_pending() && !line.active && line.raised_cycle <= cycle)
-            .filter(|(_, line)| line.targets >> core & 1 != 0 && self.forwarding >> u8::from(line.group1) & 1 != 0)
-            .min_by_key(|(_, line)| line.priority)
-            .map(|(id, line)| (id, *line))
+        let offered = self.bank().offered(core).filter(|(_, line)| line.raised_cycle <= cycle);
+        offered.filter(|(_, line)| self.competes(core, line)).min_by_key(|(_, line)| line.priority)
     }
 
-    /// Whether `offset` is in the CPU interface, and the offset there or in the distributor.
-    fn decode(&self, offset: u64) -> (bool, u32) {
-        let within = (offset % SECOND_BLOCK) as u32;
-        (offset >= SECOND_BLOCK, if self.spread { (within & 0xfff) | (within >> 16) << 12 } else { within })
-    }
-
-    /// Without the Security Extensions every access sees all.
-    fn view(&self, access: &BusAccess) -> BusAccess {
-        BusAccess { secure: access.secure || !self.has_security, ..*access }
-    }
-
-    fn check(&self) -> Result<()> {
-        ensure!(self.interrupts.len() >= self.first_shared_slot(), "the GIC lacks a core's interrupts");
-        Ok(())
+    /// The same, if the core's interface lets it through.
+    fn signalled(&self, core: usize, cycle: Cycle) -> Option<(u32, GicInterrupt)> {
+        self.most_urgent(core, cycle).filter(|(_, line)| self.obstacle(core, line).is_none())
     }
 }
 
-impl Controller for Gic {
+/// For the core that is nearest to taking it.
+fn describe_wait(gic: &impl Gic, owner: usize, intid: u32, line: &GicInterrupt) -> WaitingInterrupt {
+    let in_interface = |core: usize| {
+        let ahead = || gic.most_urgent(core, Cycle::NEVER).and_then(|(_, first)| gic.obstacle(core, &first));
+        (core, gic.obstacle(core, line).or_else(ahead))
+    };
+    let targets = (0..gic.bank().cores).filter(|core| line.targets >> core & 1 != 0);
+    let (core, obstacle) = targets.map(in_interface).min_by_key(|(_, held)| held.is_some()).unwrap_or((owner, None));
+    WaitingInterrupt {
+        core,
+        pending: PendingInterrupt { intid, raised_cycle: line.raised_cycle },
+        is_fiq: gic.is_fiq(core, line),
+        obstacle: gic.bank().obstacle(owner, intid, line).or(obstacle),
+    }
+}
+
+impl<G: Gic> Controller for G {
     fn read(&mut self, offset: u64, access: &BusAccess, _: &World) -> u32 {
-        match self.decode(offset) {
-            (true, offset) => self.read_interface(offset, &self.view(access)),
-            (false, offset) => self.read_distributor(offset, &self.view(access)),
-        }
+        self.read_register(offset, &self.bank().view(access))
     }
 
     fn write(&mut self, offset: u64, value: u32, lanes: u32, access: &BusAccess, _: &World) {
-        self.lines_are_current = false;
-        match self.decode(offset) {
-            (true, offset) => self.write_interface(offset, value, &self.view(access)),
-            (false, offset) => self.write_distributor(offset, value, lanes, &self.view(access)),
-        }
+        self.bank_mut().has_changed = true;
+        self.write_register(offset, value, lanes, &self.bank().view(access));
     }
 
     fn fits(&self, cores: usize, interrupts: &[u32]) -> bool {
-        cores == self.interfaces.len() && interrupts.iter().all(|&id| self.slot(0, id) < self.interrupts.len())
+        cores == self.bank().cores && interrupts.iter().all(|&id| self.bank().get(0, id).is_some())
     }
 
-    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle) {
-        self.lines_are_current = false;
-        let Some(line) = self.interrupt(core, interrupt) else { return };
-        if high && !line.high {
+    fn set_level(&mut self, core: usize, interrupt: u32, high: bool, cycle: Cycle) -> bool {
+        let Some(line) = self.bank_mut().change(core, interrupt) else { return false };
+        let rises = high && !line.high;
+        let is_lost = rises && line.edge_triggered && line.is_pending();
+        if rises {
             line.latch(line.edge_triggered.into(), cycle);
         }
         line.high = high;
+        is_lost
     }
 
-    fn pulse(&mut self, interrupt: u32, cycle: Cycle) {
-        self.lines_are_current = false;
-        if let Some(line) = self.interrupt(0, interrupt) {
+    fn pulse(&mut self, interrupt: u32, cycle: Cycle) -> bool {
+        self.bank_mut().change(0, interrupt).is_some_and(|line| {
+            let is_lost = line.latched != 0;
             line.latch(1, cycle);
-        }
+            is_lost
+        })
     }
 
     fn awaits(&self, core: usize, interrupt: u32) -> bool {
-        self.interrupts.get(self.slot(core, interrupt)).is_some_and(|line| line.enabled && !line.is_pending())
+        self.bank().get(core, interrupt).is_some_and(|line| line.enabled && !line.is_pending())
     }
 
-    fn drive(&mut self, cores: &mut [CoreWiring], _: &World) -> Option<Cycle> {
-        if !std::mem::replace(&mut self.lines_are_current, true) {
-            for (core, wiring) in cores.iter_mut().enumerate() {
-                wiring.lines = self.signal(core);
-            }
+    fn drive(&mut self, signals: Signals, _: &World) -> Option<Cycle> {
+        if !self.bank_mut().list_pending() {
+            return None;
         }
+        for (core, wiring) in signals.cores.iter_mut().enumerate() {
+            wiring.lines = self.signalled(core, Cycle::NEVER).map_or_else(InterruptLines::default, |(intid, line)| {
+                let (pending, is_fiq) =
+                    (PendingInterrupt { intid, raised_cycle: line.raised_cycle }, self.is_fiq(core, &line));
+                InterruptLines { irq: (!is_fiq).then_some(pending), fiq: is_fiq.then_some(pending) }
+            });
+        }
+        signals.waiting.clear();
+        signals.waiting.extend(self.bank().pending().map(|(owner, id, line)| describe_wait(self, owner, id, line)));
         None
+    }
+
+    fn take_new_obstacles(&mut self) -> Vec<Obstacle> {
+        std::mem::take(&mut self.bank_mut().new_obstacles)
     }
 }
 

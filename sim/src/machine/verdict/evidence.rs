@@ -77,6 +77,7 @@ impl Evidence {
     /// `cpu` has just entered the handler of a fault at `pc`. Says whether no other was open.
     pub fn note_first_fault(&mut self, kind: ExceptionKind, pc: VirtualAddress, cpu: &Cpu) -> bool {
         let is_first = self.fault.is_none();
+        self.fault.iter_mut().for_each(|fault| fault.further_faults = fault.further_faults.saturating_add(1));
         self.fault.get_or_insert_with(|| OpenFault::new(kind, pc, cpu));
         is_first
     }

@@ -22,6 +22,8 @@ pub struct OpenFault {
     frame: Option<HandlerFrame>,
     /// Where the exceptions that came inside the handler would go back to.
     nested: Vec<VirtualAddress>,
+    /// Those inside its handler.
+    pub further_faults: u64,
     pub lap: Option<Box<Lap>>,
 }
 
@@ -70,7 +72,7 @@ impl OpenFault {
     pub fn new(kind: ExceptionKind, pc: VirtualAddress, cpu: &Cpu) -> OpenFault {
         let frame = Some(HandlerFrame { start: cpu.sp(), is_in_use: false });
         let registers = (0..=LINK).map(|number| cpu.x(number)).collect();
-        OpenFault { what: kind.to_string(), pc, registers, frame, nested: Vec::new(), lap: None }
+        OpenFault { what: kind.to_string(), pc, registers, frame, nested: Vec::new(), further_faults: 0, lap: None }
     }
 
     /// Whether the `branch` at `from` has taken the handler to where the code that faulted meant to recover: to a label
@@ -177,5 +179,5 @@ impl Lap {
     }
 }
 
-stored_as!(struct OpenFault => stored::OpenFault { what, pc, registers, frame, nested } transient { lap });
+stored_as!(struct OpenFault => stored::OpenFault { what, pc, registers, frame, nested, further_faults } transient { lap });
 stored_as!(struct HandlerFrame => stored::HandlerFrame { start, is_in_use });

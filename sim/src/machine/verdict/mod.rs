@@ -2,10 +2,13 @@
 
 mod evidence;
 mod faults;
+mod hangs;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 pub use evidence::{Evidence, loops_back_to_wait};
+pub use hangs::{Complaint, HeldInterrupt};
 
 use super::guest::Conduct;
 use super::modules::Modules;
@@ -14,6 +17,10 @@ use super::{Activity, Core};
 use faults::Lap;
 use pmusim_db::Ending;
 use pmusim_isa::{ExceptionKind, FaultKind, VirtualAddress, describe, undefined_advice};
+use pmusim_notation::thousands;
+
+/// So many faults inside a fault's handler are no part of its work.
+const STORM_FAULTS: u64 = 3;
 
 /// Weighs the cores' [`Evidence`], and changes nothing.
 pub struct Referee<'a> {
@@ -47,9 +54,9 @@ impl Referee<'_> {
         (0..self.cores.len()).all(|index| self.is_stuck(index))
     }
 
-    /// The ending when every core is stuck. That is how bare metal ends. It is a failure in a fault's handler, and for a
-    /// Linux program.
-    pub fn standstill(&self) -> Ending {
+    /// The ending when every core is stuck. That is how bare metal ends. It is a failure in a fault's handler, for a
+    /// Linux program, and in a hang.
+    pub fn standstill(&self, complaints: &[Complaint]) -> Ending {
         // A kernel may stop a core in the middle of an ordinary page fault.
         let fault_of = |index: usize| self.unfinished_fault(index).filter(|_| !self.conduct.faults_routinely);
         let telling = |&index: &usize| (fault_of(index).is_none(), self.cores[index].activity == Activity::NoThread);
@@ -67,8 +74,32 @@ impl Referee<'_> {
         match fault_of(index) {
             Some(fault) => Ending::Fault(format!("{fault}, whose handler never finished: the core is {reason}")),
             None if self.conduct.is_user_program => Ending::Fault(format!("the program hangs: it is {reason}")),
-            None => Ending::Halted(reason),
+            None => {
+                let hangs = self.hangs(complaints);
+                let mut parts = Vec::from_iter(self.cores.iter().map(|core| self.describe_core(core)));
+                match parts.len() {
+                    1 if !hangs => parts = vec![reason],
+                    _ => parts.insert(0, "nothing is able to wake any core".into()),
+                }
+                parts.extend(complaints.iter().map(|complaint| complaint.symptom.message()));
+                let account = parts.join("; ");
+                if hangs { Ending::Fault(format!("the program hangs: {account}")) } else { Ending::Halted(account) }
+            }
         }
+    }
+
+    /// For a run that is stopped from outside, what to say of each core whose handler keeps faulting.
+    pub fn storms(&self) -> Vec<String> {
+        let storm = |core: &Core| {
+            let further = core.evidence.fault.as_ref()?.further_faults;
+            let first = self.unfinished_fault(core.number()).filter(|_| further >= STORM_FAULTS)?;
+            Some(format!(
+                "core {} is in a storm of {} faults, which began with {first}",
+                core.number(),
+                thousands(further)
+            ))
+        };
+        self.cores.iter().filter(|_| !self.conduct.faults_routinely).filter_map(storm).collect()
     }
 
     /// Whether a core, which has just jumped from `pc` by a register, has left a fault's handler for good.
@@ -94,9 +125,18 @@ impl Referee<'_> {
     /// What to say if the vector that a core has just entered holds no code.
     pub fn missing_handler(&self, core: usize, kind: ExceptionKind, pc: VirtualAddress) -> Option<String> {
         let cpu = &self.cores[core].cpu;
+        let further_faults = self.cores[core].evidence.fault.as_ref().map_or(0, |fault| fault.further_faults);
         match cpu.word_at(cpu.next_pc()) {
             Ok(word) if describe(word, cpu.pc).is_some() => return None,
             Err(fault) if fault.stage_2_input.is_some() => return None,
+            found if further_faults >= STORM_FAULTS => {
+                let state =
+                    found.map_or_else(|fault| format!("cannot be fetched: {fault}"), |_| "holds no instruction".into());
+                let (count, place) = (thousands(further_faults + 1), self.place(core, pc));
+                return Some(format!(
+                    "after {count} more faults, the last of them {kind} at {place}, its vector {state}"
+                ));
+            }
             _ => {}
         }
         let advice = match kind {

@@ -32,7 +32,8 @@ fn a_parked_core_ends_a_run_only_if_nothing_else_can_happen() {
 #[test]
 fn a_standstill_is_a_failure_for_a_linux_program_and_inside_a_handler() {
     let (mut cores, outlook) = (parked(1), FixedOutlook::of([Running(0)]));
-    let status = |cores: &[Core], conduct| judge(cores, &outlook, conduct, |referee| referee.standstill().exit_code(0));
+    let status =
+        |cores: &[Core], conduct| judge(cores, &outlook, conduct, |referee| referee.standstill(&[]).exit_code(0));
     assert_eq!(
         [BARE_METAL, Conduct { is_user_program: true, ..BARE_METAL }].map(|conduct| status(&cores, conduct)),
         [0, 123]

@@ -21,7 +21,7 @@ pub fn migrate(state: &mut Selection) {
     cores
         .at("exceptions.unfinished_fault")
         .remove("repeats")
-        .add(json!({ "registers": [], "frame": null, "nested": [] }));
+        .add(json!({ "registers": [], "frame": null, "nested": [], "further_faults": 0 }));
     cores.at("exceptions.interrupts.*").replace(open_interrupt);
     // A core that was parked is seen to be so again on its next time round.
     cores.remove("parked").rename("entry", "start").add(json!({ "debts": { "unpaid": [] } }));

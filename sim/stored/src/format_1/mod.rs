@@ -1,6 +1,7 @@
 //! Rewrites the state of a checkpoint of format 1 as format 2 has it. The names here are those in the files.
 
 mod emulated_kernel;
+mod interrupts;
 mod machine;
 mod peripherals;
 mod selection;
@@ -23,6 +24,7 @@ pub fn migrate(stored: &[u8]) -> Result<Vec<u8>> {
 fn migrate_state(state: &mut Selection) {
     machine::migrate(state);
     peripherals::migrate(&mut state.at("devices.devices.*.model"));
+    interrupts::migrate(state);
     system::migrate(&mut state.at("guest.System"));
     emulated_kernel::migrate(&mut state.at("guest.Process"));
 }

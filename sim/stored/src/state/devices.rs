@@ -1,6 +1,7 @@
 //! The devices, the generic timers and the interrupts between them.
 
 use super::peripherals::*;
+use super::{Gicv2, Gicv3};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,6 +17,7 @@ pub struct Devices {
     pub controller: Option<ControllerModel>,
     pub pmu_interrupt: u32,
     pub high: Vec<HighInput>,
+    pub lost_pulses: BTreeMap<u32, u64>,
     pub cores: Vec<CoreWiring>,
     pub deadline: Option<u64>,
 }
@@ -94,7 +96,8 @@ pub struct Clock {
 
 #[derive(Serialize, Deserialize)]
 pub enum ControllerModel {
-    Gic(Gic),
+    Gicv2(Gicv2),
+    Gicv3(Gicv3),
     Bcm2836(Bcm2836Controller),
 }
 
@@ -232,36 +235,6 @@ pub struct Watchdog {
     pub control: u32,
     pub status: u32,
     pub timeout: u32,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct GicInterrupt {
-    pub enabled: bool,
-    pub group1: bool,
-    pub edge_triggered: bool,
-    pub high: bool,
-    pub latched: u8,
-    pub active: bool,
-    pub priority: u8,
-    pub targets: u8,
-    pub raised_cycle: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Gic {
-    pub interrupts: Vec<GicInterrupt>,
-    pub interfaces: Vec<CpuInterface>,
-    pub forwarding: u32,
-    pub has_security: bool,
-    pub spread: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct CpuInterface {
-    pub control: u32,
-    pub priority_mask: u8,
-    pub subpriority_bits: [u8; 2],
-    pub active_priorities: u128,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -55,6 +55,8 @@ pub enum Symptom {
     UnalignedDevice { address: u64, el: u8, mmu: bool },
     Hazard(Hazard),
     Slip(Slip),
+    HeldInterrupt { intid: u32, what: String },
+    MissingEvent { what: String },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -16,6 +16,7 @@ pub struct Snapshot {
     pub turn: Turn,
     pub cores: Vec<Core>,
     pub devices: Devices,
+    pub delays: super::Delays,
     pub guest: Guest,
     pub doctor: Doctor,
     pub modules: Vec<MappedFile>,
@@ -198,6 +199,7 @@ pub struct OpenFault {
     pub registers: Vec<u64>,
     pub frame: Option<HandlerFrame>,
     pub nested: Vec<u64>,
+    pub further_faults: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,10 +1,12 @@
 //! A core's interface: masking, preemption, acknowledgement and completion.
 
-use super::{Gic, GicInterrupt, SOFTWARE_GENERATED, priority_meant, priority_seen};
+use super::Gicv2;
 use crate::checkpoint::{stored, stored_as};
-use crate::devices::{BusAccess, InterruptLines, PendingInterrupt};
+use crate::devices::BusAccess;
+use crate::devices::controller::Obstacle;
+use crate::devices::gic::bank::{Bank, GicInterrupt};
+use crate::devices::gic::{FIRST_SPECIAL, Gic, SOFTWARE_GENERATED, SPURIOUS, priority_meant, priority_seen};
 use anyhow::{Result, ensure};
-use pmusim_model::Cycle;
 
 const CONTROL: u32 = 0x00;
 const PRIORITY_MASK: u32 = 0x04;
@@ -28,7 +30,6 @@ const SECURE_SPLIT_END: u32 = 1 << 9;
 const NON_SECURE_CONTROL: [(u32, u32); 4] = [(1, 0), (7, 5), (8, 6), (10, 9)];
 
 const NON_SECURE_PENDING: u32 = 1022;
-const SPURIOUS: u32 = 1023;
 
 #[derive(Clone)]
 pub(super) struct CpuInterface {
@@ -64,10 +65,18 @@ impl CpuInterface {
         u32::from(line.priority) >> bits << bits
     }
 
-    fn admits(&self, line: &GicInterrupt) -> bool {
-        self.control >> u8::from(line.group1) & 1 != 0
-            && line.priority < self.priority_mask
-            && self.group_priority(line) < self.running_priority()
+    pub fn obstacle(&self, core: usize, line: &GicInterrupt, bank: &Bank) -> Option<Obstacle> {
+        if self.control >> u8::from(line.group1) & 1 == 0 {
+            Some(Obstacle::Interface(core))
+        } else if line.priority >= self.priority_mask {
+            Some(Obstacle::PriorityMask(core))
+        } else {
+            (self.group_priority(line) >= self.running_priority()).then(|| bank.running_handler(core))
+        }
+    }
+
+    pub fn is_fiq(&self, line: &GicInterrupt) -> bool {
+        !line.group1 && self.control & GROUP0_IS_FIQ != 0
     }
 
     /// What an access reads instead of an interrupt that belongs to the other security state.
@@ -97,18 +106,7 @@ fn with_sender(id: u32, line: &GicInterrupt) -> u32 {
     if id < SOFTWARE_GENERATED { id | line.latched.trailing_zeros() << 10 } else { id }
 }
 
-impl Gic {
-    pub(super) fn signal(&self, core: usize) -> InterruptLines {
-        let interface = &self.interfaces[core];
-        let Some((intid, line)) = self.most_urgent(core, Cycle::NEVER).filter(|(_, line)| interface.admits(line))
-        else {
-            return InterruptLines::default();
-        };
-        let pending = Some(PendingInterrupt { intid, raised_cycle: line.raised_cycle });
-        let fast = !line.group1 && interface.control & GROUP0_IS_FIQ != 0;
-        if fast { InterruptLines { irq: None, fiq: pending } } else { InterruptLines { irq: pending, fiq: None } }
-    }
-
+impl Gicv2 {
     pub(super) fn read_interface(&mut self, offset: u32, access: &BusAccess) -> u32 {
         let (register, secure) = resolve(offset, access);
         let interface = &self.interfaces[access.core];
@@ -132,6 +130,17 @@ impl Gic {
     }
 
     pub(super) fn write_interface(&mut self, offset: u32, value: u32, access: &BusAccess) {
+        let CpuInterface { control, priority_mask, .. } = self.interfaces[access.core];
+        self.change_interface(offset, value, access);
+        let after = &self.interfaces[access.core];
+        let new = [
+            (control & !after.control & 3 != 0).then_some(Obstacle::Interface(access.core)),
+            (priority_mask != after.priority_mask).then_some(Obstacle::PriorityMask(access.core)),
+        ];
+        self.bank.new_obstacles.extend(new.into_iter().flatten());
+    }
+
+    fn change_interface(&mut self, offset: u32, value: u32, access: &BusAccess) {
         let (register, secure) = resolve(offset, access);
         let priority_bits = self.priority_bits();
         let interface = &mut self.interfaces[access.core];
@@ -149,9 +158,10 @@ impl Gic {
                 let bits = (value as u8 & 7) + u8::from(secure);
                 interface.subpriority_bits[usize::from(!secure)] = bits.max(fewest_subpriority_bits(priority_bits));
             }
-            END if value & 0x3ff < 1020 && interface.active_priorities != 0 => {
+            END if value & 0x3ff < FIRST_SPECIAL && interface.active_priorities != 0 => {
                 let split = interface.control & SECURE_SPLIT_END << u8::from(!secure) != 0;
-                let Some(line) = self.interrupt(access.core, value & 0x3ff).filter(|line| secure || line.group1) else {
+                let Some(line) = self.bank.change(access.core, value & 0x3ff).filter(|line| secure || line.group1)
+                else {
                     return;
                 };
                 line.active &= split;
@@ -159,7 +169,7 @@ impl Gic {
                 *active &= *active - 1;
             }
             DEACTIVATE => {
-                if let Some(line) = self.interrupt(access.core, value & 0x3ff).filter(|line| secure || line.group1) {
+                if let Some(line) = self.bank.change(access.core, value & 0x3ff).filter(|line| secure || line.group1) {
                     line.active = false;
                 }
             }
@@ -174,18 +184,12 @@ impl Gic {
 
     fn acknowledge(&mut self, access: &BusAccess, secure: bool) -> u32 {
         let interface = &self.interfaces[access.core];
-        let Some((id, line)) = self.most_urgent(access.core, access.now).filter(|(_, line)| interface.admits(line))
-        else {
-            return SPURIOUS;
-        };
+        let Some((id, line)) = self.signalled(access.core, access.now) else { return SPURIOUS };
         if let Some(instead) = interface.conceal(&line, secure) {
             return instead;
         }
         self.interfaces[access.core].active_priorities |= 1 << (interface.group_priority(&line) / 2);
-        self.lines_are_current = false;
-        // If it is still pending after this, it has waited since now.
-        let (slot, latched) = (self.slot(access.core, id), line.latched & line.latched.wrapping_sub(1));
-        self.interrupts[slot] = GicInterrupt { active: true, latched, raised_cycle: access.now, ..line };
+        self.bank.activate(access.core, id, access.now);
         with_sender(id, &line)
     }
 }

@@ -1,0 +1,2 @@
+INSERT INTO _interrupt_delay_totals (core, intid, reason, behind, code, delayed, cycles, max_cycles)
+VALUES (:core, :intid, :reason, :behind, :code, :delayed, :cycles, :max_cycles);
