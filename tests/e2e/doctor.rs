@@ -108,6 +108,18 @@ fn hundreds_of_denied_accesses_give_one_finding_for_each_cause() {
 }
 
 #[test]
+fn interrupt_held_back() {
+    let diagnosis = &["INTID 27", "disabled at the interrupt controller", "\"wfi\"", "enable INTID 27"];
+    patient("interrupt-held-back", "", diagnosis).examine();
+}
+
+#[test]
+fn missing_sev() {
+    let diagnosis = &["core 1 sleeps in WFE", "in worker", "`sev`"];
+    patient("missing-sev", "never woke", diagnosis).with("--cores 2").examine();
+}
+
+#[test]
 fn caches_off() {
     patient("caches-off", "", &["SCTLR_EL1", "in _start", "--caches-on"]).examine();
 }

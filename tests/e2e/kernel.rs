@@ -195,6 +195,20 @@ fn idle_cores_power_down_and_come_back_on_a_zynq() {
 
 #[test]
 #[ignore = "needs Debian's arm64 packages"]
+fn a_gicv3_carries_the_timer_the_pmus_overflows_and_signals_between_cores() {
+    let scratch = Scratch::default();
+    write_initrd(&scratch, &[]);
+    let command = "perf record -q -e instructions -c 50000 -o /tmp/data taskset 8 true; cat /proc/interrupts";
+    let (console, _) = boot(&scratch, "--cores 4 --set devices.gic.type=gicv3 --set entry.el=2", command);
+    let on_last_core = |name: &str| {
+        let row = console.lines().find(|line| line.contains(name)).unwrap_or_else(|| panic!("{console}"));
+        row.split_whitespace().nth(4).unwrap().parse::<u64>().unwrap()
+    };
+    assert!(["GICv3  30", "GICv3  23", "Function call"].map(on_last_core).iter().all(|taken| *taken > 0), "{console}");
+}
+
+#[test]
+#[ignore = "needs Debian's arm64 packages"]
 fn a_panic_ends_the_run() {
     let outcome = Scratch::default().run("a.db", image(), &format!("--fast --append '{QUICK_BOOT}'"));
     outcome.expect_status(123).expect_stderr(&["panicked", "--initrd"]);

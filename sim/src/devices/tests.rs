@@ -157,6 +157,29 @@ fn secure_interrupts_are_fiqs_that_non_secure_software_cannot_see() {
 }
 
 #[test]
+fn a_gicv3_moves_its_interface_from_the_bus_to_system_registers() {
+    let mask = SysReg::new(3, 0, 4, 6, 0);
+    let who = GicAccessor { el: 1, ..GicAccessor::default() };
+    for (kind, has_interface, has_redistributors) in [("gicv2", true, false), ("gicv3", false, true)] {
+        let Bench { mut devices, next, .. } = Bench::new("virt", &[("devices.gic.type", kind)], b"");
+        let answers = [GICC, 0x80a_0000].map(|address| devices.read(BusAccess { address, ..next }).is_some());
+        assert_eq!(answers, [has_interface, has_redistributors]);
+        assert_eq!(devices.check_gic(0, mask, false, &who).err(), has_interface.then_some(Refusal::Undefined));
+    }
+}
+
+#[test]
+fn a_device_that_is_disabled_at_the_controller_is_pending_from_when_it_fired() {
+    let mut bench = Bench::new("rpi3", &[], b"");
+    bench.write(0x3f00_3010, 7);
+    assert_eq!(bench.devices.coming_in_vain().iter().map(|coming| coming.pending.intid).collect::<Vec<_>>(), [33]);
+    bench.devices.catch_up(Cycle(50_000));
+    let [waiting] = bench.devices.waiting() else { panic!("{:?}", bench.devices.waiting()) };
+    assert_eq!(waiting.pending, PendingInterrupt { intid: 33, raised_cycle: Cycle(7000) });
+    assert_eq!(waiting.obstacle, Some(Obstacle::Disabled(InterruptSource::new(0, 33))));
+}
+
+#[test]
 fn input_waits_until_the_guest_listens_and_then_comes_at_the_baud_rate() {
     let mut bench = Bench::new("virt", &[], b"ab");
     bench.enable_gic(&[33]);
@@ -176,6 +199,7 @@ fn a_periodic_interrupt_keeps_its_phase_however_late_it_is_served() {
     bench.run_to(35_000);
     assert_eq!((bench.irq(), bench.devices.next_deadline()), (Some((121, 10_000)), None));
     assert_eq!((bench.read(GICC + 0xc), bench.devices.next_deadline()), (121, Some(Cycle(40_000))));
+    assert_eq!(bench.devices.lost_pulses().get(&121), Some(&2), "those at 20 and 30 us");
 }
 
 #[test]

@@ -28,11 +28,6 @@ pub trait Gic {
 
     fn write_register(&mut self, offset: u64, value: u32, lanes: u32, access: &BusAccess);
 
-    /// Whether a core's interface lets the interrupt compete with the others.
-    fn competes(&self, _core: usize, _line: &GicInterrupt) -> bool {
-        true
-    }
-
     /// What in a core's interface would keep the interrupt from it.
     fn obstacle(&self, core: usize, line: &GicInterrupt) -> Option<Obstacle>;
 
@@ -41,7 +36,7 @@ pub trait Gic {
     /// The most urgent interrupt for `core` of those raised by `cycle`.
     fn most_urgent(&self, core: usize, cycle: Cycle) -> Option<(u32, GicInterrupt)> {
         let offered = self.bank().offered(core).filter(|(_, line)| line.raised_cycle <= cycle);
-        offered.filter(|(_, line)| self.competes(core, line)).min_by_key(|(_, line)| line.priority)
+        offered.min_by_key(|(_, line)| line.priority)
     }
 
     /// The same, if the core's interface lets it through.

@@ -118,7 +118,7 @@ impl Referee<'_> {
             Obstacle::RunningPriority(core) => format!("held back by a priority that core {core} never dropped"),
         };
         let state =
-            if held.is_raised { "is raised".into() } else { format!("is raised at cycle {}", pending.raised_cycle.0) };
+            if held.is_raised { "is raised".into() } else { format!("is due at cycle {}", pending.raised_cycle.0) };
         let since = held.author.map_or("reset".into(), |pc| self.place(core, pc));
         format!("INTID {} {state} but {why}, since {since}", pending.intid)
     }

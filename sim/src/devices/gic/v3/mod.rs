@@ -104,10 +104,6 @@ impl Gic for Gicv3 {
         }
     }
 
-    fn competes(&self, core: usize, line: &GicInterrupt) -> bool {
-        self.cores[core].is_suspended || self.cores[core].interface.enabled[line.group() as usize]
-    }
-
     fn obstacle(&self, core: usize, line: &GicInterrupt) -> Option<Obstacle> {
         let GicCore { interface, is_suspended, .. } = &self.cores[core];
         if *is_suspended {

@@ -29,7 +29,7 @@ impl Gicv3 {
         match register {
             InterfaceRegister::Acknowledge(number) => self.acknowledge(core, number, who, now).into(),
             InterfaceRegister::HighestPending(number) => {
-                let highest = self.most_urgent(core, now);
+                let highest = self.most_urgent(core, now).filter(|(_, line)| interface.enabled[line.group() as usize]);
                 highest.map_or(SPURIOUS, |(id, line)| self.conceal(&line, number, who).unwrap_or(id)).into()
             }
             InterfaceRegister::PriorityMask => priority_seen(interface.priority_mask, self.sees_all(who)).into(),
