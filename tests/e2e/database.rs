@@ -41,7 +41,8 @@ fn the_reference_describes_every_view_and_column() {
     for file in ["sweep", "mix"] {
         database.0.execute_batch(&schema_file(file).replace("CREATE ", "CREATE TEMP ")).unwrap();
     }
-    let files = ["run", "metrics", "code", "profile", "threads", "trace", "sweep", "mix"].map(schema_file);
+    let files =
+        ["run", "exceptions", "metrics", "code", "profile", "threads", "trace", "sweep", "mix"].map(schema_file);
     let common = Vec::from_iter(files[0].lines().filter_map(|line| line.strip_prefix("--   ")?.split_once(": ")));
 
     let mut reference = String::from("\n## Common columns\n\n| Column | Meaning |\n|---|---|\n");

@@ -10,7 +10,7 @@ fn run(source: &str, options: &str) -> Outcome {
     scratch.run("a.db", "program", &format!("--caches-on --max-instructions 200k {options}"))
 }
 
-const START_SECOND: &str = "ldr x0, =0xc4000003; mov x1, #1; adr x2, second; hvc #0";
+const START_SECOND: &str = "ldr x0, =0xc4000003; mov x1, #1; adr x2, 8f; hvc #0; b 7f\n 8: adr x8, flag; b second\n 7:";
 const DELAY: &str = "mov x1, #2000\n 9: subs x1, x1, #1; b.ne 9b";
 const AWAIT_FLAG: &str = "1: wfe; ldr x0, [x8]; cbz x0, 1b";
 /// With the distributor at X9 and the interface at X10.
@@ -37,6 +37,24 @@ fn a_missing_event_is_found_at_a_limit_too() {
     let spins =
         format!("{START_SECOND}; {DELAY}; str x8, [x8]\n 2: ldr x0, [x8, #8]; b 2b\n second: {AWAIT_FLAG}; quit #1");
     run(&spins, "--cores 2").expect_status(124).expect_stderr(&["missing-sev"]);
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_loop_that_does_more_than_wait_lacks_an_event_only_if_its_flag_is_set() {
+    let counts = "ldr x1, [x8, #8]; add x1, x1, #1; str x1, [x8, #8]";
+    let prints = "mov x1, #0x9000000; ldr w2, [x1, #0x18]; str wzr, [x1, #0x38]";
+    for body in [counts, prints, "bl leaf"] {
+        let worker = format!(
+            "second: ldr x0, =0x40300000; mov sp, x0
+             1: ldr x0, [x8]; cbnz x0, 2f; {body}; wfe; b 1b\n 2: bl leaf; str xzr, [x8]; b 1b
+             leaf: str x30, [sp, #-16]!; bl 3f; ldr x30, [sp], #16\n 3: ret"
+        );
+        for (store, is_missing) in [("", false), ("str x8, [x8]", true)] {
+            let outcome = run(&format!("{START_SECOND}; {DELAY}; {store}; quit #0\n {worker}"), "--cores 2");
+            assert_eq!(outcome.expect_status(0).stderr.contains("missing-sev"), is_missing, "{body}; {store}");
+        }
+    }
 }
 
 #[test]

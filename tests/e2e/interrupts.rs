@@ -71,7 +71,7 @@ fn each_controller_splits_a_wait_by_its_reasons() {
         assert_parts_add_up(&database);
         // Of the two that mask in this function, the first began the wait.
         let sections = "SELECT count(*) FROM instructions AS i JOIN interrupt_delays AS d USING (function) \
-            WHERE function = 'critical_section' AND i.text LIKE '%daifset%' AND i.line > d.line";
+            WHERE function = 'critical_section' AND i.word = 0xd50342df AND i.line > d.line";
         assert_eq!(database.value::<i64>(sections), 1);
     }
     let report = scratch.pmusim("report a.db").expect_status(0).stdout;

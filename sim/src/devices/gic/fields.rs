@@ -1,7 +1,7 @@
 //! The registers that are arrays with a field for each interrupt.
 
 use super::bank::Bank;
-use super::{SOFTWARE_GENERATED, priority_meant, priority_seen};
+use super::{SOFTWARE_GENERATED, priority_meant};
 use crate::board::FIRST_SHARED_INTERRUPT;
 use crate::devices::BusAccess;
 use crate::devices::controller::{InterruptSource, Obstacle};
@@ -74,7 +74,7 @@ impl Bank {
             InterruptField::Enable { .. } => line.enabled.into(),
             InterruptField::Pending { .. } => line.is_pending().into(),
             InterruptField::Active { .. } => line.active.into(),
-            InterruptField::Priority => priority_seen(line.priority, access.secure).into(),
+            InterruptField::Priority => (line.priority << u8::from(!access.secure)).into(),
             InterruptField::Targets => line.targets.into(),
             InterruptField::Trigger => u32::from(line.edge_triggered) << 1,
             InterruptField::GroupModifier => line.group_modifier.into(),

@@ -1,9 +1,11 @@
-//! Finds out what a core would do next, by running a copy of it that may change nothing.
+//! Finds out what a core would do next, by running a copy of it whose stores are then undone and that reaches no device.
 
-use pmusim_isa::{AccessKind, Branch, CodeCache, Cpu, PassEnd, Stop, VirtualAddress};
+use pmusim_isa::{AccessKind, Branch, CodeCache, Cpu, LINE_BYTES, PassEnd, Ram, Runnable, Stop, Sys, VirtualAddress};
 
-/// Enough for the way round a loop that waits, through a few calls.
-const MAX_INSTRUCTIONS: usize = 200;
+/// Enough for the way round a loop that waits, even if it prints something.
+const MAX_INSTRUCTIONS: usize = 20_000;
+/// SYS_EXIT and SYS_EXIT_EXTENDED.
+const SEMIHOSTING_EXITS: [u64; 2] = [0x18, 0x20];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sequel {
@@ -17,41 +19,113 @@ pub enum Sequel {
     SendsEvent(Option<VirtualAddress>),
 }
 
+/// The first conditional branch after a wait.
+#[derive(Clone, Copy)]
+struct Decision {
+    /// Of the last load before it, which is taken to be what the core waits for.
+    awaited: Option<VirtualAddress>,
+    next_pc: u64,
+}
+
+enum LapEnd {
+    /// At the same wait.
+    Back,
+    /// In another wait or an endless loop, or at a fault.
+    Stuck,
+    SentEvent,
+    Away,
+}
+
+struct Trial {
+    cpu: Cpu,
+    code: CodeCache,
+    /// A core with no RAM, on which a store only tells its address.
+    probe: Cpu,
+    /// Lines as they were before each store.
+    overwritten: Vec<(VirtualAddress, [u8; LINE_BYTES as usize])>,
+}
+
 /// `original` is running, or has just run a `wfi` or `wfe`.
 pub fn try_out(original: &Cpu) -> Sequel {
-    let (mut cpu, mut code) = (Cpu::new(*original.config(), original.ram().clone()), CodeCache::default());
-    cpu.restore(&original.save());
-    // The last load before the first decision is taken to be what the core waits for.
-    let (mut awaited, mut decides, mut has_stored) = (None, false, false);
-    for _ in 0..MAX_INSTRUCTIONS {
-        let Ok(runnable) = code.fetch(&mut cpu) else { return Sequel::Ends };
-        let (pc, descriptor) = (cpu.next_pc(), &runnable.block.descriptors()[0]);
-        let kind = descriptor.access.map(|access| access.kind);
-        if !matches!(kind, None | Some(AccessKind::Load | AccessKind::Prefetch { .. })) {
-            has_stored |= decides;
-            cpu.pc = runnable.block.pc_at(1).0;
-            continue;
+    let [cpu, probe] = [original.ram().clone(), Ram::new(&[])].map(|ram| Cpu::new(*original.config(), ram));
+    let mut trial = Trial { cpu, code: CodeCache::default(), probe, overwritten: Vec::new() };
+    trial.cpu.restore(&original.save());
+    let (end, decision) = trial.lap();
+    let awaited = decision.and_then(|decision| decision.awaited);
+    let sequel = match (end, decision) {
+        (LapEnd::Back | LapEnd::Stuck, None) => Sequel::Ends,
+        // One that has found work, and done it, decides otherwise the next time.
+        (LapEnd::Back, Some(first)) if trial.lap().1.is_some_and(|second| second.next_pc == first.next_pc) => {
+            Sequel::Polls(awaited)
         }
-        let executed = runnable.execute(&mut cpu, 1);
-        let stop = (executed.end == PassEnd::Stop).then(|| cpu.take_stop());
-        if stop.is_none() && kind == Some(AccessKind::Load) && !decides {
-            awaited = Some(cpu.retired(&runnable.block, 1, false).address_of(0));
-        }
-        decides |= matches!(descriptor.branch, Some(Branch::Conditional { .. }));
-        let waits = matches!(stop, Some(Stop::WaitForEvent | Stop::WaitForInterrupt));
-        let is_back = waits && cpu.pc == original.pc;
-        match stop {
-            _ if is_back && decides && !has_stored => return Sequel::Polls(awaited),
-            _ if waits || cpu.next_pc() == pc && stop.is_none() => {
-                return if decides { Sequel::GoesOn(awaited) } else { Sequel::Ends };
-            }
-            None | Some(Stop::Synchronize | Stop::Marker { .. }) => {}
-            Some(Stop::WriteRegister { reg, value }) => cpu.write_register(reg, value),
-            // What it has not stored, it cannot load again, so a fault proves nothing.
-            Some(Stop::Exception(_)) if !decides => return Sequel::Ends,
-            Some(Stop::SendEvent) => return Sequel::SendsEvent(awaited.filter(|_| decides)),
-            Some(_) => break,
-        }
+        (LapEnd::SentEvent, _) => Sequel::SendsEvent(awaited),
+        _ => Sequel::GoesOn(awaited),
+    };
+    trial.overwritten.iter().rev().for_each(|(line, bytes)| _ = original.write_virtual(*line, bytes));
+    sequel
+}
+
+/// Where the first instruction of `runnable` would store, if `cpu` ran it.
+fn store_address(runnable: &Runnable, cpu: &Cpu, probe: &mut Cpu) -> Option<u64> {
+    (0..32).for_each(|slot| probe.set_x(slot, cpu.x(slot)));
+    probe.pc = cpu.pc;
+    match (runnable.execute(probe, 1).end == PassEnd::Stop).then(|| probe.take_stop())? {
+        Stop::DeviceWrite(access) => Some(access.address),
+        Stop::Exception(exception) => Some(exception.kind.fault()?.address),
+        _ => None,
     }
-    Sequel::GoesOn(awaited.filter(|_| decides))
+}
+
+impl Trial {
+    /// Runs to the next wait.
+    fn lap(&mut self) -> (LapEnd, Option<Decision>) {
+        let Trial { cpu, code, probe, overwritten } = self;
+        let (start, mut last_load, mut decision) = (cpu.pc, None, None);
+        for _ in 0..MAX_INSTRUCTIONS {
+            let Ok(runnable) = code.fetch(cpu) else { return (LapEnd::Stuck, decision) };
+            let (pc, descriptor) = (cpu.pc, &runnable.block.descriptors()[0]);
+            let access = descriptor.access.map(|access| (access.kind, access.exclusive));
+            let stored_at = match access {
+                Some((AccessKind::Store, true)) => Some(last_load.map(|VirtualAddress(address)| address)),
+                Some((AccessKind::Store | AccessKind::ZeroLine, _)) => Some(store_address(runnable, cpu, probe)),
+                _ => None,
+            };
+            if let Some(address) = stored_at {
+                let Some(first) = address.map(|address| address & !(LINE_BYTES - 1)) else { break };
+                for line in [first, first.wrapping_add(LINE_BYTES)].map(VirtualAddress) {
+                    let mut bytes = [0; LINE_BYTES as usize];
+                    overwritten.extend(cpu.read_virtual(line, &mut bytes).ok().map(|()| (line, bytes)));
+                }
+            }
+            match (runnable.execute(cpu, 1).end == PassEnd::Stop).then(|| cpu.take_stop()) {
+                None if cpu.pc == pc => return (LapEnd::Stuck, decision),
+                None if matches!(access, Some((AccessKind::Load, _))) => {
+                    last_load = Some(cpu.retired(&runnable.block, 1, false).address_of(0));
+                }
+                None if matches!(descriptor.branch, Some(Branch::Conditional { .. })) => {
+                    decision.get_or_insert(Decision { awaited: last_load, next_pc: cpu.pc });
+                }
+                // A `wfe` that finds an event leaves no other sign.
+                Some(Stop::WaitForEvent | Stop::WaitForInterrupt | Stop::Synchronize) if cpu.pc == start => {
+                    return (LapEnd::Back, decision);
+                }
+                Some(Stop::WaitForEvent | Stop::WaitForInterrupt | Stop::Exception(_)) => {
+                    return (LapEnd::Stuck, decision);
+                }
+                Some(Stop::SendEvent) => return (LapEnd::SentEvent, decision),
+                // What it would really read, we cannot tell, so no decision on it says anything about memory.
+                Some(Stop::DeviceRead(_)) => {
+                    cpu.supply(&[]);
+                    decision.get_or_insert(Decision { awaited: None, next_pc: pc });
+                }
+                Some(Stop::WriteRegister { reg, value }) if reg == Sys::DAIF.encoding() => {
+                    cpu.write_register(reg, value)
+                }
+                Some(Stop::Semihosting) if SEMIHOSTING_EXITS.contains(&cpu.x(0)) => break,
+                Some(Stop::WriteRegister { .. } | Stop::Call(_) | Stop::ExceptionReturn | Stop::CodeModified) => break,
+                _ => {}
+            }
+        }
+        (LapEnd::Away, decision)
+    }
 }
