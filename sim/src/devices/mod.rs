@@ -22,8 +22,8 @@ mod dma;
 mod flash;
 mod gic;
 mod inspect;
-mod lookout;
 mod interrupts;
+mod lookout;
 mod model;
 mod peripheral;
 mod pl011;
@@ -45,10 +45,10 @@ mod zynqmp;
 
 pub use clock::{Clock, EPOCH};
 pub use console::Console;
-pub use flash::BUS_BYTES as FLASH_BUS_BYTES;
-pub use lookout::Lookout;
 pub use controller::{InterruptSource, Obstacle, WaitingInterrupt};
+pub use flash::BUS_BYTES as FLASH_BUS_BYTES;
 pub use gic::GicAccessor;
+pub use lookout::Lookout;
 pub use timer::{Privilege, Refusal};
 
 use crate::board::Board;
