@@ -18,9 +18,9 @@ HEADERS := $(wildcard *.h */*.h) runtime/link.ld Makefile
 TUTORIAL := $(addprefix $(OUT)/,bare_metal.elf matmul_naive.elf matmul_blocked.elf)
 programs = $(patsubst %.c,$(OUT)/%.elf,$(wildcard $(addsuffix /*.c,$(1))))
 BENCH := $(call programs,bench)
-SYSTEM := $(call programs,counts doctor system)
 BOARDS := $(call programs,boards)
-LINUX := $(call programs,linux)
+LINUX := $(call programs,linux) $(OUT)/doctor/moved-between-reads.elf
+SYSTEM := $(filter-out $(LINUX),$(call programs,counts doctor system))
 
 # Compiles from the top of the checkout, so that source paths in the debug information are relative to it.
 define link

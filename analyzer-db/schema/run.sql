@@ -3,7 +3,7 @@
 --   core: The core's number, from 0.
 --   el: The exception level, 0 to 3.
 --   pid: The process (not the thread); 0 on bare metal.
---   tid: The thread; 0 on bare metal and for a kernel's idle loop, and NULL in format 1.
+--   tid: The thread, or a real-time kernel's task; 0 for other bare-metal code and for Linux's idle loop, and NULL in format 1.
 --   module: The file name of a program or library, with `#2` added if two share it; `[unknown]` for code in none.
 --   pc: An instruction's address in its module, as `objdump` shows it, wherever the module was loaded.
 --   function: The demangled symbol. Stripped code with no [debug file](debug-files.md) has names such as `sub_4005d0`. Symbols of one name in one module count as one.

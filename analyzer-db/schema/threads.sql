@@ -29,8 +29,8 @@ CREATE TABLE _waits (
 -- `object`, `stack` or `waker`, and past twice that no `tid` or `pid`.
 CREATE VIEW waits (
   tid,
-  reason, -- `runnable`, with no core to run on. On a futex: `lock`, `condition`, `join`, `barrier`, `semaphore` or just `futex`. Else `pipe`, `socket`, `file`, `file_lock`, `poll`, `sleep`, `child`, `signal`, `stopped` or `other`.
-  object, -- A futex's variable and field, or its object and address; a descriptor, as `fd 3`; for `other`, the system call.
+  reason, -- `runnable`, with no core to run on. On a futex: `lock`, `condition`, `join`, `barrier`, `semaphore` or just `futex`. Else `pipe`, `socket`, `file`, `file_lock`, `poll`, `sleep`, `child`, `signal`, `stopped` or `other`. For a real-time kernel's task, also `queue`, `event` or `memory`.
+  object, -- A futex's or a task's variable and field, or its object and address; a descriptor, as `fd 3`; for `other`, the system call.
   stack, -- The innermost 64 calls in progress, outermost first, with `;` between. The kernel's end in `_[k]`.
   cycles, -- Their sum.
   count, -- How many such waits there were.

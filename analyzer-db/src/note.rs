@@ -193,6 +193,8 @@ pub enum ThreadChange {
     /// Unless it has blocked, it could have run on.
     LeavesCore,
     Runs,
+    /// It goes on with a return from an exception that ran as another thread.
+    LeavesHandler,
     /// To its own code.
     Returns,
     Ends,
@@ -206,6 +208,10 @@ pub enum BlockedIn {
     Socket,
     /// Until SIGCONT.
     Stop,
+    /// That of a real-time kernel, which may say for what.
+    Scheduler {
+        object: Option<u64>,
+    },
 }
 
 /// Something that the guest did which its author probably did not mean.

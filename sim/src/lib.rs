@@ -32,6 +32,7 @@ mod gdb;
 mod inputs;
 mod machine;
 mod page_tables;
+mod rtos;
 mod run;
 mod sweep;
 

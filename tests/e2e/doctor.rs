@@ -1,6 +1,8 @@
 //! Each workload of workloads/doctor shows its symptom and gets its finding; with `mended`, it gets none.
 
-use pmusim_tests::{Scratch, workload};
+use crate::gdb::assert_in_order;
+use pmusim_tests::{Scratch, succeed, workload};
+use std::process::Command;
 
 struct Patient {
     program: &'static str,
@@ -84,6 +86,70 @@ fn filtered_out() {
 #[test]
 fn counter_wrapped() {
     patient("counter-wrapped", "went down", &["PMOVSCLR_EL0", "READ(pmevcntr0_el0)", "CHAIN"]).examine();
+}
+
+#[test]
+fn a_wrap_between_two_reads_spoils_only_a_wide_subtraction() {
+    let wrapped = patient("counter-wrapped", "instructions: 18446744", &["in measure_wide", "as 32-bit numbers"]);
+    Patient { program: "wide-subtraction", ..wrapped }.examine();
+}
+
+#[test]
+fn zero_to_set_register() {
+    let diagnosis = &["WRITE(pmcntenset_el0, 0)", "write 0x1 to PMCNTENCLR_EL0"];
+    patient("zero-to-set-register", "it counts on", diagnosis).examine();
+}
+
+#[test]
+fn overflow_never_comes() {
+    let diagnosis = &["PMEVCNTR0_EL0", "READ(pmovsset_el0)", "bit 0 of PMCNTENSET_EL0"];
+    patient("overflow-never-comes", "timed out", diagnosis).examine();
+
+    let scratch = Scratch::default();
+    scratch.run("run.db", workload("doctor/overflow-never-comes.elf"), "-- asleep");
+    assert_in_order(&scratch.pmusim("doctor run.db").expect_status(1).stdout, &["overflow-never-comes", "wfi"]);
+}
+
+#[test]
+fn a_hypervisor_leaves_no_counters() {
+    let taken = patient("counter-taken", "counters: 0\n", &["MDCR_EL2.HPMN is 0", "in guest"]);
+    Patient { program: "no-counters", ..taken }.with("--set entry.el=2").examine();
+}
+
+#[test]
+fn secure_call_not_counted() {
+    let diagnosis = &["PMEVCNTR0_EL0 leaves out Secure state", "READ(pmevcntr0_el0) - before", "MDCR_EL3.SPME"];
+    patient("secure-call-not-counted", "the call was free", diagnosis).with("--set entry.el=3").examine();
+}
+
+#[test]
+fn moved_between_reads() {
+    let diagnosis = &["PMCCNTR_EL0 on core 0", "core 1, cycle", "taskset"];
+    patient("moved-between-reads", "time ran backwards", diagnosis).with("--cores 2").examine();
+}
+
+/// The finding is made before the first instruction, so a kernel's header is enough.
+#[test]
+#[ignore = "needs dtc"]
+fn each_fault_of_a_pmu_node_is_named() {
+    const SOUND: &str = "compatible = \"arm,cortex-a53-pmu\";";
+    let scratch = Scratch::default();
+    scratch.write("Image", [0x1400_0000, 0, 0x10_0000, 0, 0, 0, 0, 0x644d_5241].map(u64::to_le_bytes).concat());
+    for (node, expected) in [
+        (format!("pmu {{ {SOUND} interrupts = <1 7 4>; }};"), "No findings"),
+        (String::new(), "has no PMU node"),
+        ("pmu { compatible = \"arm,cortex-a99-pmu\"; interrupts = <1 7 4>; };".into(), "only with \"arm,cortex-a99-pmu\""),
+        (format!("pmu {{ {SOUND} interrupts = <1 7 4>; status = \"disabled\"; }};"), "is disabled"),
+        (format!("pmu {{ {SOUND} }};"), "has no interrupts"),
+        (format!("pmu {{ {SOUND} interrupts = <1 6 4>; }};"), "names interrupt 22, but the PMUs drive 23"),
+        (format!("pmu {{ {SOUND} interrupts = <0 99 4>; }};"), "names only interrupt 131"),
+    ] {
+        scratch.write("tree.dts", format!("/dts-v1/; / {{ {node} }};"));
+        succeed(Command::new("dtc").args(["-q", "-o", "tree.dtb", "tree.dts"]).current_dir(scratch.path("")));
+        scratch.run("run.db", "Image", "--dtb tree.dtb --cores 2 --max-instructions 10");
+        let explanation = scratch.pmusim("doctor run.db").stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(explanation.contains(expected), "{node}: {explanation}");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
 /// Runs a program into `debugged.db` under these gdb commands, and gives what gdb printed and pmusim's status.
-fn debug(scratch: &Scratch, program: &str, options: &str, commands: &[&str]) -> (String, Option<i32>) {
+pub fn debug(scratch: &Scratch, program: &str, options: &str, commands: &[&str]) -> (String, Option<i32>) {
     let mut command = scratch.command("run -o debugged.db --gdb 0");
     command.arg(workload(program)).args(options.split_whitespace()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
@@ -28,7 +28,7 @@ fn debug(scratch: &Scratch, program: &str, options: &str, commands: &[&str]) -> 
 }
 
 #[track_caller]
-fn assert_in_order(text: &str, parts: &[&str]) {
+pub fn assert_in_order(text: &str, parts: &[&str]) {
     parts.iter().fold(text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in:\n{text}")).1);
 }
 

@@ -44,6 +44,7 @@ mod privacy;
 mod processes;
 mod profiles;
 mod proofs;
+mod rtos;
 mod rules;
 mod silicon;
 mod stretches;

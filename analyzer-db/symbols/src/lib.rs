@@ -15,7 +15,7 @@ mod table;
 pub use address_map::AddressMap;
 pub use debug_files::{DebugSearch, FileTree, SYSTEM_DEBUG_FOLDER, SkippedFile, TreePath};
 pub use disassembly::disassemble;
-pub use dwarf::{ModuleDwarf, Variables};
+pub use dwarf::{DataType, ModuleDwarf, Variables};
 pub use lines::{Checksum, LinePlace, LineTable};
 pub use module::{MissingSymbols, Module};
 pub use table::{Symbol, SymbolKind, SymbolTable, UNNAMED_PREFIX};

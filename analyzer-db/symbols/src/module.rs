@@ -83,6 +83,13 @@ impl Module {
         self.dwarf.get_or_init(|| load().map(Arc::new)).as_ref()
     }
 
+    /// The module's own addresses of the symbol of this name, from its own file or else from its debug file.
+    pub fn variable(&self, name: &str) -> Option<std::ops::Range<u64>> {
+        // One that is only referred to has no address.
+        let find = |file: &[u8]| Elf::parse(file)?.symbol(name).filter(|addresses| addresses.start != 0);
+        find(&self.bytes).or_else(|| find(&self.debug_file()?.bytes))
+    }
+
     /// Such as `main+0x1c (main.c:12)`.
     pub fn describe(&self, flat_base: u64, address: u64) -> Option<String> {
         let place = self.table(flat_base).sure_place(address)?;

@@ -5,11 +5,14 @@ mod flash;
 mod giving_way;
 mod latencies;
 mod load;
+mod tasks;
 #[cfg(test)]
 mod tests;
 
 pub use check::ADDRESS_SPACE;
 pub use flash::FLASH_BLOCK;
+pub use tasks::TaskKeys;
+
 use indexmap::IndexMap;
 use pmusim_isa::CheckerScope;
 pub use pmusim_model::MAX_CORES;
@@ -79,6 +82,8 @@ pub struct Board {
     pub idle_states: IndexMap<String, IdleState>,
     #[serde(default)]
     pub ram_errors: Vec<RamError>,
+    #[serde(default)]
+    pub tasks: TaskKeys,
     /// Its keys stand beside the others in a file.
     #[serde(skip)]
     pub timing: Config,

@@ -10,6 +10,7 @@ use super::{
 use super::{identity_map, read_file, symbol_notes};
 use crate::board::Board;
 use crate::devices::Devices;
+use crate::doctor::Symptom;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pmusim_db::Note;
 use pmusim_isa::{PAGE_BYTES, Ram};
@@ -78,8 +79,9 @@ pub fn load(
     let tree = match &own_tree {
         Some((path, bytes)) => Some(supplied_tree(path, bytes, &chosen, board, devices)?),
         None if board.gic().is_some() && (psci.is_some() || is_kernel || has_firmware) => {
+            let no_pmu = (!board.pmu.device_tree).then_some(Symptom::NoPmuNode { supplied: false });
             let tree = device_tree::generate(board, psci.as_ref().map(|psci| psci.conduit), &chosen, is_kernel);
-            Some((tree.context("cannot describe the board in a device tree")?, board.pmu.device_tree))
+            Some((tree.context("cannot describe the board in a device tree")?, no_pmu))
         }
         None if initrd.is_some() || options.append.is_some() => {
             bail!("board {} has no device tree of its own to carry --initrd or --append; add --dtb", board.name)
@@ -108,7 +110,7 @@ pub fn load(
         semihosting: Semihosting::new(arguments.join(" ").into_bytes(), free).for_program(name),
         notes: images.notes,
         warnings: images.warnings,
-        pmu_in_device_tree: tree.map(|(_, has_pmu)| has_pmu),
+        pmu_symptom: tree.and_then(|(_, symptom)| symptom),
         kernel: images.kernel.map(|kernel| LoadedKernel { initrd: initrd.unwrap_or_default(), ..kernel }),
     })
 }
@@ -218,14 +220,14 @@ fn kernel_arguments(given: Option<String>, is_kernel: bool) -> Result<Option<Str
     Ok(Some(arguments))
 }
 
-/// With whether it has a PMU.
+/// With what is wrong with its PMU node.
 fn supplied_tree(
     path: &Path,
     bytes: &[u8],
     chosen: &Chosen,
     board: &Board,
     devices: &mut Devices,
-) -> Result<(Vec<u8>, bool)> {
+) -> Result<(Vec<u8>, Option<Symptom>)> {
     let name = path.display();
     let tree = device_tree::amend(bytes, chosen)
         .ok_or_else(|| anyhow!("{name} is not a whole device tree blob; compile a .dts with `dtc -O dtb`"))?;
@@ -236,7 +238,7 @@ fn supplied_tree(
     }
     // A driver that reads zeros finds no device, where a fault would end the boot.
     tree.devices.into_iter().for_each(|range| devices.add_blank(range));
-    Ok((tree.bytes, tree.has_pmu))
+    Ok((tree.bytes, device_tree::pmu_symptom(&tree.pmu_nodes, tree.cpu_nodes, board)))
 }
 
 /// Only a kernel with an EFI header says how long its file is.

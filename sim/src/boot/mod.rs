@@ -58,8 +58,8 @@ pub struct LoadedProgram {
     /// Where the symbols of each file apply.
     pub notes: Vec<Note>,
     pub warnings: Vec<String>,
-    /// None if there is no device tree.
-    pub pmu_in_device_tree: Option<bool>,
+    /// What is wrong with the PMU node of its device tree.
+    pub pmu_symptom: Option<crate::doctor::Symptom>,
     pub kernel: Option<LoadedKernel>,
 }
 

@@ -104,7 +104,7 @@ fn a_kernel_gets_its_tree_in_x0_and_non_secure_state() {
     let (loaded, cpu) = boot(&open("Image", &image()).unwrap(), "zynqmp", &BootOptions::default()).unwrap();
     assert_eq!((cpu.pc, cpu.el(), cpu.secure()), (0x20_0000, 2, false));
     assert_eq!(cpu.ram().read_u64(cpu.x(0)).map(|magic| (magic as u32).swap_bytes()), Some(0xd00d_feed));
-    assert_eq!((loaded.pmu_in_device_tree, loaded.entries[1].is_none()), (Some(true), true));
+    assert_eq!((loaded.pmu_symptom, loaded.entries[1].is_none()), (None, true));
 }
 
 fn tree(has_pmu: bool, arguments: &str) -> Vec<u8> {
@@ -120,7 +120,7 @@ fn a_supplied_tree_gets_our_arguments_and_shows_what_it_has() {
             amend(&tree(has_pmu, "older"), &Chosen { arguments: Some("newer".into()), initrd: None }).unwrap();
         assert!(holds(&amended.bytes, b"newer\0") && !holds(&amended.bytes, b"older"));
         let again = amend(&amended.bytes, &Chosen::default()).unwrap();
-        assert_eq!((again.has_pmu, again.memory.first()), (has_pmu, Some(&(0x4000_0000..0x8000_0000))));
+        assert_eq!((!again.pmu_nodes.is_empty(), again.memory.first()), (has_pmu, Some(&(0x4000_0000..0x8000_0000))));
         assert_eq!(again.bytes, amended.bytes);
     }
 }

@@ -6,13 +6,17 @@
 mod caches;
 mod claim;
 mod hazards;
+mod measurement;
 mod pmu;
 mod slips;
+mod pmu_misuse;
 mod symptom;
 #[cfg(test)]
 mod tests;
 
 pub use slips::Slip;
+pub use measurement::{Reader, Subtraction};
+pub use pmu_misuse::{PmuMisuse, PmuNodeFault};
 pub use symptom::Symptom;
 
 use crate::checkpoint::{stored, stored_as};
@@ -52,6 +56,8 @@ pub struct Doctor {
     cases: Vec<Case>,
     suspicions: Vec<Suspicion>,
     doubts: Vec<hazards::Doubt>,
+    /// The latest is first.
+    open_reads: Vec<measurement::OpenRead>,
 }
 
 impl Doctor {
@@ -74,7 +80,7 @@ impl Doctor {
     }
 }
 
-stored_as!(struct Doctor => stored::Doctor { cases, suspicions } transient { doubts });
+stored_as!(struct Doctor => stored::Doctor { cases, suspicions, open_reads } transient { doubts });
 stored_as!(struct CoreChart => stored::CoreChart { pmu, caches } transient { last_slip });
 stored_as!(struct Case => stored::Case { occasion, symptom });
 stored_as!(struct Occasion => stored::Occasion { core, pid, cycle, pc });

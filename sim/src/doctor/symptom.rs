@@ -61,6 +61,7 @@ pub enum Symptom {
         register: PmuRegister,
         to: u8,
     },
+    Pmu(super::PmuMisuse),
     /// `supplied`: the tree is the user's own.
     NoPmuNode {
         supplied: bool,
@@ -106,6 +107,7 @@ stored_as!(enum Symptom => stored::Symptom {
     Reprogrammed { counter, by, at, register },
     Withheld { register, hpmn },
     Trapped { register, to },
+    Pmu(misuse),
     NoPmuNode { supplied },
     Untimed { counter },
     CachesOff { el, mmu, data, instruction },
@@ -132,6 +134,7 @@ impl Symptom {
             Symptom::Withheld { .. } => ("counter-taken", 4),
             Symptom::Trapped { to, .. } => ("counter-taken", 4 + u16::from(to)),
             Symptom::Untimed { .. } => ("counter-untimed", 0),
+            Symptom::Pmu(ref misuse) => misuse.cause(),
             Symptom::NoPmuNode { .. } => ("no-pmu-in-device-tree", 0),
             Symptom::CachesOff { .. } => ("caches-off", 0),
             Symptom::UnalignedDevice { mmu, .. } => ("unaligned-device-access", mmu.into()),
@@ -211,8 +214,9 @@ impl Symptom {
                 "{} was read where --fast times nothing: an instruction there takes one cycle and raises no other event",
                 count(counter)
             ),
+            Symptom::Pmu(ref misuse) => misuse.words().0,
             Symptom::NoPmuNode { .. } => {
-                "the device tree has no enabled PMU node, so perf will find no hardware events".to_owned()
+                "the device tree has no PMU node, so perf will find no hardware events".to_owned()
             }
             Symptom::CachesOff { el, mmu, data, instruction } => {
                 let bits = [(mmu, "M (MMU)"), (data, "C (data caches)"), (instruction, "I (instruction cache)")];
@@ -280,7 +284,7 @@ impl Symptom {
                 )
             }
             Symptom::Wrapped { .. } => {
-                "check PMOVSCLR_EL0 with each read, take the overflow interrupt, or make 64 bits \
+                "subtract two reads as 32-bit numbers, which is safe across one wrap; or check PMOVSCLR_EL0 with each read, take the overflow interrupt, or make 64 bits \
                 of an even counter by setting the next one to CHAIN (0x1e)"
                     .into()
             }
@@ -295,6 +299,7 @@ impl Symptom {
                 "leave out --fast, or choose a stretch with --from or --function that holds the whole measurement"
                     .into()
             }
+            Symptom::Pmu(ref misuse) => misuse.words().1,
             Symptom::NoPmuNode { supplied: true } => {
                 "add pmu { compatible = \"arm,cortex-a53-pmu\"; interrupts = <1 7 4>; }; \
                 to the tree, with the board's own interrupt"

@@ -14,6 +14,8 @@ struct Patient {
     chart: PmuChart,
     doctor: Doctor,
     pid: u32,
+    /// What follows each read.
+    subtraction: Option<Subtraction>,
 }
 
 impl Patient {
@@ -24,6 +26,7 @@ impl Patient {
             chart: PmuChart::default(),
             doctor: Doctor::default(),
             pid: 0,
+            subtraction: None,
         }
     }
 
@@ -48,6 +51,7 @@ impl Patient {
         self.pid = pid;
         let context = PmuContext { el, secure: el == 3, ..PmuContext::default() };
         self.pmu.set_context(context, Cycle(self.totals[Event::CPU_CYCLES]), || self.totals.clone());
+        self.chart.follow_context(&self.pmu, Cycle(self.totals[Event::CPU_CYCLES]));
         self
     }
 
@@ -62,8 +66,9 @@ impl Patient {
 
     fn read(&mut self, register: PmuRegister) -> u64 {
         self.run(10);
-        let occasion = self.occasion();
-        self.doctor.watch(&mut self.pmu, &mut self.chart, occasion).read(register, &self.totals, true)
+        let (occasion, subtraction) = (self.occasion(), self.subtraction);
+        let reader = Reader { thread: None, is_timed: true, subtraction: &|| subtraction };
+        self.doctor.watch(&mut self.pmu, &mut self.chart, occasion).read(register, &self.totals, &reader)
     }
 
     fn codes(&self) -> Vec<&'static str> {
@@ -133,6 +138,101 @@ fn a_wrap_is_forgiven_by_a_look_at_its_flag_before_or_after_the_read() {
             patient.read(register);
         }
         assert_eq!(patient.codes(), ["counter-wrapped"][..found]);
+    }
+}
+
+#[test]
+fn a_wrap_between_two_reads_harms_only_a_wide_subtraction_or_a_long_measurement() {
+    use Subtraction::*;
+    for (subtraction, cycles, found) in
+        [(None, 100, 0), (Some(Of32Bits), 100, 0), (Some(Of64Bits), 100, 1), (Some(Of32Bits), 1 << 31, 1)]
+    {
+        let mut patient = Patient::measuring();
+        patient.write(&[(Count(0), 0xffff_ff80)]).read(Count(0));
+        patient.run(cycles);
+        patient.subtraction = subtraction;
+        patient.read(Count(0));
+        patient.read(Count(0));
+        assert_eq!(patient.codes(), ["counter-wrapped"][..found], "{subtraction:?} after {cycles}");
+    }
+}
+
+#[test]
+fn a_wrap_before_the_baseline_of_a_narrow_subtraction_is_harmless() {
+    let mut patient = Patient::measuring();
+    patient.run(1 << 33);
+    patient.read(Count(0));
+    patient.subtraction = Some(Subtraction::Of32Bits);
+    patient.read(Count(0));
+    assert_eq!(patient.codes(), [""; 0]);
+}
+
+#[test]
+fn zeros_in_a_set_register_are_a_mistake_only_if_they_were_meant_to_clear() {
+    let codes = |reads: bool, writes: &[(PmuRegister, u64)]| {
+        let mut patient = Patient::new();
+        patient.write(&[(EnableSet, 0), (EnableSet, 3)]);
+        if reads {
+            patient.read(EnableSet);
+        }
+        patient.write(writes).codes()
+    };
+    assert_eq!([codes(false, &[(EnableSet, 0)]), codes(true, &[(EnableSet, 1)])], [["zero-to-set-register"]; 2]);
+    let restores = [(EnableSet, 0), (EnableClear, !0)];
+    assert_eq!(
+        [codes(false, &[(EnableSet, 1)]), codes(true, &[(EnableSet, 7)]), codes(false, &restores)],
+        [[""; 0]; 3]
+    );
+}
+
+#[test]
+fn a_wait_that_another_counter_ends_is_sound() {
+    let mut patient = Patient::measuring();
+    patient.write(&[(Count(1), 0xffff_ff00), (Count(0), 0xffff_f000)]);
+    (0..100).for_each(|_| assert_eq!(patient.read(OverflowSet), 0));
+    assert_eq!(patient.codes(), ["overflow-never-comes"]);
+    while patient.read(OverflowSet) == 0 {}
+    assert_eq!(patient.codes(), [""; 0]);
+}
+
+#[test]
+fn a_secure_call_matters_only_inside_a_measurement_that_it_takes_a_share_of() {
+    for (has_baseline, secure, outside, found) in
+        [(true, 1000, 1000, 1), (true, 10, 100_000, 0), (false, 1000, 1000, 0)]
+    {
+        let mut patient = Patient::measuring();
+        if has_baseline {
+            patient.read(Count(0));
+        }
+        patient.enter(3, 0).run(secure);
+        patient.enter(0, 7).run(outside);
+        patient.read(Count(0));
+        patient.read(Count(0));
+        assert_eq!(patient.codes(), ["secure-call-not-counted"][..found]);
+    }
+}
+
+#[test]
+fn a_count_that_began_untimed_is_found_unless_it_is_a_baseline() {
+    let mut patient = Patient::new();
+    patient.write(&[(Type(0), 3), (EnableSet, 1), (Control, 1)]);
+    patient.chart.follow_untimed(&patient.pmu);
+    patient.read(Count(0));
+    assert_eq!(patient.codes(), ["counter-untimed"]);
+    patient.read(Count(0));
+    assert_eq!(patient.codes(), [""; 0]);
+}
+
+#[test]
+fn a_thread_may_move_between_measurements_or_with_its_counter() {
+    for (cores, written_at, found) in
+        [([0, 0, 1, 1], None, 0), ([0, 0, 0, 1], None, 1), ([0, 0, 0, 1], Some(Cycle(25)), 0)]
+    {
+        let mut doctor = Doctor::default();
+        for (core, cycle) in cores.into_iter().zip([0, 10, 20, 30]) {
+            doctor.pair_read(7, 0, Occasion { core, cycle: Cycle(cycle), ..Occasion::default() }, written_at);
+        }
+        assert_eq!(doctor.findings().len(), found);
     }
 }
 

@@ -1,8 +1,9 @@
-//! Lets gdb drive a run. Each core is a thread. Stopping and stepping change no count.
+//! Lets gdb drive a run. Each task is a thread, and so is each core that runs none. Stopping and stepping change no count.
 
 mod monitor;
 mod registers;
 mod target;
+mod threads;
 
 use crate::machine::Pause;
 use crate::run::{Session, SessionStep};
@@ -26,14 +27,11 @@ type StopReason = MultiThreadStopReason<u64>;
 pub struct Debugger<'session, 'run> {
     session: &'session mut Session<'run>,
     breakpoints: Vec<u64>,
-    /// The cores that gdb has asked to step.
-    stepping: Vec<usize>,
+    threads: threads::Threads,
+    /// The threads that gdb has asked to step.
+    stepping: Vec<Tid>,
     /// Kept once the run is over, so that gdb can look at a fault before it is told so.
     ending: Option<Ending>,
-}
-
-fn thread(core: usize) -> Tid {
-    Tid::MIN.saturating_add(core)
 }
 
 /// Waits for this user's gdb on a loopback port, and gives the run's ending unless gdb left it running.
@@ -65,7 +63,9 @@ pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
     drop(listener);
     connection.set_nonblocking(false)?;
     session.expect_debugger();
-    let mut debugger = Debugger { session, breakpoints: Vec::new(), stepping: Vec::new(), ending: None };
+    let mut debugger =
+        Debugger { session, breakpoints: Vec::new(), threads: Default::default(), stepping: Vec::new(), ending: None };
+    debugger.stop();
     let (socket, interrupted) = (connection.try_clone()?, debugger.session.interruption());
     let (in_session, over) = mpsc::channel::<()>();
     // While the guest is stopped we wait on the socket, where only closing it lets a signal end the run.
@@ -90,6 +90,13 @@ pub fn serve(session: &mut Session, port: u16) -> Result<Option<Ending>> {
 }
 
 impl Debugger<'_, '_> {
+    /// The guest has stopped for gdb. Gives the thread whose turn it is.
+    fn stop(&mut self) -> Tid {
+        let machine = &self.session.machine;
+        self.threads.update(machine);
+        self.threads.on(machine, machine.current())
+    }
+
     /// Runs for a while, and says why gdb should have control again, if it should.
     fn advance(&mut self) -> Result<Option<StopReason>> {
         if let Some(ending) = &self.ending {
@@ -97,9 +104,16 @@ impl Debugger<'_, '_> {
         }
         let place =
             |session: &Session, core: usize| (session.machine.cores[core].retired, session.machine.cores[core].cpu.pc);
-        let before: Vec<_> = self.stepping.iter().map(|&core| (core, place(self.session, core))).collect();
-        let step = self.session.step(&self.breakpoints, !self.stepping.is_empty())?;
-        let (tid, pc) = (thread(self.session.machine.current()), self.session.machine.cpu().pc);
+        let (mut before, mut addresses) = (Vec::new(), self.breakpoints.clone());
+        for &tid in &self.stepping {
+            match self.threads.running_on(&self.session.machine, tid) {
+                Some(core) => before.push((tid, core, place(self.session, core))),
+                // It takes its step when its turn comes.
+                None => addresses.extend(self.threads.next_addresses(tid).into_iter().flatten()),
+            }
+        }
+        let step = self.session.step(&addresses, !before.is_empty())?;
+        let pc = self.session.machine.cpu().pc;
         Ok(match step {
             SessionStep::Over(ending) => {
                 let signal = match ending {
@@ -110,20 +124,31 @@ impl Debugger<'_, '_> {
                     _ => None,
                 };
                 self.ending = Some(ending);
-                signal.map(|signal| StopReason::SignalWithThread { tid, signal })
+                signal.map(|signal| StopReason::SignalWithThread { tid: self.stop(), signal })
             }
-            SessionStep::Paused(Pause::Address) if self.breakpoints.contains(&pc) => Some(StopReason::SwBreak(tid)),
+            SessionStep::Paused(Pause::Address) if self.breakpoints.contains(&pc) => {
+                Some(StopReason::SwBreak(self.stop()))
+            }
             SessionStep::Paused(Pause::Watchpoint(hit)) => {
                 let kind = match (hit.reads, hit.writes) {
                     (true, true) => WatchKind::ReadWrite,
                     (true, false) => WatchKind::Read,
                     (false, _) => WatchKind::Write,
                 };
-                Some(StopReason::Watch { tid, kind, addr: hit.address })
+                Some(StopReason::Watch { tid: self.stop(), kind, addr: hit.address })
             }
             SessionStep::Paused(_) => {
-                let moved = before.into_iter().find(|&(core, before)| place(self.session, core) != before);
-                moved.map(|(core, _)| StopReason::SignalWithThread { tid: thread(core), signal: Signal::SIGTRAP })
+                let has_left = |tid| self.threads.running_on(&self.session.machine, tid).is_none();
+                let moved = before
+                    .into_iter()
+                    .find(|&(tid, core, before)| place(self.session, core) != before || has_left(tid));
+                moved.map(|(stepped, ..)| {
+                    // Its step may have been its last.
+                    let current = self.stop();
+                    let tid =
+                        if self.threads.core(&self.session.machine, stepped).is_some() { stepped } else { current };
+                    StopReason::SignalWithThread { tid, signal: Signal::SIGTRAP }
+                })
             }
         })
     }
@@ -160,7 +185,6 @@ impl BlockingEventLoop for Debugger<'_, '_> {
     }
 
     fn on_interrupt(debugger: &mut Self) -> Result<Option<StopReason>> {
-        let tid = thread(debugger.session.machine.current());
-        Ok(Some(StopReason::SignalWithThread { tid, signal: Signal::SIGINT }))
+        Ok(Some(StopReason::SignalWithThread { tid: debugger.stop(), signal: Signal::SIGINT }))
     }
 }

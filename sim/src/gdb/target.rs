@@ -1,7 +1,7 @@
 //! The machine as gdb's protocol sees it.
 
+use super::Debugger;
 use super::registers::{AArch64, Register, Registers, little_endian};
-use super::{Debugger, thread};
 use anyhow::Result;
 use gdbstub::common::{Signal, Tid};
 use gdbstub::target::ext::base::BaseOps;
@@ -16,12 +16,25 @@ use gdbstub::target::ext::breakpoints::{
 };
 use gdbstub::target::ext::monitor_cmd::MonitorCmdOps;
 use gdbstub::target::ext::section_offsets::{Offsets, SectionOffsets, SectionOffsetsOps};
+use gdbstub::target::ext::thread_extra_info::ThreadExtraInfoOps;
 use gdbstub::target::{Target, TargetError, TargetResult};
 use pmusim_isa::{Cpu, VirtualAddress, Watchpoint};
 
 impl Debugger<'_, '_> {
+    /// The core whose view of memory a thread has.
+    fn core(&self, tid: Tid) -> TargetResult<usize, Self> {
+        self.threads.core(&self.session.machine, tid).ok_or(TargetError::NonFatal)
+    }
+
+    /// For writing. The registers of a task that is on no core are its kernel's to restore.
     fn cpu(&mut self, tid: Tid) -> TargetResult<&mut Cpu, Self> {
-        self.session.machine.cores.get_mut(tid.get() - 1).map(|core| &mut core.cpu).ok_or(TargetError::NonFatal)
+        let core = self.threads.running_on(&self.session.machine, tid).ok_or(TargetError::NonFatal)?;
+        Ok(&mut self.session.machine.cores[core].cpu)
+    }
+
+    fn cpu_to_read(&mut self, tid: Tid) -> TargetResult<&Cpu, Self> {
+        let (core, machine) = (self.core(tid)?, &self.session.machine);
+        Ok(self.threads.stand_in(machine, tid).unwrap_or(&machine.cores[core].cpu))
     }
 
     fn change_watchpoints(&mut self, change: impl FnOnce(&mut Vec<Watchpoint>)) -> TargetResult<bool, Self> {
@@ -69,7 +82,7 @@ impl SectionOffsets for Debugger<'_, '_> {
 
 impl MultiThreadBase for Debugger<'_, '_> {
     fn read_registers(&mut self, registers: &mut Registers, tid: Tid) -> TargetResult<(), Self> {
-        *registers = Registers::read(self.cpu(tid)?);
+        *registers = Registers::read(self.cpu_to_read(tid)?);
         Ok(())
     }
 
@@ -78,21 +91,24 @@ impl MultiThreadBase for Debugger<'_, '_> {
     }
 
     fn read_addrs(&mut self, address: u64, bytes: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
-        self.cpu(tid)?;
-        match self.session.machine.peek_bus(tid.get() - 1, VirtualAddress(address), bytes) {
+        match self.session.machine.peek_bus(self.core(tid)?, VirtualAddress(address), bytes) {
             0 if !bytes.is_empty() => Err(TargetError::NonFatal),
             read => Ok(read),
         }
     }
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8], tid: Tid) -> TargetResult<(), Self> {
-        self.cpu(tid)?;
-        self.session.machine.poke(tid.get() - 1, VirtualAddress(address), bytes).ok_or(TargetError::NonFatal)
+        let core = self.core(tid)?;
+        self.session.machine.poke(core, VirtualAddress(address), bytes).ok_or(TargetError::NonFatal)
     }
 
     fn list_active_threads(&mut self, report: &mut dyn FnMut(Tid)) -> Result<()> {
-        (0..self.session.machine.cores.len()).map(thread).for_each(report);
+        self.threads.all(&self.session.machine).for_each(report);
         Ok(())
+    }
+
+    fn support_thread_extra_info(&mut self) -> Option<ThreadExtraInfoOps<'_, Self>> {
+        Some(self)
     }
 
     fn support_resume(&mut self) -> Option<MultiThreadResumeOps<'_, Self>> {
@@ -107,7 +123,7 @@ impl MultiThreadBase for Debugger<'_, '_> {
 impl SingleRegisterAccess<Tid> for Debugger<'_, '_> {
     /// A system register that the board lacks is reported as unavailable.
     fn read_register(&mut self, tid: Tid, register: Register, bytes: &mut [u8]) -> TargetResult<usize, Self> {
-        let value = match (register.read(self.cpu(tid)?), register) {
+        let value = match (register.read(self.cpu_to_read(tid)?), register) {
             (None, Register::System(encoding)) => {
                 self.session.machine.peek_register(tid.get() - 1, encoding).map(u128::from)
             }
@@ -154,7 +170,7 @@ impl MultiThreadSchedulerLocking for Debugger<'_, '_> {
 
 impl MultiThreadSingleStep for Debugger<'_, '_> {
     fn set_resume_action_step(&mut self, tid: Tid, _: Option<Signal>) -> Result<()> {
-        self.stepping.extend(Some(tid.get() - 1).filter(|&core| core < self.session.machine.cores.len()));
+        self.stepping.extend(self.core(tid).ok().map(|_| tid));
         Ok(())
     }
 }

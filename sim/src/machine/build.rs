@@ -89,6 +89,7 @@ impl Machine {
             recording: Recording::default(),
             delays: Default::default(),
             doctor: Doctor::default(),
+            tasks: Default::default(),
             modules: Modules::default(),
             news: Vec::new(),
             warnings: Vec::new(),

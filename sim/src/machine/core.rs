@@ -19,7 +19,7 @@ use std::cmp::Reverse;
 pub struct Core {
     pub cpu: Cpu,
     pub activity: Activity,
-    /// Both 0 on bare metal.
+    /// Both 0 on bare metal, but for the thread of a real-time kernel's task.
     pub pid: u32,
     pub thread: u32,
     /// Instructions since reset.

@@ -3,6 +3,7 @@
 use super::interrupt_log::TakenInterrupt;
 use super::{Core, Machine};
 use crate::devices::{InterruptLines, PendingInterrupt};
+use crate::rtos::Moment;
 use pmusim_db::{Ending, ExceptionNote, Hold, HoldReason, Note};
 use pmusim_isa::{EnteredAarch32, Exception, ExceptionKind, VirtualAddress};
 
@@ -115,6 +116,7 @@ impl Machine {
     /// `intid` is that of an interrupt from the controller.
     fn enter_handler(&mut self, exception: Exception, pc: VirtualAddress, intid: Option<u32>) {
         self.charge_delays();
+        self.show_tasks(Moment::BeforeException);
         let core = &mut self.cores[self.scheduler.current()];
         let who = core.who();
         core.bookmarks.changed_context = true;
@@ -149,11 +151,13 @@ impl Machine {
         }
         core.bookmarks.changed_context = true;
         core.evidence.return_from_exception(core.cpu.next_pc());
-        let finished = core.interrupts.return_from_exception(index, now);
+        let finished = let was_in_interrupt = core.interrupts.is_in_handler();
+        core.interrupts.return_from_exception(index, now);
         if !core.interrupts.is_in_handler() {
             self.delays.leave_handlers(index, pc);
         }
         self.note_handlers(finished);
+        self.show_tasks(Moment::AfterExceptionReturn { was_in_interrupt });
         self.notice_context(index);
         self.notice_routing(index, Some(pc), None);
         self.notice_unmasking();

@@ -17,7 +17,7 @@
 //!
 //! The machine's own methods are in `turns`, which is its loop, and `calm`, a short cut for it; `stops`,
 //! `exceptions`, `interrupts` and `pmu`, which finish what a pass left undone; `requests`, which does what a guest or a
-//! device asks; `checks`, which feeds the checker and the doctor; `inspect`, for a debugger; and `build`, `endings` and `snapshot`.
+//! device asks; `checks`, which feeds the checker and the doctor; `inspect`, for a debugger; `tasks`, which shows the cores to what follows a real-time kernel; and `build`, `endings` and `snapshot`.
 
 mod build;
 mod calm;
@@ -41,6 +41,7 @@ mod scheduler;
 mod snapshot;
 mod stops;
 mod surroundings;
+mod tasks;
 #[cfg(test)]
 mod testing;
 mod turns;
@@ -48,6 +49,7 @@ mod verdict;
 
 pub use self::core::{Activity, Core};
 pub use engine::{Deed, Engine, Frame, Logged, LoggedLeg, Watch};
+pub use modules::{Mapped, Modules};
 pub use recording::{Edges, Recorded};
 pub use snapshot::{Identity, SavedBoard, Warmth};
 pub use surroundings::Surroundings;
@@ -56,8 +58,8 @@ use crate::board::Board;
 use crate::devices::Devices;
 use crate::doctor::Doctor;
 use delays::Delays;
+use crate::rtos::Tasks;
 use guest::{Conduct, Guest};
-use modules::Modules;
 use pmusim_db::{Ending, Finding, Note};
 use pmusim_isa::{Cpu, Ram, VirtualAddress, Watchpoint};
 use pmusim_model::Cycle;
@@ -80,6 +82,7 @@ pub struct Machine {
     guest: Box<dyn Guest>,
     delays: Delays,
     doctor: Doctor,
+    tasks: Tasks,
     ending: Option<Ending>,
 }
 
@@ -202,6 +205,7 @@ impl Machine {
     pub fn findings(&mut self) -> Vec<Finding> {
         self.hear_remedies();
         let mut doctor = self.doctor.clone();
+        self.examine_pmu_waits(&mut doctor);
         for core in &self.cores {
             let symptom =
                 core.chart.caches.symptom(core.number() == 0, core.retired, &self.engine.totals(core.number()));

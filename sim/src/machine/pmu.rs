@@ -2,12 +2,31 @@
 
 use super::core::pmu_context;
 use super::stops::refusal;
-use super::{Core, Machine};
-use pmusim_isa::{Exception, RegisterAccess, VirtualAddress};
+use super::{Activity, Core, Machine};
+use crate::doctor::{Doctor, Reader, Subtraction};
+use pmusim_isa::{Exception, RegisterAccess, Sys, VirtualAddress};
 use pmusim_model::Event;
 use pmusim_model::pmu::{PmuContext, PmuRegister};
 
+const IRQ_MASK: u64 = 1 << 7;
+
 impl Machine {
+    pub fn set_timing(&mut self, is_timed: bool) {
+        if self.engine.is_timed() && !is_timed {
+            self.cores.iter_mut().for_each(|core| core.chart.pmu.follow_untimed(&core.pmu));
+        }
+        self.engine.set_timing(is_timed);
+    }
+
+    /// Tells of each core that sleeps until the interrupt of a counter that is off.
+    pub(super) fn examine_pmu_waits(&self, doctor: &mut Doctor) {
+        for core in self.cores.iter().filter(|core| core.activity == Activity::WaitingForInterrupt) {
+            let occasion = core.occasion(self.engine.cycle(core.number()), core.cpu.previous_pc());
+            let symptom = core.chart.pmu.awaited_in_vain(&core.pmu, core.pmu.interrupts);
+            symptom.into_iter().for_each(|symptom| doctor.note(occasion, symptom));
+        }
+    }
+
     fn drive_pmu_line(&mut self, index: usize) {
         self.devices.set_pmu_line(index, self.cores[index].pmu.interrupt(), self.engine.cycle(index));
     }
@@ -29,9 +48,10 @@ impl Machine {
 
     /// Has the core's counters apply their filters for `el`.
     pub(super) fn count_as_level(&mut self, index: usize, el: u8) {
-        let (Core { pmu, cpu, .. }, cycle) = (&mut self.cores[index], self.engine.cycle(index));
+        let (Core { pmu, cpu, chart, .. }, cycle) = (&mut self.cores[index], self.engine.cycle(index));
         let before = (pmu.deadline(), pmu.interrupt());
         pmu.set_context(PmuContext { el, ..pmu_context(cpu) }, cycle, || self.engine.totals(index));
+        chart.pmu.follow_context(pmu, cycle);
         if before != (pmu.deadline(), pmu.interrupt()) {
             self.drive_pmu_line(index);
             self.scheduler.ask_attention();
@@ -82,15 +102,25 @@ impl Machine {
         let Some(register) = PmuRegister::decode(access.reg.fields()) else { return 0 };
         let index = self.current();
         let (occasion, totals) = (self.core().occasion(self.now(), pc), self.engine.totals(index));
-        let Core { pmu, chart, .. } = &mut self.cores[index];
+        let Core { pmu, chart, cpu, pid, thread, .. } = &mut self.cores[index];
+        // Linux reads counters for its threads, and a real-time kernel does with interrupts masked.
+        let is_own_code = cpu.el() == 0 || *pid == 0 && cpu.read(Sys::DAIF) & IRQ_MASK == 0;
+        let reader = Reader {
+            thread: Some(*thread).filter(|&thread| thread != 0 && is_own_code),
+            is_timed: self.engine.is_timed(),
+            subtraction: &|| Subtraction::ahead(cpu, access.rt),
+        };
         let mut watched = self.doctor.watch(pmu, &mut chart.pmu, occasion);
         let value = match access.written {
             Some(value) => {
                 watched.write(register, value, &totals);
                 0
             }
-            None => watched.read(register, &totals, self.engine.is_timed()),
+            None => watched.read(register, &totals, &reader),
         };
+        if !reader.is_timed {
+            chart.pmu.follow_untimed(pmu);
+        }
         self.drive_pmu_line(index);
         self.scheduler.ask_attention();
         value

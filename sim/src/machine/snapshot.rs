@@ -98,6 +98,7 @@ impl Machine {
             delays: self.delays.to_stored(),
             guest: self.guest.to_stored(),
             doctor: self.doctor.to_stored(),
+            tasks: self.tasks.to_stored(),
             allocators: self.engine.allocators.to_stored(),
             checker: self.ram.checker().map(Checker::save).to_stored(),
         };
@@ -127,6 +128,7 @@ impl Machine {
             delays,
             guest,
             doctor,
+            tasks,
             allocators,
             checker,
         } = opened.state;
@@ -173,6 +175,7 @@ impl Machine {
         let mut machine = Machine::assemble(hardware, engine, guest);
         machine.delays = StoredAs::from_stored(delays).map_err(damaged)?;
         machine.doctor = StoredAs::from_stored(doctor).map_err(damaged)?;
+        machine.tasks = StoredAs::from_stored(tasks).map_err(damaged)?;
         machine.scheduler.give_turn(turn.core);
         machine.scheduler.extend_turn(attention);
         machine.warnings.extend((!is_readable && warmth != Warmth::Cold).then(|| COLD_START.into()));

@@ -49,6 +49,8 @@ impl Machine {
             Stop::SendEvent => self.send_event(),
             Stop::Synchronize => {
                 self.notice_daif(pass.pc);
+                {
+                self.show_tasks(crate::rtos::Moment::AfterUnmasking);
                 self.notice_unmasking();
             }
             Stop::Maintenance(Maintenance::InstructionCache { .. })

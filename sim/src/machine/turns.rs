@@ -4,7 +4,8 @@ use super::engine::{Leave, RunLimits};
 use super::outlook::Outlook;
 use super::scheduler::{Clocks, Interleaving, NextTurn};
 use super::{Activity, Core, Machine, Pause, Watch};
-use pmusim_isa::Sys;
+use crate::rtos::Moment;
+use pmusim_isa::{Sys, VirtualAddress};
 use pmusim_model::{Cause, Cycle, Cycles};
 
 /// The most time between two pauses, at which signals are noticed.
@@ -15,18 +16,28 @@ const DEADLINES_PER_PAUSE: u32 = 1000;
 impl Machine {
     /// Runs until the guest ends, something in `watch` is reached, or a while has passed.
     pub fn run(&mut self, watch: &Watch) -> Pause {
-        if self.guest.probes().is_empty() || !self.follows_threads() {
+        if self.probes().is_empty() {
             return self.run_until(watch);
         }
         let mut with_probes = watch.clone();
-        with_probes.addresses.extend(self.guest.probes());
+        with_probes.addresses.extend(self.probes());
         with_probes.addresses.sort_unstable();
         let (pause, pc) = (self.run_until(&with_probes), self.cpu().next_pc());
-        if pause != Pause::Address || !self.guest.probes().contains(&pc) {
+        if pause != Pause::Address || !self.probes().contains(&pc) {
             return pause;
         }
+        self.show_tasks(Moment::AtProbe);
         self.with_guest(|guest, scene| guest.reach_probe(scene));
         if watch.addresses.contains(&pc) { pause } else { Pause::Periodic }
+    }
+
+    /// A booted kernel's, or else a real-time kernel's.
+    fn probes(&self) -> &[VirtualAddress] {
+        match self.guest.probes() {
+            [] => self.tasks.probes(),
+            probes if self.follows_threads() => probes,
+            _ => &[],
+        }
     }
 
     fn run_until(&mut self, watch: &Watch) -> Pause {

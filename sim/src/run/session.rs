@@ -60,6 +60,7 @@ impl<'run> Session<'run> {
         let interrupted = outside.interrupted.clone();
         let lookout = Lookout::new(options.texts());
         let (mut machine, program) = start::start(options, Surroundings { lookout: lookout.clone(), ..outside })?;
+        machine.find_tasks()?;
         let stretch = Stretch::new(options, &machine)?;
         let conditions = Conditions::new(options, lookout.clone(), &machine)?;
         if options.debug_plain_model {

@@ -216,7 +216,7 @@ impl Stretch {
         let count = machine.engine.instructions();
         self.has_depended_on_time |= self.follows_time(machine) && machine.depends_on_time();
         let is_near = count < self.timed_until || self.lead_start().is_some_and(|start| count >= start);
-        machine.engine.set_timing(inside || !self.fast || is_near || self.has_depended_on_time && self.may_come());
+        machine.set_timing(inside || !self.fast || is_near || self.has_depended_on_time && self.may_come());
         self.set_upkeep(machine);
         if !recording {
             machine.stop_recording();

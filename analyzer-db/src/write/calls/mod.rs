@@ -16,7 +16,7 @@ use crate::write::store::Store;
 use durations::CallDurations;
 use indexmap::IndexMap;
 use pmusim_model::Cycle;
-use pmusim_model::record::Who;
+use pmusim_model::record::{Exit, Who};
 use profile::CallProfile;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use stack::CallLog;
@@ -82,6 +82,11 @@ impl CallTracker {
     #[inline(always)]
     pub fn follow(&mut self, thread: ThreadIndex, arrival: &Arrival, catalog: &mut Catalog) -> CallNodeId {
         self.threads[thread].follow(arrival, catalog, &mut self.log)
+    }
+
+    /// A process's thread, which is on no core, will go on as if its last leg had returned from an exception.
+    pub fn leave_handler(&mut self, (pid, thread): (u32, u32)) {
+        self.threads.entry((pid, thread, 0)).and_modify(|thread| thread.stack.exit = Exit::ExceptionReturn);
     }
 
     /// Ends the calls of the threads that are chosen by their process and current stack, and forgets them.

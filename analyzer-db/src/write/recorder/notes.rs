@@ -37,6 +37,9 @@ impl Recorder {
             }
             Note::ThreadChanged(note) => {
                 self.waits.follow(note, &self.calls, &self.catalog);
+                if note.change == ThreadChange::LeavesHandler {
+                    self.calls.leave_handler((note.pid, note.thread));
+                }
                 if note.change == ThreadChange::Ends {
                     self.pools.end_thread(note.pid, note.thread);
                     self.pool_if_due();

@@ -104,7 +104,7 @@ impl WaitTracker {
             ThreadChange::LeavesCore if state.wait.is_none() => {
                 state.wait = wait(RUNNABLE, None, folded(&frames()), cycle)
             }
-            ThreadChange::Woken { .. } | ThreadChange::LeavesCore => {}
+            ThreadChange::Woken { .. } | ThreadChange::LeavesCore | ThreadChange::LeavesHandler => {}
             ThreadChange::Runs => state.end_wait(cycle, None, ended),
             ThreadChange::Returns => state.end_all(task, cycle, ended),
             ThreadChange::Ends => {

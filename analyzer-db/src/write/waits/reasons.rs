@@ -21,6 +21,35 @@ const KERNEL_PLACES: [(BlockedIn, &[&str]); 3] = [
     (BlockedIn::Stop, &["do_signal_stop", "ptrace_stop"]),
 ];
 
+/// Parts of the names of the calls of FreeRTOS, Zephyr and ThreadX, and of the habits of other real-time kernels.
+const TASK_WAITS: [(&str, &[&str]); 10] = [
+    ("condition", &["condvar_wait"]),
+    ("join", &["thread_join"]),
+    ("lock", &["Mutex", "mutex_"]),
+    ("semaphore", &["Semaphore", "semaphore_", "sem_take", "sem_wait"]),
+    (
+        "queue",
+        &[
+            "xQueue",
+            "StreamBuffer",
+            "QueueWait",
+            "queue_get",
+            "queue_send",
+            "queue_receive",
+            "queue_front",
+            "msgq_",
+            "mbox_",
+            "k_pipe_",
+            "stack_pop",
+        ],
+    ),
+    ("event", &["EventGroup", "Notify", "event_wait", "event_flags_get"]),
+    ("memory", &["mem_slab_alloc", "heap_alloc", "aligned_alloc", "block_allocate", "byte_allocate"]),
+    ("poll", &["k_poll"]),
+    ("sleep", &["TaskDelay", "sleep", "timer_status_sync"]),
+    ("stopped", &["vTaskSuspend", "k_thread_suspend", "tx_thread_suspend"]),
+];
+
 pub struct WaitFrame<'a> {
     pub function: &'a str,
     pub is_kernel: bool,
@@ -44,7 +73,18 @@ pub fn reason_and_object(
     let (name, argument) = call.unwrap_or_default();
     let named = |object: String| Some(PlacedAddress { object, symbol: None });
     let descriptor = || named(format!("fd {}", argument as i32));
+    let object_at = |address: u64| match place_address(catalog, pid, address) {
+        PlacedAddress { object, symbol: None } => {
+            PlacedAddress { object: format!("{object} {address:#x}"), symbol: None }
+        }
+        place => place,
+    };
     match (place, name) {
+        (BlockedIn::Scheduler { object }, _) => {
+            let reason = first_match(frames.iter().rev().map(|frame| frame.function), &TASK_WAITS).unwrap_or("other");
+            // A kernel may leave the object of an earlier wait in place.
+            (reason, object.filter(|_| !["sleep", "stopped"].contains(&reason)).map(object_at))
+        }
         (BlockedIn::Stop, _) => ("stopped", None),
         (BlockedIn::Pipe, _) => ("pipe", descriptor()),
         (BlockedIn::Socket, _)
@@ -55,8 +95,7 @@ pub fn reason_and_object(
             let reason = first_match(inner(false).take(FRAMES_READ), &FUTEX_USES).unwrap_or("futex");
             // The waiters of glibc's condition take turns between two words.
             let address = if reason == "condition" { argument & !7 } else { argument };
-            let place = place_address(catalog, pid, address);
-            (reason, if place.symbol.is_some() { Some(place) } else { named(format!("{} {address:#x}", place.object)) })
+            (reason, Some(object_at(address)))
         }
         (_, "read" | "readv" | "pread64" | "write" | "writev" | "pwrite64" | "fsync" | "fdatasync") => {
             ("file", descriptor())

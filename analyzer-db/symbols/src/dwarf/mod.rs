@@ -3,7 +3,7 @@
 mod sections;
 mod variables;
 
-pub use variables::Variables;
+pub use variables::{DataType, Variables};
 
 use crate::debug_files::{ANOTHER_BUILD, DebugFile, DebugFinder, TreePath, path_of};
 use crate::elf::Elf;

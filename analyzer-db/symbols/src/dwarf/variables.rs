@@ -1,5 +1,9 @@
 //! Which field of a static variable lies at an offset.
 
+mod data_type;
+
+pub use data_type::DataType;
+
 use super::{DwarfReader, DwarfUnit, ModuleDwarf};
 use gimli::{AttributeValue, DwAt, DwTag, Operation, UnitOffset};
 use std::collections::{BTreeMap, BTreeSet};

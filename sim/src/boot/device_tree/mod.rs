@@ -2,9 +2,11 @@
 
 mod generate;
 mod idle_devices;
+mod pmu_node;
 mod supplied;
 
 pub use generate::generate;
+pub use pmu_node::pmu_symptom;
 pub use supplied::amend;
 
 use std::ops::Range;

@@ -1,6 +1,7 @@
 //! Reads the user's own tree, and rewrites its `/chosen` node. All else stays byte for byte.
 
 use super::Chosen;
+use super::pmu_node::PmuNode;
 use std::ops::Range;
 
 const MAGIC: u32 = 0xd00d_feed;
@@ -16,8 +17,8 @@ pub struct SuppliedTree {
     pub bytes: Vec<u8>,
     /// The `bootargs` that it came with.
     pub arguments: Option<String>,
-    /// Whether it describes a core's PMU that is not disabled.
-    pub has_pmu: bool,
+    pub pmu_nodes: Vec<PmuNode>,
+    pub cpu_nodes: usize,
     /// The `reg` ranges of its memory nodes, and of the others.
     pub memory: Vec<Range<u64>>,
     pub devices: Vec<Range<u64>>,
@@ -26,8 +27,7 @@ pub struct SuppliedTree {
 #[derive(Default)]
 struct OpenNode<'a> {
     name: &'a [u8],
-    is_pmu: bool,
-    disabled: bool,
+    as_pmu: PmuNode,
     /// Whether its children's addresses are the cores' own.
     is_transparent: bool,
     /// Of each address and size in its children.
@@ -46,10 +46,6 @@ fn text(bytes: &[u8], offset: usize) -> Option<&[u8]> {
 
 fn number(cells: &[u8]) -> u64 {
     cells.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
-}
-
-fn is_core_pmu(compatible: &[u8]) -> bool {
-    compatible == b"arm,armv8-pmuv3" || (compatible.starts_with(b"arm,cortex-a") && compatible.ends_with(b"-pmu"))
 }
 
 /// None if `tree` is not a whole, valid tree.
@@ -90,7 +86,8 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<SuppliedTree> {
             }
             END_NODE => {
                 let node = open.pop()?;
-                found.has_pmu |= node.is_pmu && !node.disabled;
+                found.cpu_nodes += usize::from(node.name.starts_with(b"cpu@"));
+                found.pmu_nodes.extend(Some(node.as_pmu).filter(|pmu| pmu.is_meant(node.name)));
                 if open.is_empty() && !ours.is_empty() {
                     rewritten.extend(
                         [&BEGIN_NODE.to_be_bytes()[..], b"chosen\0\0", &ours, &END_NODE.to_be_bytes()].concat(),
@@ -103,6 +100,7 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<SuppliedTree> {
                 offset += 8 + value.len().next_multiple_of(4);
                 let (depth, (node, ancestors)) = (open.len(), open.split_last_mut()?);
                 let bus = ancestors.last().filter(|parent| parent.is_transparent);
+                node.as_pmu.note_property(name, value);
                 match (depth, name) {
                     (2, _) if node.name == b"chosen" => {
                         if name == b"bootargs" {
@@ -112,8 +110,6 @@ pub fn amend(tree: &[u8], chosen: &Chosen) -> Option<SuppliedTree> {
                     }
                     (_, b"#address-cells") => node.address_bytes = 4 * number(value).clamp(1, 2) as usize,
                     (_, b"#size-cells") => node.size_bytes = 4 * number(value).min(2) as usize,
-                    (_, b"compatible") => node.is_pmu = value.split(|byte| *byte == 0).any(is_core_pmu),
-                    (_, b"status") => node.disabled = !value.starts_with(b"ok"),
                     (2.., b"ranges") => node.is_transparent = value.is_empty() && bus.is_some(),
                     (_, b"reg") if let Some(&OpenNode { address_bytes, size_bytes, .. }) = bus => {
                         let list = if depth == 2 && node.name.split(|byte| *byte == b'@').next() == Some(b"memory") {

@@ -5,7 +5,6 @@ use crate::board::Conduit;
 use crate::boot::{self, BootOptions, Program, Psci, PsciAction, Semihosting, SemihostingAction, SemihostingCaller};
 use crate::booted_kernel::{KernelChange, Tracker};
 use crate::checkpoint::{StoredAs, stored, stored_as};
-use crate::doctor::Symptom;
 use crate::machine::{Activity, News, Surroundings};
 use anyhow::Result;
 use pmusim_db::Ending;
@@ -30,9 +29,7 @@ impl System {
             loaded.kernel.map(|kernel| Tracker::new(kernel, &program.path, options.vmlinux.as_deref())).transpose()?;
         let starts = loaded.entries.into_iter().enumerate();
         scene.requests.extend(starts.filter_map(|(core, start)| Some(GuestRequest::StartCore(core, start?))));
-        if tracker.is_some() && loaded.pmu_in_device_tree == Some(false) {
-            scene.requests.push(GuestRequest::Symptom(Symptom::NoPmuNode { supplied: options.dtb.is_some() }));
-        }
+        scene.requests.extend(loaded.pmu_symptom.filter(|_| tracker.is_some()).map(GuestRequest::Symptom));
         scene.requests.extend(loaded.notes.into_iter().map(GuestRequest::MapFile));
         scene.requests.extend(loaded.warnings.into_iter().map(GuestRequest::Warning));
         scene.requests.extend(tracker.iter().flat_map(Tracker::warnings).map(GuestRequest::Warning));

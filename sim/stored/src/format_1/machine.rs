@@ -7,12 +7,22 @@ use serde_json::json;
 pub fn migrate(state: &mut Selection) {
     state.add(json!({ "allocators": { "blocks": [], "calls": [] }, "checker": null }));
     state.at("devices").add(json!({ "flash": { "banks": [], "has_seen_stray_store": false } }));
+    state.add(
+        json!({ "tasks": { "known": {}, "running": [null, null, null, null], "threads_made": 0, "only_core": null } }),
+    );
     state.at("program").add(json!({ "inputs": {}, "saved_at": null }));
     state.at("cpus.*").add(json!({ "store_exclusive_failed": false }));
     state
         .at("checkup.caches.*")
         .add(json!({ "since_cycles": 0, "earlier_uncached_cycles": 0, "longest_uncached": null }));
     state.at("checkup.doctor.charts.*.counters.*.claims").replace(|claims| Some(record([("recent", claims.clone())])));
+    state.at("checkup.doctor").add(json!({ "open_reads": [] }));
+    let mut charts = state.at("checkup.doctor.charts.*");
+    charts.add(json!({ "last_read": null, "counting_outside_secure": 0, "secure_since": null }));
+    charts.at("counters.*").add(json!({
+        "written_at": null,
+        "measurement": { "since": 0, "baseline": null, "began_after_wrap": false, "secure_cycles": 0, "was_untimed": false },
+    }));
     state.at("checkup.doctor.cases.*").rename("site", "occasion");
     state.at("checkup.doctor.suspicions.*.case").rename("site", "occasion");
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 pub struct Doctor {
     pub cases: Vec<Case>,
     pub suspicions: Vec<Suspicion>,
+    pub open_reads: Vec<OpenRead>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +50,7 @@ pub enum Symptom {
     Reprogrammed { counter: u8, by: Agent, at: Occasion, register: PmuRegister },
     Withheld { register: PmuRegister, hpmn: u8 },
     Trapped { register: PmuRegister, to: u8 },
+    Pmu(PmuMisuse),
     NoPmuNode { supplied: bool },
     Untimed { counter: u8 },
     CachesOff { el: u8, mmu: bool, data: bool, instruction: bool },
@@ -73,6 +75,9 @@ pub struct PmuChart {
     pub access_revoked_at: Option<Occasion>,
     pub access_lost_at: Option<Occasion>,
     pub counters: [CounterChart; 7],
+    pub last_read: Option<(PmuRegister, u32)>,
+    pub counting_outside_secure: u32,
+    pub secure_since: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +86,42 @@ pub struct CounterChart {
     pub lost_at: Option<Occasion>,
     pub parked: bool,
     pub claims: Claims,
+    pub written_at: Option<u64>,
+    pub measurement: Measurement,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Measurement {
+    pub since: u64,
+    pub baseline: Option<u64>,
+    pub began_after_wrap: bool,
+    pub secure_cycles: u64,
+    pub was_untimed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OpenRead {
+    pub thread: u32,
+    pub counter: u8,
+    pub occasion: Occasion,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum PmuMisuse {
+    ClearedBySet { register: PmuRegister, stayed: u32 },
+    AwaitedStopped { counter: u8, is_switched_on: bool, is_hypervisors: bool },
+    NoCounters,
+    LeftOutSecure { counter: u8, cycles: u64, of: u64 },
+    Moved { counter: u8, thread: u32, first: Occasion },
+    PartlyUntimed { counter: u8 },
+    Node(PmuNodeFault),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum PmuNodeFault {
+    Disabled,
+    Compatible(String),
+    Interrupts { named: Vec<u32>, wanted: Vec<u32>, is_gic: bool },
 }
 
 #[derive(Serialize, Deserialize)]

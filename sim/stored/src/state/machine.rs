@@ -19,6 +19,7 @@ pub struct Snapshot {
     pub delays: super::Delays,
     pub guest: Guest,
     pub doctor: Doctor,
+    pub tasks: super::Tasks,
     pub modules: Vec<MappedFile>,
     pub allocators: Allocators,
     pub checker: Option<Checker>,

@@ -11,6 +11,7 @@ mod interrupts;
 mod machine;
 mod peripherals;
 mod pmu;
+mod rtos;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub use interrupts::*;
 pub use machine::*;
 pub use peripherals::*;
 pub use pmu::*;
+pub use rtos::*;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::sync::Arc;
