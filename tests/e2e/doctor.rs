@@ -138,7 +138,10 @@ fn each_fault_of_a_pmu_node_is_named() {
     for (node, expected) in [
         (format!("pmu {{ {SOUND} interrupts = <1 7 4>; }};"), "No findings"),
         (String::new(), "has no PMU node"),
-        ("pmu { compatible = \"arm,cortex-a99-pmu\"; interrupts = <1 7 4>; };".into(), "only with \"arm,cortex-a99-pmu\""),
+        (
+            "pmu { compatible = \"arm,cortex-a99-pmu\"; interrupts = <1 7 4>; };".into(),
+            "only with \"arm,cortex-a99-pmu\"",
+        ),
         (format!("pmu {{ {SOUND} interrupts = <1 7 4>; status = \"disabled\"; }};"), "is disabled"),
         (format!("pmu {{ {SOUND} }};"), "has no interrupts"),
         (format!("pmu {{ {SOUND} interrupts = <1 6 4>; }};"), "names interrupt 22, but the PMUs drive 23"),

@@ -66,7 +66,10 @@ fn assert_tasks_are_threads(database: &Database, case: &str) {
 fn tasks_are_threads_with_their_own_calls_and_change_no_count() {
     for ((kernel, keys), cores) in KERNELS.into_iter().flat_map(|kernel| [(kernel, 1), (kernel, 2)]) {
         let (scratch, case) = (build(kernel, cores, "-g"), format!("{kernel} on {cores}"));
-        let (_, database) = scratch.end_in_every_way(&format!("kernel --cores {cores} {keys}"), &[0]);
+        let database = match cores {
+            1 => scratch.record("reference.db", "kernel", keys),
+            _ => scratch.end_in_every_way(&format!("kernel --cores {cores} {keys}"), &[0]).1,
+        };
         assert_tasks_are_threads(&database, &case);
         let plain = scratch.record("plain.db", "kernel", &format!("--cores {cores} --set tasks.follow=false"));
         database.assert_same_counts(&plain);
@@ -86,7 +89,8 @@ fn a_known_kernel_tells_a_blocked_task_from_one_that_was_preempted() {
             list(&database, &format!("SELECT DISTINCT reason {of_thread} ORDER BY 1"))
         };
         assert_eq!([reasons("napper"), reasons("grinder")], ["runnable, sleep", "runnable"], "{kernel}");
-        let naps = "SELECT sum(count) FROM waits WHERE reason = 'sleep' AND stack LIKE 'start_task;napper;sleep_until_tick;%'";
+        let naps =
+            "SELECT sum(count) FROM waits WHERE reason = 'sleep' AND stack LIKE 'start_task;napper;sleep_until_tick;%'";
         assert_eq!(database.value::<i64>(naps), 20, "{kernel}");
     }
 }
@@ -158,7 +162,8 @@ fn gdb_lists_tasks_and_shows_where_each_sleeps() {
         let (first, second) = text.split_once("second stop").unwrap_or_else(|| panic!("{text}"));
         assert_in_order(first, &["first stop", "(napper, running on core 0)"]);
         assert_in_order(second, &["has extra info 'child, running on core 0'", "x25 5eed", "exited normally"]);
-        let napper = second.split("\nThread ").find(|part| part.contains("(napper, ")).unwrap_or_else(|| panic!("{text}"));
+        let napper =
+            second.split("\nThread ").find(|part| part.contains("(napper, ")).unwrap_or_else(|| panic!("{text}"));
         assert_in_order(napper, &["yield", "in sleep_until_tick", "in napper", "in start_task"]);
         assert!(second.contains("grind ()"), "{text}");
         assert_eq!(status, Some(0));
@@ -182,6 +187,9 @@ fn gdb_lists_tasks_that_have_not_run_and_steps_over_a_sleep() {
     for (kernel, _) in &KERNELS[..3] {
         let scratch = build(kernel, 1, "-g");
         let (text, _) = debug(&scratch, scratch.path("kernel").to_str().unwrap(), "", &commands);
-        assert_in_order(&text, &["(core 0)", "(napper, not yet run)", "(parent, not yet run)", "#0 ", "napper ()", "exited normally"]);
+        assert_in_order(
+            &text,
+            &["(core 0)", "(napper, not yet run)", "(parent, not yet run)", "#0 ", "napper ()", "exited normally"],
+        );
     }
 }

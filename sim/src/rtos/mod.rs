@@ -314,9 +314,9 @@ impl Tasks {
             };
             let first_registers = || {
                 let is_entry =
-                    |&pc: &u64| modules.symbol_at(0, VirtualAddress(pc)).is_some() && starts_function(modules, pc);
+                    |pc: u64| modules.symbol_at(0, VirtualAddress(pc)).is_some() && starts_function(modules, pc);
                 let (stack, mut frame) = layout.first_frame(cpu, block);
-                TaskRegisters::at_start(frame.find(is_entry).unwrap_or(0), stack, cpu)
+                TaskRegisters::at_start(frame.find(|&word| word != 0 && is_entry(word)).unwrap_or(0), stack, cpu)
             };
             Some(ListedTask {
                 block,

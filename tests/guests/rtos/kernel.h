@@ -38,7 +38,9 @@ static struct list pxReadyTasksLists[2], xDelayedTaskList1, xTasksWaitingTermina
 
 static void publish(struct task *task, enum state state) {
     struct link *link = &task->xStateListItem;
-    struct list *list = state == READY ? pxReadyTasksLists + 1 : state == ASLEEP ? &xDelayedTaskList1 : &xTasksWaitingTermination;
+    struct list *list = state == READY    ? pxReadyTasksLists + 1
+                        : state == ASLEEP ? &xDelayedTaskList1
+                                          : &xTasksWaitingTermination;
     if (link->pvContainer) {
         link->pxNext->pxPrevious = link->pxPrevious;
         link->pxPrevious->pxNext = link->pxNext;

@@ -19,7 +19,7 @@ use pmusim_model::Cycle;
 use pmusim_model::record::{Exit, Who};
 use profile::CallProfile;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use stack::CallLog;
+use stack::{CallLog, FrameLink};
 use thread::ThreadCalls;
 
 const NODES_BETWEEN_HAND_OVERS: usize = 25_000;
@@ -69,7 +69,8 @@ impl CallTracker {
     pub fn thread(&mut self, Who { core, pid, thread, .. }: Who) -> ThreadIndex {
         let entry = self.threads.entry((pid, thread, if thread == 0 { core } else { 0 }));
         let index = entry.index();
-        entry.or_default().is_named = thread != 0 || pid != 0;
+        let calls = entry.or_default();
+        (calls.is_named, calls.is_task) = (thread != 0 || pid != 0, thread != 0 && pid == 0);
         index
     }
 
@@ -138,6 +139,13 @@ impl CallTracker {
         let frames = self.threads.get(&(pid, thread, 0)).map_or(&[][..], |thread| &thread.stack.frames);
         let frames = frames[frames.len().saturating_sub(limit)..].iter();
         frames.map(|frame| (frame.function, self.log.tree.nodes[frame.node as usize].who))
+    }
+
+    /// How many of the calls in progress of a process's thread are those of its innermost handler.
+    pub fn in_handler(&self, (pid, thread): (u32, u32)) -> usize {
+        let frames = self.threads.get(&(pid, thread, 0)).map_or(&[][..], |thread| &thread.stack.frames);
+        let is_entry = |frame: &stack::CallFrame| matches!(frame.link, FrameLink::Exception | FrameLink::Interrupt);
+        frames.iter().rev().position(is_entry).map_or(0, |inner| inner + 1)
     }
 
     /// Gives what each `who` has to its holder. Every node gets a new id.

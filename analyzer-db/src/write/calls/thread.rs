@@ -23,6 +23,8 @@ pub struct ThreadCalls {
     parked: Vec<CallStack>,
     /// Whether an operating system says when it switches threads.
     pub is_named: bool,
+    /// It is a real-time kernel's, whose switch may go on to a stack of the kernel's own.
+    pub is_task: bool,
 }
 
 impl ThreadCalls {
@@ -142,7 +144,7 @@ impl ThreadCalls {
             |stack: &CallStack| stack.innermost_call().is_some_and(|c| c.1.stack_pointer == target.stack_pointer);
         if arrival.starts.is_some() {
             // A tail call keeps its stack; a coroutine starts on its own.
-            if frame_bytes >= SAME_STACK_BYTES && arrival.starts != Some(SymbolKind::Label) {
+            if frame_bytes >= SAME_STACK_BYTES && arrival.starts != Some(SymbolKind::Label) && !self.is_task {
                 self.switch(None, calls);
             }
         } else if self.switch_to_caller(target, calls) || self.unwind(arrival, calls) {

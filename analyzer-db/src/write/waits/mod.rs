@@ -64,7 +64,13 @@ impl ThreadState {
 
 fn frames_of<'a>(task: Task, calls: &CallTracker, catalog: &'a Catalog) -> Vec<WaitFrame<'a>> {
     let frame = |(function, who)| WaitFrame { function: catalog.name_of(function), is_kernel: catalog.who(who).el > 0 };
-    calls.innermost(task, MAX_FRAMES).map(frame).collect()
+    let mut frames = Vec::from_iter(calls.innermost(task, MAX_FRAMES).map(frame));
+    // A real-time kernel's tasks mostly run at its own level, so only the handler in which one leaves is set apart.
+    if task.0 == 0 {
+        let handler = calls.in_handler(task);
+        frames.iter_mut().rev().enumerate().for_each(|(inner, frame)| frame.is_kernel = inner < handler);
+    }
+    frames
 }
 
 fn folded(frames: &[WaitFrame]) -> Option<String> {
