@@ -89,8 +89,7 @@ fn a_known_kernel_tells_a_blocked_task_from_one_that_was_preempted() {
             list(&database, &format!("SELECT DISTINCT reason {of_thread} ORDER BY 1"))
         };
         assert_eq!([reasons("napper"), reasons("grinder")], ["runnable, sleep", "runnable"], "{kernel}");
-        let naps =
-            "SELECT sum(count) FROM waits WHERE reason = 'sleep' AND stack LIKE 'start_task;napper;sleep_until_tick;%'";
+        let naps = "SELECT sum(count) FROM waits WHERE reason = 'sleep' AND stack LIKE 'start_task;napper;sleep_until_tick;yield_[k];%'";
         assert_eq!(database.value::<i64>(naps), 20, "{kernel}");
     }
 }

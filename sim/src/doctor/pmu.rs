@@ -139,7 +139,8 @@ impl PmuChart {
 
     /// Call it when the simulator stops timing, and with each access while it does not time.
     pub fn follow_untimed(&mut self, pmu: &Pmu) {
-        for counter in counters_in(pmu.gates.enabled).filter(|&counter| needs_timing(pmu, counter)) {
+        // A driver starts its counters a little before the process that a stretch waits for.
+        for counter in counters_in(pmu.gates.enabled & !pmu.interrupts).filter(|&counter| needs_timing(pmu, counter)) {
             self.counters[slot(counter)].measurement.was_untimed = true;
         }
     }

@@ -4,6 +4,7 @@ use super::engine::{RunLimits, StoppedPass};
 use super::verdict::loops_back_to_wait;
 use super::{Activity, Machine};
 use crate::devices::{BusAccess, Privilege, Refusal};
+use crate::rtos::Moment;
 use pmusim_isa::{Cpu, DeviceAccess, Exception, Maintenance, RegisterAccess, Stop, Sys, SysReg, VirtualAddress};
 
 /// `trap_level` is `None` for an access that is undefined.
@@ -50,7 +51,7 @@ impl Machine {
             Stop::Synchronize => {
                 self.notice_daif(pass.pc);
                 {
-                self.show_tasks(crate::rtos::Moment::AfterUnmasking);
+                self.show_tasks(Moment::AfterUnmasking);
                 self.notice_unmasking();
             }
             Stop::Maintenance(Maintenance::InstructionCache { .. })

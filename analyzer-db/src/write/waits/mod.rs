@@ -9,7 +9,7 @@ use super::store::Store;
 use crate::function::folded_frame;
 use crate::{BlockedIn, ThreadChange, ThreadNote};
 use pmusim_model::Cycle;
-use reasons::{WaitFrame, reason_and_object};
+use reasons::{WaitFrame, mark_inside_wait, reason_and_object};
 use std::collections::BTreeMap;
 use tables::{RUNNABLE, Task, WaitKey, WaitTables};
 
@@ -65,7 +65,7 @@ impl ThreadState {
 fn frames_of<'a>(task: Task, calls: &CallTracker, catalog: &'a Catalog) -> Vec<WaitFrame<'a>> {
     let frame = |(function, who)| WaitFrame { function: catalog.name_of(function), is_kernel: catalog.who(who).el > 0 };
     let mut frames = Vec::from_iter(calls.innermost(task, MAX_FRAMES).map(frame));
-    // A real-time kernel's tasks mostly run at its own level, so only the handler in which one leaves is set apart.
+    // A real-time kernel's tasks mostly run at its own level, so the level does not tell whose a frame is.
     if task.0 == 0 {
         let handler = calls.in_handler(task);
         frames.iter_mut().rev().enumerate().for_each(|(inner, frame)| frame.is_kernel = inner < handler);
@@ -96,7 +96,10 @@ impl WaitTracker {
             ThreadChange::Blocks(place) => {
                 state.end_wait(cycle, None, ended);
                 let call = state.call.as_ref().filter(|_| place != BlockedIn::Stop);
-                let (call, frames) = (call.map(|call| (call.what.name, call.what.argument)), frames());
+                let (call, mut frames) = (call.map(|call| (call.what.name, call.what.argument)), frames());
+                if matches!(place, BlockedIn::Scheduler { .. }) {
+                    mark_inside_wait(&mut frames);
+                }
                 let (reason, object) = reason_and_object(pid, place, call, &frames, catalog);
                 state.wait = wait(reason, object, folded(&frames), cycle);
             }

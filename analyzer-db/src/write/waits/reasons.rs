@@ -60,6 +60,12 @@ fn first_match<'a, T: Copy>(mut functions: impl Iterator<Item = &'a str>, table:
     functions.find_map(meaning).map(|&(meaning, _)| meaning)
 }
 
+/// Marks as the kernel's the frames inside the call with which a real-time kernel's task has blocked.
+pub fn mark_inside_wait(frames: &mut [WaitFrame]) {
+    let call = frames.iter().rposition(|frame| first_match([frame.function].into_iter(), &TASK_WAITS).is_some());
+    frames.iter_mut().skip(call.map_or(usize::MAX, |call| call + 1)).for_each(|frame| frame.is_kernel = true);
+}
+
 /// `call` is its name and first argument, and `frames` are outermost first.
 pub fn reason_and_object(
     pid: u32,
