@@ -4,12 +4,13 @@ mod reasons;
 mod tables;
 
 use super::calls::CallTracker;
-use super::catalog::Catalog;
+use super::catalog::{Catalog, FunctionId};
 use super::store::Store;
 use crate::function::folded_frame;
 use crate::{BlockedIn, ThreadChange, ThreadNote};
 use pmusim_model::Cycle;
-use reasons::{WaitFrame, mark_inside_wait, reason_and_object};
+use reasons::{WaitFrame, mark_inside_wait, reason_and_object, task_wait};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tables::{RUNNABLE, Task, WaitKey, WaitTables};
 
@@ -39,12 +40,16 @@ enum Episode {
     Call(Task, SystemCall),
 }
 
+/// What [`task_wait`] has said of each function. Tasks may switch every microsecond.
+type TaskWaits = FxHashMap<FunctionId, Option<&'static str>>;
+
 #[derive(Default)]
 pub struct WaitTracker {
     threads: BTreeMap<Task, ThreadState>,
     /// What has ended, with its start and end. What ends while nothing is recorded stays here, for it may be cut short.
     ended: Vec<(Episode, Cycle, Cycle)>,
     tables: WaitTables,
+    task_waits: TaskWaits,
 }
 
 impl ThreadState {
@@ -62,8 +67,12 @@ impl ThreadState {
     }
 }
 
-fn frames_of<'a>(task: Task, calls: &CallTracker, catalog: &'a Catalog) -> Vec<WaitFrame<'a>> {
-    let frame = |(function, who)| WaitFrame { function: catalog.name_of(function), is_kernel: catalog.who(who).el > 0 };
+fn frames_of<'a>(task: Task, calls: &CallTracker, catalog: &'a Catalog, known: &mut TaskWaits) -> Vec<WaitFrame<'a>> {
+    let frame = |(id, who)| {
+        let function = catalog.name_of(id);
+        let task_wait = if task.0 == 0 { *known.entry(id).or_insert_with(|| task_wait(function)) } else { None };
+        WaitFrame { function, is_kernel: catalog.who(who).el > 0, task_wait }
+    };
     let mut frames = Vec::from_iter(calls.innermost(task, MAX_FRAMES).map(frame));
     // A real-time kernel's tasks mostly run at its own level, so the level does not tell whose a frame is.
     if task.0 == 0 {
@@ -86,7 +95,8 @@ impl WaitTracker {
         let wait = |reason, object, stack, start| {
             Some(Begun { what: WaitKey { task: Some(task), reason, object, stack, waker: None }, start, is_recorded })
         };
-        let frames = || if is_recorded { frames_of(task, calls, catalog) } else { Vec::new() };
+        let mut frames =
+            || if is_recorded { frames_of(task, calls, catalog, &mut self.task_waits) } else { Vec::new() };
         match change {
             ThreadChange::Calls { name, argument } => {
                 state.end_all(task, cycle, ended);

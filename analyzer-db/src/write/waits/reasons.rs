@@ -53,6 +53,8 @@ const TASK_WAITS: [(&str, &[&str]); 10] = [
 pub struct WaitFrame<'a> {
     pub function: &'a str,
     pub is_kernel: bool,
+    /// By [`task_wait`], for a frame of a real-time kernel's task.
+    pub task_wait: Option<&'static str>,
 }
 
 fn first_match<'a, T: Copy>(mut functions: impl Iterator<Item = &'a str>, table: &[(T, &[&str])]) -> Option<T> {
@@ -60,9 +62,14 @@ fn first_match<'a, T: Copy>(mut functions: impl Iterator<Item = &'a str>, table:
     functions.find_map(meaning).map(|&(meaning, _)| meaning)
 }
 
+/// What a real-time kernel's task waits for if it blocks inside this function.
+pub fn task_wait(function: &str) -> Option<&'static str> {
+    first_match([function].into_iter(), &TASK_WAITS)
+}
+
 /// Marks as the kernel's the frames inside the call with which a real-time kernel's task has blocked.
 pub fn mark_inside_wait(frames: &mut [WaitFrame]) {
-    let call = frames.iter().rposition(|frame| first_match([frame.function].into_iter(), &TASK_WAITS).is_some());
+    let call = frames.iter().rposition(|frame| frame.task_wait.is_some());
     frames.iter_mut().skip(call.map_or(usize::MAX, |call| call + 1)).for_each(|frame| frame.is_kernel = true);
 }
 
@@ -75,7 +82,10 @@ pub fn reason_and_object(
     catalog: &Catalog,
 ) -> (&'static str, Option<PlacedAddress>) {
     let inner = |is_kernel| frames.iter().rev().filter(move |frame| frame.is_kernel == is_kernel).map(|f| f.function);
-    let place = first_match(inner(true), &KERNEL_PLACES).unwrap_or(place);
+    let place = match place {
+        BlockedIn::Scheduler { .. } => place,
+        _ => first_match(inner(true), &KERNEL_PLACES).unwrap_or(place),
+    };
     let (name, argument) = call.unwrap_or_default();
     let named = |object: String| Some(PlacedAddress { object, symbol: None });
     let descriptor = || named(format!("fd {}", argument as i32));
@@ -87,7 +97,7 @@ pub fn reason_and_object(
     };
     match (place, name) {
         (BlockedIn::Scheduler { object }, _) => {
-            let reason = first_match(frames.iter().rev().map(|frame| frame.function), &TASK_WAITS).unwrap_or("other");
+            let reason = frames.iter().rev().find_map(|frame| frame.task_wait).unwrap_or("other");
             // A kernel may leave the object of an earlier wait in place.
             (reason, object.filter(|_| !["sleep", "stopped"].contains(&reason)).map(object_at))
         }
