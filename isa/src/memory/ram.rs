@@ -29,6 +29,7 @@ struct SharedRam {
     /// Where devices answer. Until that is known, they are taken to be everywhere else.
     devices: RefCell<Option<Vec<Range<u64>>>>,
     shadow: OnceCell<Shadow>,
+    is_checked: Cell<bool>,
 }
 
 /// Which of a core's loads and stores go to a device, as for flash. Fetches always find the memory.
@@ -56,6 +57,7 @@ impl Ram {
             diverted: RefCell::default(),
             devices: RefCell::default(),
             shadow: OnceCell::new(),
+            is_checked: Cell::new(true),
         })))
     }
 
@@ -73,7 +75,15 @@ impl Ram {
 
     #[inline]
     pub fn checker(&self) -> Option<Checker<'_>> {
-        self.0.shadow.get().map(|shadow| Checker { ram: self, shadow })
+        self.0.shadow.get().filter(|_| self.0.is_checked.get()).map(|shadow| Checker { ram: self, shadow })
+    }
+
+    /// For a trial, whose cores are made inside it and whose stores are undone.
+    pub fn without_checker<T>(&self, trial: impl FnOnce() -> T) -> T {
+        let was_checked = self.0.is_checked.replace(false);
+        let result = trial();
+        self.0.is_checked.set(was_checked);
+        result
     }
 
     /// An access to anything else that is not RAM takes an external abort.

@@ -69,6 +69,10 @@ impl<'a> Image<'a> {
         for segment in &file.segments {
             let RamSegment { addresses, bytes, .. } = segment;
             let physical = segment.physical.wrapping_add(shift);
+            // Linker scripts give names to devices' registers in this way.
+            if bytes.is_empty() && segment.bias() == 0 && !board.holds(&span(physical, 1)) && shift == 0 {
+                continue;
+            }
             let whole = span(physical, addresses.end - addresses.start);
             // Data that start-up code copies elsewhere takes only its stored part. What the MMU will map stays here.
             let is_mapped = segment.bias() == file.entry_bias() || !board.holds(addresses);

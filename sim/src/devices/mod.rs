@@ -147,7 +147,7 @@ pub struct Devices {
 
 stored_as!(struct Devices => stored::Devices {
     world, windows, devices, flash, periodic, timers, controller, pmu_interrupt, high, lost_pulses, cores, deadline,
-} transient { quiet_until } transient { waiting } then Devices::check);
+} transient { quiet_until, waiting } then Devices::check);
 
 impl Devices {
     pub fn new(board: &Board, console: Console) -> Devices {

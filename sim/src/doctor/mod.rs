@@ -8,15 +8,15 @@ mod claim;
 mod hazards;
 mod measurement;
 mod pmu;
-mod slips;
 mod pmu_misuse;
+mod slips;
 mod symptom;
 #[cfg(test)]
 mod tests;
 
-pub use slips::Slip;
 pub use measurement::{Reader, Subtraction};
 pub use pmu_misuse::{PmuMisuse, PmuNodeFault};
+pub use slips::Slip;
 pub use symptom::Symptom;
 
 use crate::checkpoint::{stored, stored_as};

@@ -125,7 +125,7 @@ impl SingleRegisterAccess<Tid> for Debugger<'_, '_> {
     fn read_register(&mut self, tid: Tid, register: Register, bytes: &mut [u8]) -> TargetResult<usize, Self> {
         let value = match (register.read(self.cpu_to_read(tid)?), register) {
             (None, Register::System(encoding)) => {
-                self.session.machine.peek_register(tid.get() - 1, encoding).map(u128::from)
+                self.session.machine.peek_register(self.core(tid)?, encoding).map(u128::from)
             }
             (held, _) => held,
         };

@@ -151,8 +151,8 @@ impl Machine {
         }
         core.bookmarks.changed_context = true;
         core.evidence.return_from_exception(core.cpu.next_pc());
-        let finished = let was_in_interrupt = core.interrupts.is_in_handler();
-        core.interrupts.return_from_exception(index, now);
+        let was_in_interrupt = core.interrupts.is_in_handler();
+        let finished = core.interrupts.return_from_exception(index, now);
         if !core.interrupts.is_in_handler() {
             self.delays.leave_handlers(index, pc);
         }

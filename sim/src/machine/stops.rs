@@ -50,7 +50,6 @@ impl Machine {
             Stop::SendEvent => self.send_event(),
             Stop::Synchronize => {
                 self.notice_daif(pass.pc);
-                {
                 self.show_tasks(Moment::AfterUnmasking);
                 self.notice_unmasking();
             }

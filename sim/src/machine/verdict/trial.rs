@@ -47,6 +47,10 @@ struct Trial {
 
 /// `original` is running, or has just run a `wfi` or `wfe`.
 pub fn try_out(original: &Cpu) -> Sequel {
+    original.ram().without_checker(|| run_copy(original))
+}
+
+fn run_copy(original: &Cpu) -> Sequel {
     let [cpu, probe] = [original.ram().clone(), Ram::new(&[])].map(|ram| Cpu::new(*original.config(), ram));
     let mut trial = Trial { cpu, code: CodeCache::default(), probe, overwritten: Vec::new() };
     trial.cpu.restore(&original.save());
@@ -122,7 +126,7 @@ impl Trial {
                     cpu.write_register(reg, value)
                 }
                 Some(Stop::Semihosting) if SEMIHOSTING_EXITS.contains(&cpu.x(0)) => break,
-                Some(Stop::WriteRegister { .. } | Stop::Call(_) | Stop::ExceptionReturn | Stop::CodeModified) => break,
+                Some(Stop::WriteRegister { .. } | Stop::Call(_) | Stop::ExceptionReturn | Stop::MemoryNews) => break,
                 _ => {}
             }
         }

@@ -8,12 +8,12 @@ use std::path::Path;
 const PINNED: &[(&str, &str)] = &[
     ("booted_kernel.rs", "0401ff253e12"),
     ("checker.rs", "1dd6764b4686"),
-    ("devices.rs", "ab5de4f00fea"),
-    ("doctor.rs", "0fed442b1a58"),
+    ("devices.rs", "de774ac1dae6"),
+    ("doctor.rs", "52a903668181"),
     ("emulated_kernel.rs", "930360f303b6"),
     ("firmware.rs", "9b013cf07567"),
     ("flash.rs", "170d57f1a73d"),
-    ("machine.rs", "7d26a418fb30"),
+    ("machine.rs", "80f1c41da9c8"),
     ("peripherals.rs", "fecb2501592e"),
     ("pmu.rs", "32e7bd827add"),
 ];
