@@ -2,7 +2,7 @@
 
 use super::stamp::{Stamp, WordState, Writer};
 use super::{Bypasser, Checker, CheckerScope, HazardKind, Remedy, around, restamp, stamp_of};
-use crate::{LINE_BYTES, Location, MemoryType};
+use crate::{LINE_BYTES, Location, MemoryType, PAGE_BYTES};
 use WordState::*;
 use std::cell::Cell;
 use std::ops::Range;
@@ -38,8 +38,18 @@ fn is_only_in_cache(stamp: &Stamp) -> bool {
     stamp.state() >= Unified
 }
 
-fn is_in_cache(stamp: Stamp) -> bool {
-    stamp.state() >= Copied || stamp.state() == Stale
+/// It looks at every word, which the host can do at once.
+#[inline(always)]
+fn is_in_cache(line: &[Cell<u32>]) -> bool {
+    line.iter().map(stamp_of).fold(false, |any, stamp| any | (stamp.0 >= Stamp::READABLE) | stamp.is(Stale))
+}
+
+impl Stamp {
+    /// Whether a load needs no closer look if its first and last words have such stamps.
+    #[inline(always)]
+    pub(crate) fn is_plain_to_load(self, is_cached: bool) -> bool {
+        if is_cached { self.0 >= Stamp::READABLE } else { self.is(Uncopied) }
+    }
 }
 
 impl Checker<'_> {
@@ -95,8 +105,14 @@ impl Checker<'_> {
         match (access.write, access.is_cached()) {
             (true, true) => words.iter().for_each(|word| word.set(access.stamp.0)),
             (true, false) => {
-                let is_copied = self.line(access.location.address()).iter().map(stamp_of).any(is_in_cache);
-                self.write_to_memory(access.addresses(), is_copied, access.stamp.writer());
+                let is_copied = is_in_cache(self.line(access.location.address()));
+                // The page of such a word is known already.
+                if !words.first().map(stamp_of).is_some_and(|first| first.is(Uncopied) && first.is_unsynchronised())
+                    && self.shadow.is_instruction_cache_on.get()
+                {
+                    self.mind_instruction_caches(access.location.address());
+                }
+                self.write_to_memory(words, is_copied, access.stamp.writer());
             }
             (false, is_cached) => {
                 if access.ends(words).any(|stamp| stamp.state() == Unwritten) {
@@ -112,14 +128,10 @@ impl Checker<'_> {
     }
 
     #[inline]
-    fn write_to_memory(self, addresses: Range<u64>, may_be_cached: bool, writer: Writer) {
-        let [_, may_be_fetched] = self.shadow.caches_on.get();
+    fn write_to_memory(self, words: &[Cell<u32>], may_be_cached: bool, writer: Writer) {
+        let may_be_fetched = self.shadow.is_instruction_cache_on.get();
         let Stamp(stamp) = Stamp::new(if may_be_cached { Stale } else { Uncopied }, writer, may_be_fetched);
-        if may_be_fetched {
-            let pages = around(addresses.start, crate::PAGE_BYTES).start..addresses.end;
-            pages.step_by(crate::PAGE_BYTES as usize).for_each(|page| self.mind_instruction_caches(page));
-        }
-        self.words(addresses).iter().for_each(|word| word.set(stamp));
+        words.iter().for_each(|word| word.set(stamp));
     }
 
     /// Reports the first word that only a cache holds.
@@ -139,8 +151,10 @@ impl Checker<'_> {
             return self.write_from_outside(addresses);
         }
         self.bypass_caches(addresses.clone(), HazardKind::WroteUnderDirty(Bypasser::Device));
-        let [may_be_cached, _] = self.shadow.caches_on.get();
-        self.write_to_memory(addresses, may_be_cached, self.shadow.device_starter.get());
+        let may_be_cached = self.shadow.is_data_cache_on.get();
+        let pages = around(addresses.start, PAGE_BYTES).start..addresses.end;
+        pages.step_by(PAGE_BYTES as usize).for_each(|page| self.mind_instruction_caches(page));
+        self.write_to_memory(self.words(addresses), may_be_cached, self.shadow.device_starter.get());
     }
 
     /// `dc cvau`.

@@ -119,8 +119,9 @@ pub(crate) struct Shadow {
     stores_left: Cell<u32>,
     /// The descriptors behind the translations that any core holds.
     pub descriptors: RefCell<WordMarks>,
-    /// Whether any core has its data cache on, and its instruction cache.
-    caches_on: Cell<[bool; 2]>,
+    /// On any core.
+    is_data_cache_on: Cell<bool>,
+    is_instruction_cache_on: Cell<bool>,
     device_starter: Cell<Writer>,
     /// What would [excuse](Checker::await_remedy) hazards, and what has come of that.
     awaited: RefCell<FxHashSet<Remedy>>,
@@ -136,7 +137,7 @@ impl Shadow {
             stamps.get_or_init(|| Some(all));
         }
         let (writers, zero_filled, unsynchronised_pages, losses, excused, writable_code) = Default::default();
-        let (descriptors, caches_on, device_starter, awaited, remedies, hazards) = Default::default();
+        let (descriptors, device_starter, awaited, remedies, hazards) = Default::default();
         Ok(Shadow {
             scope,
             stamps,
@@ -148,7 +149,8 @@ impl Shadow {
             writable_code,
             stores_left: Cell::new(code::FOLLOWED_STORES),
             descriptors,
-            caches_on,
+            is_data_cache_on: Cell::new(false),
+            is_instruction_cache_on: Cell::new(false),
             device_starter,
             awaited,
             remedies,
@@ -261,7 +263,8 @@ impl<'a> Checker<'a> {
 
     /// Whether any core has each kind of cache on.
     pub fn set_caches_on(self, data: bool, instruction: bool) {
-        self.shadow.caches_on.set([data, instruction]);
+        self.shadow.is_data_cache_on.set(data);
+        self.shadow.is_instruction_cache_on.set(instruction);
     }
 
     /// What devices do to RAM from now on is at the word of the store at `pc`.

@@ -61,6 +61,11 @@ impl Stamp {
         [Unwritten, Lost, Stale, Uncopied, Copied, Unified, Dirty, Dirty][(self.0 >> STATE_SHIFT) as usize]
     }
 
+    #[inline(always)]
+    pub(crate) fn is(self, state: WordState) -> bool {
+        self.0 >> STATE_SHIFT == state as u32
+    }
+
     pub(crate) fn writer(self) -> Writer {
         Writer(self.0 % WRITERS)
     }

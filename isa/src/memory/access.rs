@@ -144,7 +144,8 @@ impl Cpu {
         if is_cached && write {
             stamps.iter().for_each(|word| word.set(stamp.0));
         }
-        is_cached && (write || stamps[0].get() & stamps[stamps.len() - 1].get() & Stamp::READABLE != 0)
+        let is_plain = |word: &Cell<u32>| Stamp(word.get()).is_plain_to_load(is_cached);
+        (if write { is_cached } else { is_plain(&stamps[0]) & is_plain(&stamps[stamps.len() - 1]) })
             || self.ram.checker().is_none_or(|checker| checker.admit(CheckedAccess { location, bytes, write, stamp }))
     }
 
