@@ -223,7 +223,10 @@ CREATE VIEW findings (
   advice, -- How to mend it.
   pid, module, function, file, line,
   write_pc, -- For the checker's findings: the instruction that wrote the data, code or descriptor that `pc` used.
-  write_module, write_function, write_file, write_line
+  write_module, -- That instruction's.
+  write_function, -- That instruction's.
+  write_file, -- That instruction's.
+  write_line -- That instruction's.
 ) AS
 SELECT
   f.name, f.core, f.cycle, c.pc, f.message, f.advice, f.pid, c.module, c.function, s.path, c.line,

@@ -124,7 +124,9 @@ impl Cpu {
 
     /// A core as it leaves reset: at EL3, with everything masked and off.
     pub fn new(config: CpuConfig, ram: Ram) -> Cpu {
-        Cpu::with_pages(config, ram, Pages::default())
+        let pages = Pages::default();
+        ram.checker().into_iter().for_each(|checker| checker.meet_core(&pages));
+        Cpu::with_pages(config, ram, pages)
     }
 
     fn with_pages(config: CpuConfig, ram: Ram, pages: Pages) -> Cpu {

@@ -124,7 +124,7 @@ impl Cpu {
     pub fn needs_supervision(&self) -> bool {
         let controls = self.system[Sys::MDSCR_EL1];
         let may_debug = controls & mdscr::SS != 0 || self.enabled(Sys::DBGBVR0_EL1, BREAKPOINTS).next().is_some();
-        may_debug && self.debugger_level(self.el, false).is_some() || self.held.doubts_fetches()
+        may_debug && self.debugger_level(self.el, false).is_some() || self.held.doubts_fetches
     }
 
     /// How many instructions may run of the block at the PC, unless an exception comes before the first.

@@ -55,7 +55,7 @@ fn a_dirty_neighbour_is_invalidated() {
 
 #[test]
 fn code_changes_with_no_maintenance() {
-    examine("stale-code", "", &["no `ic ivau`", "write", "code[0] = MOVE_TO_W0(2)"]);
+    examine("stale-code", "", &["no `ic ivau`", "function()", "write", "code[0] = MOVE_TO_W0(2)"]);
     examine_program("linux/stale-code.elf", "stale-code", ("", 0), &["no `dc cvau`", "write", "code[0] = 0x52800540"]);
 }
 
@@ -133,6 +133,18 @@ const SET_UP: &str = r"
     mov x9, #(\level - 1) * 2
     dc \operation, x9
     .endm
+    ldr x23, =0x40600000
+    ldr x24, =0x0b000000
+    .macro transfer from, to
+    str \from, [x24]
+    str \to, [x24, #8]
+    ldr x9, =0x100001000
+    str x9, [x24, #16]
+    .endm
+    .macro wait
+    9: ldr w9, [x24, #24]
+    tbnz w9, #0, 9b
+    .endm
     .macro patch
     ldr w9, =0xd65f03c0
     str w9, [x20]
@@ -172,6 +184,8 @@ fn each_rule_of_the_architecture() {
         ("patch; blr x20", "stale-code"),
         ("patch; ic iallu; blr x20", "stale-code"),
         ("patch; ic ivau, x20; dc cvau, x20; blr x20", "stale-code"),
+        ("ldr w9, =0xd65f03c0; str w9, [x21]; blr x20", ""),
+        ("ldr w9, =0xd65f03c0; str w9, [x21]; blr x20; str w9, [x21]; blr x20", "stale-code"),
         ("patch; dc cvau, x20; blr x21", "stale-code"),
         ("patch; dc cvau, x20; ic iallu; str x0, [x20, #8]; blr x20", ""),
         ("adr x1, 1f; str wzr, [x1]; b 3f; 3: cbnz x1, 2f; 1: nop; 2:", ""),
@@ -179,17 +193,30 @@ fn each_rule_of_the_architecture() {
         ("ldr x1, [x21]; and x1, x1, #1; tst x1, #1", "unwritten-memory"),
         ("ldp x1, x2, [x20]; stp x1, x2, [x20, #64]", ""),
         ("ldr x1, [x20]; orr x1, x1, #4; str x1, [x20]", ""),
+        ("ldr x1, [x20]; csel x0, x1, x2, eq", ""),
         ("ldr x1, [sp]; cbz x1, 1f; 1:", ""),
         ("strb wzr, [x20, #7]; ldr x1, [x20]; cbz x1, 1f; 1:", ""),
         ("str x0, [x21]; str xzr, [x22]; ldr x1, [x21]", "stale-translation"),
         ("str x0, [x21]; ldr x9, =0x40000789; str x9, [x22]; ldr x1, [x21]", ""),
         ("str x0, [x21]; ldr x9, =0x40000789; str x9, [x22]; ldr x1, [x21]; str x0, [x21]", "stale-translation"),
+        (
+            "ldr x9, =0x40000789; str x9, [x22]; ldr x1, [x21]; ldr x9, =0x40000709; str x9, [x22]; str x0, [x21]",
+            "stale-translation",
+        ),
+        ("str x0, [x20]; whole cisw, 2; str x0, [x20]; whole csw, 2; whole isw, 2; str x0, [x21]; ldr x1, [x20]", ""),
+        ("str x0, [x20]; dc ivac, x20; transfer x20, x23", "cache-not-cleaned"),
+        ("transfer x23, x20; dc ivac, x20; wait; ldr x1, [x20]", "cache-not-invalidated"),
+        ("transfer x23, x20; wait; dc ivac, x20; ldr x1, [x20]", ""),
         ("ldr x9, =0x40000701; str x9, [x22, #-8]; nop", "stale-translation"),
         ("ldr x9, =0x40000605; str x9, [x22, #-8]; nop; tlbi vmalle1", ""),
     ] {
         assemble(&scratch, body);
         for way in ["--debug-no-jit", "--debug-eager-jit", "--fast --debug-eager-jit"] {
-            assert_eq!(scratch.record("run.db", "program", way).value::<String>(CODES), expected, "{way}: {body}");
+            assert_eq!(
+                scratch.record("run.db", "program", &format!("{DMA} {way}")).value::<String>(CODES),
+                expected,
+                "{way}: {body}"
+            );
         }
     }
 }
@@ -222,6 +249,20 @@ fn a_mistake_in_the_last_round_of_a_hot_loop_is_found_across_a_checkpoint() {
     scratch.pmusim("run program --until later --save saved").expect_status(0);
     scratch.pmusim("run -o restored.db --restore saved").expect_status(0);
     assert_eq!(writes_and_uses(&scratch.open("restored.db")), "cache-not-cleaned 1");
+}
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_fault_is_explained_whether_its_handler_exits_or_returns_to_it() {
+    let scratch = Scratch::default();
+    let with_handler = |handler: &str| {
+        scratch.assemble(&format!(
+            "adr x0, 1f; msr vbar_el1, x0; msr scr_el3, x0\n.balign 2048\n1: .skip 0x200\n{handler}"
+        ));
+        scratch.pmusim("run program --max-instructions 10k")
+    };
+    with_handler("quit 1").expect_status(1).expect_stderr(&["needs EL3, and the core is at EL1"]);
+    with_handler("eret").expect_status(124).expect_stderr(&["times in a row: undefined instruction"]);
 }
 
 /// A core with its MMU off polls for a flag that another stores, and cleans some time later or never.

@@ -22,6 +22,7 @@ fn on_virt_it_reaches_its_prompt_saves_to_flash_and_has_names_where_it_moves() {
         assert!(printed.contains(part), "no {part:?} in:\n{printed}");
     }
     assert!(std::fs::read(scratch.path("u-boot.bin")).unwrap() == std::fs::read(folder.join("u-boot.bin")).unwrap());
+    scratch.pmusim("doctor u-boot.db").expect_status(0);
     assert!(scratch.open("u-boot.db").in_function("[unknown]", "INST_RETIRED") > 0);
 
     // The package's ELF file is stripped, so its functions are named by their addresses.

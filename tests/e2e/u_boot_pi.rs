@@ -31,6 +31,7 @@ fn it_reaches_its_prompt_and_finds_a_display_and_empty_slots() {
     let mut pmusim = scratch.command("run -o a.db --board rpi3 --set clock=10MHz --max-cycles 1G");
     pmusim.arg(debian("u-boot-rpi").join("usr/lib/u-boot/rpi_3/u-boot.bin")).stdin(input);
     let text = Outcome::from(pmusim.output().unwrap()).expect_status(0).stdout;
+    scratch.pmusim("doctor a.db").expect_status(0);
     let expected = START.into_iter().chain(CONVERSATION.map(|(_, answer)| answer));
     expected.fold(&*text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in:\n{text}")).1);
 }

@@ -48,8 +48,9 @@ fn unknown(text: &str, wanted: &str) -> UnknownEvent {
     }
     let spellings = Event::ALL.iter().copied().flat_map(Event::spellings);
     let nearest = pmusim_notation::nearest(text, spellings).unwrap_or_default();
-    let is_cut_short = fold(nearest).strip_prefix(wanted).is_some_and(|rest| rest.len() == 1);
-    match other_names::advice_for_name(wanted).filter(|_| !is_cut_short) {
+    let whole = fold(nearest);
+    let lacks_a_letter = (0..whole.len()).any(|place| [&whole[..place], &whole[place + 1..]].concat() == wanted);
+    match other_names::advice_for_name(wanted).filter(|_| !lacks_a_letter) {
         Some(advice) => UnknownEvent::Foreign { name, advice },
         None => UnknownEvent::Name { name, nearest },
     }

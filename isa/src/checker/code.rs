@@ -5,7 +5,8 @@
 use super::stamp::{Stamp, WordState};
 use super::{CheckedAccess, Checker, CheckerScope, HazardKind, Remedy, around, restamp, stamp_of};
 use crate::memory::PAGE_MASK;
-use crate::{A64_BYTES, LINE_BYTES, Location, MemoryType};
+use crate::{A64_BYTES, LINE_BYTES, Location, MemoryType, PAGE_BYTES};
+use std::ops::Range;
 
 /// Following a store takes the slow way, and some programs have an executable stack.
 pub(super) const FOLLOWED_STORES: u32 = 1 << 20;
@@ -42,6 +43,20 @@ impl Checker<'_> {
             restamp(self.page(location.address()), |stamp| {
                 fault_of(stamp, location).map_or(stamp, |_| forgiven(stamp))
             });
+        }
+    }
+
+    /// Call it before the memory changes. Boot loaders put code in fresh memory with no `ic`, which works on a board, so an
+    /// uncached write counts only in a page that has run. Every store to such a page goes the slow way.
+    pub(super) fn write_past_instruction_caches(self, Range { start, end }: Range<u64>) {
+        let pages = (start & PAGE_MASK..end).step_by(PAGE_BYTES as usize);
+        for page in
+            pages.filter(|&page| self.shadow.is_instruction_cache_on.get() && self.ram.code().page_is_marked(page))
+        {
+            restamp(self.words(start.max(page)..end.min(page + PAGE_BYTES)), |stamp| {
+                Stamp::new(stamp.state(), stamp.writer(), true)
+            });
+            self.mind_instruction_caches(page);
         }
     }
 

@@ -1,8 +1,8 @@
 //! Data caches and memory. A cache may write a dirty line back at any time, and is sure to only when it is cleaned.
 
-use super::stamp::{Stamp, WordState, Writer};
+use super::stamp::{Stamp, WordState};
 use super::{Bypasser, Checker, CheckerScope, HazardKind, Remedy, around, restamp, stamp_of};
-use crate::{LINE_BYTES, Location, MemoryType, PAGE_BYTES};
+use crate::{LINE_BYTES, Location, MemoryType};
 use WordState::*;
 use std::cell::Cell;
 use std::ops::Range;
@@ -34,7 +34,7 @@ impl CheckedAccess {
     }
 }
 
-fn is_only_in_cache(stamp: &Stamp) -> bool {
+pub(super) fn is_only_in_cache(stamp: &Stamp) -> bool {
     stamp.state() >= Unified
 }
 
@@ -74,6 +74,9 @@ impl Checker<'_> {
             self.judge_unwritten(access, is_used);
         }
         self.apply(access, words);
+        if access.write && !access.is_cached() {
+            self.write_past_instruction_caches(access.addresses());
+        }
     }
 
     #[inline(always)]
@@ -106,13 +109,9 @@ impl Checker<'_> {
             (true, true) => words.iter().for_each(|word| word.set(access.stamp.0)),
             (true, false) => {
                 let is_copied = is_in_cache(self.line(access.location.address()));
-                // The page of such a word is known already.
-                if !words.first().map(stamp_of).is_some_and(|first| first.is(Uncopied) && first.is_unsynchronised())
-                    && self.shadow.is_instruction_cache_on.get()
-                {
-                    self.mind_instruction_caches(access.location.address());
-                }
-                self.write_to_memory(words, is_copied, access.stamp.writer());
+                let state = if is_copied { Stale } else { Uncopied };
+                let Stamp(stamp) = Stamp::new(state, access.stamp.writer(), false);
+                words.iter().for_each(|word| word.set(stamp));
             }
             (false, is_cached) => {
                 if access.ends(words).any(|stamp| stamp.state() == Unwritten) {
@@ -127,18 +126,13 @@ impl Checker<'_> {
         }
     }
 
-    #[inline]
-    fn write_to_memory(self, words: &[Cell<u32>], may_be_cached: bool, writer: Writer) {
-        let may_be_fetched = self.shadow.is_instruction_cache_on.get();
-        let Stamp(stamp) = Stamp::new(if may_be_cached { Stale } else { Uncopied }, writer, may_be_fetched);
-        words.iter().for_each(|word| word.set(stamp));
-    }
-
-    /// Reports the first word that only a cache holds.
+    /// Reports the first word whose newest value memory may lack.
     pub(crate) fn bypass_caches(self, addresses: Range<u64>, kind: HazardKind) {
+        let is_missing =
+            |stamp: Stamp| is_only_in_cache(&stamp) || stamp.is(Lost) && matches!(kind, HazardKind::ReadUncleaned(_));
         let mut stamps = (addresses.start..).step_by(Stamp::BYTES as usize).zip(self.words(addresses.clone()));
         if self.scope() == CheckerScope::All
-            && let Some((address, word)) = stamps.find(|(_, word)| is_only_in_cache(&stamp_of(word)))
+            && let Some((address, word)) = stamps.find(|(_, word)| is_missing(stamp_of(word)))
         {
             self.report(kind, address, stamp_of(word).writer());
             self.forgive(addresses);
@@ -151,10 +145,10 @@ impl Checker<'_> {
             return self.write_from_outside(addresses);
         }
         self.bypass_caches(addresses.clone(), HazardKind::WroteUnderDirty(Bypasser::Device));
-        let may_be_cached = self.shadow.is_data_cache_on.get();
-        let pages = around(addresses.start, PAGE_BYTES).start..addresses.end;
-        pages.step_by(PAGE_BYTES as usize).for_each(|page| self.mind_instruction_caches(page));
-        self.write_to_memory(self.words(addresses), may_be_cached, self.shadow.device_starter.get());
+        let state = if self.shadow.is_data_cache_on.get() { Stale } else { Uncopied };
+        restamp(self.words(addresses.clone()), |_| Stamp::new(state, self.shadow.device_starter.get(), false));
+        self.begin_transfer(addresses.clone());
+        self.write_past_instruction_caches(addresses);
     }
 
     /// `dc cvau`.
@@ -165,6 +159,9 @@ impl Checker<'_> {
     /// `dc cvac`, `dc ivac` or `dc civac`, by the instruction whose stamp that is.
     pub(crate) fn maintain_line(self, address: u64, (cleans, invalidates): (bool, bool), instruction: Stamp) {
         self.apply_remedies(|remedy| cleans && *remedy == Remedy::Clean { line: around(address, LINE_BYTES).start });
+        if invalidates {
+            self.invalidate_during_transfer(address);
+        }
         let Some(dirty) = self.line(address).iter().map(stamp_of).find(is_only_in_cache) else {
             return self.rewrite_line(address, |stamp| maintained(stamp, invalidates));
         };
@@ -191,35 +188,14 @@ impl Checker<'_> {
             self.mind_instruction_caches(address);
         }
     }
-
-    /// Software can only use set/way operations on a whole cache, so the one for way 0 of set 0 stands for them all. The
-    /// Cortex-A53 cleans for `dc isw` too.
-    pub(crate) fn maintain_set_way(self, operand: u32, invalidates: bool, has_l2: bool) {
-        const L1: u32 = 0;
-        const L2: u32 = 2;
-        let reaches_memory = operand == if has_l2 { L2 } else { L1 };
-        if !(reaches_memory || operand == L1) || self.shadow.stamps.get().is_none() {
-            return;
-        }
-        self.apply_remedies(|remedy| reaches_memory && matches!(remedy, Remedy::Clean { .. }));
-        for page in self.ram.written_pages() {
-            if self.page(page).iter().any(|word| is_only_in_cache(&stamp_of(word))) {
-                self.mind_instruction_caches(page);
-            }
-            restamp(
-                self.page(page),
-                |stamp| if reaches_memory { maintained(stamp, invalidates) } else { unified(stamp) },
-            );
-        }
-    }
 }
 
-fn unified(stamp: Stamp) -> Stamp {
+pub(super) fn unified(stamp: Stamp) -> Stamp {
     if stamp.state() == Dirty { stamp.with(Unified) } else { stamp }
 }
 
 /// After a clean to memory.
-fn maintained(stamp: Stamp, invalidates: bool) -> Stamp {
+pub(super) fn maintained(stamp: Stamp, invalidates: bool) -> Stamp {
     match stamp.state() {
         Stale | Copied | Unified | Dirty if invalidates => stamp.with(Uncopied),
         Unified | Dirty => stamp.with(Copied),

@@ -7,6 +7,8 @@
 //! | `core` | Where a core's instructions meet the checker. |
 //! | `data` | The rules for loads, stores, devices and the maintenance of data caches. |
 //! | `code` | The rules for fetches and the maintenance of instruction caches. |
+//! | `whole_caches` | Maintenance by set and way. |
+//! | `transfers` | A device's write, which takes time. |
 //! | `unwritten` | Whether a load of RAM that nothing wrote matters. |
 //! | `translations` | What each core's TLBs may still hold. |
 
@@ -14,15 +16,17 @@ mod code;
 mod core;
 mod data;
 mod stamp;
+mod transfers;
 mod translations;
 mod unwritten;
+mod whole_caches;
 
 pub(crate) use data::CheckedAccess;
 pub use stamp::Stamp;
 pub(crate) use translations::HeldTranslations;
 
 use crate::memory::{WordMarks, Zeroed};
-use crate::{LINE_BYTES, PAGE_BYTES, Ram, VirtualAddress};
+use crate::{LINE_BYTES, PAGE_BYTES, Pages, Ram, VirtualAddress};
 use rustc_hash::{FxHashMap, FxHashSet};
 use stamp::{WordState, Writer, Writers};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -108,6 +112,15 @@ pub(crate) struct Shadow {
     writers: RefCell<Writers>,
     /// RAM that a loader has left zero on purpose. It is stamped when it is first read.
     zero_filled: RefCell<Vec<Range<u64>>>,
+    /// So that maintenance of a whole cache need not look at all of RAM: the pages that may have dirty words, those that
+    /// may be in a cache at all, and each core's entries, through which stores come unannounced.
+    dirty_pages: RefCell<FxHashSet<u64>>,
+    copied_pages: RefCell<FxHashSet<u64>>,
+    entries: RefCell<Vec<Pages>>,
+    /// What the device that was last started writes, and its lines that have been invalidated meanwhile.
+    transfer: RefCell<Vec<Range<u64>>>,
+    invalidated_early: RefCell<Vec<u64>>,
+    has_transfer_started: Cell<bool>,
     /// Pages with words that only wait for an instruction cache to be invalidated.
     unsynchronised_pages: RefCell<FxHashSet<u64>>,
     /// For a line with lost words: the maintenance that lost them.
@@ -138,7 +151,14 @@ impl Shadow {
         }
         let (writers, zero_filled, unsynchronised_pages, losses, excused, writable_code) = Default::default();
         let (descriptors, device_starter, awaited, remedies, hazards) = Default::default();
+        let (dirty_pages, copied_pages, entries, transfer, invalidated_early) = Default::default();
         Ok(Shadow {
+            dirty_pages,
+            copied_pages,
+            entries,
+            transfer,
+            invalidated_early,
+            has_transfer_started: Cell::new(false),
             scope,
             stamps,
             writers,
@@ -303,6 +323,7 @@ impl<'a> Checker<'a> {
             self.ram.mark_written(page);
             self.page(page).iter().zip(bytes.as_chunks().0).for_each(|(word, new)| word.set(u32::from_le_bytes(*new)));
             self.mind_instruction_caches(page);
+            self.meet_cached_page(page);
         }
     }
 }

@@ -75,7 +75,7 @@ impl Stamp {
     }
 
     pub(crate) fn with(self, state: WordState) -> Stamp {
-        Stamp(self.0 % (1 << STATE_SHIFT) | (state as u32) << STATE_SHIFT)
+        Stamp((self.0 % (1 << STATE_SHIFT)) | ((state as u32) << STATE_SHIFT))
     }
 
     pub(crate) fn synchronised(self) -> Stamp {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 /// Twice what the main TLB holds. To forget one can only hide a mistake.
 const MAX_HELD: usize = 1024;
-const MAX_CHANGED: usize = 64;
+const MAX_CHANGED: usize = MAX_HELD;
 const DESCRIPTOR_BYTES: u64 = 8;
 /// The bits of an address that a TLB compares.
 const TAG_BITS: u64 = (1 << 56) - 1;
@@ -43,6 +43,7 @@ struct Held {
     /// Of its first byte.
     location: Location,
     is_writable: bool,
+    is_executable: bool,
     is_fetched: bool,
 }
 
@@ -59,13 +60,14 @@ struct Changed {
 pub(crate) struct HeldTranslations {
     unchanged: FxHashMap<Extent, Held>,
     changed: Vec<Changed>,
+    /// The core may be running code through a translation that has changed.
+    pub doubts_fetches: bool,
 }
 
 impl HeldTranslations {
-    /// Whether the core may be running code through a translation that has changed.
-    #[inline]
-    pub fn doubts_fetches(&self) -> bool {
-        self.changed.iter().any(|changed| changed.held.is_fetched && changed.reported_at.is_none())
+    fn recount(&mut self) {
+        self.doubts_fetches =
+            self.changed.iter().any(|changed| changed.held.is_fetched && changed.reported_at.is_none());
     }
 }
 
@@ -104,6 +106,7 @@ impl Cpu {
             descriptors: descriptors.filter_map(|address| Some((address, checker.ram.read_u64(address)?))).collect(),
             location: Location(translation.location.0 - address % (1 << size_log2)),
             is_writable: translation.writable,
+            is_executable: translation.executable,
             is_fetched,
         };
         held.mark(checker);
@@ -117,7 +120,7 @@ impl Cpu {
     /// Call it when a descriptor has been written, by this core or not.
     pub fn review_translations(&mut self, is_own_change: bool) {
         let Some(checker) = self.ram.checker() else { return };
-        let HeldTranslations { unchanged, changed } = &mut self.held;
+        let HeldTranslations { unchanged, changed, .. } = &mut self.held;
         let mut news = Vec::from_iter(unchanged.extract_if(|_, held| held.changed_descriptor(checker).is_some()));
         news.sort_unstable_by_key(|(extent, _)| *extent);
         unchanged.values().for_each(|held| held.mark(checker));
@@ -133,6 +136,7 @@ impl Cpu {
             surplus -= usize::from(is_dropped);
             !is_dropped
         });
+        self.held.recount();
     }
 
     /// Follows a `tlbi` that reaches this core.
@@ -144,6 +148,7 @@ impl Cpu {
             let applied = Remedy::InvalidateTranslation { core: self.config.core, address };
             self.ram.checker().into_iter().for_each(|checker| checker.apply_remedies(|remedy| *remedy == applied));
         }
+        self.held.recount();
     }
 
     /// The running instruction uses `address` with the permissions of `el`.
@@ -151,6 +156,7 @@ impl Cpu {
     pub(crate) fn use_translation(&mut self, address: u64, intent: Intent, el: u8) {
         if !self.held.changed.is_empty() && self.space.translated {
             self.compare_translations(address, intent, el);
+            self.held.recount();
         }
     }
 
@@ -170,12 +176,14 @@ impl Cpu {
         let Changed { extent, ref held, writer, is_own_change, .. } = self.held.changed[place];
         let old = held.location_of(extent, address);
         let was_allowed =
-            intent == Intent::Read || if intent == Intent::Write { held.is_writable } else { held.is_fetched };
+            intent == Intent::Read || if intent == Intent::Write { held.is_writable } else { held.is_executable };
         let leads_elsewhere = match self.translate(address, intent, el, &mut Walk::default()) {
             Ok(new) if new.location.address() != old.address() => true,
             Ok(new) if new.location.attributes() != old.attributes() => false,
-            // Only a store can tell that it has become read-only.
-            Ok(new) if held.is_writable && !new.writable && !held.is_fetched => return,
+            // The old one would fault. A kernel expects that of its own addresses and its processes', and tries again.
+            Ok(_) if !was_allowed && el > 0 && (address as i64) >= 0 => false,
+            // Only a store can tell whether it is read-only.
+            Ok(new) if held.is_writable != new.writable && !held.is_fetched => return,
             Ok(_) => return drop(self.held.changed.remove(place)),
             // A kernel clears the access flag to see what is in use, and does not mind if it misses some.
             Err(fault) if fault.kind == FaultKind::AccessFlag || !was_allowed => return,

@@ -72,6 +72,10 @@ impl Cpu {
             let Some((word, next)) = read(pc) else { break };
             let mut uses = next.reads.iter().filter(|source| holders.contains(&source.reg)).peekable();
             let is_read = uses.peek().is_some();
+            // A compiler loads what it may turn out not to need.
+            if is_read && matches!(next.class, Class::ConditionalSelect | Class::ConditionalCompare) {
+                break;
+            }
             if is_read && !only_moves_bits(&next) {
                 return uses.any(|source| source.role != Role::StoreData);
             }

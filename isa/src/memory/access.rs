@@ -210,6 +210,9 @@ impl Cpu {
         let translation = self.translate(address, intent, el, &mut walk)?;
         let location = translation.location;
         self.hold_translation(address, intent, &translation, &walk);
+        if let Some(checker) = self.ram.checker().filter(|_| location.memory_type() == MemoryType::Cached) {
+            checker.meet_cached_page(location.address());
+        }
         let page = self.ram.cells(location.address() & PAGE_MASK, PAGE_BYTES as usize);
         let host = page.map_or(0, |page| page.as_ptr().expose_provenance() as u64 + address % PAGE_BYTES);
         let plain = self.ram.serves(location.address(), false)

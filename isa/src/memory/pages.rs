@@ -207,6 +207,12 @@ impl Pages {
         if side == Side::Data { mixed % DATA_SLOTS } else { DATA_SLOTS + mixed % FETCH_SLOTS }
     }
 
+    /// Of the pages that have an entry for data.
+    pub(crate) fn data_locations(&self) -> impl Iterator<Item = Location> {
+        let entries = self.0.entries.iter().enumerate().filter(|&(slot, _)| Pages::is_for_data(slot));
+        entries.filter_map(|(_, entry)| entry.location(entry.tags[0].get() & PAGE_MASK, false))
+    }
+
     pub(super) fn is_for_data(slot: usize) -> bool {
         slot % BANK_SLOTS < DATA_SLOTS
     }

@@ -182,9 +182,9 @@ impl Ram {
 
     /// As a device writes it, past the cores' caches.
     pub fn write_as_device(&self, address: u64, bytes: &[u8]) -> Option<()> {
-        self.store(address, bytes)?;
+        self.offset(address, bytes.len())?;
         self.checker().into_iter().for_each(|checker| checker.write_by_device(address..address + bytes.len() as u64));
-        Some(())
+        self.store(address, bytes)
     }
 
     pub fn write_u64(&self, address: u64, value: u64) -> Option<()> {

@@ -124,6 +124,8 @@ impl<'a> MemoryLayout<'a> {
     pub fn put_spin_loop(&mut self) -> Option<u64> {
         let table = spin_table(self.board).filter(|table| self.is_free(table))?;
         self.put("the spin table", table.start..table.start + SPIN_TABLE_BYTES, &[0; SPIN_TABLE_BYTES as usize]);
+        // On a board the firmware's own code lies below.
+        self.ram.checker().into_iter().for_each(|it| it.count_as_written(table.start & !(PAGE_BYTES - 1)..table.start));
         let code = SPIN_LOOP.map(u32::to_le_bytes);
         Some(self.put("the spin table's loop", table.start + SPIN_TABLE_BYTES..table.end, code.as_flattened()).start)
     }

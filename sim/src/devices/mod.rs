@@ -230,6 +230,12 @@ impl Devices {
         self.world.is_timed = is_timed;
     }
 
+    /// Of the device at this address.
+    pub fn transfers_until(&mut self, address: u64) -> Option<Cycle> {
+        let index = self.windows.iter().find(|window| window.range.contains(&address))?.device?;
+        self.devices[index].model.get().transfers_until()
+    }
+
     pub fn core_count(&self) -> usize {
         self.cores.len()
     }

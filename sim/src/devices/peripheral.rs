@@ -53,6 +53,11 @@ pub trait Peripheral {
     /// Follows each write, for a device that is a bus master.
     fn access_memory(&mut self, _ram: &Ram) {}
 
+    /// A cycle until which what it has just written to RAM is still on its way.
+    fn transfers_until(&self) -> Option<Cycle> {
+        None
+    }
+
     /// Brings the state up to `world.now`.
     fn catch_up(&mut self, _world: &mut World) {}
 

@@ -86,6 +86,10 @@ impl Peripheral for SimpleDma {
         }
     }
 
+    fn transfers_until(&self) -> Option<Cycle> {
+        self.busy_until
+    }
+
     fn catch_up(&mut self, world: &mut World) {
         if self.busy_until.take_if(|end| *end <= world.now).is_some() {
             self.outcome |= DONE;

@@ -1,8 +1,9 @@
 //! What the checker has found, and the words for it.
 
-use super::{Case, Doctor, Occasion, Symptom};
+use super::slips::ACCESS_TO_NOTHING;
+use super::{Case, Doctor, Occasion, Slip, Symptom};
 use crate::checkpoint::{stored, stored_as};
-use pmusim_isa::{Bypasser, Hazard, HazardKind, Remedy, VirtualAddress};
+use pmusim_isa::{Bypasser, Hazard, HazardKind, PAGE_BYTES, Remedy, VirtualAddress};
 
 /// Further mistakes of one kind are left out.
 const MOST_OF_A_KIND: usize = 8;
@@ -24,18 +25,35 @@ stored_as!(enum HazardKind => stored::HazardKind {
 });
 
 impl Doctor {
-    /// Two hazards of a kind are one mistake if they have the same write or the same use.
+    /// Two hazards of a kind are one mistake if they have the same use, or the same write. A driver starts its device with one
+    /// store whatever the buffer, so that store tells nothing.
     pub fn note_hazard(&mut self, occasion: Occasion, hazard: Hazard) {
-        let of_its_kind = |case: &Case| match case.symptom {
-            Symptom::Hazard(other) if code(other) == code(hazard) => Some((case.occasion.pc, other.writer)),
-            _ => None,
+        let is_used_by_device = matches!(
+            hazard.kind,
+            HazardKind::ReadUncleaned(Bypasser::Device) | HazardKind::WroteUnderDirty(Bypasser::Device)
+        );
+        let repeats = |earlier: &Case| {
+            let Symptom::Hazard(other) = earlier.symptom else { return false };
+            let is_same_buffer =
+                hazard.kind != HazardKind::NotInvalidated || hazard.address.abs_diff(other.address) < PAGE_BYTES;
+            earlier.occasion.pc == occasion.pc && !is_used_by_device
+                || other.writer.is_some() && other.writer == hazard.writer && is_same_buffer
         };
-        let earlier = Vec::from_iter(self.cases.iter().filter_map(of_its_kind));
-        let is_new =
-            earlier.iter().all(|&(pc, writer)| pc != occasion.pc && (writer.is_none() || writer != hazard.writer));
-        if is_new && earlier.len() < MOST_OF_A_KIND {
+        if self.has_room_for(code(hazard), repeats) {
             self.cases.push(Case { occasion, symptom: Symptom::Hazard(hazard) });
         }
+    }
+
+    /// One for each instruction. The `slip` is slow to put into words.
+    pub fn note_access_to_nothing(&mut self, occasion: Occasion, slip: impl FnOnce() -> Slip) {
+        if self.has_room_for(ACCESS_TO_NOTHING, |earlier| earlier.occasion.pc == occasion.pc) {
+            self.cases.push(Case { occasion, symptom: Symptom::Slip(slip()) });
+        }
+    }
+
+    fn has_room_for(&self, code: &str, repeats: impl Fn(&Case) -> bool) -> bool {
+        let mut earlier = self.cases.iter().filter(|case| case.symptom.cause().0 == code);
+        earlier.clone().count() < MOST_OF_A_KIND && !earlier.any(repeats)
     }
 
     /// The hazard is a finding only if its `remedy` never comes. Says whether it is kept.
@@ -125,10 +143,12 @@ pub(super) fn advice(hazard: Hazard) -> &'static str {
             core may fetch a line again at any time"
         }
         HazardKind::Discarded(_) | HazardKind::Overwritten(_) => {
-            "give the device's buffer whole lines of its own: align its start and its size to 64 bytes"
+            "give the device's buffer whole lines of its own: align its start and its size to 64 bytes. If it has \
+            them, hand it over with `dc civac`, which loses nothing"
         }
         HazardKind::CodeNotCleaned | HazardKind::CodeNotInvalidated => {
-            "for each line run `dc cvau`, `dsb ish`, `ic ivau`, `dsb ish`, and then `isb`, as __builtin___clear_cache does"
+            "for each line run `dc cvau`, `dsb ish`, `ic ivau`, `dsb ish`, and then `isb`, as __builtin___clear_cache does; \
+            code that is fetched uncached needs `dc cvac` in place of `dc cvau`"
         }
         HazardKind::StaleTranslation { .. } => {
             "after the store run `dsb ishst`, `tlbi` (such as `vae1is`, whose operand is the address shifted right by 12), \

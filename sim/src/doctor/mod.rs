@@ -23,7 +23,7 @@ use crate::checkpoint::{stored, stored_as};
 use caches::CacheChart;
 use pmu::{PmuChart, Suspicion};
 use pmusim_db::Finding;
-use pmusim_isa::VirtualAddress;
+use pmusim_isa::{ExceptionKind, VirtualAddress};
 use pmusim_model::Cycle;
 
 /// Where and when the guest did something.
@@ -48,6 +48,8 @@ pub struct CoreChart {
     pub caches: CacheChart,
     /// The reason for a fault, should that end the run.
     pub last_slip: Option<(Occasion, Slip)>,
+    /// The latest fault, where it was, and how often in a row its handler has gone back to it.
+    pub retried: Option<(ExceptionKind, VirtualAddress, u64)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -81,6 +83,6 @@ impl Doctor {
 }
 
 stored_as!(struct Doctor => stored::Doctor { cases, suspicions, open_reads } transient { doubts });
-stored_as!(struct CoreChart => stored::CoreChart { pmu, caches } transient { last_slip });
+stored_as!(struct CoreChart => stored::CoreChart { pmu, caches } transient { retried, last_slip });
 stored_as!(struct Case => stored::Case { occasion, symptom });
 stored_as!(struct Occasion => stored::Occasion { core, pid, cycle, pc });

@@ -7,6 +7,8 @@ use pmusim_isa::{
 };
 use pmusim_symbols::{SymbolTable, disassemble};
 
+pub(super) const ACCESS_TO_NOTHING: &str = "access-to-nothing";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Slip {
     Undefined {
@@ -85,7 +87,7 @@ impl Slip {
             Slip::IllegalReturn { reason, .. } => ("illegal-return", reason as u16),
             Slip::SmallGranule { is_upper, .. } => ("granule-not-implemented", is_upper.into()),
             Slip::Incoherent { .. } => ("smpen-clear", 0),
-            Slip::NothingThere { write, .. } => ("access-to-nothing", write.into()),
+            Slip::NothingThere { .. } => (ACCESS_TO_NOTHING, 0),
             Slip::UncachedExclusive { .. } => ("uncached-exclusive", 0),
             Slip::ZeroedDevice { .. } => ("dc-zva-on-device", 0),
         }

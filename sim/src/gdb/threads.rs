@@ -70,7 +70,7 @@ impl Threads {
     pub fn stand_in(&mut self, machine: &Machine, tid: Tid) -> Option<&Cpu> {
         let task = self.tasks.get(&tid)?;
         let (registers, core) = (task.registers.as_ref()?, &machine.cores[task.core].cpu);
-        let cpu = self.stand_in.get_or_insert_with(|| Cpu::new(core.config().clone(), core.ram().clone()));
+        let cpu = self.stand_in.get_or_insert_with(|| Cpu::new(*core.config(), core.ram().clone()));
         cpu.restore(&core.save());
         registers.put_in(cpu);
         Some(cpu)

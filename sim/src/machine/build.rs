@@ -45,7 +45,7 @@ impl Hardware {
     fn new(board: Board, regions: &[(u64, u64)], key: &str, scope: Option<CheckerScope>) -> Result<Hardware> {
         let with_checker = |ram: Ram| scope.map_or(Ok(()), |scope| ram.start_checker(scope)).map(|()| ram);
         let ram = Ram::reserve(regions).and_then(with_checker).with_context(|| {
-            let size = Size(regions.iter().map(|(_, size)| size).sum());
+            let size = Size(regions.iter().take(board.memory.len()).map(|(_, size)| size).sum());
             format!("the host refuses {size} of address space for the guest's RAM; lower `{key}`, or raise `ulimit -v`")
         })?;
         let cores = (0..board.cores).map(|number| Core::new(number, &board, &ram)).collect();
@@ -94,6 +94,7 @@ impl Machine {
             news: Vec::new(),
             warnings: Vec::new(),
             ending: None,
+            transfer_end: None,
             board,
             ram,
             cores,

@@ -5,9 +5,10 @@ use crate::boot::advice_for_address;
 use crate::doctor::{Slip, Symptom};
 use pmusim_db::Ending;
 use pmusim_isa::{
-    A64_BYTES, AccessKind, Bypasser, Checker, ExceptionKind, FaultKind, Hazard, HazardKind, Intent, LINE_BYTES, Remedy,
-    Sys, VirtualAddress, describe, sctlr,
+    A64_BYTES, AccessKind, Bypasser, Checker, ExceptionKind, FaultKind, Hazard, HazardKind, Intent, LINE_BYTES, Reg,
+    Remedy, Sys, VirtualAddress, describe, sctlr,
 };
+use pmusim_notation::thousands;
 
 impl Machine {
     /// `pc` is that of the instruction which the current core has just run, or is about to.
@@ -26,7 +27,7 @@ impl Machine {
         }
         self.hear_remedies();
         for hazard in self.ram.checker().map(Checker::take_hazards).unwrap_or_default() {
-            let occasion = self.core().occasion(self.now(), pc);
+            let occasion = self.core().occasion(self.now(), self.named_place(pc));
             match self.remedy_for(hazard, pc) {
                 Some(remedy) if self.doctor.doubt(occasion, hazard, remedy) => {
                     self.ram.checker().into_iter().for_each(|checker| checker.await_remedy(remedy))
@@ -37,9 +38,41 @@ impl Machine {
         }
     }
 
+    /// Code that was made at run time has no name, so its caller stands for it.
+    fn named_place(&self, pc: VirtualAddress) -> VirtualAddress {
+        let caller = VirtualAddress(self.cpu().x(Reg::LINK.index() as u8).wrapping_sub(A64_BYTES.into()));
+        let is_named = |&place: &VirtualAddress| self.modules.symbol_at(self.core().pid, place).is_some();
+        [pc, caller].into_iter().find(is_named).unwrap_or(pc)
+    }
+
     pub(super) fn hear_remedies(&mut self) {
         let remedies = self.ram.checker().map(Checker::take_remedies).unwrap_or_default();
         self.doctor.drop_doubts(|remedy| remedies.contains(&remedy));
+    }
+
+    /// The store at `pc` is about to reach a device.
+    pub(super) fn expect_transfer(&mut self, pc: VirtualAddress) {
+        self.ram.checker().into_iter().for_each(|checker| checker.blame_devices_on(pc));
+    }
+
+    /// The device at `address` has been written. Transfers at once all count as over when the first is.
+    pub(super) fn notice_transfer(&mut self, address: u64) {
+        if self.ram.checker().is_some_and(Checker::take_transfer_start) {
+            let end = self.devices.transfers_until(address).unwrap_or_default();
+            self.transfer_end = Some(self.transfer_end.map_or(end, |other| other.min(end)));
+        }
+    }
+
+    #[inline]
+    pub(super) fn follow_transfer(&mut self) {
+        match (self.transfer_end, self.ram.checker()) {
+            (Some(end), Some(checker)) if self.now() < end => checker.continue_transfer(),
+            (Some(_), Some(checker)) => {
+                checker.end_transfer();
+                self.transfer_end = None;
+            }
+            _ => {}
+        }
     }
 
     fn has_company(&self) -> bool {
@@ -106,8 +139,11 @@ impl Machine {
         Some(slip)
     }
 
-    /// The current core is about to take a fault at `pc`. Gives what it did, if that was an access to nothing.
-    pub(super) fn check_fault(&mut self, kind: ExceptionKind, pc: VirtualAddress) -> Option<String> {
+    /// The current core is about to take a fault at `pc`. Gives the physical address, if nothing is there.
+    pub(super) fn check_fault(&mut self, kind: ExceptionKind, pc: VirtualAddress) -> Option<u64> {
+        let retried = &mut self.core_mut().chart.retried;
+        let times = retried.filter(|&(earlier, at, _)| (earlier, at) == (kind, pc)).map_or(0, |(.., times)| times);
+        *retried = Some((kind, pc, times + 1));
         let (index, cpu) = (self.current(), self.cpu());
         let (el, mmu) = (cpu.el(), cpu.address_space().translated);
         match (kind, Slip::behind(kind, cpu)) {
@@ -122,28 +158,55 @@ impl Machine {
             }
             (ExceptionKind::DataAbort(fault), _) if fault.kind == FaultKind::External => {
                 let (address, write) = (cpu.physical_address(fault.address).ok()?, fault.intent == Intent::Write);
-                let (board, advice) = (self.board.name.clone(), advice_for_address(&self.board, address));
-                let (place, doing) = (self.modules.describe(self.core().pid, pc), if write { "wrote" } else { "read" });
-                let deed = format!("{place} {doing} address {address:#x}, where board {board} has nothing; {advice}");
-                self.note_slip(index, pc, Slip::NothingThere { address, write, board, advice });
-                return Some(deed);
+                let (occasion, board) = (self.core().occasion(self.now(), pc), &self.board);
+                let advice = || advice_for_address(board, address);
+                self.doctor.note_access_to_nothing(occasion, || Slip::NothingThere {
+                    address,
+                    write,
+                    board: board.name.clone(),
+                    advice: advice(),
+                });
+                return Some(address);
             }
             _ => {}
         }
         None
     }
 
-    /// Adds the reason for the fault that has ended the run, if one is known. It is a finding only now, since a guest may
-    /// try an instruction to see whether it is there.
-    pub(super) fn explain(&mut self, ending: Ending) -> Ending {
-        let Ending::Fault(mut message) = ending else { return ending };
+    /// What to say of an access to nothing that has no handler.
+    pub(super) fn describe_access(&self, kind: ExceptionKind, address: u64, pc: VirtualAddress) -> String {
+        let doing = if kind.fault().is_some_and(|fault| fault.intent == Intent::Write) { "wrote" } else { "read" };
+        let (place, advice) = (self.modules.describe(self.core().pid, pc), advice_for_address(&self.board, address));
+        format!("{place} {doing} address {address:#x}, where board {} has nothing; {advice}", self.board.name)
+    }
+
+    /// The reasons for the faults in which the run is ending. They are findings only now, since a guest may try an
+    /// instruction to see whether it is there.
+    pub(super) fn note_last_slips(&mut self) -> Vec<String> {
+        let mut reasons = Vec::new();
         for Core { cpu, chart, evidence, .. } in &mut self.cores {
             let faulted_at = evidence.faulted_at().unwrap_or(cpu.next_pc());
             if let Some((occasion, slip)) = chart.last_slip.take().filter(|(occasion, _)| occasion.pc == faulted_at) {
-                message += &format!("; {}", slip.message());
+                reasons.push(slip.message());
                 self.doctor.note(occasion, Symptom::Slip(slip));
             }
         }
-        Ending::Fault(message)
+        reasons
+    }
+
+    pub(super) fn explain(&mut self, ending: Ending) -> Ending {
+        let Ending::Fault(message) = ending else { return ending };
+        Ending::Fault([vec![message], self.note_last_slips()].concat().join("; "))
+    }
+
+    /// For a run that is stopped from outside, what to say of each core whose handler keeps returning to the same fault.
+    pub(super) fn retried_faults(&self) -> Vec<String> {
+        const MANY: u64 = 100;
+        let describe = |core: &Core| {
+            let (kind, pc, times) = core.chart.retried.filter(|&(.., times)| times >= MANY)?;
+            let (number, place, times) = (core.number(), self.modules.describe(core.pid, pc), thousands(times));
+            Some(format!("core {number} has taken the same fault {times} times in a row: {kind} at {place}"))
+        };
+        self.cores.iter().filter(|_| !self.conduct().faults_routinely).filter_map(describe).collect()
     }
 }

@@ -31,8 +31,10 @@ impl Machine {
         }
         self.note_pending_interrupts();
         self.note_complaints(self.referee().missing_events());
+        self.note_last_slips();
         if !ending.is_guests_own() {
-            self.warnings.extend(self.referee().storms());
+            let storms = self.referee().storms();
+            self.warnings.extend(if storms.is_empty() { self.retried_faults() } else { storms });
         }
     }
 }

@@ -52,8 +52,8 @@ impl Machine {
         if self.conduct().is_user_program {
             return self.enter_emulated_kernel(exception, pc);
         }
-        let deed = self.check_fault(kind, pc);
-        self.take_synchronous(exception, pc, deed);
+        let nothing_at = self.check_fault(kind, pc);
+        self.take_synchronous(exception, pc, nothing_at);
         let Core { cpu, evidence, .. } = &mut self.cores[index];
         if evidence.note_first_fault(kind, pc, cpu) {
             return;
@@ -88,13 +88,13 @@ impl Machine {
         self.with_guest(|guest, scene| guest.serve(exception, pc, scene));
     }
 
-    /// `pc` is that of the instruction that caused it. A `deed` says better than its kind what went wrong.
-    fn take_synchronous(&mut self, exception: Exception, pc: VirtualAddress, deed: Option<String>) {
+    /// `pc` is that of the instruction that caused it. `nothing_at` is the address of an access to nothing.
+    fn take_synchronous(&mut self, exception: Exception, pc: VirtualAddress, nothing_at: Option<u64>) {
         let (now, recorded) = (self.now(), self.engine.transcript().is_on());
         self.note_exception(exception, pc);
         self.core_mut().interrupts.take_synchronous(recorded.then_some(now));
         self.enter_handler(exception, pc, None);
-        self.check_handler(exception.kind, pc, deed);
+        self.check_handler(exception.kind, pc, nothing_at);
     }
 
     fn note_exception(&mut self, Exception { kind, target }: Exception, pc: VirtualAddress) {
@@ -128,11 +128,11 @@ impl Machine {
         self.notice_routing(self.current(), Some(pc), handler);
     }
 
-    fn check_handler(&mut self, kind: ExceptionKind, pc: VirtualAddress, deed: Option<String>) {
+    fn check_handler(&mut self, kind: ExceptionKind, pc: VirtualAddress, nothing_at: Option<u64>) {
         if let Some(message) = self.referee().missing_handler(self.current(), kind, pc) {
             // A debugger should see where it went wrong.
             self.core_mut().cpu.pc = pc.0;
-            self.fail(deed.unwrap_or(message));
+            self.fail(nothing_at.map_or(message, |address| self.describe_access(kind, address, pc)));
         }
     }
 
@@ -146,6 +146,7 @@ impl Machine {
                 "{place} returns to AArch32 code at {target:#x}; pmusim runs AArch64 only"
             )));
         }
+        core.chart.retried.take_if(|&mut (_, faulted_at, _)| faulted_at != core.cpu.next_pc());
         if let Some(slip) = slip {
             core.chart.last_slip = Some((core.occasion(now, core.cpu.next_pc()), slip));
         }

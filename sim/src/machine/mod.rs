@@ -84,6 +84,8 @@ pub struct Machine {
     doctor: Doctor,
     tasks: Tasks,
     ending: Option<Ending>,
+    /// For the checker: when the latest transfer by a device ends.
+    transfer_end: Option<Cycle>,
 }
 
 /// Why [`Machine::run`] has come back.
@@ -209,7 +211,12 @@ impl Machine {
         for core in &self.cores {
             let symptom =
                 core.chart.caches.symptom(core.number() == 0, core.retired, &self.engine.totals(core.number()));
-            symptom.into_iter().for_each(|(occasion, symptom)| doctor.note(occasion, symptom));
+            // Firmware cannot turn the caches on before it has left its flash.
+            let is_in_flash = |pc: VirtualAddress| self.board.flash_banks().any(|bank| bank.contains(&pc.0));
+            symptom
+                .into_iter()
+                .filter(|(occasion, _)| !is_in_flash(occasion.pc))
+                .for_each(|(occasion, symptom)| doctor.note(occasion, symptom));
         }
         doctor.findings()
     }

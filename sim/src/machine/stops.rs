@@ -24,6 +24,7 @@ impl Machine {
             pass.refuse(exception, &mut self.core_mut().cpu);
         }
         self.engine.retire(&mut self.cores, limits, &pass);
+        self.follow_transfer();
         self.hear_checker(pass.pc);
         if !matches!(pass.stop, Stop::Exception(_)) {
             self.core_mut().evidence.disturb();
@@ -92,7 +93,9 @@ impl Machine {
 
     fn access_device(&mut self, mut request: DeviceAccess, write: bool, pc: VirtualAddress) {
         let (core, secure, now) = (self.current(), self.cpu().secure(), self.now());
-        self.ram.checker().filter(|_| write).into_iter().for_each(|checker| checker.blame_devices_on(pc));
+        if write {
+            self.expect_transfer(pc);
+        }
         self.devices.set_timed(self.engine.is_timed());
         let bytes = usize::from(request.element_bytes);
         let data = &mut request.data[..request.bytes.into()];
@@ -105,8 +108,9 @@ impl Machine {
             };
             element.copy_from_slice(&answer.unwrap_or_default().to_le_bytes()[..element.len()]);
         }
-        if !write {
-            self.core_mut().cpu.supply(data);
+        match write {
+            true => self.notice_transfer(request.address),
+            false => self.core_mut().cpu.supply(data),
         }
         while let Some(request) = self.devices.take_request() {
             self.obey_device(request);

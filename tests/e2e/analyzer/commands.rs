@@ -159,7 +159,7 @@ fn a_mistake_gets_one_line_that_says_what_to_do() {
         ("query a.db top_function", "the nearest is top_functions"),
         ("query a.db events_by_cycle", "with --trace"),
         ("query a.db callers", "--param function=VALUE"),
-        ("query a.db top_lines --param event=L1D_REFILL", "the nearest is"),
+        ("query a.db top_lines --param event=L1D_REFILL", "use L1D_CACHE_REFILL"),
         ("query a.db 'SELECT * FROM total'", "the nearest is totals"),
         ("query a.db 'SELECT * FROM totals' --el 0", "--el would change nothing"),
         ("query a.db 'DROP TABLE metrics'", "must be a SELECT"),

@@ -223,6 +223,10 @@ impl Peripheral for DmaChannels {
     }
 
     fn deadline(&self, _: u32, _: &World) -> Option<Cycle> {
+        self.transfers_until()
+    }
+
+    fn transfers_until(&self) -> Option<Cycle> {
         self.channels.iter().filter_map(|channel| channel.due).min()
     }
 

@@ -13,9 +13,11 @@ const PINNED: &[(&str, &str)] = &[
     ("emulated_kernel.rs", "930360f303b6"),
     ("firmware.rs", "9b013cf07567"),
     ("flash.rs", "170d57f1a73d"),
+    ("interrupts.rs", "20e4cbc20ddb"),
     ("machine.rs", "80f1c41da9c8"),
     ("peripherals.rs", "fecb2501592e"),
     ("pmu.rs", "32e7bd827add"),
+    ("rtos.rs", "b399975a942a"),
 ];
 
 /// By file, without comments or spacing.
