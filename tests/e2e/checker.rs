@@ -204,6 +204,10 @@ fn each_rule_of_the_architecture() {
             "stale-translation",
         ),
         ("str x0, [x20]; whole cisw, 2; str x0, [x20]; whole csw, 2; whole isw, 2; str x0, [x21]; ldr x1, [x20]", ""),
+        (
+            "patch; dc cvac, x20; ldr x9, =0x20000040000709; str x9, [x22]; ldr w1, [x21]; ldr x9, =0x40000709; str x9, [x22]; blr x21",
+            "stale-translation",
+        ),
         ("str x0, [x20]; dc ivac, x20; transfer x20, x23", "cache-not-cleaned"),
         ("transfer x23, x20; dc ivac, x20; wait; ldr x1, [x20]", "cache-not-invalidated"),
         ("transfer x23, x20; wait; dc ivac, x20; ldr x1, [x20]", ""),

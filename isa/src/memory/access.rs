@@ -250,6 +250,7 @@ impl Cpu {
         if let Some(location) = self.tlb.fetch_location(self.pc) {
             return Ok(location);
         }
+        self.use_translation(self.pc, Intent::Fetch, self.el);
         let mut walk = Walk::default();
         let translation = self.translate(self.pc, Intent::Fetch, self.el, &mut walk);
         let abort = |fault: Fault| self.route(ExceptionKind::InstructionAbort(fault));

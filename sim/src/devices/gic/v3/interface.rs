@@ -120,12 +120,12 @@ impl SystemInterface {
     pub fn write(&mut self, register: InterfaceRegister, value: u64, (group1, el): (Group, u8), has_security: bool) {
         let (group, own) = (if register.group_number() == Some(0) { Group::Zero } else { group1 }, group1 as usize);
         let bit = |position: u8| value >> position & 1 != 0;
+        let is_shared = self.shares_binary_point[own] && el < 3;
         match register {
-            InterfaceRegister::BinaryPoint(1) if self.shares_binary_point[own] && el < 3 => {
-                if group1 == Group::SecureOne {
-                    self.set_binary_point(Group::Zero, value);
-                }
+            InterfaceRegister::BinaryPoint(1) if is_shared && group1 == Group::SecureOne => {
+                self.set_binary_point(Group::Zero, value)
             }
+            InterfaceRegister::BinaryPoint(1) if is_shared => {}
             InterfaceRegister::BinaryPoint(_) => self.set_binary_point(group, value),
             InterfaceRegister::ActivePriorities(_) => self.active_priorities[group as usize] = value as u32,
             InterfaceRegister::GroupEnable(_) => self.enabled[group as usize] = bit(0),
