@@ -14,7 +14,10 @@ GROUP BY s.start_cycle, s.core;
 
 DROP TABLE _interrupt_totals;
 CREATE TEMP VIEW _interrupt_totals AS
-SELECT core, intid, count(*), min(latency), sum(latency), max(latency), count(handler), coalesce(sum(handler), 0), max(handler)
+SELECT
+  core, intid, count(*) AS taken, min(latency) AS min_latency, sum(latency) AS total_latency, max(latency) AS max_latency,
+  count(handler) AS returned, coalesce(sum(handler), 0) AS total_handler_cycles, max(handler) AS max_handler_cycles,
+  NULL AS tid
 FROM (SELECT *, taken_cycle - raised_cycle AS latency, return_cycle - taken_cycle AS handler FROM _interrupts)
 GROUP BY core, intid;
 

@@ -174,26 +174,28 @@ SELECT NULL, NULL, NULL, kind, is_write, transactions, bytes, cycles, max_cycles
 FROM _master_streams WHERE transactions > 0;
 
 CREATE TABLE _interrupts (
-  core INTEGER, intid INTEGER, raised_cycle INTEGER, taken_cycle INTEGER, return_cycle INTEGER, code INTEGER
+  core INTEGER, intid INTEGER, raised_cycle INTEGER, taken_cycle INTEGER, return_cycle INTEGER, code INTEGER,
+  tid INTEGER
 );
 
 -- The interrupts that the cores took. `module`, `pc` and `function` are those of the interrupted code. With `--trace`
 -- it has them all. Without, it has the first 10,000, and for each core and `intid` the 100 with the longest latency
--- and the 100 with the longest handler.
+-- and the 100 with the longest handler, and each thread's worst of both.
 CREATE VIEW interrupts (
   core,
   intid, -- Its number at the interrupt controller.
   raised_cycle, -- When it became pending.
   taken_cycle, -- When the core took it.
   return_cycle, -- When the handler returned; NULL if it never did.
-  pc, module, function
+  pc, module, function,
+  tid -- The thread that it interrupted.
 ) AS
-SELECT i.core, i.intid, i.raised_cycle, i.taken_cycle, i.return_cycle, c.pc, c.module, c.function
+SELECT i.core, i.intid, i.raised_cycle, i.taken_cycle, i.return_cycle, c.pc, c.module, c.function, i.tid
 FROM _interrupts AS i CROSS JOIN _named_code AS c ON c.id = i.code;
 
 CREATE TABLE _interrupt_totals (
   core INTEGER, intid INTEGER, taken INTEGER, min_latency INTEGER, total_latency INTEGER, max_latency INTEGER,
-  returned INTEGER, total_handler_cycles INTEGER, max_handler_cycles INTEGER
+  returned INTEGER, total_handler_cycles INTEGER, max_handler_cycles INTEGER, tid INTEGER
 );
 
 -- Figures over all interrupts, with or without `--trace`.
@@ -207,7 +209,11 @@ CREATE VIEW interrupt_totals (
   returned, -- How often its handler returned.
   total_handler_cycles, -- The sum of the cycles from taken to that return.
   max_handler_cycles -- The most; NULL if it never returned.
-) AS SELECT * FROM _interrupt_totals;
+) AS
+SELECT
+  core, intid, sum(taken), min(min_latency), sum(total_latency), max(max_latency), sum(returned),
+  sum(total_handler_cycles), max(max_handler_cycles)
+FROM _interrupt_totals GROUP BY core, intid;
 
 CREATE TABLE _findings (
   name TEXT, core INTEGER, pid INTEGER, cycle INTEGER, code INTEGER, message TEXT, advice TEXT, write_code INTEGER

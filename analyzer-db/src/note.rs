@@ -60,10 +60,12 @@ pub enum Note {
         taken_cycle: Cycle,
         return_cycle: Option<Cycle>,
         pc: VirtualAddress,
+        /// The one that it interrupted.
+        thread: u32,
         /// They add up to its latency.
         parts: Vec<(Hold, Cycles)>,
     },
-    /// When the run ended.
+    /// When the recording ended.
     PendingInterrupt {
         core: u8,
         intid: u32,
@@ -158,6 +160,7 @@ impl HoldReason {
 pub struct ExceptionNote {
     pub core: u8,
     pub pid: u32,
+    pub thread: u32,
     pub cycle: Cycle,
     pub pc: VirtualAddress,
     pub el: u8,

@@ -32,6 +32,12 @@ stubs:
   bcm_pwm: {base: 0x3f20c000, size: 256B, writable: true, values: {0x4: 0x2}, gives_way: true}
   bcm_i2c0: {base: 0x3f205000, size: 32B, writable: true, values: {0x4: 0x152}, gives_way: true}
   bcm_i2c1: {base: 0x3f804000, size: 32B, writable: true, values: {0x4: 0x152}, gives_way: true}
+  bcm_i2s: {base: 0x3f203000, size: 256B, writable: true, gives_way: true}
+  bcm_spi0: {base: 0x3f204000, size: 256B, writable: true, gives_way: true}
+  bcm_otp: {base: 0x3f20f000, size: 256B, writable: true, gives_way: true}
+  bcm_thermal: {base: 0x3f212000, size: 256B, writable: true, gives_way: true}
+  bcm_spi_slave: {base: 0x3f214000, size: 256B, writable: true, gives_way: true}
+  bcm_dma15: {base: 0x3fe05000, size: 256B, writable: true, gives_way: true}
 
 l2: {size: 512KiB, latency: 14}
 dram:

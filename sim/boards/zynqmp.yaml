@@ -44,6 +44,25 @@ stubs:
   ocm_control: {base: 0xff960000, size: 4KiB, writable: true, gives_way: true}
   rpu_control: {base: 0xff9a0000, size: 4KiB, writable: true, gives_way: true}
   efuse: {base: 0xffcc0000, size: 8KiB, gives_way: true}
+# Devices that only hold their registers.
+  fpd_gdma: {base: 0xfd500000, size: 512KiB, writable: true, gives_way: true}
+  ps_usb0: {base: 0xfe200000, size: 1MiB, writable: true, gives_way: true}
+  ps_usb1: {base: 0xfe300000, size: 1MiB, writable: true, gives_way: true}
+  ps_i2c0: {base: 0xff020000, size: 4KiB, writable: true, gives_way: true}
+  ps_i2c1: {base: 0xff030000, size: 4KiB, writable: true, gives_way: true}
+  ps_spi0: {base: 0xff040000, size: 4KiB, writable: true, gives_way: true}
+  ps_spi1: {base: 0xff050000, size: 4KiB, writable: true, gives_way: true}
+  ps_can0: {base: 0xff060000, size: 4KiB, writable: true, gives_way: true}
+  ps_can1: {base: 0xff070000, size: 4KiB, writable: true, gives_way: true}
+  ps_gem0: {base: 0xff0b0000, size: 4KiB, writable: true, gives_way: true}
+  ps_gem1: {base: 0xff0c0000, size: 4KiB, writable: true, gives_way: true}
+  ps_gem2: {base: 0xff0d0000, size: 4KiB, writable: true, gives_way: true}
+  ps_gem3: {base: 0xff0e0000, size: 4KiB, writable: true, gives_way: true}
+  ps_qspi: {base: 0xff0f0000, size: 4KiB, writable: true, gives_way: true}
+  ps_usb0_control: {base: 0xff9d0000, size: 4KiB, writable: true, gives_way: true}
+  ps_usb1_control: {base: 0xff9e0000, size: 4KiB, writable: true, gives_way: true}
+  ps_rtc: {base: 0xffa60000, size: 4KiB, writable: true, gives_way: true}
+  lpd_adma: {base: 0xffa80000, size: 512KiB, writable: true, gives_way: true}
 
 l2: {size: 1MiB, latency: 15}
 dram: {latency: 125ns, read_bandwidth: 10GB/s, write_bandwidth: 8GB/s}

@@ -141,3 +141,29 @@ fn a_restore_may_repeat_the_guests_arguments_but_not_change_them() {
     scratch.pmusim("run --restore saved -- other").expect_status(7);
     scratch.pmusim("run --restore saved -- loop").expect_status(125).expect_stderr(&["other arguments"]);
 }
+
+#[test]
+#[ignore = "needs the cross compiler"]
+fn a_device_takes_as_long_after_a_restore_with_another_clock() {
+    // Each starts 1 ms of work, and then waits for its end.
+    let dma = "mov x9, #0xb000000; ldr w0, =0x41000000; str w0, [x9]; ldr w0, =0x42000000; str w0, [x9, #8]
+        ldr w0, =100000; str w0, [x9, #0x10]; mov w0, #1; str w0, [x9, #0x14]
+        saved: ldr w0, [x9, #0x18]; tbnz w0, #0, saved";
+    // Ten bytes of ten bits at 100,000 baud, which is 24 MHz / 16 / 15.
+    let uart = "mov x9, #0x9000000; mov w0, #15; str w0, [x9, #0x24]; str wzr, [x9, #0x28]; mov w0, #0x70
+        str w0, [x9, #0x2c]; mov w0, '.'; .rept 10; str w0, [x9]; .endr
+        saved: ldr w0, [x9, #0x18]; tbnz w0, #3, saved";
+    let scratch = Scratch::default();
+    for (source, setting) in [
+        (dma, "'devices.dma={type: simple-dma, base: 0x0b000000, interrupt: 40, bandwidth: 100MB/s}'"),
+        (uart, "devices.uart.paced=true --set devices.uart.clock=24MHz"),
+    ] {
+        scratch.assemble(&format!("{source}; quit #0"));
+        scratch.run("a.db", "program", &format!("--set {setting} --until saved --save saved")).expect_status(0);
+        for megahertz in [600, 1200, 2400] {
+            scratch.pmusim(&format!("run --restore saved -o b.db --set clock={megahertz}MHz")).expect_status(0);
+            let microseconds = scratch.open("b.db").total("CPU_CYCLES") / megahertz;
+            assert!((990..1020).contains(&microseconds), "{setting} at {megahertz} MHz: {microseconds} us");
+        }
+    }
+}

@@ -34,6 +34,14 @@ fn a_condition_decides_the_status_and_nothing_else_passes_in_its_place() {
         ("--pass-at never --pass-on bc", 1, "failed", "before --pass-at never or --pass-on \"bc\""),
         ("--pass-at never --max-instructions 2", 124, "limit", "--max-instructions"),
         ("--fail-at inst:2 --function never", 1, "failed", "nothing was recorded"),
+        ("--pass-on ab --from assert_failed", 0, "passed", "warning: nothing was recorded"),
+        ("--fail-at cycle:100M", 1, "failed", "counts as --fail-at cycle:100000000"),
+        ("--fail-at inst:100M", 1, "failed", "counts as --fail-at inst:100000000"),
+        ("--pass-at assert_failed --fail-at cycle:100M", 0, "passed", "--pass-at assert_failed"),
+        ("--fail-at 0x1234", 0, "halted", "warning: --fail-at 0x1234: no file is known to have code there"),
+        // There are 16 instructions before the label.
+        ("--pass-at inst:15 --fail-at assert_failed", 0, "passed", "--pass-at inst:15"),
+        ("--pass-at inst:16 --fail-at assert_failed", 1, "failed", "--fail-at assert_failed"),
     ] {
         scratch.run("a.db", "program", options).expect_status(code).expect_stderr(&[words]);
         assert_eq!(scratch.open("a.db").value::<String>("SELECT status FROM run"), status, "{options}");
@@ -49,6 +57,24 @@ fn a_condition_decides_the_status_and_nothing_else_passes_in_its_place() {
 }
 
 #[test]
+#[ignore = "needs the cross compiler"]
+fn an_inlined_call_meets_a_condition() {
+    let scratch = Scratch::default();
+    for (flags, name) in [
+        ("-DKEPT", "assert_failed"),
+        ("-gdwarf-4", "assert_failed"),
+        ("-gsplit-dwarf", "assert_failed"),
+        ("-x c++", "checks::assert_failed"),
+    ] {
+        for bad in [0, 1] {
+            scratch.compile("linux/inlined_failure.c", &format!("{flags} -DBAD={bad}"));
+            scratch.run("a.db", "program", &format!("--fail-at {name}")).expect_status(bad);
+        }
+        scratch.run("a.db", "program", &format!("--pass-at {name}")).expect_status(0);
+    }
+}
+
+#[test]
 fn a_condition_that_can_never_be_met_is_an_error() {
     let scratch = Scratch::default();
     for (program, options, words) in [
@@ -59,6 +85,8 @@ fn a_condition_that_can_never_be_met_is_an_error() {
         ),
         ("linux/tour.elf", "--fail-at mian", "--fail-at: no function or label is called \"mian\""),
         ("linux/tour.elf", "--pass-at mian", "--pass-at: no function or label is called \"mian\""),
+        ("bare_metal.elf", "--fail-at process:x", "--fail-at process:x: only a Linux program or kernel has processes"),
+        ("bare_metal.elf", "--pass-at exec:x", "--pass-at exec:x: only a Linux"),
         ("bare_metal.elf", "--pass-on ''", "not empty"),
         ("bare_metal.elf", "--pass-at main --until main --save saved", "cannot pass"),
     ] {

@@ -127,6 +127,22 @@ fn every_pulse_is_taken_or_lost_or_pending() {
         format!("5 taken, 9 lost, pending since {} with 5 lost", 150 * CYCLES_PER_MICROSECOND)
     );
     assert_parts_add_up(&database);
+
+    // The pulses at 30 and 150 us wait, and those from 40 to 120 us and from 160 us on are lost.
+    let summary = "SELECT format('%d lost, pending: %s', (SELECT total(pulses) FROM lost_pulses), \
+        (SELECT group_concat(format('%d us and %d lost', (cycles + 600) / 1200, lost_pulses)) FROM pending_interrupts))";
+    for (option, microseconds, expected) in [
+        ("--from", 75, "5 lost, pending: 55 us and 5 lost"),
+        ("--from", 135, "0 lost, pending: 55 us and 5 lost"),
+        ("--from", 175, "0 lost, pending: 55 us and 3 lost"),
+        ("--until", 25, "0 lost, pending: "),
+        ("--until", 75, "0 lost, pending: 45 us and 4 lost"),
+        ("--until", 135, "9 lost, pending: "),
+    ] {
+        let stretch = format!("{option} cycle:{}", microseconds * CYCLES_PER_MICROSECOND);
+        let database = scratch.record("a.db", "program", &format!("{PULSES} {stretch}"));
+        assert_eq!(database.value::<String>(summary), expected, "{stretch}");
+    }
 }
 
 #[test]

@@ -2,5 +2,6 @@
 SELECT intid, reason, sum(cycles), max(cycles), behind, module, function, pc
 FROM interrupt_delays
 WHERE (:core IS NULL OR core = :core) AND taken_cycle >= :start AND taken_cycle < :end
+  AND (:tids IS NULL OR tid IN (SELECT value FROM json_each(:tids)))
 GROUP BY intid, reason
 ORDER BY intid, 3 DESC, reason;

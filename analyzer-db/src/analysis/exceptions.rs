@@ -65,7 +65,7 @@ pub struct ExceptionTimes {
 }
 
 impl Analysis<'_> {
-    /// For the scope's core, with the first `limit` synchronous exceptions.
+    /// For the scope's core and threads, with the first `limit` synchronous exceptions.
     pub fn exceptions(&self, limit: usize) -> Result<ExceptionReport> {
         let (Range { start, end }, mut report) = (self.cycles(), ExceptionReport::default());
         let has_range = self.scope.has_range();
@@ -77,14 +77,17 @@ impl Analysis<'_> {
         if has_range {
             return Ok(report);
         }
-        report.lost_pulses = self.rows(sql!("interrupts/lost"), &[], |row| {
-            Ok(LostPulses { intid: row.get(0)?, pulses: row.get(1)?, max_pulses: row.get(2)? })
-        })?;
-        self.each_row(sql!("interrupts/pending"), &[], &mut |row| {
-            let (core, lost_pulses) = (row.get(8)?, row.get(9)?);
-            report.pending.push(PendingInterrupt { core, lost_pulses, delay: self.read_delay(row)? });
-            Ok(())
-        })?;
+        // What was never taken belongs to no thread.
+        if self.scope.tids.is_none() {
+            report.lost_pulses = self.rows(sql!("interrupts/lost"), &[], |row| {
+                Ok(LostPulses { intid: row.get(0)?, pulses: row.get(1)?, max_pulses: row.get(2)? })
+            })?;
+            self.each_row(sql!("interrupts/pending"), &[], &mut |row| {
+                let (core, lost_pulses) = (row.get(8)?, row.get(9)?);
+                report.pending.push(PendingInterrupt { core, lost_pulses, delay: self.read_delay(row)? });
+                Ok(())
+            })?;
+        }
         self.each_row(sql!("interrupts/exceptions"), &[], &mut |row| {
             if report.synchronous.len() == limit {
                 report.unlisted_synchronous += 1;

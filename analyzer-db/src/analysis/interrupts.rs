@@ -24,7 +24,7 @@ pub struct InterruptTimes {
 }
 
 impl Analysis<'_> {
-    /// Those taken on the scope's core and in its range. An interrupt belongs to no level or process.
+    /// Those taken on the scope's core, in its threads and in its range. An interrupt belongs to no level or process.
     pub fn interrupts(&self) -> Result<Vec<InterruptTimes>> {
         let Range { start, end } = self.cycles();
         let sql = if self.scope.has_range() { sql!("interrupts/of_range") } else { sql!("interrupts/of_run") };

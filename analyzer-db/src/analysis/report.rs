@@ -73,6 +73,8 @@ impl Analysis<'_> {
         let TimeShares { cores, processes, threads } = self.shares()?;
         let mut shared_lines = if self.scope.has_range() { Vec::new() } else { self.shared_lines(SHARED_LINES.0)? };
         shared_lines.retain(|line| line.scope_cycles * SHARED_LINES.1 >= measures.tally.cycles());
+        // They are kept by core and by thread.
+        let has_exceptions = self.scope.el.is_none() && self.scope.pids.is_none();
         Ok(Report {
             run: self.run.clone(),
             scope: self.scope.clone(),
@@ -82,8 +84,8 @@ impl Analysis<'_> {
             cores,
             processes,
             threads,
-            interrupts: if self.scope.picks_code() { Vec::new() } else { self.interrupts()? },
-            exceptions: if self.scope.picks_code() { ExceptionReport::default() } else { self.exceptions(EXCEPTIONS)? },
+            interrupts: if has_exceptions { self.interrupts()? } else { Vec::new() },
+            exceptions: if has_exceptions { self.exceptions(EXCEPTIONS)? } else { ExceptionReport::default() },
             event,
             functions,
             missing_profile,

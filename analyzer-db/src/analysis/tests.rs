@@ -29,6 +29,7 @@ fn database(folder: &tempfile::TempDir) -> Database {
         taken_cycle,
         return_cycle: Some(end),
         pc: VirtualAddress(0x1000),
+        thread: 0,
         parts: Vec::new(),
     };
     let notes = [

@@ -38,7 +38,7 @@ pub(super) fn exceptions(out: &mut dyn Write, report: &ExceptionReport) -> Resul
         let [intid, cycles] = [delay.intid.to_string(), thousands(delay.cycles)];
         table.row(&[intid, core.to_string(), cycles, sparse(*lost_pulses), reason(delay), start(delay)]);
     }
-    section(out, "Interrupts still pending when the run ended", &table)?;
+    section(out, "Interrupts still pending when the recording ended", &table)?;
 
     let mut table = TextTable::new(&[">taken", ">mean handler", ">worst handler", "<kind", "<where"]);
     for times in &report.synchronous {

@@ -21,6 +21,8 @@ pub struct Delay {
     pub core: u8,
     pub intid: u32,
     pub raised_cycle: Cycle,
+    /// The thread that it interrupted, if it was taken.
+    pub tid: Option<u32>,
     pub parts: Vec<(PlacedHold, Cycles)>,
 }
 
@@ -46,8 +48,8 @@ impl Amounts {
 
 pub struct DelayTables {
     rows: Bulk,
-    /// By core and interrupt number.
-    totals: BTreeMap<(u8, u32, PlacedHold), Amounts>,
+    /// By core, interrupt number and thread.
+    totals: BTreeMap<(u8, u32, Option<u32>, PlacedHold), Amounts>,
     lost_pulses: BTreeMap<u32, Amounts>,
 }
 
@@ -60,14 +62,15 @@ impl DelayTables {
     /// Of an interrupt that was taken.
     pub fn add(&mut self, delay: &Delay) {
         for &(hold, Cycles(cycles)) in &delay.parts {
-            self.totals.entry((delay.core, delay.intid, hold)).or_default().add(cycles);
+            self.totals.entry((delay.core, delay.intid, delay.tid, hold)).or_default().add(cycles);
         }
     }
 
-    pub fn list(&mut self, Delay { core, intid, raised_cycle, parts }: Delay, taken_cycle: Option<Cycle>) {
+    pub fn list(&mut self, Delay { core, intid, raised_cycle, tid, parts }: Delay, taken_cycle: Option<Cycle>) {
         for (PlacedHold { reason, behind, code }, cycles) in parts {
-            self.rows
-                .push(row! { core, intid, raised_cycle, taken_cycle, reason: reason.name(), behind, code, cycles });
+            self.rows.push(
+                row! { core, intid, raised_cycle, taken_cycle, reason: reason.name(), behind, code, cycles, tid },
+            );
         }
     }
 
@@ -84,9 +87,8 @@ impl DelayTables {
     }
 
     pub fn finish(self, store: &Store) {
-        for ((core, intid, PlacedHold { reason, behind, code }), Amounts { count, sum, max }) in self.totals {
-            let row =
-                row! { core, intid, reason: reason.name(), behind, code, delayed: count, cycles: sum, max_cycles: max };
+        for ((core, intid, tid, PlacedHold { reason, behind, code }), Amounts { count, sum, max }) in self.totals {
+            let row = row! { core, intid, reason: reason.name(), behind, code, delayed: count, cycles: sum, max_cycles: max, tid };
             insert(store, sql!("interrupt_delay_totals"), row);
         }
         for (intid, Amounts { sum, max, .. }) in self.lost_pulses {

@@ -1,4 +1,4 @@
-//! Sums the synchronous exceptions of each kind and instruction.
+//! Sums the synchronous exceptions of each kind, instruction and thread.
 
 use super::catalog::CodeId;
 use super::delays::Amounts;
@@ -19,6 +19,7 @@ struct Origin {
     target_el: Option<u8>,
     /// ESR_ELx.EC.
     class: u8,
+    tid: u32,
 }
 
 struct ExceptionSums {
@@ -58,8 +59,8 @@ fn class_name(class: u8) -> &'static str {
 
 impl ExceptionTable {
     pub fn add(&mut self, exception: ExceptionNote, code: CodeId) {
-        let ExceptionNote { core, el, target_el, syndrome, cycle, .. } = exception;
-        let origin = Origin { code, core, el, target_el, class: (syndrome >> 26 & 0x3f) as u8 };
+        let ExceptionNote { core, thread: tid, el, target_el, syndrome, cycle, .. } = exception;
+        let origin = Origin { code, core, el, target_el, class: (syndrome >> 26 & 0x3f) as u8, tid };
         let new = || ExceptionSums { first: exception, taken: 0, handlers: Amounts::default() };
         self.sums.entry(origin).or_insert_with(new).taken += 1;
         if let Some(open) = self.open.get_mut(usize::from(core)).filter(|_| target_el.is_some()) {
@@ -77,7 +78,7 @@ impl ExceptionTable {
 
     pub fn finish(self, store: &Store) {
         let mut rows = Bulk::new(store, sql!("exceptions"));
-        for (Origin { code, core, el, target_el, class }, ExceptionSums { first, taken, handlers }) in self.sums {
+        for (Origin { code, core, el, target_el, class, tid }, ExceptionSums { first, taken, handlers }) in self.sums {
             rows.push(row! {
                 core,
                 el,
@@ -91,6 +92,7 @@ impl ExceptionTable {
                 returned: handlers.count,
                 total_handler_cycles: handlers.sum,
                 max_handler_cycles: handlers.max,
+                tid,
             });
         }
     }

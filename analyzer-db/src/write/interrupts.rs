@@ -33,13 +33,13 @@ struct InterruptDurations {
 }
 
 impl InterruptDurations {
-    fn add(&mut self, Cycles(cycles): Cycles, unwritten: Option<&InterruptRow>) {
+    fn add(&mut self, Cycles(cycles): Cycles, unwritten: Option<&InterruptRow>, kept: usize) {
         self.count += 1;
         self.sum = self.sum.saturating_add(cycles);
         self.min = Some(self.min.map_or(cycles, |min| min.min(cycles)));
         self.max = self.max.max(Some(cycles));
         self.worst.extend(unwritten.map(|interrupt| (Reverse(cycles), interrupt.clone())));
-        if self.worst.len() > WORST_KEPT {
+        if self.worst.len() > kept {
             self.worst.pop();
         }
     }
@@ -52,6 +52,8 @@ pub struct InterruptTables {
     room: u64,
     /// The latencies and the handler's cycles, by core and interrupt number.
     times: BTreeMap<(u8, u32), [InterruptDurations; 2]>,
+    /// The same by thread too, each with only its very worst.
+    threads_times: BTreeMap<(u8, u32, Option<u32>), [InterruptDurations; 2]>,
 }
 
 impl InterruptTables {
@@ -61,16 +63,20 @@ impl InterruptTables {
             delays: DelayTables::new(store),
             room: if keeps_all { u64::MAX } else { FIRST_KEPT },
             times: BTreeMap::new(),
+            threads_times: BTreeMap::new(),
         }
     }
 
     pub fn add(&mut self, interrupt: InterruptRow) {
         let unwritten = (self.room == 0).then_some(&interrupt);
         self.delays.add(&interrupt.delay);
-        let [latencies, handlers] = self.times.entry((interrupt.delay.core, interrupt.delay.intid)).or_default();
-        latencies.add(interrupt.taken_cycle.since(interrupt.delay.raised_cycle), unwritten);
-        if let Some(return_cycle) = interrupt.return_cycle {
-            handlers.add(return_cycle.since(interrupt.taken_cycle), unwritten);
+        let Delay { core, intid, tid, raised_cycle, .. } = interrupt.delay;
+        let (of_all, of_thread) = (self.times.entry((core, intid)), self.threads_times.entry((core, intid, tid)));
+        for ([latencies, handlers], kept) in [(of_all.or_default(), WORST_KEPT), (of_thread.or_default(), 1)] {
+            latencies.add(interrupt.taken_cycle.since(raised_cycle), unwritten, kept);
+            if let Some(return_cycle) = interrupt.return_cycle {
+                handlers.add(return_cycle.since(interrupt.taken_cycle), unwritten, kept);
+            }
         }
         if unwritten.is_none() {
             self.room -= 1;
@@ -80,13 +86,13 @@ impl InterruptTables {
 
     fn insert(&mut self, interrupt: InterruptRow) {
         let InterruptRow { delay, taken_cycle, return_cycle, code } = interrupt;
-        let Delay { core, intid, raised_cycle, .. } = delay;
+        let Delay { core, intid, raised_cycle, tid, .. } = delay;
         self.delays.list(delay, Some(taken_cycle));
-        self.rows.push(row! { core, intid, raised_cycle, taken_cycle, return_cycle, code })
+        self.rows.push(row! { core, intid, raised_cycle, taken_cycle, return_cycle, code, tid })
     }
 
     pub fn finish(mut self, store: &Store) {
-        for (&(core, intid), [latencies, handlers]) in &self.times {
+        for (&(core, intid, tid), [latencies, handlers]) in &self.threads_times {
             let row = row! {
                 core,
                 intid,
@@ -97,11 +103,17 @@ impl InterruptTables {
                 returned: handlers.count,
                 total_handler_cycles: handlers.sum,
                 max_handler_cycles: handlers.max,
+                tid,
             };
             insert(store, sql!("interrupt_totals"), row);
         }
-        let worst =
-            self.times.values().flatten().flat_map(|times| &times.worst).map(|(_, interrupt)| interrupt.clone());
+        let worst = self
+            .times
+            .values()
+            .chain(self.threads_times.values())
+            .flatten()
+            .flat_map(|times| &times.worst)
+            .map(|(_, interrupt)| interrupt.clone());
         BTreeSet::from_iter(worst).into_iter().for_each(|interrupt| self.insert(interrupt));
         self.delays.finish(store);
     }

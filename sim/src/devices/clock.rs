@@ -21,6 +21,23 @@ pub struct Clock {
 
 stored_as!(struct Clock => stored::Clock { hz, offset } then Clock::check);
 
+/// A restored run's change of the cluster's frequency.
+#[derive(Clone, Copy)]
+pub struct ClockChange {
+    now: Cycle,
+    old_hz: u64,
+    new_hz: u64,
+}
+
+impl ClockChange {
+    /// Moves each cycle that is still to come, so that the time until it stays the same.
+    pub fn rescale<'a>(self, cycles: impl IntoIterator<Item = &'a mut Cycle>) {
+        for cycle in cycles.into_iter().filter(|cycle| **cycle > self.now) {
+            *cycle = self.now.saturating_add(Clock::new(self.new_hz).duration(cycle.since(self.now).0, self.old_hz));
+        }
+    }
+}
+
 impl Clock {
     pub fn new(hz: u64) -> Clock {
         Clock { hz, offset: 0 }
@@ -53,9 +70,11 @@ impl Clock {
         Cycles(cycles.unwrap_or(0).min(LONGEST) as u64)
     }
 
-    pub fn set_frequency(&mut self, hz: u64, now: Cycle) {
+    pub fn set_frequency(&mut self, hz: u64, now: Cycle) -> ClockChange {
+        let change = ClockChange { now, old_hz: self.hz, new_hz: hz };
         let scaled = ((i128::from(now.0) + self.offset).max(0) as u128 * u128::from(hz)).div_ceil(self.hz.into());
         *self = Clock { hz, offset: scaled as i128 - i128::from(now.0) };
+        change
     }
 
     fn check(&self) -> Result<()> {

@@ -36,6 +36,10 @@ impl Devices {
         &mut self.lost_pulses
     }
 
+    pub fn count_lost_pulses(&mut self, counts: bool) {
+        self.counts_lost_pulses = counts;
+    }
+
     /// The timers and devices that are set to raise an interrupt which is disabled at the controller.
     pub fn coming_in_vain(&mut self) -> Vec<WaitingInterrupt> {
         let (world, mut coming) = (&self.world, Vec::new());

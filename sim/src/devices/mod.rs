@@ -53,6 +53,7 @@ pub use timer::{Privilege, Refusal};
 
 use crate::board::Board;
 use crate::checkpoint::{stored, stored_as};
+use clock::ClockChange;
 use controller::ControllerModel;
 use model::DeviceModel;
 use peripheral::{SECOND_BLOCK, World};
@@ -139,6 +140,7 @@ pub struct Devices {
     high: Vec<wiring::HighInput>,
     waiting: Vec<WaitingInterrupt>,
     lost_pulses: BTreeMap<u32, u64>,
+    counts_lost_pulses: bool,
     cores: Vec<CoreWiring>,
     deadline: Option<Cycle>,
     /// For [`polling`], until anything next changes.
@@ -147,7 +149,7 @@ pub struct Devices {
 
 stored_as!(struct Devices => stored::Devices {
     world, windows, devices, flash, periodic, timers, controller, pmu_interrupt, high, lost_pulses, cores, deadline,
-} transient { quiet_until, waiting } then Devices::check);
+} transient { quiet_until, waiting, counts_lost_pulses = true } then Devices::check);
 
 impl Devices {
     pub fn new(board: &Board, console: Console) -> Devices {
@@ -184,6 +186,7 @@ impl Devices {
             high: Vec::new(),
             waiting: Vec::new(),
             lost_pulses: BTreeMap::new(),
+            counts_lost_pulses: true,
             deadline: None,
             quiet_until: None,
         };
@@ -214,7 +217,9 @@ impl Devices {
     pub fn restore(&mut self, console: Console, clock_hz: u64, now: Cycle) {
         self.world.console = console;
         if clock_hz != self.world.clock.hz() {
-            self.world.clock.set_frequency(clock_hz, now);
+            self.catch_up(now);
+            let change = self.world.clock.set_frequency(clock_hz, now);
+            self.devices.iter_mut().for_each(|device| device.model.get().change_clock(change));
             self.cores.iter_mut().for_each(|core| self.timers.schedule(&mut core.timers, &self.world.clock, now));
         }
         self.settle(self.world.now);

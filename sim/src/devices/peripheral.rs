@@ -1,6 +1,6 @@
 //! What every memory-mapped device has in common.
 
-use super::{Clock, Console, DeviceRequest};
+use super::{Clock, ClockChange, Console, DeviceRequest};
 use crate::checkpoint::{stored, stored_as};
 use pmusim_isa::Ram;
 use pmusim_model::Cycle;
@@ -60,6 +60,9 @@ pub trait Peripheral {
 
     /// Brings the state up to `world.now`.
     fn catch_up(&mut self, _world: &mut World) {}
+
+    /// For a device that keeps a time to come as a cycle.
+    fn change_clock(&mut self, _change: ClockChange) {}
 
     /// The next cycle at which one of the lines in the mask `enabled` may rise unprompted.
     fn deadline(&self, _enabled: u32, _world: &World) -> Option<Cycle> {

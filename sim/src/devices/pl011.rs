@@ -1,5 +1,6 @@
 //! Arm's PL011 UART. It sends and receives whether or not it has been enabled.
 
+use super::ClockChange;
 use super::peripheral::{Peripheral, World, prime_cell_identity};
 use super::serial::Serial;
 use super::transmitter::{LOADERS_BAUD, LineSettings};
@@ -151,6 +152,10 @@ impl Peripheral for Pl011 {
         if self.mask & RECEIVED != 0 {
             self.serial.listen(world);
         }
+    }
+
+    fn change_clock(&mut self, change: ClockChange) {
+        self.serial.change_clock(change);
     }
 
     fn deadline(&self, _: u32, world: &World) -> Option<Cycle> {

@@ -1,5 +1,6 @@
 //! The line between a UART and the console. Input is never overrun, and no output is lost.
 
+use super::ClockChange;
 use super::console::ConsoleInput;
 use super::peripheral::World;
 use super::transmitter::{LineSettings, Transmitter};
@@ -75,6 +76,11 @@ impl Serial {
             ConsoleInput::Ended => {}
         }
         self.has_byte()
+    }
+
+    pub fn change_clock(&mut self, change: ClockChange) {
+        self.transmitter.change_clock(change);
+        change.rescale(&mut self.next_arrival);
     }
 
     pub fn deadline(&self, world: &World) -> Option<Cycle> {

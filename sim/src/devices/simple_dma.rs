@@ -1,5 +1,6 @@
 //! A DMA engine of our own design, with which a board file stands in for a real one.
 
+use super::ClockChange;
 use super::dma::{self, Coherence};
 use super::peripheral::{Peripheral, World};
 use crate::checkpoint::{stored, stored_as};
@@ -94,6 +95,10 @@ impl Peripheral for SimpleDma {
         if self.busy_until.take_if(|end| *end <= world.now).is_some() {
             self.outcome |= DONE;
         }
+    }
+
+    fn change_clock(&mut self, change: ClockChange) {
+        change.rescale(&mut self.busy_until);
     }
 
     fn deadline(&self, _: u32, _: &World) -> Option<Cycle> {

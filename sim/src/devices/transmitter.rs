@@ -1,6 +1,7 @@
 //! When the bytes in a UART's FIFO go out. It keeps only their times: the console has each byte as soon as the guest
 //! writes it, so that none is lost when a run ends or is saved.
 
+use super::ClockChange;
 use super::peripheral::World;
 use crate::checkpoint::{stored, stored_as};
 use pmusim_model::{Cycle, Cycles};
@@ -63,6 +64,10 @@ impl Transmitter {
             self.unbroken_bytes = 0;
         }
         self.waiting() < before
+    }
+
+    pub fn change_clock(&mut self, change: ClockChange) {
+        change.rescale(self.departures.iter_mut().chain(&mut self.busy_until));
     }
 
     /// The byte in the shift register still goes out.

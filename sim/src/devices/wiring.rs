@@ -61,7 +61,9 @@ impl Devices {
         }
         for risen in high.iter().filter(|input| !self.high.contains(input)) {
             let rise = rises.iter().find(|(interrupt, _)| *interrupt == risen.interrupt).map(|(_, rise)| *rise);
-            if controller.set_level(risen.core, risen.interrupt, true, risen.since.or(rise).unwrap_or(cycle)) {
+            if controller.set_level(risen.core, risen.interrupt, true, risen.since.or(rise).unwrap_or(cycle))
+                && self.counts_lost_pulses
+            {
                 lose(&mut self.lost_pulses, risen.interrupt, 1);
             }
         }
@@ -95,7 +97,9 @@ impl Devices {
             rises.push((source.interrupt, first));
             let is_lost =
                 if source.acknowledge.is_some() { was_high } else { controller.pulse(source.interrupt, first) };
-            lose(&mut self.lost_pulses, source.interrupt, further + u64::from(is_lost));
+            if self.counts_lost_pulses {
+                lose(&mut self.lost_pulses, source.interrupt, further + u64::from(is_lost));
+            }
         }
     }
 

@@ -88,6 +88,7 @@ impl Machine {
             scheduler: Scheduler::new(Cycles(board.quantum)),
             recording: Recording::default(),
             delays: Default::default(),
+            unfinished_waits: None,
             doctor: Doctor::default(),
             tasks: Default::default(),
             modules: Modules::default(),

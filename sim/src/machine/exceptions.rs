@@ -38,7 +38,7 @@ impl Machine {
         if let Some(pending) = line {
             let (index, recorded) = (self.current(), self.engine.transcript().is_on());
             let parts = if recorded { self.delays.parts(index, pending, cycle) } else { Vec::new() };
-            let taken = TakenInterrupt { pending, cycle, pc, recorded, parts };
+            let taken = TakenInterrupt { pending, cycle, pc, thread: self.core().thread, recorded, parts };
             let abandoned = self.cores[index].interrupts.take_interrupt(index, taken);
             self.note_handlers(abandoned);
         }
@@ -103,6 +103,7 @@ impl Machine {
             self.note(Note::Exception(ExceptionNote {
                 core: self.current() as u8,
                 pid: self.core().pid,
+                thread: self.core().thread,
                 cycle: self.now(),
                 pc,
                 el,

@@ -1,7 +1,7 @@
 //! Reads, for a debugger, what a core reaches only by stopping: devices, timers and its PMU. Nothing changes.
 
 use super::Machine;
-use crate::devices::BusAccess;
+use crate::devices::{BusAccess, GicAccessor, InterruptLines, PendingInterrupt};
 use pmusim_isa::{SysReg, VirtualAddress};
 use pmusim_model::pmu::PmuRegister;
 
@@ -35,10 +35,19 @@ impl Machine {
         Some(())
     }
 
-    /// A register of the PMU or the timers, whatever the core's own level may see of it.
+    /// A register of the PMU, the timers or the GIC, or ISR_EL1, whatever the core's own level may see of it.
     pub fn peek_register(&mut self, core: usize, register: SysReg) -> Option<u64> {
+        let (cpu, now) = (&self.cores[core].cpu, self.now());
+        if register.is_gic() {
+            return self.devices.peek_gic(core, register, GicAccessor::of(cpu), now);
+        }
+        if register == SysReg::ISR_EL1 {
+            let InterruptLines { irq, fiq } = self.devices.lines(core);
+            let is_raised = |line: Option<PendingInterrupt>| line.is_some_and(|pending| pending.raised_cycle <= now);
+            return Some(cpu.interrupt_status(is_raised(irq), is_raised(fiq)));
+        }
         if !register.is_pmu() {
-            return self.devices.peek_timer(core, register, self.now());
+            return self.devices.peek_timer(core, register, now);
         }
         let (mut pmu, totals, cycle) =
             (self.cores[core].pmu.clone(), self.engine.totals(core), self.engine.cycle(core));

@@ -15,6 +15,7 @@ pub struct TakenInterrupt {
     pub cycle: Cycle,
     /// Of the instruction that it came before.
     pub pc: VirtualAddress,
+    pub thread: u32,
     pub recorded: bool,
     /// Of its latency.
     pub parts: Vec<(Hold, Cycles)>,
@@ -41,6 +42,7 @@ impl OpenInterrupt {
             pending: PendingInterrupt { intid, raised_cycle },
             cycle: taken_cycle,
             pc,
+            thread,
             recorded,
             parts,
         } = self.taken;
@@ -51,6 +53,7 @@ impl OpenInterrupt {
             taken_cycle,
             return_cycle,
             pc,
+            thread,
             parts,
         })
     }
@@ -95,7 +98,7 @@ impl InterruptLog {
 // The log is closed before a checkpoint is saved, so only one of format 1 has anything open.
 stored_as!(struct InterruptLog => stored::InterruptLog { open } transient { synchronous });
 stored_as!(struct OpenInterrupt => stored::OpenInterrupt { taken, nested });
-stored_as!(struct TakenInterrupt => stored::TakenInterrupt { pending, cycle, pc, recorded } transient { parts });
+stored_as!(struct TakenInterrupt => stored::TakenInterrupt { pending, cycle, pc, recorded } transient { thread, parts });
 
 #[cfg(test)]
 mod tests {
@@ -106,6 +109,7 @@ mod tests {
             pending: PendingInterrupt { intid, raised_cycle: Cycle::RESET },
             cycle: Cycle(5),
             pc: VirtualAddress(0),
+            thread: 0,
             recorded: true,
             parts: Vec::new(),
         }

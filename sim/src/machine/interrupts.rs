@@ -1,10 +1,17 @@
 //! Joins the cores to the interrupt controller: its system registers, and the account of why interrupts wait.
 
 use super::Machine;
-use crate::devices::{GicAccessor, Refusal, WaitingInterrupt};
+use crate::devices::{GicAccessor, PendingInterrupt, Refusal, WaitingInterrupt};
 use pmusim_db::{Hold, HoldReason, Note};
 use pmusim_isa::{RegisterAccess, VirtualAddress};
-use pmusim_model::Cycle;
+use pmusim_model::{Cycle, Cycles};
+
+/// An interrupt's wait, as far as it had got when a recording stopped.
+pub(super) struct UnfinishedWait {
+    core: usize,
+    pending: PendingInterrupt,
+    parts: Vec<(Hold, Cycles)>,
+}
 
 impl Machine {
     /// Charges the waits of the current core's interrupts up to now. Call it before the delays learn of a change.
@@ -89,17 +96,50 @@ impl Machine {
         }
     }
 
+    fn unfinished_waits(&mut self, end: Cycle) -> Vec<UnfinishedWait> {
+        self.charge_all_delays(end);
+        let waits = self.devices.waiting().iter().map(|&WaitingInterrupt { core, pending, .. }| UnfinishedWait {
+            core,
+            pending,
+            parts: self.delays.parts(core, pending, end),
+        });
+        waits.filter(|wait| !wait.parts.is_empty()).collect()
+    }
+
+    /// What interrupts wait for and lose after `end` is not recorded. Call it before the period closes.
+    pub(super) fn stop_recording_interrupts(&mut self, end: Cycle) {
+        if self.is_recording() {
+            self.unfinished_waits = Some(self.unfinished_waits(end));
+        } else {
+            // The run begins outside its stretch, so what a checkpoint has brought is not part of that.
+            self.devices.lost_pulses().clear();
+            self.unfinished_waits = Some(Vec::new());
+        }
+        self.devices.count_lost_pulses(false);
+    }
+
+    /// The pulses that were lost in a wait which has ended meanwhile must not go to a later one.
+    pub(super) fn resume_recording_interrupts(&mut self, start: Cycle) {
+        let Some(mut waits) = self.unfinished_waits.take() else { return };
+        self.devices.catch_up(start);
+        self.devices.count_lost_pulses(true);
+        waits.retain(|wait| self.devices.waiting().iter().any(|waiting| waiting.pending == wait.pending));
+        let is_over = |intid: &u32, _: &mut u64| waits.iter().all(|wait| wait.pending.intid != *intid);
+        for (intid, pulses) in Vec::from_iter(self.devices.lost_pulses().extract_if(.., is_over)) {
+            self.note(Note::LostPulses { intid, pulses });
+        }
+    }
+
     /// The run is over, and is not to be saved.
     pub(super) fn note_pending_interrupts(&mut self) {
         let end = self.engine.latest_cycle(&self.cores);
-        self.charge_all_delays(end);
+        // This also brings the devices up to the end, for the verdict.
+        let latest = self.unfinished_waits(end);
         let mut lost = std::mem::take(self.devices.lost_pulses());
-        for WaitingInterrupt { core, pending, .. } in self.devices.waiting().to_vec() {
-            let (intid, parts) = (pending.intid, self.delays.parts(core, pending, end));
-            if !parts.is_empty() {
-                let (raised_cycle, lost_pulses) = (pending.raised_cycle, lost.remove(&intid).unwrap_or(0));
-                self.note(Note::PendingInterrupt { core: core as u8, intid, raised_cycle, parts, lost_pulses });
-            }
+        for UnfinishedWait { core, pending, parts } in self.unfinished_waits.take().unwrap_or(latest) {
+            let PendingInterrupt { intid, raised_cycle } = pending;
+            let lost_pulses = lost.remove(&intid).unwrap_or(0);
+            self.note(Note::PendingInterrupt { core: core as u8, intid, raised_cycle, parts, lost_pulses });
         }
         lost.into_iter().for_each(|(intid, pulses)| self.note(Note::LostPulses { intid, pulses }));
     }

@@ -81,6 +81,8 @@ pub struct Machine {
     recording: Recording,
     guest: Box<dyn Guest>,
     delays: Delays,
+    /// While nothing is being recorded, those that the latest period left.
+    unfinished_waits: Option<Vec<interrupts::UnfinishedWait>>,
     doctor: Doctor,
     tasks: Tasks,
     ending: Option<Ending>,
@@ -188,11 +190,19 @@ impl Machine {
     /// Opens a period if none is open, and records the current core from its next instruction on.
     pub fn start_recording(&mut self, edges: Edges) {
         let (current, earliest) = (self.current(), self.scheduler.earliest_cycle(self, self.now()));
+        self.resume_recording_interrupts(earliest);
         self.recording.start(edges, current, earliest, &mut self.cores, &mut self.engine);
     }
 
     /// Closes the open period, if any, and records no more of the current core.
     pub fn stop_recording(&mut self) {
+        if self.unfinished_waits.is_none() {
+            self.stop_recording_interrupts(self.scheduler.earliest_cycle(self, self.now()));
+        }
+        self.close_period();
+    }
+
+    fn close_period(&mut self) {
         if self.is_recording() {
             let (current, earliest) = (self.current(), self.scheduler.earliest_cycle(self, self.now()));
             self.recording.stop(current, earliest, &mut self.cores, &mut self.engine);
@@ -249,7 +259,7 @@ impl Machine {
             self.note_handlers(unfinished);
             self.delays.notice_masking(&mut self.cores[index].cpu);
         }
-        self.stop_recording();
+        self.close_period();
         self.recording.end(&mut self.cores, &mut self.engine);
         self.engine.settle(None);
         self.warnings.extend(self.guest.shut_down());

@@ -16,6 +16,15 @@ type MappingNumber = u64;
 /// The entries of a function at a module's own addresses, with how well they fit its name.
 type FunctionEntries = Rc<[(Fit, u64)]>;
 
+/// An address, with the process that it holds for, unless all.
+type Place = (Option<u32>, VirtualAddress);
+
+fn in_order(mut places: Vec<Place>) -> Vec<Place> {
+    places.sort_unstable();
+    places.dedup();
+    places
+}
+
 /// What one note mapped.
 struct ModuleMapping {
     pid: Option<u32>,
@@ -32,6 +41,7 @@ struct ModuleInUse {
     mappings: BTreeSet<MappingNumber>,
     /// A run asks for the same few names whenever a mapping changes.
     found: RefCell<BTreeMap<String, FunctionEntries>>,
+    inlined: RefCell<BTreeMap<String, FunctionEntries>>,
 }
 
 /// A mapping, or what is left of one in a single piece.
@@ -152,12 +162,32 @@ impl Modules {
         module.found.borrow_mut().entry(name.into()).or_insert_with(|| look_up().unwrap_or_default()).clone()
     }
 
-    /// Where calls of the functions that a user means by `name` start, each with the process that it holds for,
-    /// unless all. A whole name in one module leaves out the namesakes in all the others.
-    pub fn addresses(&self, name: &str) -> Vec<(Option<u32>, VirtualAddress)> {
+    fn inlined_entries(&self, module: &ModuleInUse, name: &str) -> FunctionEntries {
+        let look_up = || Some(self.mappings[module.mappings.first()?].module.dwarf()?.inlined_calls(name).into());
+        module.inlined.borrow_mut().entry(name.into()).or_insert_with(|| look_up().unwrap_or_default()).clone()
+    }
+
+    /// Where calls of the functions that a user means by `name` start. A whole name in one module leaves
+    /// out the namesakes in all the others.
+    pub fn addresses(&self, name: &str) -> Vec<Place> {
+        in_order(best_fitting(self.places(|module| self.entries(module, name))))
+    }
+
+    /// The same, and where the calls start that have been inlined. Those hide no function that has a symbol.
+    pub fn addresses_with_inlined(&self, name: &str) -> Vec<Place> {
+        let called = self.places(|module| self.entries(module, name));
+        let mut inlined = self.places(|module| self.inlined_entries(module, name));
+        if let Some(best) = called.iter().map(|(fit, _)| *fit).max() {
+            inlined = inlined.into_iter().map(|(fit, place)| (fit.min(best), place)).collect();
+        }
+        in_order(best_fitting(called.into_iter().chain(inlined)))
+    }
+
+    /// Where each module's `entries` are mapped.
+    fn places(&self, entries: impl Fn(&ModuleInUse) -> FunctionEntries) -> Vec<(Fit, Place)> {
         let mut found = Vec::new();
         for module in self.in_use.values() {
-            for &(fit, own) in self.entries(module, name).iter() {
+            for &(fit, own) in entries(module).iter() {
                 for number in &module.mappings {
                     let ModuleMapping { pid, bias, .. } = self.mappings[number];
                     let pc = own.wrapping_add(bias);
@@ -167,10 +197,7 @@ impl Modules {
                 }
             }
         }
-        let mut best = best_fitting(found);
-        best.sort_unstable();
-        best.dedup();
-        best
+        found
     }
 
     /// How a run ends may depend on it, so no debug file has a say.

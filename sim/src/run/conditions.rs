@@ -1,10 +1,10 @@
 //! Decides from `--pass-at`, `--pass-on`, `--fail-at` and `--fail-on` whether a run has passed or failed.
 
-use super::RunOptions;
 use super::trigger::Trigger;
+use super::{RunOptions, When};
 use crate::devices::Lookout;
 use crate::machine::{Machine, News, Pause, Watch};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use pmusim_db::Ending;
 
 pub struct Conditions<'run> {
@@ -29,7 +29,7 @@ impl<'run> Conditions<'run> {
         let side = |verb, ending, moments: &[_], texts| Side {
             verb,
             ending,
-            moments: moments.iter().cloned().map(Trigger::new).collect(),
+            moments: moments.iter().cloned().map(Trigger::with_inlined_calls).collect(),
             texts,
             reached: None,
         };
@@ -37,6 +37,12 @@ impl<'run> Conditions<'run> {
             side("fail", Ending::Failed as fn(_) -> _, &options.fail_at, &options.fail_on[..]),
             side("pass", Ending::Passed, &options.pass_at, &options.pass_on[..]),
         ];
+        for Side { verb, moments, .. } in sides.iter().filter(|_| !machine.conduct().maps_code) {
+            if let Some(moment) = moments.iter().find(|moment| matches!(moment.when, When::Process(_) | When::Exec(_)))
+            {
+                bail!("--{verb}-at {}: only a Linux program or kernel has processes", moment.when);
+            }
+        }
         let mut conditions = Conditions { sides, lookout };
         conditions.resolve(machine);
         let unknown = (!machine.conduct().maps_code).then(|| conditions.unknown_symbol(machine)).flatten();
@@ -54,6 +60,14 @@ impl<'run> Conditions<'run> {
         })
     }
 
+    /// A warning for each address that was not reached and may hold no code. A guest can put code anywhere.
+    pub fn stray_addresses(&self) -> impl Iterator<Item = String> {
+        self.sides.iter().filter(|side| side.reached.is_none()).flat_map(|Side { verb, moments, .. }| {
+            let stray = moments.iter().filter(|moment| moment.is_stray_address());
+            stray.map(move |moment| format!("--{verb}-at {}: no file is known to have code there", moment.when))
+        })
+    }
+
     pub fn add_to(&self, watch: &mut Watch) {
         self.sides.iter().flat_map(|side| &side.moments).for_each(|moment| moment.add_to(watch));
     }
@@ -67,6 +81,24 @@ impl<'run> Conditions<'run> {
                 reached.get_or_insert(format!("reached --{verb}-at {}", moment.when));
             }
         }
+        // A pause has one reason, so a pass at a count would hide a failure at the address that comes with it.
+        if let [failing, Side { reached: Some(_), .. }] = &mut self.sides
+            && machine.core().is_running()
+            && !machine.has_ended()
+            && let Some(moment) = failing.moments.iter().find(|moment| moment.is_next(machine))
+        {
+            failing.reached.get_or_insert(format!("reached --fail-at {}", moment.when));
+        }
+    }
+
+    /// The first count at which the run is to fail.
+    fn deadline(&self) -> Option<&When> {
+        let [failing, _] = &self.sides;
+        failing
+            .moments
+            .iter()
+            .map(|moment| &moment.when)
+            .find(|when| matches!(when, When::Cycle(_) | When::Instruction(_)))
     }
 
     /// The ending, once a condition has been met.
@@ -83,6 +115,10 @@ impl<'run> Conditions<'run> {
             // A process may meet a condition by the very exit or fault with which it fails.
             Ending::Exited(1..) | Ending::Fault(_) | Ending::Killed { .. } | Ending::Interrupted => return ending,
             _ if let Some(met) = self.met() => return met,
+            // A board would stay there until then.
+            Ending::Halted(reason) if let Some(deadline) = self.deadline() => {
+                return Ending::Failed(format!("the guest halted, {reason}, which counts as --fail-at {deadline}"));
+            }
             Ending::Exited(0) => "exited".into(),
             Ending::Halted(reason) => format!("halted, {reason},"),
             _ => return ending,

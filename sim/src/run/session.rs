@@ -232,7 +232,7 @@ impl<'run> Session<'run> {
         let ran_out = matches!(ending, Ending::Exited(_) | Ending::Halted(_) | Ending::Passed(_));
         let (never_ended, mut late_error) = (self.stretch.never_ended(&self.machine), None);
         match (self.stretch.never_began(&self.machine), never_ended) {
-            (Some(error), _) if ran_out => return Err(error),
+            (Some(error), _) if ran_out && !matches!(ending, Ending::Passed(_)) => return Err(error),
             (Some(error), _) => self.machine.warnings.push(format!("nothing was recorded: {error}")),
             (None, Some(error)) if ran_out && self.saver.is_some() => {
                 late_error = Some(error.context("nothing was saved"))
@@ -248,6 +248,7 @@ impl<'run> Session<'run> {
             }
             error => self.machine.warnings.extend(error.map(|error| format!("{error:#}"))),
         }
+        self.machine.warnings.extend(self.conditions.stray_addresses());
         if let Some(function) = self.stretch.unreturned() {
             self.machine.warnings.push(format!("the run ended inside a call of {function}"));
         }

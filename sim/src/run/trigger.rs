@@ -15,25 +15,36 @@ pub struct Trigger {
     pub when: When,
     /// Each with the process that it holds for, unless all.
     pub addresses: Vec<(Option<u32>, VirtualAddress)>,
-    /// Some module has had the symbol.
+    /// Some module has had the symbol or the address.
     known: bool,
+    sees_inlined_calls: bool,
 }
 
 impl Trigger {
     pub fn new(when: When) -> Trigger {
-        Trigger { when, addresses: Vec::new(), known: false }
+        Trigger { when, addresses: Vec::new(), known: false, sees_inlined_calls: false }
+    }
+
+    /// For a condition, which a function meets even where it has been inlined.
+    pub fn with_inlined_calls(when: When) -> Trigger {
+        Trigger { sees_inlined_calls: true, ..Trigger::new(when) }
     }
 
     pub fn resolve(&mut self, machine: &Machine) {
         self.addresses.clear();
         match &self.when {
             When::Symbol(name) => {
-                self.addresses = machine.modules.addresses(name);
+                self.addresses = match self.sees_inlined_calls {
+                    true => machine.modules.addresses_with_inlined(name),
+                    false => machine.modules.addresses(name),
+                };
                 self.known |= !self.addresses.is_empty();
             }
             When::Address(address) => {
                 self.addresses
                     .extend(machine.modules.places_of(*address).into_iter().map(|pc| (None, VirtualAddress(pc))));
+                let is_loaded = |pc| machine.modules.iter().any(|mapped| mapped.range.contains(pc));
+                self.known = self.known || self.addresses.iter().any(|(_, pc)| is_loaded(&pc.0));
             }
             _ => {}
         }
@@ -50,6 +61,11 @@ impl Trigger {
         })
     }
 
+    /// Whether it is an address that no file has covered.
+    pub fn is_stray_address(&self) -> bool {
+        matches!(self.when, When::Address(_)) && !self.known
+    }
+
     pub fn add_to(&self, watch: &mut Watch) {
         watch.addresses.extend(self.addresses.iter().map(|&(_, address)| address));
         match self.when {
@@ -62,7 +78,6 @@ impl Trigger {
 
     /// `opening` chooses between a start and an end, for the moments that have both.
     pub fn is_hit(&self, machine: &Machine, pause: &Pause, news: &[News], opening: bool) -> bool {
-        let core = machine.core();
         match &self.when {
             When::Cycle(cycle) => machine.now() >= Cycle(*cycle),
             When::Instruction(count) => machine.engine.instructions() >= *count,
@@ -75,13 +90,14 @@ impl Trigger {
                 News::ProcessExited(name) => !opening && is_same_process(wanted, name),
                 News::ModulesChanged | News::ProgramEnded(_) => false,
             }),
-            When::Symbol(_) | When::Address(_) => {
-                let here = |(pid, pc): &(Option<u32>, VirtualAddress)| {
-                    *pc == machine.cpu().next_pc() && pid.is_none_or(|pid| pid == core.pid)
-                };
-                *pause == Pause::Address && self.addresses.iter().any(here)
-            }
+            When::Symbol(_) | When::Address(_) => *pause == Pause::Address && self.is_next(machine),
         }
+    }
+
+    /// Whether the current core's next instruction is at one of the addresses.
+    pub fn is_next(&self, machine: &Machine) -> bool {
+        let (next, current) = (machine.cpu().next_pc(), machine.core().pid);
+        self.addresses.iter().any(|(pid, pc)| *pc == next && pid.is_none_or(|pid| pid == current))
     }
 }
 

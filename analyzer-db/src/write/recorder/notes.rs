@@ -50,16 +50,22 @@ impl Recorder {
                 self.pools.end_process(pid);
                 self.pool_if_due();
             }
-            Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc, parts } => {
+            Note::Interrupt { core, intid, raised_cycle, taken_cycle, return_cycle, pc, thread, parts } => {
                 let pid = self.last_pid(core);
                 let code = self.catalog.code_at(pid, pc);
-                let delay = Delay { core, intid, raised_cycle, parts: place_parts(parts, pid, &mut self.catalog) };
+                let delay = Delay {
+                    core,
+                    intid,
+                    raised_cycle,
+                    tid: Some(thread),
+                    parts: place_parts(parts, pid, &mut self.catalog),
+                };
                 self.interrupts.add(InterruptRow { delay, taken_cycle, return_cycle, code });
             }
             Note::PendingInterrupt { core, intid, raised_cycle, parts, lost_pulses } => {
                 let parts = place_parts(parts, self.last_pid(core), &mut self.catalog);
                 self.interrupts.delays.add_pending(
-                    Delay { core, intid, raised_cycle, parts },
+                    Delay { core, intid, raised_cycle, tid: None, parts },
                     lost_pulses,
                     &self.store,
                 );

@@ -43,6 +43,7 @@ fn interrupts_keep_exact_figures_and_their_worst_cases_in_few_rows() {
             taken_cycle: Cycle(taken_cycle),
             return_cycle,
             pc: VirtualAddress(pc),
+            thread: 0,
             parts: vec![(
                 crate::Hold::new(crate::HoldReason::Daif, Some(VirtualAddress(pc))),
                 pmusim_model::Cycles(latency),

@@ -1,5 +1,6 @@
 //! A module's DWARF as one whole, whichever files it lies in.
 
+mod inlined;
 mod sections;
 mod variables;
 

@@ -5,6 +5,7 @@
 
 use super::control_block::ControlBlock;
 use crate::checkpoint::{stored, stored_as};
+use crate::devices::ClockChange;
 use crate::devices::peripheral::{Peripheral, World};
 use pmusim_isa::Ram;
 use pmusim_model::Cycle;
@@ -220,6 +221,10 @@ impl Peripheral for DmaChannels {
 
     fn catch_up(&mut self, world: &mut World) {
         self.channels.iter_mut().for_each(|channel| channel.catch_up(self.bytes_a_second, world));
+    }
+
+    fn change_clock(&mut self, change: ClockChange) {
+        change.rescale(self.channels.iter_mut().flat_map(|channel| &mut channel.due));
     }
 
     fn deadline(&self, _: u32, _: &World) -> Option<Cycle> {

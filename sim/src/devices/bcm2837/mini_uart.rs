@@ -2,6 +2,7 @@
 
 use super::CORE_CLOCK_HZ;
 use crate::checkpoint::{stored, stored_as};
+use crate::devices::ClockChange;
 use crate::devices::peripheral::{Peripheral, PlainRegisters, World};
 use crate::devices::serial::Serial;
 use crate::devices::transmitter::{LOADERS_BAUD, LineSettings};
@@ -127,6 +128,10 @@ impl Peripheral for MiniUart {
         if self.enabled_interrupts & RECEIVED != 0 {
             self.serial.listen(world);
         }
+    }
+
+    fn change_clock(&mut self, change: ClockChange) {
+        self.serial.change_clock(change);
     }
 
     fn deadline(&self, _: u32, world: &World) -> Option<Cycle> {

@@ -1,6 +1,7 @@
 //! Cadence's UART. It sends and receives whether or not it has been enabled, since a loader would have done so.
 
 use crate::checkpoint::{stored, stored_as};
+use crate::devices::ClockChange;
 use crate::devices::peripheral::{Peripheral, World};
 use crate::devices::serial::Serial;
 use crate::devices::transmitter::{LOADERS_BAUD, LineSettings};
@@ -235,6 +236,12 @@ impl Peripheral for CadenceUart {
         if self.is_listening() && self.serial.listen(world) {
             self.notice_input();
         }
+    }
+
+    fn change_clock(&mut self, change: ClockChange) {
+        self.serial.change_clock(change);
+        let Loopback { travelling, timeout, .. } = &mut self.loopback;
+        change.rescale(travelling.iter_mut().map(|(arrival, _)| arrival).chain(timeout));
     }
 
     fn deadline(&self, _: u32, world: &World) -> Option<Cycle> {
