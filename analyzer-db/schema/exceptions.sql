@@ -88,7 +88,7 @@ CREATE VIEW exceptions (
   total_handler_cycles, -- The sum of the cycles from taken to that return.
   max_handler_cycles, -- The most; NULL if it never returned.
   pc, module, function, file, line,
-  tid -- The thread that was running.
+  tid -- The thread that was running, or its pool in `pooled_threads`.
 ) AS
 SELECT
   e.core, e.el, e.target_el, e.kind, e.taken, e.first_cycle, e.first_syndrome, e.first_address, e.returned,

@@ -72,6 +72,9 @@ fn an_inlined_call_meets_a_condition() {
         }
         scratch.run("a.db", "program", &format!("--pass-at {name}")).expect_status(0);
     }
+    scratch.compile("linux/inlined_failure.c", "-DBAD=1 -DBARE");
+    let bare = scratch.run("a.db", "program", "--fail-at assert_failed");
+    assert!(bare.status == Some(1) || bare.stderr.contains("without recording where"), "{}", bare.stderr);
 }
 
 #[test]

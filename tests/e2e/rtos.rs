@@ -81,10 +81,10 @@ fn tasks_are_threads_with_their_own_calls_and_change_no_count() {
         assert_eq!(list(&database, interrupted), "grinder", "{case}");
         let taken: u64 =
             database.value("SELECT count(*) FROM interrupts JOIN threads USING (tid) WHERE name = 'grinder'");
-        let report = scratch.pmusim("report reference.db --thread grinder --json").expect_status(0).stdout;
-        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
-        let counts = report["interrupts"].as_array().unwrap().iter().map(|times| times["count"].as_u64().unwrap());
-        assert_eq!(counts.sum::<u64>(), taken, "{case}");
+        let report = scratch.pmusim("report reference.db --thread grinder").expect_status(0).stdout;
+        let rows = report.lines().skip_while(|line| !line.starts_with("Interrupts")).skip(2);
+        let counts = rows.map_while(|row| row.split_whitespace().nth(1)?.parse::<u64>().ok());
+        assert_eq!(counts.sum::<u64>(), taken, "{case}: {report}");
     }
 }
 

@@ -44,6 +44,11 @@ impl Amounts {
         (self.count, self.sum, self.max) =
             (self.count + 1, self.sum.saturating_add(amount), self.max.max(Some(amount)));
     }
+
+    pub fn merge(&mut self, other: &Amounts) {
+        (self.count, self.sum, self.max) =
+            (self.count + other.count, self.sum.saturating_add(other.sum), self.max.max(other.max));
+    }
 }
 
 pub struct DelayTables {

@@ -3,8 +3,10 @@
 use super::catalog::CodeId;
 use super::delays::Amounts;
 use super::insert::{Bulk, row, sql};
+use super::pools::Pools;
 use super::store::Store;
 use crate::ExceptionNote;
+use pmusim_model::record::Who;
 use pmusim_model::{Cycle, MAX_CORES};
 use std::collections::BTreeMap;
 
@@ -76,9 +78,21 @@ impl ExceptionTable {
         self.sums.entry(origin).and_modify(|sums| sums.handlers.add(return_cycle.since(taken_cycle).0));
     }
 
-    pub fn finish(self, store: &Store) {
+    /// Threads that share a profile share these rows too.
+    pub fn finish(self, store: &Store, pools: &Pools) {
+        let mut pooled = BTreeMap::new();
+        for (origin, ExceptionSums { first, taken, handlers }) in self.sums {
+            let holder = pools.holder(Who { core: origin.core, el: origin.el, pid: first.pid, thread: origin.tid });
+            let new = || ExceptionSums { first, taken: 0, handlers: Amounts::default() };
+            let sums = pooled.entry(Origin { tid: holder.thread, ..origin }).or_insert_with(new);
+            if first.cycle < sums.first.cycle {
+                sums.first = first;
+            }
+            sums.taken += taken;
+            sums.handlers.merge(&handlers);
+        }
         let mut rows = Bulk::new(store, sql!("exceptions"));
-        for (Origin { code, core, el, target_el, class, tid }, ExceptionSums { first, taken, handlers }) in self.sums {
+        for (Origin { code, core, el, target_el, class, tid }, ExceptionSums { first, taken, handlers }) in pooled {
             rows.push(row! {
                 core,
                 el,

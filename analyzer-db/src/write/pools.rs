@@ -64,7 +64,7 @@ impl Pools {
     }
 
     /// The one under which this one's code is profiled. A pool of processes has one thread.
-    fn holder(&self, who: Who) -> Who {
+    pub fn holder(&self, who: Who) -> Who {
         match self.processes.holder(who.pid) {
             pool if self.processes.is_pool(pool) => Who { pid: pool, thread: pool, ..who },
             _ => Who { thread: self.threads.holder(who.thread), ..who },

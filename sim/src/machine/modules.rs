@@ -3,7 +3,7 @@
 use pmusim_db::Note;
 use pmusim_isa::VirtualAddress;
 use pmusim_symbols::names::{Fit, best_fitting};
-use pmusim_symbols::{AddressMap, DebugSearch, Module, Symbol, SymbolTable};
+use pmusim_symbols::{AddressMap, DebugSearch, Module, ModuleDwarf, Symbol, SymbolTable};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -162,8 +162,12 @@ impl Modules {
         module.found.borrow_mut().entry(name.into()).or_insert_with(|| look_up().unwrap_or_default()).clone()
     }
 
+    fn dwarf(&self, module: &ModuleInUse) -> Option<&Arc<ModuleDwarf>> {
+        self.mappings[module.mappings.first()?].module.dwarf()
+    }
+
     fn inlined_entries(&self, module: &ModuleInUse, name: &str) -> FunctionEntries {
-        let look_up = || Some(self.mappings[module.mappings.first()?].module.dwarf()?.inlined_calls(name).into());
+        let look_up = || Some(self.dwarf(module)?.inlined_calls(name).into());
         module.inlined.borrow_mut().entry(name.into()).or_insert_with(|| look_up().unwrap_or_default()).clone()
     }
 
@@ -181,6 +185,11 @@ impl Modules {
             inlined = inlined.into_iter().map(|(fit, place)| (fit.min(best), place)).collect();
         }
         in_order(best_fitting(called.into_iter().chain(inlined)))
+    }
+
+    pub fn is_inlined_without_trace(&self, name: &str) -> bool {
+        let mut dwarfs = self.in_use.values().filter_map(|module| self.dwarf(module));
+        dwarfs.any(|dwarf| dwarf.is_inlined_without_trace(name))
     }
 
     /// Where each module's `entries` are mapped.

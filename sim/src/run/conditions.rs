@@ -68,6 +68,13 @@ impl<'run> Conditions<'run> {
         })
     }
 
+    /// For a guest that has halted: a warning for each failing function in whose inlined loop it may be.
+    pub fn untraced_failures(&self, machine: &Machine) -> Vec<String> {
+        let [failing, _] = &self.sides;
+        let reasons = failing.moments.iter().filter_map(|moment| moment.untraced_inlining(machine));
+        reasons.map(|reason| format!("--fail-at may have missed a call: {reason}")).collect()
+    }
+
     pub fn add_to(&self, watch: &mut Watch) {
         self.sides.iter().flat_map(|side| &side.moments).for_each(|moment| moment.add_to(watch));
     }

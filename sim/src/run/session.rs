@@ -249,6 +249,9 @@ impl<'run> Session<'run> {
             error => self.machine.warnings.extend(error.map(|error| format!("{error:#}"))),
         }
         self.machine.warnings.extend(self.conditions.stray_addresses());
+        if matches!(ending, Ending::Halted(_)) {
+            self.machine.warnings.extend(self.conditions.untraced_failures(&self.machine));
+        }
         if let Some(function) = self.stretch.unreturned() {
             self.machine.warnings.push(format!("the run ended inside a call of {function}"));
         }

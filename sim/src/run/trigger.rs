@@ -53,11 +53,22 @@ impl Trigger {
     pub fn unknown_symbol(&self, machine: &Machine) -> Option<anyhow::Error> {
         let When::Symbol(name) = &self.when else { return None };
         (!self.known).then(|| {
+            if let Some(reason) = self.untraced_inlining(machine) {
+                return anyhow!(reason);
+            }
             let names: Vec<_> = machine.modules.iter().flat_map(|mapped| mapped.symbols().names()).collect();
             match nearest(name, names.iter().map(|name| name.as_ref())) {
                 Some(nearest) => anyhow!("no function or label is called {name:?}; the nearest is {nearest:?}"),
                 None => anyhow!("no function or label is called {name:?}: the program has no symbols; give an address"),
             }
+        })
+    }
+
+    /// Why calls of the function may go unseen, if they may.
+    pub fn untraced_inlining(&self, machine: &Machine) -> Option<String> {
+        let When::Symbol(name) = &self.when else { return None };
+        (self.sees_inlined_calls && machine.modules.is_inlined_without_trace(name)).then(|| {
+            format!("the compiler has inlined {name:?} without recording where; give it __attribute__((noinline))")
         })
     }
 

@@ -1,4 +1,5 @@
 // Fails in a function that the compiler inlines. With -DKEPT, the function also has a copy that nothing calls.
+// With -DBARE, it is only a loop.
 #ifdef __cplusplus
 namespace checks {
 #endif
@@ -7,7 +8,9 @@ static
 #endif
     inline __attribute__((always_inline)) void
     assert_failed(void) {
+#ifndef BARE
     __asm__ volatile("nop");
+#endif
     for (;;) {
     }
 }

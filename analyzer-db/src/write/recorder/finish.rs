@@ -31,7 +31,7 @@ impl Recorder {
         self.profile.objects().write(store);
         self.periods.into_iter().for_each(|mut periods| periods.flush());
         self.interrupts.finish(store);
-        self.exceptions.finish(store);
+        self.exceptions.finish(store, &self.pools);
         self.calls.write(store, selection, catalog);
         let sampled = self.sums.with_idle(self.sampler.write(store, selection));
         write_cycle_stack(store, &sampled);

@@ -16,6 +16,8 @@ type Entry<'unit> = DebuggingInformationEntry<'unit, 'unit, DwarfReader>;
 struct UnitCalls {
     /// Each inlined call's reference to its function, and its first instruction.
     calls: Vec<(AttributeValue<DwarfReader>, u64)>,
+    /// The functions that are said to have been inlined.
+    inlined: Vec<UnitOffset>,
     /// Such as `app::Queue::`, for the functions that are in a namespace or a class and have no mangled name.
     scopes: FxHashMap<UnitOffset, String>,
 }
@@ -50,6 +52,12 @@ impl UnitCalls {
         while let Ok(Some((descent, entry))) = entries.next_dfs() {
             depth += descent;
             while scopes.pop_if(|(opened, _)| *opened >= depth).is_some() {}
+            if entry.tag() == gimli::DW_TAG_subprogram
+                && let Some(AttributeValue::Inline(gimli::DW_INL_inlined | gimli::DW_INL_declared_inlined)) =
+                    attribute(entry, gimli::DW_AT_inline)
+            {
+                found.inlined.push(entry.offset());
+            }
             match entry.tag() {
                 gimli::DW_TAG_namespace | gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type => {
                     let name = text(unit, entry, gimli::DW_AT_name).filter(|_| scopes.len() < MAX_STEPS);
@@ -73,12 +81,23 @@ impl ModuleDwarf {
     pub fn inlined_calls(&self, name: &str) -> Vec<(Fit, u64)> {
         let (typed, mut found) = (TypedName::new(name), Vec::new());
         for unit in self.units() {
-            let UnitCalls { calls, scopes } = UnitCalls::of(&unit);
+            let UnitCalls { calls, scopes, .. } = UnitCalls::of(&unit);
             found.extend(calls.into_iter().filter_map(|(origin, address)| {
                 Some((typed.fit_of_entry(&self.function_name(&unit, origin, &scopes)?)?, address))
             }));
         }
         found
+    }
+
+    /// Whether such a function has been inlined with no record of where. GCC does that to a bare `for (;;);`.
+    pub fn is_inlined_without_trace(&self, name: &str) -> bool {
+        let typed = TypedName::new(name);
+        let is_inlined = self.units().any(|unit| {
+            let UnitCalls { inlined, scopes, .. } = UnitCalls::of(&unit);
+            let name_of = |offset| self.function_name(&unit, AttributeValue::UnitRef(offset), &scopes);
+            inlined.into_iter().filter_map(name_of).any(|name| typed.fit_of_entry(&name).is_some())
+        });
+        is_inlined && self.inlined_calls(name).is_empty()
     }
 
     /// Mangled, if it can be. A definition may leave its name to its declaration. `scopes` are those of `caller`.
