@@ -72,9 +72,12 @@ fn an_inlined_call_meets_a_condition() {
         }
         scratch.run("a.db", "program", &format!("--pass-at {name}")).expect_status(0);
     }
-    scratch.compile("linux/inlined_failure.c", "-DBAD=1 -DBARE");
-    let bare = scratch.run("a.db", "program", "--fail-at assert_failed");
-    assert!(bare.status == Some(1) || bare.stderr.contains("without recording where"), "{}", bare.stderr);
+    let bare_metal = "-nostdlib -Wl,-Ttext=0x40200000,-N,--no-warn-rwx-segments,-e,main";
+    for copy in ["", "-DKEPT"] {
+        scratch.compile("linux/inlined_failure.c", &format!("-DBAD=1 -DBARE {copy} {bare_metal}"));
+        let run = scratch.run("a.db", "program", "--fail-at assert_failed");
+        run.expect_status(125).expect_stderr(&["without recording where"]);
+    }
 }
 
 #[test]

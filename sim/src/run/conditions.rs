@@ -4,7 +4,7 @@ use super::trigger::Trigger;
 use super::{RunOptions, When};
 use crate::devices::Lookout;
 use crate::machine::{Machine, News, Pause, Watch};
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use pmusim_db::Ending;
 
 pub struct Conditions<'run> {
@@ -68,11 +68,11 @@ impl<'run> Conditions<'run> {
         })
     }
 
-    /// For a guest that has halted: a warning for each failing function in whose inlined loop it may be.
-    pub fn untraced_failures(&self, machine: &Machine) -> Vec<String> {
+    /// A guest that has halted may be in the inlined loop of a failing function, and must not seem to have passed.
+    pub fn untraced_failure(&self, machine: &Machine) -> Option<anyhow::Error> {
         let [failing, _] = &self.sides;
-        let reasons = failing.moments.iter().filter_map(|moment| moment.untraced_inlining(machine));
-        reasons.map(|reason| format!("--fail-at may have missed a call: {reason}")).collect()
+        let reason = failing.moments.iter().find_map(|moment| moment.untraced_inlining(machine))?;
+        Some(anyhow!("--fail-at may have missed a call: {reason}"))
     }
 
     pub fn add_to(&self, watch: &mut Watch) {

@@ -250,7 +250,7 @@ impl<'run> Session<'run> {
         }
         self.machine.warnings.extend(self.conditions.stray_addresses());
         if matches!(ending, Ending::Halted(_)) {
-            self.machine.warnings.extend(self.conditions.untraced_failures(&self.machine));
+            late_error = late_error.or_else(|| self.conditions.untraced_failure(&self.machine));
         }
         if let Some(function) = self.stretch.unreturned() {
             self.machine.warnings.push(format!("the run ended inside a call of {function}"));
