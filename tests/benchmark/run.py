@@ -249,6 +249,18 @@ def workloads(bench: Bench) -> None:
         print_row(path.stem, *cells, longer)
 
 
+def checker(bench: Bench) -> None:
+    """The bare-metal workloads' time with the checker, as a multiple of their time without it."""
+    print_heading("workload", "default", "--fast")
+    for path in [WORKLOADS / "bare_metal.elf", *sorted(WORKLOADS.glob("bench/*.elf"))]:
+        length, cells = str(max(1, int(15 * bench.scale))), []
+        for mode in [], ["--fast"]:
+            runs = (bench.run(*mode, "--set", f"checker={value}", path, "--", length) for value in ("all", "off"))
+            checked, unchecked = bench.measure(*runs)
+            cells.append(f"{checked.seconds / unchecked.seconds:.2f}x")
+        print_row(path.stem, *cells)
+
+
 def scaling(bench: Bench) -> None:
     """Trivial programs, four busy cores against one, and a sweep on two of the host's cores against one."""
     fetch_programs()
@@ -338,7 +350,7 @@ def compare_totals(path: Path, totals: dict[str, dict[str, int]]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (programs, workloads, scaling, memory, compiler, boot, earlier)}
+    parts = {part.__name__: part for part in (programs, workloads, checker, scaling, memory, compiler, boot, earlier)}
     listing = "\n".join(f"  {name:10} {part.__doc__}" for name, part in parts.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: programs")
