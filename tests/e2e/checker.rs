@@ -178,6 +178,17 @@ fn each_rule_of_the_architecture() {
         ("str x0, [x21]; ldr x1, [x20]; str x0, [x21, #8]; ldur x1, [x20, #1]", "cache-not-invalidated"),
         ("str x0, [x21]; ldr x1, [x20]; str x0, [x21]; dc ivac, x20; ldr x1, [x20]", ""),
         ("str x0, [x21]; ldr x1, [x20]; str x0, [x21]; whole cisw, 2; ldr x1, [x20]", ""),
+        // The first store makes the page known, so that compiled code judges the others itself.
+        ("str x0, [x21, #256]; str x0, [x20, #56]; str x1, [x21, #56]", "cache-not-cleaned"),
+        ("str x0, [x21, #256]; str x0, [x20, #64]; stur x1, [x21, #60]", "cache-not-cleaned"),
+        ("str x0, [x21]; str x0, [x20, #8]; ldp x1, x2, [x21]", "cache-not-cleaned"),
+        ("str x0, [x21, #8]; str x0, [x20]; ldp x1, x2, [x21]", "cache-not-cleaned"),
+        (
+            "str x0, [x21, #256]; str w0, [x20, #60]; dc cvac, x20; str x0, [x21]; ldr x1, [x20]",
+            "cache-not-invalidated",
+        ),
+        ("str x0, [x21]; ldr x1, [x20]; str x0, [x21]; str x0, [x21, #8]; ldr x1, [x20, #8]", "cache-not-invalidated"),
+        ("str x0, [x21, #256]; str x0, [x20, #64]; stp x0, x0, [x21, #48]; ldr x1, [x20, #56]; cbz x1, 1f; 1:", ""),
         ("str x0, [x20]; dc ivac, x20; ldr x1, [x20]", "dirty-neighbour"),
         ("str x0, [x20]; dc ivac, x20; str x0, [x21]; ldr x1, [x20]", ""),
         ("str x0, [x20]; str x0, [x21, #8]; dc civac, x20; ldr x1, [x20, #8]", "dirty-neighbour"),

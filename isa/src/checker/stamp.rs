@@ -39,6 +39,9 @@ impl Stamp {
     pub const BYTES: u64 = size_of::<Stamp>() as u64;
     /// A cached load needs no closer look if the stamps of its first and last byte have this bit.
     pub const READABLE: u32 = (WordState::Copied as u32) << STATE_SHIFT;
+    /// An uncached load needs none if the top three bits of both are these.
+    pub const UNCOPIED: u32 = (WordState::Uncopied as u32) << STATE_SHIFT;
+    pub const STALE: u32 = (WordState::Stale as u32) << STATE_SHIFT;
 
     pub(crate) fn new(state: WordState, Writer(writer): Writer, is_unsynchronised: bool) -> Stamp {
         Stamp(writer | (u32::from(is_unsynchronised) * UNSYNCHRONISED)).with(state)
@@ -47,6 +50,11 @@ impl Stamp {
     /// What a cached store leaves.
     pub(crate) fn dirty(writer: Writer) -> Stamp {
         Stamp::new(WordState::Dirty, writer, true)
+    }
+
+    /// What the same store leaves if it is uncached, and no cache holds its line.
+    pub fn uncached(self) -> Stamp {
+        Stamp::new(WordState::Uncopied, self.writer(), false)
     }
 
     /// That of a store so many instructions further on in the same block.

@@ -43,6 +43,12 @@ enum Detour {
         /// For a store that is still to be stamped.
         stamp_at: Option<u32>,
     },
+    /// The checker follows an uncached access, and its template goes on at `resume`. Failing that, the next detour follows.
+    Uncached {
+        transfer: Transfer,
+        stamping: Stamping,
+        resume: u32,
+    },
     Taken {
         index: u8,
         target: u64,
@@ -291,7 +297,7 @@ impl BlockWriter<'_> {
         let whole_step = (self.is_timed() && self.fetch_ahead(index, Some(transfer), std::mem::take(&mut others)))
             .then(|| (self.detours.len(), self.step(index, index + 1)));
         let (stamp, stamping) = (self.stamp.later(index), self.stamping(index));
-        let Misses { jumps, resume, stamp_at } =
+        let Misses { jumps, resume, stamp_at, uncached } =
             self.code.transfer(transfer, (scrutiny, stamping), is_noted, &mut others);
         if let Some((place, step)) = whole_step {
             self.detours.insert(
@@ -311,6 +317,9 @@ impl BlockWriter<'_> {
                 ));
             }
             _ => others.extend(jumps),
+        }
+        if let Some((jump, stamping)) = uncached.zip(stamping) {
+            self.detours.push((vec![jump], Detour::Uncached { transfer, stamping, resume }));
         }
         self.detour_to(index, self.routines.step, others);
     }
@@ -536,6 +545,9 @@ impl BlockWriter<'_> {
                 self.call(routine, site);
                 self.code.jump(back);
                 doubts.into_iter().flatten().for_each(|doubt| self.code.land(doubt));
+            }
+            Detour::Uncached { transfer, stamping, resume } => {
+                self.code.mind_uncached_stamps(transfer, stamping, self.routines.test_line, resume)
             }
             Detour::Access { site, resume, stamp_at } => {
                 let (access, ..) = &self.sites.accesses[site as usize];

@@ -51,6 +51,8 @@ pub(crate) struct Routines {
     pub(super) conditional_skip: u32,
     /// It does not return if the core has crossed the frame's edge. It keeps rax.
     pub(super) watch_frame: u32,
+    /// See [`RoutineWriter::test_line`].
+    pub(super) test_line: u32,
 }
 
 pub(super) const IS_FP_ENABLED: i32 = field!(is_fp_enabled);
@@ -80,6 +82,7 @@ pub(crate) fn routines(start: u32, Flavour { tempo, .. }: Flavour, bus_divider: 
     let jump_to = writer.call_out(native::jump_to, None);
     routines.find_target = writer.find_target(abandon, jump_to);
     routines.watch_frame = writer.watch_frame(abandon);
+    routines.test_line = writer.test_line();
     let look = writer.call_out(native::branch, None);
     let hand_over = writer.hand_over(look);
     routines.conditional = writer.conditional(hand_over, false);

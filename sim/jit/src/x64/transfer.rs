@@ -47,6 +47,8 @@ pub(super) struct Misses {
     pub resume: u32,
     /// Where a store goes on if the checker has not followed it.
     pub stamp_at: Option<u32>,
+    /// Taken for uncached memory, which the checker follows in another way.
+    pub uncached: Option<Forward>,
 }
 
 impl Transfer {
@@ -72,14 +74,12 @@ impl Code {
             self.keep_clear(transfer, earlier_store, &mut jumps);
         }
         let stamp_at = stamping.filter(|_| transfer.data.is_store()).map(|_| self.here());
+        // Only cached memory hits.
+        let uncached = (stamping.is_some() && matches!(scrutiny, Scrutiny::None)).then(|| self.forward_if_uncached());
         if let Some(stamping) = stamping {
-            // Only cached memory hits.
-            if let Scrutiny::None = scrutiny {
-                self.require_cached(&mut jumps);
-            }
             self.mind_stamps(transfer, stamping, &mut jumps);
         }
-        let misses = Misses { jumps, resume: self.here(), stamp_at };
+        let misses = Misses { jumps, resume: self.here(), stamp_at, uncached };
         if is_noted {
             x64!(self
                 ; mov rcx, [rsp + MEMORY]
@@ -107,7 +107,7 @@ impl Code {
         self.address(transfer, &mut doubts);
         self.look_up(transfer, Scrutiny::None, &mut doubts);
         if let Some(stamping) = stamping {
-            self.require_cached(&mut doubts);
+            doubts.push(self.forward_if_uncached());
             if !transfer.data.is_store() {
                 self.mind_stamps(transfer, stamping, &mut doubts);
             }
